@@ -1,0 +1,1 @@
+"""Prompts, the replies to them, and the client that asks Claude."""

@@ -1,0 +1,1 @@
+"""Reflexion stops LLM agents from making the same mistake twice."""

@@ -1,0 +1,1 @@
+"""Records, their storage, search over them, and redaction."""

@@ -1,0 +1,40 @@
+"""The interface that a database backend implements.
+
+Tables are written once, in the SQL that SQLite and PostgreSQL share. A backend brings what
+differs: connections, migrations, and the index that finds candidates for a search.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+Row = dict[str, Any]
+Params = Sequence[object]
+
+
+class Database(Protocol):
+    """Safe to share between threads. Placeholders are `?`. Failures raise `StoreError`."""
+
+    @property
+    def location(self) -> str:
+        """Where the data is, fit to be shown: it never holds a password."""
+
+    def rows(self, sql: str, params: Params = ()) -> list[Row]: ...
+
+    def execute(self, sql: str, params: Params = ()) -> int:
+        """Run a statement, and return how many rows it changed."""
+
+    def execute_many(self, sql: str, params: Iterable[Params]) -> None: ...
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Make this thread's statements atomic, and keep other writers out. It can be nested."""
+
+    def problems(self) -> list[str]:
+        """What an integrity check finds."""
+
+    def size_bytes(self) -> int: ...
+
+    def compact(self) -> None:
+        """Give the space of deleted rows back to the file system, and their text with it."""
+
+    def close(self) -> None: ...

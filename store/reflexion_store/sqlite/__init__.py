@@ -1,0 +1,1 @@
+"""The SQLite backend: one file, shared by every process of a user."""
