@@ -1,0 +1,94 @@
+"""A hash that is equal for two reports of the same error."""
+
+import hashlib
+import re
+
+from reflexion_store.search.excerpts import read_lines, severity
+
+GENERIC_PREFIX = "generic-"
+# An error's details, such as what was expected and where, stand near the line that states it.
+LINES_BEFORE, LINES_AFTER = 2, 8
+LAST_LINES = 40
+
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code -?\d+", re.IGNORECASE)
+# What a tool prints about the run as a whole, which changes while the error stays.
+_BOOKKEEPING = re.compile(
+    r"^(?:platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collect(?:ed|ing) |ok\s|PASS\b)"
+    r"|\[ *\d+%\]$|\b\d+ (?:passed|failed|skipped|total)\b|^Ran \d+ test|\.\.\. ok$|^[.FEsx]+$"
+    r"|^(?:Compiling|Downloading|Downloaded|Finished|Checking) |^\[[\d,]+ characters omitted\]$"
+    r"|^=+ [\w ]+ =+$|^Traceback \(most|^Using --?random|^\.\.\. \d+ more$"
+)
+_SOURCE = r"(?:pyi?|[cm]?[jt]sx?|rs|go|java|kt|scala|rb|php|cs|swift|[ch](?:pp)?|cc|sh|vue|exs?)"
+_PATH_CHAR = r"[\w.@~+/\\-]"
+_START = rf"(?<!{_PATH_CHAR})(?<!:)(?:[A-Za-z]:|file:)?"
+_MASKS = [
+    (re.compile(pattern), mask)
+    for pattern, mask in (
+        (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<id>"),
+        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d[:_]\d\d(?:[:_]\d\d)?(?:[.,_]\d+)?Z?)?", "<time>"),
+        (
+            r"\b(?:[A-Z][a-z]{2},? +)?(?:\d\d? [A-Z][a-z]{2} \d{4}|[A-Z][a-z]{2} +\d\d?) (?=\d\d:)",
+            "",
+        ),
+        (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
+        (r"(?<=<time>)[+-]\d\d:?\d\d|\b1\d{9}(?:\d{3}|\.\d+)?\b", ""),
+        (r'File "[^"]*"', "File <place>"),
+        (rf"{_START}{_PATH_CHAR}+\.{_SOURCE}(?:(?::\d+)+|\(\d+,\d+\)|(?=::)|$)", "<place>"),
+        (rf"{_START}{_PATH_CHAR}+\.\w+:\d+:\d+", "<place>"),
+        (rf"{_START}(?=[\w.@~+-]*[/\\]){_PATH_CHAR}+\.\w+:\d+", "<place>"),
+        # A file that is the error's subject keeps its name; only its folder is dropped.
+        (rf"{_START}(?:~|\.\.?)?[/\\](?:[\w.@~+-]*[/\\])*(?=[\w.@~+-]*[A-Za-z])", ""),
+        (rf"{_START}(?:[\w.@~+-]+[/\\])+(?=[\w.-]+\.[A-Za-z])", ""),
+        (r"\b(?:tmp|temp)[.\-_]?(?=[a-z_]*[A-Z0-9])\w{4,}|\btmp\w{8}\b|\bpytest-\d+", "<temp>"),
+        (r"(?i)\b(line|column|col|pid|process|thread|goroutine|worker)[ =:#]{1,3}\d+", r"\1 <n>"),
+        (r"(?<=[a-z])\[\d+\](?=:)|\(node:\d+\)|^==\d+==|(?<=') \(\d+\)(?= panicked)", ""),
+        (r"^>? ?\d+ +(?=\|)|^\d+:\d+ |^#\d+ \d+\.\d+ |\[gw\d+\]", ""),
+        # Eight digits from 0x8 or 0xC are a Windows status code rather than an address.
+        (r"\b0x(?![8cC][0-9a-fA-F]{7}\b)[0-9a-fA-F]{6,}\b|(?<=\w)@[0-9a-f]{6,8}\b", "<address>"),
+        (r"\+0x[0-9a-f]+|\b(?=\d*[a-f])[0-9a-f]{12,}\b", "<id>"),
+        (
+            r"\b(?:\d+m)?\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?|min(?:utes?)?)\b",
+            "<time>",
+        ),
+        (r"([-=_^~ ])\1+|\s+", " "),
+    )
+]
+_EMPTY_WORDS = frozenset(
+    """a an and assertionerror build code command err error errors exception exit exited fail failed
+    failure fatal has make non npm occurred output no process returned run script something status
+    test tests the time unknown was went with wrong zero finished completed n id place""".split()  # noqa: SIM905
+)
+
+
+def signature(text: str) -> str:
+    """Equal for the same error with other paths, line numbers, addresses, times and ids."""
+    lines = read_lines(text)
+    if len(lines) > 1 and _EXIT_CODE.fullmatch(lines[0]):
+        del lines[0]
+    lines = [line for line in lines if not _BOOKKEEPING.search(line)] or lines
+    # Sorted, because tests that run in parallel fail in any order.
+    essence = "\n".join(sorted({mask(line) for line in _near_errors(lines)}))
+    digest = hashlib.blake2b(essence.encode(), digest_size=8).hexdigest()
+    says_nothing = _EMPTY_WORDS.issuperset(re.findall(r"[^\W\d_]+", essence.lower()))
+    return GENERIC_PREFIX + digest if says_nothing else digest
+
+
+def is_generic(signature: str) -> bool:
+    """Whether it is the signature of a text that says only that something failed."""
+    return signature.startswith(GENERIC_PREFIX)
+
+
+def mask(line: str) -> str:
+    for pattern, replacement in _MASKS:
+        line = pattern.sub(replacement, line)
+    return line.strip()
+
+
+def _near_errors(lines: list[str]) -> list[str]:
+    near = {
+        neighbour
+        for number, line in enumerate(lines)
+        if severity(line)
+        for neighbour in lines[max(number - LINES_BEFORE, 0) : number + LINES_AFTER + 1]
+    }
+    return list(near) or lines[-LAST_LINES:]
