@@ -1,0 +1,39 @@
+"""Run commands, read what their output says, and see what changed between two runs."""
+
+from reflexion.terminal import worktree
+from reflexion.terminal.commands import can_change, check_of, only_looks
+from reflexion.terminal.errors import TerminalError
+from reflexion.terminal.executor import Execution, execute
+from reflexion.terminal.heat import Heat, Tier, heat_of, heat_over_time
+from reflexion.terminal.process import Stream, stop_all
+from reflexion.terminal.shells import Shell, available_shells, find_shell, shell_version
+from reflexion.terminal.signals import Signal, SignalType, is_failure, read_signals
+from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, snapshot
+
+__all__ = [
+    "Changes",
+    "Execution",
+    "Heat",
+    "Shell",
+    "Signal",
+    "SignalType",
+    "Stream",
+    "TerminalError",
+    "Tier",
+    "available_shells",
+    "can_change",
+    "changes",
+    "check_of",
+    "execute",
+    "find_shell",
+    "heat_of",
+    "heat_over_time",
+    "is_failure",
+    "only_looks",
+    "read_signals",
+    "recently_changed_tests",
+    "shell_version",
+    "snapshot",
+    "stop_all",
+    "worktree",
+]

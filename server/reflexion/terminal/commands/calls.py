@@ -1,0 +1,126 @@
+"""The programs that a command line really runs, with wrappers such as `npx` peeled off."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reflexion.terminal.commands.syntax import Part, split, unquote
+
+DEEPEST = 4
+SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell", "script"}
+KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"}
+KEYWORDS |= {"and", "or", "not", "begin", "end"}
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
+DURATION = re.compile(r"[\d.]++[smhd]?")
+
+# Each wrapper, with those of its options that take a value.
+WRAPPERS = {
+    "builtin": "",
+    "bundle exec": "",
+    "bunx": "",
+    "command": "",
+    "conda run": "-n -p --name --prefix",
+    "env": "-u -C",
+    "exec": "",
+    "hatch run": "",
+    "nice": "-n",
+    "nohup": "",
+    "npm exec": "-p --package -w",
+    "npx": "-p --package",
+    "pdm run": "",
+    "pipenv run": "",
+    "pipx run": "--spec",
+    "pnpm dlx": "",
+    "pnpm exec": "",
+    "poetry run": "",
+    "python -m": "",
+    "stdbuf": "",
+    "sudo": "-u -g",
+    "time": "-f -o",
+    "timeout": "-k -s",
+    "uv run": "-p --python --with --extra --group --project --directory --package --env-file",
+    "uvx": "-p --python --with --from",
+    "xargs": "-I -n -P -L -d",
+    "xvfb-run": "-s",
+    "yarn dlx": "",
+    "yarn exec": "",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A program by its bare, lower-case name. It is empty where a part only redirects."""
+
+    program: str
+    arguments: tuple[str, ...]
+    operator: str = ""
+    writes_file: bool = False
+
+    @property
+    def piped(self) -> bool:
+        return self.operator in ("|", "|&")
+
+    @property
+    def line(self) -> str:
+        return " ".join((self.program, *self.arguments))
+
+
+def calls_of(command: str) -> list[Call]:
+    """Every call in order, those inside `sh -c` and `$(...)` included."""
+    return list(_calls(command, DEEPEST))
+
+
+def call_of(part: Part) -> Call:
+    words = _unwrapped([unquote(word) for word in part.words])
+    program = _bare(words[0]) if words else ""
+    return Call(program, tuple(words[1:]), part.operator, bool(part.files_written))
+
+
+def _calls(command: str, depth: int) -> Iterator[Call]:
+    if depth < 0:
+        yield Call("eval", (command,))
+        return
+    for part in split(command):
+        for inner in part.substitutions():
+            yield from _calls(inner, depth - 1)
+        call = call_of(part)
+        if script := _script_of(call, part):
+            if call.writes_file:
+                yield Call("", (), writes_file=True)
+            yield from _calls(script, depth - 1)
+        elif call.program or call.writes_file:
+            yield call
+
+
+def _script_of(call: Call, part: Part) -> str:
+    if call.program not in SHELLS:
+        return ""
+    for option, value in zip(call.arguments, call.arguments[1:], strict=False):
+        if re.fullmatch(r"-[a-z]{0,4}c|--?command", option, re.IGNORECASE):
+            return value
+    return part.document
+
+
+def _unwrapped(words: list[str]) -> list[str]:
+    at = 0
+    while at < len(words):
+        program = _bare(words[at])
+        pair = " ".join([program, *words[at + 1 : at + 2]])
+        if words[at] in KEYWORDS or ASSIGNMENT.match(words[at]):
+            at += 1
+        elif pair in ("command -v", "command -V"):
+            return ["which", *words[at + 2 :]]
+        elif wrapper := next((name for name in (pair, program) if name in WRAPPERS), None):
+            at += len(wrapper.split())
+            while at < len(words) and (words[at].startswith("-") or DURATION.fullmatch(words[at])):
+                at += 2 if words[at] in WRAPPERS[wrapper].split() else 1
+        else:
+            break
+    return words[at:]
+
+
+def _bare(program: str) -> str:
+    """`.venv/bin/python3.12` and `Python.exe` are `python`; `eslint@9` is `eslint`."""
+    name = program.replace("\\", "/").rpartition("/")[2].lower()
+    name = re.sub(r"\.(?:exe|cmd|bat)$|(?<=.)@.*", "", name, flags=re.DOTALL)
+    return re.sub(r"^(python|pip)[\d.]++$", r"\1", "python" if name == "py" else name)

@@ -1,0 +1,163 @@
+"""A running shell, with its output as one sequence of chunks.
+
+Threads do the blocking, because Windows cannot select on a pipe.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, Queue
+from typing import IO, Literal
+
+from reflexion.terminal.tree import MARK_VARIABLE, Tree, end_trees
+
+Stream = Literal["stdout", "stderr"]
+
+CHUNK_BYTES = 65_536
+BACKLOG_CHUNKS = 16
+CANCEL_CHECK_S = 0.05
+LINGER_S = 0.1
+LINGER_CHUNKS = 4 * BACKLOG_CHUNKS
+
+if sys.platform == "win32":
+    CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+else:
+    CREATION_FLAGS = 0
+
+_running: set["Process"] = set()
+
+
+def stop_all() -> None:
+    """End every running command's tree; each `execute` returns as cancelled.
+
+    It takes no lock, so a signal handler may call it.
+    """
+    if processes := _running.copy():
+        for process in processes:
+            process.cancelled = True
+        end_trees([process.tree for process in processes])
+
+
+class Process:
+    """Starts at once. Leaving its `with` block by an exception ends the tree."""
+
+    def __init__(
+        self, argv: list[str], cwd: Path, env: Mapping[str, str], stdin: str | None
+    ) -> None:
+        mark = os.urandom(8).hex()
+        self._popen = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**env, MARK_VARIABLE: f"{env.get(MARK_VARIABLE, '')} {mark}".strip()},
+            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            creationflags=CREATION_FLAGS,
+        )
+        self.tree = Tree(self._popen.pid, mark)
+        self.timed_out = self.cancelled = False
+        self._stdin = stdin
+        self._listening = True
+        self._open_pipes = 2
+        # An empty chunk is the end of its pipe, and None the exit of the shell.
+        self._events: Queue[tuple[Stream, bytes] | None] = Queue(BACKLOG_CHUNKS)
+
+    def __enter__(self) -> "Process":
+        _running.add(self)
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            end_trees([self.tree])
+        _running.discard(self)
+        self._listening = False
+        while not self._events.empty():
+            self._events.get()
+
+    @property
+    def exit_code(self) -> int:
+        """As a shell would report it: 124 after a time-out, 130 if cancelled, 128 + a signal."""
+        if self.timed_out or self.cancelled:
+            return 124 if self.timed_out else 130
+        code = self._popen.wait()
+        return 128 - code if code < 0 else code
+
+    def interrupt(self) -> None:
+        self.cancelled = True
+        end_trees([self.tree])
+
+    def output(
+        self, timeout_s: float, cancel: threading.Event | None
+    ) -> Iterator[tuple[Stream, bytes]]:
+        """Yield what is printed until the shell exits, runs out of time or is cancelled."""
+        deadline = time.monotonic() + timeout_s
+        self._start_threads()
+        while not (self.timed_out or self.cancelled):
+            with suppress(Empty):
+                if (event := self._events.get(timeout=CANCEL_CHECK_S)) is None:
+                    break
+                yield from self._chunk_of(event)
+            if self._popen.returncode is None:
+                self.timed_out = time.monotonic() >= deadline
+                self.cancelled |= cancel is not None and cancel.is_set()
+        if self.timed_out or self.cancelled:
+            end_trees([self.tree])
+        yield from self._leftovers()
+
+    def _leftovers(self) -> Iterator[tuple[Stream, bytes]]:
+        """What is still in the pipes. A background child may hold them open, and even write."""
+        patience_s = LINGER_S
+        for _ in range(LINGER_CHUNKS):
+            if not self._open_pipes:
+                return
+            asked = time.monotonic()
+            try:
+                event = self._events.get(timeout=max(0, patience_s))
+            except Empty:
+                return
+            patience_s -= time.monotonic() - asked
+            if event:
+                yield from self._chunk_of(event)
+
+    def _chunk_of(self, event: tuple[Stream, bytes]) -> Iterator[tuple[Stream, bytes]]:
+        if event[1]:
+            yield event
+        else:
+            self._open_pipes -= 1
+
+    def _start_threads(self) -> None:
+        popen = self._popen
+        for stream, pipe in (("stdout", popen.stdout), ("stderr", popen.stderr)):
+            threading.Thread(target=self._read, args=(stream, pipe), daemon=True).start()
+        if self._stdin is not None:
+            threading.Thread(target=_write, args=(popen.stdin, self._stdin), daemon=True).start()
+        threading.Thread(target=self._wait, daemon=True).start()
+
+    def _read(self, stream: Stream, pipe: IO[bytes]) -> None:
+        # Reading goes on when nobody listens, or a server left in the background would get SIGPIPE.
+        with pipe:
+            while chunk := pipe.read(CHUNK_BYTES):
+                self._tell((stream, chunk))
+        self._tell((stream, b""))
+
+    def _wait(self) -> None:
+        self._popen.wait()
+        self._tell(None)
+
+    def _tell(self, event: tuple[Stream, bytes] | None) -> None:
+        if self._listening:
+            self._events.put(event)
+
+
+def _write(pipe: IO[bytes], text: str) -> None:
+    unsent = memoryview(text.encode(errors="replace"))
+    with suppress(OSError), pipe:  # A command need not read its input.
+        while unsent:
+            unsent = unsent[pipe.write(unsent) :]

@@ -1,0 +1,3 @@
+"""How tools state their results."""
+
+KNOWN = GENERAL = STOPPED = ()

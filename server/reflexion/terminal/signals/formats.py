@@ -1,0 +1,152 @@
+"""The five kinds of entry in the tables of tools.
+
+A pattern matches from the start of a trimmed line, and its named groups say what it found.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+
+from reflexion.terminal.signals.signal import Signal, SignalType
+
+MOST_METRICS = 10
+NAME_CHARS = 80
+
+NUMBER = r"\d++(?:,\d{3})*+(?:\.\d++)?"
+TIME_UNIT = r"(?:[nuµμm]?s(?:ecs?|econds)?)\b"
+PLACE = r"[^\s:]++:\d++"
+
+OUTCOMES = {
+    "passed": "pass passed passes passing ok succeeded successful success successes",
+    "failed": "fail failed fails failing failure failures error errors errored broken cancelled",
+    "skipped": "skip skips skipped pending ignored todo excluded incomplete disabled",
+    "total": "test tests total run runs example examples spec specs doctest doctests properties",
+}
+OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in words.split()}
+NUMBER_FIRST = r"(?<![\w.])(?P<n>\d++) (?:(?:tests?|checks?|specs?) (?=[pfs]))?(?P<word>[a-z]++)"
+WORD_FIRST = r"\b(?P<word>[a-z]++) ?[:=] *+(?P<n>\d++)(?![\w.]\w)"
+
+
+@dataclass(frozen=True)
+class Format(ABC):
+    """One way in which a tool states a result."""
+
+    tool: str
+    pattern: str
+    _: KW_ONLY
+    when: str = ""
+    """Applies only if this is found in the command, or in a script line that a runner echoed."""
+    unless: str = ""
+    last: bool = False
+    """The last match replaces the earlier ones, where otherwise they would add up."""
+
+    def read(self, lines: str, command: str) -> list[Signal]:
+        """`lines` has a newline before each line."""
+        if self._literal not in lines or not re.search(self.when, command):
+            return []
+        if self.unless and re.search(self.unless, command):
+            return []
+        matches = [
+            {name: text for name, text in match.groupdict().items() if text is not None}
+            for match in self._regex.finditer(lines)
+        ]
+        return self.signals(matches[-1:] if self.last else matches) if matches else []
+
+    @abstractmethod
+    def signals(self, matches: list[dict[str, str]]) -> list[Signal]: ...
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        return re.compile(rf"\n(?:{self.pattern})", re.MULTILINE)
+
+    @cached_property
+    def _literal(self) -> str:
+        """Text that every match contains. Most patterns then need no compiling and no search."""
+        outline = re.sub(r"\\.|\[(?:\\.|[^\]\\])*+\]", "\0", self.pattern)
+        while "(" in outline:
+            outline = re.sub(r"\([^()]*+\)", "\0", outline)
+        if "|" in outline:
+            return ""
+        return max(re.split(r".(?:[?*]|\{[\d,]++\})|[\0.+?^$]", outline), key=len)
+
+
+class Tests(Format):
+    """Groups: `passed`, `failed`, `errors`, `skipped`, `total`, or a `tally` of them in words.
+
+    A group that is no number counts as one test. Without `passed`, it is what `total` leaves.
+    """
+
+    def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
+        passed = failed = 0
+        for groups in matches:
+            counts = _tally(groups.pop("tally", ""))
+            for name, text in groups.items():
+                counts[OUTCOME_OF[name]] += _count(text)
+            rest = max(0, counts["total"] - counts["failed"] - counts["skipped"])
+            passed += counts.get("passed", rest)
+            failed += counts["failed"]
+        signals = [Signal(SignalType.TEST_PASS, self.tool, passed)] if passed or not failed else []
+        return signals + ([Signal(SignalType.TEST_FAIL, self.tool, failed)] if failed else [])
+
+
+class Lint(Format):
+    """Groups: `count`, or `clean` for a verdict of none. A match with neither is one finding."""
+
+    def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
+        count = sum(_count(groups.get("count", "1")) for groups in matches if "clean" not in groups)
+        return [Signal(SignalType.LINT_ERROR, self.tool, count)]
+
+
+class Build(Format):
+    """Groups: `ok` for a success. Any match without it is a failure."""
+
+    def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
+        ok = all("ok" in groups for groups in matches)
+        return [Signal(SignalType.BUILD_SUCCESS if ok else SignalType.BUILD_FAILURE, self.tool)]
+
+
+class Coverage(Format):
+    """Groups: `percent`. Several matches, one for each package, give their mean."""
+
+    def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
+        percent = sum(_number(groups["percent"]) for groups in matches) / len(matches)
+        return [Signal(SignalType.COVERAGE_DELTA, self.tool, percent=round(percent, 2))]
+
+
+class Metric(Format):
+    """Groups: `value`, `unit` and, if the tool prints one, `name`."""
+
+    def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
+        return [
+            Signal(
+                SignalType.PERF_METRIC,
+                self.tool,
+                name=groups.get("name", "time").strip()[:NAME_CHARS],
+                value=_number(groups["value"]),
+                unit=groups.get("unit", "s"),
+            )
+            for groups in matches[:MOST_METRICS]
+        ]
+
+
+def _tally(text: str) -> Counter[str]:
+    """Count "3 failed, 9 passed", or "Failures: 3, Tests: 12"."""
+    text = re.sub(r"\bexpected fail\w*", "skipped", text.lower())
+    text = text.replace("unexpected successes", "failed")
+    labelled = list(re.finditer(WORD_FIRST, text))
+    counted = list(re.finditer(NUMBER_FIRST, text))
+    counts: Counter[str] = Counter()
+    readings = [[m for m in found if m["word"] in OUTCOME_OF] for found in (counted, labelled)]
+    for match in max(readings, key=len):
+        counts[OUTCOME_OF[match["word"]]] += _count(match["n"])
+    return counts
+
+
+def _count(text: str) -> int:
+    return int(text[:9]) if text.isdecimal() else 1
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "")[:30])

@@ -1,0 +1,31 @@
+"""One fact that a command's output states."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class SignalType(StrEnum):
+    TEST_PASS = "test_pass"
+    TEST_FAIL = "test_fail"
+    LINT_ERROR = "lint_error"
+    BUILD_SUCCESS = "build_success"
+    BUILD_FAILURE = "build_failure"
+    COVERAGE_DELTA = "coverage_delta"
+    PERF_METRIC = "perf_metric"
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """Tests and lint have a `count`, coverage a `percent`, and a metric `name`, `value`, `unit`.
+
+    `delta` is left for a caller that knows the last run. A clean linter has a count of 0.
+    """
+
+    type: SignalType
+    tool: str
+    count: int | None = None
+    percent: float | None = None
+    delta: float | None = None
+    name: str | None = None
+    value: float | None = None
+    unit: str | None = None

@@ -1,0 +1,42 @@
+"""What a file's name says about it. Paths are relative, with forward slashes."""
+
+import re
+
+# Tools make these as they run, so a difference in them is no edit.
+ARTEFACT = (
+    r"(?:^|/)(?:\.git|\.hg|\.svn|__pycache__|node_modules|\.?venv|site-packages|\.tox|\.nox|\.cache"
+    r"|\.[\w-]+_cache|\.hypothesis|\.benchmarks|\.eggs|[^/]+\.egg-info|htmlcov|\.nyc_output|\.next"
+    r"|\.nuxt|\.turbo|\.vite|\.gradle|\.idea|\.terraform|CMakeFiles|\.reflexion)(?:/|$)"
+    r"|(?:^|/)(?:\.coverage(?:\.[^/]*)?|coverage\.(?:xml|json)|lcov\.info|junit[^/]*\.xml|\.DS_Store"
+    r"|\.eslintcache|\.testmondata|\.rspec_status|\.phpunit\.result\.cache)$"
+    r"|\.(?:py[co]|log(?:\.\d+)?|(?:db|sqlite3?)(?:-wal|-shm|-journal)?|o|obj|class|gc(?:da|no|ov)"
+    r"|prof(?:raw)?|out|pid|tmp|sw[op]|tsbuildinfo)$"
+)
+# These usually hold output too, but are source in a project that tracks them.
+OUTPUT_FOLDER = r"(?:^|/)(?:build|_build|dist|target|out|obj|coverage|logs?|tmp|test-results)/"
+SECRET = (
+    r"(?i)(?:^|/)(?:\.env[^/]*|[^/]*\.env|\.dev\.vars|\.(?:netrc|npmrc|pypirc|pgpass|htpasswd)"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519)|[^/]*\.(?:pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
+    r"|[^/]*(?:secrets?|credentials?|service[-_]account)(?:[^/]*\.(?:json|ya?ml|toml|ini|txt))?)$"
+    r"|(?:^|/)\.(?:ssh|aws|gnupg|kube|secrets)/"
+)
+TEST = (
+    r"(?:^|/)(?:tests?|specs?|__tests__|t)/|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.\w+)$"
+    r"|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
+)
+
+
+def is_artefact(path: str, *, tracked: bool) -> bool:
+    return bool(re.search(ARTEFACT, path) or (not tracked and re.search(OUTPUT_FOLDER, path)))
+
+
+def is_secret(path: str) -> bool:
+    return bool(re.search(SECRET, path))
+
+
+def is_test(path: str) -> bool:
+    return bool(re.search(TEST, path))
+
+
+def is_lock(path: str) -> bool:
+    return path.endswith((".lock", "-lock.json", "-lock.yaml", "go.sum"))

@@ -1,0 +1,120 @@
+"""List the files of a working tree that git cannot vouch for."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from reflexion.terminal.worktree import git, names
+from reflexion.terminal.worktree.git import Unknown
+
+MOST_FILES = 3000
+WALK_S = 1.0
+LARGEST_FILE_BYTES = 200_000
+ABSENT = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """In a repository, the paths that differ from `head`; in a plain folder, all of them."""
+
+    root: Path
+    head: str | None
+    paths: list[str]
+
+
+def survey(folder: Path) -> Survey:
+    root = git.root_of(folder)
+    if root and not _is_too_wide(root):
+        head, marks = git.status(root)
+        inside = f"{folder.relative_to(root).as_posix()}/"
+        if not any(mark == "!" and inside.startswith(path) for path, mark in marks.items()):
+            paths = [
+                path.removesuffix("/")
+                for path, mark in marks.items()
+                if (mark != "!" or names.is_secret(path))
+                and not names.is_artefact(path, tracked=mark not in "?!")
+            ]
+            if len(paths) > MOST_FILES:
+                raise Unknown
+            return Survey(root, head, paths)
+    if _is_too_wide(folder) or not folder.is_dir():
+        raise Unknown
+    return Survey(folder, None, list(_walk(folder)))
+
+
+def read(root: Path, path: str) -> bytes | None:
+    """The content of a small, regular file that is no secret. Links are not followed."""
+    with suppress(OSError):
+        status = (root / path).lstat()
+        small = stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE_BYTES
+        if small and not names.is_secret(path):
+            return (root / path).read_bytes()
+    return None
+
+
+def fingerprint(root: Path, path: str) -> str:
+    """Equal for an unchanged file. A secret is never hashed, since a short one could be guessed."""
+    try:
+        status = (root / path).lstat()
+    except OSError:
+        return ABSENT
+    if stat.S_ISDIR(status.st_mode):  # a submodule, or a repository within this one
+        inner = sorted(_walk(root / path))
+        return _digest(ascii([(name, modified_at(root / path, name)) for name in inner]).encode())
+    if (content := read(root, path)) is None:
+        return f"{status.st_size}@{status.st_mtime_ns}"
+    return _digest(content) + ("x" if status.st_mode & stat.S_IXUSR else "")
+
+
+def modified_at(root: Path, path: str) -> float:
+    """0 for a file that is gone."""
+    try:
+        return (root / path).lstat().st_mtime
+    except OSError:
+        return 0
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=6).hexdigest()
+
+
+def _is_too_wide(folder: Path) -> bool:
+    home = Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 (Path.home may raise)
+    return folder == folder.parent or home.is_relative_to(folder)
+
+
+def _walk(root: Path) -> Iterator[str]:
+    deadline = time.monotonic() + WALK_S
+    pending: list[tuple[str, list[str]]] = [("", [])]
+    count = 0
+    while pending:
+        prefix, ignored = pending.pop()
+        ignored = ignored + _ignore_patterns(root, prefix)
+        with suppress(OSError), os.scandir(root / prefix) as entries:
+            for entry in entries:
+                if count > MOST_FILES or time.monotonic() > deadline:
+                    raise Unknown
+                path = prefix + entry.name
+                is_folder = entry.is_dir(follow_symlinks=False)
+                if names.is_artefact(path + "/" * is_folder, tracked=False):
+                    continue
+                is_ignored = any(fnmatch(f"/{path}", pattern) for pattern in ignored)
+                if is_folder:
+                    if not is_ignored and not Path(entry, "pyvenv.cfg").exists():
+                        pending.append((f"{path}/", ignored))
+                elif not is_ignored or names.is_secret(path):
+                    count += 1
+                    yield path
+
+
+def _ignore_patterns(root: Path, prefix: str) -> list[str]:
+    """A .gitignore outside a repository, read so as to leave out too much before too little."""
+    lines = (read(root, f"{prefix}.gitignore") or b"").decode(errors="replace").splitlines()
+    patterns = (line.strip().replace("**/", "*").strip("/") for line in lines)
+    return [f"*/{pattern}" for pattern in patterns if pattern and pattern[0] not in "#!"]
