@@ -1,14 +1,20 @@
 """From observations to ranked clusters."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import get_args
 
+from reflexion.patterns.advice import suggest_lesson
+from reflexion.patterns.cohesion import cohesion_of
 from reflexion.patterns.confidence import band_of, confidence_of
-from reflexion.patterns.keywords import Vector, dot, keyword_vectors, strongest
-from reflexion.patterns.linkage import average_linkage
+from reflexion.patterns.groups import Group
+from reflexion.patterns.lessons import Lesson, read_lessons
+from reflexion.patterns.linkage import average_linkage, single_linkage
+from reflexion.patterns.naming import shared_keywords, spell, theme_of
 from reflexion.patterns.records import Cluster, Embed, Method, Observation
-from reflexion.patterns.vocabulary import GENERIC_WORDS
-from reflexion.patterns.words import Reader, tidy
+
+# The most central lessons of a cluster say all that its name and its advice need.
+SPOKESMEN = 20
 
 
 def mine(
@@ -20,52 +26,66 @@ def mine(
     latest_cycle: int | None = None,
     embed: Embed | None = None,
 ) -> list[Cluster]:
-    """Return every cluster, best first."""
+    """Every cluster, by falling confidence, with cross-role clusters first among equals.
+
+    A member is recent if it is from the `recent_window` cycles that end at `latest_cycle`, which
+    defaults to the latest one observed. Only the `hybrid` method calls `embed`.
+    """
+    if method not in get_args(Method):
+        raise ValueError(f"No mining method {method!r}. Use one of {', '.join(get_args(Method))}.")
     if method == "hybrid" and embed is None:
         raise ValueError("The hybrid method needs embeddings. Pass `embed`, or use `keyword`.")
-    seen = sorted(observations)
-    by_text = defaultdict(list)
-    for observation in seen:
-        by_text[tidy(observation.lesson)].append(observation)
+    observations = list(observations)
     if latest_cycle is None:
-        latest_cycle = max((o.cycle for o in seen), default=0)
-    texts = sorted(by_text)
-    reader = Reader()
-    words = [list(reader.words(text)) for text in texts]
-    generic = {reader.stem(word) for word in GENERIC_WORDS | {o.role for o in seen}}
-    vectors = keyword_vectors(words, generic)
-    clusters = []
-    for group in average_linkage(vectors, 0.2):
-        size = sum(len(by_text[texts[i]]) for i in group)
-        if size < min_cluster_size or not vectors[group[0]]:
-            continue
-        total: Vector = defaultdict(float)
-        for i in group:
-            for stem, weight in vectors[i].items():
-                total[stem] += weight * len(by_text[texts[i]])
-        group.sort(key=lambda i: -dot(vectors[i], total))
-        members = [o for i in group for o in by_text[texts[i]]]
-        cohesion = min(1, 2 * (dot(total, total) - size) / max(1, size * (size - 1)))
-        recent = sum(o.cycle > latest_cycle - recent_window for o in members) / size
-        confidence = confidence_of(size, cohesion, recent)
-        spelling = {w.stem: texts[i][w.start : w.end].lower() for i in group for w in words[i]}
-        keywords = tuple(spelling[stem] for stem in strongest(total, 5))
-        roles = dict(Counter(o.role for o in members).most_common())
-        clusters.append(
-            Cluster(
-                theme=" ".join(keywords[:3]).capitalize(),
-                description=f"{size} reflections on {', '.join(keywords)}.",
-                keywords=keywords,
-                confidence=confidence,
-                band=band_of(confidence),
-                size=size,
-                cohesion=round(cohesion, 3),
-                consistency=round(max(Counter(o.outcome for o in members).values()) / size, 3),
-                cross_role=sum(count >= 2 for count in roles.values()) >= 2,
-                roles=tuple(roles),
-                role_distribution=roles,
-                reflection_ids=tuple(dict.fromkeys(o.reflection_id for o in members)),
-                suggested_lesson=members[0].lesson,
-            )
-        )
-    return sorted(clusters, key=lambda c: (-c.confidence, not c.cross_role, -c.size))
+        latest_cycle = max((observation.cycle for observation in observations), default=0)
+
+    lessons = read_lessons(observations, embed if method == "hybrid" else None)
+    link = single_linkage if method == "jaccard" else average_linkage
+    groups = ([lessons[i] for i in group] for group in link([each.point for each in lessons]))
+    clusters = [
+        _cluster(_central_first(group), recent_after=latest_cycle - recent_window)
+        for group in groups
+        if sum(len(lesson.observations) for lesson in group) >= min_cluster_size
+    ]
+    return sorted(clusters, key=lambda c: (-c.confidence, not c.cross_role, -c.size, c.theme))
+
+
+def _central_first(lessons: Sequence[Lesson]) -> list[Lesson]:
+    whole = Group.union(lesson.point for lesson in lessons for _ in lesson.observations)
+    return sorted(lessons, key=lambda lesson: whole.similarity(lesson.point), reverse=True)
+
+
+def _cluster(lessons: Sequence[Lesson], recent_after: int) -> Cluster:
+    members = [observation for lesson in lessons for observation in lesson.observations]
+    size = len(members)
+    cohesion = cohesion_of(lessons)
+    recent = sum(member.cycle > recent_after for member in members)
+    confidence = confidence_of(size, cohesion, recent / size)
+    roles = dict(Counter(sorted(member.role for member in members)).most_common())
+    outcomes = Counter(member.outcome for member in members)
+    spokesmen = lessons[:SPOKESMEN]
+    stems = shared_keywords(spokesmen)
+    keywords = spell(stems, spokesmen)
+    return Cluster(
+        theme=theme_of(stems, spokesmen),
+        description=_describe(members, list(roles), keywords),
+        keywords=keywords,
+        confidence=confidence,
+        band=band_of(confidence),
+        size=size,
+        cohesion=cohesion,
+        consistency=round(max(outcomes.values()) / size, 3),
+        cross_role=sum(count >= 2 for count in roles.values()) >= 2,
+        roles=tuple(roles),
+        role_distribution=roles,
+        reflection_ids=tuple(dict.fromkeys(member.reflection_id for member in members)),
+        suggested_lesson=suggest_lesson(stems, spokesmen),
+    )
+
+
+def _describe(members: Sequence[Observation], roles: Sequence[str], keywords: Sequence[str]) -> str:
+    first, last = min(m.cycle for m in members), max(m.cycle for m in members)
+    times = "once" if len(members) == 1 else f"{len(members)} times"
+    who = " and ".join(roles) if len(roles) <= 2 else f"{len(roles)} roles"
+    when = f"cycle {first}" if first == last else f"cycles {first} to {last}"
+    return f"Noted {times} by {who} in {when}, on: {', '.join(keywords[:5])}."

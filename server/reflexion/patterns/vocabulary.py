@@ -23,16 +23,21 @@ GENERIC_WORDS = _words("""
     able actual actually add additionally allow apply approach avoid bad become begin benefit best
     better big bring careful carefully case catch caught cause change check clear clearly come
     complete confirm consider correct correctly create critical current different directly due
-    early earlier easy easier effective enable ensure especially essential explicit explicitly
-    fail failure fast faster find first fix follow found full future get give given good great
-    handle happen help high higher immediately important improve include incorrect incorrectly
+    early earlier easy easier effective enable ensure especially essential expect explicit explicitly
+    fail failure false fast faster find first fix follow found full future get give given good great
+    happen help high higher immediately important improve include incorrect incorrectly
     increase issue keep key know large last late later lead learn led lesson long look low lower
     made main major make matter mean mistake multiple necessary need new next possible prefer
     prevent problem proper properly provide put raise reduce remember require result right run save
-    see set show simple single small specific start step sure take thing time try use useful value
+    see set show simple single small specific start step sure take thing time true try use useful value
     want way well work wrong
 """)
 """Advice on any subject is made of these, so sharing them is weak evidence of one theme."""
+
+VERDICTS = _words("""
+    assertionerror assertionfailederror comparisonfailure expectationfailedexception
+""")
+"""A test framework says this of every failed check, whatever the cause."""
 
 IMPERATIVES = _words("""
     add agree always ask avoid check close compare confirm consider coordinate create define derive
@@ -42,3 +47,21 @@ IMPERATIVES = _words("""
     verify wait write
 """)
 """Words with which an instruction commonly opens."""
+
+ABBREVIATIONS = {
+    short + plural: word
+    for short, word in {
+        "app": "application",
+        "auth": "authentication",
+        "config": "configuration",
+        "dep": "dependency",
+        "dir": "directory",
+        "doc": "document",
+        "env": "environment",
+        "impl": "implementation",
+        "infra": "infrastructure",
+        "param": "parameter",
+        "repo": "repository",
+    }.items()
+    for plural in ("", "s")
+}

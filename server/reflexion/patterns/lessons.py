@@ -1,0 +1,36 @@
+"""The distinct lessons among some observations."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from reflexion.patterns.groups import Group
+from reflexion.patterns.keywords import keyword_vectors
+from reflexion.patterns.records import Embed, Observation
+from reflexion.patterns.words import Word, tidy, words_of
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    text: str
+    words: list[Word]
+    point: Group
+    observations: list[Observation]
+
+
+def read_lessons(observations: Iterable[Observation], embed: Embed | None) -> list[Lesson]:
+    """One lesson for each text that has a keyword, in an order that the input's cannot sway."""
+    by_text = defaultdict(list)
+    for observation in sorted(observations):
+        by_text[tidy(observation.lesson)].append(observation)
+    words = {text: found for text in sorted(by_text) if (found := words_of(text))}
+    texts = list(words)
+    roles = {observation.role for same in by_text.values() for observation in same}
+    vectors = keyword_vectors(list(words.values()), roles)
+    meanings = embed(texts) if embed and texts else [None] * len(texts)
+    return [
+        Lesson(text, words[text], Group([position], vector, meaning), by_text[text])
+        for position, (text, vector, meaning) in enumerate(
+            zip(texts, vectors, meanings, strict=True)
+        )
+    ]

@@ -1,0 +1,48 @@
+"""Choose the pairs worth comparing, in numbers that grow only linearly with the store."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+
+from reflexion.patterns.groups import Group
+from reflexion.patterns.keywords import MAX_KEYWORDS, strongest
+
+NEIGHBOURS = 10
+GROUPS_PER_KEYWORD = 40
+BLOCK_ROWS = 256
+
+
+def neighbours(groups: Sequence[Group]) -> list[tuple[int, int]]:
+    """Pairs of positions, the lower first."""
+    return sorted({*_by_keyword(groups), *_by_meaning(groups)})
+
+
+def _by_keyword(groups: Sequence[Group]) -> Iterator[tuple[int, int]]:
+    # A keyword remembers only its latest groups. Where thousands share it, each is still
+    # linked to some of the others, and the links chain.
+    latest: dict[str, deque[tuple[int, float]]] = defaultdict(
+        lambda: deque(maxlen=GROUPS_PER_KEYWORD)
+    )
+    for position, group in enumerate(groups):
+        overlap: dict[int, float] = defaultdict(float)
+        for stem in strongest(group.keywords, MAX_KEYWORDS):
+            weight = group.keywords[stem] / len(group.members)
+            for earlier, earlier_weight in latest[stem]:
+                overlap[earlier] += weight * earlier_weight
+            latest[stem].append((position, weight))
+        for earlier in sorted(overlap, key=overlap.__getitem__)[-NEIGHBOURS:]:
+            yield earlier, position
+
+
+def _by_meaning(groups: Sequence[Group]) -> Iterator[tuple[int, int]]:
+    means = [group.meaning / len(group.members) for group in groups if group.meaning is not None]
+    if not means:
+        return
+    import numpy as np
+
+    matrix = np.stack(means)
+    for start in range(0, len(matrix), BLOCK_ROWS):
+        end = start + BLOCK_ROWS
+        for position, row in enumerate(matrix[start:end] @ matrix[:end].T, start):
+            if count := min(position, NEIGHBOURS):
+                nearest = np.argpartition(row[:position], -count)[-count:]
+                yield from ((int(earlier), position) for earlier in nearest)
