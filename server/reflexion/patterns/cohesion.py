@@ -7,12 +7,13 @@ from itertools import pairwise
 from reflexion.patterns.groups import blend
 from reflexion.patterns.lessons import Lesson
 
-# Short lessons that a reader calls one theme have a mean cosine of only 0.2 or so.
-SCALE = ((0.0, 0.0), (0.1, 0.42), (0.22, 0.8), (0.4, 0.93), (0.7, 1.0))
+# From mean similarity to cohesion. Short lessons that a reader calls one theme have a mean cosine
+# of only 0.2 or so. The flat stretch before that puts four recent lessons with little in common
+# up for review, but not three, which meet by chance far more often.
+SCALE = ((0.0, 0.0), (0.08, 0.36), (0.14, 0.45), (0.2, 0.8), (0.4, 0.93), (0.7, 1.0))
 
-# What a single shared word can prove: enough to put four recent lessons up for review, not three.
+# One shared word adds no more than this to what the other shared words add.
 LONE_WORD = 0.1
-PAIR = 0.3
 
 
 def cohesion_of(lessons: Sequence[Lesson]) -> float:
@@ -20,8 +21,7 @@ def cohesion_of(lessons: Sequence[Lesson]) -> float:
     if len(lessons) == 1:
         return 1.0
     size = sum(len(lesson.observations) for lesson in lessons)
-    pairs = size * (size - 1)
-    similarity = _wording(lessons, pairs)
+    similarity = _wording(lessons, size)
     meanings = [
         lesson.point.meaning * len(lesson.observations)
         for lesson in lessons
@@ -29,23 +29,25 @@ def cohesion_of(lessons: Sequence[Lesson]) -> float:
     ]
     if meanings:
         total = sum(meanings[1:], meanings[0])
-        similarity = blend(similarity, (float(total @ total) - size) / pairs)
+        similarity = blend(similarity, (float(total @ total) - size) / (size * (size - 1)))
     return round(_scaled(similarity), 3)
 
 
-def _wording(lessons: Sequence[Lesson], pairs: int) -> float:
-    weights = defaultdict(list)
+def _wording(lessons: Sequence[Lesson], size: int) -> float:
+    weights: dict[str, list[float]] = defaultdict(list)
     for lesson in lessons:
         for stem, weight in lesson.point.keywords.items():
             weights[stem] += [weight] * len(lesson.observations)
-    # Words that only two members share make a chain, not a theme.
-    *others, first = sorted(
-        (sum(each) ** 2 - sum(weight**2 for weight in each))
-        / pairs
-        * (PAIR if len(each) == 2 < len(lessons) else 1)
+    # What each word adds to the mean cosine. One that only two members share makes a chain of
+    # pairs rather than a theme, so it adds nothing.
+    parts = [
+        (sum(each) ** 2 - sum(weight**2 for weight in each)) / (size * (size - 1))
         for each in weights.values()
-    )
-    return sum(others) + min(first, LONE_WORD + sum(others))
+        if len(each) >= min(size, 3)
+    ]
+    first = max(parts, default=0)
+    others = sum(parts) - first
+    return others + min(first, LONE_WORD + others)
 
 
 def _scaled(similarity: float) -> float:

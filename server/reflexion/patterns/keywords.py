@@ -18,7 +18,7 @@ MAX_KEYWORDS = 10
 # bounds, lest the commonest mistake of a large store vanish for being common.
 BACKGROUND_LESSONS = 100
 MIN_IDF = 2.0
-MAX_IDF = 5.0
+MAX_IDF = 4.2
 
 GENERIC_WEIGHT = 0.35
 ASIDE_WEIGHT = 0.6
@@ -26,14 +26,16 @@ REPEAT_EXPONENT = 0.3
 
 # A word that no other lesson has cannot link two lessons. It only tells how much else a lesson
 # is about, so it may not crowd out the words that can.
-UNSHARED_WEIGHT = 0.7
+UNSHARED_WEIGHT = 0.85
 MAX_UNSHARED = 4
-VAGUE = 0.0
+
+
+GENERIC_STEMS = frozenset(map(stem_of, GENERIC_WORDS))
 
 
 def keyword_vectors(lessons: Sequence[Sequence[Word]], roles: Iterable[str]) -> list[Vector]:
     """A unit vector for each lesson. The names of roles count as generic words."""
-    generic = {stem_of(word) for word in GENERIC_WORDS.union(roles)}
+    generic = GENERIC_STEMS.union(map(stem_of, roles))
     counts = [_count(words) for words in lessons]
     frequency = Counter(stem for count in counts for stem in count)
     total = len(lessons) + BACKGROUND_LESSONS
@@ -68,5 +70,5 @@ def _vector(counts: Vector, weights: Vector, frequency: Mapping[str, int]) -> Ve
     ranked = strongest(scores, len(scores))
     surplus = set([stem for stem in ranked if frequency[stem] == 1][MAX_UNSHARED:])
     keywords = [stem for stem in ranked if stem not in surplus][:MAX_KEYWORDS]
-    length = math.hypot(VAGUE, *(scores[stem] for stem in keywords))
+    length = math.hypot(*(scores[stem] for stem in keywords))
     return {stem: scores[stem] / length for stem in keywords}

@@ -23,7 +23,8 @@ def read_lessons(observations: Iterable[Observation], embed: Embed | None) -> li
     by_text = defaultdict(list)
     for observation in sorted(observations):
         by_text[tidy(observation.lesson)].append(observation)
-    words = {text: found for text in sorted(by_text) if (found := words_of(text))}
+    parsed = ((text, words_of(text)) for text in sorted(by_text))
+    words = {text: found for text, found in parsed if _says_something(text, found)}
     texts = list(words)
     roles = {observation.role for same in by_text.values() for observation in same}
     vectors = keyword_vectors(list(words.values()), roles)
@@ -34,3 +35,8 @@ def read_lessons(observations: Iterable[Observation], embed: Embed | None) -> li
             zip(texts, vectors, meanings, strict=True)
         )
     ]
+
+
+def _says_something(text: str, words: list[Word]) -> bool:
+    # A name alone, such as `NullPointerException`, is shared by any number of unrelated causes.
+    return len(words) > 1 or (len(words) == 1 and " " in text)

@@ -1,6 +1,7 @@
 """Join lessons into groups, without a similarity matrix."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
@@ -9,9 +10,12 @@ from reflexion.patterns.groups import Group
 from reflexion.patterns.keywords import strongest
 from reflexion.patterns.neighbours import neighbours
 
-MIN_SIMILARITY = 0.15
-MIN_SHARE_OF_TYPICAL = 0.5
+MIN_SIMILARITY = 0.135
 MAX_ROUNDS = 3
+
+# A member stays if its fit is at least this, and at least this share of the median fit.
+MIN_FIT = 0.25
+MIN_SHARE_OF_MEDIAN = 0.6
 
 JACCARD_KEYWORDS = 5
 MIN_JACCARD = 0.3
@@ -26,7 +30,7 @@ def average_linkage(lessons: Sequence[Group]) -> list[list[int]]:
         before, groups = len(groups), _join_neighbours(groups)
         if len(groups) == before:
             break
-    return [_core(group, lessons) for group in groups]
+    return [part for group in groups for part in _shed_stragglers(group.members, lessons)]
 
 
 def single_linkage(lessons: Sequence[Group]) -> list[list[int]]:
@@ -49,7 +53,7 @@ def _join_neighbours(groups: Sequence[Group]) -> list[Group]:
     queue = [(-value, a, b) for value, a, b in similarities if value >= MIN_SIMILARITY]
     heapq.heapify(queue)
     parents = list(range(len(groups)))
-    settled = set()
+    queued = set()
     while queue:
         negated_bound, a, b = heapq.heappop(queue)
         a, b = _root(parents, a), _root(parents, b)
@@ -62,25 +66,31 @@ def _join_neighbours(groups: Sequence[Group]) -> list[Group]:
         if similarity >= -negated_bound:
             groups[a].absorb(groups[b])
             parents[b] = a
-        elif similarity >= MIN_SIMILARITY and state not in settled:
-            settled.add(state)
+        elif similarity >= MIN_SIMILARITY and state not in queued:
+            queued.add(state)
             heapq.heappush(queue, (-similarity, a, b))
     return [group for position, group in enumerate(groups) if parents[position] == position]
 
 
-def _core(group: Group, lessons: Sequence[Group]) -> list[int]:
-    """The members without stragglers, which are far less like the rest than is typical."""
-    size = len(group.members)
-    likeness = {
-        member: size * group.similarity(lessons[member])
-        - lessons[member].similarity(lessons[member])
-        for member in group.members
-    }
-    least = MIN_SHARE_OF_TYPICAL * median(likeness.values())
-    return [member for member in group.members if size < SMALL or likeness[member] >= least]
+def _shed_stragglers(members: list[int], lessons: Sequence[Group]) -> list[list[int]]:
+    """The core of a group, and on its own each member that came in only through a side topic."""
+    core = members
+    for _ in range(MAX_ROUNDS):
+        if len(core) < 2:
+            break
+        fits = _fits([lessons[member] for member in core])
+        least = max(MIN_FIT, MIN_SHARE_OF_MEDIAN * median(fits))
+        core = [member for member, fit in zip(core, fits, strict=True) if fit >= least]
+    stragglers = [[member] for member in sorted({*members} - {*core})]
+    return [sorted(core), *stragglers] if core else stragglers
 
 
-SMALL = 5
+def _fits(lessons: Sequence[Group]) -> list[float]:
+    """For each lesson, its cosine with the sum of the others."""
+    whole = Group.union(lessons)
+    with_all = [whole.similarity(lesson) * len(lessons) for lesson in lessons]
+    total = sum(with_all)
+    return [(own - 1) / math.sqrt(max(total - 2 * own + 1, 1)) for own in with_all]
 
 
 def _root(parents: list[int], position: int) -> int:

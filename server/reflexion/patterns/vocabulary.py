@@ -1,4 +1,4 @@
-"""English words that say little or nothing about a lesson's subject."""
+"""Words that say little or nothing about a lesson's subject."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -17,34 +17,46 @@ STOP_WORDS = _words("""
     then there therefore these they this those though three through thus too toward towards two
     under unless until upon very via was wasn were weren what whatever when whenever where whether
     which while who whom whose why will with within without won would wouldn yet you your yours
+
+    aber als auch auf aus bei beim das dass dem den der des die durch ein eine einem einen einer für
+    immer ist mit nach nicht oder sich sind sollte über und vom von vor wenn werden wird zum zur
+
+    antes cada como con cuando debe del después entre esta este las los más para pero por que
+    siempre sin sobre una uno com das depois dos mais não quando sem sempre uma
+
+    après aux avant avec ces chaque dans doit est faut les mais par pas plus pour qui sans sont sur
+    toujours une
+
+    без всегда для если или как когда надо нужно перед после при что чтобы это
 """)
+"""English, then the commonest of German, Spanish and Portuguese, French, and Russian."""
 
 GENERIC_WORDS = _words("""
     able actual actually add additionally allow apply approach avoid bad become begin benefit best
     better big bring careful carefully case catch caught cause change check clear clearly come
     complete confirm consider correct correctly create critical current different directly due
-    early earlier easy easier effective enable ensure especially essential expect explicit explicitly
-    fail failure false fast faster find first fix follow found full future get give given good great
-    happen help high higher immediately important improve include incorrect incorrectly
-    increase issue keep key know large last late later lead learn led lesson long look low lower
-    made main major make matter mean mistake multiple necessary need new next possible prefer
-    prevent problem proper properly provide put raise reduce remember require result right run save
-    see set show simple single small specific start step sure take thing time true try use useful value
-    want way well work wrong
+    earlier early easier easy effective enable ensure especially essential explicit explicitly fail
+    failure false fast faster find first fix follow found full future get give given good great
+    happen help high higher immediately important improve include incorrect incorrectly increase
+    issue keep key know large last late later lead learn led lesson long look low lower made main
+    major make matter mean mistake multiple necessary need new next possible prefer prevent problem
+    proper properly provide put raise reduce remember require result right run save see set show
+    simple single small specific start step sure take thing time true try use useful value want way
+    well work wrong
 """)
 """Advice on any subject is made of these, so sharing them is weak evidence of one theme."""
 
-VERDICTS = _words("""
-    assertionerror assertionfailederror comparisonfailure expectationfailedexception
+TEST_NOISE = _words("""
+    assertionerror assertionfailederror bar baz comparisonfailure expected foo
 """)
-"""A test framework says this of every failed check, whatever the cause."""
+"""Any failed test may say these, whatever its cause."""
 
 IMPERATIVES = _words("""
-    add agree always ask avoid check close compare confirm consider coordinate create define derive
-    do document don't ensure follow give handle include install keep let make match move never pair
-    pass pin plan prefer put read rebuild record refresh remove replace resolve retry review run
-    schedule set share split start stop talk test track treat try update upgrade use validate
-    verify wait write
+    accept add agree align always ask avoid check close compare confirm consider coordinate create
+    define derive do document don't draft ensure follow give handle include install invest keep let
+    make match move never pair pass pin plan prefer prioritize put read rebuild record refresh
+    remove replace resolve retry review run schedule set share split start stop sync talk test track
+    treat try update upgrade use validate verify wait write
 """)
 """Words with which an instruction commonly opens."""
 
