@@ -1,0 +1,68 @@
+"""Choosing the few dozen entries that are worth ranking."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from reflexion_store.search.entries import Entries, Entry, marks
+from reflexion_store.search.index import Condition, Floats, Index
+from reflexion_store.search.profiles import Field, Terms
+from reflexion_store.search.rarity import Counts
+
+BY_TERMS, BY_VECTOR = 24, 16
+MAX_TERMS = 40
+# Reading a term's entries is what a search costs, and rare terms say the most. So terms are taken
+# rarest first up to the first of these totals, and up to the next only if too few entries pass.
+POSTINGS = (1_500, 30_000)
+ROUNDS = 3
+
+Source = Callable[[Condition, int], Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Gathers entries for one query."""
+
+    entries: Entries
+    index: Index
+    where: Condition
+    model: str | None
+    top_k: int
+
+    def by_terms(self, terms: Terms, counts: Counts) -> list[Entry]:
+        weights = terms["weights"][:, [Field.WHOLE, Field.KEY]].sum(axis=1)
+        holders = counts.of(terms["hash"])
+        useful = (holders > 0) & (weights > 0)
+        hashes, holders = terms["hash"][useful], holders[useful]
+        worth = np.ceil(weights[useful] * counts.idf(hashes) ** 2).astype(int)
+        order = np.argsort(-worth / np.sqrt(holders), kind="stable")[:MAX_TERMS]
+        limit = max(BY_TERMS, self.top_k)
+
+        found: list[Entry] = []
+        for budget in POSTINGS if len(order) else ():
+            chosen = order[: max(1, (np.cumsum(holders[order]) <= budget).sum())]
+            weighted = dict(zip(hashes[chosen].tolist(), worth[chosen].tolist(), strict=True))
+            found = self._gather(partial(self.index.by_terms, weighted), limit)
+            if len(found) >= limit or len(chosen) == len(order):
+                break
+        return found
+
+    def by_vector(self, model: str, vector: Floats) -> list[Entry]:
+        source = partial(self.index.by_vector, model, vector)
+        return self._gather(source, max(BY_VECTOR, self.top_k))
+
+    def _gather(self, source: Source, limit: int) -> list[Entry]:
+        """Ask again, without them, while a few subjects with many entries fill the places."""
+        found: list[Entry] = []
+        where = self.where
+        for _ in range(ROUNDS):
+            batch = self.entries.load(source(where, limit), self.model)
+            found += batch
+            subjects = Counter(entry.subject_id for entry in found)
+            if len(batch) < limit or len(subjects) >= max(limit // 3, self.top_k):
+                break
+            where = self.where.also(f"subject_id NOT IN ({marks([*subjects])})", *subjects)
+        return found

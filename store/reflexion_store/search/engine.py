@@ -1,0 +1,170 @@
+"""The search: documents go in, and the lessons that apply to a query come out."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from reflexion_store.database import Database
+from reflexion_store.search.candidates import BY_TERMS, Candidates
+from reflexion_store.search.embedder import Embedder
+from reflexion_store.search.entries import Entries, condition
+from reflexion_store.search.excerpts import READ_CHARS, shorten
+from reflexion_store.search.features import compare_meanings, compare_terms
+from reflexion_store.search.index import Floats, Index
+from reflexion_store.search.model import Model
+from reflexion_store.search.profiles import profile
+from reflexion_store.search.ranking import Comparison, rank
+from reflexion_store.search.rarity import Rarity
+from reflexion_store.search.relevance import calibration
+from reflexion_store.search.signatures import is_generic, signature
+from reflexion_store.search.types import Document, Filter, Found, SearchStatus
+
+# Embedding is most of the cost of a query or a write, and it grows with each token.
+STATEMENT_TOKENS, ADVICE_TOKENS, TEXT_TOKENS = 40, 32, 128
+EMBEDDING_BATCH = 16
+HELD_BACK = 3
+
+
+class Search:
+    """Safe to share between threads, and to use beside other processes.
+
+    `embeddings` is `off`, the name of a model on the Hugging Face hub, or a folder. Where a method
+    takes `wait`, False uses the model only if it is loaded already, and True loads one that is on
+    this machine. Nothing but `download` waits for the network.
+    """
+
+    def __init__(self, db: Database, index: Index, embeddings: str) -> None:
+        self._index = index
+        self._rarity = Rarity(db)
+        self._entries = Entries(db, index, self._rarity)
+        self._embedder = Embedder(embeddings)
+
+    def add(self, documents: Iterable[Document]) -> None:
+        """Make them searchable by their terms, as part of the caller's transaction."""
+        self._entries.add(documents)
+
+    def remove(self, subject_ids: Iterable[str]) -> None:
+        self._entries.remove(subject_ids)
+
+    def update(self, subject_id: str, *, state: str, confidence: float, root_cause: str) -> None:
+        self._entries.update(subject_id, state=state, confidence=confidence, root_cause=root_cause)
+
+    def find(
+        self,
+        query: str,
+        filter: Filter,
+        *,
+        top_k: int,
+        min_relevance: float | None,
+        wait: bool = True,
+    ) -> Found:
+        """`min_relevance` None is the tuned threshold, and 0 gives the nearest however far."""
+        compared = self.compare(
+            query, filter, top_k=top_k, wait=wait, any_will_do=min_relevance == 0
+        )
+        terms, semantic = calibration(semantic=False), calibration(semantic=True)
+        ranked = rank(compared, terms, semantic, top_k + HELD_BACK)
+        tuned = (semantic if compared.semantic else terms).threshold
+        threshold = tuned if min_relevance is None else min_relevance
+        problem = self._embedder.problem if wait else None
+        return Found(
+            hits=[hit for hit in ranked if hit.relevance >= threshold][:top_k],
+            held_back=[hit for hit in ranked if hit.relevance < threshold][:HELD_BACK],
+            semantic=compared.semantic,
+            notes=[f"Searched by keywords only. {problem}"] if problem else [],
+            threshold=threshold,
+        )
+
+    def compare(
+        self, query: str, filter: Filter, *, top_k: int, wait: bool, any_will_do: bool
+    ) -> Comparison:
+        """The candidates for a query and their features: what relevance is fitted on."""
+        query = shorten(query, READ_CHARS)
+        asked, query_signature = profile(query), signature(query)
+        model = self._embedder.model(wait=wait)
+        if model and not model.can_read(asked.statement):
+            model = None
+        name = model.name if model else None
+        where, counts = condition(filter), self._rarity.current()
+        candidates = Candidates(self._entries, self._index, where, name, top_k)
+
+        same = self._entries.with_signature(query_signature, where, max(BY_TERMS, top_k))
+        found = self._entries.load(list(same), name) + candidates.by_terms(asked.terms, counts)
+        if model:
+            [vector] = model.embed([asked.statement], max_tokens=STATEMENT_TOKENS)
+            found += candidates.by_vector(model.name, vector)
+        if any_will_do and len({entry.subject_id for entry in found}) < top_k:
+            found += self._entries.load(self._entries.some(where, top_k), name)
+        entries = [entry for _, entry in sorted({-e.number: e for e in found}.items())]
+
+        features = compare_terms(asked.terms, entries, counts) if entries else {}
+        if model and entries:
+            features |= compare_meanings(vector, entries, model)
+        generic = is_generic(query_signature)
+        return Comparison(asked, generic, entries, features, same, counts, model is not None)
+
+    def embed_missing(
+        self,
+        *,
+        wait: bool = True,
+        limit: int | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> int:
+        """Give this model's vectors to the entries that lack them, newest first, and count them.
+
+        Each batch is committed as it is done, so an interruption loses little.
+        """
+        model = self._embedder.model(wait=wait)
+        if not model:
+            return 0
+        missing = self._entries.without_vectors(model.name, limit)
+        embedded = 0
+        for start in range(0, len(missing), EMBEDDING_BATCH):
+            if self._embedder.stopping.is_set():
+                break
+            batch = missing[start : start + EMBEDDING_BATCH]
+            embedded += self._embed_entries(model, batch)
+            if progress:
+                progress(start + len(batch), len(missing))
+        return embedded
+
+    def embed(self, texts: Sequence[str]) -> Floats | None:
+        """A unit vector for each text, or None without a model."""
+        model = self._embedder.model(wait=True)
+        return model.embed(texts, max_tokens=TEXT_TOKENS) if model else None
+
+    def warm_up(self) -> None:
+        """Return at once; load or download the model in the background, and fill in vectors."""
+        self._embedder.start(then=self.embed_missing)
+
+    def download(self) -> None:
+        """Return once the model is ready, or raise a `ReflexionError` that says what to do."""
+        self._embedder.download()
+
+    def status(self) -> SearchStatus:
+        model = self._embedder.model(wait=True)
+        counts = self._entries.count_by_model()
+        documents = sum(counts.values())
+        vectors = counts.get(model.name, 0) if model else 0
+        return SearchStatus(
+            model=self._embedder.source,
+            ready=model is not None,
+            problem=self._embedder.problem,
+            documents=documents,
+            vectors=vectors,
+            other_vectors=documents - vectors - counts.get("", 0),
+        )
+
+    def close(self) -> None:
+        """Stop the background work. Call it before closing the database."""
+        self._embedder.stop()
+
+    def _embed_entries(self, model: Model, numbers: Sequence[int]) -> int:
+        vectors = {}
+        for number, statement, advice in self._entries.texts(numbers, model.name):
+            [of_advice] = model.embed([advice], max_tokens=ADVICE_TOKENS)
+            of_statement = of_advice
+            if statement:
+                [of_statement] = model.embed([statement], max_tokens=STATEMENT_TOKENS)
+            vectors[number] = np.stack([of_statement, of_advice])
+        return self._entries.set_vectors(model.name, vectors)

@@ -1,0 +1,150 @@
+"""A sentence-embedding model in ONNX form: finding its files, and running it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from reflexion_store.errors import ReflexionError
+from reflexion_store.search.index import Floats
+
+TOKENIZER = "tokenizer.json"
+WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+ADVICE = "Set REFLEXION_EMBEDDINGS to a folder with tokenizer.json and an ONNX model, or to `off`."
+
+# Some models call unrelated sentences 0.1 alike, and others 0.8. These show which kind one is.
+UNRELATED = (
+    "connection refused by the server",
+    "missing semicolon in a statement",
+    "the button has the wrong colour",
+    "review small changes first",
+    "disk is full",
+)
+# A vocabulary this small spells other scripts letter by letter, and finds them all alike.
+ENGLISH_VOCABULARY = 60_000
+
+
+class ModelUnavailable(ReflexionError):
+    """The embedding model cannot be found, downloaded or run."""
+
+
+@dataclass(frozen=True)
+class Files:
+    tokenizer: Path
+    weights: Path
+
+
+def is_folder(source: str) -> bool:
+    path = Path(source)
+    return source.startswith((".", "~")) or path.is_absolute() or path.is_dir()
+
+
+def locate(source: str) -> Files | None:
+    """The files of a folder, or of a hub model if it is cached. The network is never used."""
+    if is_folder(source):
+        if files := _files_in(Path(source).expanduser()):
+            return files
+        raise ModelUnavailable(f"There is no embedding model in {source}. {ADVICE}")
+
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        tokenizer = try_to_load_from_cache(source, TOKENIZER)
+    except (OSError, ValueError) as error:
+        raise ModelUnavailable(f"Cannot look for the model {source}: {error} {ADVICE}") from error
+    return _files_in(Path(tokenizer).parent) if isinstance(tokenizer, str) else None
+
+
+def download(name: str) -> None:
+    import httpx2
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    try:
+        with disable_progress_bars():
+            hf_hub_download(name, TOKENIZER)
+            for weights in WEIGHTS:
+                try:
+                    hf_hub_download(name, weights)
+                except RemoteEntryNotFoundError:
+                    continue
+                return
+    except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise ModelUnavailable(
+            f"Cannot download the embedding model {name}: {reason}. "
+            f"Check the name and the network, then run `reflexion doctor`. Or: {ADVICE}"
+        ) from error
+    raise ModelUnavailable(f"{name} has no ONNX weights. {ADVICE}")
+
+
+def _files_in(folder: Path) -> Files | None:
+    weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+    has_tokenizer = (folder / TOKENIZER).is_file()
+    return Files(folder / TOKENIZER, weights) if weights and has_tokenizer else None
+
+
+class Model:
+    """Safe to share between threads."""
+
+    def __init__(self, source: str, files: Files) -> None:
+        import onnxruntime
+        from onnxruntime.capi import onnxruntime_pybind11_state as ort
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        # Texts are a few dozen tokens: more threads would spend longer meeting than working.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        failures = (ort.Fail, ort.InvalidArgument, ort.InvalidGraph, ort.InvalidProtobuf)
+        try:
+            with files.weights.open("rb") as weights:
+                digest = hashlib.file_digest(weights, "sha256").hexdigest()
+            self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
+            self._session = onnxruntime.InferenceSession(
+                files.weights, options, providers=["CPUExecutionProvider"]
+            )
+            self._inputs = [wanted.name for wanted in self._session.get_inputs()]
+            probes = self.embed(UNRELATED, max_tokens=16)
+        except (OSError, ValueError, RuntimeError, KeyError, *failures) as error:
+            raise ModelUnavailable(
+                f"Cannot load the embedding model in {files.tokenizer.parent}: {error}. "
+                f"Replace or delete these files. Or: {ADVICE}"
+            ) from error
+        self.name = f"{Path(source).name}@{digest[:8]}"
+        """What its vectors are marked with. It changes with the weights."""
+        self.dimensions: int = probes.shape[1]
+        self._floor = float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean())
+
+    def embed(self, texts: Sequence[str], *, max_tokens: int) -> Floats:
+        """A unit vector for each text.
+
+        They are run one at a time. On a CPU a batch is no faster, and quantized weights would
+        make each vector depend on the rest of its batch.
+        """
+        return np.array([self._embed(text, max_tokens) for text in texts], np.float32)
+
+    def similarity(self, cosines: Floats) -> Floats:
+        """Cosines on a scale that is about 0 for unrelated texts, whatever the model."""
+        return (cosines - self._floor) / max(1 - self._floor, 1e-6)
+
+    def can_read(self, text: str) -> bool:
+        foreign = sum(letter > "\u024f" for letter in text if letter.isalpha())
+        return foreign * 3 < len(text) or self._tokenizer.get_vocab_size() > ENGLISH_VOCABULARY
+
+    def _embed(self, text: str, max_tokens: int) -> Floats:
+        from tokenizers import Truncation
+
+        truncation = Truncation(max_length=max_tokens)
+        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=truncation).ids])
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        states = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
+        vector: Floats = np.atleast_2d(states).mean(axis=0)
+        return vector / np.float32(np.linalg.norm(vector) or 1)

@@ -1,0 +1,92 @@
+"""How many entries hold each term.
+
+Ranking needs this for thousands of terms a query, which is too many to look up. So the counts are
+one array, indexed by a term's hash. The database holds it as of some entry, and a process adds the
+few entries that came later.
+"""
+
+import secrets
+import threading
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reflexion_store.database import Database
+from reflexion_store.search.index import Floats, Hashes
+from reflexion_store.search.profiles import unpack
+
+SLOTS = 2**19
+SAVE_EVERY = 256
+# A store of one entry knows nothing of rarity. These imagined entries keep its weights near even.
+PRIOR_ENTRIES = 10
+
+
+class Counts:
+    def __init__(self, revision: str, last_number: int, entries: int, counts: bytes) -> None:
+        self.revision = revision
+        self.last_number = last_number
+        self.entries = entries
+        self._counts = (
+            np.frombuffer(bytearray(zlib.decompress(counts)), "<i4")
+            if counts
+            else np.zeros(SLOTS, "<i4")
+        )
+
+    def of(self, hashes: Hashes) -> NDArray[np.int32]:
+        """The number of entries that hold each term; more, where terms share a slot."""
+        return self._counts[hashes % SLOTS]
+
+    def idf(self, hashes: Hashes) -> Floats:
+        return np.log((self.entries + PRIOR_ENTRIES + 1) / (self.of(hashes) + 1), dtype=np.float32)
+
+    def count(self, hashes: Hashes, change: int) -> None:
+        self._counts[hashes % SLOTS] += change
+        self.entries += change
+
+    def packed(self) -> bytes:
+        return zlib.compress(self._counts.tobytes(), level=1)
+
+
+class Rarity:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._counts: Counts | None = None
+        self._lock = threading.Lock()
+
+    def current(self) -> Counts:
+        [saved] = self._db.rows("SELECT revision FROM search_rarity")
+        with self._lock:
+            if self._counts is None or self._counts.revision != saved["revision"]:
+                self._counts = self._saved()
+            return self._caught_up(self._counts)
+
+    def save_if_behind(self, last_number: int) -> None:
+        [saved] = self._db.rows("SELECT last_number FROM search_rarity")
+        if last_number - saved["last_number"] >= SAVE_EVERY:
+            self.save()
+
+    def save(self, *, without: Iterable[Hashes] = ()) -> None:
+        """Bring the stored counts up to date, less the entries that are about to be removed."""
+        counts = self._caught_up(self._saved())
+        for hashes in without:
+            counts.count(hashes, -1)
+        self._db.execute(
+            "UPDATE search_rarity SET revision = ?, last_number = ?, entries = ?, counts = ?",
+            (secrets.token_hex(8), counts.last_number, counts.entries, counts.packed()),
+        )
+
+    def _saved(self) -> Counts:
+        [row] = self._db.rows("SELECT revision, last_number, entries, counts FROM search_rarity")
+        return Counts(**row)
+
+    def _caught_up(self, counts: Counts) -> Counts:
+        while rows := self._db.rows(
+            "SELECT number, terms FROM search_profiles WHERE number > ? ORDER BY number LIMIT ?",
+            (counts.last_number, SAVE_EVERY),
+        ):
+            for row in rows:
+                counts.count(unpack(row["terms"])["hash"], +1)
+            counts.last_number = rows[-1]["number"]
+        return counts
