@@ -73,7 +73,7 @@ def _failing(counts: Counter[SignalType]) -> float:
 def _passing(counts: Counter[SignalType]) -> float:
     if findings := counts[SignalType.LINT_ERROR]:
         return (0.65 if counts[SignalType.TEST_PASS] else 0.3) + 0.09 * _few(findings)
-    if counts[SignalType.TEST_PASS]:
+    if SignalType.TEST_PASS in counts:
         return 0.95
     if counts[SignalType.BUILD_SUCCESS] or SignalType.LINT_ERROR in counts:
         return 0.7

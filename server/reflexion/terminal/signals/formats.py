@@ -20,8 +20,8 @@ PLACE = r"[^\s:]++:\d++"
 
 OUTCOMES = {
     "passed": "pass passed passes passing ok succeeded successful success successes",
-    "failed": "fail failed fails failing failure failures error errors errored broken cancelled",
-    "skipped": "skip skips skipped pending ignored todo excluded incomplete disabled",
+    "failed": "fail failed fails failing failure failures error errors errored broken",
+    "skipped": "skip skips skipped pending ignored todo excluded incomplete disabled invalid",
     "total": "test tests total run runs example examples spec specs doctest doctests properties",
 }
 OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in words.split()}
@@ -39,6 +39,8 @@ class Format(ABC):
     when: str = ""
     """Applies only if this is found in the command, or in a script line that a runner echoed."""
     unless: str = ""
+    needs: str = ""
+    """Applies only if this is found in the output too."""
     last: bool = False
     """The last match replaces the earlier ones, where otherwise they would add up."""
 
@@ -47,6 +49,8 @@ class Format(ABC):
         if self._literal not in lines or not re.search(self.when, command):
             return []
         if self.unless and re.search(self.unless, command):
+            return []
+        if not re.search(self.needs, lines, re.MULTILINE):
             return []
         matches = [
             {name: text for name, text in match.groupdict().items() if text is not None}
@@ -72,30 +76,39 @@ class Format(ABC):
         return max(re.split(r".(?:[?*]|\{[\d,]++\})|[\0.+?^$]", outline), key=len)
 
 
+@dataclass(frozen=True, kw_only=True)
 class Tests(Format):
     """Groups: `passed`, `failed`, `errors`, `skipped`, `total`, or a `tally` of them in words.
 
-    A group that is no number counts as one test. Without `passed`, it is what `total` leaves.
+    A group that is no number counts as one test. Passes or failures that are not stated are what
+    `total` leaves. `green` is a verdict with no count.
     """
 
+    together: bool = False
+    """The matches are pieces of one result, where otherwise each is a result."""
+
     def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
+        if all("green" in groups for groups in matches):
+            return [Signal(SignalType.TEST_PASS, self.tool, 0)]
+        results = [_counts(groups) for groups in matches]
         passed = failed = 0
-        for groups in matches:
-            counts = _tally(groups.pop("tally", ""))
-            for name, text in groups.items():
-                counts[OUTCOME_OF[name]] += _count(text)
-            rest = max(0, counts["total"] - counts["failed"] - counts["skipped"])
+        for counts in [sum(results, Counter[str]())] if self.together else results:
+            rest = max(0, counts["total"] - counts["passed"] - counts["failed"] - counts["skipped"])
             passed += counts.get("passed", rest)
-            failed += counts["failed"]
-        signals = [Signal(SignalType.TEST_PASS, self.tool, passed)] if passed or not failed else []
+            failed += counts.get("failed", rest if "passed" in counts else 0)
+        signals = [Signal(SignalType.TEST_PASS, self.tool, passed)] if passed else []
         return signals + ([Signal(SignalType.TEST_FAIL, self.tool, failed)] if failed else [])
 
 
 class Lint(Format):
-    """Groups: `count`, or `clean` for a verdict of none. A match with neither is one finding."""
+    """Groups: `count`, less any `fixed`, or `clean` for none. A match with neither is one."""
 
     def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
-        count = sum(_count(groups.get("count", "1")) for groups in matches if "clean" not in groups)
+        count = sum(
+            _count(groups.get("count", "1")) - _count(groups.get("fixed", "0"))
+            for groups in matches
+            if "clean" not in groups
+        )
         return [Signal(SignalType.LINT_ERROR, self.tool, count)]
 
 
@@ -115,20 +128,30 @@ class Coverage(Format):
         return [Signal(SignalType.COVERAGE_DELTA, self.tool, percent=round(percent, 2))]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Metric(Format):
-    """Groups: `value`, `unit` and, if the tool prints one, `name`."""
+    """Groups: `value` and, if the tool prints them, `name` and `unit`."""
+
+    unit: str = "s"
 
     def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
         return [
             Signal(
                 SignalType.PERF_METRIC,
                 self.tool,
-                name=groups.get("name", "time").strip()[:NAME_CHARS],
+                name=groups.get("name", "time").strip(" |")[:NAME_CHARS],
                 value=_number(groups["value"]),
-                unit=groups.get("unit", "s"),
+                unit=groups.get("unit", self.unit),
             )
             for groups in matches[:MOST_METRICS]
         ]
+
+
+def _counts(groups: dict[str, str]) -> Counter[str]:
+    counts = _tally(groups.get("tally", ""))
+    for name in groups.keys() & OUTCOME_OF.keys():
+        counts[OUTCOME_OF[name]] += _count(groups[name])
+    return counts
 
 
 def _tally(text: str) -> Counter[str]:

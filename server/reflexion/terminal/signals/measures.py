@@ -1,3 +1,77 @@
-"""How tools state coverage and timings."""
+"""How coverage tools and benchmarks state their figures."""
 
-KNOWN_COVERAGE = GENERAL_COVERAGE = KNOWN_METRICS = GENERAL_METRICS = ()
+from reflexion.terminal.signals.formats import NUMBER, TIME_UNIT, Coverage, Metric
+
+PERCENT = r"(?P<percent>\d{1,3}+(?:\.\d++)?)"
+VALUE = rf"(?P<value>{NUMBER})"
+TIME = rf"{VALUE} ?(?P<unit>{TIME_UNIT})"
+RATE = r"(?P<unit>(?:ops?|req(?:uests)?|it|i|[kKMG]i?B)/s(?:ec)?)\b"
+MEASURING = r"(?i)bench|perf|profil|timeit|timing|speed|load-?test"
+
+KNOWN_COVERAGE = (
+    Coverage(
+        "coverage.py", rf"(?:FAIL )?Required test coverage .* Total coverage: {PERCENT}%", last=True
+    ),
+    Coverage(
+        "coverage.py",
+        rf"\|? ?\**TOTAL\**(?:[ |*]++\d++){{2,4}}[ |*]++{PERCENT}%[ |*]*+$",
+        last=True,
+    ),
+    Coverage("istanbul", rf"All files *+\| *+{PERCENT} *+\|", last=True),
+    Coverage("istanbul", rf"Statements ++: {PERCENT}%", last=True),
+    Coverage("node:test", rf"[#ℹ] all files *+\| *+{PERCENT}", last=True),
+    Coverage("go test", rf"total:\s++\(statements\)\s++{PERCENT}%", last=True),
+    Coverage("go test", rf"(?:ok .*)?coverage: {PERCENT}% of statements"),
+    Coverage("tarpaulin", rf"{PERCENT}% coverage, \d++/\d++ lines covered", last=True),
+    Coverage(
+        "llvm-cov", rf"TOTAL(?: ++\d++ ++\d++ ++\S++){{2}} ++\d++ ++\d++ ++{PERCENT}%", last=True
+    ),
+    Coverage("gcov", rf"(?:Lines executed|lines\.*+): ?{PERCENT}%", last=True),
+    Coverage(
+        "simplecov",
+        rf"(?:Line Coverage: |Coverage report generated .* LOC \(){PERCENT}%",
+        last=True,
+    ),
+    Coverage("phpunit", rf"Lines: ++{PERCENT}% \(", last=True),
+    Coverage("coverlet", rf"\| Total *+\| {PERCENT}%", last=True),
+    Coverage("mix", rf"{PERCENT}% \| Total$", last=True),
+)
+
+GENERAL_COVERAGE = (
+    Coverage(
+        "coverage",
+        rf"(?i:(?:(?:total|overall|lines?|statement|code|test) )*+coverage(?: is)?[ :=]++{PERCENT} ?%)",
+        when=r"(?i)cov|test|spec",
+        last=True,
+    ),
+)
+
+KNOWN_METRICS = (
+    Metric(
+        "pytest-benchmark", rf"Name \(time in (?P<unit>\w++)\) .*\n-++\n(?P<name>\S++).*? {VALUE} "
+    ),
+    Metric("timeit", rf"\d++ loops?, best of \d++: {TIME} per loop"),
+    Metric("pyperf", rf"(?:(?P<name>.*): )?Mean \+- std dev: {TIME}"),
+    Metric("hyperfine", rf"Benchmark \d++: (?P<name>.*)\nTime \(.*\): ++{TIME}"),
+    Metric("go test", rf"(?P<name>Benchmark\S*+)\s++\d++\s++{VALUE} (?P<unit>ns/op)"),
+    Metric("cargo bench", rf"test (?P<name>\S++) ++\.\.\. bench: ++{VALUE} (?P<unit>ns/iter)"),
+    Metric("criterion", rf"(?P<name>\S++)[ \n]++time: ++\[[\d.]++ \S++ {VALUE} (?P<unit>\S?s) "),
+    Metric("google benchmark", rf"(?P<name>\S++) ++{TIME} ++[\d.]++ [nmu]?s ++\d++"),
+    Metric("benchmark.js", rf"(?P<name>.*) x {VALUE} (?P<unit>ops/sec)"),
+    Metric("vitest", rf"[·✓] (?P<name>.*?)  ++{VALUE}(?=(?: ++[\d.,]++){{7}} ++±)", unit="ops/s"),
+    Metric(
+        "jmh", rf"(?P<name>\S++) .*(?:avgt|thrpt) ++(?:\d++ ++)?{VALUE} .*?(?P<unit>\w++/\w++)$"
+    ),
+    Metric("wrk", rf"(?P<name>Requests)(?:/sec| per second): ++{VALUE}", unit="req/s"),
+    Metric("time", rf"(?P<name>real)\s++(?:0m)?{VALUE}s?\nuser", unless="test|build|make"),
+)
+
+GENERAL_METRICS = (
+    Metric("timing", rf"(?P<name>[^\d\n].*?)[ :=|]++{VALUE} ?{RATE}", when=MEASURING),
+    Metric(
+        "timing",
+        rf"(?!(?i:.*(?:finished|passed|failed|built|compiled|done|ran \d)))(?P<name>\w.*?|\| .*?)[ :=|]++{TIME}",
+        when=MEASURING,
+        unless=r"test\b|build",
+    ),
+)
