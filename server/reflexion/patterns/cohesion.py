@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from reflexion.patterns.groups import blend
 from reflexion.patterns.lessons import Lesson
+from reflexion.patterns.meanings import blend
 
 # From mean similarity to cohesion. Short lessons that a reader calls one theme have a mean cosine
 # of only 0.2 or so. The flat stretch before that puts four recent lessons with little in common
@@ -23,13 +23,15 @@ def cohesion_of(lessons: Sequence[Lesson]) -> float:
     size = sum(len(lesson.observations) for lesson in lessons)
     similarity = _wording(lessons, size)
     meanings = [
-        lesson.point.meaning * len(lesson.observations)
+        lesson.point.meaning
         for lesson in lessons
+        for _ in lesson.observations
         if lesson.point.meaning is not None
     ]
     if meanings:
         total = sum(meanings[1:], meanings[0])
-        similarity = blend(similarity, (float(total @ total) - size) / (size * (size - 1)))
+        between = float(total @ total - sum(meaning @ meaning for meaning in meanings))
+        similarity = blend(similarity, between / (size * (size - 1)))
     return round(_scaled(similarity), 3)
 
 

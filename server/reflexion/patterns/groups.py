@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from reflexion.patterns.keywords import Vector, dot
+from reflexion.patterns.meanings import blend
 from reflexion.patterns.records import Embeddings
-
-MEANING_SHARE = 0.5
-# Embeddings of lessons from one team are about this alike whatever they say.
-MEANING_BASELINE = 0.2
 
 
 @dataclass(slots=True, eq=False)
@@ -41,9 +38,3 @@ class Group:
         if self.meaning is None or other.meaning is None:
             return wording
         return blend(wording, float(self.meaning @ other.meaning) / pairs)
-
-
-def blend(wording: float, meaning: float) -> float:
-    """One similarity from the cosine of keywords and that of embeddings, on the former's scale."""
-    above_baseline = (meaning - MEANING_BASELINE) / (1 - MEANING_BASELINE)
-    return (1 - MEANING_SHARE) * wording + MEANING_SHARE * above_baseline

@@ -17,7 +17,7 @@ MAX_KEYWORDS = 10
 # judged as if the store held this many more lessons on other subjects, and is kept within
 # bounds, lest the commonest mistake of a large store vanish for being common.
 BACKGROUND_LESSONS = 100
-MIN_IDF = 2.0
+MIN_IDF = 1.5
 MAX_IDF = 4.2
 
 GENERIC_WEIGHT = 0.35

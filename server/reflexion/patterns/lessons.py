@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 from reflexion.patterns.groups import Group
 from reflexion.patterns.keywords import keyword_vectors
+from reflexion.patterns.meanings import meanings_of
 from reflexion.patterns.records import Embed, Observation
 from reflexion.patterns.words import Word, tidy, words_of
 
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
+    """A text, and every observation of it. Its `point` is a group of one."""
+
     text: str
     words: list[Word]
     point: Group
@@ -19,7 +22,7 @@ class Lesson:
 
 
 def read_lessons(observations: Iterable[Observation], embed: Embed | None) -> list[Lesson]:
-    """One lesson for each text that has a keyword, in an order that the input's cannot sway."""
+    """One lesson for each text that says something, in an order that the input's cannot sway."""
     by_text = defaultdict(list)
     for observation in sorted(observations):
         by_text[tidy(observation.lesson)].append(observation)
@@ -28,7 +31,7 @@ def read_lessons(observations: Iterable[Observation], embed: Embed | None) -> li
     texts = list(words)
     roles = {observation.role for same in by_text.values() for observation in same}
     vectors = keyword_vectors(list(words.values()), roles)
-    meanings = embed(texts) if embed and texts else [None] * len(texts)
+    meanings = meanings_of(texts, embed) if embed and texts else [None] * len(texts)
     return [
         Lesson(text, words[text], Group([position], vector, meaning), by_text[text])
         for position, (text, vector, meaning) in enumerate(

@@ -89,8 +89,12 @@ def _fits(lessons: Sequence[Group]) -> list[float]:
     """For each lesson, its cosine with the sum of the others."""
     whole = Group.union(lessons)
     with_all = [whole.similarity(lesson) * len(lessons) for lesson in lessons]
+    with_self = [lesson.similarity(lesson) for lesson in lessons]
     total = sum(with_all)
-    return [(own - 1) / math.sqrt(max(total - 2 * own + 1, 1)) for own in with_all]
+    return [
+        (shared - own) / math.sqrt(own * max(total - 2 * shared + own, own))
+        for shared, own in zip(with_all, with_self, strict=True)
+    ]
 
 
 def _root(parents: list[int], position: int) -> int:

@@ -33,16 +33,16 @@ STOP_WORDS = _words("""
 
 GENERIC_WORDS = _words("""
     able actual actually add additionally allow apply approach avoid bad become begin benefit best
-    better big bring careful carefully case catch caught cause change check clear clearly come
+    better big bring careful carefully case catch caught cause change check clear clearly code come
     complete confirm consider correct correctly create critical current different directly due
     earlier early easier easy effective enable ensure especially essential explicit explicitly fail
-    failure false fast faster find first fix follow found full future get give given good great
-    happen help high higher immediately important improve include incorrect incorrectly increase
-    issue keep key know large last late later lead learn led lesson long look low lower made main
-    major make matter mean mistake multiple necessary need new next possible prefer prevent problem
-    proper properly provide put raise reduce remember require result right run save see set show
-    simple single small specific start step sure take thing time true try use useful value want way
-    well work wrong
+    failure false fast faster find first fix follow found full function future get give given good
+    great happen help high higher immediately implementation important improve include incorrect
+    incorrectly increase issue keep key know large last late later lead learn led lesson long look
+    low lower made main major make matter mean mistake multiple necessary need new next possible
+    prefer prevent problem proper properly provide put raise reduce remember require result return
+    right run save see set show simple single small specific start step sure take thing time true
+    try use useful value want way well work wrong
 """)
 """Advice on any subject is made of these, so sharing them is weak evidence of one theme."""
 
