@@ -1,1 +1,6 @@
 """Records, their storage, search over them, and redaction."""
+
+from reflexion_store.errors import InvalidInput, NotFound, ReflexionError, StoreError
+from reflexion_store.store import Store, open_store
+
+__all__ = ["InvalidInput", "NotFound", "ReflexionError", "Store", "StoreError", "open_store"]

@@ -6,6 +6,9 @@ from pydantic import Field
 
 from reflexion_store.records.base import Model, Record, new_id
 
+UNSTATED_CONFIDENCE = 0.5
+"""For a lesson whose author gave none. It claims nothing, and is just enough to be recalled."""
+
 
 class RootCause(StrEnum):
     MISUNDERSTOOD_REQUIREMENTS = "misunderstood_requirements"
@@ -65,6 +68,8 @@ class Failure(Record):
     """Seen by the terminal or a hook, rather than reported. Such a failure can expire."""
     repeated: bool = False
     """Its signature already had a reflection when it happened."""
+    flaky: bool = False
+    """Its check passed later, with nothing changed."""
 
 
 class Analysis(Model):
@@ -74,7 +79,7 @@ class Analysis(Model):
     root_cause: RootCause = RootCause.OTHER
     lesson: str
     next_time_approach: str = ""
-    confidence: float = Field(ge=0, le=1)
+    confidence: float = Field(UNSTATED_CONFIDENCE, ge=0, le=1)
 
 
 class Reflection(Record, Analysis):

@@ -5,9 +5,15 @@ from collections.abc import Callable
 from sqlite_utils import Database, Migrations
 
 from reflexion_store.errors import StoreError
-from reflexion_store.sqlite.migrations import m001_reflections, m002_search
+from reflexion_store.sqlite.migrations import (
+    m001_reflections,
+    m002_search,
+    m003_evidence,
+    m004_lessons,
+)
 
-STEPS = {step.__name__.rpartition(".")[2]: step.apply for step in (m001_reflections, m002_search)}
+_MODULES = (m001_reflections, m002_search, m003_evidence, m004_lessons)
+STEPS = {module.__name__.rpartition(".")[2]: module.apply for module in _MODULES}
 
 
 def migrate(db: Database, location: str, *, before_writing: Callable[[Database], None]) -> None:

@@ -15,6 +15,7 @@ def apply(db: Database) -> None:
             "signature": str,
             "captured": int,
             "repeated": int,
+            "flaky": int,
             "exit_code": int,
             "command": str,
             # Long text comes last, so that reading the columns above never has to step over it.
@@ -30,6 +31,7 @@ def apply(db: Database) -> None:
     failures.create_index(["project", "created_at", "repeated", "id"])
     failures.create_index(["project", "cycle"])
     failures.create_index(["task_id"])
+    failures.create_index(["captured", "created_at"])
 
     reflections = db.table("reflections").create(
         {

@@ -1,0 +1,38 @@
+"""Patterns among reflections, and the lessons that people accept from them."""
+
+from enum import StrEnum
+
+from pydantic import JsonValue
+
+from reflexion_store.records.base import Record
+
+
+class PatternStatus(StrEnum):
+    CANDIDATE = "candidate"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+class Decision(Record):
+    """A pattern's identity and status. It is recognised by its members, however it has grown."""
+
+    status: PatternStatus = PatternStatus.CANDIDATE
+    reflection_ids: list[str]
+    lesson_id: str | None = None
+
+
+class Lesson(Record):
+    """A rule that a person accepted. Its id is `L001`, `L002` and so on."""
+
+    text: str
+    theme: str
+    keywords: list[str] = []
+    roles: list[str] = []
+    is_global: bool = False
+
+
+class Survey(Record):
+    """The last mining of a scope, kept so that readers need not wait for another."""
+
+    occurrences: int
+    patterns: list[dict[str, JsonValue]]

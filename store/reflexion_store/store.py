@@ -1,0 +1,63 @@
+"""A store: every table, and the search over them, on one database."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reflexion_store import records
+from reflexion_store.database import Database
+from reflexion_store.errors import StoreError
+from reflexion_store.tables.cycles import Cycles
+from reflexion_store.tables.evidence import Changes, Checks, Events, Fixes, Runs
+from reflexion_store.tables.failures import Failures
+from reflexion_store.tables.figures import Figures
+from reflexion_store.tables.reflections import Links, Occurrences, Reflections
+from reflexion_store.tables.table import Table
+
+if TYPE_CHECKING:
+    from reflexion_store.search.engine import Search
+
+
+class Store:
+    def __init__(self, db: Database, search: "Search") -> None:
+        self.db = db
+        self.search = search
+        self.transaction = db.transaction
+        self.cycles = Cycles(db)
+
+        self.failures = Failures(db, "failures", records.Failure)
+        self.reflections = Reflections(db, "reflections", records.Reflection)
+        self.occurrences = Occurrences(db, "occurrences", records.Occurrence)
+        self.links = Links(db, "links", records.Link)
+        self.model_calls = Table(db, "model_calls", records.ModelCall)
+
+        self.runs = Runs(db, "runs", records.Run)
+        self.checks = Checks(db, "checks", records.Check)
+        self.changes = Changes(db, "changes", records.Change)
+        self.fixes = Fixes(db, "fixes", records.Fix)
+        self.events = Events(db, "events", records.Event)
+
+        self.decisions = Table(db, "decisions", records.Decision)
+        self.lessons = Table(db, "lessons", records.Lesson)
+        self.surveys = Table(db, "surveys", records.Survey)
+
+    def figures(self, project: str | None, since: datetime | None = None) -> Figures:
+        return Figures(self.db, project, since)
+
+    def close(self) -> None:
+        self.search.close()
+        self.db.close()
+
+
+def open_store(location: str, *, embeddings: str = "off", lock_timeout_s: float = 30) -> Store:
+    """Open the store at a path, creating or upgrading it as needed."""
+    # Imported here, since a server must be able to list its tools before it pays for these.
+    from reflexion_store.search.engine import Search
+    from reflexion_store.sqlite.database import SqliteDatabase
+    from reflexion_store.sqlite.index import SqliteIndex
+
+    if "://" in location:
+        scheme = location.partition("://")[0]
+        raise StoreError(f"Cannot open a {scheme}:// store. Set REFLEXION_DB to a file's path.")
+    db = SqliteDatabase(Path(location), lock_timeout_s=lock_timeout_s)
+    return Store(db, Search(db, SqliteIndex(db), embeddings))

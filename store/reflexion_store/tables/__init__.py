@@ -1,0 +1,1 @@
+"""The queries of each table, in the SQL that every backend shares."""

@@ -1,0 +1,159 @@
+"""What every table can do: turn records into rows and back, and find them by their fields."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Generic, TypeVar, get_origin
+
+from pydantic_core import to_json
+
+from reflexion_store.database import Database, Params, Row
+from reflexion_store.errors import InvalidInput, NotFound
+from reflexion_store.records import Record
+
+R = TypeVar("R", bound=Record)
+
+BATCH = 500
+"""How many ids go into one statement, well below any backend's limit on parameters."""
+
+
+@dataclass(frozen=True)
+class Where:
+    """A condition with its parameters."""
+
+    sql: str = "1 = 1"
+    params: Params = ()
+
+    @classmethod
+    def of(cls, *, since: datetime | None = None, table: str = "", **equal: object) -> "Where":
+        """Columns with the given values. One that is None is left open."""
+        prefix = f"{table}." if table else ""
+        where = cls()
+        for column, value in equal.items():
+            if value is not None:
+                where = where.also(f"{prefix}{column} = ?", value)
+        return where.also(f"{prefix}created_at >= ?", since) if since else where
+
+    def also(self, sql: str, *params: object) -> "Where":
+        return Where(f"{self.sql} AND {sql}", [*self.params, *map(to_column, params)])
+
+
+class Table(Generic[R]):
+    """The records of one kind. A keyword such as `project=` selects by that column, unless None."""
+
+    def __init__(self, db: Database, name: str, record: type[R]) -> None:
+        self.name = name
+        self.record = record
+        self._db = db
+        self._json_columns = [
+            column
+            for column, field in record.model_fields.items()
+            if get_origin(field.annotation) in (list, dict)
+        ]
+
+    def add(self, *records: R) -> None:
+        columns = list(self.record.model_fields)
+        self._db.execute_many(
+            f"INSERT INTO {self.name} ({', '.join(columns)}) VALUES ({marks(columns)})",
+            ([to_column(getattr(record, column)) for column in columns] for record in records),
+        )
+
+    def update(self, record: R, **changes: object) -> R:
+        """Write the changed fields only, and return the record with them."""
+        assignments = ", ".join(f"{column} = ?" for column in changes)
+        params = [*map(to_column, changes.values()), record.id]
+        self._db.execute(f"UPDATE {self.name} SET {assignments} WHERE id = ?", params)
+        return record.model_copy(update=changes)
+
+    def delete(self, values: Iterable[str], *, by: str = "id") -> int:
+        return sum(
+            self._db.execute(f"DELETE FROM {self.name} WHERE {by} IN ({marks(batch)})", batch)
+            for batch in batches(values)
+        )
+
+    def get(self, record_id: str) -> R | None:
+        return self.newest(id=record_id)
+
+    def among(self, values: Iterable[str], *, by: str = "id") -> list[R]:
+        """The records whose column `by` has one of the values, oldest first."""
+        found = [
+            record
+            for batch in batches(values)
+            for record in self._select(Where(f"{by} IN ({marks(batch)})", batch))
+        ]
+        return sorted(found, key=lambda record: (record.created_at, record.id))
+
+    def resolve(self, prefix: str, *, project: str | None = None) -> R:
+        """The one record whose id starts with `prefix`."""
+        where = Where.of(project=project).also("id >= ? AND id < ?", prefix, f"{prefix}~")
+        found = self._select(where, "ORDER BY id LIMIT 5") if prefix else []
+        noun = self.record.__name__.lower()
+        if not found:
+            raise NotFound(f"No {noun} has the id {prefix!r}. Check the id, and the project.")
+        if len(found) > 1 and found[0].id != prefix:
+            ids = ", ".join(record.id for record in found)
+            raise InvalidInput(
+                f"Several {noun}s start with {prefix!r} ({ids}). Give more of the id."
+            )
+        return found[0]
+
+    def newest(self, **equal: object) -> R | None:
+        return next(iter(self.latest(1, offset=0, since=None, **equal)), None)
+
+    def latest(
+        self, limit: int, *, offset: int = 0, since: datetime | None = None, **equal: object
+    ) -> list[R]:
+        """A page of records, newest first."""
+        return self._latest(Where.of(since=since, table="", **equal), limit, offset)
+
+    def all(self, *, since: datetime | None = None, **equal: object) -> list[R]:
+        """Every such record, oldest first."""
+        return self._select(Where.of(since=since, table="", **equal), "ORDER BY created_at, id")
+
+    def count(self, *, since: datetime | None = None, **equal: object) -> int:
+        return self._count(Where.of(since=since, table="", **equal))
+
+    def _latest(self, where: Where, limit: int, offset: int = 0) -> list[R]:
+        return self._select(
+            where, f"ORDER BY created_at DESC, id LIMIT {limit:d} OFFSET {offset:d}"
+        )
+
+    def _count(self, where: Where) -> int:
+        sql = f"SELECT COUNT(*) AS n FROM {self.name} WHERE {where.sql}"
+        return int(self._db.rows(sql, where.params)[0]["n"])
+
+    def _select(self, where: Where, ending: str = "") -> list[R]:
+        sql = f"SELECT * FROM {self.name} WHERE {where.sql} {ending}"
+        return [self._from_row(row) for row in self._db.rows(sql, where.params)]
+
+    def _delete(self, where: Where) -> int:
+        return self._db.execute(f"DELETE FROM {self.name} WHERE {where.sql}", where.params)
+
+    def _from_row(self, row: Row) -> R:
+        decoded = {column: json.loads(row[column]) for column in self._json_columns}
+        return self.record.model_validate(row | decoded)
+
+
+def to_column(value: object) -> object:
+    """A value as every backend keeps it. Times are UTC text of one length, so that they sort."""
+    match value:
+        case Enum():
+            return value.value
+        case bool():
+            return int(value)
+        case datetime():
+            return value.astimezone(UTC).isoformat(timespec="microseconds")
+        case list() | dict():
+            return to_json(value).decode()
+    return value
+
+
+def marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def batches(values: Iterable[str]) -> Iterator[list[str]]:
+    distinct = list(dict.fromkeys(values))
+    return (distinct[start : start + BATCH] for start in range(0, len(distinct), BATCH))
