@@ -1,0 +1,135 @@
+"""The Python door: the service as methods of one object."""
+
+import traceback
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, Self, TypeVar
+
+from reflexion.service.cancellation import in_thread
+from reflexion.service.commands import ExecRequest, Executed, OnOutput, terminal_exec
+from reflexion.service.generate import GenerateRequest, generate
+from reflexion.service.history import History, HistoryRequest, history
+from reflexion.service.lessons import AcceptRequest, Decided, DecisionRequest, accept, reject
+from reflexion.service.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.recall import QueryRequest, Recalled
+from reflexion.service.recall import query as recall
+from reflexion.service.reflect import Generated
+from reflexion.service.states import FeedbackRequest, Moved, StateRequest, feedback, restore, retire
+from reflexion.service.stats import Stats, StatsRequest, stats
+from reflexion.service.stories import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.workspace import Workspace
+from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
+
+__all__ = ["InvalidInput", "NotFound", "Reflexion", "ReflexionError", "StoreError"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _awaitable(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await in_thread(partial(method, *args, **kwargs))
+
+    return call
+
+
+def _text(error: object) -> object:
+    return "".join(traceback.format_exception(error)) if isinstance(error, BaseException) else error
+
+
+class Reflexion:
+    """A memory of failures and their lessons. It is safe to share between threads.
+
+    Keyword arguments are settings (`db=`, `project=`, `role=`...), and override the environment.
+    A method's `options` are the arguments of the matching MCP tool, in snake_case or camelCase.
+    Methods block; those that begin with `a`, such as `agenerate`, are their twins for async code.
+    """
+
+    def __init__(self, *, cwd: Path | str | None = None, **settings: Any) -> None:
+        self._workspace = Workspace(cwd=Path(cwd) if cwd else None, **settings)
+
+    def generate(
+        self, task: str | None = None, error: str | BaseException | None = None, **options: object
+    ) -> Generated:
+        """Store a failure and reflect on it. An exception brings its own stack trace."""
+        request = GenerateRequest.parse({"task": task, "error": _text(error), **options})
+        return generate(self._workspace, request)
+
+    def query(self, query: str | BaseException, **options: object) -> Recalled:
+        """The lessons that apply to an error. The lists are empty when none does."""
+        return recall(self._workspace, QueryRequest.parse({"query": _text(query), **options}))
+
+    def feedback(self, id: str, verdict: str, **options: object) -> Moved:
+        """Call a reflection `helpful`, or `wrong`, which retires it."""
+        request = FeedbackRequest.parse({"id": id, "verdict": verdict, **options})
+        return feedback(self._workspace, request)
+
+    def terminal_exec(
+        self, command: str, *, on_output: OnOutput | None = None, **options: object
+    ) -> Executed:
+        """Run a command. A failure is stored, and comes back with the lessons that apply."""
+        request = ExecRequest.parse({"command": command, **options})
+        return terminal_exec(self._workspace, request, on_output)
+
+    def history(self, **options: object) -> History:
+        """Recent runs, each command's heat over time, and a summary of each cycle."""
+        return history(self._workspace, HistoryRequest.parse(options))
+
+    def stats(self, **options: object) -> Stats:
+        return stats(self._workspace, StatsRequest.parse(options))
+
+    def patterns(self, **options: object) -> Patterns:
+        return patterns(self._workspace, PatternsRequest.parse(options))
+
+    def accept(self, id: str, **options: object) -> Decided:
+        """Make a pattern a lesson, with its own `text`, and `is_global` for every project."""
+        return accept(self._workspace, AcceptRequest.parse({"id": id, **options}))
+
+    def reject(self, id: str, **options: object) -> Decided:
+        return reject(self._workspace, DecisionRequest.parse({"id": id, **options}))
+
+    def playbook(self, file: Path | str | None = None, **options: object) -> Playbook:
+        """The proven lessons as Markdown, which is also kept as a marked section of `file`."""
+        request = PlaybookRequest.parse(options)
+        if file is None:
+            return playbook(self._workspace, request)
+        return write_playbook(self._workspace, request, Path(file))
+
+    def list(self, **options: object) -> Listed:
+        """A page of reflections, newest first, or with `pending=True` the failures that wait."""
+        return list_records(self._workspace, ListRequest.parse(options))
+
+    def show(self, id: str, **options: object) -> Story:
+        """A reflection's story: its failures, their fixes, and how often it helped."""
+        return show(self._workspace, ShowRequest.parse({"id": id, **options}))
+
+    def retire(self, id: str, **options: object) -> Moved:
+        return retire(self._workspace, StateRequest.parse({"id": id, **options}))
+
+    def restore(self, id: str, **options: object) -> Moved:
+        return restore(self._workspace, StateRequest.parse({"id": id, **options}))
+
+    agenerate = _awaitable(generate)
+    aquery = _awaitable(query)
+    afeedback = _awaitable(feedback)
+    aterminal_exec = _awaitable(terminal_exec)
+    astats = _awaitable(stats)
+    apatterns = _awaitable(patterns)
+
+    def close(self) -> None:
+        self._workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,108 @@
+"""`doctor`: checks each part that Reflexion depends on, and says how to mend what is broken."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from reflexion import terminal
+from reflexion.service.consulting import backend_for, calls_today
+from reflexion.service.messages import Result
+from reflexion.service.workspace import SWITCHED_OFF, Workspace
+from reflexion_prompts import ModelError
+from reflexion_store import ReflexionError
+from reflexion_store.records import Model
+
+Health = Literal["ok", "warning", "error"]
+Examination = Callable[[Workspace], tuple[Health, str]]
+
+
+class Finding(Model):
+    part: str
+    health: Health
+    detail: str
+
+
+class Diagnosis(Result):
+    healthy: bool
+    findings: list[Finding]
+
+
+def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -> Diagnosis:
+    """`more` is what only a door knows how to examine."""
+    parts = [
+        ("store", _store),
+        ("project", _project),
+        ("embeddings", _embeddings),
+        ("model", _model),
+        ("shell", _shell),
+        *more,
+    ]
+    findings = []
+    for part, examine in parts:
+        try:
+            health, detail = examine(workspace)
+        except (ReflexionError, terminal.TerminalError) as error:
+            health, detail = "error", str(error)
+        findings.append(Finding(part=part, health=health, detail=detail))
+    return Diagnosis(healthy=all(each.health != "error" for each in findings), findings=findings)
+
+
+def _store(workspace: Workspace) -> tuple[Health, str]:
+    store = workspace.store
+    if problems := store.db.problems():
+        return "error", f"{store.db.location} is damaged: {problems[0]}. Restore a backup."
+    with store.transaction():  # Proves that it can be written.
+        reflections = store.reflections.count()
+    megabytes = store.db.size_bytes() / 2**20
+    return "ok", f"{store.db.location}, {reflections:,} reflections, {megabytes:.1f} MB"
+
+
+def _project(workspace: Workspace) -> tuple[Health, str]:
+    project = workspace.project()
+    if not project.settings.enabled:
+        return "warning", SWITCHED_OFF
+    if project.notes:
+        return "warning", f"{project.name}. {' '.join(project.notes)}"
+    if not project.is_known:
+        return "ok", f"none here: writes go to `{project.name}`, and queries search every project"
+    return "ok", project.name
+
+
+def _embeddings(workspace: Workspace) -> tuple[Health, str]:
+    if workspace.settings.embeddings == "off":
+        return "ok", "off: recall compares words only"
+    search = workspace.store.search
+    before = search.status()
+    try:
+        search.download()
+    except ReflexionError as error:
+        stale = f" {before.other_vectors:,} vectors are another model's." * bool(
+            before.other_vectors
+        )
+        return "warning", f"{error} Until then, recall compares words only.{stale}"
+    filled = search.embed_missing()
+    detail = f"{before.model}, {search.status().vectors:,} vectors"
+    if filled:
+        detail += f" ({filled:,} made now, {before.other_vectors:,} in place of another model's)"
+    return "ok", detail
+
+
+def _model(workspace: Workspace) -> tuple[Health, str]:
+    settings = workspace.settings
+    try:
+        backend = backend_for(settings)
+    except ModelError as error:
+        if settings.backend in ("auto", "caller"):
+            return "ok", "none: the calling agent writes each analysis, and nothing is billed"
+        return "error", f"{error} Mend that, or unset REFLEXION_BACKEND."
+    calls = calls_today(workspace.store)
+    detail = f"{backend.model} (not called to check), {calls} of {settings.daily_calls} calls today"
+    if calls >= settings.daily_calls:
+        return "warning", f"{detail}. Raise REFLEXION_DAILY_CALLS, or wait until midnight UTC."
+    return "ok", detail
+
+
+def _shell(workspace: Workspace) -> tuple[Health, str]:
+    if not workspace.settings.terminal:
+        return "ok", "off: no command is run"
+    shell = terminal.find_shell()
+    return "ok", f"{shell.path}, {terminal.shell_version(shell)}"

@@ -1,0 +1,151 @@
+"""Watches a failing check until it passes, and decides whether what happened between was a fix."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reflexion import terminal
+from reflexion.service.intake import Intake
+from reflexion.service.states import credit
+from reflexion_store import Store
+from reflexion_store.records import Change, Check, Failure, Fix, Run
+
+MAX_FAILURES_WATCHED = 5
+"""One check can fail in several ways before it passes. The pass is credited to the latest few."""
+MAX_COMMANDS = 5
+MAX_FILES = 20
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What became of a check that had been failing, now that it passes."""
+
+    failure_id: str
+    fix: Fix | None = None
+    verified: list[str] = field(default_factory=list)
+    doubt: str | None = None
+    """Why the pass is no fix."""
+
+    def summary(self) -> str:
+        if self.doubt:
+            return f"{self.failure_id} is gone, but this counts as no fix. {self.doubt}"
+        if self.verified:
+            return f"The fix of {self.failure_id} is kept, and verifies {', '.join(self.verified)}."
+        return f"The fix of {self.failure_id} is kept. Reflect on it, now that the cause is known."
+
+
+@dataclass(frozen=True)
+class Watch:
+    """One agent's runs of one command in one folder."""
+
+    store: Store
+    project: str
+    agent: str
+    folder: Path
+    command: str
+    intake: Intake
+
+    def failing(self) -> list[Check]:
+        """Each way in which it has failed since it last passed, oldest first."""
+        return self.store.checks.all(
+            project=self.project, agent=self.agent, folder=str(self.folder), command=self.command
+        )
+
+    def snapshot(self) -> str:
+        return terminal.snapshot(self.folder, redact=self.intake.clean)
+
+    def failed(self, failure: Failure, *, tests: int, snapshot: str) -> None:
+        """Watch from here. An edit that was followed by the same failure was not its fix."""
+        earlier = self.failing()
+        same = [check for check in earlier if check.failure_id == failure.id]
+        others = [check for check in earlier if check.failure_id != failure.id]
+        dropped = [*same, *others[: 1 - MAX_FAILURES_WATCHED]]
+        self.store.checks.delete(check.id for check in dropped)
+        self.store.checks.add(
+            Check(
+                project=self.project,
+                agent=self.agent,
+                folder=str(self.folder),
+                command=self.command,
+                failure_id=failure.id,
+                signature=failure.signature,
+                # Deleting one failing test of two must not lower the bar for the pass.
+                tests=max([tests, *(check.tests for check in earlier)]),
+                snapshot=snapshot,
+            )
+        )
+
+    def passed(self, run: Run, *, tests: int) -> Resolution | None:
+        """None if it was not failing. The tree is read before the write lock is taken."""
+        checks = self.failing()
+        if not checks:
+            return None
+        fixes = [self._fix(check, run) for check in checks]
+        last = checks[-1]
+        doubt = self._doubt(last, tests)
+        is_flaky = not doubt and fixes[-1] is not None and _is_empty(fixes[-1])
+        with self.store.transaction():
+            if not self.store.checks.delete(check.id for check in checks):
+                return None  # A parallel run of the same check got here first.
+            self.store.changes.drop_unwatched()
+            failures = {f.id: f for f in self.store.failures.among(c.failure_id for c in checks)}
+            if is_flaky and last.failure_id in failures:
+                self.store.failures.update(failures[last.failure_id], flaky=True)
+                doubt = "Nothing had changed, so the check is flaky."
+            if doubt or fixes[-1] is None:
+                return Resolution(last.failure_id, doubt=doubt or "What changed is not known.")
+            verified = []
+            for fix in fixes:
+                if fix and not _is_empty(fix) and fix.failure_id in failures:
+                    self.store.fixes.add(fix)
+                    cause = f"`{self.command}` passed after a fix"
+                    verified += credit(
+                        self.store, failures[fix.failure_id], cause=cause, run_id=run.id
+                    )
+        return Resolution(last.failure_id, fixes[-1], list(dict.fromkeys(verified)))
+
+    def _doubt(self, check: Check, tests: int) -> str | None:
+        if tests < check.tests:
+            return f"Only {tests} of the {check.tests} tests ran."
+        if any(
+            change.agent != self.agent and self._touches(change) for change in self._since(check)
+        ):
+            return "Another agent was changing the same folder."
+        return None
+
+    def _fix(self, check: Check, run: Run) -> Fix | None:
+        """What this agent changed since the failure, which may be nothing. None if unknown."""
+        own = [change for change in self._since(check) if change.agent == self.agent]
+        commands = list(dict.fromkeys(change.command for change in own if change.command))
+        edited = list(dict.fromkeys(change.path for change in own if not change.command))
+        changes = terminal.changes(check.snapshot, redact=self.intake.clean)
+        if changes is None and not own:
+            return None
+        return Fix(
+            project=self.project,
+            failure_id=check.failure_id,
+            signature=check.signature,
+            run_id=run.id,
+            commands=commands[-MAX_COMMANDS:],
+            files=[
+                self.intake.clean(f) for f in (changes.files if changes else edited)[:MAX_FILES]
+            ],
+            diff=changes.diff if changes else "",
+        )
+
+    def _since(self, check: Check) -> list[Change]:
+        changes = self.store.changes.all(project=self.project, since=check.created_at)
+        return [change for change in changes if change.command != self.command]
+
+    def _touches(self, change: Change) -> bool:
+        path = Path(change.path)
+        return path.is_relative_to(self.folder) or self.folder.is_relative_to(path)
+
+
+def note_change(store: Store, change: Change) -> None:
+    """Keep an edit or a command for as long as some failing check could turn out to need it."""
+    if store.checks.count(project=change.project):
+        store.changes.add(change)
+
+
+def _is_empty(fix: Fix) -> bool:
+    return not (fix.commands or fix.files)

@@ -1,0 +1,71 @@
+"""Changes a user's file so that a crash leaves either the old one or the new one."""
+
+import codecs
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from reflexion_store import ReflexionError
+
+_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@contextmanager
+def atomic_write(file: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A symlink stays a symlink, and a file that exists keeps its permissions."""
+    target = file.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(mode=mode, exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise ReflexionError(f"Cannot write {file}: {error.strerror}. It is unchanged.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def replace_section(file: Path, text: str, *, begin: str, end: str) -> bool:
+    """Put `text` between the markers, or at the end with them. Returns whether the file changed.
+
+    Every byte outside the markers stays, whatever the file's encoding and line endings.
+    """
+    try:
+        before = file.read_bytes() if file.exists() else b""
+        encoding = _ENCODINGS.get(before[:2], "utf-8")
+        errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+        old = before.decode(encoding, errors)
+    except (OSError, UnicodeError) as error:
+        raise ReflexionError(f"Cannot read {file}: {error}. Name a Markdown file.") from error
+
+    newline = "\r\n" if "\r\n" in old else "\n"
+    section = f"{begin}\n{text}\n{end}".replace("\n", newline)
+    pattern = rf"(?m)^[\ufeff \t]*+({re.escape(begin)}|{re.escape(end)})[ \t]*+\r?$"
+    markers = list(re.finditer(pattern, old))
+    if not markers:
+        gap = "" if not old.strip("\ufeff") else newline if old.endswith("\n") else newline * 2
+        new = f"{old}{gap}{section}{newline}"
+    elif [marker[1] for marker in markers] == [begin, end]:
+        new = old[: markers[0].start(1)] + section + old[markers[1].end(1) :]
+    else:
+        lines = ", ".join(str(old.count("\n", 0, marker.start()) + 1) for marker in markers[:10])
+        raise ReflexionError(
+            f"{file} has markers out of order (line {lines}), and is unchanged. "
+            f"Leave one {begin} followed by one {end}, or neither."
+        )
+    if new != old:
+        with atomic_write(file) as stream:
+            stream.write(new.encode(encoding, errors))
+    return new != old

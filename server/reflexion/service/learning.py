@@ -1,0 +1,144 @@
+"""Keeps an analysis: as a new reflection, or as one more occurrence of a lesson that is known."""
+
+import hashlib
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from reflexion.service.indexing import document, supports_global_lesson, update_filters
+from reflexion_store import Store
+from reflexion_store.records import (
+    Analysis,
+    Failure,
+    LinkType,
+    Occurrence,
+    Outcome,
+    Reflection,
+    State,
+)
+
+MAX_TAGS = 20
+
+_ARTICLES = {"a", "an", "the"}
+_PROSE_MARKS = str.maketrans({"`": "", '"': "", "“": "", "”": "", "’": "'", "—": " "})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where a lesson was drawn: from a failure, or from a task that went well."""
+
+    project: str
+    role: str
+    cycle: int
+    task: str
+    task_id: str | None
+    failure: Failure | None = None
+    outcome: Outcome = Outcome.FAILURE
+    what_worked: str = ""
+
+    @classmethod
+    def of(cls, failure: Failure) -> "Origin":
+        return cls(
+            project=failure.project,
+            role=failure.role,
+            cycle=failure.cycle,
+            task=failure.task,
+            task_id=failure.task_id,
+            failure=failure,
+        )
+
+    def occurrence(self, reflection_id: str, *, cached: bool = False) -> Occurrence:
+        return Occurrence(
+            project=self.project,
+            reflection_id=reflection_id,
+            failure_id=self.failure and self.failure.id,
+            role=self.role,
+            cycle=self.cycle,
+            task_id=self.task_id,
+            task=self.task,
+            outcome=self.outcome,
+            cached=cached,
+        )
+
+    def tags(self) -> list[str]:
+        """A failure outside any named task is a task of its own."""
+        task_id = self.task_id or (self.failure and self.failure.id)
+        return [f"task:{task_id}"] if task_id else []
+
+
+def lesson_key(lesson: str) -> str:
+    """Equal for lessons that differ only in case, spacing, articles or a sentence's punctuation.
+
+    Nothing looser is safe: "not", "3.11" or `user_id` can be all that tells two lessons apart.
+    """
+    words = []
+    for token in unicodedata.normalize("NFKC", lesson).translate(_PROSE_MARKS).split():
+        word = token.rstrip(".,;:!。").strip("'")
+        is_name = re.search(r"[a-z][A-Z]|^-[A-Za-z]$", word)  # `userId`, or a flag such as `-R`.
+        words.append(word if is_name else word.casefold())
+    said = " ".join(word for word in words if word and word not in _ARTICLES)
+    return hashlib.blake2b((said or lesson).encode(), digest_size=12).hexdigest()
+
+
+def draft_reflection(analysis: Analysis, origin: Origin, *, model: str) -> Reflection:
+    return Reflection(
+        **analysis.model_dump(include=set(Analysis.model_fields)),
+        project=origin.project,
+        role=origin.role,
+        cycle=origin.cycle,
+        outcome=origin.outcome,
+        what_worked=origin.what_worked,
+        model=model,
+        tags=["reflexion", f"root_cause:{analysis.root_cause}", *origin.tags()],
+        lesson_key=lesson_key(analysis.lesson),
+    )
+
+
+def learn(
+    store: Store, analysis: Analysis, origin: Origin, *, model: str, cached: bool = False
+) -> tuple[Reflection, bool]:
+    """The reflection that now holds the lesson, and whether it is new. One transaction."""
+    draft = draft_reflection(analysis, origin, model=model)
+    failure = origin.failure
+    with store.transaction():
+        known = store.reflections.newest(project=origin.project, lesson_key=draft.lesson_key)
+        if known is None:
+            store.reflections.add(draft)
+        elif failure and store.occurrences.count(failure_id=failure.id, reflection_id=known.id):
+            return _merge(store, known, draft, occurrences=0), False  # The call was repeated.
+        reflection = _merge(store, known, draft, occurrences=1) if known else draft
+
+        occurrence = origin.occurrence(reflection.id, cached=cached)
+        store.occurrences.add(occurrence)
+        is_global = known is not None and supports_global_lesson(store, known)
+        store.search.add([document(reflection, occurrence, failure, is_global=is_global)])
+        if failure:
+            store.links.connect(
+                failure.id, LinkType.TRIGGERS, reflection.id, project=origin.project
+            )
+    return reflection, known is None
+
+
+def supersede_disputed(store: Store, reflection: Reflection, failure: Failure) -> None:
+    """A new answer to an error takes the place of the answers that kept not helping."""
+    for earlier in store.reflections.of_signature(failure.project, failure.signature, 20):
+        if earlier.state is State.DISPUTED and earlier.id != reflection.id:
+            store.links.connect(
+                reflection.id, LinkType.SUPERSEDES, earlier.id, project=failure.project
+            )
+
+
+def _merge(store: Store, known: Reflection, draft: Reflection, *, occurrences: int) -> Reflection:
+    task_tags = [tag for tag in draft.tags if tag.startswith("task:") and tag not in known.tags]
+    merged = store.reflections.update(
+        known,
+        occurrences=known.occurrences + occurrences,
+        confidence=max(known.confidence, draft.confidence),
+        tags=[*known.tags, *task_tags][:MAX_TAGS],
+        why_it_failed=known.why_it_failed or draft.why_it_failed,
+        next_time_approach=known.next_time_approach or draft.next_time_approach,
+        what_worked=known.what_worked or draft.what_worked,
+    )
+    if merged.confidence != known.confidence:
+        update_filters(store, merged)
+    return merged

@@ -1,0 +1,110 @@
+"""The playbook: a project's few proven lessons, as a section of the file that its agents read."""
+
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from reflexion.service.budget import clip
+from reflexion.service.files import replace_section
+from reflexion.service.messages import Request, Result
+from reflexion.service.workspace import Project, Workspace
+from reflexion_store import Store
+from reflexion_store.records import Lesson, LinkType, Reflection, State
+
+BEGIN, END = "<!-- reflexion:begin -->", "<!-- reflexion:end -->"
+DEFAULT_BUDGET = 4000
+VERIFIED_SHOWN = 10
+ROLES_SHOWN = 12
+
+_HEADING = [
+    "## Lessons from past work",
+    "",
+    "Kept by `reflexion playbook`. Edits between the markers are overwritten.",
+]
+
+
+class PlaybookRequest(Request):
+    budget: int = Field(DEFAULT_BUDGET, ge=300, description="Characters, the markers included.")
+
+
+class Playbook(Result):
+    text: str
+    lessons: int
+    changed: bool = False
+
+
+def playbook(workspace: Workspace, request: PlaybookRequest) -> Playbook:
+    """Lessons have first call on the budget, then the metrics, then the roles."""
+    store, project = workspace.store, workspace.project(request.project)
+    accepted, verified = proven_lessons(store, project)
+    rules = [f"- **{each.id}** {_line(each.text)}" for each in accepted]
+    rules += [f"- {_line(each.lesson)} (verified)" for each in verified]
+
+    room = request.budget - len("\n".join([BEGIN, *_HEADING, END])) - 1
+    lessons, room = _fitting(["", *(rules or ["No lesson is accepted or verified yet."])], 1, room)
+    metrics, room = _fitting(["", "### Project metrics", "", _metrics(store, project)], 3, room)
+    roles, room = _fitting(["", "### Role state", "", *_roles(store, project)], 3, room)
+
+    shown = sum(line in rules for line in lessons)
+    left_out = f"{len(rules) - shown} lessons did not fit in {request.budget} characters."
+    return Playbook(
+        text="\n".join([*_HEADING, *lessons, *roles, *metrics]),
+        lessons=shown,
+        notes=[f"{left_out} Raise the budget to show them."] if shown < len(rules) else [],
+    )
+
+
+def write_playbook(workspace: Workspace, request: PlaybookRequest, file: Path) -> Playbook:
+    book = playbook(workspace, request)
+    changed = replace_section(file, book.text, begin=BEGIN, end=END)
+    return book.model_copy(update={"changed": changed})
+
+
+def proven_lessons(store: Store, project: Project) -> tuple[list[Lesson], list[Reflection]]:
+    """The accepted lessons, and the verified reflections that none of those stands for."""
+    scope = project.within("project")
+    accepted = [
+        each for each in store.lessons.all() if each.is_global or scope in (None, each.project)
+    ]
+    verified = store.reflections.latest(10 * VERIFIED_SHOWN, project=scope, state=State.VERIFIED)
+    links = store.links.leaving((each.id for each in verified), LinkType.SUPPORTS)
+    covered = {link.from_id for link in links}
+    verified = [
+        each
+        for each in sorted(verified, key=lambda each: -each.occurrences)
+        if each.id not in covered and each.confidence >= project.settings.min_confidence
+    ]
+    return sorted(accepted, key=lambda each: int(each.id[1:])), verified[:VERIFIED_SHOWN]
+
+
+def _fitting(lines: list[str], heading: int, room: int) -> tuple[list[str], int]:
+    """The heading's lines and as many others as fit, or nothing; and the room that is left."""
+    kept = lines[:heading]
+    for line in lines[heading:]:
+        if len("\n".join([*kept, line])) < room:
+            kept.append(line)
+    return (kept, room - len("\n".join(kept)) - 1) if len(kept) > heading else ([], room)
+
+
+def _metrics(store: Store, project: Project) -> str:
+    figures = store.figures(project.within("project"))
+    by_state, (failures, repeats) = figures.reflections_by("state"), figures.failures()
+    return (
+        f"Reflections: {sum(by_state.values())} ({by_state.get(State.VERIFIED, 0)} verified). "
+        f"Failures: {failures} ({repeats / max(failures, 1):.0%} repeats)."
+    )
+
+
+def _roles(store: Store, project: Project) -> list[str]:
+    scope = project.within("project")
+    return [
+        f"- {_line(row['role'])}: {row['reflections']} reflections, last in cycle {row['cycle']}"
+        for row in store.figures(scope).roles()[:ROLES_SHOWN]
+    ]
+
+
+def _line(text: str) -> str:
+    """Stored text as one line that can neither fake a marker nor import a file with `@path`."""
+    line = clip(" ".join(text.split()), 500).replace("<!--", "&lt;!--")
+    return re.sub(r"(?<!\S)@\S+", lambda mention: f"`{mention[0]}`", line)

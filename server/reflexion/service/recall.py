@@ -1,0 +1,198 @@
+"""`query`: the lessons that apply to an error, or silence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from reflexion.service.budget import clip, fit, json_size
+from reflexion.service.intake import LIMITS, Intake, without_own_output
+from reflexion.service.learning import lesson_key
+from reflexion.service.messages import FilledText, Label, Result, ScopedRequest, Share
+from reflexion.service.views import describe_fix
+from reflexion.service.workspace import SWITCHED_OFF, Project, Workspace
+from reflexion_store import Store
+from reflexion_store.records import LinkType, Model, Reflection, RootCause, State
+from reflexion_store.search import Filter, Found, Hit, is_generic, shorten, signature
+
+DEFAULT_TOP_K = 3
+ANSWER_BUDGET = 2350
+"""Characters of JSON for an answer with the default `topK`, leaving room for a note."""
+ATTEMPTS_PER_MATCH = 3
+
+
+class QueryRequest(ScopedRequest):
+    query: FilledText = Field(description="The failing output, verbatim, or the problem in words.")
+    top_k: int = Field(DEFAULT_TOP_K, ge=1, le=50)
+    high_confidence_only: bool = False
+    min_relevance: Share | None = Field(None, description="0 gives the nearest, however far.")
+    root_cause: RootCause | None = None
+    role: Label | None = Field(None, description="Only this role's lessons.")
+
+
+class Match(Model):
+    id: str
+    task_id: str | None
+    project: str
+    relevance: float
+    root_cause: RootCause
+    confidence: float
+    state: State
+    occurrences: int
+
+
+class Recalled(Result):
+    applicable_lessons: list[str] = []
+    suggested_approaches: list[str] = Field([], description="What worked, or what to try.")
+    approaches_to_avoid: list[str] = Field([], description="Attempts that failed.")
+    matches: list[Match] = Field([], description="In the order of applicableLessons.")
+    semantic: bool = Field(False, description="Whether meaning was compared, as well as words.")
+
+
+@dataclass(frozen=True)
+class _Advice:
+    match: Match
+    lesson: str
+    approach: str = ""
+    to_avoid: tuple[str, ...] = ()
+
+
+def query(workspace: Workspace, request: QueryRequest) -> Recalled:
+    project = workspace.project(request.project)
+    if not project.settings.enabled:
+        return Recalled(notes=[SWITCHED_OFF])
+    return recall(workspace.store, project, request)
+
+
+def recall(store: Store, project: Project, request: QueryRequest, *, wait: bool = True) -> Recalled:
+    """With `wait` off, an embedding model that is not loaded yet is done without."""
+    text = searchable(request.query)
+    found = search(store, project, request, text, wait=wait)
+    scope = project.within(request.scope)
+    advice = _best(store, found.hits, scope)[: request.top_k]
+
+    approaches = [each.approach for each in advice]
+    is_filtered = request.role or request.root_cause or request.high_confidence_only
+    if not advice and not is_filtered and not is_generic(signed := signature(text)):
+        # Nobody reflected on this error, but it may have been fixed before.
+        fix = store.fixes.newest(project=scope, signature=signed)
+        if fix and not store.reflections.of_failure(fix.failure_id):
+            approaches.append(describe_fix(fix))
+
+    return _within_budget(
+        Recalled(
+            applicable_lessons=[each.lesson for each in advice],
+            suggested_approaches=list(dict.fromkeys(filter(None, approaches))),
+            approaches_to_avoid=list(dict.fromkeys(a for each in advice for a in each.to_avoid)),
+            matches=[each.match for each in advice],
+            semantic=found.semantic,
+            notes=[*project.notes, *found.notes],
+        ),
+        ANSWER_BUDGET * max(request.top_k, DEFAULT_TOP_K) // DEFAULT_TOP_K,
+    )
+
+
+def searchable(text: str) -> str:
+    """A query in the form that errors are stored in, so that their signatures compare."""
+    return shorten(Intake().clean(without_own_output(text)).strip(), LIMITS["error"])
+
+
+def search(
+    store: Store, project: Project, request: QueryRequest, text: str, *, wait: bool = True
+) -> Found:
+    settings, threshold = project.settings, request.min_relevance
+    wanted = Filter(
+        project=project.within(request.scope),
+        root_cause=request.root_cause,
+        role=request.role,
+        min_confidence=settings.min_confidence,
+        high_confidence_only=request.high_confidence_only,
+    )
+    return store.search.find(
+        text,
+        wanted,
+        top_k=request.top_k,
+        min_relevance=settings.min_relevance if threshold is None else threshold,
+        wait=wait,
+    )
+
+
+def _best(store: Store, hits: list[Hit], scope: str | None) -> list[_Advice]:
+    """Each lesson once, in the order of the hits, without those that another hit supersedes."""
+    links = store.links.among((hit.subject_id for hit in hits), by="from_id")
+    superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
+    supported = {link.from_id: link.to_id for link in links if link.type is LinkType.SUPPORTS}
+    by_id: dict[str, _Advice] = {}
+    for hit in hits:
+        for advice in _advice(store, hit, supported.get(hit.subject_id), scope):
+            if not (advice.match.id in superseded and advice.match.state is State.DISPUTED):
+                by_id.setdefault(advice.match.id, advice)
+    return list(by_id.values())
+
+
+def _advice(store: Store, hit: Hit, lesson_id: str | None, scope: str | None) -> Iterator[_Advice]:
+    """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
+    reflection = store.reflections.get(hit.subject_id)
+    in_scope = reflection and scope in (None, reflection.project)
+    own = _advice_of(store, reflection, hit) if reflection and in_scope else None
+    lesson = store.lessons.get(lesson_id or hit.subject_id) if lesson_id or not own else None
+    if lesson:
+        match = Match(
+            id=lesson.id,
+            task_id=own and own.match.task_id,
+            project=lesson.project,
+            relevance=round(hit.relevance, 3),
+            root_cause=reflection.root_cause if reflection else RootCause.OTHER,
+            confidence=1,
+            state=State.VERIFIED,
+            occurrences=store.links.count(to_id=lesson.id),
+        )
+        if own and lesson_key(own.lesson) == lesson_key(lesson.text):
+            yield _Advice(match, lesson.text, own.approach, own.to_avoid)
+            return
+        yield _Advice(match, lesson.text)
+    if own:
+        yield own
+
+
+def _advice_of(store: Store, reflection: Reflection, hit: Hit) -> _Advice:
+    occurrence = store.occurrences.get(hit.document_id)
+    failure_id = occurrence and occurrence.failure_id
+    failure = store.failures.get(failure_id) if failure_id else None
+    fix = store.fixes.last_of_reflection(reflection.id)
+    what_worked = reflection.what_worked or (fix and describe_fix(fix))
+    match = Match(
+        id=reflection.id,
+        task_id=occurrence and occurrence.task_id,
+        project=reflection.project,
+        relevance=round(hit.relevance, 3),
+        root_cause=reflection.root_cause,
+        confidence=reflection.confidence,
+        state=reflection.state,
+        occurrences=reflection.occurrences,
+    )
+    attempts = failure.previous_attempts[-ATTEMPTS_PER_MATCH:] if failure else []
+    approach = what_worked or reflection.next_time_approach
+    return _Advice(match, reflection.lesson, approach, tuple(attempts))
+
+
+def _within_budget(answer: Recalled, budget: int) -> Recalled:
+    """An answer lands in an agent's context. Lessons are the last thing to be cut from it."""
+    excess = json_size(answer.model_dump(mode="json")) - budget
+    if excess <= 0:
+        return answer
+    lessons, approaches = answer.applicable_lessons, answer.suggested_approaches
+    room = json_size([*lessons, *approaches, *answer.approaches_to_avoid]) - excess
+    kept_attempts = answer.approaches_to_avoid[: len(lessons) + 1]
+    rest = [*approaches, *(clip(attempt, 200) for attempt in kept_attempts)]
+    lessons = fit(lessons, max(room - json_size(rest), room * 2 // 3))
+    rest = fit(rest, room - json_size(lessons))
+    note = "Long texts were cut; `reflexion show ID` or reflexion://reflections/ID has them whole."
+    return answer.model_copy(
+        update={
+            "applicable_lessons": lessons,
+            "suggested_approaches": rest[: len(approaches)],
+            "approaches_to_avoid": rest[len(approaches) :],
+            "notes": [*answer.notes, note],
+        }
+    )

@@ -1,0 +1,135 @@
+"""Gets a stored failure its reflection: from the caller, from the cache, or from the model."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from reflexion.service.consulting import Consultation, Deadline
+from reflexion.service.findings import Findings, read_given
+from reflexion.service.indexing import VECTORS_PER_WRITE
+from reflexion.service.intake import Intake
+from reflexion.service.learning import Origin, learn, supersede_disputed
+from reflexion.service.messages import Result
+from reflexion.service.surveys import offers_after_writing
+from reflexion.service.views import ReflectionView, describe_fix
+from reflexion.service.workspace import Project
+from reflexion_prompts import ModelError, parse_analysis, root_cause_prompt
+from reflexion_store import Store
+from reflexion_store.records import Analysis, Failure, Reflection, State, now
+from reflexion_store.search import is_generic
+
+CALLER = "caller"
+EARLIER_LESSONS = 3
+
+Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
+
+
+class Generated(Result):
+    status: Status
+    failure_id: str | None = None
+    reflection: ReflectionView | None = None
+    prompt: str | None = None
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class Reflector:
+    """One call's reflecting."""
+
+    store: Store
+    project: Project
+    intake: Intake
+    deadline: Deadline
+
+    def reflect(
+        self,
+        failure: Failure,
+        given: Findings | str | None = None,
+        *,
+        what_worked: str | None = None,
+    ) -> Generated:
+        origin = replace(
+            Origin.of(failure), what_worked=self.intake.keep("whatWorked", what_worked)
+        )
+        if given is not None:
+            if analysis := read_given(given):
+                return self.keep(analysis, origin, model=CALLER)
+            return self._needs_analysis(failure, "`analysis` has no complete <lesson> element.")
+        if reflection := self._cached(failure):
+            return self.keep(reflection, origin, model=reflection.model, cached=True)
+
+        settings = self.project.settings
+        question = Consultation(self.store, settings, failure.project, failure.id, self.deadline)
+        try:
+            analysis, model = question.ask(self._prompt(failure), parse_analysis, needs="<lesson>")
+        except ModelError as error:
+            return self._needs_analysis(failure, str(error))
+        return self.keep(analysis, origin, model=model)
+
+    def keep(
+        self, analysis: Analysis, origin: Origin, *, model: str, cached: bool = False
+    ) -> Generated:
+        analysis = self.intake.keep_analysis(analysis)
+        floor = self.project.settings.min_confidence
+        with self.store.transaction():
+            reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
+            if is_new and origin.failure and reflection.confidence >= floor:
+                supersede_disputed(self.store, reflection, origin.failure)
+        self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
+
+        status: Status = "stored" if is_new else "merged"
+        notes = [*self.project.notes, *self.intake.notes]
+        if reflection.confidence < floor:
+            status = "low_confidence"
+            notes.append(
+                f"Confidence is below {floor}: this is kept and counted, but not recalled."
+            )
+        if reflection.state is State.RETIRED:
+            notes.append(
+                f"This lesson is retired. `reflexion restore {reflection.id}` undoes that."
+            )
+        return Generated(
+            status=status,
+            failure_id=origin.failure and origin.failure.id,
+            reflection=ReflectionView.of(self.store, reflection),
+            cached=cached,
+            notes=[*notes, *offers_after_writing(self.store, self.project, reflection.id)],
+        )
+
+    def _cached(self, failure: Failure) -> Reflection | None:
+        """The reflection on this failure, or on a recent equal one, unless it proved wrong."""
+        since = now() - timedelta(seconds=self.project.settings.cache_ttl_s)
+        equals = [
+            other
+            for other in self.store.failures.analysed(
+                100, project=failure.project, signature=failure.signature, since=since
+            )
+            if (other.task, other.previous_attempts) == (failure.task, failure.previous_attempts)
+        ]
+        for each in (failure, *equals):
+            for reflection in self.store.reflections.of_failure(each.id):
+                if reflection.state not in (State.DISPUTED, State.RETIRED):
+                    return reflection
+        return None
+
+    def _prompt(self, failure: Failure) -> str:
+        known = self.store.reflections.of_signature(failure.project, failure.signature, 20)
+        earlier = [each for each in known if each.state is not State.RETIRED]
+        earlier.sort(key=lambda each: each.state is not State.DISPUTED)
+        fix = self.store.fixes.newest(failure_id=failure.id)
+        return root_cause_prompt(
+            failure,
+            earlier=[] if is_generic(failure.signature) else earlier[:EARLIER_LESSONS],
+            fix=describe_fix(fix) if fix else "",
+        )
+
+    def _needs_analysis(self, failure: Failure, reason: str) -> Generated:
+        advice = (
+            "The failure is saved. Answer `prompt`; call again with `failureId` and `analysis`."
+        )
+        return Generated(
+            status="needs_analysis",
+            failure_id=failure.id,
+            prompt=self._prompt(failure),
+            notes=[reason, advice, *self.project.notes, *self.intake.notes],
+        )

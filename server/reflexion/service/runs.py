@@ -1,0 +1,183 @@
+"""Learns from a finished command, whoever ran it: the terminal, a trial's check or a hook."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from reflexion import terminal
+from reflexion.service.evidence import Resolution, Watch, note_change
+from reflexion.service.failures import Report, add_failure, draft_failure
+from reflexion.service.intake import Intake, without_own_output
+from reflexion.service.recall import QueryRequest, Recalled, recall
+from reflexion.service.states import note_shown
+from reflexion.service.workspace import Project
+from reflexion.terminal import Signal, SignalType
+from reflexion_store import Store
+from reflexion_store.records import Change, Failure, Fix, Run, now
+from reflexion_store.search import is_generic
+
+RETENTION = timedelta(days=30)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    """Who is working. Two agents differ in their role, their conversation or both."""
+
+    role: str
+    conversation: str
+    task_id: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.role}@{self.conversation}"
+
+    @property
+    def occasion(self) -> str:
+        return self.task_id or self.conversation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finished:
+    """A command and how it ended."""
+
+    command: str
+    folder: Path
+    output: str
+    exit_code: int | None
+    failed: bool
+    signals: Sequence[Signal]
+    duration_ms: int
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class Learned:
+    run: Run
+    failure: Failure | None = None
+    recalled: Recalled | None = None
+    last_fix: Fix | None = None
+    resolution: Resolution | None = None
+
+
+def learn_from(
+    store: Store, project: Project, agent: Agent, finished: Finished, *, wait: bool = True
+) -> Learned:
+    """Store the run. A failure is stored and given its lessons; a pass may prove a fix."""
+    intake = Intake(finished.command, finished.output if finished.failed else None)
+    check = intake.keep("command", terminal.check_of(finished.command))
+    watch = Watch(store, project.name, agent.name, finished.folder, check, intake)
+    if finished.failed:
+        run, failure = _record_failure(watch, agent, finished)
+        return _with_lessons(store, project, agent, Learned(run, failure), wait=wait)
+
+    with store.transaction():
+        run = _add_run(watch, agent, finished, None)
+        if terminal.can_change(finished.command):
+            folder = str(finished.folder)
+            note_change(
+                store, Change(project=run.project, agent=agent.name, path=folder, command=check)
+            )
+    return Learned(run, resolution=watch.passed(run, tests=_tests(finished.signals)))
+
+
+def signal_json(signal: Signal) -> dict[str, JsonValue]:
+    """Only the fields of its type. A first coverage figure has a `delta`, which is null."""
+    fields = {name: value for name, value in asdict(signal).items() if value is not None}
+    return {"delta": None} | fields if signal.type is SignalType.COVERAGE_DELTA else fields
+
+
+def expire(store: Store) -> int:
+    """Delete the runs, and the captured failures that led nowhere, after 30 days."""
+    before = now() - RETENTION
+    with store.transaction():
+        if store.checks.expire(before):
+            store.changes.drop_unwatched()
+        return store.runs.expire(before) + store.failures.expire(before)
+
+
+def _record_failure(watch: Watch, agent: Agent, finished: Finished) -> tuple[Run, Failure]:
+    store = watch.store
+    report = Report(
+        project=watch.project,
+        role=agent.role,
+        task_id=agent.task_id,
+        task=f"Run `{watch.command}`",
+        error=_error_text(finished),
+        command=finished.command,
+        exit_code=finished.exit_code,
+        captured=True,
+    )
+    draft = draft_failure(report, watch.intake)
+    with store.transaction():
+        still = (check for check in watch.failing() if check.signature == draft.signature)
+        failure = next(iter(store.failures.among(check.failure_id for check in still)), None)
+        failure = failure or add_failure(store, draft)
+        run = _add_run(watch, agent, finished, failure)
+    snapshot = watch.snapshot()
+    with store.transaction():
+        watch.failed(failure, tests=_tests(finished.signals), snapshot=snapshot)
+    return run, failure
+
+
+def _error_text(finished: Finished) -> str:
+    output = without_own_output(finished.output).strip()
+    if finished.timed_out:
+        return f"{output}\nError: the command timed out: {finished.command[:200]}".strip()
+    return output or f"Exit code {finished.exit_code}"
+
+
+def _with_lessons(
+    store: Store, project: Project, agent: Agent, learned: Learned, *, wait: bool
+) -> Learned:
+    failure = learned.failure
+    if failure is None or is_generic(failure.signature):
+        return learned
+    recalled = recall(store, project, QueryRequest(query=failure.error), wait=wait)
+    note_shown(store, (match.id for match in recalled.matches), failure, occasion=agent.occasion)
+    last_fix = store.fixes.newest(project=failure.project, signature=failure.signature)
+    return replace(learned, recalled=recalled, last_fix=last_fix)
+
+
+def _add_run(watch: Watch, agent: Agent, finished: Finished, failure: Failure | None) -> Run:
+    store = watch.store
+    heat = terminal.heat_of(finished.signals, failed=finished.failed, timed_out=finished.timed_out)
+    run = Run(
+        project=watch.project,
+        role=agent.role,
+        cycle=store.cycles.current(watch.project, agent.task_id),
+        task_id=agent.task_id,
+        command=watch.command,
+        folder=str(finished.folder),
+        exit_code=finished.exit_code,
+        duration_ms=finished.duration_ms,
+        timed_out=finished.timed_out,
+        signals=[signal_json(_for_keeping(watch, signal)) for signal in finished.signals],
+        heat=heat.score,
+        failure_id=failure and failure.id,
+    )
+    store.runs.add(run)
+    expire(store)
+    return run
+
+
+def _for_keeping(watch: Watch, signal: Signal) -> Signal:
+    """The signal with its name redacted, or its coverage compared with the command's last."""
+    if signal.name:
+        return replace(signal, name=watch.intake.clean(signal.name))
+    if signal.percent is None:
+        return signal
+    last = watch.store.runs.last_with_signal(
+        signal.type, project=watch.project, folder=str(watch.folder), command=watch.command
+    )
+    before = next((s["percent"] for s in last.signals if "percent" in s), None) if last else None
+    if not isinstance(before, int | float):
+        return signal
+    return replace(signal, delta=round(signal.percent - before, 2))
+
+
+def _tests(signals: Sequence[Signal]) -> int:
+    counted = (SignalType.TEST_PASS, SignalType.TEST_FAIL)
+    return sum(signal.count or 0 for signal in signals if signal.type in counted)

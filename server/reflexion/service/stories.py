@@ -1,0 +1,104 @@
+"""`list` and `show`: the store's records as a person reads them."""
+
+from pydantic import Field
+
+from reflexion.service.messages import Label, Request, Result, ScopedRequest
+from reflexion.service.views import LinkView, ReflectionView
+from reflexion.service.workspace import Workspace
+from reflexion_store import InvalidInput, NotFound, Store
+from reflexion_store.records import (
+    Event,
+    EventKind,
+    Failure,
+    Fix,
+    Lesson,
+    Reflection,
+    RootCause,
+    State,
+)
+
+STORY_LENGTH = 10
+
+
+class ListRequest(ScopedRequest):
+    limit: int = Field(20, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**31)
+    role: Label | None = None
+    root_cause: RootCause | None = None
+    state: State | None = None
+    pending: bool = Field(False, description="List the failures with no reflection instead.")
+
+
+class Listed(Result):
+    total: int
+    reflections: list[Reflection] = []
+    failures: list[Failure] = []
+
+
+class ShowRequest(Request):
+    id: Label
+
+
+class Story(Result):
+    """A reflection with the failures behind it; a failure with its fix; or a lesson."""
+
+    reflection: Reflection | None = None
+    lesson: Lesson | None = None
+    members: list[Reflection] = Field([], description="The reflections that support the lesson.")
+    failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
+    fixes: list[Fix] = []
+    events: list[Event] = []
+    links: list[LinkView] = []
+    times_shown: int = 0
+    times_helped: int = 0
+
+
+def list_records(workspace: Workspace, request: ListRequest) -> Listed:
+    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    if request.pending:
+        failures = store.failures.pending(request.limit, project=scope, offset=request.offset)
+        return Listed(total=store.failures.count_pending(project=scope), failures=failures)
+    wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
+    return Listed(
+        total=store.reflections.count(project=scope, **wanted),
+        reflections=store.reflections.latest(
+            request.limit, offset=request.offset, project=scope, **wanted
+        ),
+    )
+
+
+def show(workspace: Workspace, request: ShowRequest) -> Story:
+    store = workspace.store
+    if request.id.startswith("L"):
+        lesson = workspace.resolve(store.lessons, request.id, request.project)
+        members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
+        return Story(lesson=lesson, members=members)
+    if request.id.startswith("f_"):
+        failure = workspace.resolve(store.failures, request.id, request.project)
+        if reflections := store.reflections.of_failure(failure.id):
+            return _story(store, reflections[0], [failure])
+        return Story(failures=[failure], fixes=store.fixes.all(failure_id=failure.id))
+    if request.id.startswith("p_"):
+        raise InvalidInput(f"{request.id} is a pattern. `reflexion suggest {request.id}` shows it.")
+    try:
+        reflection = workspace.resolve(store.reflections, request.id, request.project)
+    except NotFound as error:
+        raise NotFound(f"{error} `reflexion list` shows the ids.") from None
+    occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=reflection.id)
+    failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
+    return _story(store, reflection, failures[::-1])
+
+
+def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:
+    events = store.events.latest(5 * STORY_LENGTH, reflection_id=reflection.id)
+    helped_with = [e.failure_id for e in events if e.failure_id and e.kind is EventKind.HELPED]
+    fixes = store.fixes.among([*(each.id for each in failures), *helped_with], by="failure_id")
+    return Story(
+        reflection=reflection,
+        failures=failures,
+        fixes=fixes[::-1][:STORY_LENGTH],
+        events=events,
+        links=ReflectionView.of(store, reflection).links,
+        times_shown=store.events.count(reflection_id=reflection.id, kind=EventKind.SHOWN),
+        times_helped=store.events.count(reflection_id=reflection.id, kind=EventKind.HELPED),
+    )
