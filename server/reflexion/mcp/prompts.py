@@ -1,0 +1,41 @@
+"""The prompts that a user can pick in the client."""
+
+from collections.abc import Callable, Mapping
+
+from mcp_types import Prompt, PromptArgument
+
+from reflexion.service.failures import Report, draft_failure
+from reflexion.service.intake import Intake
+from reflexion_prompts import render, root_cause_prompt
+from reflexion_store import InvalidInput
+
+
+def _reflect(task: str, error: str) -> str:
+    report = Report(project="", role="", task=task, error=error)
+    question = root_cause_prompt(draft_failure(report, Intake(task, error)))
+    return f"{question}\n\n{render('store_answer')}"
+
+
+PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
+    (
+        Prompt(
+            name="reflect",
+            description="Find the root cause of a failure, and store the lesson.",
+            arguments=[
+                PromptArgument(name="task", description="What was being done.", required=True),
+                PromptArgument(name="error", description="The failing output.", required=True),
+            ],
+        ),
+        _reflect,
+    ),
+]
+
+
+def fill(name: str, given: Mapping[str, str]) -> str:
+    for prompt, write in PROMPTS:
+        if prompt.name == name:
+            arguments = prompt.arguments or []
+            if missing := [a.name for a in arguments if a.required and not given.get(a.name)]:
+                raise InvalidInput(f"The prompt {name} needs `{'` and `'.join(missing)}`.")
+            return write(**{each.name: given.get(each.name, "") for each in arguments})
+    raise InvalidInput(f"No such prompt. Use {' or '.join(prompt.name for prompt, _ in PROMPTS)}.")
