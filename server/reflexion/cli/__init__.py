@@ -1,0 +1,66 @@
+"""The command line. A command's module is imported only when it is run, so each starts fast."""
+
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from reflexion import __version__
+
+COMMANDS = {
+    "serve": "serve",
+    "demo": "demo",
+    "doctor": "doctor",
+    "generate": "generate",
+    "note": "generate",
+    "query": "query",
+    "stats": "stats",
+    "list": "browse",
+    "show": "browse",
+    "retire": "states",
+    "restore": "states",
+    "patterns": "patterns",
+    "suggest": "patterns",
+    "accept": "patterns",
+    "reject": "patterns",
+    "playbook": "playbook",
+    "terminal": "terminal",
+}
+"""Each command with its module, in the order of `--help`."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        members = vars(import_module(f"{__name__}.{COMMANDS[cmd_name]}")).values()
+        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> object:
+        from reflexion_store import InvalidInput, ReflexionError
+
+        try:
+            return super().invoke(ctx)
+        except ReflexionError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InvalidInput) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Stop LLM agents from making the same mistake twice.
+
+    Exit codes: 0 success, 1 an error, 2 a wrong call, 3 an honest no.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # A lesson may not fit the console's code page.
+    level = os.environ.get("REFLEXION_LOG", "").upper()
+    logging.basicConfig(level=logging.getLevelNamesMapping().get(level, logging.WARNING))

@@ -1,0 +1,49 @@
+"""What commands have in common: their options, their input and their workspace."""
+
+import os
+import platform
+import signal
+import sys
+from typing import BinaryIO
+
+import click
+
+from reflexion.service.messages import MAX_TEXT_BYTES
+from reflexion.service.workspace import Workspace
+
+HONEST_NO = 3
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+project = click.option("--project", help="A project's name or path. Default: this folder's.")
+role = click.option("--role", help="Who is working, such as qa. Default: agent.")
+role_filter = click.option("--role", help="Only this role.")
+scope = click.option("--scope", type=click.Choice(["project", "all"]), help="Default: project.")
+
+
+def open_workspace() -> Workspace:
+    """Each command is a process of its own, so one machine's shells count as one conversation."""
+    conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"shell:{platform.node()}"
+    workspace = Workspace(conversation=conversation)
+    click.get_current_context().call_on_close(workspace.close)
+    return workspace
+
+
+def treat_termination_as_interrupt() -> None:
+    """A command runs in a session of its own, so only our clean-up can end it."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+
+
+def piped_text(given: str | None) -> str | None:
+    """The text itself; or stdin's, if the text is `-`, or is missing while something is piped."""
+    if given == "-" or (given is None and sys.stdin and not sys.stdin.isatty()):
+        return read_text(sys.stdin.buffer) or None
+    return given
+
+
+def read_text(stream: BinaryIO) -> str:
+    """Reads just enough past the limit on a text for the service to refuse it."""
+    data = stream.read(MAX_TEXT_BYTES + 4)
+    utf16 = len(data) <= MAX_TEXT_BYTES and data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")

@@ -1,0 +1,126 @@
+"""Prints results: as JSON for programs, or drawn for people.
+
+Stored text is always wrapped in `plain`, so that it is never read as markup or as escape codes.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+import click
+from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderHook, RenderResult
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from reflexion.service.messages import Result
+
+R = TypeVar("R", bound=Result)
+
+PIPE_WIDTH = 120
+STATE_STYLES = {"verified": "green", "disputed": "yellow", "retired": "dim"}
+
+_CONTROL = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Under NO_COLOR or in a pipe there is no escape code at all, not even for bold."""
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    made = Console(
+        stderr=stderr,
+        color_system="auto" if is_terminal and not os.environ.get("NO_COLOR") else None,
+        width=None if is_terminal or "COLUMNS" in os.environ else PIPE_WIDTH,
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
+    made.push_render_hook(_WithoutPadding())
+    return made
+
+
+class _WithoutPadding(RenderHook):
+    """Rich fills a table's lines with spaces, which then end up in files and pasted text."""
+
+    def process_renderables(self, renderables: list[ConsoleRenderable]) -> list[ConsoleRenderable]:
+        return [
+            _Trimmed(each) if isinstance(each, Table | Padding) else each for each in renderables
+        ]
+
+
+@dataclass(frozen=True)
+class _Trimmed:
+    block: ConsoleRenderable
+
+    def __rich_console__(self, out: Console, options: ConsoleOptions) -> RenderResult:
+        for segments in out.render_lines(self.block, options, pad=False):
+            line = Text.assemble(*((each.text, each.style or "") for each in segments))
+            line.rstrip()
+            yield line
+
+
+def emit(result: R, as_json: bool, draw: Callable[[Console, R], None]) -> None:
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+        return
+    out = console()
+    draw(out, result)
+    for note in result.notes:
+        out.print(plain(f"Note: {note}", "dim"), soft_wrap=True)
+
+
+def print_json(data: object) -> None:
+    is_utf8 = (sys.stdout.encoding or "").lower().startswith("utf")
+    click.echo(json.dumps(data, indent=2, ensure_ascii=not is_utf8))
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub("", str(text)), style)
+
+
+def one_line(text: str, style: str = "") -> Text:
+    line = plain(" ".join(text.split()), style)
+    line.no_wrap, line.overflow = True, "ellipsis"
+    return line
+
+
+def bar(out: Console, share: float, style: str = "cyan", width: int = 20) -> Text:
+    full, empty = ("█", "░") if out.encoding.startswith("utf") else ("#", ".")
+    filled = max(round(share * width), share > 0)
+    return Text.assemble((full * filled, style), (empty * (width - filled), "dim"))
+
+
+def grid(*rows: tuple[str, object]) -> Table:
+    """Labels with their values. A row with nothing to say is left out."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in rows:
+        if value not in (None, ""):
+            table.add_row(plain(label), value if isinstance(value, Text) else plain(value))
+    return table
+
+
+def columns(*headers: str, stretch: str | None = None) -> Table:
+    """A table in which only the `stretch` column gives way to a narrow terminal."""
+    table = Table(box=None, pad_edge=False, header_style="dim", expand=stretch is not None)
+    for header in headers:
+        table.add_column(header, no_wrap=header != stretch, ratio=1 if header == stretch else None)
+    return table
+
+
+def heading(out: Console, text: str) -> None:
+    out.print()
+    out.print(plain(text, "bold"))
+
+
+def when(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,173 @@
+"""`reflexion patterns`, `suggest`, `accept` and `reject`."""
+
+import sys
+from typing import get_args
+
+import click
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from reflexion.cli import options
+from reflexion.cli.browse import draw_reflections
+from reflexion.cli.output import bar, console, counted, emit, plain
+from reflexion.patterns import Method
+from reflexion.service.lessons import (
+    AcceptRequest,
+    Decided,
+    DecisionRequest,
+    accept,
+    find_pattern,
+    reject,
+)
+from reflexion.service.mining import Pattern
+from reflexion.service.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.workspace import Workspace
+from reflexion_store.records import PatternStatus
+
+BAND_STYLES = {"high": "green", "review": "yellow", "emerging": "dim"}
+REVIEW_FROM = 0.5
+MEMBERS_SHOWN = 5
+
+
+@click.command("patterns")
+@click.option("--threshold", type=float, help="The least confidence to list. Default: 0.7.")
+@click.option("--max", "--max-patterns", "max_patterns", type=int, help="Default: 10.")
+@click.option("--min-cluster-size", type=int, help="Default: 3.")
+@click.option("--recent-window", type=int, help="How many cycles count as recent. Default: 50.")
+@click.option("--method", type=click.Choice(get_args(Method)), help="Default: keyword.")
+@click.option(
+    "--status", type=click.Choice(list(map(str, PatternStatus))), help="Default: all but rejected."
+)
+@options.project
+@options.scope
+@options.as_json
+def patterns_command(as_json: bool, **arguments: object) -> None:
+    """List the themes that recur across reflections and roles."""
+    emit(patterns(options.open_workspace(), PatternsRequest.parse(arguments)), as_json, _draw_all)
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--all", "everything", is_flag=True, help="Print every candidate, and ask nothing.")
+@click.option("--threshold", type=float, default=REVIEW_FROM, show_default=True)
+@options.project
+@options.scope
+@options.as_json
+def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object) -> None:
+    """Review suggested lessons: one, all, or one by one at a terminal."""
+    workspace = options.open_workspace()
+    if id:
+        request = DecisionRequest.parse({"id": id, "project": arguments["project"]})
+        pattern = find_pattern(workspace, request)
+        found = Patterns(analyzed=pattern.size, below_threshold=0, patterns=[pattern])
+    else:
+        wanted = arguments | {"status": PatternStatus.CANDIDATE, "max_patterns": sys.maxsize}
+        found = patterns(workspace, PatternsRequest.parse(wanted))
+
+    if found.patterns and sys.stdin.isatty() and not (id or everything or as_json):
+        _review(workspace, found.patterns)
+        return
+
+    def draw(out: Console, found: Patterns) -> None:
+        for pattern in found.patterns:
+            _draw_with_members(out, workspace, pattern)
+        if found.patterns:
+            out.print(plain("Decide with `reflexion accept ID` or `reflexion reject ID`.", "dim"))
+
+    emit(found, as_json, draw)
+
+
+@click.command("accept")
+@click.argument("id")
+@click.option("--text", help="Your own wording of the lesson.")
+@click.option("--edit", "editing", is_flag=True, help="Reword the lesson in your editor.")
+@click.option("--global", "is_global", is_flag=True, help="For every project, not only its own.")
+@options.project
+@options.as_json
+def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
+    """Make a pattern a lesson, which recall prefers and the playbook holds."""
+    workspace, request = options.open_workspace(), AcceptRequest.parse(arguments)
+    if editing:
+        draft = request.text or find_pattern(workspace, request).suggested_lesson
+        request = AcceptRequest.parse(arguments | {"text": click.edit(draft) or draft})
+    emit(accept(workspace, request), as_json, _draw_decided)
+
+
+@click.command("reject")
+@click.argument("id")
+@options.project
+@options.as_json
+def reject_command(as_json: bool, **arguments: object) -> None:
+    """Stop offering a pattern, however it grows."""
+    emit(reject(options.open_workspace(), DecisionRequest.parse(arguments)), as_json, _draw_decided)
+
+
+def _review(workspace: Workspace, candidates: list[Pattern]) -> None:
+    out = console()
+    for number, pattern in enumerate(candidates, 1):
+        out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
+        _draw_with_members(out, workspace, pattern)
+        question = "[a]ccept, [e]dit and accept, accept [g]lobally, [r]eject, [s]kip, [q]uit"
+        choice = click.prompt(question, "s", type=click.Choice("aegrsq"), show_choices=False)
+        if choice == "q":
+            return
+        if choice == "r":
+            _draw_decided(out, reject(workspace, DecisionRequest(id=pattern.id)))
+        elif choice != "s":
+            text = (
+                click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
+                if choice == "e"
+                else None
+            )
+            request = AcceptRequest.parse(
+                {"id": pattern.id, "text": text, "is_global": choice == "g"}
+            )
+            _draw_decided(out, accept(workspace, request))
+
+
+def _draw_all(out: Console, found: Patterns) -> None:
+    for pattern in found.patterns:
+        _draw(out, pattern)
+        out.print()
+    summary = (
+        f"{counted(len(found.patterns), 'pattern')} in {counted(found.analyzed, 'reflection')}."
+    )
+    if found.below_threshold:
+        summary += (
+            f" {found.below_threshold} more below the threshold: lower --threshold to see them."
+        )
+    out.print(plain(summary, "dim"))
+
+
+def _draw(out: Console, pattern: Pattern) -> None:
+    style = BAND_STYLES[pattern.band]
+    score = f" {pattern.confidence:.2f} {pattern.band:8} "
+    out.print(
+        Text.assemble(
+            bar(out, pattern.confidence, style, 10), (score, style), plain(pattern.theme, "bold")
+        )
+    )
+    roles = ", ".join(f"{role} {count}" for role, count in pattern.role_distribution.items())
+    facts = [pattern.id, counted(pattern.size, "reflection")]
+    facts.append(f"cross-role ({roles})" if pattern.cross_role else roles)
+    if pattern.status is not PatternStatus.CANDIDATE:
+        accepted = pattern.status is PatternStatus.ACCEPTED
+        facts.append(f"accepted as {pattern.lesson_id}" if accepted else "rejected")
+    for line in plain(pattern.suggested_lesson), plain("; ".join(facts), "dim"):
+        out.print(Padding(line, (0, 0, 0, 2), expand=False))
+
+
+def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:
+    _draw(out, pattern)
+    out.print()
+    draw_reflections(out, workspace.store.reflections.among(pattern.reflection_ids[:MEMBERS_SHOWN]))
+    out.print()
+
+
+def _draw_decided(out: Console, decided: Decided) -> None:
+    if lesson := decided.lesson:
+        reach = " for every project" * lesson.is_global
+        out.print(plain(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}"))
+    else:
+        out.print(f"Rejected {decided.id}.")

@@ -1,0 +1,75 @@
+"""`reflexion query`."""
+
+import click
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from reflexion.cli import options
+from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
+from reflexion.service.explain import Explained, explain
+from reflexion.service.recall import QueryRequest, Recalled, query
+from reflexion_store.records import RootCause
+
+
+@click.command("query")
+@click.argument("text", required=False)
+@click.option("--top-k", type=int, help="How many lessons at most. Default: 3.")
+@click.option("--high-confidence-only", is_flag=True, help="Verified, or confidence from 0.8.")
+@click.option("--min-relevance", type=float, help="0 gives the nearest lessons, however far.")
+@click.option(
+    "--root-cause",
+    type=click.Choice(list(map(str, RootCause))),
+    metavar="NAME",
+    help="Only this cause.",
+)
+@click.option("--explain", "explaining", is_flag=True, help="Why each candidate matched or not.")
+@options.project
+@options.role_filter
+@options.scope
+@options.as_json
+def query_command(text: str | None, explaining: bool, as_json: bool, **arguments: object) -> None:
+    """Recall the lessons that apply to an error, given as TEXT or on stdin."""
+    request = QueryRequest.parse(arguments | {"query": options.piped_text(text)})
+    workspace = options.open_workspace()
+    if explaining:
+        emit(explain(workspace, request), as_json, _draw_explained)
+    else:
+        emit(query(workspace, request), as_json, draw_recalled)
+
+
+def draw_recalled(out: Console, recalled: Recalled) -> None:
+    if not recalled.matches:
+        out.print("No lesson applies.")
+    several_projects = len({match.project for match in recalled.matches}) > 1
+    for match, lesson in zip(recalled.matches, recalled.applicable_lessons, strict=True):
+        facts = [match.id, f"relevance {match.relevance:.2f}", str(match.root_cause)]
+        facts += [f"seen {counted(match.occurrences, 'time')}", *[match.project] * several_projects]
+        state = plain(match.state, STATE_STYLES.get(match.state, "dim"))
+        out.print(plain(lesson, "bold"), soft_wrap=True)
+        out.print(Text.assemble(plain(f"  {', '.join(facts)}, ", "dim"), state), soft_wrap=True)
+    for title, items in (
+        ("Try", recalled.suggested_approaches),
+        ("Avoid", recalled.approaches_to_avoid),
+    ):
+        if items:
+            heading(out, title)
+        for item in items:
+            out.print(plain("- " + item.replace("\n", "\n  ")), soft_wrap=True)
+
+
+def _draw_explained(out: Console, explained: Explained) -> None:
+    mode = "words and meaning" if explained.semantic else "words only"
+    threshold = f"{explained.threshold:.2f}"
+    out.print(grid(("Focus", explained.focus), ("Compared", mode), ("Threshold", threshold)))
+    if not explained.candidates:
+        out.print("\nNo stored failure is a candidate.")
+    for each in explained.candidates:
+        verdict, style = ("matched", "green") if each.matched else ("held back", "yellow")
+        score = bar(out, each.relevance, style, 10)
+        out.print(
+            Text.assemble("\n", score, f" {each.relevance:.2f} ", (verdict, style), f" {each.id}")
+        )
+        out.print(Padding(one_line(each.lesson, "bold"), (0, 0, 0, 2), expand=False))
+        for reason in each.reasons:
+            out.print(plain(f"  {reason}", "dim"))

@@ -1,0 +1,67 @@
+"""`reflexion stats`."""
+
+import click
+from rich.console import Console
+from rich.table import Table
+
+from reflexion.cli import options
+from reflexion.cli.output import bar, counted, emit, grid, heading, plain
+from reflexion.service.stats import Stats, StatsRequest, stats
+
+
+@click.command("stats")
+@click.option("--since", help="A span such as 7d, 12h or 2w, or a date such as 2026-01-31.")
+@options.project
+@options.scope
+@options.as_json
+def stats_command(as_json: bool, **arguments: object) -> None:
+    """Count what was learned, and how often failures repeat."""
+    emit(stats(options.open_workspace(), StatsRequest.parse(arguments)), as_json, _draw)
+
+
+def _draw(out: Console, stats: Stats) -> None:
+    if not (stats.total_reflections or stats.total_failures):
+        out.print(plain(f"Nothing is stored for {stats.project or 'any project'} yet."))
+        out.print("`reflexion generate` stores a failure; `--scope all` counts every project.")
+        return
+    tokens = stats.tokens
+    out.print(
+        grid(
+            ("Project", stats.project or "all"),
+            (
+                "Reflections",
+                f"{stats.total_reflections:,}, mean confidence {stats.avg_confidence:.2f}",
+            ),
+            ("States", _listed(stats.by_state)),
+            ("Failures", f"{stats.total_failures:,}, of which {stats.pending_failures:,} pending"),
+            ("Repeat rate", f"{stats.repeat_rate:.0%}"),
+            ("Patterns", _listed(stats.patterns)),
+            (
+                "Tokens",
+                f"{tokens.input:,} in, {tokens.output:,} out, in {counted(tokens.calls, 'call')}",
+            ),
+            ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}"),
+        )
+    )
+    _draw_bars(out, "Root causes", stats.by_root_cause)
+    _draw_bars(out, "Roles", stats.by_role)
+    if stats.top_lessons:
+        heading(out, "Top lessons")
+        out.print(grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1))))
+
+
+def _draw_bars(out: Console, title: str, counts: dict[str, int]) -> None:
+    if not counts:
+        return
+    heading(out, title)
+    table = Table.grid(padding=(0, 2))
+    for justify in ("left", "left", "right", "right"):
+        table.add_column(justify=justify)
+    total, most = sum(counts.values()), max(counts.values())
+    for name, count in counts.items():
+        table.add_row(plain(name), bar(out, count / most), f"{count:,}", f"{count / total:.0%}")
+    out.print(table)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
