@@ -1,0 +1,74 @@
+"""A stand-in for the Messages API, on loopback."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class FakeClaude(ThreadingHTTPServer):
+    """Gives its scripted replies in order, and repeats the last one."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.asked = threading.Event()
+        self.may_answer = threading.Event()
+        self.may_answer.set()
+        self._replies = []
+
+    def will_say(self, *texts, stop_reason="end_turn"):
+        for text in texts:
+            thinking = {"type": "thinking", "thinking": "<lesson>Hmm.</lesson>", "signature": "s"}
+            message = {
+                "id": "msg_1",
+                "type": "message",
+                "role": "assistant",
+                "model": "fake",
+                "content": [thinking, {"type": "text", "text": text}],
+                "stop_reason": stop_reason,
+                "usage": {"input_tokens": 100, "output_tokens": 20},
+            }
+            self._replies.append((200, {}, message))
+
+    def will_fail(self, status, kind="api_error", headers=None):
+        error = {"type": "error", "error": {"type": kind, "message": "scripted"}}
+        self._replies.append((status, headers or {"retry-after-ms": "1"}, error))
+
+    @property
+    def prompts(self):
+        return [request["messages"][0]["content"] for request in self.requests]
+
+    def answer(self, request):
+        self.requests.append(request)
+        reply = self._replies[min(len(self.requests), len(self._replies)) - 1]
+        self.asked.set()
+        self.may_answer.wait(60)
+        return reply
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.may_answer.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        status, headers, body = self.server.answer(request)
+        payload = json.dumps(body).encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {"content-type": "application/json", **headers}.items():
+                self.send_header(name, value)
+            self.send_header("content-length", str(len(payload)))
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,31 @@
+"""The command line: in this process where speed counts, and as a process where that matters."""
+
+import json
+import os
+import subprocess
+
+from click.testing import CliRunner
+
+from reflexion.cli import main
+from tests.support.server import PATIENCE_S, REFLEXION
+
+
+def cli(*args, input=None, exit_code=0):
+    result = CliRunner().invoke(main, [str(arg) for arg in args], input, catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def cli_json(*args, **options):
+    return json.loads(cli(*args, "--json", **options).stdout)
+
+
+def cli_process(*args, input=b"", cwd=None, **env):
+    return subprocess.run(
+        [*REFLEXION, *map(str, args)],
+        input=input,
+        capture_output=True,
+        cwd=cwd,
+        env=os.environ | env,
+        timeout=PATIENCE_S,
+    )
