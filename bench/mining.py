@@ -60,12 +60,12 @@ def run_baseline(texts: list[str]) -> None:
 
     from reflexion.patterns.keywords import keyword_vectors
     from reflexion.patterns.linkage import MIN_SIMILARITY
-    from reflexion.patterns.words import words_of
+    from reflexion.patterns.words import Reader
 
     columns: dict[str, int] = {}
     cells = [
         (weight, row, columns.setdefault(stem, len(columns)))
-        for row, vector in enumerate(keyword_vectors([words_of(text) for text in texts], ()))
+        for row, vector in enumerate(keyword_vectors(texts, (), Reader()))
         for stem, weight in vector.items()
     ]
     weights, *places = zip(*cells, strict=True)

@@ -1,12 +1,13 @@
 """Weigh each lesson's words by TF-IDF, and keep the strongest as its keywords."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from reflexion.patterns.vocabulary import GENERIC_WORDS
-from reflexion.patterns.words import Word, stem_of
+from reflexion.patterns.words import Reader
 
 Vector: TypeAlias = dict[str, float]
 """Weights by stem."""
@@ -21,8 +22,8 @@ MIN_IDF = 1.5
 MAX_IDF = 4.2
 
 GENERIC_WEIGHT = 0.35
-ASIDE_WEIGHT = 0.6
-REPEAT_EXPONENT = 0.3
+ASIDE_WEIGHT = 0.6  # after a dash or a semicolon, a lesson tends to give its reasons
+REPEAT_EXPONENT = 0.3  # a word said ten times counts double
 
 # A word that no other lesson has cannot link two lessons. It only tells how much else a lesson
 # is about, so it may not crowd out the words that can.
@@ -30,13 +31,15 @@ UNSHARED_WEIGHT = 0.85
 MAX_UNSHARED = 4
 
 
-GENERIC_STEMS = frozenset(map(stem_of, GENERIC_WORDS))
+GENERIC_STEMS = frozenset(Reader().stems(" ".join(GENERIC_WORDS)))
+
+_ASIDE = re.compile(r"—| [-–]{1,2} |; ")
 
 
-def keyword_vectors(lessons: Sequence[Sequence[Word]], roles: Iterable[str]) -> list[Vector]:
+def keyword_vectors(lessons: Sequence[str], roles: Iterable[str], reader: Reader) -> list[Vector]:
     """A unit vector for each lesson. The names of roles count as generic words."""
-    generic = GENERIC_STEMS.union(map(stem_of, roles))
-    counts = [_count(words) for words in lessons]
+    generic = GENERIC_STEMS.union(*map(reader.stems, roles))
+    counts = [_count(text, reader) for text in lessons]
     frequency = Counter(stem for count in counts for stem in count)
     total = len(lessons) + BACKGROUND_LESSONS
     weights = {
@@ -53,22 +56,28 @@ def strongest(vector: Vector, count: int) -> list[str]:
 
 
 def dot(a: Vector, b: Vector) -> float:
-    if len(a) > len(b):
-        a, b = b, a
-    return sum([weight * b[stem] for stem, weight in a.items() if stem in b])
+    # A set's order follows the hash seed; `fsum` gives the same sum in any order.
+    return math.fsum([a[stem] * b[stem] for stem in a.keys() & b.keys()])
 
 
-def _count(words: Iterable[Word]) -> Vector:
-    counts: Vector = {}
-    for word in words:
-        counts[word.stem] = counts.get(word.stem, 0) + (ASIDE_WEIGHT if word.aside else 1)
+def _count(text: str, reader: Reader) -> Vector:
+    stems = reader.stems(text)
+    aside = _ASIDE.search(text)
+    before_aside = len(reader.stems(text[: aside.start()])) if aside else len(stems)
+    counts: Vector = dict(Counter(stems[:before_aside]))
+    for stem in stems[before_aside:]:
+        counts[stem] = counts.get(stem, 0) + ASIDE_WEIGHT
     return counts
 
 
 def _vector(counts: Vector, weights: Vector, frequency: Mapping[str, int]) -> Vector:
-    scores = {stem: min(n, n**REPEAT_EXPONENT) * weights[stem] for stem, n in counts.items()}
-    ranked = strongest(scores, len(scores))
-    surplus = set([stem for stem in ranked if frequency[stem] == 1][MAX_UNSHARED:])
-    keywords = [stem for stem in ranked if stem not in surplus][:MAX_KEYWORDS]
+    scores = {
+        stem: weights[stem] * (count**REPEAT_EXPONENT if count > 1 else count)
+        for stem, count in counts.items()
+    }
+    unshared = {stem: scores[stem] for stem in scores if frequency[stem] == 1}
+    for surplus in strongest(unshared, len(unshared))[MAX_UNSHARED:]:
+        del scores[surplus]
+    keywords = strongest(scores, MAX_KEYWORDS)
     length = math.hypot(*(scores[stem] for stem in keywords))
     return {stem: scores[stem] / length for stem in keywords}

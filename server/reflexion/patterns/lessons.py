@@ -8,7 +8,7 @@ from reflexion.patterns.groups import Group
 from reflexion.patterns.keywords import keyword_vectors
 from reflexion.patterns.meanings import meanings_of
 from reflexion.patterns.records import Embed, Observation
-from reflexion.patterns.words import Word, tidy, words_of
+from reflexion.patterns.words import Reader, tidy
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,30 +16,29 @@ class Lesson:
     """A text, and every observation of it. Its `point` is a group of one."""
 
     text: str
-    words: list[Word]
     point: Group
     observations: list[Observation]
 
 
-def read_lessons(observations: Iterable[Observation], embed: Embed | None) -> list[Lesson]:
+def read_lessons(
+    observations: Iterable[Observation], reader: Reader, embed: Embed | None
+) -> list[Lesson]:
     """One lesson for each text that says something, in an order that the input's cannot sway."""
     by_text = defaultdict(list)
     for observation in sorted(observations):
         by_text[tidy(observation.lesson)].append(observation)
-    parsed = ((text, words_of(text)) for text in sorted(by_text))
-    words = {text: found for text, found in parsed if _says_something(text, found)}
-    texts = list(words)
+    texts = [text for text in sorted(by_text) if _says_something(text, reader)]
     roles = {observation.role for same in by_text.values() for observation in same}
-    vectors = keyword_vectors(list(words.values()), roles)
+    vectors = keyword_vectors(texts, roles, reader)
     meanings = meanings_of(texts, embed) if embed and texts else [None] * len(texts)
     return [
-        Lesson(text, words[text], Group([position], vector, meaning), by_text[text])
+        Lesson(text, Group([position], vector, meaning), by_text[text])
         for position, (text, vector, meaning) in enumerate(
             zip(texts, vectors, meanings, strict=True)
         )
     ]
 
 
-def _says_something(text: str, words: list[Word]) -> bool:
+def _says_something(text: str, reader: Reader) -> bool:
     # A name alone, such as `NullPointerException`, is shared by any number of unrelated causes.
-    return len(words) > 1 or (len(words) == 1 and " " in text)
+    return len(reader.stems(text)) >= (1 if " " in text else 2)

@@ -10,11 +10,12 @@ from reflexion.patterns.confidence import band_of, confidence_of
 from reflexion.patterns.groups import Group
 from reflexion.patterns.lessons import Lesson, read_lessons
 from reflexion.patterns.linkage import average_linkage, single_linkage
-from reflexion.patterns.naming import shared_keywords, spell, theme_of
+from reflexion.patterns.naming import name_of, shared_keywords
 from reflexion.patterns.records import Cluster, Embed, Method, Observation
+from reflexion.patterns.words import Reader
 
 # The most central lessons of a cluster say all that its name and its advice need.
-SPOKESMEN = 20
+SPEAKERS = 10
 
 
 def mine(
@@ -39,11 +40,12 @@ def mine(
     if latest_cycle is None:
         latest_cycle = max((observation.cycle for observation in observations), default=0)
 
-    lessons = read_lessons(observations, embed if method == "hybrid" else None)
+    reader = Reader()
+    lessons = read_lessons(observations, reader, embed if method == "hybrid" else None)
     link = single_linkage if method == "jaccard" else average_linkage
     groups = ([lessons[i] for i in group] for group in link([each.point for each in lessons]))
     clusters = [
-        _cluster(_central_first(group), recent_after=latest_cycle - recent_window)
+        _cluster(_central_first(group), reader, recent_after=latest_cycle - recent_window)
         for group in groups
         if sum(len(lesson.observations) for lesson in group) >= min_cluster_size
     ]
@@ -55,7 +57,7 @@ def _central_first(lessons: Sequence[Lesson]) -> list[Lesson]:
     return sorted(lessons, key=lambda lesson: whole.similarity(lesson.point), reverse=True)
 
 
-def _cluster(lessons: Sequence[Lesson], recent_after: int) -> Cluster:
+def _cluster(lessons: Sequence[Lesson], reader: Reader, recent_after: int) -> Cluster:
     members = [observation for lesson in lessons for observation in lesson.observations]
     size = len(members)
     cohesion = cohesion_of(lessons)
@@ -63,11 +65,11 @@ def _cluster(lessons: Sequence[Lesson], recent_after: int) -> Cluster:
     confidence = confidence_of(size, cohesion, recent / size)
     roles = dict(Counter(sorted(member.role for member in members)).most_common())
     outcomes = Counter(member.outcome for member in members)
-    spokesmen = lessons[:SPOKESMEN]
-    stems = shared_keywords(spokesmen)
-    keywords = spell(stems, spokesmen)
+    speakers = lessons[:SPEAKERS]
+    stems = shared_keywords(speakers)
+    theme, keywords = name_of(stems, speakers, reader)
     return Cluster(
-        theme=theme_of(stems, spokesmen),
+        theme=theme,
         description=_describe(members, list(roles), keywords),
         keywords=keywords,
         confidence=confidence,
@@ -79,7 +81,7 @@ def _cluster(lessons: Sequence[Lesson], recent_after: int) -> Cluster:
         roles=tuple(roles),
         role_distribution=roles,
         reflection_ids=tuple(dict.fromkeys(member.reflection_id for member in members)),
-        suggested_lesson=suggest_lesson(stems, spokesmen),
+        suggested_lesson=suggest_lesson(stems, speakers, reader),
     )
 
 

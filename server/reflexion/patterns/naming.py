@@ -1,12 +1,14 @@
 """Name a cluster in its members' own words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
+from reflexion.patterns.groups import Group
 from reflexion.patterns.keywords import GENERIC_STEMS, MAX_KEYWORDS, Vector, strongest
 from reflexion.patterns.lessons import Lesson
 from reflexion.patterns.vocabulary import IMPERATIVES
+from reflexion.patterns.words import Reader, Word
 
 Phrase: TypeAlias = tuple[str, ...]
 
@@ -16,47 +18,52 @@ JOINERS = ("", " ", " to ", " of ")
 MIN_SHARE_OF_FIRST = {1: 0.15, 2: 0.4}
 
 
+class Name(NamedTuple):
+    theme: str
+    keywords: tuple[str, ...]
+
+
 def shared_keywords(lessons: Sequence[Lesson]) -> Vector:
     """The stems that hold a cluster together, strongest first, each with its weight."""
-    holders = Counter(stem for lesson in lessons for stem in {word.stem for word in lesson.words})
-    weights: Vector = defaultdict(float)
-    for lesson in lessons:
-        for stem, weight in lesson.point.keywords.items():
-            weights[stem] += weight * holders[stem]
+    holders = Counter(stem for lesson in lessons for stem in lesson.point.keywords)
+    totals = Group.union(lesson.point for lesson in lessons).keywords
+    weights = {stem: total * holders[stem] for stem, total in totals.items()}
     shared = {stem: weight for stem, weight in weights.items() if holders[stem] > 1} or weights
     telling = {stem: shared[stem] for stem in shared if stem not in GENERIC_STEMS} or shared
     return {stem: telling[stem] for stem in strongest(telling, MAX_KEYWORDS)}
 
 
-def spell(stems: Vector, lessons: Sequence[Lesson]) -> tuple[str, ...]:
-    """Each stem as the members most often write it."""
-    spellings: dict[str, Counter[str]] = {stem: Counter() for stem in stems}
+def name_of(stems: Vector, lessons: Sequence[Lesson], reader: Reader) -> Name:
+    """A theme, and each stem as the members most often write it."""
+    spellings: dict[Phrase, list[str]] = defaultdict(list)
     for lesson in lessons:
-        for word in lesson.words:
-            if word.stem in spellings:
-                spellings[word.stem][lesson.text[word.start : word.end].lower()] += 1
-    return tuple(dict.fromkeys(map(_commonest, spellings.values())))
+        words = list(reader.find(stems, lesson.text))
+        for phrase, spelling in dict(_phrases(lesson.text, words)).items():
+            spellings[phrase].append(spelling)
+    keywords = dict.fromkeys(_commonest(spellings[(stem,)]).lower() for stem in stems)
+    recurring = {
+        phrase: each
+        for phrase, each in spellings.items()
+        if len(phrase) == 1 or len(each) >= min(len(lessons), 2)
+    }
+    return Name(_theme(stems, recurring), tuple(keywords))
 
 
-def theme_of(stems: Vector, lessons: Sequence[Lesson]) -> str:
-    """The one or two recurring phrases that carry the most weight, such as "Test coverage"."""
-    spellings: dict[Phrase, Counter[str]] = defaultdict(Counter)
-    for lesson in lessons:
-        for phrase, spelling in dict(_phrases(lesson, stems)).items():
-            spellings[phrase][spelling] += 1
+def _theme(stems: Vector, spellings: Mapping[Phrase, list[str]]) -> str:
+    """The one or two phrases that carry the most weight, such as "Test coverage and quality"."""
     scores = {
-        phrase: sum(stems[stem] for stem in phrase) * counts.total() ** 0.25
-        for phrase, counts in spellings.items()
-        if len(phrase) == 1 or counts.total() >= min(len(lessons), 2)
+        phrase: sum(stems[stem] for stem in phrase) * len(each) ** 0.25
+        for phrase, each in spellings.items()
     }
     first, *others = sorted(scores, key=scores.__getitem__, reverse=True)
     theme = _commonest(spellings[first])
     least = MIN_SHARE_OF_FIRST.get(len(first), 1) * scores[first]
     for phrase in others:
-        second = _commonest(spellings[phrase])
-        if scores[phrase] > least and {*phrase}.isdisjoint(first) and second not in theme:
-            theme += f" and {second}" if theme.isascii() else f", {second}"
-            break
+        if scores[phrase] > least and {*phrase}.isdisjoint(first):
+            second = _commonest(spellings[phrase])
+            if second not in theme:
+                joiner = " and " if (theme + second).isascii() else ", "
+                return capitalised(theme + joiner + second)
     return capitalised(theme)
 
 
@@ -66,22 +73,24 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if opening.isalpha() and opening.islower() else text
 
 
-def _commonest(spellings: Counter[str]) -> str:
+def _commonest(spellings: list[str]) -> str:
+    counts = Counter(map(str.lower, spellings))
     # "Coordination" names a subject better than "coordinate" does.
-    return max(spellings, key=lambda spelling: (spelling not in IMPERATIVES, spellings[spelling]))
+    best = max(counts, key=lambda spelling: (spelling not in IMPERATIVES, counts[spelling]))
+    written = next(spelling for spelling in spellings if spelling.lower() == best)
+    return " ".join(map(_uncapitalised, written.split()))
 
 
-def _phrases(lesson: Lesson, stems: Vector) -> Iterator[tuple[Phrase, str]]:
-    """Each unbroken run of keywords, with its spelling."""
-    for position, first in enumerate(lesson.words):
+def _phrases(text: str, words: Sequence[Word]) -> Iterator[tuple[Phrase, str]]:
+    """Each unbroken run of the words, with its spelling."""
+    for position, first in enumerate(words):
         phrase: Phrase = ()
         end = first.start
-        for word in lesson.words[position : position + MAX_PHRASE_WORDS]:
-            gap = lesson.text[end : word.start]
-            if word.stem not in stems or word.stem in phrase or gap not in JOINERS:
+        for word in words[position : position + MAX_PHRASE_WORDS]:
+            if word.stem in phrase or text[end : word.start] not in JOINERS:
                 break
             phrase, end = (*phrase, word.stem), word.end
-            yield phrase, " ".join(map(_uncapitalised, lesson.text[first.start : end].split()))
+            yield phrase, text[first.start : end]
 
 
 def _uncapitalised(word: str) -> str:

@@ -52,11 +52,16 @@ TEST_NOISE = _words("""
 """Any failed test may say these, whatever its cause."""
 
 IMPERATIVES = _words("""
-    accept add agree align always ask avoid check close compare confirm consider coordinate create
-    define derive do document don't draft ensure follow give handle include install invest keep let
-    make match move never pair pass pin plan prefer prioritize put read rebuild record refresh
-    remove replace resolve retry review run schedule set share split start stop sync talk test track
-    treat try update upgrade use validate verify wait write
+    accept activate add agree align allow always apply ask assert assume avoid batch begin build
+    call catch check choose clean clear close commit communicate compare configure confirm consider
+    convert coordinate create declare define delete derive disable do document don't draft enable
+    encourage ensure escape establish fix flag follow give guard handle import include inspect
+    install invest involve isolate keep let limit list look make match measure mock monitor move
+    never notify pair pass pin plan prefer prescribe prioritize put raise read rebuild record
+    refresh regenerate reinstall remove rename replace reproduce rerun reset resolve restart retry
+    reuse review rotate run sanitize save schedule search send separate set share ship specify split
+    start stop store switch sync take talk tell test track treat trust try update upgrade use
+    validate verify wait wrap write
 """)
 """Words with which an instruction commonly opens."""
 

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Container, Iterator
+from functools import cache
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import Stemmer
@@ -19,10 +21,9 @@ _UNSPACED = "\u0e00-\u0eff\u3400-\u9fff\u30a1-\u30fa\u30fc\uac00-\ud7af"
 _HIRAGANA = "\u3040-\u309f"  # mostly grammar, so it serves as a space
 _VOWEL_SIGNS = "\u0300-\u036f\u0900-\u0963\u0980-\u0dff"  # `\w` leaves these out
 _LETTERS = rf"(?:[^\W{_UNSPACED}{_HIRAGANA}]++|[{_VOWEL_SIGNS}])++"
-_TOKEN = re.compile(rf"([{_UNSPACED}]+)|{_LETTERS}(?:[-.]{_LETTERS})*")
+_TOKEN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|{_LETTERS}(?:[-.]{_LETTERS})*")
 _PART = re.compile(r"[^-]+")
 _CHINESE_PARTICLES = str.maketrans(dict.fromkeys("的了是在和与把被都也就请", " "))
-_ASIDE = re.compile(r"—| [-–]{1,2} |; ")
 _FRAME = re.compile(r'\s*(?:at [^\s(]+\(|at .*:\d+\)?$|File ".*", line \d)')
 _REFERENCE = re.compile(r"^(?:L|#)\d+(?::| [-–—]) | \((?:L|#)\d+\)")
 _COMPARED_VALUES = re.compile(r"[Ee]xpected(?: same)?: ?<.*")
@@ -33,8 +34,6 @@ class Word(NamedTuple):
     start: int
     end: int
     """The parts of a compound such as "sign-off" all have the span of the whole."""
-    aside: bool
-    """Whether it follows a dash or a semicolon, where a lesson tends to give its reasons."""
 
 
 def tidy(lesson: str) -> str:
@@ -47,53 +46,70 @@ def tidy(lesson: str) -> str:
     return unicodedata.normalize("NFC", _REFERENCE.sub("", text))
 
 
-def words_of(text: str) -> list[Word]:
-    """The words that can be keywords, in order."""
-    text = _COMPARED_VALUES.sub(lambda values: " " * len(values[0]), text)
-    text = text if text.isascii() else text.translate(_CHINESE_PARTICLES)
-    aside = _ASIDE.search(text)
-    aside_at = aside.start() if aside else len(text)
-    return [Word(stem, start, end, start > aside_at) for stem, start, end in _stems_in(text)]
+class Reader:
+    """Finds the words that can be keywords. It remembers what it has read, so use one per job."""
+
+    def __init__(self) -> None:
+        self._english = Stemmer.Stemmer("english", 0)
+        self._russian = Stemmer.Stemmer("russian", 0)
+        self._words_in = cache(self._parse)
+        self._stems: dict[str, tuple[str, ...]] = {}
+
+    def stems(self, text: str) -> tuple[str, ...]:
+        if text not in self._stems:
+            words = chain.from_iterable(map(self._words_in, _chunks(text)))
+            self._stems[text] = tuple(map(attrgetter("stem"), words))
+        return self._stems[text]
+
+    def find(self, stems: Container[str], text: str) -> Iterator[Word]:
+        """Where the words with these stems are."""
+        offset = 0
+        for chunk in _chunks(text):
+            for stem, start, end in self._words_in(chunk):
+                if stem in stems:
+                    yield Word(stem, offset + start, offset + end)
+            offset += len(chunk) + 1
+
+    def _parse(self, chunk: str) -> tuple[Word, ...]:
+        words: list[Word] = []
+        for token in _TOKEN.finditer(chunk):
+            start, end = token.span()
+            if token["unspaced"]:
+                words += (Word(chunk[at : at + 2], at, at + 2) for at in range(start, end - 1))
+            else:
+                words += self._parts(chunk, start, end)
+        return tuple(words)
+
+    def _parts(self, chunk: str, start: int, end: int) -> Iterator[Word]:
+        # In `java.io.IOException`, the package says nothing that the class does not.
+        name = chunk.rfind(".", start, end) + 1
+        if name and chunk[name].isupper():
+            start = name
+        parts = list(_PART.finditer(chunk, start, end))
+        is_compound = len(parts) == 2 and end - start <= MAX_LETTERS
+        for part in parts:
+            word = unicodedata.normalize("NFKC", part[0]).lower()
+            if _is_keyword(word):
+                yield Word(self._stem(word), *((start, end) if is_compound else part.span()))
+
+    def _stem(self, word: str) -> str:
+        stemmer = self._russian if "а" <= word[0] <= "я" else self._english
+        stem: str = stemmer.stemWord(ABBREVIATIONS.get(word, word))
+        # Snowball keeps "verify" (verifi) apart from "verification" (verif).
+        return stem[:-1] if stem.endswith("ifi") else stem
 
 
-def stem_of(word: str) -> str:
-    word = word.lower()
-    # A stemmer cannot be shared between threads, and costs little to make.
-    stemmer = Stemmer.Stemmer("russian" if "а" <= word[:1] <= "я" else "english", 0)
-    stem: str = stemmer.stemWord(ABBREVIATIONS.get(word, word))
-    # Snowball keeps "verify" (verifi) apart from "verification" (verif).
-    return stem[:-1] if stem.endswith("ifi") else stem
-
-
-def _stems_in(text: str) -> Iterator[tuple[str, int, int]]:
-    for token in _TOKEN.finditer(text):
-        start, end = token.span()
-        if token[1]:
-            yield from ((text[at : at + 2], at, at + 2) for at in range(start, end - 1))
-            continue
-        for stem, left, right in _stems_of_token(token[0]):
-            yield stem, start + left, start + right
-
-
-@lru_cache(maxsize=20_000)
-def _stems_of_token(token: str) -> tuple[tuple[str, int, int], ...]:
-    # In `java.io.IOException`, the package says nothing that the class does not.
-    name = token.rpartition(".")[2]
-    start = len(token) - len(name) if name[0].isupper() else 0
-    parts = list(_PART.finditer(token, start))
-    is_compound = len(parts) == 2 and len(token) <= MAX_LETTERS
-    return tuple(
-        (stem_of(word), *((start, len(token)) if is_compound else part.span()))
-        for part in parts
-        if _is_keyword(word := unicodedata.normalize("NFKC", part[0]).lower())
-    )
+def _chunks(text: str) -> list[str]:
+    """The text split at each single space, so that lengths add up to offsets."""
+    if "xpected" in text:
+        text = _COMPARED_VALUES.sub(lambda values: " " * len(values[0]), text)
+    if not text.isascii():
+        text = text.translate(_CHINESE_PARTICLES)
+    return text.replace("\n", " ").split(" ")
 
 
 def _is_keyword(word: str) -> bool:
-    return (
-        MIN_LETTERS <= len(word) <= MAX_LETTERS
-        and word not in STOP_WORDS
-        and word not in TEST_NOISE
-        # "e2e" and "utf8" are words; numbers, hashes and ids are not.
-        and sum(map(str.isalpha, word)) >= max(1, 2 * sum(map(str.isdigit, word)))
-    )
+    if not MIN_LETTERS <= len(word) <= MAX_LETTERS or word in STOP_WORDS or word in TEST_NOISE:
+        return False
+    # "e2e" and "utf8" are words; numbers, hashes and ids are not.
+    return word.isalpha() or sum(map(str.isalpha, word)) >= max(1, 2 * sum(map(str.isdigit, word)))
