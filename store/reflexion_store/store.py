@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reflexion_store import records
 from reflexion_store.database import Database
@@ -40,6 +40,10 @@ class Store:
         self.decisions = Table(db, "decisions", records.Decision)
         self.lessons = Table(db, "lessons", records.Lesson)
         self.surveys = Table(db, "surveys", records.Survey)
+
+    @property
+    def tables(self) -> list[Table[Any]]:
+        return [member for member in vars(self).values() if isinstance(member, Table)]
 
     def figures(self, project: str | None, since: datetime | None = None) -> Figures:
         return Figures(self.db, project, since)

@@ -121,7 +121,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.reply_error(404, "not_found_error")
 
-    do_GET = do_HEAD = do_POST = handle_request
+    do_GET = do_HEAD = do_POST = handle_request  # noqa: N815
 
     def reply_to_message(self, request: dict) -> None:
         step = pick_step(self.server.script, request)

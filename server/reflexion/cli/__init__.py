@@ -20,14 +20,21 @@ COMMANDS = {
     "stats": "stats",
     "list": "browse",
     "show": "browse",
+    "edit": "edit",
     "retire": "states",
     "restore": "states",
+    "forget": "forget",
+    "prune": "forget",
+    "import": "transfer",
+    "export": "transfer",
     "patterns": "patterns",
     "suggest": "patterns",
     "accept": "patterns",
     "reject": "patterns",
     "playbook": "playbook",
     "terminal": "terminal",
+    "heal": "heal",
+    "review": "review",
 }
 """Each command with its module, in the order of `--help`."""
 
