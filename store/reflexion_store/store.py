@@ -13,6 +13,7 @@ from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
+from reflexion_store.tables.trials import Tasks
 
 if TYPE_CHECKING:
     from reflexion_store.search.engine import Search
@@ -40,6 +41,10 @@ class Store:
         self.decisions = Table(db, "decisions", records.Decision)
         self.lessons = Table(db, "lessons", records.Lesson)
         self.surveys = Table(db, "surveys", records.Survey)
+
+        self.tasks = Tasks(db, "tasks", records.Task)
+        self.attempts = Table(db, "attempts", records.Attempt)
+        self.reviews = Table(db, "reviews", records.Review)
 
     @property
     def tables(self) -> list[Table[Any]]:

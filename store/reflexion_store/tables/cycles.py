@@ -11,14 +11,17 @@ class Cycles:
 
     def highest(self, project: str) -> int:
         """0 in a new project."""
-        return self._max(("failures", "occurrences"), "project = ?", [project]) or 0
+        return self._max(("failures", "occurrences", "tasks"), "project = ?", [project]) or 0
 
     def of_task(self, project: str, task_id: str | None) -> int | None:
         if task_id is None:
             return None
         # The expression keeps the planner on the task's index, not on the project's larger one.
         tables = ("failures", "occurrences", "runs")
-        return self._max(tables, "task_id = ? AND project || '' = ?", [task_id, project])
+        cycle = self._max(tables, "task_id = ? AND project || '' = ?", [task_id, project])
+        if cycle is None:
+            return self._max(("tasks",), "id = ? AND project || '' = ?", [task_id, project])
+        return cycle
 
     def next(self, project: str, task_id: str | None = None) -> int:
         """The task's cycle if it has one, else a new one."""

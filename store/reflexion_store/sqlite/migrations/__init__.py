@@ -10,9 +10,10 @@ from reflexion_store.sqlite.migrations import (
     m002_search,
     m003_evidence,
     m004_lessons,
+    m005_trials,
 )
 
-_MODULES = (m001_reflections, m002_search, m003_evidence, m004_lessons)
+_MODULES = (m001_reflections, m002_search, m003_evidence, m004_lessons, m005_trials)
 STEPS = {module.__name__.rpartition(".")[2]: module.apply for module in _MODULES}
 
 
