@@ -13,8 +13,9 @@ from reflexion.patterns.neighbours import neighbours
 MIN_SIMILARITY = 0.135
 MAX_ROUNDS = 3
 
-# A member stays if its fit is at least this, and at least this share of the median fit.
+# The fit that a member needs is a share of its group's median fit, within these bounds.
 MIN_FIT = 0.25
+AMPLE_FIT = 0.4
 MIN_SHARE_OF_MEDIAN = 0.6
 
 JACCARD_KEYWORDS = 5
@@ -53,7 +54,7 @@ def _join_neighbours(groups: Sequence[Group]) -> list[Group]:
     queue = [(-value, a, b) for value, a, b in similarities if value >= MIN_SIMILARITY]
     heapq.heapify(queue)
     parents = list(range(len(groups)))
-    queued = set()
+    queued = set()  # many old pairs come to stand for the same two groups
     while queue:
         negated_bound, a, b = heapq.heappop(queue)
         a, b = _root(parents, a), _root(parents, b)
@@ -79,7 +80,7 @@ def _shed_stragglers(members: list[int], lessons: Sequence[Group]) -> list[list[
         if len(core) < 2:
             break
         fits = _fits([lessons[member] for member in core])
-        least = max(MIN_FIT, MIN_SHARE_OF_MEDIAN * median(fits))
+        least = min(max(MIN_SHARE_OF_MEDIAN * median(fits), MIN_FIT), AMPLE_FIT)
         core = [member for member, fit in zip(core, fits, strict=True) if fit >= least]
     stragglers = [[member] for member in sorted({*members} - {*core})]
     return [sorted(core), *stragglers] if core else stragglers
