@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from reflexion.terminal.text import plain
 
-END_BYTES = 2_000_000
-BLOCK_BYTES = 500_000
+END_BYTES = 1_000_000
+BLOCK_BYTES = 250_000
 LINE_BYTES = 500
-BYTES_PER_WORD = 250_000
+BYTES_PER_WORD = 100_000
 # Between the two ends, a line is kept if it has one of these. Each word has an allowance of its
 # own, so that a million lines about one cannot crowd out the single line about another.
 TELLING_WORDS = (

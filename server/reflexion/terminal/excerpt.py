@@ -65,7 +65,7 @@ def _end_of(text: str, room: int) -> str:
 
 
 def _error_lines(text: str, room: int) -> str:
-    """Distinct error lines: the first ones, which hold causes, and the last, which hold verdicts."""
+    """Distinct error lines: the first, which hold causes, and the last, which hold verdicts."""
     by_shape: dict[str, str] = {}
     for line in islice(_lines_with_errors(text), MOST_ERROR_LINES):
         by_shape.setdefault(re.sub(r"\d+", "0", line), line + "\n")

@@ -19,7 +19,7 @@ from reflexion.terminal.text import Decoder
 
 @dataclass(frozen=True, slots=True)
 class Execution:
-    """What a command printed and what that means. A time-out is a failure; a cancellation is not."""
+    """What a command printed, and what that means. A time-out has failed; a cancellation not."""
 
     stdout: str
     stderr: str

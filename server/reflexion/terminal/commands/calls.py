@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from reflexion.terminal.commands.syntax import Part, split, unquote
 
 DEEPEST = 4
+END_CHARS = 300
 SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell", "script"}
 KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"}
 KEYWORDS |= {"and", "or", "not", "begin", "end"}
@@ -62,7 +63,9 @@ class Call:
 
     @property
     def line(self) -> str:
-        return " ".join((self.program, *self.arguments))
+        """The call as text, short enough for any pattern. Options are at one end or the other."""
+        line = " ".join((self.program, *self.arguments))
+        return line if len(line) <= 2 * END_CHARS else f"{line[:END_CHARS]} {line[-END_CHARS:]}"
 
 
 def calls_of(command: str) -> list[Call]:

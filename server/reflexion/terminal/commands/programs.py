@@ -5,12 +5,11 @@ from functools import cache
 
 from reflexion.terminal.commands.calls import Call
 
-LONGEST_LINE = 1000
-
 # These show stored text, which may well be some earlier run's results.
 SHOWS = (
     "cat|bat|tac|nl|head|tail|less|more|[efz]?grep|rg|ag|ack|sed|[gm]?awk|cut|sort|uniq|tr|column"
     "|fold|fmt|rev|paste|jq|yq|zcat|bzcat|xzcat|strings|xxd|od|hexdump|diff|cmp|comm|tee|man"
+    r"|json\.tool|pygmentize"
     "|journalctl|dmesg|get-content|gc|select-string|sls|findstr|select-object|out-string"
 )
 LOOKS = (
@@ -50,6 +49,14 @@ CHECKS = (
     r" (?:t|tests?|spec|check|lint|type-?check|verify)(?::(?!fix|update)\S+)?(?=$| -)"
     r"|(?:playwright|dotnet|mix|deno|bun|rails) test",
 )
+BUILDS = (
+    r"(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-\d+)?|javac|kotlinc|rustc|esbuild|rollup|webpack"
+    r"|tsc(?!.* --(?:noEmit|init|showConfig))|cmake --build|meson compile"
+    r"|(?:go|cargo|dotnet|swift|zig|vite|next|docker|npm|pnpm|yarn|bun)(?: run)? build"
+    r"|(?:make|ninja)(?: -C \S+| -j ?\d*| -\S+| \w+=\S*)*(?: all| build)?$",
+)
+# With these options a compiler or a build tool builds nothing.
+DESCRIBES = (r"\S+ (?:-[vVh]|-version)$|.* (?:-E|-MM?|-dump\w+|--?print\S*|--explain)",)
 FIXES = (
     r".* (?:--fix(?:-only)?|--write|--apply\S*|--auto-?correct\S*|--add-noqa|--install-types"
     r"|--update-?[Ss]napshots?|--snapshot-update|-?-update|--bless)"
@@ -69,6 +76,8 @@ ANSWERS = (
     r"[efz]?grep|rg|ag|ack|findstr|diff|cmp|test|\[\[?|which|type|pgrep|pidof|lsof"
     r"|git(?: -[Cc] \S+| --\S+)* (?:diff\S*|grep|check-ignore|merge-base)|jq (?:.* )?-e",
 )
+# At the end of a pipe, these give the verdict where other filters only show the output.
+ASSERTS = (r"diff|cmp|(?:e?grep|rg) (?:.* )?-[a-z]*q[a-z]*|jq (?:.* )?-e",)
 
 
 def looks(call: Call) -> bool:
@@ -84,6 +93,10 @@ def checks(call: Call) -> bool:
     return _is(CHECKS, call) and not _is(FIXES, call)
 
 
+def builds(call: Call) -> bool:
+    return _is(BUILDS, call) and can_report(call) and not _is(DESCRIBES, call)
+
+
 def can_report(call: Call) -> bool:
     """Whether results in its output could be its own."""
     return not (looks(call) or _is(CHORES, call) or _is(LISTS, call))
@@ -94,12 +107,11 @@ def answers(call: Call) -> bool:
 
 
 def asserts(call: Call) -> bool:
-    """Whether it is at the end of a pipe to give the verdict, not to show the output."""
-    return _is((r"diff|cmp|(?:e?grep|rg) (?:.* )?-[a-z]*q[a-z]*|jq (?:.* )?-e",), call)
+    return _is(ASSERTS, call)
 
 
 def _is(patterns: tuple[str, ...], call: Call) -> bool:
-    return _compiled(patterns).match(call.line[:LONGEST_LINE]) is not None
+    return _compiled(patterns).match(call.line) is not None
 
 
 @cache

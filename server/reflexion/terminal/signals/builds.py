@@ -1,56 +1,59 @@
 """How compilers, bundlers and build tools state their verdicts."""
 
-from reflexion.terminal.signals.formats import PLACE, Build
-from reflexion.terminal.signals.linters import CLIPPY, TYPE_CHECK
+from reflexion.terminal.signals.formats import Build
+from reflexion.terminal.signals.patterns import (
+    BUILDING,
+    CLIPPY,
+    DEVELOPING,
+    FILE,
+    PLACE,
+    TYPE_CHECK,
+)
 
-BUILDING = r"(?i)build|compil|bundle|pack|^(?:\S*(?:cc|\+\+|make)|clang\S*|ninja|[a-z]+c|zig|go)\b"
-SOURCE = r"[^\s:]+\.(?:[chmsS]|cc|cpp|cxx|hpp|mm|cu|f90|swift)"
+C_SOURCE = rf"{FILE}\.(?:[chmsS]|cc|cpp|cxx|hpp|mm|cu|f90|swift)"
+ANALYSERS = "tidy|cppcheck|lint|mypy"
 
 KNOWN = (
     Build("cargo", r"error: (?:could not compile `|failed to run custom build)", unless=CLIPPY),
     Build("cargo", r"(?P<ok>Finished) .*target\(s\) in "),
     Build("rustc", r"error: aborting due to "),
     Build("go", r"FAIL\t\S++ \[(?:build|setup) failed\]"),
-    Build(
-        "go",
-        r"[^\s:]+\.go:\d++:\d++: ",
-        when=r"\bgo (?:build|install|run)\b",
-        unless=r"\bvet\b|lint",
-    ),
-    Build("cc", rf"{SOURCE}:\d++:(?:\d++:)? (?:fatal )?error: ", unless="tidy|cppcheck|lint"),
+    Build("go", rf"{FILE}\.go:\d++:\d++: ", when=r"\bgo (?:build|install|run)", unless="vet|lint"),
+    Build("cc", rf"{C_SOURCE}:\d++:(?:\d++:)? (?:fatal )?error: ", unless=ANALYSERS),
     Build("cc", r"(?:collect2|cc1\w*+|[\w+-]*(?:gcc|g\+\+|clang)[\d+-]*+|cc): (?:fatal )?error: "),
     Build("cmake", r"-- Configuring incomplete, errors occurred|CMake Error"),
     Build("cmake", r"(?:\[100%\] )?(?P<ok>Built target) "),
     Build("ninja", r"ninja: (?:build stopped|error:)"),
-    Build(
-        "ninja",
-        r"(?P<ok>ninja: no work to do|\[(?P<steps>\d++)/(?P=steps)\] (?:Link|Build|Compil|Generat|cc |gcc ))",
-    ),
+    Build("ninja", r"(?P<ok>ninja: no work to do|\[(?P<steps>\d++)/(?P=steps)\] Linking )"),
     Build("meson", r"\S*meson\.build:\d++:\d++: ERROR"),
-    Build("javac", r"[^\s:]+\.java:\d++: error: "),
-    Build("maven", r"\[\w++\] (?:BUILD (?:(?P<ok>SUCCESS)|FAILURE)|COMPILATION ERROR)"),
-    Build("gradle", r"BUILD (?:(?P<ok>SUCCESSFUL)|FAILED)(?: in |$)"),
-    Build("dotnet", r"Build (?:(?P<ok>succeeded)|FAILED|failed)(?:\.$| with \d| in [\d.]++s)"),
+    Build("javac", rf"{FILE}\.java:\d++: error: "),
+    Build("maven", r"\[[A-Z]++\] (?:BUILD (?:(?P<ok>SUCCESS)|FAILURE)|COMPILATION ERROR)"),
+    Build(
+        "gradle",
+        r"BUILD (?:(?P<ok>SUCCESSFUL)|FAILED)(?: in |$)",
+        when=rf"gradle|ant\b|{DEVELOPING}",
+    ),
+    Build(
+        "dotnet",
+        r"Build (?:(?P<ok>succeeded)|FAILED|failed)(?:\.$| with \d| in [\d.]++s)",
+        when=f"dotnet|{DEVELOPING}",
+    ),
     Build("dotnet", r"\S.*: error (?:CS|FS|BC|MSB|NU|NETSDK)\d++: "),
     Build("tsc", r"(?:\S.*(?:\):| -) )?error TS\d++: ", unless=TYPE_CHECK),
-    Build("vite", r"(?:[✗x] Build failed|error during build:|✓ (?P<ok>built) in )"),
+    Build("vite", r"[✗x] Build failed|error during build:|✓ (?P<ok>built) in "),
     Build("esbuild", r"[✘X] \[ERROR\] |⚡ (?P<ok>Done) in "),
+    Build("webpack", r"webpack .*compiled (?:(?P<ok>successfully|with \d++ warn)|with \d++ error)"),
+    Build("rollup", r"\[!\] .*Error|(?P<ok>created) .* in [\d.]++m?s$", when="rollup|build"),
     Build(
-        "webpack",
-        r"(?:webpack|[Rr]spack) .*compiled (?:(?P<ok>successfully|with \d++ warn)|with \d++ error)",
+        "next",
+        r"(?:✓ )?(?P<ok>Compiled (?:successfully|with warnings))|Failed to compile\.?$",
+        when=DEVELOPING,
     ),
-    Build("rollup", r"\[!\] .*Error|(?P<ok>created) .* in [\d.]++m?s$"),
-    Build("next", r"(?:✓ )?(?P<ok>Compiled (?:successfully|with warnings))|Failed to compile"),
-    Build(
-        "python build", r"(?P<ok>Successfully built) \S+\.(?:whl|tar\.gz)|ERROR Backend subprocess"
-    ),
+    Build("build", r"(?P<ok>Successfully built) \S+\.(?:whl|tar\.gz)|ERROR Backend subprocess"),
     Build("mix", r"== Compilation error|(?P<ok>Generated) \w++ app$"),
-    Build("swift", r"(?P<ok>Build complete!)"),
+    Build("swift", r"(?P<ok>Build complete!) \("),
     Build("xcodebuild", r"\*\* BUILD (?:(?P<ok>SUCCEEDED)|FAILED) \*\*"),
-    Build(
-        "docker",
-        r"ERROR: failed to (?:build|solve)|(?P<ok>#\d++ writing image |Successfully tagged )",
-    ),
+    Build("docker", r"ERROR: failed to (?:build|solve)|(?P<ok>#\d++ writing image )"),
 )
 
 GENERAL = (
@@ -58,20 +61,18 @@ GENERAL = (
         "build",
         rf"{PLACE}(?::\d++)?:? (?i:(?:fatal )?error)\b",
         when=BUILDING,
-        unless="lint|mypy|check|tidy",
+        unless=f"{ANALYSERS}|{CLIPPY}|check",
     ),
     Build(
         "build",
-        r"(?i:[^\w\n]*+(?:error:? )?(?:build|compilation) (?:failed|(?P<ok>succe|complete|finished)))",
+        r"(?i:[^\w\n]*+(?:error:? )?(?:build|compilation) (?:failed|(?P<ok>succe|complete)))",
         when=BUILDING,
     ),
 )
 
-# These say that a step failed, without saying that it was a build step.
-STOPPED = (
-    Build(
-        "make",
-        r"g?make(?:\[\d++\])?: \*\*\* (?!\[.*(?:test|check|lint|cov|run))",
-        unless=r"make .*(?:test|check|lint)",
-    ),
+# make says only that a step failed, so this counts where no test or linter owns the failure.
+MAKE_STOPPED = Build(
+    "make",
+    r"g?make(?:\[\d++\])?: \*\*\* (?!\[.*: (?:tests?|check|lint|coverage|run)\])",
+    unless=r"^g?make (?:.* )?(?:test|check|lint|cov|run)",
 )

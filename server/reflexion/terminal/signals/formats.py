@@ -14,10 +14,6 @@ from reflexion.terminal.signals.signal import Signal, SignalType
 MOST_METRICS = 10
 NAME_CHARS = 80
 
-NUMBER = r"\d++(?:,\d{3})*+(?:\.\d++)?"
-TIME_UNIT = r"(?:[nuµμm]?s(?:ecs?|econds)?)\b"
-PLACE = r"[^\s:]++:\d++"
-
 OUTCOMES = {
     "passed": "pass passed passes passing ok succeeded successful success successes",
     "failed": "fail failed fails failing failure failures error errors errored broken",
@@ -25,6 +21,7 @@ OUTCOMES = {
     "total": "test tests total run runs example examples spec specs doctest doctests properties",
 }
 OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in words.split()}
+OUTCOME_OF_MARK = {".": "passed", "F": "failed", "E": "failed"}
 NUMBER_FIRST = r"(?<![\w.])(?P<n>\d++) (?:(?:tests?|checks?|specs?) (?=[pfs]))?(?P<word>[a-z]++)"
 WORD_FIRST = r"\b(?P<word>[a-z]++) ?[:=] *+(?P<n>\d++)(?![\w.]\w)"
 
@@ -46,9 +43,9 @@ class Format(ABC):
 
     def read(self, lines: str, command: str) -> list[Signal]:
         """`lines` has a newline before each line."""
-        if self._literal not in lines or not re.search(self.when, command):
+        if self._literal not in lines or not re.search(self.when, command, re.MULTILINE):
             return []
-        if self.unless and re.search(self.unless, command):
+        if self.unless and re.search(self.unless, command, re.MULTILINE):
             return []
         if not re.search(self.needs, lines, re.MULTILINE):
             return []
@@ -81,7 +78,7 @@ class Tests(Format):
     """Groups: `passed`, `failed`, `errors`, `skipped`, `total`, or a `tally` of them in words.
 
     A group that is no number counts as one test. Passes or failures that are not stated are what
-    `total` leaves. `green` is a verdict with no count.
+    `total` leaves. `marks` is a row of dots and letters, and `green` a verdict with no count.
     """
 
     together: bool = False
@@ -109,7 +106,7 @@ class Lint(Format):
             for groups in matches
             if "clean" not in groups
         )
-        return [Signal(SignalType.LINT_ERROR, self.tool, count)]
+        return [Signal(SignalType.LINT_ERROR, self.tool, max(0, count))]
 
 
 class Build(Format):
@@ -135,7 +132,7 @@ class Metric(Format):
     unit: str = "s"
 
     def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
-        return [
+        metrics = (
             Signal(
                 SignalType.PERF_METRIC,
                 self.tool,
@@ -144,13 +141,15 @@ class Metric(Format):
                 unit=groups.get("unit", self.unit),
             )
             for groups in matches[:MOST_METRICS]
-        ]
+        )
+        return list(dict.fromkeys(metrics))
 
 
 def _counts(groups: dict[str, str]) -> Counter[str]:
     counts = _tally(groups.get("tally", ""))
     for name in groups.keys() & OUTCOME_OF.keys():
         counts[OUTCOME_OF[name]] += _count(groups[name])
+    counts.update(OUTCOME_OF_MARK.get(mark, "skipped") for mark in groups.get("marks", ""))
     return counts
 
 

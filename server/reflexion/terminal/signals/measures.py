@@ -1,12 +1,12 @@
 """How coverage tools and benchmarks state their figures."""
 
-from reflexion.terminal.signals.formats import NUMBER, TIME_UNIT, Coverage, Metric
+from reflexion.terminal.signals.formats import Coverage, Metric
+from reflexion.terminal.signals.patterns import DEVELOPING, MEASURING, NUMBER
 
-PERCENT = r"(?P<percent>\d{1,3}+(?:\.\d++)?)"
+PERCENT = r"(?P<percent>100(?:\.0++)?|\d\d?+(?:\.\d++)?)"
 VALUE = rf"(?P<value>{NUMBER})"
-TIME = rf"{VALUE} ?(?P<unit>{TIME_UNIT})"
+TIME = rf"{VALUE} ?(?P<unit>[nuµμm]?s(?:ecs?|econds)?)\b"
 RATE = r"(?P<unit>(?:ops?|req(?:uests)?|it|i|[kKMG]i?B)/s(?:ec)?)\b"
-MEASURING = r"(?i)bench|perf|profil|timeit|timing|speed|load-?test"
 
 KNOWN_COVERAGE = (
     Coverage(
@@ -15,8 +15,10 @@ KNOWN_COVERAGE = (
     Coverage(
         "coverage.py",
         rf"\|? ?\**TOTAL\**(?:[ |*]++\d++){{2,4}}[ |*]++{PERCENT}%[ |*]*+$",
+        when=DEVELOPING,
         last=True,
     ),
+    Coverage("coverage.py", rf"{PERCENT}$", when="coverage report .*format.total", last=True),
     Coverage("istanbul", rf"All files *+\| *+{PERCENT} *+\|", last=True),
     Coverage("istanbul", rf"Statements ++: {PERCENT}%", last=True),
     Coverage("node:test", rf"[#ℹ] all files *+\| *+{PERCENT}", last=True),
@@ -40,7 +42,8 @@ KNOWN_COVERAGE = (
 GENERAL_COVERAGE = (
     Coverage(
         "coverage",
-        rf"(?i:(?:(?:total|overall|lines?|statement|code|test) )*+coverage(?: is)?[ :=]++{PERCENT} ?%)",
+        r"(?i:(?:(?:total|overall|lines?|statement|code|test) )*+coverage(?: is)?)"
+        rf"[ :=]++{PERCENT} ?%",
         when=r"(?i)cov|test|spec",
         last=True,
     ),
@@ -63,6 +66,7 @@ KNOWN_METRICS = (
         "jmh", rf"(?P<name>\S++) .*(?:avgt|thrpt) ++(?:\d++ ++)?{VALUE} .*?(?P<unit>\w++/\w++)$"
     ),
     Metric("wrk", rf"(?P<name>Requests)(?:/sec| per second): ++{VALUE}", unit="req/s"),
+    Metric("perl", rf"(?P<name>\w++): .* wallclock secs .* @ {VALUE}/s", unit="ops/s"),
     Metric("time", rf"(?P<name>real)\s++(?:0m)?{VALUE}s?\nuser", unless="test|build|make"),
 )
 
@@ -70,7 +74,8 @@ GENERAL_METRICS = (
     Metric("timing", rf"(?P<name>[^\d\n].*?)[ :=|]++{VALUE} ?{RATE}", when=MEASURING),
     Metric(
         "timing",
-        rf"(?!(?i:.*(?:finished|passed|failed|built|compiled|done|ran \d)))(?P<name>\w.*?|\| .*?)[ :=|]++{TIME}",
+        r"(?!(?i:.*(?:finished|passed|failed|built|compiled|done|ran \d)))"
+        rf"(?P<name>\w.*?|\| .*?)[ :=|]++{TIME}",
         when=MEASURING,
         unless=r"test\b|build",
     ),

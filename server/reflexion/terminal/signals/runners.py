@@ -1,10 +1,8 @@
 """How test runners state their counts. A tool's summary comes before its line-by-line format."""
 
 from reflexion.terminal.signals.formats import Tests
+from reflexion.terminal.signals.patterns import TESTING
 
-TESTING = (
-    r"(?i)test|spec|check|verify|\b(?:ci|e2e|tap|bats|tox|nox|prove)\b|\.t\b|^(?:make|npm t)\b"
-)
 COUNTED = r"\d++ [a-z]++(?: [a-z]++)?"
 
 KNOWN = (
@@ -16,6 +14,7 @@ KNOWN = (
         unless="nextest",
     ),
     Tests("pytest", r"\S+::\S.* (?:(?P<passed>PASSED)|(?P<failed>FAILED|ERROR)) +\[ *\d+%\]$"),
+    Tests("pytest", r"(?:\S+\.py )?(?P<marks>[.FEsxX]++) ++\[ *+\d++%\]$"),
     Tests("pytest", r"(?P<failed>FAILED|ERROR) \S+\.py::"),
     Tests(
         "unittest",
@@ -27,7 +26,8 @@ KNOWN = (
     # JavaScript
     Tests(
         "jest",
-        r"Test Suites: (?P<failed>\d++) failed.*\nTests: ++(?:(?P<passed>\d++) passed, )?\d++ total",
+        r"Test Suites: (?P<failed>\d++) failed.*\n"
+        r"Tests: ++(?:\d++ (?:skipped|todo), )*+(?:(?P<passed>\d++) passed, )?\d++ total",
     ),
     Tests("jest", r"Tests: ++(?P<tally>(?:\d++ [a-z]++, )*+\d++ total)"),
     Tests(
@@ -39,6 +39,7 @@ KNOWN = (
         "mocha",
         r"(?P<passed>\d++) passing \(\d++\w++\)(?:\n\d++ pending)?(?:\n(?P<failed>\d++) failing)?",
     ),
+    Tests("mocha", r'"passes": (?P<passed>\d++),\n"pending": \d++,\n"failures": (?P<failed>\d++)'),
     Tests(
         "node:test",
         r"[#ℹ] pass (?P<passed>\d++)\n[#ℹ] fail (?P<failed>\d++)\n[#ℹ] cancelled (?P<errors>\d++)",
@@ -48,7 +49,8 @@ KNOWN = (
         "bun",
         r"(?P<passed>\d++) pass\n(?:\d++ (?:skip|todo|filtered out)\n)*(?P<failed>\d++) fail$",
     ),
-    Tests("ava", r"(?P<tally>\d++ (?:tests? (?:passed|failed)))$", when=r"\bava\b"),
+    Tests("ava", r"(?P<tally>\d++ tests? [a-z]++)$", when=r"\bava\b", needs=r"\d tests? passed$"),
+    Tests("ava", r"(?P<passed>✔) |(?P<failed>\d++) tests? failed$", when=r"\bava\b"),
     Tests(
         "playwright", r"(?P<tally>\d++ (?:passed|failed))(?: \([\d.]++\w++\))?$", when="playwright"
     ),
@@ -67,7 +69,8 @@ KNOWN = (
     Tests("go test", r"--- (?:(?P<passed>PASS)|(?P<failed>FAIL)): [^\s/]++ \("),
     Tests(
         "go test",
-        r'\{.*"Action":"(?:(?P<passed>pass)|(?P<failed>fail))","Package":"[^"\n]*+","Test":"[^"/\n]++"',
+        r'\{.*"Action":"(?:(?P<passed>pass)|(?P<failed>fail))","Package":"[^"\n]*+",'
+        r'"Test":"[^"/\n]++"',
     ),
     Tests(
         "go test",
@@ -105,12 +108,16 @@ KNOWN = (
     ),
     Tests(
         "prove",
-        r"Files=\d++, Tests=(?P<total>\d++),|\S++ ++\(Wstat: .*Tests: \d++ Failed: (?P<failed>\d++)\)",
+        r"Files=\d++, Tests=(?P<total>\d++),"
+        r"|\S++ ++\(Wstat: .*Tests: \d++ Failed: (?P<failed>\d++)\)",
         together=True,
     ),
     # C, C++ and others
     Tests(
-        "ctest", r"\d++% tests passed(?:, (?P<failed>\d++) tests? failed)? out of (?P<total>\d++)"
+        "ctest",
+        r"\d++% tests passed(?:, (?P<failed>\d++) tests? failed)? out of (?P<total>\d++)"
+        r"|\d++ - .* \((?P<skipped>Skipped)\)$",
+        together=True,
     ),
     Tests(
         "googletest",
@@ -144,7 +151,8 @@ GENERAL = (
     ),
     Tests(
         "tests",
-        r"(?i:(?P<tally>(?=.*(?:\b\d++ (?:\w++ )?(?:pass|succe)|\b(?:pass|succe)\w*+ ?[:=] *+\d))"
+        r"(?i:(?P<tally>(?=.*(?:\b\d++ (?:\w++ )?(?:pass|succe)"
+        r"|\b(?:pass|succe)\w*+ ?[:=] *+\d))"
         r"(?=.*(?:\b\d++ (?:\w++ )?fail|\bfail\w*+ ?[:=] *+\d)).*))",
         when=TESTING,
         last=True,
@@ -163,14 +171,15 @@ GENERAL = (
     ),
     Tests(
         "tests",
-        r"(?i:[^\w\n]*+(?:all |tests?:? )?(?P<tally>\d++ (?:(?:tests?|checks?) )?(?:pass|fail)(?:ed|ing)"
-        r"|(?:passed|failed): *+\d++$))",
+        r"(?i:[^\w\n]*+(?:all |tests?:? )?(?P<tally>"
+        r"\d++ (?:(?:tests?|checks?) )?(?:pass|fail)(?:ed|ing)|(?:passed|failed): *+\d++$))",
         when=TESTING,
     ),
     Tests(
         "tests",
-        r"\[? *+(?:(?P<passed>PASS(?:ED)?)|(?P<failed>FAIL(?:ED)?)) *+[]: ] *+\w",
+        r"\[? *+(?:(?P<passed>PASS(?:ED)?)|(?P<failed>FAIL(?:ED)?)) *+[\]: ] *+\w",
         when=TESTING,
         unless="ninja|go test",
     ),
+    Tests("tests", r"(?:(?P<passed>[✓✔])|(?P<failed>[✗✘✕])) \w", when=TESTING, unless="build"),
 )

@@ -18,7 +18,8 @@ class SignalType(StrEnum):
 class Signal:
     """Tests and lint have a `count`, coverage a `percent`, and a metric `name`, `value`, `unit`.
 
-    `delta` is left for a caller that knows the last run. A clean linter has a count of 0.
+    `delta` is left for a caller that knows the last run. A count of 0 is a clean linter, or
+    a test runner that passed without saying how many tests it ran.
     """
 
     type: SignalType
@@ -29,3 +30,9 @@ class Signal:
     name: str | None = None
     value: float | None = None
     unit: str | None = None
+
+    @property
+    def is_problem(self) -> bool:
+        if self.type in (SignalType.TEST_FAIL, SignalType.LINT_ERROR):
+            return bool(self.count)
+        return self.type is SignalType.BUILD_FAILURE

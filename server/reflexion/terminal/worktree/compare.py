@@ -14,6 +14,7 @@ from reflexion.terminal.worktree.git import Unknown
 from reflexion.terminal.worktree.survey import (
     ABSENT,
     LARGEST_FILE_BYTES,
+    Survey,
     fingerprint,
     modified_at,
     read,
@@ -84,17 +85,18 @@ def changes(snapshot: str, *, redact: Redact, until: float | None = None) -> Cha
     """
     try:
         record = _Record.unpack(snapshot)
-        root = Path(record.root)
-        before = _changed(record)
+        tree = survey(Path(record.folder))
+        before = _changed(record, tree)
     except (Unknown, OSError):
         return None
+    root = tree.root
     files = sorted(path for path in before if until is None or modified_at(root, path) <= until)
     edits: dict[str, tuple[str, str]] = {}
     for path in sorted(files, key=lambda path: (names.is_lock(path), names.is_test(path))):
         if len(edits) == MOST_SHOWN_FILES:
             break
         after = _text(read(root, path)) if modified_at(root, path) else ""
-        if (old := before[path]) is not None and after is not None and not names.is_secret(path):
+        if (old := before[path]) is not None and after is not None and not tree.is_private(path):
             edits[_displayed(path)] = (old if path in record.texts else redact(old), redact(after))
     return Changes([_displayed(path) for path in files], short_diff(edits))
 
@@ -109,9 +111,8 @@ def recently_changed_tests(folder: Path | str, within_s: float) -> bool:
     return any(names.is_test(path) and modified_at(tree.root, path) >= since for path in tree.paths)
 
 
-def _changed(record: _Record) -> dict[str, str | None]:
+def _changed(record: _Record, tree: Survey) -> dict[str, str | None]:
     """Each changed path, with its earlier text where that is known."""
-    tree = survey(Path(record.folder))
     if str(tree.root) != record.root:
         raise Unknown
     root = tree.root
@@ -139,7 +140,7 @@ def _texts(root: Path, paths: list[str], redact: Redact) -> list[tuple[str, str]
     """As much text as fits, newest first: a file that was just edited is likely to be again."""
     texts, room = [], KEPT_TEXT_BYTES
     for path in sorted(paths, key=lambda path: -modified_at(root, path)):
-        if (text := _text(read(root, path))) is not None and len(text) <= room:
+        if (text := _text(read(root, path, min(room, LARGEST_FILE_BYTES)))) is not None:
             texts.append((path, redact(text)))
             room -= len(text)
     return texts

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 TIMEOUT_S = 3
+UNTRACKED, IGNORED = "?", "!"
 
 
 class Unknown(Exception):
@@ -17,17 +18,14 @@ def root_of(folder: Path) -> Path | None:
 
 
 def status(root: Path) -> tuple[str | None, dict[str, str]]:
-    """HEAD, if there is one, and each path that differs from it, with git's mark for how.
-
-    The mark is `?` for an untracked path and `!` for an ignored one.
-    """
+    """HEAD, if there is one, and each path that differs from it, with git's mark for how."""
     options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames")
     listing = _run(root, "status", *options, "--untracked-files=all", "--ignored=matching")
     head, paths = None, {}
     for entry in os.fsdecode(listing).split("\0"):
         if entry.startswith("# branch.oid ") and not entry.endswith("(initial)"):
             head = entry.split()[2]
-        elif fields := {"1": 8, "u": 10, "?": 1, "!": 1}.get(entry[:1]):
+        elif fields := {"1": 8, "u": 10, UNTRACKED: 1, IGNORED: 1}.get(entry[:1]):
             paths[entry.split(" ", fields)[-1]] = entry[0]
     return head, paths
 

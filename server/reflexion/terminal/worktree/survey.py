@@ -4,14 +4,14 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
 from reflexion.terminal.worktree import git, names
-from reflexion.terminal.worktree.git import Unknown
+from reflexion.terminal.worktree.git import IGNORED, UNTRACKED, Unknown
 
 MOST_FILES = 3000
 WALK_S = 1.0
@@ -26,33 +26,43 @@ class Survey:
     root: Path
     head: str | None
     paths: list[str]
+    ignored: tuple[str, ...]
+
+    def is_private(self, path: str) -> bool:
+        return names.is_secret(path) or f"{path}/".startswith(self.ignored)
 
 
 def survey(folder: Path) -> Survey:
     root = git.root_of(folder)
     if root and not _is_too_wide(root):
         head, marks = git.status(root)
-        inside = f"{folder.relative_to(root).as_posix()}/"
-        if not any(mark == "!" and inside.startswith(path) for path, mark in marks.items()):
-            paths = [
-                path.removesuffix("/")
-                for path, mark in marks.items()
-                if (mark != "!" or names.is_secret(path))
-                and not names.is_artefact(path, tracked=mark not in "?!")
-            ]
-            if len(paths) > MOST_FILES:
-                raise Unknown
-            return Survey(root, head, paths)
+        tree = _survey_of(root, head, marks.items())
+        if not f"{folder.relative_to(root).as_posix()}/".startswith(tree.ignored):
+            return tree
     if _is_too_wide(folder) or not folder.is_dir():
         raise Unknown
-    return Survey(folder, None, list(_walk(folder)))
+    return _survey_of(folder, None, _walk(folder))
 
 
-def read(root: Path, path: str) -> bytes | None:
+def _survey_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) -> Survey:
+    paths, ignored = [], []
+    for path, mark in marks:
+        if mark == IGNORED:
+            ignored.append(path.removesuffix("/") + "/")
+        # An ignored `.env` is still watched: editing it is a common fix.
+        watched = mark != IGNORED or (names.is_secret(path) and not path.endswith("/"))
+        if watched and not names.is_artefact(path, tracked=mark not in (UNTRACKED, IGNORED)):
+            paths.append(path.removesuffix("/"))
+        if len(paths) > MOST_FILES:
+            raise Unknown
+    return Survey(root, head, paths, tuple(ignored))
+
+
+def read(root: Path, path: str, most_bytes: int = LARGEST_FILE_BYTES) -> bytes | None:
     """The content of a small, regular file that is no secret. Links are not followed."""
     with suppress(OSError):
         status = (root / path).lstat()
-        small = stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE_BYTES
+        small = stat.S_ISREG(status.st_mode) and status.st_size <= most_bytes
         if small and not names.is_secret(path):
             return (root / path).read_bytes()
     return None
@@ -65,7 +75,7 @@ def fingerprint(root: Path, path: str) -> str:
     except OSError:
         return ABSENT
     if stat.S_ISDIR(status.st_mode):  # a submodule, or a repository within this one
-        inner = sorted(_walk(root / path))
+        inner = sorted(name for name, mark in _walk(root / path) if mark != IGNORED)
         return _digest(ascii([(name, modified_at(root / path, name)) for name in inner]).encode())
     if (content := read(root, path)) is None:
         return f"{status.st_size}@{status.st_mtime_ns}"
@@ -89,28 +99,27 @@ def _is_too_wide(folder: Path) -> bool:
     return folder == folder.parent or home.is_relative_to(folder)
 
 
-def _walk(root: Path) -> Iterator[str]:
+def _walk(root: Path) -> Iterator[tuple[str, str]]:
+    """Paths and their marks, as git would list them if nothing were tracked."""
     deadline = time.monotonic() + WALK_S
     pending: list[tuple[str, list[str]]] = [("", [])]
-    count = 0
     while pending:
         prefix, ignored = pending.pop()
         ignored = ignored + _ignore_patterns(root, prefix)
         with suppress(OSError), os.scandir(root / prefix) as entries:
             for entry in entries:
-                if count > MOST_FILES or time.monotonic() > deadline:
+                if time.monotonic() > deadline:
                     raise Unknown
                 path = prefix + entry.name
                 is_folder = entry.is_dir(follow_symlinks=False)
                 if names.is_artefact(path + "/" * is_folder, tracked=False):
                     continue
-                is_ignored = any(fnmatch(f"/{path}", pattern) for pattern in ignored)
-                if is_folder:
-                    if not is_ignored and not Path(entry, "pyvenv.cfg").exists():
-                        pending.append((f"{path}/", ignored))
-                elif not is_ignored or names.is_secret(path):
-                    count += 1
-                    yield path
+                if any(fnmatch(f"/{path}", pattern) for pattern in ignored):
+                    yield path + "/" * is_folder, IGNORED
+                elif not is_folder:
+                    yield path, UNTRACKED
+                elif not Path(entry, "pyvenv.cfg").exists():
+                    pending.append((f"{path}/", ignored))
 
 
 def _ignore_patterns(root: Path, prefix: str) -> list[str]:
