@@ -26,6 +26,12 @@ class Failures(Table[Failure]):
     def count_pending(self, *, project: str | None, since: datetime | None = None) -> int:
         return self._count(Where.of(project=project, since=since).also(PENDING))
 
+    def has_reflection(self, project: str, signature: str) -> bool:
+        """Whether any failure with this signature has one."""
+        where = Where.of(project=project, signature=signature)
+        sql = f"SELECT 1 FROM failures WHERE {where.sql} AND NOT {PENDING} LIMIT 1"
+        return bool(self._db.rows(sql, where.params))
+
     def analysed(
         self, limit: int, *, project: str, signature: str, since: datetime
     ) -> list[Failure]:

@@ -100,7 +100,10 @@ class Table(Generic[R]):
         return found[0]
 
     def newest(self, **equal: object) -> R | None:
-        return next(iter(self.latest(1, offset=0, since=None, **equal)), None)
+        """The newest of the few records that have these values."""
+        # Given the bare column, SQLite walks a project's whole timeline to spare itself a sort.
+        where = Where.of(since=None, table="", **equal)
+        return next(iter(self._select(where, "ORDER BY created_at || '' DESC, id LIMIT 1")), None)
 
     def latest(
         self, limit: int, *, offset: int = 0, since: datetime | None = None, **equal: object

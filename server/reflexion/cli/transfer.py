@@ -1,0 +1,66 @@
+"""`reflexion import` and `reflexion export`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from rich import progress as bars
+from rich.console import Console
+
+from reflexion.cli import options
+from reflexion.cli.output import console, counted, emit
+from reflexion.service.messages import WritingRequest
+from reflexion.service.transfer.importing import Imported, Progress, import_file
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--project", help="Put everything into this project. Default: each row's, or this.")
+@click.option("--role", help="The role of rows that name none. Default: agent.")
+@options.as_json
+def import_command(file: Path, as_json: bool, **arguments: object) -> None:
+    """Read a backup, a rotation.json, or rows of JSON, JSON Lines or CSV.
+
+    A row needs a `lesson` or an `error`. Text is redacted, no model is called, and importing
+    again adds nothing.
+    """
+    with _progress_bar() as progress:
+        request = WritingRequest.parse(arguments)
+        imported = import_file(options.open_workspace(), request, file, progress)
+    emit(imported, as_json, _draw_imported)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+    bar = bars.Progress(
+        "{task.description}",
+        *columns,
+        console=console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    )
+    task = bar.add_task("Reading", total=None)
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if bar.tasks[0].description != stage:
+            bar.reset(task, description=stage)
+        bar.update(task, completed=done, total=total)
+
+    with bar:
+        yield advance
+
+
+def _draw_imported(out: Console, imported: Imported) -> None:
+    waiting = f" ({imported.pending:,} pending)" if imported.pending else ""
+    news = (
+        (imported.reflections, counted(imported.reflections, "new reflection")),
+        (imported.merged, f"{imported.merged:,} merged"),
+        (imported.failures, counted(imported.failures, "failure") + waiting),
+        (imported.lessons, counted(imported.lessons, "accepted lesson")),
+        (imported.known, f"{imported.known:,} already there"),
+    )
+    told = ", ".join(text for count, text in news if count) or "no reflection or failure"
+    out.print(f"Read {counted(imported.rows, 'row')}: {told}.", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""`import` and `export`: backups, rows of other tools' files, and trajectories."""

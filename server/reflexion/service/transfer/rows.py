@@ -1,0 +1,164 @@
+"""Turns a file's entries into rows: a failure, a lesson, or both."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from reflexion.service.findings import Findings
+from reflexion.service.messages import Arguments, Cycle, Label, Text, as_list, from_json_text
+from reflexion.service.transfer.columns import Entry, field_named, squash
+from reflexion.service.transfer.rotation import split_prose
+from reflexion.service.transfer.text import Unreadable
+from reflexion.service.transfer.times import Times
+from reflexion.service.workspace import MAX_PROJECT_LENGTH
+from reflexion_prompts import parse_analysis
+from reflexion_store import InvalidInput
+from reflexion_store.records import Outcome
+
+NAMED_IN_A_NOTE = 8
+
+_OUTCOMES = {
+    word: outcome
+    for outcome, words in {
+        Outcome.SUCCESS: "success successful succeeded pass passed ok done completed true",
+        Outcome.PARTIAL: "partial partialsuccess mixed incomplete",
+        Outcome.FAILURE: "failure fail failed error blocked false",
+    }.items()
+    for word in words.split()
+}
+_NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]")
+
+Fields = dict[str, object]
+
+
+class Row(Arguments):
+    task_id: Label | None = None
+    task: Text = ""
+    error: Text = ""
+    stack_trace: Text = ""
+    code: Text = ""
+    previous_attempts: Annotated[list[Text], Field(max_length=100), BeforeValidator(as_list)] = []
+    command: Text = ""
+    exit_code: int | None = Field(None, ge=-(2**31), lt=2**32)
+    analysis: Findings | None = None
+    what_worked: Text = ""
+    role: Label | None = None
+    project: Text | None = Field(None, max_length=MAX_PROJECT_LENGTH)
+    cycle: Cycle | None = None
+    outcome: Outcome
+    state: Label | None = None
+    timestamp: datetime | None = None
+    failure_id: Label | None = None
+    occurrence_id: Label | None = None
+
+    @field_validator("cycle", "exit_code", mode="before")
+    @classmethod
+    def _as_a_spreadsheet_shows_it(cls, value: object) -> object:
+        if isinstance(value, str) and re.fullmatch(r"\d{1,3}(?:[,.' \xa0\u202f]\d{3})+", value):
+            return re.sub(r"\D", "", value)
+        return value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value
+
+
+def read_rows(entries: Iterable[Entry], notes: list[str]) -> list[Row]:
+    """Every row, or `Unreadable` for the first bad one."""
+    unknown: dict[str, None] = {}
+    named = [(entry.line, _fields(entry, unknown)) for entry in entries]
+    times = Times(str(fields["timestamp"]) for _, fields in named if "timestamp" in fields)
+    rows, empty, odd_outcomes = [], [], {}
+    for line, fields in named:
+        _settle_substance(fields)
+        if "error" not in fields and "analysis" not in fields:
+            empty.append(line)
+            continue
+        said = str(fields.get("outcome", ""))
+        if said and squash(said) not in _OUTCOMES:
+            odd_outcomes[said[:40]] = None
+        fields["outcome"] = _outcome(said, fields)
+        rows.append(_row(line, fields, times))
+    if empty and not rows:
+        known = f" Unknown fields: {_some(unknown)}." if unknown else ""
+        raise Unreadable(empty[0], f"No row has a `lesson` or an `error`.{known}")
+    remarks = {
+        "Ignored these fields": list(unknown),
+        "Skipped the rows with no lesson and no error, at line": list(map(str, empty)),
+        "Read these outcomes as `partial`": list(odd_outcomes),
+    }
+    notes += [f"{remark}: {_some(names)}." for remark, names in remarks.items() if names]
+    return rows
+
+
+def _fields(entry: Entry, unknown: dict[str, None]) -> Fields:
+    """The values that are filled in, under our names, with nested ones brought to the top."""
+    fields = _renamed(entry.values, unknown)
+    for name in ("analysis", "reflection"):
+        match from_json_text(fields.pop(name, None)):
+            case None:
+                continue
+            case dict() as nested:
+                inner = _renamed({k: v for k, v in nested.items() if k != "id"}, unknown)
+            case str() as reply if analysis := parse_analysis(reply):
+                inner = analysis.model_dump(by_alias=False)
+            case str() as prose:
+                inner = {**split_prose(prose, unlabelled="lesson")}
+            case _:
+                raise Unreadable(entry.line, f"`{name}` must be an object or text")
+        fields = inner | fields
+    if isinstance(prose_of_success := fields.get("what_worked"), str):
+        del fields["what_worked"]
+        fields = {**split_prose(prose_of_success, unlabelled="what_worked"), **fields}
+    return fields
+
+
+def _renamed(values: Mapping[str, object], unknown: dict[str, None]) -> Fields:
+    fields: Fields = {}
+    for name, given in values.items():
+        # A table has no nesting, so it spells `analysis.lesson`.
+        field = field_named(re.sub(r"(?i)^(?:analysis|reflection)\.(?!id$)", "", name))
+        value = given.strip() if isinstance(given, str) else given
+        if field is None:
+            unknown[name[:40]] = None
+        elif not _is_blank(value) and (field not in fields or squash(name) == squash(field)):
+            fields[field] = value
+    return fields
+
+
+def _is_blank(value: object) -> bool:
+    if isinstance(value, str | float):
+        return bool(_NO_VALUE.fullmatch(str(value)))
+    return value is None
+
+
+def _settle_substance(fields: Fields) -> None:
+    """A stack trace can stand for the error and, where nothing failed, advice for the lesson."""
+    if "error" not in fields and "stack_trace" in fields:
+        fields["error"] = fields.pop("stack_trace")
+    findings = {name: fields.pop(name) for name in Findings.model_fields if name in fields}
+    advice = fields.get("what_worked") or findings.get("next_time_approach")
+    if advice and "error" not in fields:
+        findings.setdefault("lesson", advice)
+    if "lesson" in findings:
+        fields["analysis"] = findings
+
+
+def _outcome(said: str, fields: Fields) -> Outcome:
+    if said:
+        return _OUTCOMES.get(squash(said), Outcome.PARTIAL)
+    return Outcome.SUCCESS if "what_worked" in fields and "error" not in fields else Outcome.FAILURE
+
+
+def _row(line: int, fields: Fields, times: Times) -> Row:
+    try:
+        if "timestamp" in fields:
+            fields["timestamp"] = times.read(str(fields["timestamp"]))
+        return Row.parse(fields)
+    except (InvalidInput, ValueError) as error:
+        raise Unreadable(line, str(error).replace("`analysis.", "`")) from None
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - NAMED_IN_A_NOTE:,} more" if listed[NAMED_IN_A_NOTE:] else ""
+    return ", ".join(listed[:NAMED_IN_A_NOTE]) + more
