@@ -63,7 +63,7 @@ def execute(
             process.interrupt()
     duration_ms = round((time.monotonic() - started) * 1000)
 
-    out, err = captures["stdout"].transcript(), captures["stderr"].transcript()
+    out, err = captures.pop("stdout").transcript(), captures.pop("stderr").transcript()
     stdout, stderr = excerpts(out, err)
     exit_code = None if process.timed_out or process.cancelled else process.exit_code
     signals = read_signals(command, f"{out.text}\n{err.text}", exit_code)

@@ -64,7 +64,9 @@ def _members(trees: Collection[Tree]) -> "set[psutil.Process]":
 
 
 def _is_in(process: "psutil.Process", trees: Collection[Tree]) -> bool:
-    leader = process.pid if sys.platform == "win32" else os.getsid(process.pid)
+    leader = process.pid
+    if sys.platform != "win32":
+        leader = os.getsid(process.pid)
     if any(tree.pid == leader for tree in trees):
         return True
     marks = process.environ().get(MARK_VARIABLE, "").split()

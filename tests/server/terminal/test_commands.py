@@ -36,6 +36,8 @@ CHECKING = [
     "cargo clippy -- -D warnings",
     "go test ./...",
     "make test",
+    "source .venv/bin/activate && export CI=1 && pytest",
+    "test -f ready || { echo missing; exit 1; }",
     "./gradlew test",
 ]
 CHANGING = [
@@ -129,6 +131,7 @@ def test_what_decides_a_check_is_kept(command):
         ("grep x gone.py", 2, "", True),
         ("./app && grep x out", 1, "", True),
         ("cat gone", 1, "", True),
+        ("grep -q TODO a.py && exit 1", 1, "", True),
         ("false", 1, "", True),
     ],
 )

@@ -9,7 +9,10 @@ SEQUENCE = (";", "\n")
 
 def only_looks(command: str) -> bool:
     """Whether every part prints, searches or lists. Such a command is no check."""
-    return all(programs.looks(call) and not call.writes_file for call in calls_of(command))
+    return all(
+        programs.looks(call) and not call.writes_file and not programs.declares_failure(call)
+        for call in calls_of(command)
+    )
 
 
 def can_change(command: str) -> bool:

@@ -26,6 +26,7 @@ LOOKS = (
     r"|cargo (?:tree|metadata)|go (?:list|version|doc)|(?:conda|brew|apt) (?:list|info|search)",
     r"(?:docker|podman|docker-compose)(?: compose)? (?:ps|images|logs|inspect)|systemctl status"
     r"|kubectl(?: -n \S+)? (?:get|describe|logs)|gh \w+ (?:view|list|status|diff|checks)",
+    r"export|unset|(?:source|\.) \S*activate\S*|conda activate",  # These end with their shell.
     r"\S+(?: [a-z-]+)? (?:--version|--help)$",
 )
 # Options that make a program that looks, or a check, write after all.
@@ -52,6 +53,7 @@ CHECKS = (
 BUILDS = (
     r"(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-\d+)?|javac|kotlinc|rustc|esbuild|rollup|webpack"
     r"|tsc(?!.* --(?:noEmit|init|showConfig))|cmake --build|meson compile"
+    r"|py_compile|compileall|(?:mvnw?|gradlew?)(?: -\S+| clean)* (?:compile|assemble)"
     r"|(?:go|cargo|dotnet|swift|zig|vite|next|docker|npm|pnpm|yarn|bun)(?: run)? build"
     r"|(?:make|ninja)(?: -C \S+| -j ?\d*| -\S+| \w+=\S*)*(?: all| build)?$",
 )
@@ -64,7 +66,7 @@ FIXES = (
 )
 # These run no check themselves, whatever they print.
 CHORES = (
-    r"git|gh|curl|wget|mkdir|rmdir|rm|cp|mv|ln|touch|chmod|chown|tar|unzip|gunzip|gzip|export|unset"
+    r"git|gh|curl|wget|mkdir|rmdir|rm|cp|mv|ln|touch|chmod|chown|tar|unzip|gunzip|gzip"
     r"|source|\.|kill|sed|g?awk|sort|tee|find|sqlite3|psql|mysql|base64",
 )
 LISTS = (
@@ -108,6 +110,10 @@ def answers(call: Call) -> bool:
 
 def asserts(call: Call) -> bool:
     return _is(ASSERTS, call)
+
+
+def declares_failure(call: Call) -> bool:
+    return _is((r"false|exit [1-9]\d*",), call)
 
 
 def _is(patterns: tuple[str, ...], call: Call) -> bool:

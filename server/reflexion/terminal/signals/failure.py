@@ -26,7 +26,7 @@ def _is_answer(calls: list[Call], exit_code: int | None) -> bool:
     # Any link of a final `a && b` may have given the code, so none of them may be real work.
     answered = False
     for call in reversed(calls):
-        if not (programs.looks(call) or programs.answers(call)):
+        if programs.declares_failure(call) or not (programs.looks(call) or programs.answers(call)):
             return False
         answered |= programs.answers(call)
         if call.operator != "&&":

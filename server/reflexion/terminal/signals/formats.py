@@ -23,7 +23,7 @@ OUTCOMES = {
 OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in words.split()}
 OUTCOME_OF_MARK = {".": "passed", "F": "failed", "E": "failed"}
 NUMBER_FIRST = r"(?<![\w.])(?P<n>\d++) (?:(?:tests?|checks?|specs?) (?=[pfs]))?(?P<word>[a-z]++)"
-WORD_FIRST = r"\b(?P<word>[a-z]++) ?[:=] *+(?P<n>\d++)(?![\w.]\w)"
+WORD_FIRST = r"\b(?P<word>[a-z]++) ?[:=] *+\"?(?P<n>\d++)(?![\w.]\w)"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ KNOWN = (
     Lint("ruff", r"Found \d++ errors? \(\d++ fixed, (?P<count>\d++) remaining\)"),
     Lint("ruff", RUFF, when="ruff"),
     Lint("ruff", RUFF, when=DEVELOPING, unless=r"biome|deno|\bty\b"),
-    Lint("ruff", r'"code": "[A-Z]++\d++",', when="ruff"),
+    Lint("ruff", r'"code": "[A-Z]++\d++",|[A-Z]++\d++ .*\n--> ', when="ruff"),
     Lint("mypy", r"Found (?P<count>\d++) errors? in \d++ files? \((?:checked|errors prevented)"),
     Lint("mypy", r"(?P<clean>Success: no issues found) in \d"),
     Lint("mypy", rf"{FILE}\.pyi?:[\d:]++ error: "),

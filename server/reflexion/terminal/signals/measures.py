@@ -67,6 +67,9 @@ KNOWN_METRICS = (
     ),
     Metric("wrk", rf"(?P<name>Requests)(?:/sec| per second): ++{VALUE}", unit="req/s"),
     Metric("perl", rf"(?P<name>\w++): .* wallclock secs .* @ {VALUE}/s", unit="ops/s"),
+    Metric(
+        "ruby", rf"user ++system ++total ++real\n(?P<name>.+?)(?: ++[\d.]++){{3}} \( *+{VALUE}\)"
+    ),
     Metric("time", rf"(?P<name>real)\s++(?:0m)?{VALUE}s?\nuser", unless="test|build|make"),
 )
 

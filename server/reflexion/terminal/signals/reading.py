@@ -33,7 +33,7 @@ ECHOED = (
 # What a failing test printed is no result, even if it reads like one.
 CAPTURED = r"\n-++ Captured \w++ \w++ -++(?:\n(?![-_=]{3,}+ ).*+)*+(?P<end>(?<=\n)\Z)?"
 INLINE_PRINT = (
-    r"(?s)(?:python|node|ruby|perl|php) (?:-\S+ )*-[a-z]*[cerp] .*(?:print|log\(|puts|echo)"
+    r"(?s)(?:python|node|ruby|perl|php) (?:-\S+ )*-[a-z]*[cerp] .*(?:print|log\(|puts|echo|read)"
 )
 INLINE_CHECK = r"pytest|unittest|doctest|timeit|subprocess|child_process"
 
@@ -43,8 +43,8 @@ def read_signals(command: str, output: str, exit_code: int | None) -> list[Signa
     calls = calls_of(command)
     if not (reporters := _reporters(calls)):
         return []
-    lines = "\n" + "".join(map(_trimmed, re.findall(BLOCK, plain(output))))
-    signals = _stated(lines, reporters) if lines.strip() else []
+    lines = "".join(["\n", *(_trimmed(block[0]) for block in re.finditer(BLOCK, plain(output)))])
+    signals = _stated(lines, reporters) if lines != "\n" else []
     if not any(signal.is_problem for signal in signals):
         signals += _implied(calls, lines, exit_code, signals)
     if any(signal.type is SignalType.BUILD_FAILURE for signal in signals):

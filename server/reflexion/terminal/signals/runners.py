@@ -29,12 +29,21 @@ KNOWN = (
         r"Test Suites: (?P<failed>\d++) failed.*\n"
         r"Tests: ++(?:\d++ (?:skipped|todo), )*+(?:(?P<passed>\d++) passed, )?\d++ total",
     ),
-    Tests("jest", r"Tests: ++(?P<tally>(?:\d++ [a-z]++, )*+\d++ total)"),
+    Tests(
+        "jest",
+        r"Tests: ++(?P<tally>(?:\d++ [a-z]++, )*+\d++ total)|(?P<errors>● Test suite failed to run)"
+        r"|Summary of all failing tests(?:\n(?!Test Suites:).*+)*+",  # which repeats them
+    ),
+    Tests("jest", r'"numPassedTests":(?P<passed>\d++)|"numFailedTests":(?P<failed>\d++)'),
     Tests(
         "vitest",
         r"Test Files ++(?P<failed>\d++) failed.*\nTests ++(?:no tests|(?P<passed>\d++) passed \()",
     ),
-    Tests("vitest", rf"Tests  ++(?P<tally>{COUNTED}(?: \| {COUNTED})*+) \(\d++\)"),
+    Tests(
+        "vitest",
+        rf"Tests  ++(?P<tally>{COUNTED}(?: \| {COUNTED})*+) \(\d++\)"
+        r"|⎯++ Failed Suites (?P<errors>\d++)",
+    ),
     Tests(
         "mocha",
         r"(?P<passed>\d++) passing \(\d++\w++\)(?:\n\d++ pending)?(?:\n(?P<failed>\d++) failing)?",
@@ -140,6 +149,7 @@ KNOWN = (
 )
 
 GENERAL = (
+    Tests("junit", r"<testsuite (?P<tally>.*)>"),
     Tests(
         "tap", r"# pass ++(?P<passed>\d++)(?:\n# (?:skip|todo) .*)*(?:\n# fail ++(?P<failed>\d++))?"
     ),
