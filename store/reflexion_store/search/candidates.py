@@ -37,7 +37,7 @@ class Candidates:
         holders = counts.of(terms["hash"])
         useful = (holders > 0) & (weights > 0)
         hashes, holders = terms["hash"][useful], holders[useful]
-        worth = np.ceil(weights[useful] * counts.idf(hashes) ** 2).astype(int)
+        worth = np.ceil(weights[useful] * counts.idf(hashes) ** 3).astype(int)
         order = np.argsort(-worth / np.sqrt(holders), kind="stable")[:MAX_TERMS]
         limit = max(BY_TERMS, self.top_k)
 

@@ -1,26 +1,23 @@
 """The search: documents go in, and the lessons that apply to a query come out."""
 
 from collections.abc import Callable, Iterable, Sequence
-
-import numpy as np
+from concurrent.futures import ThreadPoolExecutor
 
 from reflexion_store.database import Database
 from reflexion_store.search.candidates import BY_TERMS, Candidates
 from reflexion_store.search.embedder import Embedder
 from reflexion_store.search.entries import Entries, condition
-from reflexion_store.search.excerpts import READ_CHARS, shorten
 from reflexion_store.search.features import compare_meanings, compare_terms
 from reflexion_store.search.index import Floats, Index
-from reflexion_store.search.model import Model
-from reflexion_store.search.profiles import profile
+from reflexion_store.search.model import Model, unit
+from reflexion_store.search.query import Query
 from reflexion_store.search.ranking import Comparison, rank
 from reflexion_store.search.rarity import Rarity
 from reflexion_store.search.relevance import calibration
-from reflexion_store.search.signatures import is_generic, signature
 from reflexion_store.search.types import Document, Filter, Found, SearchStatus
 
 # Embedding is most of the cost of a query or a write, and it grows with each token.
-STATEMENT_TOKENS, ADVICE_TOKENS, TEXT_TOKENS = 40, 32, 128
+STATEMENT_TOKENS, LESSON_TOKENS, TEXT_TOKENS = 40, 32, 128
 EMBEDDING_BATCH = 16
 HELD_BACK = 3
 
@@ -38,6 +35,7 @@ class Search:
         self._rarity = Rarity(db)
         self._entries = Entries(db, index, self._rarity)
         self._embedder = Embedder(embeddings)
+        self._workers = ThreadPoolExecutor(2)
 
     def add(self, documents: Iterable[Document]) -> None:
         """Make them searchable by their terms, as part of the caller's transaction."""
@@ -76,32 +74,33 @@ class Search:
         )
 
     def compare(
-        self, query: str, filter: Filter, *, top_k: int, wait: bool, any_will_do: bool
+        self, query: str, filter: Filter, *, top_k: int, any_will_do: bool, wait: bool = True
     ) -> Comparison:
         """The candidates for a query and their features: what relevance is fitted on."""
-        query = shorten(query, READ_CHARS)
-        asked, query_signature = profile(query), signature(query)
-        model = self._embedder.model(wait=wait)
-        if model and not model.can_read(asked.statement):
+        asked = Query(query)
+        model, statement = self._embedder.model(wait=wait), asked.reading.statement
+        if model and not model.can_read(statement):
             model = None
+        # The model runs outside the interpreter's lock, so the search by terms is nearly free.
+        vector = model and self._workers.submit(
+            model.run, model.encode(statement, STATEMENT_TOKENS)
+        )
         name = model.name if model else None
         where, counts = condition(filter), self._rarity.current()
         candidates = Candidates(self._entries, self._index, where, name, top_k)
 
-        same = self._entries.with_signature(query_signature, where, max(BY_TERMS, top_k))
+        same = self._entries.with_signature(asked.signature, where, max(BY_TERMS, top_k))
         found = self._entries.load(list(same), name) + candidates.by_terms(asked.terms, counts)
-        if model:
-            [vector] = model.embed([asked.statement], max_tokens=STATEMENT_TOKENS)
-            found += candidates.by_vector(model.name, vector)
+        if model and vector:
+            found += candidates.by_vector(model.name, vector.result())
         if any_will_do and len({entry.subject_id for entry in found}) < top_k:
             found += self._entries.load(self._entries.some(where, top_k), name)
         entries = [entry for _, entry in sorted({-e.number: e for e in found}.items())]
 
-        features = compare_terms(asked.terms, entries, counts) if entries else {}
-        if model and entries:
-            features |= compare_meanings(vector, entries, model)
-        generic = is_generic(query_signature)
-        return Comparison(asked, generic, entries, features, same, counts, model is not None)
+        features = compare_terms(asked, entries, counts) if entries else {}
+        if model and vector and entries:
+            features |= compare_meanings(vector.result(), entries, model)
+        return Comparison(asked, entries, features, same, counts, model is not None)
 
     def embed_missing(
         self,
@@ -123,7 +122,9 @@ class Search:
             if self._embedder.stopping.is_set():
                 break
             batch = missing[start : start + EMBEDDING_BATCH]
-            embedded += self._embed_entries(model, batch)
+            texts = self._entries.texts(batch, model.name)
+            vectors = {number: _vector(model, *pair) for number, pair in texts.items()}
+            embedded += self._entries.set_vectors(model.name, vectors)
             if progress:
                 progress(start + len(batch), len(missing))
         return embedded
@@ -159,12 +160,9 @@ class Search:
         """Stop the background work. Call it before closing the database."""
         self._embedder.stop()
 
-    def _embed_entries(self, model: Model, numbers: Sequence[int]) -> int:
-        vectors = {}
-        for number, statement, advice in self._entries.texts(numbers, model.name):
-            [of_advice] = model.embed([advice], max_tokens=ADVICE_TOKENS)
-            of_statement = of_advice
-            if statement:
-                [of_statement] = model.embed([statement], max_tokens=STATEMENT_TOKENS)
-            vectors[number] = np.stack([of_statement, of_advice])
-        return self._entries.set_vectors(model.name, vectors)
+
+def _vector(model: Model, statement: str, lesson: str) -> Floats:
+    """Halfway between the error and the lesson, so that a query like either one finds it."""
+    [of_lesson] = model.embed([lesson], max_tokens=LESSON_TOKENS)
+    [of_statement] = model.embed([statement or lesson], max_tokens=STATEMENT_TOKENS)
+    return unit(of_lesson + of_statement)

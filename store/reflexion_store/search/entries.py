@@ -3,20 +3,21 @@
 An entry stands for a document, or for several of one subject that say the same.
 """
 
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reflexion_store.database import Database, Row
+from reflexion_store.search.excerpts import clean
 from reflexion_store.search.index import Condition, Floats, Hashes, Index
-from reflexion_store.search.profiles import Field, Terms, plain, profile, unpack
+from reflexion_store.search.model import unit
+from reflexion_store.search.profiles import Field, Terms, profile, unpack
 from reflexion_store.search.rarity import Rarity
-from reflexion_store.search.signatures import is_generic
-from reflexion_store.search.terms import words
+from reflexion_store.search.reading import plain, read
+from reflexion_store.search.signatures import is_generic, mask
+from reflexion_store.search.terms import stems, term_hash
 from reflexion_store.search.types import HIGH_CONFIDENCE, Document, Filter
 
 BATCH = 500
@@ -31,10 +32,10 @@ class Entry:
     document_id: str
     state: str
     error_key: int
-    """Equal for errors of the same words; 0 where there is no error."""
+    """Equal for errors that are stated in the same words; 0 where there is none."""
     terms: Terms
-    vectors: NDArray[np.int8] | None
-    """Of its statement and of its advice, end to end, if the model in use made them."""
+    vector: Floats | None
+    """Where the model in use has made one."""
 
 
 def condition(allowed: Filter) -> Condition:
@@ -105,7 +106,7 @@ class Entries:
         if not numbers:
             return []
         rows = self._db.rows(
-            f"""SELECT e.number, subject_id, document_id, state, error_key, terms, vectors
+            f"""SELECT e.number, subject_id, document_id, state, error_key, terms, vector
                 FROM search_entries AS e JOIN search_profiles AS p ON p.number = e.number
                 LEFT JOIN search_vectors AS v ON v.number = e.number AND e.model = ?
                 WHERE e.number IN ({marks(numbers)}) ORDER BY e.number DESC""",
@@ -141,27 +142,26 @@ class Entries:
         )
         return [row["number"] for row in rows]
 
-    def texts(self, numbers: Sequence[int], model: str) -> Iterator[tuple[int, str, str]]:
-        """The statement and the advice of those that still lack this model's vectors."""
-        for row in self._db.rows(
-            "SELECT number, statement, advice FROM search_entries JOIN search_profiles "
+    def texts(self, numbers: Sequence[int], model: str) -> dict[int, tuple[str, str]]:
+        """The statement and the lesson of those that still lack this model's vector."""
+        rows = self._db.rows(
+            "SELECT number, statement, lesson FROM search_entries JOIN search_profiles "
             f"USING (number) WHERE number IN ({marks(numbers)}) AND model <> ?",
             (*numbers, model),
-        ):
-            yield row["number"], row["statement"], row["advice"]
+        )
+        return {row["number"]: (row["statement"], row["lesson"]) for row in rows}
 
     def set_vectors(self, model: str, vectors: Mapping[int, Floats]) -> int:
         """Return how many were kept: an entry may have been removed while it was embedded."""
         with self._db.transaction():
             mark = "UPDATE search_entries SET model = ? WHERE number = ?"
-            kept = {n: pair for n, pair in vectors.items() if self._db.execute(mark, (model, n))}
+            kept = {n: v for n, v in vectors.items() if self._db.execute(mark, (model, n))}
             self._db.execute_many(
-                "INSERT INTO search_vectors (number, vectors) VALUES (?, ?) "
-                "ON CONFLICT (number) DO UPDATE SET vectors = excluded.vectors",
-                ((number, _quantize(pair)) for number, pair in kept.items()),
+                "INSERT INTO search_vectors (number, vector) VALUES (?, ?) "
+                "ON CONFLICT (number) DO UPDATE SET vector = excluded.vector",
+                ((number, _quantize(vector)) for number, vector in kept.items()),
             )
-            sums = {number: pair.sum(axis=0) for number, pair in kept.items()}
-            self._index.add_vectors(model, {n: v / np.linalg.norm(v) for n, v in sums.items()})
+            self._index.add_vectors(model, kept)
         return len(kept)
 
     def count_by_model(self) -> dict[str, int]:
@@ -171,9 +171,10 @@ class Entries:
 
     def _add(self, document: Document, number: int) -> Terms | None:
         """Return the terms of the new entry, or None if an existing one stands for the document."""
-        seen = profile(document.error, lesson=document.lesson, task=document.task)
-        error_key = _key(seen.statement) if document.error else 0
-        task_key = _key(document.task[:1000])
+        error = read(document.error)
+        error_key = _key(" ".join([*error.story[:1], *error.message, *error.frames[:1]]))
+        task_key = _key(document.task)
+        terms = None
         twin = self._twin(document, error_key, task_key)
         if twin is None:
             self._db.execute(
@@ -186,11 +187,16 @@ class Entries:
                     *(error_key, task_key),
                 ),
             )
-            advice = plain(f"{document.lesson}\n{document.task}")
+            terms = profile(error, lesson=document.lesson, task=document.task)
             self._db.execute(
-                "INSERT INTO search_profiles (number, statement, advice, terms) "
+                "INSERT INTO search_profiles (number, statement, lesson, terms) "
                 "VALUES (?, ?, ?, ?)",
-                (number, seen.statement, advice, seen.terms.tobytes()),
+                (
+                    number,
+                    error.statement or plain(document.task),
+                    plain(document.lesson),
+                    terms.tobytes(),
+                ),
             )
         if document.signature and not is_generic(document.signature):
             self._db.execute(
@@ -198,7 +204,7 @@ class Entries:
                 "ON CONFLICT DO NOTHING",
                 (twin or number, document.signature, document.id),
             )
-        return None if twin else seen.terms
+        return terms
 
     def _twin(self, document: Document, error_key: int, task_key: int) -> int | None:
         rows = self._db.rows(
@@ -219,15 +225,14 @@ def indexed(terms: Terms) -> Hashes:
 
 
 def _key(text: str) -> int:
-    said = " ".join(word for word in words(text) if word.isalpha())
-    return zlib.crc32(said.encode()) + 1
+    return term_hash(" ".join(stems(mask(clean(text[:2000])))))
 
 
-def _quantize(vectors: Floats) -> bytes:
-    scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
-    return bytes(scaled.round().astype(np.int8).tobytes())
+def _quantize(vector: Floats) -> bytes:
+    """A byte for each dimension, which moves a cosine by about 0.001."""
+    return bytes((vector * 127 / np.abs(vector).max()).round().astype(np.int8).tobytes())
 
 
 def _entry(row: Row) -> Entry:
-    vectors = row["vectors"] and np.frombuffer(row["vectors"], np.int8)
-    return Entry(**{**row, "terms": unpack(row["terms"]), "vectors": vectors})
+    vector = row["vector"] and unit(np.frombuffer(row["vector"], np.int8).astype(np.float32))
+    return Entry(**{**row, "terms": unpack(row["terms"]), "vector": vector})

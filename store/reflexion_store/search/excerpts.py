@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 LINE_CHARS = 400
@@ -31,13 +32,14 @@ _TROUBLE = re.compile(
     re.IGNORECASE,
 )
 # Lines that only say that something went wrong, which every failure of their tool shares.
-_EPILOGUE = re.compile(
+EPILOGUE = re.compile(
     r"exit(?:ed)? (?:with )?(?:code|status)|non-zero|a complete log|for more information|"
     r"aborting due to|could not compile|^make(?:\[\d+\])?: \*\*\* \[|^\W*(?:build )?fail\w*\W*$|"
-    r"\b\d+ (?:failed|errors?)\b|failures: \d|^\W*warn|^(?:raise|except|throw|catch)\b",
+    r"\b\d+ (?:failed|errors?)\b|failures: \d",
     re.IGNORECASE,
 )
 FRAME = re.compile(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')
+_ASIDE = re.compile(r"(?i:(?:npm )?\W*warn)|(?:raise|except|throw|catch) ")
 _WORD = re.compile(r"[^\W\d_]{2}")
 
 
@@ -53,12 +55,13 @@ def read_lines(text: str) -> list[str]:
     return [_clip(stripped) for line in lines if (stripped := line.strip())]
 
 
+@lru_cache(maxsize=1024)
 def severity(line: str) -> int:
     """2 for an error's headline, 1 for another line that tells of trouble, else 0."""
     lowered = f"\n{line.lower()}"
     if line[:1] != "●" and not any(word in lowered for word in (*_STRONG, *_WEAK)):
         return 0
-    if FRAME.match(line) or _EPILOGUE.search(line):
+    if FRAME.match(line) or EPILOGUE.search(line) or _ASIDE.match(line):
         return 0
     return 2 if _HEADLINE.search(line) else 1 if _TROUBLE.search(line) else 0
 

@@ -125,7 +125,7 @@ class Model:
         They are run one at a time. On a CPU a batch is no faster, and quantized weights would
         make each vector depend on the rest of its batch.
         """
-        return np.array([self._embed(text, max_tokens) for text in texts], np.float32)
+        return np.array([self.run(self.encode(text, max_tokens)) for text in texts], np.float32)
 
     def similarity(self, cosines: Floats) -> Floats:
         """Cosines on a scale that is about 0 for unrelated texts, whatever the model."""
@@ -135,16 +135,22 @@ class Model:
         foreign = sum(letter > "\u024f" for letter in text if letter.isalpha())
         return foreign * 3 < len(text) or self._tokenizer.get_vocab_size() > ENGLISH_VOCABULARY
 
-    def _embed(self, text: str, max_tokens: int) -> Floats:
+    def encode(self, text: str, max_tokens: int) -> list[int]:
         from tokenizers import Truncation
 
         truncation = Truncation(max_length=max_tokens)
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=truncation).ids])
+        return list(self._tokenizer.encode(text, padding=None, truncation=truncation).ids)
+
+    def run(self, tokens: list[int]) -> Floats:
+        ids = np.array([tokens], np.int64)
         inputs = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
         states = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
-        vector: Floats = np.atleast_2d(states).mean(axis=0)
-        return vector / np.float32(np.linalg.norm(vector) or 1)
+        return unit(np.atleast_2d(states).mean(axis=0))
+
+
+def unit(vector: Floats) -> Floats:
+    return vector / np.float32(np.linalg.norm(vector) or 1)

@@ -1,101 +1,99 @@
-"""A text as the search sees it: weighted terms in a few fields, and a statement to embed."""
+"""A text as the search compares it: weighted terms, in a few fields."""
 
+import math
 import re
-import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
+from functools import cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion_store.search.excerpts import FRAME, focus_lines, read_lines
-from reflexion_store.search.terms import phrases, words
+from reflexion_store.search.excerpts import read_lines
+from reflexion_store.search.reading import Reading
+from reflexion_store.search.terms import Weights, pairs, term_hash, words
 
 
 class Field(IntEnum):
     WHOLE = 0
-    """Every word."""
+    """Every word, with more weight in the message and near the start."""
     KEY = 1
-    """The first line and those that state the error; of a document, its lesson and task too."""
-    ENDING = 2
-    FRAMES = 3
-    """The application's own stack frames, innermost first."""
-    NAMES = 4
-    """What the error quotes, and its codes."""
-    LESSON = 5
+    """The first line and the message; of a document, its lesson and task too."""
+    MESSAGE = 2
+    ENDING = 3
+    FRAMES = 4
+    NAMES = 5
+    """What the message quotes, and its error codes."""
+    LESSON = 6
 
 
 TERM = np.dtype([("hash", "<u4"), ("weights", "u1", len(Field))])
 Terms = NDArray[np.void]
 """An array of `TERM`, in order of hash."""
 
-_LIBRARY = re.compile(
-    r"^at (?:java|javax|jdk|sun|junit|org\.junit|org\.apache\.tools|org\.gradle|android)\."
-    r"|node:|node_modules|site-packages|/lib/python|/rustc/"
-)
-_FOLDERS = re.compile(r"(?<![\w./-])[\w.~-]*/(?:[\w.@-]+/)+|:\d+(?::\d+)?\b(?=[:)]|$)")
-_PACKAGE = re.compile(r"(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])")
-_NAME = re.compile(r"""(?<!\w)['"`]([^'"`\s]{2,40})['"`]|\b([A-Z]{1,4}\d{3,5})\b""")
+UNIT = 100
+"""The stored weight of an ordinary word."""
+LESSON_WEIGHT = 1.5
+BACKGROUND_WEIGHT = 0.5
+ENDING_LINES, FRAME_LINES = 6, 12
 
-
-@dataclass(frozen=True)
-class Profile:
-    terms: Terms
-    spellings: dict[int, str]
-    statement: str
-    """What went wrong, in plain words."""
+_NAME = re.compile(r"""(?<!\w)['"]([^'"\s]{2,40})['"]|\b([A-Z]{1,4}\d{3,5})\b""")
 
 
 def unpack(blob: bytes) -> Terms:
     return np.frombuffer(blob, TERM)
 
 
-def profile(error: str, *, lesson: str = "", task: str = "") -> Profile:
+def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
     """Of a document, or of a query, which is read as an error."""
-    lines = [
-        line
-        for line in dict.fromkeys(read_lines(error))
-        if not (FRAME.match(line) and _LIBRARY.search(line))
+    words_of = cache(words)
+    phrases_of = cache(lambda line: words_of(line) | pairs(line))
+    advice, aim = read_lines(lesson), read_lines(task)
+    message = _merge(phrases_of, _fading(error.message))
+    names = (quoted or code for quoted, code in _NAME.findall("\n".join(error.message)))
+    whole = [
+        *_fading(error.message + advice + aim),
+        *((line, max(weight, BACKGROUND_WEIGHT)) for line, weight in _fading(error.story, 0.9)),
+        *((line, BACKGROUND_WEIGHT) for line in error.frames + error.code),
     ]
-    key = [_FOLDERS.sub(" ", line) for line in dict.fromkeys(lines[:1] + focus_lines(lines))]
-    frames = [_FOLDERS.sub(" ", line) for line in lines if FRAME.match(line)]
-    if frames and frames[0].startswith("File"):
-        frames.reverse()
-    ending = [_FOLDERS.sub(" ", line) for line in lines if not FRAME.match(line)][:-7:-1]
-    lesson_lines, task_lines = read_lines(lesson), read_lines(task)
-    whole = [*(_FOLDERS.sub(" ", line) for line in lines), *lesson_lines, *task_lines]
-    fields = {
-        Field.WHOLE: _weigh(map(words, whole)),
-        Field.KEY: _weigh(map(phrases, key + lesson_lines + task_lines[:3])),
-        Field.ENDING: _weigh(map(phrases, ending), decay=0.8),
-        Field.FRAMES: _weigh(map(words, frames[:12]), decay=0.8),
-        Field.NAMES: _weigh([[a or b for a, b in _NAME.findall(" ".join(key))]]),
-        Field.LESSON: _weigh(map(phrases, lesson_lines)),
-    }
-    hashes = {term: zlib.crc32(term.encode()) for field in fields.values() for term in field}
-    spellings = {value: term for term, value in hashes.items()}
-    terms = np.zeros(len(spellings), TERM)
-    terms["hash"] = sorted(spellings)
-    for field, weights in fields.items():
-        rows = np.searchsorted(terms["hash"], np.array([hashes[t] for t in weights], np.uint32))
-        terms["weights"][rows, field] = list(weights.values())
-    return Profile(terms, spellings, plain("\n".join([*(k[:120] for k in key[:1]), *key[1:]])))
+    key = _fading(error.story[:1] + error.message + aim[:3]) + _fading(advice, start=LESSON_WEIGHT)
+    lines_with = Counter(chain.from_iterable(map(words_of, dict(whole))))
+    return _pack(
+        {
+            Field.WHOLE: {
+                term: weight * (1 + 0.2 * math.log(lines_with[term]))
+                for term, weight in _merge(words_of, whole).items()
+            },
+            Field.KEY: _merge(phrases_of, key),
+            Field.MESSAGE: message,
+            Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
+            Field.FRAMES: _merge(words_of, _fading(error.frames[:FRAME_LINES], 0.8)),
+            Field.NAMES: {term_hash(f"'{name}'"): 1 for name in names},
+            Field.LESSON: _merge(phrases_of, _fading(advice)),
+        }
+    )
 
 
-def plain(text: str) -> str:
-    """Words only: punctuation and package names would use up the few tokens that are embedded."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _PACKAGE.sub("", text[:1000]))
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced))[:400]
+def _fading(lines: Sequence[str], rate: float = 1, *, start: float = 1) -> list[tuple[str, float]]:
+    return [(line, start * rate**number) for number, line in enumerate(lines)]
 
 
-def _weigh(lines: Iterable[list[str]], *, decay: float = 1) -> dict[str, int]:
-    """A term's weight, out of 255, is set by its kind and by the first line that has it."""
-    weights: dict[str, int] = {}
-    for number, terms in enumerate(lines):
-        full = 255 * decay**number
-        for term in terms:
-            if term not in weights:
-                kind = 0.7 if " " in term else 0.4 if len(term) < 2 or term.isdigit() else 1
-                weights[term] = int(full * kind)
-    return weights
+def _merge(terms_of: Callable[[str], Weights], lines: Iterable[tuple[str, float]]) -> Weights:
+    """Each term, weighted by the heaviest line that has it."""
+    merged: Weights = {}
+    for line, scale in sorted(lines, key=lambda pair: pair[1]):
+        merged |= {term: weight * scale for term, weight in terms_of(line).items()}
+    return merged
+
+
+def _pack(fields: dict[Field, Weights]) -> Terms:
+    hashes = np.array(sorted({*chain.from_iterable(fields.values())}), np.uint32)
+    weights = np.zeros((len(hashes), len(Field)))
+    for field, of_field in fields.items():
+        rows = np.searchsorted(hashes, np.fromiter(of_field, np.uint32))
+        weights[rows, field] = list(of_field.values())
+    terms = np.zeros(len(hashes), TERM)
+    terms["hash"], terms["weights"] = hashes, np.minimum(weights * UNIT, 255)
+    return terms

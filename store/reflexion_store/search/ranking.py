@@ -7,15 +7,14 @@ import numpy as np
 
 from reflexion_store.search.entries import Entry
 from reflexion_store.search.features import Features
-from reflexion_store.search.profiles import Field, Profile
+from reflexion_store.search.query import Query
 from reflexion_store.search.rarity import Counts
 from reflexion_store.search.relevance import Calibration
+from reflexion_store.search.signatures import is_generic
 from reflexion_store.search.types import Hit
 
 # Evidence orders close calls. It does not change whether a lesson is about the query.
 EVIDENCE = {"verified": 0.02, "disputed": -0.1}
-KEYWORDS = 6
-"""Up to this many words are a keyword search, which finds whatever holds them all."""
 SHOWN_TERMS = 6
 
 
@@ -23,9 +22,7 @@ SHOWN_TERMS = 6
 class Comparison:
     """A query, and how each of its candidates measures against it."""
 
-    query: Profile
-    is_generic: bool
-    """The query says only that something failed."""
+    query: Query
     entries: list[Entry]
     features: Features
     same_signature: Mapping[int, str]
@@ -41,13 +38,12 @@ def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit:
         return []
     in_use = semantic if compared.semantic else terms
     chances = in_use.relevance(features, entries)
-    unembedded = [entry.vectors is None for entry in entries]
+    unembedded = [entry.vector is None for entry in entries]
     if compared.semantic and any(unembedded):
         chances = np.where(unembedded, terms.relevance(features, entries), chances)
-    has_keywords = _has_keywords(compared)
     floor = in_use.threshold + (1 - in_use.threshold) * chances / 2
-    chances = np.where(has_keywords, np.maximum(chances, floor), chances)
-    if compared.is_generic:
+    chances = np.where(features["keywords"], np.maximum(chances, floor), chances)
+    if is_generic(compared.query.signature):
         chances = chances * in_use.threshold / 2
 
     is_same = np.array([entry.number in compared.same_signature for entry in entries])
@@ -61,32 +57,26 @@ def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit:
             subject_id=entries[at].subject_id,
             document_id=compared.same_signature.get(entries[at].number, entries[at].document_id),
             relevance=round(float(relevance[at]), 4),
-            reasons=_reasons(compared, at, has_keywords=has_keywords[at]),
+            reasons=_reasons(compared, at),
         )
         for at in list(best.values())[:limit]
     ]
 
 
-def _has_keywords(compared: Comparison) -> list[bool]:
-    terms = compared.query.terms
-    is_short = np.count_nonzero(terms["weights"][:, Field.WHOLE]) <= KEYWORDS
-    return [is_short and bool(share > 0.999) for share in compared.features["coverage"]]
-
-
-def _reasons(compared: Comparison, at: int, *, has_keywords: bool) -> list[str]:
+def _reasons(compared: Comparison, at: int) -> list[str]:
     entry = compared.entries[at]
     value = {name: float(values[at]) for name, values in compared.features.items()}
     shared = np.intersect1d(compared.query.terms["hash"], entry.terms["hash"], assume_unique=True)
     rarest = shared[np.argsort(compared.counts.of(shared), kind="stable")].tolist()
     spelled = [term for term in map(compared.query.spellings.get, rarest) if term]
-    single = [term for term in spelled if " " not in term][:SHOWN_TERMS]
+    single = list(dict.fromkeys(spelled))[:SHOWN_TERMS]
     scores = f"likeness: error lines {value['key']:.2f}, whole text {value['whole']:.2f}"
-    if entry.vectors is not None:
+    if entry.vector is not None:
         scores += f", meaning {value['meaning']:.2f}"
     reasons = {
         "equal signature": entry.number in compared.same_signature,
-        "the query says only that something failed": compared.is_generic,
-        "has every word of the query": has_keywords,
+        "the query says only that something failed": is_generic(compared.query.signature),
+        "has every word of the query": value["keywords"] > 0,
         f"shared terms: {', '.join(single) or 'none'}": True,
         scores: True,
         "the errors quote different names or codes": value["other_names"] > 0,

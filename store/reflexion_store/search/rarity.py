@@ -5,6 +5,7 @@ one array, indexed by a term's hash. The database holds it as of some entry, and
 few entries that came later.
 """
 
+import math
 import secrets
 import threading
 import zlib
@@ -20,7 +21,9 @@ from reflexion_store.search.profiles import unpack
 SLOTS = 2**19
 SAVE_EVERY = 256
 # A store of one entry knows nothing of rarity. These imagined entries keep its weights near even.
-PRIOR_ENTRIES = 10
+PRIOR_ENTRIES = 20
+# Below 1, because a word of one entry is more often an accident than a clue.
+IDF_POWER = 0.7
 
 
 class Counts:
@@ -39,7 +42,11 @@ class Counts:
         return self._counts[hashes % SLOTS]
 
     def idf(self, hashes: Hashes) -> Floats:
-        return np.log((self.entries + PRIOR_ENTRIES + 1) / (self.of(hashes) + 1), dtype=np.float32)
+        """From near 0 for a term that every entry has, to 1 for one that none has."""
+        total = np.float32(math.log(self.entries + PRIOR_ENTRIES))
+        share = np.log1p(self.of(hashes), dtype=np.float32) / total
+        idf: Floats = np.maximum(1 - share, 0.01) ** IDF_POWER
+        return idf
 
     def count(self, hashes: Hashes, change: int) -> None:
         self._counts[hashes % SLOTS] += change

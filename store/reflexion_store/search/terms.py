@@ -1,55 +1,106 @@
-"""Turning text into terms: the words and identifiers that it is compared by."""
+"""Turning text into terms: its words, the parts of its identifiers, and pairs of neighbours.
+
+A term is known by a 32-bit hash of its stem. Its weight here says how much one of its kind can
+tell, before anything is known of the store.
+"""
 
 import re
 import threading
 import unicodedata
+import zlib
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
+from typing import NamedTuple
 
 import Stemmer
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+(?:'t\b)?")
-_UNSPACED_START = re.compile(f"[{_UNSPACED}]")
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-_HASH = re.compile(r"0x[0-9a-f]{5,}|(?=[a-f]*\d)[0-9a-f]{7,}|\d{6,}|.{65,}", re.IGNORECASE)
+Weights = dict[int, float]
 
-STOP_WORDS = frozenset(
+PART_WEIGHT = PAIR_WEIGHT = 0.7
+COMMON_WEIGHT = 0.5
+SYMBOL_WEIGHT = 0.4
+
+# Thai, kana, Chinese characters and hangul.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_START = re.compile(f"[{_UNSPACED}]")
+_TOKEN = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+(?:'t\b)?")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_NOISE = re.compile(r"0x[0-9a-f]{5,}|(?=[a-f]*\d)[0-9a-f]{7,}|\d{6,}|.{100,}", re.IGNORECASE)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+_STOP_WORDS = frozenset(
     """a about after all also am an and any are as at be because been before being but by can could
     did do does each for from had has have how i if in into is it its may me my of on one or our s
     should so some such than that the their them then there these they this those to up us very was
     we were what when where which while who why will with would you your""".split()  # noqa: SIM905
 )
+# Common wherever software is discussed, which a store of a few entries cannot know.
+_COMMON = frozenset(
+    _stemmer.stemWords(
+        """actual add app build call can't cannot change code com doesn't don't error exception
+        expected fail failure false fatal file first fix following found function get issue just
+        last let lib like line main make more must name need new no none not now null off only org
+        other out problem result return run same see self set src step test true try type use value
+        var work""".split()  # noqa: SIM905
+    )
+)
 
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = threading.Lock()
+
+class Token(NamedTuple):
+    terms: Weights
+    run: list[str]
+    """The stems that it adds to the line's sequence of words."""
+
+
+def term_hash(stem: str) -> int:
+    return zlib.crc32(stem.encode())
 
 
 def tokens(line: str) -> list[str]:
     return _TOKEN.findall(unicodedata.normalize("NFKC", line).replace("’", "'"))
 
 
-@lru_cache(maxsize=30_000)
-def split(token: str) -> tuple[str, ...]:
-    """The terms of a token: itself first, then the words that it is made of."""
+def token_terms(token: str) -> Weights:
+    return _analyse(token).terms
+
+
+def words(line: str) -> Weights:
+    weights: Weights = {}
+    for token in tokens(line):
+        weights |= _analyse(token).terms
+    return weights
+
+
+def stems(line: str) -> list[str]:
+    """The words in order, without numbers, hashes and stop words."""
+    return [stem for token in tokens(line) for stem in _analyse(token).run]
+
+
+def pairs(line: str) -> Weights:
+    return {term_hash(f"{first} {second}"): PAIR_WEIGHT for first, second in pairwise(stems(line))}
+
+
+@lru_cache(maxsize=10_000)
+def _analyse(token: str) -> Token:
     if _UNSPACED_START.match(token):
         # These scripts mark no word boundaries, so any two neighbours may be a word.
-        return (*(token[at : at + 2] for at in range(len(token) - 1)), *token)
-    lowered = token.lower().strip("_")
-    if not lowered or lowered in STOP_WORDS or _HASH.fullmatch(token):
-        return ()
-    parts = [] if "'" in token else [part.lower() for part in _PART.findall(token)]
-    words = [part for part in parts if len(part) > 1 and part not in STOP_WORDS]
+        couples = {term_hash(first + second): 1.0 for first, second in pairwise(token)}
+        return Token({term_hash(letter): SYMBOL_WEIGHT for letter in token} | couples, [token])
+    joined = token.lower().replace("_", "")
+    if not joined or joined in _STOP_WORDS or _NOISE.fullmatch(token):
+        return Token({}, [])
+    pieces = [] if "'" in token else [part.lower() for part in _PART.findall(token)]
     with _stemmer_lock:
-        return tuple(dict.fromkeys(_stemmer.stemWords([lowered.replace("_", ""), *words])))
+        whole = _stemmer.stemWord(joined)
+        parts = _stemmer.stemWords([p for p in pieces if len(p) > 1 and p not in _STOP_WORDS])
+    terms = {term_hash(part): PART_WEIGHT * _weight(part) for part in parts}
+    terms[term_hash(whole)] = _weight(whole)
+    return Token(terms, [] if whole.isdigit() else parts or [whole])
 
 
-def words(line: str) -> list[str]:
-    return [term for token in tokens(line) for term in split(token)]
-
-
-def phrases(line: str) -> list[str]:
-    """The words of a line, and each pair of neighbours."""
-    splits = [split(token) for token in tokens(line)]
-    run = [word for terms in splits for word in terms[1:] or terms if not word.isdigit()]
-    return [*chain.from_iterable(splits), *map(" ".join, pairwise(run))]
+def _weight(stem: str) -> float:
+    if len(stem) < 2 or stem.isdigit():
+        return SYMBOL_WEIGHT
+    return COMMON_WEIGHT if stem in _COMMON else 1

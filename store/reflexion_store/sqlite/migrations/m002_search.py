@@ -25,9 +25,9 @@ def apply(db: Database) -> None:
     entries.create_index(["model"])
 
     db.table("search_profiles").create(
-        {"number": int, "statement": str, "advice": str, "terms": bytes}, pk="number"
+        {"number": int, "statement": str, "lesson": str, "terms": bytes}, pk="number"
     )
-    db.table("search_vectors").create({"number": int, "vectors": bytes}, pk="number")
+    db.table("search_vectors").create({"number": int, "vector": bytes}, pk="number")
     db.table("search_signatures").create(
         {"number": int, "signature": str, "document_id": str}, pk=("number", "signature")
     ).create_index(["signature", "number"])

@@ -1,0 +1,105 @@
+"""Fitting a calibration to labelled cases, and scoring one."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from bench.relevance.cases import Case
+from reflexion_store.search.ranking import rank
+from reflexion_store.search.relevance import Calibration
+
+Array = NDArray[np.float64]
+
+STRENGTH = {
+    False: ("whole", "key", "ending", "lesson"),
+    True: ("whole", "key", "ending", "meaning"),
+}
+"""By whether there are embeddings."""
+ODDS = ("bias", "strength", "rivals", "same_message", "other_names", "other_frames", "headline")
+SHRINKAGE = 2e-5
+SMALL_WEIGHT = 0.5
+# The chance of being right at which a lesson is shown. A wrong one costs more than silence does.
+THRESHOLD = 0.53
+
+
+class Rates(NamedTuple):
+    hit_at_1: float
+    found: float
+    wrong: float
+
+
+def fit(cases: Sequence[Case], *, semantic: bool) -> Calibration:
+    """Each suite counts the same, however many questions it has."""
+    cases = [case for case in cases if case.compared.semantic == semantic]
+    sizes = Counter((case.suite, case.is_small) for case in cases)
+    weights = np.array([SMALL_WEIGHT**c.is_small / sizes[c.suite, c.is_small] for c in cases])
+    weights /= weights.sum()
+    ordering = Calibration(_fit_strength(cases, weights, STRENGTH[semantic]), {}, THRESHOLD)
+    return replace(ordering, odds=_fit_odds(cases, weights, ordering))
+
+
+def rates(cases: Sequence[Case], terms: Calibration, semantic: Calibration) -> Rates:
+    """As the product answers: of the answerable, right first and shown; of all, wrong and shown."""
+    first = found = wrong = 0
+    for case in cases:
+        [best] = rank(case.compared, terms, semantic, limit=1)
+        is_right = best.document_id in case.right_documents
+        is_shown = best.relevance >= (semantic if case.compared.semantic else terms).threshold
+        first += is_right
+        found += is_right and is_shown
+        wrong += is_shown and not is_right
+    answerable = sum(case.is_answerable for case in cases)
+    return Rates(first / answerable, found / answerable, wrong / len(cases))
+
+
+def _fit_strength(cases: Sequence[Case], weights: Array, names: Sequence[str]) -> dict[str, float]:
+    """A softmax over each question's candidates, which should fall on a right one."""
+    usable = [number for number, case in enumerate(cases) if case.is_right.any()]
+    cases, weights = [cases[number] for number in usable], weights[usable]
+    values = np.hstack([[case.compared.features[name] for name in names] for case in cases]).T
+    right = np.hstack([case.is_right for case in cases])
+    owners = np.repeat(np.arange(len(cases)), [len(case.compared.entries) for case in cases])
+
+    def loss(coefficients: Array) -> tuple[float, Array]:
+        pull = np.exp(values @ coefficients)
+        total, of_right = np.bincount(owners, pull), np.bincount(owners, pull * right)
+        excess = pull / total[owners] - pull * right / of_right[owners]
+        return weights @ np.log(total / of_right), (weights[owners] * excess) @ values
+
+    return _minimize(loss, names)
+
+
+def _fit_odds(cases: Sequence[Case], weights: Array, ordering: Calibration) -> dict[str, float]:
+    """A logistic regression on whether each question's strongest candidate is right."""
+    rows, labels = [], []
+    for case in cases:
+        features = ordering.with_rivalry(case.compared.features, case.compared.entries)
+        strongest = features["strength"].argmax()
+        rows.append([features[name][strongest] for name in ODDS])
+        labels.append(case.is_right[strongest])
+    values, right = np.array(rows, float), np.array(labels)
+
+    def loss(coefficients: Array) -> tuple[float, Array]:
+        log_odds = values @ coefficients
+        surprise = np.logaddexp(0, log_odds) - right * log_odds
+        return weights @ surprise, (weights * (expit(log_odds) - right)) @ values
+
+    return _minimize(loss, ODDS)
+
+
+def _minimize(
+    loss: Callable[[Array], tuple[float, Array]], names: Sequence[str]
+) -> dict[str, float]:
+    def shrunk(coefficients: Array) -> tuple[float, Array]:
+        value, slope = loss(coefficients)
+        pull = SHRINKAGE * coefficients
+        return value + pull @ coefficients, slope + 2 * pull
+
+    best = minimize(shrunk, np.zeros(len(names)), jac=True, method="BFGS").x
+    return {name: round(float(value), 3) for name, value in zip(names, best, strict=True)}

@@ -1,0 +1,69 @@
+"""Labelled failures, and the stores and queries that are made of them."""
+
+import json
+import random
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+EVERYDAY = Path(__file__).with_name("everyday.toml")
+SMALL_STORES, SMALL_SIZE, SMALL_QUERIES = 20, 8, 20
+
+
+@dataclass(frozen=True)
+class Memory:
+    group: str
+    task: str
+    error: str
+    lesson: str
+
+
+@dataclass(frozen=True)
+class Question:
+    query: str
+    group: str | None
+    """That of the memories that answer it."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    memories: list[Memory]
+    questions: list[Question]
+
+    def small_stores(self) -> list["Suite"]:
+        """A new user's first week: a few memories, and half of the questions have no answer."""
+        rng = random.Random(self.name)
+        groups = sorted({question.group for question in self.questions if question.group})
+        stores = []
+        for _ in range(SMALL_STORES):
+            chosen = rng.sample(groups, min(SMALL_SIZE, len(groups) // 2))
+            kept = [rng.choice([m for m in self.memories if m.group == g]) for g in chosen]
+            inside = [question for question in self.questions if question.group in chosen]
+            outside = [question for question in self.questions if question.group not in chosen]
+            count = min(len(inside), SMALL_QUERIES)
+            asked = rng.sample(inside, count) + rng.sample(outside, count)
+            stores.append(Suite(self.name, kept, asked))
+        return stores
+
+
+def everyday() -> Suite:
+    data = tomllib.loads(EVERYDAY.read_text(encoding="utf-8"))
+    memories, questions = [], [Question(query, None) for query in data["unrelated"]]
+    for number, row in enumerate(data["memories"]):
+        memories.append(Memory(f"g{number}", row["task"], row["error"], row["lesson"]))
+        questions += [Question(query, f"g{number}") for query in row["queries"]]
+    return Suite("everyday", memories, questions)
+
+
+def in_folder(root: Path) -> list[Suite]:
+    """Each subfolder with a memories.jsonl and a queries.jsonl is a suite."""
+    suites = []
+    for queries in sorted(root.glob("*/queries.jsonl")):
+        with queries.with_name("memories.jsonl").open(encoding="utf-8") as lines:
+            rows = map(json.loads, lines)
+            memories = [Memory(r["group"], r["task"], r["error"], r["lesson"]) for r in rows]
+        with queries.open(encoding="utf-8") as lines:
+            questions = [Question(r["query"], r["group"]) for r in map(json.loads, lines)]
+        suites.append(Suite(queries.parent.name, memories, questions))
+    return suites

@@ -1,0 +1,40 @@
+"""A query, and what is worked out from its text, each part when it is first needed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from reflexion_store.search.excerpts import READ_CHARS, shorten
+from reflexion_store.search.index import Hashes
+from reflexion_store.search.profiles import Terms, profile
+from reflexion_store.search.reading import read
+from reflexion_store.search.signatures import signature
+from reflexion_store.search.terms import token_terms, tokens
+
+MAX_KEYWORDS = 4
+
+
+class Query:
+    def __init__(self, text: str) -> None:
+        self._text = shorten(text, READ_CHARS)
+        self.reading = read(self._text)
+
+    @cached_property
+    def signature(self) -> str:
+        return signature(self._text)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return profile(self.reading)
+
+    @cached_property
+    def spellings(self) -> dict[int, str]:
+        """The query's own word for each of its terms. The store keeps only hashes."""
+        distinct = dict.fromkeys(tokens(" ".join(self.reading.story + self.reading.frames)))
+        return {term: token for token in distinct for term in token_terms(token)}
+
+    @cached_property
+    def keywords(self) -> Hashes:
+        """The terms of a query of a few words. A longer one has none."""
+        is_short = len(set(self.spellings.values())) <= MAX_KEYWORDS
+        return np.array(list(self.spellings) if is_short else [], np.uint32)

@@ -1,0 +1,68 @@
+"""Sorting the lines of an error by the part that they play."""
+
+import re
+from dataclasses import dataclass
+
+from reflexion_store.search.excerpts import EPILOGUE, FRAME, focus_lines, read_lines, severity
+
+OPENING_CHARS = 120
+PLAIN_CHARS = 400
+
+_LIBRARY = re.compile(
+    r"^at (?:java|javax|jdk|sun|junit|org\.junit|org\.apache\.tools|org\.gradle|android)\."
+    r"|node:|node_modules|site-packages|/lib/python|/rustc/"
+)
+_BANNER = re.compile(r"Traceback \(most|=+ .* =+$|\W*$")
+_PLACE = re.compile(
+    r"(?<![\w./-])[\w.~-]*/(?:[\w.@-]+/)+|:\d+(?::\d+)?\b(?=[:)]|$)"
+    r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
+)
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_PLAIN_WORD = re.compile(r"[^\W\d_]+|\d+")
+
+
+@dataclass(frozen=True)
+class Reading:
+    message: list[str]
+    """The lines that state the error."""
+    story: list[str]
+    """Every line that is neither a frame nor a tool's boilerplate, in order."""
+    frames: list[str]
+    """The application's own stack frames, innermost first."""
+    code: list[str]
+    """The source lines that a Python traceback quotes."""
+
+    @property
+    def has_headline(self) -> bool:
+        """It is a program's error output, or quotes some, rather than prose."""
+        return any(severity(line) == 2 for line in self.message)
+
+    @property
+    def statement(self) -> str:
+        """What to embed. Only its start fits, so it runs from most telling to least."""
+        opening = [s if s in self.message else s[:OPENING_CHARS] for s in self.story[:1]]
+        return plain("\n".join(dict.fromkeys(opening + self.message + self.story[1:12])))
+
+
+def read(text: str) -> Reading:
+    lines = read_lines(text)
+    story, frames, code = [], [], []
+    for previous, line in dict.fromkeys(zip(["", *lines], lines, strict=False)):
+        if FRAME.match(line):
+            if not _LIBRARY.search(line):
+                frames.append(line)
+        elif previous.startswith('File "') and severity(line) < 2:
+            if not _LIBRARY.search(previous):
+                code.append(line)
+        elif not _BANNER.match(line) and (severity(line) or not EPILOGUE.search(line)):
+            story.append(line)
+    story = list(dict.fromkeys(story or lines))
+    if frames and frames[0].startswith("File"):
+        frames.reverse()
+    return Reading(focus_lines(story), story, frames, code)
+
+
+def plain(text: str) -> str:
+    """Words only: folders, packages and punctuation would use up the few tokens embedded."""
+    spaced = _HUMP.sub(" ", _PLACE.sub(" ", text[: 2 * PLAIN_CHARS]))
+    return " ".join(_PLAIN_WORD.findall(spaced))[:PLAIN_CHARS]
