@@ -21,7 +21,7 @@ STRENGTH = {
     True: ("whole", "key", "ending", "meaning"),
 }
 """By whether there are embeddings."""
-ODDS = ("bias", "strength", "rivals", "same_message", "other_names", "other_frames", "headline")
+ODDS = ("bias", "strength", "rivals", "message", "other_frames", "headline")
 SHRINKAGE = 2e-5
 SMALL_WEIGHT = 0.5
 # The chance of being right at which a lesson is shown. A wrong one costs more than silence does.
@@ -70,7 +70,7 @@ def _fit_strength(cases: Sequence[Case], weights: Array, names: Sequence[str]) -
         pull = np.exp(values @ coefficients)
         total, of_right = np.bincount(owners, pull), np.bincount(owners, pull * right)
         excess = pull / total[owners] - pull * right / of_right[owners]
-        return weights @ np.log(total / of_right), (weights[owners] * excess) @ values
+        return float(weights @ np.log(total / of_right)), (weights[owners] * excess) @ values
 
     return _minimize(loss, names)
 
@@ -88,7 +88,7 @@ def _fit_odds(cases: Sequence[Case], weights: Array, ordering: Calibration) -> d
     def loss(coefficients: Array) -> tuple[float, Array]:
         log_odds = values @ coefficients
         surprise = np.logaddexp(0, log_odds) - right * log_odds
-        return weights @ surprise, (weights * (expit(log_odds) - right)) @ values
+        return float(weights @ surprise), (weights * (expit(log_odds) - right)) @ values
 
     return _minimize(loss, ODDS)
 

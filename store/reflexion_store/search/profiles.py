@@ -24,9 +24,12 @@ class Field(IntEnum):
     MESSAGE = 2
     ENDING = 3
     FRAMES = 4
-    NAMES = 5
-    """What the message quotes, and its error codes."""
-    LESSON = 6
+    LESSON = 5
+    NAMES = 6
+    """What the message quotes."""
+    CODES = 7
+    """Error codes and HTTP statuses."""
+    EXCEPTIONS = 8
 
 
 TERM = np.dtype([("hash", "<u4"), ("weights", "u1", len(Field))])
@@ -39,7 +42,8 @@ LESSON_WEIGHT = 1.5
 BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
 
-_NAME = re.compile(r"""(?<!\w)['"]([^'"\s]{2,40})['"]|\b([A-Z]{1,4}\d{3,5})\b""")
+_NAME = re.compile(r"""(?<!\w)['"]([^'"\s]{2,40})['"]""")
+_CODE = re.compile(r"\b[A-Z]{1,4}\d{3,5}\b|(?<![\w.:/-])[45]\d\d(?= [A-Z])|Errno -?\d+")
 
 
 def unpack(blob: bytes) -> Terms:
@@ -51,8 +55,7 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
     words_of = cache(words)
     phrases_of = cache(lambda line: words_of(line) | pairs(line))
     advice, aim = read_lines(lesson), read_lines(task)
-    message = _merge(phrases_of, _fading(error.message))
-    names = (quoted or code for quoted, code in _NAME.findall("\n".join(error.message)))
+    message = "\n".join(error.message)
     whole = [
         *_fading(error.message + advice + aim),
         *((line, max(weight, BACKGROUND_WEIGHT)) for line, weight in _fading(error.story, 0.9)),
@@ -67,13 +70,19 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
                 for term, weight in _merge(words_of, whole).items()
             },
             Field.KEY: _merge(phrases_of, key),
-            Field.MESSAGE: message,
+            Field.MESSAGE: _merge(phrases_of, _fading(error.details)),
             Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
             Field.FRAMES: _merge(words_of, _fading(error.frames[:FRAME_LINES], 0.8)),
-            Field.NAMES: {term_hash(f"'{name}'"): 1 for name in names},
+            Field.NAMES: words(" ".join(_NAME.findall(message))),
+            Field.CODES: _exactly(_CODE.findall(message)),
+            Field.EXCEPTIONS: _exactly(error.exceptions),
             Field.LESSON: _merge(phrases_of, _fading(advice)),
         }
     )
+
+
+def _exactly(labels: Iterable[str]) -> Weights:
+    return dict.fromkeys(map(term_hash, labels), 1)
 
 
 def _fading(lines: Sequence[str], rate: float = 1, *, start: float = 1) -> list[tuple[str, float]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from reflexion_store.search.entries import Entry
 from reflexion_store.search.features import Features
+from reflexion_store.search.index import Floats
 from reflexion_store.search.query import Query
 from reflexion_store.search.rarity import Counts
 from reflexion_store.search.relevance import Calibration
@@ -33,19 +34,10 @@ class Comparison:
 
 def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit: int) -> list[Hit]:
     """The best entry of each of the best subjects."""
-    entries, features = compared.entries, compared.features
+    entries = compared.entries
     if not entries:
         return []
-    in_use = semantic if compared.semantic else terms
-    chances = in_use.relevance(features, entries)
-    unembedded = [entry.vector is None for entry in entries]
-    if compared.semantic and any(unembedded):
-        chances = np.where(unembedded, terms.relevance(features, entries), chances)
-    floor = in_use.threshold + (1 - in_use.threshold) * chances / 2
-    chances = np.where(features["keywords"], np.maximum(chances, floor), chances)
-    if is_generic(compared.query.signature):
-        chances = chances * in_use.threshold / 2
-
+    chances = _chances(compared, terms, semantic)
     is_same = np.array([entry.number in compared.same_signature for entry in entries])
     relevance = np.where(is_same, 1, chances)
     merit = relevance + [EVIDENCE.get(entry.state, 0) for entry in entries]
@@ -63,23 +55,55 @@ def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit:
     ]
 
 
+def _chances(compared: Comparison, terms: Calibration, semantic: Calibration) -> Floats:
+    entries, features = compared.entries, compared.features
+    in_use = semantic if compared.semantic else terms
+    chances = in_use.relevance(features, entries)
+    unembedded = [entry.vector is None for entry in entries]
+    if compared.semantic and any(unembedded):
+        chances = np.where(unembedded, terms.relevance(features, entries), chances)
+
+    # A rule moves a candidate to one side of the threshold, and keeps the order on that side.
+    above = np.maximum(chances, in_use.threshold + (1 - in_use.threshold) * chances / 2)
+    below = chances * in_use.threshold * 0.9
+    if is_generic(compared.query.signature):
+        return below
+    chances = np.where(features["has_keywords"] + features["same_message"], above, chances)
+    return np.where(features["conflict"], below, chances)
+
+
 def _reasons(compared: Comparison, at: int) -> list[str]:
     entry = compared.entries[at]
     value = {name: float(values[at]) for name, values in compared.features.items()}
-    shared = np.intersect1d(compared.query.terms["hash"], entry.terms["hash"], assume_unique=True)
-    rarest = shared[np.argsort(compared.counts.of(shared), kind="stable")].tolist()
-    spelled = [term for term in map(compared.query.spellings.get, rarest) if term]
-    single = list(dict.fromkeys(spelled))[:SHOWN_TERMS]
-    scores = f"likeness: error lines {value['key']:.2f}, whole text {value['whole']:.2f}"
+    likeness = f"likeness: whole text {value['whole']:.2f}, key lines {value['key']:.2f}"
     if entry.vector is not None:
-        scores += f", meaning {value['meaning']:.2f}"
+        likeness += f", meaning {value['meaning']:.2f}"
+    strongest_other = max(
+        (
+            whole
+            for whole, other in zip(compared.features["whole"], compared.entries, strict=True)
+            if other.subject_id != entry.subject_id
+        ),
+        default=0,
+    )
     reasons = {
         "equal signature": entry.number in compared.same_signature,
         "the query says only that something failed": is_generic(compared.query.signature),
-        "has every word of the query": value["keywords"] > 0,
-        f"shared terms: {', '.join(single) or 'none'}": True,
-        scores: True,
-        "the errors quote different names or codes": value["other_names"] > 0,
+        "has every word of the query": value["has_keywords"],
+        "the same error message": value["same_message"],
+        "conflict: the same exception, with another message, name or code": value["conflict"],
+        f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,
+        likeness: True,
+        "other stack frames": value["other_frames"] > 0.7,
+        "another lesson is about as close": strongest_other > 0.9 * value["whole"],
         entry.state: entry.state in EVIDENCE,
     }
     return [reason for reason, holds in reasons.items() if holds]
+
+
+def _shared_words(compared: Comparison, entry: Entry) -> list[str]:
+    """Rarest first."""
+    shared = np.intersect1d(compared.query.terms["hash"], entry.terms["hash"], assume_unique=True)
+    rarest = shared[np.argsort(compared.counts.of(shared), kind="stable")].tolist()
+    words = filter(None, map(compared.query.spellings.get, rarest))
+    return list(dict.fromkeys(words))[:SHOWN_TERMS]

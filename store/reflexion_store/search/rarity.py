@@ -45,8 +45,7 @@ class Counts:
         """From near 0 for a term that every entry has, to 1 for one that none has."""
         total = np.float32(math.log(self.entries + PRIOR_ENTRIES))
         share = np.log1p(self.of(hashes), dtype=np.float32) / total
-        idf: Floats = np.maximum(1 - share, 0.01) ** IDF_POWER
-        return idf
+        return (np.maximum(1 - share, 0.01) ** IDF_POWER).astype(np.float32, copy=False)
 
     def count(self, hashes: Hashes, change: int) -> None:
         self._counts[hashes % SLOTS] += change

@@ -17,6 +17,7 @@ _PLACE = re.compile(
     r"(?<![\w./-])[\w.~-]*/(?:[\w.@-]+/)+|:\d+(?::\d+)?\b(?=[:)]|$)"
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
 )
+_EXCEPTION = re.compile(r"\b(\w+(?:Error|Exception)): ")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+|\d+")
 
@@ -36,6 +37,15 @@ class Reading:
     def has_headline(self) -> bool:
         """It is a program's error output, or quotes some, rather than prose."""
         return any(severity(line) == 2 for line in self.message)
+
+    @property
+    def details(self) -> list[str]:
+        """The message without the name of its exception, which very different errors share."""
+        return [_EXCEPTION.split(line)[-1] for line in self.message]
+
+    @property
+    def exceptions(self) -> list[str]:
+        return [found[1] for line in self.message if (found := _EXCEPTION.search(line))]
 
     @property
     def statement(self) -> str:

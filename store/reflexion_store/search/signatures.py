@@ -54,7 +54,7 @@ _MASKS = [
     )
 ]
 _EMPTY_WORDS = frozenset(
-    """a an and assertionerror build code command err error errors exception exit exited fail failed
+    """a an and are is failing fails assertionerror build code command err error errors exception exit exited fail failed
     failure fatal has make non npm occurred output no process returned run script something status
     test tests the time unknown was went with wrong zero finished completed n id place""".split()  # noqa: SIM905
 )
