@@ -10,8 +10,9 @@ from rich import progress as bars
 from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import console, counted, emit
+from reflexion.cli.output import console, counted, emit, plain
 from reflexion.service.messages import WritingRequest
+from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file, export_stream
 from reflexion.service.transfer.importing import Imported, Progress, import_file
 
 
@@ -30,6 +31,28 @@ def import_command(file: Path, as_json: bool, **arguments: object) -> None:
         request = WritingRequest.parse(arguments)
         imported = import_file(options.open_workspace(), request, file, progress)
     emit(imported, as_json, _draw_imported)
+
+
+@click.command("export")
+@click.argument("file", type=click.Path(allow_dash=True, path_type=Path), default="-")
+@click.option(
+    "--trajectories", is_flag=True, help="One row for each failure, with reflection and outcome."
+)
+@click.option("--project", help="Only this project. Default: every project.")
+@options.as_json
+def export_command(file: Path, as_json: bool, **arguments: object) -> None:
+    """Write a complete backup, as JSON Lines, to FILE or to stdout."""
+    workspace, request = options.open_workspace(), ExportRequest.parse(arguments)
+    if str(file) == "-":
+        for note in export_stream(workspace, request, sys.stdout.buffer).notes:
+            console(stderr=True).print(plain(f"Note: {note}", "dim"), soft_wrap=True)
+        return
+
+    def draw(out: Console, exported: Exported) -> None:
+        rows = counted(exported.rows, "row" if request.trajectories else "record")
+        out.print(plain(f"Wrote {rows} to {file}."), soft_wrap=True)
+
+    emit(export_file(workspace, request, file), as_json, draw)
 
 
 @contextmanager

@@ -85,6 +85,27 @@ class Table(Generic[R]):
         ]
         return sorted(found, key=lambda record: (record.created_at, record.id))
 
+    def pluck(self, column: str, values: Iterable[str], *, by: str = "id") -> set[str]:
+        """One column of the records that `among` would give, without reading the rest of them."""
+        sql = f"SELECT {column} AS value FROM {self.name} WHERE {column} IS NOT NULL AND {by} IN"
+        return {
+            row["value"]
+            for batch in batches(values)
+            for row in self._db.rows(f"{sql} ({marks(batch)})", batch)
+        }
+
+    def pages(self, *, project: str | None) -> Iterator[list[R]]:
+        """Every record, oldest first, with only a page of them in memory at a time."""
+        where = Where.of(project=project)
+        sql = f"SELECT id FROM {self.name} WHERE {where.sql} ORDER BY created_at, id"
+        return map(self.among, batches(row["id"] for row in self._db.rows(sql, where.params)))
+
+    def reassign(self, column: str, values: Iterable[str], to: str) -> None:
+        """Put `to` wherever the column has one of the values."""
+        for batch in batches(values):
+            sql = f"UPDATE {self.name} SET {column} = ? WHERE {column} IN ({marks(batch)})"
+            self._db.execute(sql, [to, *batch])
+
     def resolve(self, prefix: str, *, project: str | None = None) -> R:
         """The one record whose id starts with `prefix`."""
         where = Where.of(project=project).also("id >= ? AND id < ?", prefix, f"{prefix}~")

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
 from reflexion.service.messages import Result, WritingRequest
 from reflexion.service.surveys import discard_surveys
+from reflexion.service.transfer.backup import Backup, is_backup, lasting_tables, read_backup
 from reflexion.service.transfer.csv_files import csv_entries
 from reflexion.service.transfer.json_files import is_json, json_entries
 from reflexion.service.transfer.loading import Loader
+from reflexion.service.transfer.restoring import Restorer
 from reflexion.service.transfer.rows import Row, read_rows
 from reflexion.service.transfer.text import Unreadable, decode
 from reflexion.service.workspace import Workspace
 from reflexion_store import ReflexionError
+from reflexion_store.tables.table import Table
 
 ROWS_PER_TRANSACTION = 500
 
@@ -39,24 +44,45 @@ def import_file(
     workspace.project(request.project).require_enabled()
     notes: list[str] = []
     try:
-        rows = read_file(file.read_bytes(), notes)
+        content = read_file(file.read_bytes(), lasting_tables(workspace.store), notes)
     except OSError as error:
         raise ReflexionError(f"Cannot read {file}: {error.strerror}.") from error
     except Unreadable as error:
         raise ReflexionError(f"{file}, {error} Nothing was imported.") from None
-    imported = _load(workspace, request, rows, progress)
-    embedded = workspace.store.search.embed_missing(progress=partial(progress, "Embedding"))
-    if problem := workspace.store.search.status().problem:
-        notes.append(f"Recall works by keywords until vectors are filled in. {problem}")
-    return imported.model_copy(update={"embedded": embedded, "notes": [*notes, *imported.notes]})
+    if isinstance(content, list):
+        imported = _load(workspace, request, content, progress)
+    else:
+        imported = _restore(workspace, request, content, progress)
+    search = workspace.store.search
+    embedded = search.embed_missing(progress=partial(progress, "Embedding"))
+    notes += imported.notes
+    if (status := search.status()).model and status.problem:
+        notes.append(f"Recall works by keywords until vectors are filled in. {status.problem}")
+    return imported.model_copy(update={"embedded": embedded, "notes": notes})
 
 
-def read_file(data: bytes, notes: list[str]) -> list[Row]:
+def read_file(data: bytes, tables: list[Table[Any]], notes: list[str]) -> list[Row] | Backup:
     """The format is told by the content, since names mislead."""
     text = decode(data, notes)
     if not text.strip():
         raise Unreadable(1, "The file is empty")
-    return read_rows(json_entries(text) if is_json(text) else csv_entries(text), notes)
+    if not is_json(text):
+        return read_rows(csv_entries(text), notes)
+    entries = json_entries(text)
+    first = list(islice(entries, 1))
+    if first and is_backup(first[0]):
+        return read_backup(chain(first, entries), tables, notes)
+    return read_rows(chain(first, entries), notes)
+
+
+def _restore(
+    workspace: Workspace, request: WritingRequest, backup: Backup, progress: Progress
+) -> Imported:
+    project = workspace.project(request.project).name if request.project else None
+    restorer = Restorer(workspace.store, backup, project)
+    restorer.restore(partial(progress, "Restoring"))
+    rows = sum(map(len, backup.values()))
+    return Imported.model_validate({"rows": rows, "notes": restorer.notes, **restorer.tally})
 
 
 def _load(
@@ -71,4 +97,4 @@ def _load(
         progress("Importing", start + len(batch), len(rows))
     for project in set(projects.values()):
         discard_surveys(workspace.store, project)
-    return Imported(rows=len(rows), notes=list(loader.notes), **loader.tally)
+    return Imported.model_validate({"rows": len(rows), "notes": [*loader.notes], **loader.tally})

@@ -15,7 +15,6 @@ from reflexion.service.transfer.text import Unreadable
 from reflexion.service.transfer.times import Times
 from reflexion.service.workspace import MAX_PROJECT_LENGTH
 from reflexion_prompts import parse_analysis
-from reflexion_store import InvalidInput
 from reflexion_store.records import Outcome
 
 NAMED_IN_A_NOTE = 8
@@ -67,7 +66,8 @@ def read_rows(entries: Iterable[Entry], notes: list[str]) -> list[Row]:
     unknown: dict[str, None] = {}
     named = [(entry.line, _fields(entry, unknown)) for entry in entries]
     times = Times(str(fields["timestamp"]) for _, fields in named if "timestamp" in fields)
-    rows, empty, odd_outcomes = [], [], {}
+    rows, empty = [], []
+    odd_outcomes: dict[str, None] = {}
     for line, fields in named:
         _settle_substance(fields)
         if "error" not in fields and "analysis" not in fields:
@@ -154,7 +154,7 @@ def _row(line: int, fields: Fields, times: Times) -> Row:
         if "timestamp" in fields:
             fields["timestamp"] = times.read(str(fields["timestamp"]))
         return Row.parse(fields)
-    except (InvalidInput, ValueError) as error:
+    except ValueError as error:
         raise Unreadable(line, str(error).replace("`analysis.", "`")) from None
 
 

@@ -1,0 +1,50 @@
+"""Which records a store can do without, and how much room the rest take."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from reflexion_store.database import Database
+from reflexion_store.tables.failures import PENDING
+from reflexion_store.tables.table import Where
+
+_PROVEN = (
+    "SELECT id FROM reflections WHERE state = 'verified'"
+    " UNION SELECT from_id FROM links WHERE type = 'SUPPORTS'"
+)
+_EVIDENCE = (
+    "SELECT failure_id FROM events"
+    f" WHERE kind = 'helped' AND failure_id IS NOT NULL AND reflection_id IN ({_PROVEN})"
+)
+_DISPENSABLE = {
+    "occurrences": ("created_at", f"reflection_id NOT IN ({_PROVEN})"),
+    "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE})"),
+    "runs": ("created_at", "id NOT IN (SELECT run_id FROM fixes UNION SELECT from_id FROM links)"),
+    "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
+    "reviews": ("created_at", "1 = 1"),
+}
+"""For each table, the column that gives a record's age, and the condition on which it may go."""
+
+
+class Aged(NamedTuple):
+    time: datetime
+    table: str
+    id: str
+
+
+def dispensable(db: Database, project: str | None) -> list[Aged]:
+    """Oldest first: all but verified reflections, those behind a lesson, and their evidence."""
+    found = []
+    for table, (time, condition) in _DISPENSABLE.items():
+        where = Where.of(project=project).also(f"{time} IS NOT NULL AND {condition}")
+        rows = db.rows(f"SELECT id, {time} AS moment FROM {table} WHERE {where.sql}", where.params)
+        found += [Aged(datetime.fromisoformat(row["moment"]), table, row["id"]) for row in rows]
+    return sorted(found)
+
+
+def used_bytes(db: Database) -> int:
+    """The pages that hold data, as this transaction sees them. Only SQLite can answer."""
+    [row] = db.rows(
+        "SELECT (page_count - freelist_count) * page_size AS used"
+        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    return int(row["used"])
