@@ -5,15 +5,21 @@
 
 from reflexion_prompts.analysis import parse_analysis, read_confidence, read_root_cause
 from reflexion_prompts.backend import Backend, ModelError, Reply
-from reflexion_prompts.rendering import render, root_cause_prompt
+from reflexion_prompts.rendering import render, root_cause_prompt, shipped_rubric
+from reflexion_prompts.review import Judgement, parse_review, read_priority, read_verdict
 
 __all__ = [
     "Backend",
+    "Judgement",
     "ModelError",
     "Reply",
     "parse_analysis",
+    "parse_review",
     "read_confidence",
+    "read_priority",
     "read_root_cause",
+    "read_verdict",
     "render",
     "root_cause_prompt",
+    "shipped_rubric",
 ]

@@ -23,6 +23,12 @@ def template_text(name: str) -> str:
     return files(__package__).joinpath("templates", f"{name}.md").read_text(encoding="utf-8")
 
 
+def shipped_rubric(gate: str) -> str:
+    """What a reviewer judges at this gate. A gate with no rubric of its own has the general one."""
+    rubrics = {file.name: file for file in files(__package__).joinpath("rubrics").iterdir()}
+    return rubrics.get(f"{gate}.md", rubrics["general.md"]).read_text(encoding="utf-8").strip()
+
+
 def root_cause_prompt(
     failure: Failure, *, earlier: Sequence[Reflection] = (), fix: str = ""
 ) -> str:
@@ -47,7 +53,7 @@ def _template(name: str) -> "jinja2.Template":
 
     source = template_text(name)
     # Only the template's own tags are escaped, so `Vec<u8>` and `a && b` reach the model as is.
-    own_tags = "|".join(set(re.findall(r"<(\w+)[ >]", source))) or "(?!)"
+    own_tags = "|".join(set(re.findall(r"<([\w-]+)[ >]", source))) or "(?!)"
     opening = re.compile(rf"<(?=/?(?:{own_tags})[\s>])", re.IGNORECASE)
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined,

@@ -7,11 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from reflexion.api import Reflexion
+    from reflexion.api import (
+        Brief,
+        Correction,
+        Reflexion,
+        load_reflection_report,
+        run_stage,
+        save_reflection_report,
+    )
     from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
 
 __version__ = "0.1.0"
-__all__ = ["InvalidInput", "NotFound", "Reflexion", "ReflexionError", "StoreError"]
+__all__ = [
+    "Brief",
+    "Correction",
+    "InvalidInput",
+    "NotFound",
+    "Reflexion",
+    "ReflexionError",
+    "StoreError",
+    "load_reflection_report",
+    "run_stage",
+    "save_reflection_report",
+]
 
 
 def __getattr__(name: str) -> object:

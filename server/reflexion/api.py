@@ -8,6 +8,9 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from reflexion.service.cancellation import in_thread
 from reflexion.service.commands import ExecRequest, Executed, OnOutput, terminal_exec
+from reflexion.service.gates.reports import load_reflection_report, save_reflection_report
+from reflexion.service.gates.review import Reviewed, ReviewRequest, review
+from reflexion.service.gates.stages import run_stage
 from reflexion.service.generate import GenerateRequest, generate
 from reflexion.service.history import History, HistoryRequest, history
 from reflexion.service.lessons import AcceptRequest, Decided, DecisionRequest, accept, reject
@@ -19,10 +22,27 @@ from reflexion.service.reflect import Generated
 from reflexion.service.states import FeedbackRequest, Moved, StateRequest, feedback, restore, retire
 from reflexion.service.stats import Stats, StatsRequest, stats
 from reflexion.service.stories import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.trials.evaluate import Evaluated, EvaluateRequest, evaluate
+from reflexion.service.trials.genome import load_genome
+from reflexion.service.trials.heal import AsyncFixer, Fixer, aheal, heal
+from reflexion.service.trials.healer import Brief, Healed, Healer, HealRequest, Observer
+from reflexion.service.trials.start import Started, StartRequest, start
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
+from reflexion_store.records import Correction
 
-__all__ = ["InvalidInput", "NotFound", "Reflexion", "ReflexionError", "StoreError"]
+__all__ = [
+    "Brief",
+    "Correction",
+    "InvalidInput",
+    "NotFound",
+    "Reflexion",
+    "ReflexionError",
+    "StoreError",
+    "load_reflection_report",
+    "run_stage",
+    "save_reflection_report",
+]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -74,6 +94,48 @@ class Reflexion:
         request = ExecRequest.parse({"command": command, **options})
         return terminal_exec(self._workspace, request, on_output)
 
+    def start(
+        self,
+        task: str,
+        success_criteria: str | None = None,
+        *,
+        genome: Path | str | None = None,
+        **options: object,
+    ) -> Started:
+        """Open a task. Its criteria come first, and a `check` command can decide them."""
+        request = StartRequest.parse(
+            {"task": task, "success_criteria": success_criteria, **options}
+        )
+        return start(self._workspace, request, load_genome(genome))
+
+    def evaluate(self, task_id: str, attempt: str | None = None, **options: object) -> Evaluated:
+        """Judge an attempt and reflect on its failure, or take an `escalation`."""
+        request = EvaluateRequest.parse({"task_id": task_id, "attempt": attempt, **options})
+        return evaluate(self._workspace, request)
+
+    def heal(
+        self, check: str, fix: Fixer | str, *, genome: Path | str | None = None, **options: object
+    ) -> Healed:
+        """Until `check` passes, hand `fix` a brief: the failure, and what earlier fixes taught."""
+        healed = heal(self._healer(check, genome, options), fix)
+        if healed.verdict == "interrupted":
+            raise KeyboardInterrupt
+        return healed
+
+    async def aheal(
+        self,
+        check: str,
+        fix: Fixer | AsyncFixer | str,
+        *,
+        genome: Path | str | None = None,
+        **options: object,
+    ) -> Healed:
+        return await aheal(await in_thread(partial(self._healer, check, genome, options)), fix)
+
+    def review(self, gate: str, plan: object, **options: object) -> Reviewed:
+        """Review a plan, which is text, a dict or a list, before it is run."""
+        return review(self._workspace, ReviewRequest.parse({"gate": gate, "plan": plan, **options}))
+
     def history(self, **options: object) -> History:
         """Recent runs, each command's heat over time, and a summary of each cycle."""
         return history(self._workspace, HistoryRequest.parse(options))
@@ -116,11 +178,18 @@ class Reflexion:
     aquery = _awaitable(query)
     afeedback = _awaitable(feedback)
     aterminal_exec = _awaitable(terminal_exec)
+    astart = _awaitable(start)
+    aevaluate = _awaitable(evaluate)
+    areview = _awaitable(review)
     astats = _awaitable(stats)
     apatterns = _awaitable(patterns)
 
     def close(self) -> None:
         self._workspace.close()
+
+    def _healer(self, check: str, genome: Path | str | None, options: dict[str, object]) -> Healer:
+        request = HealRequest.parse({"check": check, **options})
+        return Healer(self._workspace, request, load_genome(genome), Observer())
 
     def __enter__(self) -> Self:
         return self

@@ -20,7 +20,7 @@ def stats_command(as_json: bool, **arguments: object) -> None:
 
 
 def _draw(out: Console, stats: Stats) -> None:
-    if not (stats.total_reflections or stats.total_failures):
+    if not (stats.total_reflections or stats.total_failures or stats.finished_tasks):
         out.print(plain(f"Nothing is stored for {stats.project or 'any project'} yet."))
         out.print("`reflexion generate` stores a failure; `--scope all` counts every project.")
         return
@@ -35,6 +35,7 @@ def _draw(out: Console, stats: Stats) -> None:
             ("States", _listed(stats.by_state)),
             ("Failures", f"{stats.total_failures:,}, of which {stats.pending_failures:,} pending"),
             ("Repeat rate", f"{stats.repeat_rate:.0%}"),
+            ("Success rate", _successes(stats)),
             ("Patterns", _listed(stats.patterns)),
             (
                 "Tokens",
@@ -48,6 +49,14 @@ def _draw(out: Console, stats: Stats) -> None:
     if stats.top_lessons:
         heading(out, "Top lessons")
         out.print(grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1))))
+
+
+def _successes(stats: Stats) -> str | None:
+    if stats.success_rate is None:
+        return None
+    rate = f"{stats.success_rate:.0%} of {counted(stats.finished_tasks, 'finished task')}"
+    attempts = stats.attempts_per_success
+    return f"{rate}, attempts per success {attempts:g}" if attempts else rate
 
 
 def _draw_bars(out: Console, title: str, counts: dict[str, int]) -> None:

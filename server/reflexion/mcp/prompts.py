@@ -16,6 +16,10 @@ def _reflect(task: str, error: str) -> str:
     return f"{question}\n\n{render('store_answer')}"
 
 
+def _iterate(task: str, criteria: str) -> str:
+    return render("iterate", system_prompt=render("solver"), task=task, success_criteria=criteria)
+
+
 PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
     (
         Prompt(
@@ -28,6 +32,17 @@ PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
         ),
         _reflect,
     ),
+    (
+        Prompt(
+            name="iterate",
+            description="Solve a task in attempts, and learn from each one that fails.",
+            arguments=[
+                PromptArgument(name="task", description="What is to be done."),
+                PromptArgument(name="successCriteria", description="What must hold at the end."),
+            ],
+        ),
+        _iterate,
+    ),
 ]
 
 
@@ -37,5 +52,5 @@ def fill(name: str, given: Mapping[str, str]) -> str:
             arguments = prompt.arguments or []
             if missing := [a.name for a in arguments if a.required and not given.get(a.name)]:
                 raise InvalidInput(f"The prompt {name} needs `{'` and `'.join(missing)}`.")
-            return write(**{each.name: given.get(each.name, "") for each in arguments})
+            return write(*(given.get(each.name, "") for each in arguments))
     raise InvalidInput(f"No such prompt. Use {' or '.join(prompt.name for prompt, _ in PROMPTS)}.")

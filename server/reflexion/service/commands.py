@@ -10,7 +10,8 @@ from reflexion import terminal
 from reflexion.service.cancellation import cancel_event
 from reflexion.service.messages import FilledText, Label, Result, WritingRequest
 from reflexion.service.recall import Match
-from reflexion.service.runs import Agent, Finished, Learned, learn_from, signal_json
+from reflexion.service.runs import Finished, Learned, learn_from, signal_json
+from reflexion.service.trials.agents import agent_for
 from reflexion.service.views import describe_fix
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion.terminal import Execution, Heat, Stream, TerminalError
@@ -66,9 +67,8 @@ def terminal_exec(
         return _result(execution, None, ["The command was cancelled."])
     if not project.settings.enabled:
         return _result(execution, None, [SWITCHED_OFF])
-    role = workspace.role(request.role)
-    agent = Agent(role=role, conversation=workspace.conversation, task_id=request.task_id)
     try:
+        agent = agent_for(workspace, project, request.role, request.task_id)
         ended = finished(request.command, folder, execution)
         learned = learn_from(workspace.store, project, agent, ended)
     except StoreError as error:  # The command has run, so its output must reach the caller.

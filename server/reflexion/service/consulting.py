@@ -1,6 +1,7 @@
 """Puts a question to the configured model: within the daily cap, counted, and repaired once."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -31,10 +32,16 @@ class Deadline:
 
 
 def backend_for(settings: Settings) -> Backend:
-    """Raises `NoModel`. Only the key is ever used: no other login is a fallback."""
+    """Raises `NoModel`. A login is used only if it was chosen, and never as a fallback."""
     key = os.environ.get("ANTHROPIC_API_KEY", "").strip()
     if settings.backend == "caller":
         raise NoModel("The backend is `caller`, so no model was asked.")
+    if settings.backend == "claude-cli":
+        if not (program := shutil.which("claude")):
+            raise NoModel("The backend is `claude-cli`, but `claude` is not on PATH. Install it.")
+        from reflexion_prompts.claude_cli import ClaudeCli
+
+        return ClaudeCli(program, settings.model)
     if not key:
         raise NoModel("ANTHROPIC_API_KEY is not set, so no model was asked.")
     from reflexion_prompts.claude_api import ClaudeApi
@@ -70,6 +77,8 @@ class Consultation:
         return answer, backend.model
 
     def _call(self, backend: Backend, turns: Sequence[str]) -> str:
+        if not self.deadline.remaining_s():
+            raise ModelError(f"This call's {DEADLINE_S} s were spent before Claude could be asked.")
         call = ModelCall(project=self.project, subject_id=self.subject_id, model=backend.model)
         with self.store.transaction():
             if calls_today(self.store) >= self.settings.daily_calls:

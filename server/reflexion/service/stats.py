@@ -62,6 +62,8 @@ class Stats(Result):
     pending_failures: int = Field(description="Failures with no reflection yet.")
     repeat_rate: float = Field(description="Share of failures that already had a reflection.")
     success_rate: float | None = Field(description="Of finished tasks; null if there is none.")
+    attempts_per_success: float | None
+    finished_tasks: int = Field(description="Succeeded, abandoned or out of attempts.")
     tokens: Tokens
     patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
 
@@ -73,6 +75,7 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
     by_state = dict.fromkeys(map(str, State), 0) | figures.reflections_by("state")
     failures, repeats = figures.failures()
     calls, input_tokens, output_tokens = figures.tokens()
+    finished, succeeded, attempts = store.tasks.outcomes(project=scope, since=request.since)
     patterns = survey(store, scope, min_confidence=settings.min_confidence)
     return Stats(
         project=scope,
@@ -86,7 +89,9 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
         total_failures=failures,
         pending_failures=store.failures.count_pending(project=scope, since=request.since),
         repeat_rate=round(repeats / failures, 3) if failures else 0,
-        success_rate=None,
+        success_rate=round(succeeded / finished, 3) if finished else None,
+        attempts_per_success=round(attempts / succeeded, 2) if succeeded else None,
+        finished_tasks=finished,
         tokens=Tokens(
             input=input_tokens,
             output=output_tokens,

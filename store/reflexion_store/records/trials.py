@@ -30,6 +30,8 @@ class Task(Record):
     id: str = Field(default_factory=lambda: new_id("t"))
     role: str
     cycle: int
+    conversation: str
+    """Where it began. With the role, this names its agent, whichever process carries on."""
     parent_id: str | None = None
     goal: str
     success_criteria: str
@@ -58,6 +60,7 @@ class Attempt(Record):
     id: str = Field(default_factory=lambda: new_id("a"))
     task_id: str
     number: int
+    """From 1. A healer's first check, before anything was tried, is 0."""
     verdict: AttemptVerdict
     tried: str
     reason: str

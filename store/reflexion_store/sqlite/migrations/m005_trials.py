@@ -10,6 +10,7 @@ def apply(db: Database) -> None:
         {
             **RECORD,
             **ORIGIN,
+            "conversation": str,
             "parent_id": str,
             "status": str,
             "attempts": int,

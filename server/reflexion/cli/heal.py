@@ -1,0 +1,114 @@
+"""`reflexion heal`."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from reflexion.cli import options
+from reflexion.cli.output import console, counted, emit, grid, plain
+from reflexion.service.trials.genome import load_genome
+from reflexion.service.trials.heal import heal
+from reflexion.service.trials.healer import Brief, Healed, Healer, HealRequest, Observer, Round
+from reflexion.terminal import Stream
+from reflexion_store.records import Escalation
+
+INTERRUPTED = 130
+
+WAYS_ON = {
+    Escalation.REDEFINE: "If the check asks for the wrong thing, heal with another --check.",
+    Escalation.BREAK_DOWN: "Heal one part at a time, each with a narrower --check.",
+    Escalation.ABANDON: "Leave it to a person. The attempts and lessons are kept.",
+}
+
+
+@click.command("heal")
+@click.option("--check", required=True, help="A command that exits 0 when all is well.")
+@click.option("--fix", required=True, help="A command that reads its brief on stdin, and fixes.")
+@click.option("--task", help="What the fixer is to achieve. Default: make the check pass.")
+@click.option("--max-attempts", type=int, help="How often to run the fixer. Default: 3.")
+@click.option("--genome", type=click.Path(path_type=Path), help="A JSON file that sets the loop.")
+@click.option("--check-timeout", "check_timeout_s", type=float, help="In seconds. Default: 600.")
+@click.option("--fix-timeout", "fix_timeout_s", type=float, help="In seconds. Default: 1200.")
+@click.option("--cwd", help="Default: this folder.")
+@click.option("--quiet", "-q", is_flag=True, help="Do not show what the two commands print.")
+@options.project
+@options.role
+@options.as_json
+def heal_command(
+    fix: str, genome: Path | None, quiet: bool, as_json: bool, **arguments: object
+) -> None:
+    """Run a check, and have a fixer mend it, with a reflection between attempts.
+
+    Progress goes to stderr. Exits 0 when the check passes, and 3 when the attempts are spent.
+    """
+    request, workspace = HealRequest.parse(arguments), options.open_workspace()
+    progress = _Progress(console(stderr=True), quiet)
+    options.treat_termination_as_interrupt()
+    healed = heal(Healer(workspace, request, load_genome(genome), progress), fix)
+    progress.end_line()
+    emit(healed, as_json, _draw)
+    if healed.verdict == "interrupted":
+        # A normal exit would wait for the thread of a model call that nobody needs any more.
+        sys.stdout.flush()
+        os._exit(INTERRUPTED)
+    if healed.verdict == "escalate":
+        raise click.exceptions.Exit(options.HONEST_NO)
+
+
+class _Progress(Observer):
+    def __init__(self, out: Console, quiet: bool) -> None:
+        self._out, self._quiet = out, quiet
+        self._line_is_open = False
+
+    def checking(self) -> None:
+        self._step("check")
+
+    def reflecting(self) -> None:
+        self._step("reflect")
+
+    def fixing(self, brief: Brief) -> None:
+        self._step(f"fix {brief.attempt_number} of {brief.max_attempts}")
+
+    def judged(self, round: Round) -> None:
+        self.end_line()
+        if round.failure_id:
+            rows = [("Result", plain(round.reason, "red"))]
+            if reflection := round.reflection:
+                rows.append(("Lesson", plain(reflection.lesson, "bold")))
+                rows.append(("Next", plain(reflection.next_time_approach)))
+            self._out.print(grid(*(row for row in rows if row[1])))
+
+    def output(self, stream: Stream, text: str) -> None:
+        if not self._quiet:
+            self._out.print(plain(text), end="", soft_wrap=True)
+            self._line_is_open = not text.endswith("\n")
+
+    def end_line(self) -> None:
+        if self._line_is_open:
+            self._out.print()
+        self._line_is_open = False
+
+    def _step(self, title: str) -> None:
+        self.end_line()
+        self._out.rule(plain(title, "cyan"), align="left", style="dim")
+
+
+def _draw(out: Console, healed: Healed) -> None:
+    attempts = counted(healed.attempts, "attempt")
+    if healed.verdict == "success":
+        told = f"Healed in {attempts}." if healed.task_id else "The check passes. Nothing to heal."
+        out.print(plain(told, "bold green"))
+    elif healed.verdict == "escalate":
+        out.print(plain(f"Gave up after {attempts}. The check still fails.", "bold red"))
+    else:
+        out.print(plain(f"Interrupted after {attempts}. The history is kept.", "bold yellow"))
+    out.print(
+        grid(
+            ("Task", healed.task_id),
+            ("Verified", ", ".join(healed.verified)),
+            *((option, WAYS_ON[option]) for option in healed.options),
+        )
+    )

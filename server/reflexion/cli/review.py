@@ -1,0 +1,104 @@
+"""`reflexion review`."""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from reflexion.cli import options
+from reflexion.cli.output import emit, grid, heading, plain
+from reflexion.service.gates.reports import reports_in, save_reflection_report
+from reflexion.service.gates.review import Reviewed, ReviewRequest, review
+from reflexion.service.gates.stages import task_id_of
+from reflexion.service.trials.documents import read_document
+from reflexion_store import InvalidInput
+from reflexion_store.records import GateVerdict
+
+FILE = click.Path(path_type=Path, allow_dash=True)
+STDIN = Path("-")
+STYLES = {GateVerdict.APPROVED: "green", GateVerdict.REVISE: "red"}
+
+
+@click.command("review")
+@click.option("--gate", required=True, help="Any name, such as pre-deploy or post-training.")
+@click.option("--plan", required=True, type=FILE, help="The plan's file, or - for stdin.")
+@click.option(
+    "--max-reflect", "max_iterations", type=int, help="Revisions allowed; 0 skips. Default: 2."
+)
+@click.option(
+    "--reports",
+    type=click.Path(path_type=Path),
+    help="A folder with earlier stages' reports. The gate's own is saved there.",
+)
+@click.option("--rubric", type=FILE, help="A file that says what to judge.")
+@click.option("--task-id", help="Ties the rounds together. Default: the plan's file does.")
+@click.option("--target-agent", help="Who should make the corrections.")
+@click.option(
+    "--review", "answer", help="The review as XML or JSON, or - for stdin. No model is called."
+)
+@options.project
+@options.role
+@options.as_json
+def review_command(
+    gate: str,
+    plan: Path,
+    reports: Path | None,
+    rubric: Path | None,
+    answer: str | None,
+    as_json: bool,
+    **arguments: object,
+) -> None:
+    """Review a plan before it is run.
+
+    Exits 3 if it must be revised, or if no model could review it: then it prints the prompt to
+    answer through --review. Otherwise it exits 0, and the work may go ahead.
+    """
+    if [str(plan), str(rubric), answer].count("-") > 1:
+        raise InvalidInput("Only one of --plan, --rubric and --review can come from stdin.")
+    workspace = options.open_workspace()
+    request = ReviewRequest.parse(
+        arguments
+        | {
+            "gate": gate,
+            "plan": _text_of(plan),
+            "rubric": rubric and _text_of(rubric),
+            "reports": reports and reports_in(reports, gate, but=plan.resolve()),
+            "review": answer and options.piped_text(answer),
+        }
+    )
+    if not request.task_id and plan != STDIN:
+        task_id = task_id_of(workspace, request.project, gate, plan.resolve())
+        request = request.model_copy(update={"task_id": task_id})
+    reviewed = review(workspace, request)
+    if reports:
+        saved = f"The report is in {save_reflection_report(reviewed, reports)}."
+        reviewed = reviewed.model_copy(update={"notes": [*reviewed.notes, saved]})
+    emit(reviewed, as_json, _draw)
+    if reviewed.verdict in (GateVerdict.REVISE, GateVerdict.NEEDS_REVIEW):
+        raise click.exceptions.Exit(options.HONEST_NO)
+
+
+def _text_of(file: Path) -> str:
+    return options.piped_text("-") or "" if file == STDIN else read_document(file)
+
+
+def _draw(out: Console, reviewed: Reviewed) -> None:
+    if reviewed.prompt:
+        out.print(plain(reviewed.prompt), soft_wrap=True)
+        heading(out, "Needs a review. Run the same command again, with:")
+        out.print(plain(f"  --task-id {reviewed.task_id} --review - < reply.xml"))
+        return
+    title = f"{reviewed.verdict.capitalize()}: {reviewed.gate}, round {reviewed.iteration}"
+    out.print(plain(title, f"bold {STYLES.get(reviewed.verdict, 'yellow')}"))
+    out.print(
+        grid(
+            ("Reasoning", reviewed.reasoning),
+            *(("Lesson", lesson) for lesson in reviewed.lessons),
+            ("Task", reviewed.task_id),
+        )
+    )
+    for number, each in enumerate(reviewed.corrections, 1):
+        heading(out, f"Correction {number} ({each.priority})")
+        out.print(
+            grid(("Issue", each.issue), ("Change", each.recommendation), ("For", each.target_agent))
+        )

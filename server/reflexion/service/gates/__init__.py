@@ -1,0 +1,1 @@
+"""Gates: a plan is reviewed before the work is spent on it."""

@@ -1,0 +1,111 @@
+"""`start`: opens a task, whose criteria come before its first attempt."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from reflexion.service.commands import MAX_TIMEOUT_MS, require_terminal, working_folder
+from reflexion.service.intake import Intake
+from reflexion.service.messages import Arguments, FilledText, Result, WritingRequest
+from reflexion.service.recall import QueryRequest, recall
+from reflexion.service.trials.genome import AttemptCount, Genome
+from reflexion.service.workspace import Project, Workspace
+from reflexion_store import InvalidInput
+from reflexion_store.records import Task
+
+MAX_CHECK_LENGTH = 10_000
+
+
+def _one_per_line(value: object) -> object:
+    return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+
+Criteria = Annotated[FilledText, BeforeValidator(_one_per_line)]
+
+
+class Goal(Arguments):
+    task: FilledText
+    success_criteria: Criteria = Field(description="What must hold, as a yes or no.")
+    check: FilledText | None = Field(None, description="A command that exits 0 on success.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _criteria_come_first(cls, arguments: object) -> object:
+        given = arguments if isinstance(arguments, dict) else {}
+        criteria = given.get("successCriteria") or given.get("success_criteria")
+        if not str(criteria or "").strip():
+            raise ValueError(
+                "`successCriteria` is required: say what must hold when the task is done, as in "
+                '{"task": "Fix the login", "successCriteria": "test_login passes"}'
+            )
+        return arguments
+
+
+class StartRequest(Goal, WritingRequest):
+    cwd: FilledText | None = None
+    max_attempts: AttemptCount = 3
+    timeout_ms: int = Field(120_000, ge=1, le=MAX_TIMEOUT_MS)
+
+
+class Started(Result):
+    task_id: str
+    lessons: list[str] = Field(description="From similar tasks.")
+
+
+def start(workspace: Workspace, request: StartRequest, genome: Genome | None = None) -> Started:
+    folder = working_folder(workspace, request.cwd)
+    project = workspace.project(request.project, folder=folder)
+    project.require_enabled()
+    intake = Intake(request.task, request.success_criteria, request.check)
+    require_storable_check(workspace, intake, request.check)
+    task = add_task(workspace, project, folder, request, genome or Genome(), intake)
+    recalled = recall(workspace.store, project, QueryRequest(query=task.goal))
+    return Started(
+        task_id=task.id,
+        lessons=recalled.applicable_lessons,
+        notes=[*recalled.notes, *intake.notes],
+    )
+
+
+def add_task(
+    workspace: Workspace,
+    project: Project,
+    folder: Path,
+    request: StartRequest,
+    genome: Genome,
+    intake: Intake,
+) -> Task:
+    store = workspace.store
+    is_given = "max_attempts" in request.model_fields_set
+    with store.transaction():
+        task = Task(
+            project=project.name,
+            role=workspace.role(request.role),
+            cycle=store.cycles.next(project.name),
+            conversation=workspace.conversation,
+            goal=intake.keep("task", request.task),
+            success_criteria=intake.keep("successCriteria", request.success_criteria),
+            command=request.check and intake.clean(request.check),
+            folder=str(folder),
+            timeout_ms=request.timeout_ms,
+            max_attempts=request.max_attempts if is_given else genome.max_attempts,
+            buffer_cap=genome.buffer_cap,
+            options=genome.escalation,
+        )
+        store.tasks.add(task)
+    return task
+
+
+def require_storable_check(workspace: Workspace, intake: Intake, check: str | None) -> None:
+    """A check is run from the store, where a cut or a redaction would make it another command."""
+    if check is None:
+        return
+    require_terminal(workspace)
+    if len(check) > MAX_CHECK_LENGTH:
+        raise InvalidInput(f"`check` is over {MAX_CHECK_LENGTH:,} characters. Put it in a script.")
+    if intake.clean(check) != check:
+        raise InvalidInput(
+            "`check` seems to hold a secret, and a check is stored. "
+            "Have it read the value from a variable or a file, or put it in a script."
+        )
