@@ -99,7 +99,7 @@ def _minimize(
     def shrunk(coefficients: Array) -> tuple[float, Array]:
         value, slope = loss(coefficients)
         pull = SHRINKAGE * coefficients
-        return value + pull @ coefficients, slope + 2 * pull
+        return value + float(pull @ coefficients), slope + 2 * pull
 
     best = minimize(shrunk, np.zeros(len(names)), jac=True, method="BFGS").x
     return {name: round(float(value), 3) for name, value in zip(names, best, strict=True)}

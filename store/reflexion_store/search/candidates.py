@@ -13,10 +13,11 @@ from reflexion_store.search.profiles import Field, Terms
 from reflexion_store.search.rarity import Counts
 
 BY_TERMS, BY_VECTOR = 24, 16
-MAX_TERMS = 40
-# Reading a term's entries is what a search costs, and rare terms say the most. So terms are taken
-# rarest first up to the first of these totals, and up to the next only if too few entries pass.
-POSTINGS = (1_500, 30_000)
+MAX_TERMS = 32
+# Reading the entries of a term is what a search costs, and rare terms say the most. So terms are
+# taken rarest first, until this many entries would be read.
+POSTINGS, MORE_POSTINGS = 1_000, 15_000
+FEW_ENTRIES = 64
 ROUNDS = 3
 
 Source = Callable[[Condition, int], Sequence[int]]
@@ -41,14 +42,19 @@ class Candidates:
         order = np.argsort(-worth / np.sqrt(holders), kind="stable")[:MAX_TERMS]
         limit = max(BY_TERMS, self.top_k)
 
-        found: list[Entry] = []
-        for budget in POSTINGS if len(order) else ():
-            chosen = order[: max(1, (np.cumsum(holders[order]) <= budget).sum())]
+        def within(postings: int) -> list[Entry]:
+            chosen = order[: max(1, (np.cumsum(holders[order]) <= postings).sum())]
             weighted = dict(zip(hashes[chosen].tolist(), worth[chosen].tolist(), strict=True))
-            found = self._gather(partial(self.index.by_terms, weighted), limit)
-            if len(found) >= limit or len(chosen) == len(order):
-                break
-        return found
+            return self._gather(partial(self.index.by_terms, weighted), limit)
+
+        found = within(POSTINGS) if len(order) else []
+        if len(found) >= limit // 2 or holders[order].sum() <= POSTINGS:
+            return found
+        # The rarest terms were rare indeed, or their entries did not pass the filter.
+        allowed = self.entries.allowed(self.where, FEW_ENTRIES + 1)
+        if len(allowed) <= FEW_ENTRIES:
+            return self.entries.load(allowed, self.model)
+        return within(MORE_POSTINGS)
 
     def by_vector(self, model: str, vector: Floats) -> list[Entry]:
         source = partial(self.index.by_vector, model, vector)

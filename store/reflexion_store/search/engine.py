@@ -17,7 +17,7 @@ from reflexion_store.search.relevance import calibration
 from reflexion_store.search.types import Document, Filter, Found, SearchStatus
 
 # Embedding is most of the cost of a query or a write, and it grows with each token.
-STATEMENT_TOKENS, LESSON_TOKENS, TEXT_TOKENS = 40, 32, 128
+STATEMENT_TOKENS, LESSON_TOKENS, TEXT_TOKENS = 32, 28, 128
 EMBEDDING_BATCH = 16
 HELD_BACK = 3
 

@@ -123,6 +123,10 @@ class Entries:
         )
         return {row["number"]: row["document_id"] for row in rows}
 
+    def allowed(self, where: Condition, limit: int) -> list[int]:
+        sql = f"SELECT number FROM search_entries WHERE {where.sql} LIMIT ?"
+        return [row["number"] for row in self._db.rows(sql, (*where.params, limit))]
+
     def some(self, where: Condition, limit: int) -> list[int]:
         """The newest entry of each of the newest subjects."""
         rows = self._db.rows(

@@ -14,11 +14,11 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[ -/]?[@-~]|\][^\x07\x1b]{0,512}(?:
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 # Plain substrings, since `str.find` reads 2 MB many times faster than a regular expression.
-_STRONG = ("error", "exception", "fatal", "panic", "err!", "assert", "segmentation", "\ne  ")
-_WEAK = (
-    *("fail", "cannot", "can't", "could not", "couldn't", "unable", "not found", "no such"),
-    *("denied", "refused", "invalid", "undefined", "expected", "missing", "timed out", "killed"),
-    *("abort", "conflict", "unknown", "unsupported", "not supported", "not exist", "\ne: "),
+_CLUES = (
+    *("error", "exception", "fatal", "panic", "err!", "segmentation", "\ne ", "\ne:", "fail"),
+    *("cannot", "can't", "could not", "couldn't", "unable", "not found", "no such", "denied"),
+    *("refused", "invalid", "undefined", "expected", "missing", "timed out", "killed", "abort"),
+    *("conflict", "unknown", "unsupported", "not supported", "not exist"),
 )
 _HEADLINE = re.compile(
     r"(?:Error|Exception|Failure|Fault)(?::|$)"
@@ -32,14 +32,27 @@ _TROUBLE = re.compile(
     re.IGNORECASE,
 )
 # Lines that only say that something went wrong, which every failure of their tool shares.
-EPILOGUE = re.compile(
+_EPILOGUE = re.compile(
     r"exit(?:ed)? (?:with )?(?:code|status)|non-zero|a complete log|for more information|"
-    r"aborting due to|could not compile|^make(?:\[\d+\])?: \*\*\* \[|^\W*(?:build )?fail\w*\W*$|"
-    r"\b\d+ (?:failed|errors?)\b|failures: \d",
-    re.IGNORECASE,
+    r"aborting due to|could not compile|failures: \d| failed, \d| (?:failed|errors?) in \d|found \d+ errors?"
 )
+_VERDICT = re.compile(r"make(?:\[\d+\])?: \*\*\* \[|\W*(?:build )?fail\w*\W*$")
 FRAME = re.compile(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')
+_JVM_LIBRARY = (
+    "java.",
+    "javax.",
+    "jdk.",
+    "sun.",
+    "android.",
+    "junit.",
+    "org.junit.",
+    "org.gradle.",
+    "org.apache.tools.",
+    "org.apache.maven.",
+)
+_LIBRARY_FOLDER = re.compile(r"node:|node_modules|site-packages|/lib/python|/rustc/")
 _ASIDE = re.compile(r"(?i:(?:npm )?\W*warn)|(?:raise|except|throw|catch) ")
+_CONTENT = re.compile(r"\w")
 _WORD = re.compile(r"[^\W\d_]{2}")
 
 
@@ -50,20 +63,34 @@ def clean(text: str) -> str:
 
 
 def read_lines(text: str) -> list[str]:
-    """The lines worth reading, stripped. Their number and length are bounded."""
-    lines = clean(shorten(text, READ_CHARS)).split("\n")
-    return [_clip(stripped) for line in lines if (stripped := line.strip())]
+    """The lines that hold something, stripped. Their number and length are bounded."""
+    lines = shorten(clean(text), READ_CHARS).split("\n")
+    return [_clip(line) for line in map(str.strip, lines) if _CONTENT.search(line)]
 
 
 @lru_cache(maxsize=1024)
 def severity(line: str) -> int:
     """2 for an error's headline, 1 for another line that tells of trouble, else 0."""
-    lowered = f"\n{line.lower()}"
-    if line[:1] != "●" and not any(word in lowered for word in (*_STRONG, *_WEAK)):
+    if FRAME.match(line):
         return 0
-    if FRAME.match(line) or EPILOGUE.search(line) or _ASIDE.match(line):
+    lowered = f"\n{line.lower()}"
+    if not any(word in lowered for word in _CLUES) and not line.startswith("●"):
+        return 0
+    if is_epilogue(line) or _ASIDE.match(line):
         return 0
     return 2 if _HEADLINE.search(line) else 1 if _TROUBLE.search(line) else 0
+
+
+def is_epilogue(line: str) -> bool:
+    lowered = line.lower()
+    return bool(_VERDICT.match(lowered) or _EPILOGUE.search(lowered))
+
+
+def is_library_frame(line: str) -> bool:
+    """A frame of a runtime, a test runner or an installed package, which many errors share."""
+    if not FRAME.match(line):
+        return False
+    return line.startswith(_JVM_LIBRARY, len("at ")) or bool(_LIBRARY_FOLDER.search(line))
 
 
 def focus(text: str) -> str:
@@ -131,7 +158,7 @@ def _error_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
     # Unlike `str.lower`, this keeps every offset.
     lowered = text.encode("ascii", "replace").lower()
     found: dict[str, tuple[int, int, int]] = {}
-    for word in (*_STRONG, *_WEAK):
+    for word in _CLUES:
         for left, right in islice(_lines_with(lowered, word.encode(), start, end), 200):
             line = clean(text[left:right]).strip()
             if line not in found:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion_store.search.entries import Entry
-from reflexion_store.search.index import Floats
+from reflexion_store.search.index import Floats, Hashes
 from reflexion_store.search.model import Model
-from reflexion_store.search.profiles import TERM, UNIT, Field
+from reflexion_store.search.profiles import UNIT, Field, unpack
 from reflexion_store.search.query import Query
 from reflexion_store.search.rarity import Counts
 
@@ -26,26 +26,25 @@ class Overlap:
     """The TF-IDF overlap of a query with each candidate: a row a field, a column a candidate."""
 
     def __init__(self, query: Query, entries: Sequence[Entry], counts: Counts) -> None:
-        terms = np.frombuffer(b"".join(entry.terms.tobytes() for entry in entries), TERM)
-        owners = np.repeat(np.arange(len(entries)), [len(entry.terms) for entry in entries])
+        # All the candidates' terms, end to end.
+        terms = unpack(b"".join(entry.terms.tobytes() for entry in entries))
+        sizes = np.array([len(entry.terms) for entry in entries])
         hashes, asked = terms["hash"].copy(), query.terms["hash"].copy()
         theirs = np.ascontiguousarray(terms["weights"].T) * (counts.idf(hashes) / UNIT)
         ours = query.terms["weights"].T[_AGAINST] * (counts.idf(asked) / UNIT)
 
-        shared = np.flatnonzero(np.isin(hashes, asked))
-        products = theirs[:, shared] * ours[:, np.searchsorted(asked, hashes[shared])]
-        self.mass = np.array([np.bincount(owners[shared], row, len(entries)) for row in products])
+        shared, where_asked = _locate(hashes, asked)
+        shared_sizes = np.diff(np.searchsorted(shared, sizes.cumsum()), prepend=0)
+        self.mass = _sums(theirs[:, shared] * ours[:, where_asked], shared_sizes)
         """The weight of the shared terms. Unlike a cosine, it grows with how much is shared."""
-        squares = np.array([np.bincount(owners, row**2, len(entries)) for row in theirs])
-        squares = squares * (ours**2).sum(axis=1, keepdims=True)
+        squares = _sums(theirs**2, sizes) * (ours**2).sum(axis=1, keepdims=True)
         self.in_both = squares > 0
         self.cosine = self.mass / np.sqrt(np.where(self.in_both, squares, 1))
 
-        is_keyword = np.isin(hashes[shared], query.keywords)
-        keywords = np.bincount(owners[shared], is_keyword, len(entries))
+        is_keyword = np.isin(hashes[shared], query.keywords).astype(np.float32)
+        keywords = _sums(is_keyword, shared_sizes)
         self.has_keywords = (keywords > 0) & (keywords == len(query.keywords))
-        named = theirs[Field.NAMES] * theirs[Field.LESSON]
-        self.lesson_has_name = np.bincount(owners, named, len(entries)) > 0
+        self.lesson_has_name = _sums(theirs[Field.NAMES] * theirs[Field.LESSON], sizes) > 0
 
 
 def compare_terms(query: Query, entries: Sequence[Entry], counts: Counts) -> Features:
@@ -74,7 +73,7 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Counts) -> Fea
 def compare_meanings(query: Floats, entries: Sequence[Entry], model: Model) -> Features:
     """An entry without a vector is taken as unrelated."""
     vectors = np.array([np.zeros_like(query) if e.vector is None else e.vector for e in entries])
-    return {"meaning": model.similarity(vectors @ query)}
+    return {"meaning": model.similarity((vectors * query).sum(axis=1))}
 
 
 def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:
@@ -87,3 +86,22 @@ def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:
     other_matter = (cosine[Field.FRAMES] < 0.3) & (other_message | other_name)
     conflicts: NDArray[np.bool_] = (cosine[Field.EXCEPTIONS] > 0) & (other_code | other_matter)
     return conflicts
+
+
+def _locate(hashes: Hashes, among: Hashes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where each common value is in `hashes`, and where in `among`, which is sorted."""
+    # Most are ruled out by their low bits, which is far quicker than a binary search for each.
+    low_bits = np.zeros(2**16, bool)
+    low_bits[among.astype(np.uint16)] = True
+    maybe = np.flatnonzero(low_bits[hashes.astype(np.uint16)])
+    places = np.searchsorted(among, hashes[maybe]).clip(max=len(among) - 1)
+    equal = among[places] == hashes[maybe]
+    return maybe[equal], places[equal]
+
+
+def _sums(values: Floats, sizes: NDArray[np.intp]) -> Floats:
+    """The sum of each run along the last axis. A run may be empty."""
+    sums = np.zeros((*values.shape[:-1], len(sizes)), np.float32)
+    filled = sizes > 0
+    sums[..., filled] = np.add.reduceat(values, (sizes.cumsum() - sizes)[filled], axis=-1)
+    return sums

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from reflexion_store.search.excerpts import READ_CHARS, shorten
 from reflexion_store.search.index import Hashes
 from reflexion_store.search.profiles import Terms, profile
 from reflexion_store.search.reading import read
@@ -16,8 +15,8 @@ MAX_KEYWORDS = 4
 
 class Query:
     def __init__(self, text: str) -> None:
-        self._text = shorten(text, READ_CHARS)
-        self.reading = read(self._text)
+        self._text = text
+        self.reading = read(text)
 
     @cached_property
     def signature(self) -> str:
@@ -30,7 +29,9 @@ class Query:
     @cached_property
     def spellings(self) -> dict[int, str]:
         """The query's own word for each of its terms. The store keeps only hashes."""
-        distinct = dict.fromkeys(tokens(" ".join(self.reading.story + self.reading.frames)))
+        distinct = dict.fromkeys(
+            tokens(" ".join(self.reading.story + self.reading.frames + self.reading.code))
+        )
         return {term: token for token in distinct for term in token_terms(token)}
 
     @cached_property

@@ -78,14 +78,8 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
     likeness = f"likeness: whole text {value['whole']:.2f}, key lines {value['key']:.2f}"
     if entry.vector is not None:
         likeness += f", meaning {value['meaning']:.2f}"
-    strongest_other = max(
-        (
-            whole
-            for whole, other in zip(compared.features["whole"], compared.entries, strict=True)
-            if other.subject_id != entry.subject_id
-        ),
-        default=0,
-    )
+    is_other = [other.subject_id != entry.subject_id for other in compared.entries]
+    closest_other = compared.features["whole"].max(where=is_other, initial=0)
     reasons = {
         "equal signature": entry.number in compared.same_signature,
         "the query says only that something failed": is_generic(compared.query.signature),
@@ -95,7 +89,7 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
         f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,
         likeness: True,
         "other stack frames": value["other_frames"] > 0.7,
-        "another lesson is about as close": strongest_other > 0.9 * value["whole"],
+        "another lesson is about as close": closest_other > 0.9 * value["whole"],
         entry.state: entry.state in EVIDENCE,
     }
     return [reason for reason, holds in reasons.items() if holds]

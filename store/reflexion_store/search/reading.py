@@ -2,17 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
-from reflexion_store.search.excerpts import EPILOGUE, FRAME, focus_lines, read_lines, severity
+from reflexion_store.search.excerpts import (
+    FRAME,
+    focus_lines,
+    is_epilogue,
+    is_library_frame,
+    read_lines,
+    severity,
+)
 
 OPENING_CHARS = 120
 PLAIN_CHARS = 400
 
-_LIBRARY = re.compile(
-    r"^at (?:java|javax|jdk|sun|junit|org\.junit|org\.apache\.tools|org\.gradle|android)\."
-    r"|node:|node_modules|site-packages|/lib/python|/rustc/"
-)
-_BANNER = re.compile(r"Traceback \(most|=+ .* =+$|\W*$")
+_BANNER = re.compile(r"Traceback \(most|=+ .* =+$")
 _PLACE = re.compile(
     r"(?<![\w./-])[\w.~-]*/(?:[\w.@-]+/)+|:\d+(?::\d+)?\b(?=[:)]|$)"
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
@@ -57,14 +61,14 @@ class Reading:
 def read(text: str) -> Reading:
     lines = read_lines(text)
     story, frames, code = [], [], []
-    for previous, line in dict.fromkeys(zip(["", *lines], lines, strict=False)):
+    for previous, line in dict.fromkeys(pairwise(["", *lines])):
         if FRAME.match(line):
-            if not _LIBRARY.search(line):
+            if not is_library_frame(line):
                 frames.append(line)
         elif previous.startswith('File "') and severity(line) < 2:
-            if not _LIBRARY.search(previous):
+            if not is_library_frame(previous):
                 code.append(line)
-        elif not _BANNER.match(line) and (severity(line) or not EPILOGUE.search(line)):
+        elif not _BANNER.match(line) and not is_epilogue(line):
             story.append(line)
     story = list(dict.fromkeys(story or lines))
     if frames and frames[0].startswith("File"):

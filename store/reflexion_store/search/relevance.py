@@ -36,7 +36,7 @@ class Calibration:
         is_rival = (subjects != subjects[:, None]) & (errors != errors[:, None])
         by_strength = np.argsort(-strength, kind="stable")
         best_of_subject = by_strength[np.unique(subjects[by_strength], return_index=True)[1]]
-        pull = is_rival[:, best_of_subject] @ np.exp(strength[best_of_subject], dtype=float)
+        pull = (is_rival * np.exp(strength, dtype=float))[:, best_of_subject].sum(axis=1)
         rivals = np.log(np.exp(NO_LESSON) + pull).astype(np.float32)
         return {**features, "bias": np.ones_like(strength), "strength": strength, "rivals": rivals}
 

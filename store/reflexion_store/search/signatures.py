@@ -3,20 +3,20 @@
 import hashlib
 import re
 
-from reflexion_store.search.excerpts import read_lines, severity
+from reflexion_store.search.excerpts import clean, is_library_frame, read_lines, severity
 
 GENERIC_PREFIX = "generic-"
 # An error's details, such as what was expected and where, stand near the line that states it.
 LINES_BEFORE, LINES_AFTER = 2, 8
 LAST_LINES = 40
 
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code -?\d+", re.IGNORECASE)
+_EXIT_CODE = re.compile(r"\s*+(?:Error: )?Exit code -?\d++ *+\n\s*+(?=\S)", re.IGNORECASE)
 # What a tool prints about the run as a whole, which changes while the error stays.
-_BOOKKEEPING = re.compile(
-    r"^(?:platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collect(?:ed|ing) |ok\s|PASS\b)"
-    r"|\[ *\d+%\]$|\b\d+ (?:passed|failed|skipped|total)\b|^Ran \d+ test|\.\.\. ok$|^[.FEsx]+$"
-    r"|^(?:Compiling|Downloading|Downloaded|Finished|Checking) |^\[[\d,]+ characters omitted\]$"
-    r"|^=+ [\w ]+ =+$|^Traceback \(most|^Using --?random|^\.\.\. \d+ more$"
+_PROGRESS = re.compile(
+    r"platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collect(?:ed|ing) |ok\s|PASS\b"
+    r"|Ran \d+ test|[.FEsx]+$|(?:Compiling|Downloading|Downloaded|Finished|Checking) |=+ .* =+$"
+    r"|\[[\d,]+ characters omitted\]$|Traceback \(most|Using --?random|\.\.\. \d+ more$"
+    r"|(?:Tests?|Test Suites|Test Files|test result:.*?):? +\d+ (?:passed|failed)|\d+ failed\b"
 )
 _SOURCE = r"(?:pyi?|[cm]?[jt]sx?|rs|go|java|kt|scala|rb|php|cs|swift|[ch](?:pp)?|cc|sh|vue|exs?)"
 _PATH_CHAR = r"[\w.@~+/\\-]"
@@ -53,24 +53,27 @@ _MASKS = [
         (r"([-=_^~ ])\1+|\s+", " "),
     )
 ]
+_FAILED = re.compile(r"fail|err|exception|exit|fatal|wrong|zero")
 _EMPTY_WORDS = frozenset(
-    """a an and are is failing fails assertionerror build code command err error errors exception exit exited fail failed
-    failure fatal has make non npm occurred output no process returned run script something status
-    test tests the time unknown was went with wrong zero finished completed n id place""".split()  # noqa: SIM905
+    """a an and are assertionerror build code command completed err error errors exception exit
+    exited fail failed failing fails failure fatal finished has id is make n no non npm occurred
+    output place process returned run script something status test tests the time unknown was went
+    with wrong zero""".split()  # noqa: SIM905
 )
+_SUBSTANCE = re.compile(r"[^\W\d_]+|(?<!code )(?<!status )\b\d{3,}")
 
 
 def signature(text: str) -> str:
     """Equal for the same error with other paths, line numbers, addresses, times and ids."""
+    text = clean(text)
+    if wrapper := _EXIT_CODE.match(text):
+        text = text[wrapper.end() :]
     lines = read_lines(text)
-    if len(lines) > 1 and _EXIT_CODE.fullmatch(lines[0]):
-        del lines[0]
-    lines = [line for line in lines if not _BOOKKEEPING.search(line)] or lines
+    lines = [line for line in lines if not _is_incidental(line)] or lines
     # Sorted, because tests that run in parallel fail in any order.
     essence = "\n".join(sorted({mask(line) for line in _near_errors(lines)}))
     digest = hashlib.blake2b(essence.encode(), digest_size=8).hexdigest()
-    says_nothing = _EMPTY_WORDS.issuperset(re.findall(r"[^\W\d_]+", essence.lower()))
-    return GENERIC_PREFIX + digest if says_nothing else digest
+    return GENERIC_PREFIX + digest if _says_nothing(essence.lower()) else digest
 
 
 def is_generic(signature: str) -> bool:
@@ -82,6 +85,15 @@ def mask(line: str) -> str:
     for pattern, replacement in _MASKS:
         line = pattern.sub(replacement, line)
     return line.strip()
+
+
+def _is_incidental(line: str) -> bool:
+    return line.endswith(("%]", "... ok")) or bool(_PROGRESS.match(line)) or is_library_frame(line)
+
+
+def _says_nothing(essence: str) -> bool:
+    words = _SUBSTANCE.findall(essence)
+    return not words or (_EMPTY_WORDS.issuperset(words) and bool(_FAILED.search(essence)))
 
 
 def _near_errors(lines: list[str]) -> list[str]:
