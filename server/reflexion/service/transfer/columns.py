@@ -1,6 +1,7 @@
 """What a row's fields may be called."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -44,7 +45,7 @@ class Entry(NamedTuple):
 @lru_cache(maxsize=1000)
 def squash(name: str) -> str:
     """Equal for `rootCause`, `root_cause` and `Root Cause`."""
-    return re.sub(r"[\W_]", "", name).casefold()
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 _FIELDS = {squash(name): field for field, rest in _OTHER_NAMES.items() for name in (field, *rest)}

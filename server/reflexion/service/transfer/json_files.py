@@ -85,6 +85,8 @@ def _decode(text: str, position: int) -> tuple[object, int]:
         if not rest or error.msg.startswith("Unterminated"):
             raise Unreadable(line, "The file is cut off in the middle of its JSON") from None
         reason = error.msg.removesuffix(" at")
+        if rest[0] in "]}" and text[: error.pos].rstrip().endswith(","):
+            reason = "a comma comes before the closing bracket"
         raise Unreadable(line, f"The JSON is damaged: {reason} at column {error.colno}") from None
     except (ValueError, RecursionError):
         line = text.count("\n", 0, position) + 1

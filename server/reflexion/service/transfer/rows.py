@@ -1,6 +1,7 @@
 """Turns a file's entries into rows: a failure, a lesson, or both."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Annotated
@@ -28,7 +29,7 @@ _OUTCOMES = {
     }.items()
     for word in words.split()
 }
-_NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]")
+_NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]|#(?:div/0|value|ref|num|name)[!?]")
 
 Fields = dict[str, object]
 
@@ -117,7 +118,7 @@ def _renamed(values: Mapping[str, object], unknown: dict[str, None]) -> Fields:
     for name, given in values.items():
         # A table has no nesting, so it spells `analysis.lesson`.
         field = field_named(re.sub(r"(?i)^(?:analysis|reflection)\.(?!id$)", "", name))
-        value = given.strip() if isinstance(given, str) else given
+        value = unicodedata.normalize("NFC", given.strip()) if isinstance(given, str) else given
         if field is None:
             unknown[name[:40]] = None
         elif not _is_blank(value) and (field not in fields or squash(name) == squash(field)):
@@ -136,11 +137,21 @@ def _settle_substance(fields: Fields) -> None:
     if "error" not in fields and "stack_trace" in fields:
         fields["error"] = fields.pop("stack_trace")
     findings = {name: fields.pop(name) for name in Findings.model_fields if name in fields}
+    if "confidence" in findings:
+        findings["confidence"] = _confidence(findings["confidence"])
     advice = fields.get("what_worked") or findings.get("next_time_approach")
     if advice and "error" not in fields:
         findings.setdefault("lesson", advice)
     if "lesson" in findings:
         fields["analysis"] = findings
+
+
+def _confidence(value: object) -> object:
+    """85 is a percentage, as text or as a number. Text is read leniently, so a sign is not."""
+    text = unicodedata.normalize("NFKC", str(value))
+    if text.startswith(("-", "−")):
+        return -1
+    return value if isinstance(value, int | float) and value <= 1 else text
 
 
 def _outcome(said: str, fields: Fields) -> Outcome:

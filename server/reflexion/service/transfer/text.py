@@ -50,7 +50,15 @@ def decode(data: bytes, notes: list[str]) -> str:
     text = re.sub(r"\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n").strip("\ufeff\x1a")
     if (position := text.find("\0")) >= 0:
         raise Unreadable(text.count("\n", 0, position) + 1, "The file is damaged, or is not text")
-    return text
+    return _without_fence(text)
+
+
+def _without_fence(text: str) -> str:
+    """Text that was copied from a chat may be in a code block. Its lines keep their numbers."""
+    opening = re.match(r"\s*+```\w*+(?=\n)", text)
+    if not opening:
+        return text
+    return opening[0].partition("`")[0] + text[opening.end() :].rstrip().removesuffix("```")
 
 
 def _declared_encoding(data: bytes) -> str | None:
