@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reflexion_store.database import Database, Row
 from reflexion_store.search.excerpts import clean
 from reflexion_store.search.index import Condition, Floats, Hashes, Index
-from reflexion_store.search.model import unit
+from reflexion_store.search.masks import mask
 from reflexion_store.search.profiles import Field, Terms, profile, unpack
 from reflexion_store.search.rarity import Rarity
 from reflexion_store.search.reading import plain, read
-from reflexion_store.search.signatures import is_generic, mask
+from reflexion_store.search.signatures import is_generic
 from reflexion_store.search.terms import stems, term_hash
 from reflexion_store.search.types import HIGH_CONFIDENCE, Document, Filter
 
@@ -34,8 +35,8 @@ class Entry:
     error_key: int
     """Equal for errors that are stated in the same words; 0 where there is none."""
     terms: Terms
-    vector: Floats | None
-    """Where the model in use has made one."""
+    vector: NDArray[np.int8] | None
+    """Where the model in use has made one. Only its direction counts."""
 
 
 def condition(allowed: Filter) -> Condition:
@@ -238,5 +239,5 @@ def _quantize(vector: Floats) -> bytes:
 
 
 def _entry(row: Row) -> Entry:
-    vector = row["vector"] and unit(np.frombuffer(row["vector"], np.int8).astype(np.float32))
+    vector = row["vector"] and np.frombuffer(row["vector"], np.int8)
     return Entry(**{**row, "terms": unpack(row["terms"]), "vector": vector})

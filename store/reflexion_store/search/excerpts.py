@@ -34,7 +34,8 @@ _TROUBLE = re.compile(
 # Lines that only say that something went wrong, which every failure of their tool shares.
 _EPILOGUE = re.compile(
     r"exit(?:ed)? (?:with )?(?:code|status)|non-zero|a complete log|for more information|"
-    r"aborting due to|could not compile|failures: \d| failed, \d| (?:failed|errors?) in \d|found \d+ errors?"
+    r"aborting due to|could not compile|"
+    r"failures: \d| failed, \d| (?:failed|errors?) in \d|found \d+ errors?"
 )
 _VERDICT = re.compile(r"make(?:\[\d+\])?: \*\*\* \[|\W*(?:build )?fail\w*\W*$")
 FRAME = re.compile(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')

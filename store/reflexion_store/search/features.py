@@ -72,8 +72,10 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Counts) -> Fea
 
 def compare_meanings(query: Floats, entries: Sequence[Entry], model: Model) -> Features:
     """An entry without a vector is taken as unrelated."""
-    vectors = np.array([np.zeros_like(query) if e.vector is None else e.vector for e in entries])
-    return {"meaning": model.similarity((vectors * query).sum(axis=1))}
+    blank = np.zeros(len(query), np.int8)
+    vectors = np.array([blank if e.vector is None else e.vector for e in entries], np.float32)
+    lengths = np.linalg.norm(vectors, axis=1).clip(min=1)
+    return {"meaning": model.similarity((vectors * query).sum(axis=1) / lengths)}
 
 
 def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:

@@ -116,7 +116,6 @@ class Model:
             ) from error
         self.name = f"{Path(source).name}@{digest[:8]}"
         """What its vectors are marked with. It changes with the weights."""
-        self.dimensions: int = probes.shape[1]
         self._floor = float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean())
 
     def embed(self, texts: Sequence[str], *, max_tokens: int) -> Floats:

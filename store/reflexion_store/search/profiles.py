@@ -72,7 +72,7 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
             Field.KEY: _merge(phrases_of, key),
             Field.MESSAGE: _merge(phrases_of, _fading(error.details)),
             Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
-            Field.FRAMES: _merge(words_of, _fading(error.frames[:FRAME_LINES], 0.8)),
+            Field.FRAMES: _merge(words_of, _fading(error.callers[:FRAME_LINES], 0.8)),
             Field.NAMES: words(" ".join(_NAME.findall(message))),
             Field.CODES: _exactly(_CODE.findall(message)),
             Field.EXCEPTIONS: _exactly(error.exceptions),

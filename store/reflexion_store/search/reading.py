@@ -22,6 +22,7 @@ _PLACE = re.compile(
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
 )
 _EXCEPTION = re.compile(r"\b(\w+(?:Error|Exception)): ")
+_FRAME_SYNTAX = re.compile(r'^File |, line \d+|<\w+>|\.\w{1,4}(?=[" )]|$)')
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+|\d+")
 
@@ -50,6 +51,11 @@ class Reading:
     @property
     def exceptions(self) -> list[str]:
         return [found[1] for line in self.message if (found := _EXCEPTION.search(line))]
+
+    @property
+    def callers(self) -> list[str]:
+        """The frames as names of files and functions, without what any two frames share."""
+        return [_FRAME_SYNTAX.sub(" ", _PLACE.sub(" ", frame)) for frame in self.frames]
 
     @property
     def statement(self) -> str:

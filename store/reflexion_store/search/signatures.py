@@ -4,6 +4,7 @@ import hashlib
 import re
 
 from reflexion_store.search.excerpts import clean, is_library_frame, read_lines, severity
+from reflexion_store.search.masks import mask
 
 GENERIC_PREFIX = "generic-"
 # An error's details, such as what was expected and where, stand near the line that states it.
@@ -18,41 +19,6 @@ _PROGRESS = re.compile(
     r"|\[[\d,]+ characters omitted\]$|Traceback \(most|Using --?random|\.\.\. \d+ more$"
     r"|(?:Tests?|Test Suites|Test Files|test result:.*?):? +\d+ (?:passed|failed)|\d+ failed\b"
 )
-_SOURCE = r"(?:pyi?|[cm]?[jt]sx?|rs|go|java|kt|scala|rb|php|cs|swift|[ch](?:pp)?|cc|sh|vue|exs?)"
-_PATH_CHAR = r"[\w.@~+/\\-]"
-_START = rf"(?<!{_PATH_CHAR})(?<!:)(?:[A-Za-z]:|file:)?"
-_MASKS = [
-    (re.compile(pattern), mask)
-    for pattern, mask in (
-        (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<id>"),
-        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d[:_]\d\d(?:[:_]\d\d)?(?:[.,_]\d+)?Z?)?", "<time>"),
-        (
-            r"\b(?:[A-Z][a-z]{2},? +)?(?:\d\d? [A-Z][a-z]{2} \d{4}|[A-Z][a-z]{2} +\d\d?) (?=\d\d:)",
-            "",
-        ),
-        (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
-        (r"(?<=<time>)[+-]\d\d:?\d\d|\b1\d{9}(?:\d{3}|\.\d+)?\b", ""),
-        (r'File "[^"]*"', "File <place>"),
-        (rf"{_START}{_PATH_CHAR}+\.{_SOURCE}(?:(?::\d+)+|\(\d+,\d+\)|(?=::)|$)", "<place>"),
-        (rf"{_START}{_PATH_CHAR}+\.\w+:\d+:\d+", "<place>"),
-        (rf"{_START}(?=[\w.@~+-]*[/\\]){_PATH_CHAR}+\.\w+:\d+", "<place>"),
-        # A file that is the error's subject keeps its name; only its folder is dropped.
-        (rf"{_START}(?:~|\.\.?)?[/\\](?:[\w.@~+-]*[/\\])*(?=[\w.@~+-]*[A-Za-z])", ""),
-        (rf"{_START}(?:[\w.@~+-]+[/\\])+(?=[\w.-]+\.[A-Za-z])", ""),
-        (r"\b(?:tmp|temp)[.\-_]?(?=[a-z_]*[A-Z0-9])\w{4,}|\btmp\w{8}\b|\bpytest-\d+", "<temp>"),
-        (r"(?i)\b(line|column|col|pid|process|thread|goroutine|worker)[ =:#]{1,3}\d+", r"\1 <n>"),
-        (r"(?<=[a-z])\[\d+\](?=:)|\(node:\d+\)|^==\d+==|(?<=') \(\d+\)(?= panicked)", ""),
-        (r"^>? ?\d+ +(?=\|)|^\d+:\d+ |^#\d+ \d+\.\d+ |\[gw\d+\]", ""),
-        # Eight digits from 0x8 or 0xC are a Windows status code rather than an address.
-        (r"\b0x(?![8cC][0-9a-fA-F]{7}\b)[0-9a-fA-F]{6,}\b|(?<=\w)@[0-9a-f]{6,8}\b", "<address>"),
-        (r"\+0x[0-9a-f]+|\b(?=\d*[a-f])[0-9a-f]{12,}\b", "<id>"),
-        (
-            r"\b(?:\d+m)?\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?|min(?:utes?)?)\b",
-            "<time>",
-        ),
-        (r"([-=_^~ ])\1+|\s+", " "),
-    )
-]
 _FAILED = re.compile(r"fail|err|exception|exit|fatal|wrong|zero")
 _EMPTY_WORDS = frozenset(
     """a an and are assertionerror build code command completed err error errors exception exit
@@ -79,12 +45,6 @@ def signature(text: str) -> str:
 def is_generic(signature: str) -> bool:
     """Whether it is the signature of a text that says only that something failed."""
     return signature.startswith(GENERIC_PREFIX)
-
-
-def mask(line: str) -> str:
-    for pattern, replacement in _MASKS:
-        line = pattern.sub(replacement, line)
-    return line.strip()
 
 
 def _is_incidental(line: str) -> bool:

@@ -77,7 +77,8 @@ class SqliteIndex:
         for word, row in zip(query, signs.words, strict=True):
             distances += np.bitwise_count(row ^ word)
 
-        where = where.also("model = ?", model)
+        # The plus keeps the planner off the index on `model`, which narrows nothing here.
+        where = where.also("+model = ?", model)
         nearest = _nearest(signs.numbers, distances, limit * OVERSAMPLING)
         rows = self._db.rows(
             "SELECT number FROM json_each(?) AS near CROSS JOIN search_entries "
