@@ -1,0 +1,85 @@
+"""The search under test is made here and nowhere else, so that any backend can take these tests."""
+
+import itertools
+from contextlib import ExitStack, closing
+
+import pytest
+
+from reflexion_store.search import Document, Filter, signature
+from reflexion_store.search.engine import Search
+from reflexion_store.search.model import download, locate
+from reflexion_store.sqlite.database import SqliteDatabase
+from reflexion_store.sqlite.index import SqliteIndex
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+class Shelf:
+    """A search, with shorthand for putting lessons in and asking for them."""
+
+    numbers = itertools.count()
+
+    def __init__(self, db, search):
+        self.db, self.search = db, search
+
+    def document(self, subject, error="", lesson="", **fields):
+        defaults = {
+            "id": f"d{next(self.numbers)}",
+            "project": "shop",
+            "role": "agent",
+            "root_cause": "other",
+            "confidence": 0.7,
+            "state": "unverified",
+            "task": "",
+            "signature": signature(error) if error else None,
+        }
+        return Document(subject_id=subject, error=error, lesson=lesson, **defaults | fields)
+
+    def add(self, subject, error="", lesson="", **fields):
+        document = self.document(subject, error, lesson, **fields)
+        self.add_all([document])
+        return document.id
+
+    def add_all(self, documents):
+        self.search.add(documents)
+        self.search.embed_missing()
+
+    def find(self, query, *, top_k=3, min_relevance=None, wait=True, **allowed):
+        return self.search.find(
+            query, Filter(**allowed), top_k=top_k, min_relevance=min_relevance, wait=wait
+        )
+
+    def subjects(self, query, **options):
+        return [hit.subject_id for hit in self.find(query, **options).hits]
+
+
+@pytest.fixture
+def open_shelf(tmp_path):
+    """Each call opens the same store anew, as another process would."""
+    with ExitStack() as stack:
+
+        def open_(embeddings="off"):
+            db = stack.enter_context(closing(SqliteDatabase(tmp_path / "search.db")))
+            search = stack.enter_context(closing(Search(db, SqliteIndex(db), str(embeddings))))
+            return Shelf(db, search)
+
+        yield open_
+
+
+@pytest.fixture
+def model():
+    """The default model's name. It is downloaded if it is not cached."""
+    if not locate(MODEL):
+        download(MODEL)
+    return MODEL
+
+
+@pytest.fixture
+def shelf(open_shelf):
+    return open_shelf()
+
+
+@pytest.fixture(params=["terms", "semantic"])
+def either(request, open_shelf):
+    """Once without embeddings, and once with them."""
+    return open_shelf("off" if request.param == "terms" else request.getfixturevalue("model"))

@@ -1,0 +1,205 @@
+"""A model that is missing, slow to come, broken or changed never stops recall."""
+
+import hashlib
+import http.server
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from reflexion_store.errors import ReflexionError
+from reflexion_store.search.engine import EMBEDDING_BATCH
+from reflexion_store.search.model import locate
+
+LOCKED = "sqlite3.OperationalError: database is locked"
+
+PRELUDE = """
+import sys, time
+from reflexion_store import open_store
+from reflexion_store.search import Document, Filter
+search = open_store("script.db", embeddings=sys.argv[1]).search
+search.add(
+    Document(f"d{n}", f"s{n}", "p", "agent", "other", 0.7, "unverified", "", "", "disk full", None)
+    for n in range(int(sys.argv[2]))
+)
+def find(**options):
+    return search.find("disk full", Filter(), top_k=1, min_relevance=None, **options)
+"""
+
+
+def run_script(code, model, *, documents=1, **variables):
+    command = [sys.executable, "-c", PRELUDE + code, model, str(documents)]
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, timeout=30, check=False
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def hub_at(port, cache):
+    return {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(cache), "NO_PROXY": "*"}
+
+
+@pytest.fixture
+def folder(model, tmp_path):
+    """A copy of the model, with other weights of the same size."""
+    files, copy = locate(model), tmp_path / "other-model"
+    copy.mkdir()
+    shutil.copy(files.tokenizer, copy)
+    weights = bytearray(files.weights.read_bytes())
+    weights[len(weights) // 4] ^= 1
+    (copy / "model.onnx").write_bytes(weights)
+    return copy
+
+
+@pytest.fixture
+def hub(model):
+    """The port of a model hub on loopback, whose one model is `made/up`."""
+    files = locate(model)
+    served = {"tokenizer.json": files.tokenizer, "onnx/model.onnx": files.weights}
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            file = served.get(self.path.removeprefix("/made/up/resolve/main/"))
+            body = file.read_bytes() if file else b""
+            self.send_response(200 if file else 404)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", hashlib.sha256(body).hexdigest())
+            if not file:
+                self.send_header("X-Error-Code", "EntryNotFound")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        def do_HEAD(self):
+            self.do_GET()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+def test_a_stalled_download_holds_up_neither_recall_nor_exit(tmp_path):
+    code = """
+search.warm_up()
+time.sleep(0.5)
+found = find()
+print(len(found.hits), found.semantic, search.embed_missing(), *found.notes)
+"""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hub = hub_at(silent.getsockname()[1], tmp_path / "cache")
+        said = run_script(code, "made/up", HF_HUB_ETAG_TIMEOUT="600", **hub)
+    assert said.startswith("1 False 0 Searched by keywords only.")
+
+
+def test_a_model_is_downloaded_in_the_background_and_vectors_follow(hub, tmp_path):
+    code = """
+search.warm_up()
+while not search.status().vectors:
+    time.sleep(0.05)
+print(find().semantic)
+"""
+    assert run_script(code, "made/up", **hub_at(hub, tmp_path / "cache")) == "True\n"
+
+
+def test_a_failed_download_says_what_to_do(hub, tmp_path):
+    code = """
+from reflexion_store.errors import ReflexionError
+try:
+    search.download()
+except ReflexionError as error:
+    print(error)
+"""
+    said = run_script(code, "no/such", **hub_at(hub, tmp_path / "cache"))
+    assert "Cannot download the embedding model no/such" in said
+    assert "REFLEXION_EMBEDDINGS" in said
+
+
+@pytest.mark.parametrize("pause_s", [0, 1])
+def test_a_process_ends_cleanly_in_the_middle_of_background_work(model, pause_s):
+    assert run_script(f"search.warm_up(); time.sleep({pause_s})", model, documents=1000) == ""
+
+
+def test_a_caller_that_cannot_wait_never_imports_the_embedder(model):
+    code = """
+search.embed_missing(wait=False)
+print(len(find(wait=False).hits), {"onnxruntime", "huggingface_hub"} & set(sys.modules))
+"""
+    assert run_script(code, model) == "1 set()\n"
+
+
+def test_a_change_of_model_keeps_keywords_working_until_vectors_are_remade(
+    open_shelf, model, folder
+):
+    open_shelf(model).add("locked", LOCKED, "Use WAL mode.")
+    changed = open_shelf(folder)
+    status = changed.search.status()
+    assert (status.ready, status.vectors, status.other_vectors) == (True, 0, 1)
+    [hit] = changed.find("database locked").hits
+    assert "meaning" not in str(hit.reasons)
+
+    assert changed.search.embed_missing() == 1
+    assert "meaning" in str(changed.find("database locked").hits[0].reasons)
+
+    shutil.rmtree(folder)
+    lost = open_shelf(folder)
+    assert lost.subjects("database locked") == ["locked"]
+    assert (lost.search.status().ready, lost.search.status().other_vectors) == (False, 1)
+
+
+def test_vectors_of_another_size_are_never_compared(open_shelf, model, monkeypatch, folder):
+    with monkeypatch.context() as patch:
+        patch.setattr("reflexion_store.search.model.Model.run", lambda *_: np.ones(100) / 10)
+        open_shelf(folder).add("locked", LOCKED, "Use WAL mode.")
+    shelf = open_shelf(model)
+    shelf.search.add([shelf.document("disk", "No space left on device")])
+    shelf.search.embed_missing(limit=1)
+    assert shelf.subjects("database locked", min_relevance=0) == ["locked", "disk"]
+
+
+@pytest.mark.parametrize("broken", ["model.onnx", "tokenizer.json"])
+def test_a_damaged_model_is_reported_and_recall_goes_on(open_shelf, folder, broken):
+    (folder / broken).write_text("nonsense")
+    shelf = open_shelf(folder)
+    shelf.add("locked", LOCKED, "Use WAL mode.")
+    found = shelf.find(LOCKED)
+    assert (len(found.hits), found.semantic) == (1, False)
+    assert "Cannot load the embedding model" in found.notes[0]
+    assert shelf.search.embed(["text"]) is None
+    with pytest.raises(ReflexionError, match="Cannot load"):
+        shelf.search.download()
+
+
+def test_an_interrupted_reindex_keeps_its_work_and_resumes(open_shelf, model):
+    def interrupt(done, total):
+        assert (done, total) == (EMBEDDING_BATCH, EMBEDDING_BATCH + 5)
+        raise KeyboardInterrupt
+
+    shelf = open_shelf(model)
+    shelf.search.add(shelf.document(f"s{n}", lesson="Wait.") for n in range(EMBEDDING_BATCH + 5))
+    with pytest.raises(KeyboardInterrupt):
+        shelf.search.embed_missing(progress=interrupt)
+    assert shelf.search.embed_missing(limit=2) == 2
+    assert shelf.search.embed_missing() == 3
+
+
+def test_embedded_texts_are_unit_vectors_that_follow_meaning(open_shelf, model):
+    vectors = open_shelf(model).search.embed(["the disk is full", "no space left", "a red button"])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2]
+
+
+def test_embeddings_that_are_off_are_no_problem(shelf):
+    shelf.search.warm_up()
+    shelf.search.download()
+    status = shelf.search.status()
+    assert (status.model, status.problem, shelf.find("disk").notes) == (None, None, [])

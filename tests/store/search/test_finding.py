@@ -1,0 +1,157 @@
+"""What is recalled, and when recall is silent."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from bench.relevance.cases import documents
+from bench.relevance.suites import everyday
+
+
+def traceback(path, function, code, message):
+    frame = f'  File "{path}", line 4, in {function}\n    {code}'
+    return f"Traceback (most recent call last):\n{frame}\n{message}"
+
+
+COST = traceback("/w/billing.py", "total", "return row['cost']", "KeyError: 'cost'")
+LOCKED = "sqlite3.OperationalError: database is locked"
+
+
+def test_everyday_failures_are_found_and_unrelated_ones_are_not(either):
+    suite = everyday()
+    either.add_all(documents(suite))
+    lessons = {memory.group: memory.lesson for memory in suite.memories}
+    answers = [(lessons.get(q.group), either.subjects(q.query)[:1]) for q in suite.questions]
+
+    found = [answer == [lesson] for lesson, answer in answers if lesson]
+    wrong = [answer not in ([], [lesson]) for lesson, answer in answers]
+    assert sum(found) / len(found) > 0.8
+    assert sum(wrong) / len(wrong) < 0.05
+
+
+def test_a_gpu_error_finds_nothing_among_lessons_on_packaging(either):
+    errors = ["pip: no matching distribution for {}", "docker: failed to build the {} image"]
+    either.add_all(
+        either.document(f"s{n}", errors[n % 2].format(f"lib{n}x"), f"Pin the version of lib{n}x.")
+        for n in range(200)
+    )
+    found = either.find("RuntimeError: CUDA driver version is insufficient; failed to use the GPU")
+    assert found.hits == []
+    assert found.held_back[0].relevance < found.threshold
+
+
+def test_a_store_of_one_knows_a_match_from_a_near_miss(either):
+    either.add("cost", COST, "Supplier rows may lack a cost; read it with a default.")
+    elsewhere = traceback("/ci/export.py", "run", "price = item['cost']", "KeyError: 'cost'")
+
+    assert either.subjects(elsewhere) == ["cost"]
+    assert either.subjects("supplier rows lacking defaults") == ["cost"]
+    assert either.subjects(traceback("/w/geo.py", "leg", "stop['lat']", "KeyError: 'lat'")) == []
+    assert either.subjects("npm error Missing script: lint") == []
+
+
+@pytest.mark.parametrize(
+    ("stored", "lesson", "asked"),
+    [
+        (LOCKED, "Use WAL mode.", "sqlite3.OperationalError: no such table: jobs"),
+        ("HTTPError: 429 Client Error for /a", "Back off.", "HTTPError: 401 Client Error for /a"),
+        ("ImportError: No module named 'yaml'", "Add yaml.", "ImportError: No module named 'cv2'"),
+    ],
+)
+def test_the_same_exception_about_something_else_is_held_back(shelf, stored, lesson, asked):
+    shelf.add("stored", stored, lesson)
+    found = shelf.find(asked)
+    assert found.hits == []
+    assert any(reason.startswith("conflict") for reason in found.held_back[0].reasons)
+
+
+def test_a_lesson_that_names_no_module_applies_to_any(shelf):
+    shelf.add("venv", "ModuleNotFoundError: No module named 'yaml'", "Activate the virtualenv.")
+    assert shelf.subjects("ModuleNotFoundError: No module named 'cv2'") == ["venv"]
+
+
+def test_a_paraphrase_with_no_word_in_common_is_the_nearest(open_shelf, model):
+    shelf = open_shelf(model)
+    shelf.add("disk", "No space left on device", "Prune old images when the disk fills.")
+    shelf.add_all(documents(everyday()))
+    assert shelf.subjects("storage volume is full", min_relevance=0)[0] == "disk"
+
+
+def test_an_english_model_does_not_take_all_chinese_for_alike(open_shelf, model):
+    shelf = open_shelf(model)
+    shelf.add("timeout", "数据库连接超时", "请增加重试次数")
+    assert shelf.subjects("按钮颜色显示不对") == []
+    assert shelf.subjects("连接超时") == ["timeout"]
+
+
+@pytest.mark.parametrize(
+    ("query", "subject"),
+    [
+        ("KeyError: 'user-id'", "key"),
+        ("src/app.py", "path"),
+        ("can't", "quote"),
+        ("retry OR", "retry"),
+        ("NEAR(retry*", None),
+        ("连接超时", "chinese"),
+        ("超时", "chinese"),
+        ("max_pool", "chinese"),
+        ("ĐƯỜNG", "accents"),
+        ("'", None),
+        ('"\0\ud800', None),
+    ],
+)
+def test_a_few_words_find_the_lesson_that_has_them(shelf, query, subject):
+    shelf.add("key", "KeyError: 'user-id'", "Headers are optional.")
+    shelf.add("path", traceback("src/app.py", "main", "go()", "OSError: busy"), "Close it first.")
+    shelf.add("quote", lesson="A sandboxed worker can't write outside its own folder.")
+    shelf.add("retry", lesson="Retry only those requests that are idempotent, near or far.")
+    shelf.add("chinese", lesson="如果数据库连接超时就增加max_pool的大小并且重新启动服务")
+    shelf.add("accents", lesson="Đường dẫn phải là tuyệt đối.")
+    found = shelf.subjects(query)
+    assert found == [subject] if subject else set(found) <= {"retry"}
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(text=st.text())
+def test_any_text_can_be_stored_and_asked(shelf, text):
+    shelf.add(f"s{text.encode().hex()}", text, text, task=text)
+    assert shelf.find(text, min_relevance=0).hits
+
+
+def test_an_error_is_found_in_two_megabytes_of_log(either):
+    either.add("locked", LOCKED, "Use WAL mode.")
+    noise = "copying static/logo.png\n" * 43_000
+    assert either.subjects(f"{noise}{LOCKED}\n{noise}") == ["locked"]
+
+
+def test_an_equal_signature_always_matches_and_names_its_document(shelf):
+    shelf.add("port", "listen failed on port 80", "Use a high port.")
+    second = shelf.add("port", "listen failed on port 443", "Use a high port.")
+    [hit] = shelf.find("listen failed on port 443", min_relevance=1).hits
+    assert (hit.document_id, hit.reasons[0]) == (second, "equal signature")
+
+
+def test_an_error_that_says_nothing_matches_nothing(either):
+    either.add("vague", "Exit code 1", "Read the log.")
+    assert either.subjects("Exit code 1") == []
+
+
+def test_every_lesson_drawn_from_one_error_is_returned(shelf):
+    for subject in "abc":
+        shelf.add(subject, LOCKED, f"Remedy {subject}.")
+    assert sorted(shelf.subjects(f"while saving: {LOCKED} again")) == ["a", "b", "c"]
+
+
+def test_evidence_breaks_ties(shelf):
+    for state in ("verified", "disputed", "unverified", "retired"):
+        shelf.add(state, LOCKED, "Use WAL mode.", state=state)
+    for query in (LOCKED, "database locked"):
+        assert shelf.subjects(query, top_k=5) == ["verified", "unverified", "disputed"]
+
+
+def test_no_threshold_gives_the_nearest_however_far(either):
+    assert either.subjects("anything", min_relevance=0) == []
+    either.add("a", LOCKED, "Use WAL mode.")
+    either.add("b", COST, "Use a default.")
+    for query in ("zebra", ""):
+        assert sorted(either.subjects(query, min_relevance=0)) == ["a", "b"]
