@@ -20,7 +20,7 @@ MAX_ATTEMPTS = 3
 
 # These predate adaptive thinking and `effort`, and answer 400 to both.
 _OLDER_MODEL = re.compile(r"claude-(?:3|[a-z]+-4(?:-[015])?(?:-\d{8}|@|$))")
-_BACKOFF = tenacity.wait_exponential_jitter(initial=0.5, max=8, jitter=0.5)
+_BACKOFF = tenacity.wait_exponential_jitter(multiplier=0.5, max=8, jitter=0.5)
 
 _STOP_PROBLEMS = {
     "max_tokens": "Claude's reply was cut off at max_tokens. Raise REFLEXION_MAX_TOKENS.",
@@ -71,15 +71,18 @@ class ClaudeApi:
         )
         older = _OLDER_MODEL.search(self.model)
         client = anthropic.AsyncAnthropic(api_key=self.api_key, max_retries=0, timeout=timeout_s)
-        async with client, asyncio.timeout(timeout_s):
-            message: object = await retrying(
-                client.messages.create,
+
+        async def send() -> object:
+            return await client.messages.create(
                 model=self.model,
                 max_tokens=self.max_tokens,
                 messages=messages,
                 thinking=anthropic.omit if older else {"type": "adaptive"},
                 output_config=anthropic.omit if older else {"effort": self.effort},
             )
+
+        async with client, asyncio.timeout(timeout_s):
+            message: object = await retrying(send)
         # The SDK hands back whatever came with status 200, be it a proxy's login page.
         if not (isinstance(message, Message) and message.usage and message.content is not None):
             raise ModelError("The reply was not from the Messages API. Check ANTHROPIC_BASE_URL.")

@@ -2,7 +2,7 @@
 
 A secret is known by its shape (`ghp_...`, a PEM block) or by its label (`API_KEY=`, `Bearer`).
 Entropy is no test: commit hashes and checksums look just as random, and errors need them.
-Every pattern is anchored on a literal and bounded, so the time is linear in the text.
+Every pattern is bounded or possessive, so the time is linear in the text.
 """
 
 import re
@@ -21,42 +21,63 @@ _LABEL = (
 )
 _VALUE = r"""(?P<secret>\\?"[^"\n]{1,500}"|'[^'\n]{1,500}'|["']?[^\s"'`]+)"""
 _LINE_BREAK = r"(?:\s|\\[rn])"
+_BASE64 = "[A-Za-z0-9+/=]"
 
+# Each pattern comes after the words, in lower case, of which a text must hold one to be worth a
+# search. Looking for those is a hundred times quicker, and most texts have none.
 _SHAPES = [
-    re.compile(pattern)
-    for pattern in (
+    (
         # The end of a key may have been cut off, so its body is matched rather than its end.
+        "private key",
         rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY[A-Z ]{{0,10}}-----{_LINE_BREAK}*+(?P<secret>"
-        rf"(?:(?:[A-Z][\w-]{{2,12}}: [^\n\\]{{0,80}}|[\w+/=-]{{16,}}+|[\w+/]++=*+"
-        rf"(?={_LINE_BREAK}*+-----END)){_LINE_BREAK}*+)++)",
+        rf"(?:(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,80}}|{_BASE64}{{16,}}+"
+        rf"|{_BASE64}++(?={_LINE_BREAK}*+-----END)){_LINE_BREAK}*+)++)",
+    ),
+    (
         # ...and so may its start.
-        r"(?m)^(?P<secret>(?:(?=[^\n]{0,76}[G-Z])[A-Za-z0-9+/]{64,76}\r?\n){2,}+"
-        r"(?:[A-Za-z0-9+/=]{1,76}\r?\n(?=-----END))?)",
-        r"(?m)^(?P<secret>(?:[A-Za-z0-9+/=]{4,76}\r?\n){1,2})(?=-----END [A-Z ]{0,20}PRIVATE KEY)",
-        r"://[^\s/:@]{0,200}+:(?P<secret>(?!\d+/)[^\s@]{1,200}+(?:@[^\s/@]{0,200}+(?=@)){0,5})@",
-        r"://(?P<secret>[\w-]{20,200}+)@",
-        r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})",
-        r"\b(?P<secret>sk-(?:ant|proj)-[\w-]{8,}|sk-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}"
-        r"|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
-        r"|xox[abeprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}"
-        r"|(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|SG\.[\w-]{16,40}\.[\w-]{16,}"
-        r"|rfx_[\w-]{30,}|(?<!-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",
+        "private key",
+        rf"(?m)^(?P<secret>(?:{_BASE64}{{4,76}}\r?\n){{1,2}})(?=-----END [A-Z ]{{0,20}}PRIVATE)",
+    ),
+    ("\n", rf"(?:\A|\n)(?P<secret>(?:(?={_BASE64}{{0,76}}?[G-Z]){_BASE64}{{64,76}}\r?\n){{2,}}+)"),
+    ("://", r"://[^\s/:@]{0,200}+:(?P<secret>(?!\d+/)[^\s\"']{1,300})@(?=[\w\[])"),
+    ("://", r"://(?P<secret>[\w-]{20,200}+)@"),
+    ("hooks.slack", r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
+    ("sk-", r"\b(?P<secret>sk-(?:(?:ant|proj)-[\w-]{8,}|(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}))"),
+    ("k_live_|k_test_", r"\b(?P<secret>[sr]k_(?:live|test)_\w{10,})"),
+    ("ghp_|gho_|ghu_|ghs_|ghr_|github_pat_", r"\b(?P<secret>(?:gh[pousr]|github_pat)_\w{20,})"),
+    ("glpat-|xox", r"\b(?P<secret>(?:glpat|xox[abeprs])-[\w-]{10,})"),
+    ("akia|asia", r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})"),
+    ("aiza|ya29.|pypi-age|rfx_", r"\b(?P<secret>(?:AIza|ya29\.|pypi-AgE|rfx_)[\w-]{20,})"),
+    ("npm_|hf_", r"\b(?P<secret>(?:npm|hf)_[A-Za-z0-9]{30,})"),
+    ("sg.", r"\b(?P<secret>SG\.[\w-]{16,40}\.[\w-]{16,})"),
+    ("eyj", r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
+    (
+        "authorization",
         r"""(?i)authorization\\?["']?\s?[:=]\s?b?\\?["']?(?:[a-z]{3,10} )?"""
         r"(?P<secret>(?=[a-z]{0,40}[\d._~+/=-][\w=])[\w.~+/=-]{6,}|(?<=basic )\w{8,})",
+    ),
+    (
+        "bearer",
         r"(?i:bearer) (?P<secret>(?![A-Z]?[a-z]{0,15}[.,]?(?![\w.~+/=-]))[\w.~+/=-]{6,})",
-        r"""(?i)cookie: ?(?P<secret>[\w.-]{1,100}+=[^\n"']+)""",
-        r"""[?&](?:key|sig|signature|X-Amz-Signature)=(?P<secret>[^\s&"']{8,})""",
-        r"""\bcurl\b[^\n]{0,300}? (?:-u ?|--user[ =])["']?[^\s:]{1,100}:(?P<secret>[^\s"']+)""",
-        rf"\b(?:mysql|mysqldump|mariadb)\b[^\n]{{0,300}}? -p{_VALUE}",
-        rf"\b(?:sshpass|docker login)\b[^\n]{{0,300}}? -p ?{_VALUE}",
-        rf"--(?:[a-z]{{1,20}}-){{0,3}}(?:password|passphrase|token|secret|api-?key) (?!-){_VALUE}"
-        r"(?<! is)(?<! or)(?<! and)(?<! to)(?<! flag)(?<! option)",
-    )
+    ),
+    ("cookie:", r"""(?i)cookie: ?(?P<secret>[\w.-]{1,100}+=[^\n"']+)"""),
+    (
+        "key=|sig=|signature=",
+        r"""[?&](?:key|sig|[\w-]{0,9}[Ss]ignature)=(?P<secret>[^\s&"']{8,})""",
+    ),
+    ("curl ", r"""curl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])[^\s:]{1,100}:(?P<secret>[^\s"']+)"""),
+    ("mysql|mariadb", rf"\b(?:mysql|mysqldump|mariadb)\b[^\n]{{0,300}}? -p{_VALUE}"),
+    ("sshpass|docker login", rf"\b(?:sshpass|docker login)\b[^\n]{{0,300}}? -p ?{_VALUE}"),
+    (
+        "--",
+        r"--(?:[a-z]{1,20}-){0,3}(?:password|passphrase|token|secret|api-?key) "
+        rf"(?!-|(?:is|or|and|to|flag|option|argument)\b){_VALUE}",
+    ),
 ]
-_LABELLED = re.compile(
-    rf"""(?:{_LABEL})(?P<quote>\\?["']\]?)?(?P<sign> {{0,3}}(?::=|=>|[:=](?![:=])) {{0,3}})"""
-    rf"(?:b(?=[\"']))?{_VALUE}",
-    re.IGNORECASE,
+_LABEL_WORDS = "pass|pwd|secret|token|credential|auth|key"
+_LABELLED = (
+    rf"""(?i)(?:{_LABEL})(?P<quote>\\?["']\]?)?"""
+    rf"""(?P<sign> {{0,3}}(?::=|=>|[:=](?![:=])) {{0,3}})(?:b(?=["']))?{_VALUE}"""
 )
 _SECRET_NAME = re.compile(rf"(?:{_LABEL})$", re.IGNORECASE)
 
@@ -105,8 +126,14 @@ def storable(text: str) -> str:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    matches = [match for shape in _SHAPES for match in shape.finditer(text)]
-    for match in [*matches, *filter(_is_assignment, _LABELLED.finditer(text))]:
+    lowered = text.lower()
+
+    def find(words: str, pattern: str) -> Iterable[re.Match[str]]:
+        is_worth_it = any(word in lowered for word in words.split("|"))
+        return re.finditer(pattern, text) if is_worth_it else ()
+
+    matches = [match for words, shape in _SHAPES for match in find(words, shape)]
+    for match in [*matches, *filter(_is_assignment, find(_LABEL_WORDS, _LABELLED))]:
         whole = match["secret"]
         secret = whole.strip().removeprefix("\\").strip("\"'").rstrip("\\,;")
         if not _NOT_A_VALUE.match(secret[:200]):
