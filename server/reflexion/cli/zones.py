@@ -90,9 +90,9 @@ def _draw_summary(
 
 def _describe_signal(signal: Mapping[str, object]) -> str:
     wordings = {
-        SignalType.TEST_PASS: "{count} passed",
+        SignalType.TEST_PASS: "{count} passed" if signal.get("count") else "tests passed",
         SignalType.TEST_FAIL: "{count} failed",
-        SignalType.LINT_ERROR: "{count} lint errors",
+        SignalType.LINT_ERROR: "lint errors: {count}",
         SignalType.BUILD_SUCCESS: "build succeeded",
         SignalType.BUILD_FAILURE: "build failed",
         SignalType.COVERAGE_DELTA: "coverage {percent}%"

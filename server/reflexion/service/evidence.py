@@ -74,7 +74,7 @@ class Watch:
             )
         )
 
-    def passed(self, run: Run, *, tests: int) -> Resolution | None:
+    def passed(self, run: Run, *, tests: int | None) -> Resolution | None:
         """None if it was not failing. The tree is read before the write lock is taken."""
         checks = self.failing()
         if not checks:
@@ -103,8 +103,8 @@ class Watch:
                     )
         return Resolution(last.failure_id, fixes[-1], list(dict.fromkeys(verified)))
 
-    def _doubt(self, check: Check, tests: int) -> str | None:
-        if tests < check.tests:
+    def _doubt(self, check: Check, tests: int | None) -> str | None:
+        if tests is not None and tests < check.tests:
             return f"Only {tests} of the {check.tests} tests ran."
         if any(
             change.agent != self.agent and self._touches(change) for change in self._since(check)
@@ -117,7 +117,9 @@ class Watch:
         own = [change for change in self._since(check) if change.agent == self.agent]
         commands = list(dict.fromkeys(change.command for change in own if change.command))
         edited = list(dict.fromkeys(change.path for change in own if not change.command))
-        changes = terminal.changes(check.snapshot, redact=self.intake.clean)
+        # What the passing run wrote itself, such as a report, is not what made it pass.
+        began = run.created_at.timestamp() - run.duration_ms / 1000
+        changes = terminal.changes(check.snapshot, redact=self.intake.clean, until=began)
         if changes is None and not own:
             return None
         return Fix(

@@ -118,7 +118,7 @@ def _record_failure(watch: Watch, agent: Agent, finished: Finished) -> tuple[Run
         run = _add_run(watch, agent, finished, failure)
     snapshot = watch.snapshot()
     with store.transaction():
-        watch.failed(failure, tests=_tests(finished.signals), snapshot=snapshot)
+        watch.failed(failure, tests=_tests(finished.signals) or 0, snapshot=snapshot)
     return run, failure
 
 
@@ -178,6 +178,9 @@ def _for_keeping(watch: Watch, signal: Signal) -> Signal:
     return replace(signal, delta=round(signal.percent - before, 2))
 
 
-def _tests(signals: Sequence[Signal]) -> int:
+def _tests(signals: Sequence[Signal]) -> int | None:
+    """How many tests ran. None if they passed uncounted, as under `go test` without `-v`."""
+    if any(signal.type is SignalType.TEST_PASS and not signal.count for signal in signals):
+        return None
     counted = (SignalType.TEST_PASS, SignalType.TEST_FAIL)
     return sum(signal.count or 0 for signal in signals if signal.type in counted)
