@@ -29,10 +29,16 @@ class Database(Protocol):
     def transaction(self) -> AbstractContextManager[None]:
         """Make this thread's statements atomic, and keep other writers out. It can be nested."""
 
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Make this thread's reads see the store as it was at one moment, holding nobody up."""
+
     def problems(self) -> list[str]:
         """What an integrity check finds."""
 
     def size_bytes(self) -> int: ...
+
+    def used_bytes(self) -> int:
+        """The room that live rows take, as this thread's transaction sees them."""
 
     def compact(self) -> None:
         """Give the space of deleted rows back to the file system, and their text with it."""

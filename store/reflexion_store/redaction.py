@@ -7,6 +7,7 @@ Every pattern is bounded or possessive, so the time is linear in the text.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 REDACTED = "[REDACTED]"
 
@@ -79,7 +80,6 @@ _LABELLED = (
     rf"""(?i)(?:{_LABEL})(?P<quote>\\?["']\]?)?"""
     rf"""(?P<sign> {{0,3}}(?::=|=>|[:=](?![:=])) {{0,3}})(?:b(?=["']))?{_VALUE}"""
 )
-_SECRET_NAME = re.compile(rf"(?:{_LABEL})$", re.IGNORECASE)
 
 # What follows a label without being a secret: a placeholder, a type, a variable or a call.
 _NOT_A_VALUE = re.compile(
@@ -113,16 +113,18 @@ def secrets_in(text: str) -> list[str]:
 
 def secrets_of(environment: Mapping[str, str]) -> list[str]:
     """The values of the variables that are named like secrets. A command may print them bare."""
-    return [
-        value
-        for name, value in environment.items()
-        if _SECRET_NAME.search(name) and not value.startswith(("/", "~"))
-    ]
+    values = (environment[name] for name in environment if _names_a_secret(name))
+    return [value for value in values if not value.startswith(("/", "~"))]
 
 
 def storable(text: str) -> str:
     """The text without NUL and lone surrogates, which databases and JSON encoders refuse."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+@cache
+def _names_a_secret(name: str) -> bool:
+    return re.search(rf"(?i)(?:{_LABEL})$", name) is not None
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

@@ -1,13 +1,13 @@
 """`forget`: removes a record, with whatever only it links to, down to the bytes on disk."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass, fields
 
-from reflexion.service.indexing import reindex
-from reflexion.service.learning import lesson_key
-from reflexion.service.lessons import index_lesson, withdraw_lesson
+from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
+from reflexion.service.lessons import withdraw_lesson
 from reflexion.service.messages import Label, Request, Result
 from reflexion.service.mining import EVERY_PROJECT
+from reflexion.service.sameness import lesson_key
 from reflexion.service.surveys import discard_surveys
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, Store
@@ -150,18 +150,6 @@ def erase(store: Store, removal: Removal) -> None:
         store.search.remove(removal.reflections)
     reindex(store, [_recount(store, each) for each in store.reflections.among(losers)])
     reindex_lessons(store, lessons)
-
-
-def lessons_of(store: Store, reflection_ids: Iterable[str]) -> list[Lesson]:
-    links = store.links.leaving(reflection_ids, LinkType.SUPPORTS)
-    return store.lessons.among(link.to_id for link in links)
-
-
-def reindex_lessons(store: Store, lessons: list[Lesson]) -> None:
-    """Whether a lesson has an entry of its own depends on its members' wording."""
-    store.search.remove(lesson.id for lesson in lessons)
-    for lesson in lessons:
-        index_lesson(store, lesson)
 
 
 def _removal_of(store: Store, subject: Reflection | Failure) -> Removal:

@@ -1,9 +1,18 @@
-"""Keeps the search index in step with the reflections."""
+"""Keeps the search index in step with the reflections and the accepted lessons."""
 
 from collections.abc import Iterable
 
+from reflexion.service.sameness import lesson_key
 from reflexion_store import Store
-from reflexion_store.records import Failure, LinkType, Occurrence, Reflection
+from reflexion_store.records import (
+    Failure,
+    Lesson,
+    LinkType,
+    Occurrence,
+    Reflection,
+    RootCause,
+    State,
+)
 from reflexion_store.search import Document
 
 VECTORS_PER_WRITE = 4
@@ -30,8 +39,7 @@ def document(
 
 def supports_global_lesson(store: Store, reflection: Reflection) -> bool:
     """Such a reflection is searched from every project, where it stands for that lesson."""
-    links = store.links.leaving([reflection.id], LinkType.SUPPORTS)
-    return any(lesson.is_global for lesson in store.lessons.among(link.to_id for link in links))
+    return any(lesson.is_global for lesson in lessons_of(store, [reflection.id]))
 
 
 def reindex(store: Store, reflections: Iterable[Reflection]) -> None:
@@ -63,3 +71,36 @@ def update_filters(store: Store, reflection: Reflection) -> None:
         confidence=reflection.confidence,
         root_cause=reflection.root_cause,
     )
+
+
+def index_lesson(store: Store, lesson: Lesson) -> None:
+    """A lesson is found through its members. Only wording that none of them has is indexed."""
+    members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
+    if lesson_key(lesson.text) in {m.lesson_key for m in members if m.state is not State.RETIRED}:
+        return
+    document = Document(
+        id=lesson.id,
+        subject_id=lesson.id,
+        project=None if lesson.is_global else lesson.project,
+        role="",
+        root_cause=RootCause.OTHER,
+        confidence=1,
+        state=State.VERIFIED,
+        task=lesson.theme,
+        error="",
+        lesson=lesson.text,
+        signature=None,
+    )
+    store.search.add([document])
+
+
+def lessons_of(store: Store, reflection_ids: Iterable[str]) -> list[Lesson]:
+    links = store.links.leaving(reflection_ids, LinkType.SUPPORTS)
+    return store.lessons.among(link.to_id for link in links)
+
+
+def reindex_lessons(store: Store, lessons: list[Lesson]) -> None:
+    """Whether a lesson has an entry of its own depends on its members' wording."""
+    store.search.remove(lesson.id for lesson in lessons)
+    for lesson in lessons:
+        index_lesson(store, lesson)

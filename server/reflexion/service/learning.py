@@ -1,11 +1,9 @@
 """Keeps an analysis: as a new reflection, or as one more occurrence of a lesson that is known."""
 
-import hashlib
-import re
-import unicodedata
 from dataclasses import dataclass
 
 from reflexion.service.indexing import document, supports_global_lesson, update_filters
+from reflexion.service.sameness import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
     Analysis,
@@ -18,9 +16,6 @@ from reflexion_store.records import (
 )
 
 MAX_TAGS = 20
-
-_ARTICLES = {"a", "an", "the"}
-_PROSE_MARKS = str.maketrans({"`": "", '"': "", "“": "", "”": "", "’": "'", "—": " "})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,20 +59,6 @@ class Origin:
         """A failure outside any named task is a task of its own."""
         task_id = self.task_id or (self.failure and self.failure.id)
         return [f"task:{task_id}"] if task_id else []
-
-
-def lesson_key(lesson: str) -> str:
-    """Equal for lessons that differ only in case, spacing, articles or a sentence's punctuation.
-
-    Nothing looser is safe: "not", "3.11" or `user_id` can be all that tells two lessons apart.
-    """
-    words = []
-    for token in unicodedata.normalize("NFKC", lesson).translate(_PROSE_MARKS).split():
-        word = token.rstrip(".,;:!。").strip("'")
-        is_name = re.search(r"[a-z][A-Z]|^-[A-Za-z]$", word)  # `userId`, or a flag such as `-R`.
-        words.append(word if is_name else word.casefold())
-    said = " ".join(word for word in words if word and word not in _ARTICLES)
-    return hashlib.blake2b((said or lesson).encode(), digest_size=12).hexdigest()
 
 
 def draft_reflection(analysis: Analysis, origin: Origin, *, model: str) -> Reflection:

@@ -1,15 +1,13 @@
 """A person's decision on a pattern: accepting one makes a lesson, and rejecting one undoes that."""
 
-from reflexion.service.indexing import reindex
+from reflexion.service.indexing import index_lesson, reindex
 from reflexion.service.intake import Intake
-from reflexion.service.learning import lesson_key
 from reflexion.service.messages import FilledText, Label, Request, Result
 from reflexion.service.mining import EVERY_PROJECT, Pattern, mine_store
 from reflexion.service.surveys import discard_surveys
 from reflexion.service.workspace import Workspace
 from reflexion_store import NotFound, Store
-from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus, RootCause, State
-from reflexion_store.search import Document
+from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus
 
 
 class DecisionRequest(Request):
@@ -103,27 +101,6 @@ def withdraw_lesson(store: Store, lesson_id: str) -> bool:
     if lesson.is_global:
         reindex(store, members)
     return True
-
-
-def index_lesson(store: Store, lesson: Lesson) -> None:
-    """A lesson is found through its members. Only wording that none of them has is indexed."""
-    members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
-    if lesson_key(lesson.text) in {m.lesson_key for m in members if m.state is not State.RETIRED}:
-        return
-    document = Document(
-        id=lesson.id,
-        subject_id=lesson.id,
-        project=None if lesson.is_global else lesson.project,
-        role="",
-        root_cause=RootCause.OTHER,
-        confidence=1,
-        state=State.VERIFIED,
-        task=lesson.theme,
-        error="",
-        lesson=lesson.text,
-        signature=None,
-    )
-    store.search.add([document])
 
 
 def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:

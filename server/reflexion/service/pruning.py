@@ -18,7 +18,7 @@ from reflexion.service.surveys import discard_surveys
 from reflexion.service.workspace import Workspace
 from reflexion_store import Store
 from reflexion_store.records import now
-from reflexion_store.tables.retention import Aged, dispensable, used_bytes
+from reflexion_store.tables.retention import Aged, dispensable
 
 _DAYS = {"": 1, "h": 1 / 24, "d": 1, "w": 7, "mo": 30, "y": 365}
 _DAYS |= {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 30, "years": 365}
@@ -107,7 +107,7 @@ def _remove(
     if request.older_than is not None:
         before = now() - timedelta(days=request.older_than)
         remove_oldest(bisect_left(left, before, key=lambda record: record.time))
-    while request.max_size and (excess := 1 - request.max_size * 1e6 / used_bytes(store.db)) > 0:
+    while request.max_size and (excess := 1 - request.max_size * 1e6 / store.db.used_bytes()) > 0:
         if not left:
             return removed, [
                 "The store may still be over that size: what is left is verified, supports a "

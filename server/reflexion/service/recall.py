@@ -7,8 +7,8 @@ from pydantic import Field
 
 from reflexion.service.budget import clip, fit, json_size
 from reflexion.service.intake import LIMITS, Intake, without_own_output
-from reflexion.service.learning import lesson_key
 from reflexion.service.messages import FilledText, Label, Result, ScopedRequest, Share
+from reflexion.service.sameness import lesson_key
 from reflexion.service.views import describe_fix
 from reflexion.service.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion_store import Store

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from reflexion.service.indexing import update_filters
+from reflexion.service.indexing import lessons_of, reindex_lessons, update_filters
 from reflexion.service.intake import Intake
 from reflexion.service.messages import Label, Request, Result, Text, WritingRequest
 from reflexion.service.surveys import discard_surveys
@@ -79,6 +79,7 @@ def move(store: Store, reflection: Reflection, state: State, cause: str) -> Refl
         _tell(store, moved, EventKind.MOVED, state=state, cause=cause)
         if State.RETIRED in (reflection.state, state):
             discard_surveys(store, reflection.project)
+            reindex_lessons(store, lessons_of(store, [reflection.id]))
     return moved
 
 

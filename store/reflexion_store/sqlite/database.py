@@ -76,6 +76,11 @@ class SqliteDatabase:
             yield
             db.conn.commit()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._connection() as db, db.atomic():
+            yield
+
     def problems(self) -> list[str]:
         findings = [row["quick_check"] for row in self.rows("PRAGMA quick_check(10)")]
         return [] if findings == ["ok"] else findings
@@ -83,6 +88,13 @@ class SqliteDatabase:
     def size_bytes(self) -> int:
         files = (self._path, self._path.with_name(f"{self._path.name}-wal"))
         return sum(file.stat().st_size for file in files if file.exists())
+
+    def used_bytes(self) -> int:
+        [row] = self.rows(
+            "SELECT (page_count - freelist_count) * page_size AS used"
+            " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )
+        return int(row["used"])
 
     def compact(self) -> None:
         with self._connection() as db:

@@ -1,4 +1,4 @@
-"""Which records a store can do without, and how much room the rest take."""
+"""Which records a store can do without."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -39,12 +39,3 @@ def dispensable(db: Database, project: str | None) -> list[Aged]:
         rows = db.rows(f"SELECT id, {time} AS moment FROM {table} WHERE {where.sql}", where.params)
         found += [Aged(datetime.fromisoformat(row["moment"]), table, row["id"]) for row in rows]
     return sorted(found)
-
-
-def used_bytes(db: Database) -> int:
-    """The pages that hold data, as this transaction sees them. Only SQLite can answer."""
-    [row] = db.rows(
-        "SELECT (page_count - freelist_count) * page_size AS used"
-        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    )
-    return int(row["used"])

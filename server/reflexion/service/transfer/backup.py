@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from pydantic import ValidationError
 
 from reflexion.service.intake import Intake
-from reflexion.service.learning import lesson_key
+from reflexion.service.sameness import lesson_key
 from reflexion.service.transfer.columns import Entry
 from reflexion.service.transfer.text import Unreadable
 from reflexion_store import Store

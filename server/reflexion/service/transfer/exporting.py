@@ -1,8 +1,6 @@
 """`export`: a backup, or trajectories, as the store was at one moment."""
 
-import shutil
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from reflexion.service.files import atomic_write
@@ -32,24 +30,15 @@ def export_file(workspace: Workspace, request: ExportRequest, file: Path) -> Exp
         raise InvalidInput(f"{file} is not a regular file. Name one, or leave it out for stdout.")
     with atomic_write(file, mode=OWNER_ONLY) as stream:
         Path(stream.name).chmod(OWNER_ONLY)  # It was given the mode of the file that it replaces.
-        return _write(workspace, request, stream)
+        return export_stream(workspace, request, stream)
 
 
 def export_stream(workspace: Workspace, request: ExportRequest, stream: BinaryIO) -> Exported:
-    # By way of a file, so that a slow reader such as a pager does not hold up the store's writers.
-    with TemporaryFile() as spool:
-        exported = _write(workspace, request, spool)
-        spool.seek(0)
-        shutil.copyfileobj(spool, stream)
-    return exported
-
-
-def _write(workspace: Workspace, request: ExportRequest, stream: BinaryIO) -> Exported:
     """Every project is exported, unless one is named."""
     store = workspace.store
     project = workspace.project(request.project).name if request.project else None
     rows = 0
-    with store.transaction():
+    with store.db.snapshot():
         if request.trajectories:
             for row in trajectories(store, project):
                 write_line(stream, row)

@@ -10,7 +10,8 @@ from datetime import datetime
 from reflexion.service.failures import Report, draft_failure
 from reflexion.service.findings import read_given
 from reflexion.service.intake import Intake, without_own_output
-from reflexion.service.learning import Origin, learn, lesson_key
+from reflexion.service.learning import Origin, learn
+from reflexion.service.sameness import lesson_key
 from reflexion.service.states import move
 from reflexion.service.transfer.rows import Row
 from reflexion_store import Store

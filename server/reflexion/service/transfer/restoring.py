@@ -6,10 +6,9 @@ from itertools import count
 from typing import Any
 
 from reflexion.service.editing import joined
-from reflexion.service.forgetting import lessons_of, reindex_lessons
-from reflexion.service.indexing import reindex
-from reflexion.service.learning import lesson_key
+from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
 from reflexion.service.mining import EVERY_PROJECT
+from reflexion.service.sameness import lesson_key
 from reflexion.service.surveys import discard_surveys
 from reflexion.service.transfer.backup import Backup, lasting_tables
 from reflexion_store import Store
