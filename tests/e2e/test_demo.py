@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from reflexion.cli.demo import PREPARED_ANALYSIS
+from tests.support.cli import cli_process
+from tests.support.samples import CHECKOUT, reply
+
+# Installing needs the machine's own pip settings, which a temporary home would hide.
+MACHINE = dict(os.environ)
+
+
+def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(home):
+    result = cli_process("demo")
+    printed = result.stdout.decode()
+    assert result.returncode == 0, result.stderr
+    assert "prepared for the demo" in printed
+    assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
+    assert not Path(os.environ["REFLEXION_DB"]).exists()
+    assert not list(home.rglob("*.db"))
+
+
+def test_with_a_key_claude_writes_the_analysis(claude):
+    claude.will_say(reply("Convert text to numbers first."))
+    printed = cli_process("demo").stdout.decode()
+    assert "prepared" not in printed
+    assert printed.count("Convert text to numbers first.") == 2
+    assert "TypeError" in claude.prompts[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_from_an_installation_outside_the_checkout(tmp_path, source):
+    def run(*command):
+        subprocess.run(command, check=True, env=MACHINE, cwd=tmp_path)
+
+    run(sys.executable, "-m", "venv", "venv")
+    pip, package = tmp_path / "venv" / "bin" / "pip", f"git+{CHECKOUT.as_uri()}"
+    if source == "wheel":
+        run(pip, "wheel", "--quiet", "--no-deps", CHECKOUT)
+        [package] = tmp_path.glob("*.whl")
+    run(pip, "install", "--quiet", package)
+    printed = subprocess.check_output([pip.with_name("reflexion"), "demo"], text=True)
+    assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2

@@ -1,0 +1,124 @@
+"""When the server starts, and when it and its commands end (F2, F3, F18 to F20)."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from reflexion.mcp.replies import MAX_REPLY
+from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
+from tests.support.server import REFLEXION
+from tests.support.waiting import eventually, is_gone, pid_in
+
+SLEEPER = "sleep 300 & echo $! > pid; wait"
+
+
+def test_a_stalled_model_hub_blocks_nothing(start_server, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as stalled:
+        server = start_server(
+            REFLEXION_EMBEDDINGS="",
+            HF_HOME=str(tmp_path),
+            HF_ENDPOINT=f"http://127.0.0.1:{stalled.getsockname()[1]}",
+            HF_HUB_ETAG_TIMEOUT="600",
+        )
+        server.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())
+        recalled = server.call("reflexion_query", query=ERROR)
+        assert (recalled["applicableLessons"], recalled["semantic"]) == ([LESSON], False)
+        assert recalled["notes"]
+        server.stop()
+        assert server.process.returncode == 0
+
+
+def test_a_server_starts_without_its_heavy_libraries():
+    script = "import sys, reflexion.cli.serve, reflexion.mcp.stdio; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"anthropic", "numpy", "onnxruntime", "jinja2", "rich", "sqlite_utils"} & set(loaded)
+
+
+@pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])
+def test_the_server_leaves_with_its_commands_even_while_a_model_thinks(
+    claude, server, project, store, ending
+):
+    claude.will_say(reply())
+    claude.may_answer.clear()
+    server.begin("reflexion_generate", task=TASK, error=ERROR)
+    server.begin("terminal_exec", command=SLEEPER, timeoutMs=300_000)
+    sleeper = pid_in(project / "pid")
+    claude.asked.wait(30)
+    if ending == "SIGTERM":
+        server.process.send_signal(signal.SIGTERM)
+    else:
+        server.process.stdin.close()
+    eventually(lambda: is_gone(server.process.pid) and is_gone(sleeper))
+    assert store.failures.count(task=TASK) == 1
+
+
+def test_the_server_leaves_when_its_parent_dies_though_its_input_stays_open(start_server, project):
+    parent = "import subprocess, sys; subprocess.run(sys.argv[1:])"
+    server = start_server(command=[sys.executable, "-c", parent, *REFLEXION, "serve"])
+    [real] = psutil.Process(server.process.pid).children()
+    server.begin("terminal_exec", command=SLEEPER, timeoutMs=300_000)
+    sleeper = pid_in(project / "pid")
+    server.process.kill()
+    eventually(lambda: is_gone(real.pid) and is_gone(sleeper))
+
+
+@pytest.mark.slow
+def test_twenty_starts_and_stops_leave_no_process(start_server):
+    for _ in range(20):
+        server = start_server()
+        server.call("terminal_exec", command="true")
+        server.stop()
+        assert server.process.returncode == 0
+    assert psutil.Process().children(recursive=True) == []
+
+
+def test_a_command_cannot_take_the_servers_input(server):
+    for command in ("cat", "read -p 'Sure? ' answer", "bash -i", "cat /dev/tty"):
+        first, second = (
+            server.begin("terminal_exec", command=command),
+            server.begin("reflexion_stats"),
+        )
+        result = server.result(first)
+        assert not result["timedOut"]
+        assert "jsonrpc" not in result["stdout"] + result["stderr"]
+        assert "totalReflections" in server.result(second)
+
+
+def test_output_streams_other_tools_answer_and_cancelling_ends_only_the_command(server, project):
+    running = server.begin(
+        "terminal_exec", command=f"echo first line; {SLEEPER}", timeoutMs=300_000
+    )
+    sleeper = pid_in(project / "pid")
+    eventually(lambda: server.call("reflexion_stats") and server.notifications)
+    assert server.notifications[0]["params"]["message"] == "first line\n"
+
+    server.notify("notifications/cancelled", {"requestId": running})
+    eventually(lambda: is_gone(sleeper))
+    assert server.call("reflexion_stats")["totalFailures"] == 0
+
+
+def test_a_time_out_ends_the_tree_and_a_background_child_does_not_hold_the_reply(server, project):
+    result = server.call("terminal_exec", command=f"echo begun; {SLEEPER}", timeoutMs=1000)
+    assert (result["timedOut"], result["stdout"]) == (True, "begun\n")
+    eventually(lambda: is_gone(pid_in(project / "pid")))
+
+    result = server.call("terminal_exec", command="sleep 20 & echo $!", timeoutMs=15_000)
+    assert (result["timedOut"], result["exitCode"]) == (False, 0)
+    if not is_gone(left := int(result["stdout"])):
+        psutil.Process(left).kill()
+
+
+def test_a_flood_keeps_its_start_its_error_and_its_exit_code(server):
+    flood = "yes compiling | head -c 10000000; head -c 10000000 /dev/zero | tr '\\0' x"
+    result = server.call(
+        "terminal_exec", command=f"echo begun; {flood}; echo; echo 'error: linker failed'; exit 2"
+    )
+    assert (result["truncated"], result["exitCode"]) == (True, 2)
+    assert result["stdout"].startswith("begun\n")
+    assert "error: linker failed" in result["stdout"]
+    assert len(json.dumps(result)) < MAX_REPLY

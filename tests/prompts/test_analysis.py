@@ -1,0 +1,119 @@
+import json
+from xml.sax.saxutils import escape
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reflexion_prompts import parse_analysis, read_confidence, read_root_cause, root_cause_prompt
+from reflexion_store.records import UNSTATED_CONFIDENCE, Failure, RootCause
+from tests.support.samples import LESSON, analysis, reply, shared_data
+
+SPELLINGS = {
+    "bare": reply,
+    "escaped": lambda lesson: reply(escape(lesson)),
+    "cdata": lambda lesson: reply(f"<![CDATA[{lesson}]]>"),
+    "indented": lambda lesson: reply(f"\n    {lesson}\n  "),
+    "loose values": lambda lesson: reply(lesson, "API Misuse", "90%"),
+    "capitals": lambda lesson: reply(lesson).replace("lesson>", "LESSON>"),
+    "unclosed": lambda lesson: reply(lesson).replace("</lesson>", ""),
+    "json": lambda lesson: json.dumps(analysis(lesson)),
+}
+SURROUNDINGS = (
+    "{}",
+    "```xml\n{}\n```",
+    "Here is my analysis {{as asked}}:\n\n{}\n\nHope that helps & that a < b!",
+    "The <lesson> comes third.\n```\n<reflection>\n{}\n</reflection>\n```\nThat is the <lesson>.",
+)
+FRAGMENTS = ["<lesson>", "</lesson>", "<confidence>", "</confidence>", "<root_cause>", "&lt;", "<"]
+FRAGMENTS += ['{"lesson":', '"x"', "}", "[", "1/0", "9" * 400, "<![CDATA[", "]]>", "NaN", "\ud800"]
+
+
+def assert_read_whole(lesson, spelling, surrounding):
+    parsed = parse_analysis(surrounding.format(SPELLINGS[spelling](lesson)))
+    assert (parsed.lesson, parsed.root_cause, parsed.confidence) == (lesson, "api_misuse", 0.9)
+
+
+@settings(max_examples=300)
+@given(
+    st.text('abc <>&`"{}/\n失败', min_size=1).map(lambda text: f"Use {text} here."),
+    st.sampled_from(list(SPELLINGS)),
+    st.sampled_from(SURROUNDINGS),
+)
+def test_a_lesson_comes_back_whole_from_any_wrapping(lesson, spelling, surrounding):
+    assert_read_whole(lesson, spelling, surrounding)
+
+
+def test_each_lesson_of_the_reflexion_paper_comes_back_whole_from_every_wrapping():
+    rows = shared_data("paper-reflections.jsonl").read_text(encoding="utf-8").splitlines()
+    for lesson in (json.loads(row)["lesson"].strip() for row in rows):
+        for spelling in SPELLINGS:
+            for surrounding in SURROUNDINGS:
+                assert_read_whole(lesson, spelling, surrounding)
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=5)).map("".join))
+def test_the_parser_never_raises_and_never_gives_an_empty_lesson(text):
+    parsed = parse_analysis(text)
+    assert parsed is None or parsed.lesson.strip()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "I can't help with that.",
+        "<why_it_failed>A typo.</why_it_failed><lesson>Always che",
+        "<lesson> </lesson><confidence>0.9</confidence>",
+        "<lesson>...</lesson>",
+        '{"lesson": "Always che',
+        '{"lesson": null}',
+        '{"a":' * 100_000,
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_fragment_or_a_refusal_is_no_analysis(text):
+    assert parse_analysis(text) is None
+
+
+def test_the_prompt_sent_back_as_its_own_answer_is_no_analysis():
+    failure = Failure(project="p", role="r", cycle=1, task="t", error=reply(), signature="s")
+    assert parse_analysis(root_cause_prompt(failure)) is None
+
+
+def test_a_field_that_is_missing_is_not_made_up():
+    parsed = parse_analysis(f"<lesson>{LESSON}</lesson>")
+    assert (parsed.why_it_failed, parsed.next_time_approach) == ("", "")
+    assert (parsed.root_cause, parsed.confidence) == ("other", UNSTATED_CONFIDENCE)
+
+
+def test_a_lesson_about_entities_keeps_them():
+    lesson = "Write &amp; for a bare & in HTML."
+    assert parse_analysis(reply(lesson)).lesson == lesson
+
+
+@pytest.mark.parametrize("cause", RootCause)
+def test_each_root_cause_is_read_in_any_spelling(cause):
+    spellings = [cause, cause.replace("_", " ").title(), f"**{cause.upper()}** (probably)"]
+    assert {read_root_cause(text) for text in spellings} == {cause}
+
+
+def test_an_unknown_root_cause_is_other():
+    assert read_root_cause("cosmic rays") == "other"
+
+
+@pytest.mark.parametrize(
+    ("text", "share"),
+    [
+        *[(text, 0.85) for text in ("0.85", ".85", "0,85", "85%", "85", "8.5/10", "about 85 %")],
+        ("1", 1),
+        ("High", 0.8),
+        ("-0.5", None),
+        ("7", None),
+        ("250%", None),
+        ("unsure", None),
+    ],
+)
+def test_confidence_is_read_in_any_notation(text, share):
+    assert read_confidence(text) == share

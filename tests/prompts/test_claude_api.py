@@ -1,0 +1,70 @@
+import socket
+
+import pytest
+
+from reflexion_prompts import ModelError
+from reflexion_prompts.claude_api import MAX_ATTEMPTS, ClaudeApi
+
+
+def ask(model="claude-sonnet-5-6", timeout_s=30):
+    return ClaudeApi("made-up", model, 8000, "low").ask(["Why?"], timeout_s=timeout_s)
+
+
+def test_the_reply_is_the_text_without_the_thinking(claude):
+    claude.will_say("Because.")
+    reply = ask()
+    assert (reply.text, reply.input_tokens, reply.output_tokens) == ("Because.", 100, 20)
+    assert claude.requests[0]["thinking"] == {"type": "adaptive"}
+    assert claude.requests[0]["output_config"] == {"effort": "low"}
+
+
+@pytest.mark.parametrize("model", ["claude-haiku-4-5", "claude-sonnet-4-5-20250929"])
+def test_an_older_model_is_not_sent_options_that_it_refuses(claude, model):
+    claude.will_say("Because.")
+    ask(model)
+    assert not {"thinking", "output_config"} & claude.requests[0].keys()
+
+
+@pytest.mark.parametrize("status", [408, 409, 429, 500, 529])
+def test_a_passing_fault_is_retried(claude, status):
+    claude.will_fail(status)
+    claude.will_say("Because.")
+    assert ask().text == "Because."
+
+
+def test_there_is_only_one_layer_of_retries(claude):
+    claude.will_fail(529, "overloaded_error")
+    with pytest.raises(ModelError, match="529"):
+        ask()
+    assert len(claude.requests) == MAX_ATTEMPTS
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"),
+    [
+        *[(status, None) for status in (400, 401, 402, 404, 413)],
+        (500, {"x-should-retry": "false"}),
+        (429, {"retry-after": "3600"}),
+        (429, {"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}),
+    ],
+)
+def test_a_fault_that_will_not_pass_in_time_is_not_retried(claude, status, headers):
+    claude.will_fail(status, headers=headers)
+    with pytest.raises(ModelError, match=str(status)):
+        ask()
+    assert len(claude.requests) == 1
+
+
+def test_waiting_ends_at_the_deadline(claude):
+    claude.will_say("Too late.")
+    claude.may_answer.clear()
+    with pytest.raises(ModelError, match="in time"):
+        ask(timeout_s=0.3)
+
+
+def test_an_unreachable_api_says_what_to_check(monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(ModelError, match=r"ANTHROPIC_BASE_URL|in time"):
+            ask(timeout_s=0.5)

@@ -1,0 +1,103 @@
+import pytest
+
+from reflexion import NotFound
+from tests.support.samples import ERROR, analysis
+from tests.support.themes import MIGRATIONS, migration_error, remember_theme, remember_unrelated
+
+RULE = "Wrap each schema change in one transaction."
+
+
+@pytest.fixture
+def pattern(memory):
+    remember_unrelated(memory)
+    remember_theme(memory)
+    [found] = memory.patterns(threshold=0.5).patterns
+    return found
+
+
+def test_generated_reflections_make_a_cross_role_pattern_at_no_cost(memory, pattern, claude):
+    assert (pattern.size, pattern.cross_role, pattern.status) == (5, True, "candidate")
+    assert pattern.role_distribution == {"engineering": 3, "qa": 2}
+    assert "transaction" in pattern.keywords
+    assert memory.patterns(threshold=0.5).patterns == [pattern]
+    assert claude.requests == []
+
+
+def test_when_nothing_reaches_the_threshold_it_says_how_to_see_the_rest(memory, pattern):
+    found = memory.patterns(threshold=0.99)
+    assert (found.analyzed, found.patterns, found.below_threshold) == (8, [], 1)
+    assert "A threshold of 0." in found.notes[0]
+
+
+def test_a_merged_reflection_counts_once_for_each_task_and_role(memory):
+    for task_id, role in ("a", "qa"), ("a", "qa"), ("b", "qa"), ("b", "ops"):
+        memory.generate("Total", ERROR, analysis=analysis(), task_id=task_id, role=role)
+    [found] = memory.patterns(threshold=0).patterns
+    assert (found.size, len(found.reflection_ids)) == (3, 1)
+
+
+def test_a_retired_reflection_is_not_mined(memory, pattern):
+    memory.retire(pattern.reflection_ids[-1])
+    assert memory.patterns(threshold=0).analyzed == 7
+
+
+def test_hybrid_without_a_model_falls_back_and_says_so(memory, pattern):
+    found = memory.patterns(threshold=0.5, method="hybrid")
+    assert found.patterns == [pattern]
+    assert "`keyword` was used" in found.notes[0]
+
+
+def test_a_rejected_pattern_keeps_its_id_and_stays_rejected_as_it_grows(memory, pattern):
+    memory.reject(pattern.id[:6])
+    assert remember_theme(memory, 5, 12).notes == []
+    assert memory.patterns(threshold=0).patterns == []
+    [grown] = memory.patterns(status="rejected").patterns
+    assert (grown.id, grown.size) == (pattern.id, 12)
+    assert memory.stats().patterns["rejected"] == 1
+
+
+def test_a_high_pattern_is_offered_unasked_until_it_is_decided(memory, pattern):
+    assert memory.stats().notes == []
+    assert f"reflexion accept {pattern.id}" in remember_theme(memory, 5, 12).notes[0]
+    assert f"reflexion accept {pattern.id}" in memory.stats().notes[0]
+    memory.accept(pattern.id)
+    stats = memory.stats()
+    assert (stats.notes, stats.patterns["high"], stats.patterns["accepted"]) == ([], 0, 1)
+
+
+def test_recall_prefers_an_accepted_lesson(memory, pattern):
+    assert memory.accept(pattern.id, text=RULE).lesson.id == "L001"
+    recalled = memory.query(migration_error(2))
+    assert recalled.applicable_lessons[:2] == [RULE, MIGRATIONS[2]]
+    assert recalled.matches[0].id == "L001"
+    assert memory.query(RULE).applicable_lessons[0] == RULE
+    assert len(memory.show("L001").members) == 5
+
+
+def test_a_lesson_in_a_members_own_words_is_recalled_once(memory, pattern):
+    memory.accept(pattern.id, text=MIGRATIONS[2])
+    assert memory.query(migration_error(2)).applicable_lessons.count(MIGRATIONS[2]) == 1
+
+
+def test_only_a_global_lesson_reaches_other_projects_and_its_members_do_not(memory, pattern):
+    memory.accept(pattern.id, text=RULE)
+    assert memory.query(migration_error(2), project="other").matches == []
+    assert memory.accept(pattern.id, is_global=True).lesson.id == "L001"
+    elsewhere = memory.query(migration_error(2), project="other")
+    assert (elsewhere.applicable_lessons, elsewhere.suggested_approaches) == ([RULE], [])
+
+
+def test_rejecting_an_accepted_pattern_withdraws_its_lesson_and_spends_its_id(memory, pattern):
+    memory.accept(pattern.id, text=RULE, is_global=True)
+    memory.reject(pattern.id)
+    assert RULE not in memory.query(migration_error(2)).applicable_lessons
+    assert memory.query(migration_error(2), project="other", min_relevance=0).matches == []
+
+    remember_theme(memory, project="other")
+    [other] = memory.patterns(threshold=0.5, project="other").patterns
+    assert memory.accept(other.id).lesson.id == "L002"
+
+
+def test_an_unknown_pattern_is_named(memory):
+    with pytest.raises(NotFound, match=r"p_123.*reflexion patterns"):
+        memory.accept("p_123")

@@ -1,0 +1,45 @@
+from datetime import timedelta
+
+import pytest
+
+from reflexion import InvalidInput
+from reflexion_store.records import now
+from tests.support.samples import ERROR, LESSON, TASK, analysis
+
+
+def test_an_empty_store_has_figures_too(memory):
+    stats = memory.stats()
+    assert (stats.total_reflections, stats.avg_confidence, stats.repeat_rate) == (0, 0, 0)
+    assert stats.by_state == {"unverified": 0, "verified": 0, "disputed": 0, "retired": 0}
+
+
+def test_each_figure_counts_what_it_says(memory):
+    memory.generate(
+        "Build",
+        "Error: no disk",
+        analysis=analysis("Prune.", rootCause="other", confidence=0.7),
+        role="ops",
+    )
+    memory.generate(TASK, ERROR, analysis=analysis())
+    memory.generate(TASK, ERROR, analysis=analysis())
+    memory.generate("Deploy", "Error: nobody has looked at this")
+    memory.generate("Release", what_worked="Tagged first.")
+    memory.generate(TASK, ERROR, analysis=analysis(), project="other")
+
+    stats = memory.stats()
+    assert (stats.total_reflections, stats.avg_confidence) == (3, 0.7)
+    assert stats.by_root_cause == {"api_misuse": 1, "other": 1}
+    assert stats.by_role == {"agent": 2, "ops": 1}
+    assert stats.by_outcome == {"failure": 2, "success": 1}
+    assert stats.top_lessons == [LESSON, "Prune.", "Tagged first."]
+    assert (stats.total_failures, stats.pending_failures, stats.repeat_rate) == (4, 1, 0.25)
+    assert memory.stats(scope="all").total_reflections == 4
+
+
+def test_since_takes_a_span_or_a_date(memory, store):
+    memory.generate(TASK, ERROR, analysis=analysis())
+    store.reflections.update(store.reflections.all()[0], created_at=now() - timedelta(days=8))
+    counts = [memory.stats(since=since).total_reflections for since in ("7d", "2w", "2020-01-31")]
+    assert counts == [0, 1, 1]
+    with pytest.raises(InvalidInput, match="`since` must be a span such as 7d"):
+        memory.stats(since="last Tuesday")

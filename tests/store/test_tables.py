@@ -1,0 +1,98 @@
+"""What every backend must do with records."""
+
+import threading
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+
+from reflexion_store import InvalidInput, NotFound, StoreError
+from reflexion_store.records import Failure, LinkType
+
+
+def failure(**fields):
+    known = {"project": "p", "role": "r", "cycle": 1, "signature": "s", "task": "t", "error": "e"}
+    return Failure(**known | fields)
+
+
+def test_a_record_comes_back_as_it_went_in(store):
+    record = failure(error="Đường → 失败 🙂 '?%s", previous_attempts=["a", '"b"'], captured=True)
+    store.failures.add(record)
+    assert store.failures.get(record.id) == record
+
+
+def test_every_table_has_exactly_the_columns_of_its_record(store):
+    for table in store.tables:
+        columns = ", ".join(table.record.model_fields)
+        assert store.db.rows(f"SELECT {columns} FROM {table.name}") == []
+
+
+def test_an_update_leaves_the_other_fields_to_other_writers(store):
+    record = failure()
+    store.failures.add(record)
+    store.failures.update(record, task="new task")
+    store.failures.update(record, flaky=True)
+    assert store.failures.get(record.id) == record.model_copy(
+        update={"task": "new task", "flaky": True}
+    )
+
+
+def test_times_sort_whatever_their_zone(store):
+    noon = datetime(2026, 1, 1, 12, tzinfo=UTC)
+    later = failure(created_at=noon + timedelta(microseconds=1))
+    earlier = failure(created_at=noon.astimezone(timezone(timedelta(hours=9))))
+    store.failures.add(later, earlier)
+    assert store.failures.all() == [earlier, later]
+    assert store.failures.count(since=later.created_at) == 1
+
+
+def test_an_id_resolves_by_a_unique_prefix_only(store):
+    store.failures.add(failure(id="f_ab1"), failure(id="f_ab2"))
+    assert store.failures.resolve("f_ab2").id == "f_ab2"
+    with pytest.raises(InvalidInput, match="f_ab1, f_ab2"):
+        store.failures.resolve("f_a")
+    for prefix in ("f_%", "f_b", ""):
+        with pytest.raises(NotFound):
+            store.failures.resolve(prefix)
+    with pytest.raises(NotFound):
+        store.failures.resolve("f_ab2", project="another")
+
+
+def test_a_transaction_that_fails_keeps_nothing_not_even_a_nested_one(store):
+    record = failure()
+
+    def write_twice():
+        with store.transaction():
+            with store.transaction():
+                store.failures.add(record)
+            store.failures.add(record)
+
+    with pytest.raises(StoreError):
+        write_twice()
+    assert store.failures.count() == 0
+
+
+def test_transactions_that_read_and_then_write_take_turns(store):
+    def add_ten():
+        for _ in range(10):
+            with store.transaction():
+                store.failures.add(failure(cycle=store.cycles.next("p")))
+
+    threads = [threading.Thread(target=add_ten) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert sorted(each.cycle for each in store.failures.all()) == list(range(1, 41))
+
+
+def test_many_ids_are_handled_in_batches(store):
+    records = [failure() for _ in range(1200)]
+    store.failures.add(*records)
+    assert len(store.failures.among(each.id for each in records)) == 1200
+    assert store.failures.delete(each.id for each in records) == 1200
+
+
+def test_a_link_is_made_once(store):
+    for _ in range(2):
+        store.links.connect("f_1", LinkType.TRIGGERS, "r_1", project="p")
+    assert [link.from_id for link in store.links.around("r_1", 10)] == ["f_1"]
