@@ -1,8 +1,12 @@
 """Keeps corrections as reflections on the plan, so that the next similar plan is warned."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable
 
 from reflexion.service.learning import Origin, learn
+from reflexion.service.recall import QueryRequest, recall, search, searchable
+from reflexion.service.workspace import Project
 from reflexion_store import Store
 from reflexion_store.records import (
     Analysis,
@@ -13,6 +17,11 @@ from reflexion_store.records import (
     RootCause,
     State,
 )
+from reflexion_store.search import Hit
+
+LESSONS_SHOWN = 8
+POSSIBLE, LIKELY = 0.15, 0.6
+"""The chance at which one correction counts, and at which some correction of a plan must apply."""
 
 
 def keep_corrections(
@@ -58,6 +67,31 @@ def corrections_of(store: Store, review: Review) -> list[Correction]:
         for kept in review.corrections
         if (reflection := store.reflections.get(kept.reflection_id))
         and reflection.state is not State.RETIRED
+    ]
+
+
+def lessons_for(store: Store, project: Project, plan: str) -> list[str]:
+    """What recall has to say of this plan, and the corrections of plans that resemble it."""
+    recalled = recall(store, project, QueryRequest(query=plan)).applicable_lessons
+    lessons = dict.fromkeys([*_of_similar_plans(store, project, plan), *recalled])
+    return list(lessons)[:LESSONS_SHOWN]
+
+
+def _of_similar_plans(store: Store, project: Project, plan: str) -> list[str]:
+    """Recall doubts a lesson that others equal, as one plan's corrections do. So they add up."""
+    wanted = QueryRequest(query=plan, top_k=30, min_relevance=POSSIBLE)
+    by_plan: defaultdict[str, list[Hit]] = defaultdict(list)
+    for hit in search(store, project, wanted, searchable(plan)).hits:
+        occurrence = store.occurrences.get(hit.document_id)
+        if occurrence and occurrence.outcome is Outcome.PARTIAL:
+            by_plan[occurrence.task].append(hit)
+    return [
+        reflection.lesson
+        for hits in by_plan.values()
+        if 1 - math.prod(1 - hit.relevance for hit in hits) >= LIKELY
+        for hit in hits
+        if (reflection := store.reflections.get(hit.subject_id))
+        and reflection.project == project.name
     ]
 
 

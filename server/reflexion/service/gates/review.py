@@ -9,7 +9,12 @@ from pydantic_core import to_json
 from reflexion.service.budget import clip, fit
 from reflexion.service.consulting import Consultation, Deadline
 from reflexion.service.gates.answers import GivenReview, read_answer
-from reflexion.service.gates.corrections import corrections_of, keep_corrections, lesson_of
+from reflexion.service.gates.corrections import (
+    corrections_of,
+    keep_corrections,
+    lesson_of,
+    lessons_for,
+)
 from reflexion.service.gates.rubrics import SafeName, rubric_for
 from reflexion.service.indexing import VECTORS_PER_WRITE
 from reflexion.service.intake import DEFAULT_LIMIT, Intake
@@ -21,7 +26,6 @@ from reflexion.service.messages import (
     WritingRequest,
     from_json_text,
 )
-from reflexion.service.recall import QueryRequest, recall
 from reflexion.service.reflect import CALLER
 from reflexion.service.trials.evaluate import TEXT_OR_OBJECT
 from reflexion.service.workspace import Project, Workspace
@@ -34,7 +38,6 @@ PLAN_LENGTH = 12_000
 REPORTS_LENGTH = 8000
 RUBRIC_LENGTH = 4000
 MAX_REPORTS = 50
-LESSONS_SHOWN = 5
 
 
 def _as_json(value: object) -> object:
@@ -121,9 +124,9 @@ class _Round:
             spent = Judgement(verdict=GateVerdict.EXHAUSTED, reasoning=reasoning, corrections=asked)
             return self._keep(plan, spent)
 
-        recalled = recall(self.store, self.project, QueryRequest(query=plan, top_k=LESSONS_SHOWN))
         known = set(map(lesson_of, asked))
-        lessons = [each for each in recalled.applicable_lessons if each not in known]
+        recalled = lessons_for(self.store, self.project, plan)
+        lessons = [each for each in recalled if each not in known]
         prompt = self._prompt(plan, asked, lessons)
         try:
             judgement, model = self._judge(prompt)

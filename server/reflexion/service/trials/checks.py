@@ -37,7 +37,7 @@ def describe_check(learned: Learned) -> str:
         return "The check passed."
     if run.timed_out:
         return f"The check timed out after {run.duration_ms / 1000:.0f} s."
-    said = " ".join(focus(failure.error).split())
+    said = " | ".join(" ".join(line.split()) for line in focus(failure.error).splitlines())
     ending = f"The check failed (exit {run.exit_code})"
     is_silent = said == f"Exit code {run.exit_code}"
     return f"{ending}." if is_silent else clip(f"{ending}: {said}", REASON_LENGTH)

@@ -105,7 +105,7 @@ def evaluate(
     if not choice or (task.status is TaskStatus.OPEN and request.success is not None):
         reflector = Reflector(store, project, intake, deadline)
         judged = _judge(workspace, reflector, task, request, on_output)
-    result = _result(store, store.tasks.resolve(task.id), judged)
+    result = _result(store, judged.task if judged else task, judged)
     if choice and result.status not in CLOSED:
         result = _result(store, escalate(store, task, choice, intake), judged)
         result = result.model_copy(update={"reason": _DECIDED[choice.option]})
@@ -168,7 +168,6 @@ def _result(store: Store, task: Task, judged: Judged | None) -> Evaluated:
         return result
     return result.model_copy(
         update={
-            "attempt_number": judged.attempt.number,
             "reason": judged.attempt.reason,
             "failure_id": judged.attempt.failure_id,
             "prompt": judged.prompt,

@@ -1,6 +1,6 @@
 """Records one attempt at a task, and learns from how it went."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reflexion.service.budget import clip
 from reflexion.service.failures import Report, add_failure, record_failure
@@ -48,6 +48,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Judged:
+    task: Task
+    """As this attempt left it, whatever another call has done to it since."""
     attempt: Attempt
     failure: Failure | None = None
     prompt: str | None = None
@@ -68,8 +70,9 @@ class Trial:
         if checked:
             learned = learn_from(self._store, self.reflector.project, agent_of(self.task), checked)
         succeeded = not checked.failed if checked else bool(claim.success)
-        attempt, failure = self._record(succeeded, learned)
-        judged = self._lost(attempt, failure, learned) if failure else self._won(attempt, learned)
+        judged = self._record(succeeded, learned)
+        failure = judged.failure
+        judged = self._lost(judged, failure, learned) if failure else self._won(judged, learned)
         if claim.success not in (None, succeeded):
             judged.notes.insert(0, OVERRULED)
         return judged
@@ -78,7 +81,7 @@ class Trial:
     def _store(self) -> Store:
         return self.reflector.store
 
-    def _record(self, succeeded: bool, learned: Learned | None) -> tuple[Attempt, Failure | None]:
+    def _record(self, succeeded: bool, learned: Learned | None) -> Judged:
         """One transaction, so that two calls at once cannot share a number or the last attempt."""
         store = self._store
         tried = self.reflector.intake.keep("attempt", self.claim.tried)
@@ -104,7 +107,7 @@ class Trial:
                 failure_id=failure and failure.id,
             )
             store.attempts.add(attempt)
-        return attempt, failure
+        return Judged(task, attempt, failure)
 
     def _reason(self, succeeded: bool, learned: Learned | None) -> str:
         given = self.reflector.intake.keep("reason", self.claim.reason)
@@ -153,7 +156,7 @@ class Trial:
             store.checks.update(check, failure_id=failure.id)
         return failure
 
-    def _lost(self, attempt: Attempt, failure: Failure, learned: Learned | None) -> Judged:
+    def _lost(self, judged: Judged, failure: Failure, learned: Learned | None) -> Judged:
         recalled = learned and learned.recalled
         if not (learned or is_generic(failure.signature)):
             query = QueryRequest(query=failure.error)
@@ -169,10 +172,10 @@ class Trial:
         generated = self.reflector.reflect(failure, self.claim.analysis)
         # Without a reflection, the first note says why. What to do then depends on the caller.
         notes = generated.notes[:1] if generated.prompt else generated.notes
-        return Judged(attempt, failure, generated.prompt, lessons, notes=notes)
+        return replace(judged, prompt=generated.prompt, lessons=lessons, notes=notes)
 
-    def _won(self, attempt: Attempt, learned: Learned | None) -> Judged:
-        store, resolution = self._store, learned and learned.resolution
+    def _won(self, judged: Judged, learned: Learned | None) -> Judged:
+        store, attempt, resolution = self._store, judged.attempt, learned and learned.resolution
         what_worked = self.reflector.intake.keep("whatWorked", self.claim.what_worked)
         verified = list(resolution.verified) if resolution else []
         with store.transaction():
@@ -197,7 +200,7 @@ class Trial:
             kept = self.reflector.keep(analysis, origin, model=CALLER).reflection
             attempt = store.attempts.update(attempt, reflection_id=kept and kept.id)
         notes = [resolution.summary()] if resolution and resolution.doubt else []
-        return Judged(attempt, verified=verified, notes=notes)
+        return replace(judged, attempt=attempt, verified=verified, notes=notes)
 
     def _credit_buffer(self, attempt: Attempt, verified: list[str]) -> list[str]:
         """The winning attempt had the newest reflections in hand whole, so it verifies those."""

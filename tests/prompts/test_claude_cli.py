@@ -1,0 +1,65 @@
+import json
+import os
+
+import pytest
+
+from reflexion import Reflexion
+from reflexion_prompts import ModelError
+from reflexion_prompts.claude_cli import ClaudeCli
+from tests.support.samples import ERROR, LESSON, TASK, reply
+
+
+@pytest.fixture
+def install(home, monkeypatch):
+    """Puts a shell script on PATH as `claude`."""
+
+    def write(script):
+        program = home / "claude"
+        program.write_text(f'#!/bin/sh\necho "$@" > ~/arguments\ncat > ~/prompt\n{script}\n')
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{home}{os.pathsep}{os.environ['PATH']}")
+        return ClaudeCli(str(program), "sonnet")
+
+    return write
+
+
+def printing(**fields):
+    usage = {"input_tokens": 3, "cache_read_input_tokens": 4, "output_tokens": 5}
+    return f"cat <<'END'\n{json.dumps({'is_error': False, 'usage': usage} | fields)}\nEND"
+
+
+def test_it_is_used_only_when_chosen_and_gets_the_prompt_on_stdin(install, home, memory):
+    install(printing(result=reply()))
+    assert memory.generate(TASK, ERROR).status == "needs_analysis"
+    with Reflexion(backend="claude-cli") as chosen:
+        assert chosen.generate(TASK, ERROR).reflection.lesson == LESSON
+    assert ERROR in (home / "prompt").read_text()
+    assert (home / "arguments").read_text().startswith("-p --safe-mode --strict-mcp-config --tools")
+    assert (memory.stats().tokens.input, memory.stats().tokens.output) == (7, 5)
+
+
+def test_a_repair_request_holds_the_whole_conversation(install, home):
+    install(printing(result="Yes.")).ask(["Why?", "No idea.", "Again."], timeout_s=30)
+    assert (home / "prompt").read_text() == (
+        "Why?\n\nYou replied:\n\n<your_reply>\nNo idea.\n</your_reply>\n\nAgain."
+    )
+
+
+def test_an_error_that_calls_itself_a_success_is_a_problem(install):
+    backend = install(printing(is_error=True, subtype="success", result="Not logged in."))
+    assert "Not logged in." in backend.ask(["Why?"], timeout_s=30).problem
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout_s", "said"),
+    [("echo unknown option >&2; exit 1", 30, "unknown option"), ("exec sleep 60", 0.1, "in time")],
+)
+def test_no_reply_is_an_error_that_says_why(install, script, timeout_s, said):
+    with pytest.raises(ModelError, match=said):
+        install(script).ask(["Why?"], timeout_s=timeout_s)
+
+
+def test_a_missing_program_leaves_the_failure_to_the_caller(monkeypatch, home):
+    monkeypatch.setenv("PATH", str(home))
+    with Reflexion(backend="claude-cli") as memory:
+        assert "not on PATH" in memory.generate(TASK, ERROR).notes[0]
