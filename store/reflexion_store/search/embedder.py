@@ -53,7 +53,7 @@ class Embedder:
             if not self.model(wait=True):
                 raise ModelUnavailable(self.problem)
 
-    def start(self, then: Callable[[], object]) -> None:
+    def start(self, then: Callable[[Model], object]) -> None:
         """Get the model in the background, and then do some work that heeds `stopping`."""
         if self.source and not self._thread:
             self._thread = threading.Thread(
@@ -69,7 +69,7 @@ class Embedder:
         with self._working:
             atexit.unregister(self.stop)
 
-    def _prepare(self, source: str, then: Callable[[], object]) -> None:
+    def _prepare(self, source: str, then: Callable[[Model], object]) -> None:
         try:
             if not self._work(then) and not self._failure:
                 model.download(source)
@@ -78,9 +78,9 @@ class Embedder:
             self._failure = str(error)
             log.info("%s", error)
 
-    def _work(self, then: Callable[[], object]) -> bool:
+    def _work(self, then: Callable[[Model], object]) -> bool:
         """False if the model is not there to work with."""
         with self._working:
-            if not self.stopping.is_set() and self.model(wait=True):
-                then()
+            if not self.stopping.is_set() and (loaded := self.model(wait=True)):
+                then(loaded)
             return self.stopping.is_set() or self._model is not None

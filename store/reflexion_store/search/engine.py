@@ -1,6 +1,7 @@
 """The search: documents go in, and the lessons that apply to a query come out."""
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from reflexion_store.database import Database
@@ -19,7 +20,11 @@ from reflexion_store.search.types import Document, Filter, Found, SearchStatus
 # Embedding is most of the cost of a query or a write, and it grows with each token.
 STATEMENT_TOKENS, LESSON_TOKENS, TEXT_TOKENS = 32, 28, 128
 EMBEDDING_BATCH = 16
+WORKERS = 4
 HELD_BACK = 3
+
+Progress = Callable[[int, int], None]
+RunAll = Callable[[Callable[[list[int]], Floats], list[list[int]]], Iterator[Floats]]
 
 
 class Search:
@@ -35,7 +40,7 @@ class Search:
         self._rarity = Rarity(db)
         self._entries = Entries(db, index, self._rarity)
         self._embedder = Embedder(embeddings)
-        self._workers = ThreadPoolExecutor(2)
+        self._workers = ThreadPoolExecutor(min(WORKERS, os.cpu_count() or 1))
 
     def add(self, documents: Iterable[Document]) -> None:
         """Make them searchable by their terms, as part of the caller's transaction."""
@@ -107,27 +112,14 @@ class Search:
         *,
         wait: bool = True,
         limit: int | None = None,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> int:
         """Give this model's vectors to the entries that lack them, newest first, and count them.
 
         Each batch is committed as it is done, so an interruption loses little.
         """
         model = self._embedder.model(wait=wait)
-        if not model:
-            return 0
-        missing = self._entries.without_vectors(model.name, limit)
-        embedded = 0
-        for start in range(0, len(missing), EMBEDDING_BATCH):
-            if self._embedder.stopping.is_set():
-                break
-            batch = missing[start : start + EMBEDDING_BATCH]
-            texts = self._entries.texts(batch, model.name)
-            vectors = {number: _vector(model, *pair) for number, pair in texts.items()}
-            embedded += self._entries.set_vectors(model.name, vectors)
-            if progress:
-                progress(start + len(batch), len(missing))
-        return embedded
+        return self._fill(model, self._workers.map, limit, progress) if model else 0
 
     def embed(self, texts: Sequence[str]) -> Floats | None:
         """A unit vector for each text, or None without a model."""
@@ -136,7 +128,8 @@ class Search:
 
     def warm_up(self) -> None:
         """Return at once; load or download the model in the background, and fill in vectors."""
-        self._embedder.start(then=self.embed_missing)
+        # On its own thread alone, which leaves the workers and the other cores to queries.
+        self._embedder.start(then=lambda model: self._fill(model, map, None, None))
 
     def download(self) -> None:
         """Return once the model is ready, or raise a `ReflexionError` that says what to do."""
@@ -160,9 +153,24 @@ class Search:
         """Stop the background work. Call it before closing the database."""
         self._embedder.stop()
 
-
-def _vector(model: Model, statement: str, lesson: str) -> Floats:
-    """Halfway between the error and the lesson, so that a query like either one finds it."""
-    [of_lesson] = model.embed([lesson], max_tokens=LESSON_TOKENS)
-    [of_statement] = model.embed([statement or lesson], max_tokens=STATEMENT_TOKENS)
-    return unit(of_lesson + of_statement)
+    def _fill(
+        self, model: Model, run_all: RunAll, limit: int | None, progress: Progress | None
+    ) -> int:
+        missing = self._entries.without_vectors(model.name, limit)
+        embedded = 0
+        for start in range(0, len(missing), EMBEDDING_BATCH):
+            if self._embedder.stopping.is_set():
+                break
+            batch = missing[start : start + EMBEDDING_BATCH]
+            texts = self._entries.texts(batch, model.name)
+            statements = [
+                model.encode(s or lesson, STATEMENT_TOKENS) for s, lesson in texts.values()
+            ]
+            lessons = [model.encode(lesson, LESSON_TOKENS) for _, lesson in texts.values()]
+            halves = zip(run_all(model.run, statements), run_all(model.run, lessons), strict=True)
+            # Halfway between the error and the lesson, so that a query like either one finds it.
+            vectors = dict(zip(texts, (unit(a + b) for a, b in halves), strict=True))
+            embedded += self._entries.set_vectors(model.name, vectors)
+            if progress:
+                progress(start + len(batch), len(missing))
+        return embedded

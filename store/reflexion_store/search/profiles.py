@@ -59,6 +59,7 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
     whole = [
         *_fading(error.message + advice + aim),
         *((line, max(weight, BACKGROUND_WEIGHT)) for line, weight in _fading(error.story, 0.9)),
+        *_fading(error.callers[:4], 0.85),
         *((line, BACKGROUND_WEIGHT) for line in error.frames + error.code),
     ]
     key = _fading(error.story[:1] + error.message + aim[:3]) + _fading(advice, start=LESSON_WEIGHT)

@@ -14,8 +14,9 @@ from reflexion_store.search.relevance import Calibration
 from reflexion_store.search.signatures import is_generic
 from reflexion_store.search.types import Hit
 
-# Evidence orders close calls. It does not change whether a lesson is about the query.
-EVIDENCE = {"verified": 0.02, "disputed": -0.1}
+EVIDENCE = {"verified": 1, "disputed": -1}
+DISPUTED_SHARE = 0.7
+"""How much of its lead over the threshold a disputed lesson keeps."""
 SHOWN_TERMS = 6
 
 
@@ -37,18 +38,24 @@ def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit:
     entries = compared.entries
     if not entries:
         return []
+    threshold = (semantic if compared.semantic else terms).threshold
     chances = _chances(compared, terms, semantic)
+    evidence = np.array([EVIDENCE.get(entry.state, 0) for entry in entries])
+    lead = (chances - threshold).clip(min=0)
+    weighed = chances - (evidence < 0) * lead * (1 - DISPUTED_SHARE)
     is_same = np.array([entry.number in compared.same_signature for entry in entries])
-    relevance = np.where(is_same, 1, chances)
-    merit = relevance + [EVIDENCE.get(entry.state, 0) for entry in entries]
+    # Whole percents make close calls equal, and evidence decides between those that match.
+    percents = np.where(is_same, 100, np.floor(weighed * 100).clip(max=99))
+    evidence *= is_same | (lead > 0)
+
     best: dict[str, int] = {}
-    for at in np.lexsort((-chances, -merit, ~is_same)):
+    for at in np.lexsort((-chances, -evidence, -percents)):
         best.setdefault(entries[at].subject_id, at)
     return [
         Hit(
             subject_id=entries[at].subject_id,
             document_id=compared.same_signature.get(entries[at].number, entries[at].document_id),
-            relevance=round(float(relevance[at]), 4),
+            relevance=int(percents[at]) / 100,
             reasons=_reasons(compared, at),
         )
         for at in list(best.values())[:limit]
