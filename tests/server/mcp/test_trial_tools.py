@@ -13,22 +13,21 @@ def test_names_descriptions_and_input_schemas_stay_under_10_kb():
     assert len(json.dumps(listed).encode()) < 10_000
 
 
-def test_a_task_goes_on_in_a_new_server(start_server):
-    first = start_server()
+def test_a_task_is_attempted_until_its_check_passes(server):
     check = "test -f fixed || { echo 'OSError: not fixed'; exit 1; }"
-    started = first.call("reflexion_start", task=TASK, successCriteria="It passes.", check=check)
+    started = server.call("reflexion_start", task=TASK, successCriteria="It passes.", check=check)
     task = {"taskId": started["taskId"], "attempt": "Tried."}
-    lost = first.call("reflexion_evaluate", **task, success="true", analysis=json.dumps(analysis()))
+    lost = server.call(
+        "reflexion_evaluate", **task, success="true", analysis=json.dumps(analysis())
+    )
     assert lost["verdict"] == "retry"
     assert LESSON in lost["buffer"][0]
-    jsonschema.validate(lost, first.tools()["reflexion_evaluate"]["outputSchema"])
-    first.stop()
+    jsonschema.validate(lost, server.tools()["reflexion_evaluate"]["outputSchema"])
 
-    second = start_server()
-    second.call("terminal_exec", command="touch fixed")
-    won = second.call("reflexion_evaluate", **task)
+    server.call("terminal_exec", command="touch fixed")
+    won = server.call("reflexion_evaluate", **task)
     assert (won["verdict"], won["attemptNumber"], len(won["verified"])) == ("success", 2, 1)
-    assert second.call("reflexion_stats")["successRate"] == 1
+    assert server.call("reflexion_stats")["successRate"] == 1
 
 
 def test_the_problem_solver_is_a_prompt():

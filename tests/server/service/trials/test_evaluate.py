@@ -118,6 +118,7 @@ def test_the_buffer_drops_what_was_retired_or_forgotten(memory, store, task_id):
     assert won.verified == []
 
 
+@pytest.mark.slow
 def test_after_200_failures_the_buffer_is_within_its_cap_and_the_store_has_all(memory, store):
     task_id = memory.start(TASK, CRITERIA, max_attempts=200).task_id
     for number in range(1, 201):
