@@ -11,6 +11,7 @@ from reflexion_store.tables.cycles import Cycles
 from reflexion_store.tables.evidence import Changes, Checks, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
+from reflexion_store.tables.memos import Memos
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
 from reflexion_store.tables.trials import Tasks
@@ -45,6 +46,9 @@ class Store:
         self.tasks = Tasks(db, "tasks", records.Task)
         self.attempts = Table(db, "attempts", records.Attempt)
         self.reviews = Table(db, "reviews", records.Review)
+
+        self.memos = Memos(db, "memos", records.Memo)
+        self.tokens = Table(db, "tokens", records.Token)
 
     @property
     def tables(self) -> list[Table[Any]]:

@@ -13,7 +13,10 @@ from reflexion import __version__
 COMMANDS = {
     "serve": "serve",
     "demo": "demo",
+    "install": "install",
+    "uninstall": "install",
     "doctor": "doctor",
+    "dashboard": "dashboard",
     "generate": "generate",
     "note": "generate",
     "query": "query",
@@ -35,6 +38,8 @@ COMMANDS = {
     "terminal": "terminal",
     "heal": "heal",
     "review": "review",
+    "token": "token",
+    "hook": "hook",
 }
 """Each command with its module, in the order of `--help`."""
 

@@ -1,8 +1,10 @@
 """The records that a store keeps. They are plain data, and know nothing of storage."""
 
+from reflexion_store.records.access import Token
 from reflexion_store.records.base import Model, Record, new_id, now
 from reflexion_store.records.evidence import Change, Check, Event, EventKind, Fix, Run
 from reflexion_store.records.lessons import Decision, Lesson, PatternStatus, Survey
+from reflexion_store.records.memos import Memo
 from reflexion_store.records.reflections import (
     UNSTATED_CONFIDENCE,
     Analysis,
@@ -48,6 +50,7 @@ __all__ = [
     "Lesson",
     "Link",
     "LinkType",
+    "Memo",
     "Model",
     "ModelCall",
     "Occurrence",
@@ -63,6 +66,7 @@ __all__ = [
     "Survey",
     "Task",
     "TaskStatus",
+    "Token",
     "new_id",
     "now",
 ]

@@ -20,7 +20,7 @@ from reflexion_store.tables.table import Table, to_column
 
 FORMAT = 1
 HEADER = {"reflexion": "backup", "format": FORMAT}
-TRANSIENT = {"checks", "changes", "surveys", "tokens"}
+TRANSIENT = {"checks", "changes", "memos", "surveys", "tokens"}
 """The tables that are left out: work in progress on one machine, caches and credentials."""
 
 Backup = dict[str, dict[str, Any]]

@@ -11,9 +11,21 @@ from reflexion_store.sqlite.migrations import (
     m003_evidence,
     m004_lessons,
     m005_trials,
+    m006_memos,
+    m007_tokens,
+    m008_figures,
 )
 
-_MODULES = (m001_reflections, m002_search, m003_evidence, m004_lessons, m005_trials)
+_MODULES = (
+    m001_reflections,
+    m002_search,
+    m003_evidence,
+    m004_lessons,
+    m005_trials,
+    m006_memos,
+    m007_tokens,
+    m008_figures,
+)
 STEPS = {module.__name__.rpartition(".")[2]: module.apply for module in _MODULES}
 
 
