@@ -8,20 +8,26 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from reflexion.service.cancellation import in_thread
 from reflexion.service.commands import ExecRequest, Executed, OnOutput, terminal_exec
+from reflexion.service.editing import Edited, EditRequest, edit
+from reflexion.service.forgetting import ForgetRequest, Forgotten, forget
 from reflexion.service.gates.reports import load_reflection_report, save_reflection_report
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
 from reflexion.service.gates.stages import run_stage
 from reflexion.service.generate import GenerateRequest, generate
 from reflexion.service.history import History, HistoryRequest, history
 from reflexion.service.lessons import AcceptRequest, Decided, DecisionRequest, accept, reject
+from reflexion.service.messages import WritingRequest
 from reflexion.service.patterns import Patterns, PatternsRequest, patterns
 from reflexion.service.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.pruning import Pruned, PruneRequest, prune
 from reflexion.service.recall import QueryRequest, Recalled
 from reflexion.service.recall import query as recall
 from reflexion.service.reflect import Generated
 from reflexion.service.states import FeedbackRequest, Moved, StateRequest, feedback, restore, retire
 from reflexion.service.stats import Stats, StatsRequest, stats
 from reflexion.service.stories import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file
+from reflexion.service.transfer.importing import Imported, import_file
 from reflexion.service.trials.evaluate import Evaluated, EvaluateRequest, evaluate
 from reflexion.service.trials.genome import load_genome
 from reflexion.service.trials.heal import AsyncFixer, Fixer, aheal, heal
@@ -173,6 +179,26 @@ class Reflexion:
 
     def restore(self, id: str, **options: object) -> Moved:
         return restore(self._workspace, StateRequest.parse({"id": id, **options}))
+
+    def edit(self, id: str, **fields: object) -> Edited:
+        """Correct a reflection, or an accepted lesson."""
+        return edit(self._workspace, EditRequest.parse({"id": id, **fields}))
+
+    def forget(self, id: str, **options: object) -> Forgotten:
+        """Delete a record for good, with whatever only it links to."""
+        return forget(self._workspace, ForgetRequest.parse({"id": id, **options}))
+
+    def prune(self, **options: object) -> Pruned:
+        """Remove old records that nothing proven rests on: `older_than`, `max_size`, `dry_run`."""
+        return prune(self._workspace, PruneRequest.parse(options))
+
+    def import_file(self, file: Path | str, **options: object) -> Imported:
+        """Load a backup, rows of JSON or CSV, or a rotation.json. No model is called."""
+        return import_file(self._workspace, WritingRequest.parse(options), Path(file))
+
+    def export_file(self, file: Path | str, **options: object) -> Exported:
+        """Write a complete backup, or with `trajectories=True` one row for each failure."""
+        return export_file(self._workspace, ExportRequest.parse(options), Path(file))
 
     agenerate = _awaitable(generate)
     aquery = _awaitable(query)

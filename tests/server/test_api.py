@@ -51,3 +51,14 @@ def test_cancelling_the_wait_ends_the_command(memory, project):
 
     pid = asyncio.run(cancel())
     eventually(lambda: is_gone(pid))
+
+
+def test_a_store_can_be_edited_backed_up_emptied_and_restored(memory, project):
+    reflection_id = memory.generate(TASK, ERROR, analysis=analysis()).reflection.id
+    memory.edit(reflection_id, lesson="Print the keys first.")
+    memory.export_file(project / "backup.jsonl")
+    assert memory.prune(older_than="0d", dry_run=True).removed["reflections"] == 1
+    memory.forget(reflection_id)
+    assert memory.query(ERROR).matches == []
+    memory.import_file(project / "backup.jsonl")
+    assert memory.query(ERROR).applicable_lessons == ["Print the keys first."]

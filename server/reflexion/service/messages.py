@@ -6,7 +6,14 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -41,6 +48,9 @@ Label = Annotated[FilledText, AfterValidator(_label)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Cycle = Annotated[int, Field(ge=0, lt=2**31)]
 Scope = Literal["project", "all"]
+
+TEXT_OR_OBJECT = WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "string"}]})
+"""Stands in for a schema that a few words can tell, since every conversation pays for it."""
 
 
 class Arguments(Model):

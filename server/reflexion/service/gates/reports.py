@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ConfigDict
 
+from reflexion.service.documents import read_document, read_json, read_object
 from reflexion.service.files import atomic_write
 from reflexion.service.gates.answers import GivenCorrection
 from reflexion.service.gates.review import Reviewed
 from reflexion.service.gates.rubrics import SafeName, reads, reviewer_at
 from reflexion.service.messages import Arguments, Text
-from reflexion.service.trials.documents import read_document, read_json, read_object
 from reflexion_store import InvalidInput
 from reflexion_store.records import GateVerdict
 

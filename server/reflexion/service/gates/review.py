@@ -19,6 +19,7 @@ from reflexion.service.gates.rubrics import SafeName, rubric_for
 from reflexion.service.indexing import VECTORS_PER_WRITE
 from reflexion.service.intake import DEFAULT_LIMIT, Intake
 from reflexion.service.messages import (
+    TEXT_OR_OBJECT,
     FilledText,
     Label,
     Result,
@@ -27,7 +28,6 @@ from reflexion.service.messages import (
     from_json_text,
 )
 from reflexion.service.reflect import CALLER
-from reflexion.service.trials.evaluate import TEXT_OR_OBJECT
 from reflexion.service.workspace import Project, Workspace
 from reflexion_prompts import Judgement, ModelError, parse_review, render
 from reflexion_store import Store

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, WithJsonSchema, model_validator
+from pydantic import Field, model_validator
 
 from reflexion.service.commands import OnOutput
 from reflexion.service.consulting import Deadline
 from reflexion.service.findings import GivenAnalysis
 from reflexion.service.intake import Intake
-from reflexion.service.messages import FilledText, Label, Result, WritingRequest
+from reflexion.service.messages import TEXT_OR_OBJECT, FilledText, Label, Result, WritingRequest
 from reflexion.service.reflect import Reflector
 from reflexion.service.trials.agents import adopt, agent_for
 from reflexion.service.trials.buffer import beyond, buffer_of, setbacks_of
@@ -28,9 +28,6 @@ from reflexion.service.trials.trial import Claim, Judged, Trial
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import AttemptVerdict, Escalation, Model, Task, TaskStatus
-
-TEXT_OR_OBJECT = WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "string"}]})
-"""Stands in for a schema that a few words can tell, since every conversation pays for it."""
 
 _ANSWER = "Answer `prompt` through reflexion_generate, with `failureId` and `analysis`."
 _VERDICTS = {TaskStatus.OPEN: AttemptVerdict.RETRY, TaskStatus.SUCCEEDED: AttemptVerdict.SUCCESS}

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from reflexion.service.documents import read_object
 from reflexion.service.messages import Arguments, FilledText, Text, as_list
-from reflexion.service.trials.documents import read_object
 from reflexion_store import InvalidInput
 from reflexion_store.records import Escalation
 
