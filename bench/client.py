@@ -17,6 +17,7 @@ Json = dict[str, Any]
 
 REFLEXION = (sys.executable, "-m", "reflexion")
 PROJECT = "bench"
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
 HELLO = {
     "protocolVersion": "2025-06-18",
     "capabilities": {},
@@ -31,7 +32,8 @@ class ServerError(Exception):
 def environment(variables: Mapping[str, str]) -> dict[str, str]:
     """Ours, without the user's key and settings, plus `variables`."""
     private = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "MCP_")
-    return {k: v for k, v in os.environ.items() if not k.startswith(private)} | dict(variables)
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(private)}
+    return {**inherited, **NO_TELEMETRY, **variables}
 
 
 def settings(db: Path | str) -> dict[str, str]:

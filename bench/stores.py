@@ -7,29 +7,31 @@ import argparse
 import hashlib
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import cases
+from reflexion_store import open_store
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache" / "bench"
 CORPUS = ("bench/corpus/*.py", "bench/corpus/*.toml")
-LAYOUT = ("store/reflexion_store/sqlite/migrations/*.py", "store/reflexion_store/sqlite/index.py")
-INDEXING = ("store/reflexion_store/search/*.py",)
+PROBE_SIZE = 40
 DATABASE = "reflexion.db"
 
 
 def fingerprint(patterns: Iterable[str]) -> str:
     files = sorted(file for pattern in patterns for file in ROOT.glob(pattern))
-    return hashlib.blake2b(b"".join(map(Path.read_bytes, files)), digest_size=6).hexdigest()
+    return _digest(b"".join(map(Path.read_bytes, files)))
 
 
 def load(db: Path | str, size: int) -> None:
@@ -45,28 +47,86 @@ def load(db: Path | str, size: int) -> None:
 
 
 def cached_store(size: int) -> Path:
-    """Not to be written to. It is rebuilt when the corpus, the schema or the search changes."""
-    folder = CACHE / f"reflexion-{size}-{fingerprint([*CORPUS, *LAYOUT, *INDEXING])}"
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        print(f"Importing {size:,} reflections, once...", file=sys.stderr)
-        started = time.perf_counter()
-        with tempfile.TemporaryDirectory(dir=CACHE) as building:
-            load(Path(building, "store", DATABASE), size)
-            if not folder.exists():  # Another benchmark may have built it meanwhile.
-                for stale in CACHE.glob(f"reflexion-{size}-*"):
-                    shutil.rmtree(stale)
-                Path(building, "store").rename(folder)
-        print(f"That took {time.perf_counter() - started:.0f} s.", file=sys.stderr)
-    return folder / DATABASE
+    """Not to be written to. It is rebuilt when today's code would store something else."""
+    version, schema = _probe()
+    name = f"reflexion-{size}"
+    db = CACHE / f"{name}-{version}" / DATABASE
+    if db.exists():
+        open_store(str(db), embeddings="off").close()  # This applies any new migrations.
+        if _schema(db) != schema:
+            shutil.rmtree(db.parent)
+    return build_once(name, version, lambda folder: load(folder / DATABASE, size)) / DATABASE
+
+
+def build_once(name: str, version: str, build: Callable[[Path], None]) -> Path:
+    """A folder that `build` has filled. It replaces the other versions once it is whole."""
+    folder = CACHE / f"{name}-{version}"
+    if folder.exists():
+        return folder
+    print(f"Building {name}, once...", file=sys.stderr)
+    started = time.perf_counter()
+    with scratch() as building:
+        build(building)
+        if not folder.exists():  # Another benchmark may have built it meanwhile.
+            for stale in CACHE.glob(f"{name}-*"):
+                shutil.rmtree(stale)
+            building.rename(folder)
+    print(f"That took {time.perf_counter() - started:.0f} s.", file=sys.stderr)
+    return folder
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty folder on the checkout's disk, since /tmp may be memory, where writes are free."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as parent:
+        (folder := Path(parent, "work")).mkdir()
+        yield folder
 
 
 @contextmanager
 def scratch_copy(file: Path) -> Iterator[Path]:
-    """The file in a copy of its folder. That is on the same disk, since /tmp may be memory."""
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        shutil.copytree(file.parent, scratch, dirs_exist_ok=True)
-        yield Path(scratch, file.name)
+    """The file, in a copy of its folder."""
+    with scratch() as folder:
+        shutil.copytree(file.parent, folder, dirs_exist_ok=True)
+        yield folder / file.name
+
+
+@cache
+def _probe() -> tuple[str, list[str]]:
+    """A digest of the corpus and of what a small import puts into the index; and the schema.
+
+    A digest of the sources would cost a rebuild of 100,000 for each reworded comment.
+    """
+    with scratch() as folder:
+        load(folder / DATABASE, PROBE_SIZE)
+        with closing(sqlite3.connect(folder / DATABASE)) as db:
+            tables = db.execute(
+                "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%' ORDER BY 1"
+            )
+            stored = [
+                sorted(
+                    repr(value)
+                    for row in db.execute(f"SELECT * FROM {table}")
+                    for value in row
+                    if isinstance(value, bytes)
+                )
+                for [table] in tables.fetchall()
+                if table.startswith("search_")
+            ]
+            signatures = db.execute("SELECT signature FROM failures ORDER BY 1").fetchall()
+        return _digest(repr((fingerprint(CORPUS), stored, signatures)).encode()), _schema(
+            folder / DATABASE
+        )
+
+
+def _schema(file: Path) -> list[str]:
+    with closing(sqlite3.connect(file)) as db:
+        return [sql for [sql] in db.execute("SELECT sql FROM sqlite_master ORDER BY name")]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
 
 
 def main() -> None:

@@ -1,0 +1,42 @@
+"""Reflexion beside the fastest MCP memory and the nearest one, on the same failures.
+
+python -m bench.peers [--size N] [--rounds N]
+
+The peers are installed into .cache/bench/. That needs npm, and micromamba if this Python's
+sqlite3 cannot load extensions.
+"""
+
+import argparse
+import sys
+
+from bench.memories import GRAPH, REFLEXION, SERVICE
+from bench.timing import Target, conclude
+from bench.workload import QUERIES, START, WRITE, measure, print_figures
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=100)
+    args = parser.parse_args()
+    memories = (REFLEXION, GRAPH, SERVICE)
+    figures = measure({memory.name: (memory, args.size) for memory in memories}, args.rounds)
+    print_figures(figures)
+
+    def against(peer: str, what: str, at_most: float) -> Target:
+        ratio = figures[REFLEXION.name].median(what) / figures[peer].median(what)
+        return Target(f"{what} / {peer}'s", ratio, at_most)
+
+    memory = figures[REFLEXION.name].peak_mb / figures[SERVICE.name].peak_mb
+    return conclude(
+        [
+            *(against(GRAPH.name, query, 0.6) for query in QUERIES),
+            against(GRAPH.name, WRITE, 0.5),
+            against(SERVICE.name, START, 1),
+            Target(f"Peak memory / {SERVICE.name}'s", memory, 1),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
