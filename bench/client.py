@@ -31,8 +31,9 @@ class ServerError(Exception):
 
 def environment(variables: Mapping[str, str]) -> dict[str, str]:
     """Ours, without the user's key and settings, plus `variables`."""
-    private = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "MCP_")
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(private)}
+    # An installed package has its bytecode, so a checkout must be allowed to write its own.
+    dropped = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "MCP_", "PYTHONDONTWRITEBYTECODE")
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
     return {**inherited, **NO_TELEMETRY, **variables}
 
 

@@ -20,10 +20,11 @@ ERROR = "src/ledger.c:88:14: error: 'balance' undeclared (first use in this func
 # The error is in the middle, where keeping only the head and the tail would lose it.
 FLOOD = """\
 import sys
-for block in range({megabytes} * 10):
-    if block == {megabytes} * 5:
+block = "".join(f"[{{n}}/1000] Compiling module_{{n}}".ljust(99, ".") + "\\n" for n in range(1000))
+for number in range({megabytes} * 10):
+    if number == {megabytes} * 5:
         print({error!r})
-    print("".join(f"[{{block}}/{{n:04}}] Compiling module_{{n}}".ljust(99, ".") + "\\n" for n in range(1000)), end="")
+    sys.stdout.write(block)
 sys.exit(2)
 """
 
