@@ -1,4 +1,7 @@
-"""Every test gets its own home, project folder and store, and cannot reach a real model."""
+"""Every test gets its own home, project folder and store, and cannot reach a real model.
+
+The store is a SQLite file, or with `--postgres` a new database on a throwaway server.
+"""
 
 import os
 from contextlib import ExitStack
@@ -10,17 +13,76 @@ from hypothesis import settings
 from reflexion import Reflexion
 from reflexion_store import open_store
 from tests.support.claude import FakeClaude
+from tests.support.postgres import NOT_INSTALLED, Postgres, is_installed, name_of
 from tests.support.server import Server
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
-CLEARED = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "XDG_", "GIT_", "NO_COLOR", "COLUMNS")
+CLEARED = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "XDG_", "GIT_", "NO_COLOR", "COLUMNS", "PG")
+TESTS = Path(__file__).parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run on PostgreSQL, not on SQLite")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: is about the SQLite file; left out by --postgres")
+    if config.getoption("postgres") and not is_installed():
+        raise pytest.UsageError(NOT_INSTALLED)
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path == TESTS / "store" / "postgres" and not config.getoption("postgres"):
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("postgres"):
+        left_out = [item for item in items if item.get_closest_marker("sqlite")]
+        items[:] = [item for item in items if item not in left_out]
+        config.hook.pytest_deselected(items=left_out)
+
+
+@pytest.fixture(scope="session")
+def postgres(pytestconfig):
+    """The server that the tests share. One that stops a server starts a `Postgres` of its own."""
+    if not pytestconfig.getoption("postgres"):
+        pytest.skip("needs --postgres; `make test-postgres` runs it")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def template(postgres):
+    """The name of a database with an empty store, which is quicker to copy than to migrate."""
+    url = postgres.create_database()
+    open_store(url).close()
+    return name_of(url)
+
+
+@pytest.fixture
+def new_location(request, tmp_path_factory):
+    """Each call gives the place of another empty store, of the kind that is under test."""
+    if not request.config.getoption("postgres"):
+        yield lambda: str(tmp_path_factory.mktemp("data").resolve() / "store" / "reflexion.db")
+        return
+    server, template = map(request.getfixturevalue, ("postgres", "template"))
+    with ExitStack() as stack:
+
+        def create():
+            url = server.create_database(f"TEMPLATE {template} STRATEGY FILE_COPY")
+            stack.callback(server.drop_database, url)
+            return url
+
+        yield create
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch):
+def isolated(tmp_path_factory, monkeypatch, new_location):
     for name in [name for name in os.environ if name.startswith(CLEARED)]:
         monkeypatch.delenv(name)
     sandbox = tmp_path_factory.mktemp("sandbox").resolve()
@@ -29,7 +91,7 @@ def isolated(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(sandbox / "home"))
     monkeypatch.setenv("HF_HOME", MODEL_CACHE)
-    monkeypatch.setenv("REFLEXION_DB", str(sandbox / "store" / "reflexion.db"))
+    monkeypatch.setenv("REFLEXION_DB", new_location())
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", "off")
     monkeypatch.setenv("SHELL", "bash")
     monkeypatch.chdir(sandbox / "project")

@@ -40,7 +40,10 @@ class Database(Protocol):
     def used_bytes(self) -> int:
         """The room that live rows take, as this thread's transaction sees them."""
 
-    def compact(self) -> None:
-        """Give the space of deleted rows back to the file system, and their text with it."""
+    def compact(self) -> str | None:
+        """Give the space of deleted rows back to the file system, and their text with it.
+
+        Where some of that text may be left, return a note that says where.
+        """
 
     def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The PostgreSQL backend: one schema in a database that a team shares."""

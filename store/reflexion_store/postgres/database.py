@@ -1,0 +1,195 @@
+"""Statements and transactions on a PostgreSQL database."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+from reflexion_store.database import Params, Row
+from reflexion_store.errors import StoreError
+from reflexion_store.postgres import address, space
+from reflexion_store.postgres.advice import IN_DOUBT, explain
+from reflexion_store.postgres.migrations import migrate
+from reflexion_store.postgres.pool import SCHEMA, Connection, Pool
+from reflexion_store.postgres.statements import numbered, storable
+
+T = TypeVar("T")
+
+WRITE_LOCK = int.from_bytes(b"reflexio")
+# A laptop that is shut in the middle of a write must not keep the whole team out.
+ABANDONED_AFTER = "60s"
+BEGIN_READING = (
+    "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
+    " SET LOCAL idle_in_transaction_session_timeout = 0"
+)
+
+
+class PostgresDatabase:
+    """A pool of connections to one database, migrated to the current schema."""
+
+    def __init__(self, url: str, *, lock_timeout_s: float = 30) -> None:
+        self._address = address.parse(url)
+        self._lock_timeout_s = lock_timeout_s
+        self._pool = Pool(self._address.parameters, timeout_s=lock_timeout_s)
+        self._thread = threading.local()
+        self._writing = threading.Lock()
+        try:
+            migrate(self)
+        except StoreError:
+            self.close()
+            raise
+
+    @property
+    def location(self) -> str:
+        return self._address.location
+
+    def rows(self, sql: str, params: Params = ()) -> list[Row]:
+        def read(connection: Connection) -> list[Row]:
+            return connection.execute(numbered(sql), storable(params)).fetchall()
+
+        with self._explained():
+            return read(self._held) if self._held else self._alone(read)
+
+    def execute(self, sql: str, params: Params = ()) -> int:
+        with self._writer() as connection:
+            return connection.execute(numbered(sql), storable(params)).rowcount
+
+    def execute_many(self, sql: str, params: Iterable[Params]) -> None:
+        # Made beforehand, since the code that makes them may read from this connection.
+        if values := [storable(each) for each in params]:
+            with self._writer() as connection:
+                connection.cursor().executemany(numbered(sql), values)
+
+    def maintain(self, sql: str) -> None:
+        """Run a statement that is safe to repeat, outside any transaction and the write lock."""
+        with self._explained():
+            self._alone(lambda connection: connection.execute(sql))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._writer():
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._explained(), ExitStack() as stack:
+            if not self._held:
+                stack.enter_context(self._begun(BEGIN_READING))
+            yield
+
+    def problems(self) -> list[str]:
+        """The server checks its pages as it reads them, but keeps quiet about a broken index."""
+        rows = self.rows(
+            "SELECT relname FROM pg_index JOIN pg_class ON oid = indexrelid"
+            " WHERE relnamespace = ?::regnamespace AND NOT indisvalid",
+            [SCHEMA],
+        )
+        return [f"the index {row['relname']} is invalid" for row in rows]
+
+    def size_bytes(self) -> int:
+        return space.size_bytes(self)
+
+    def used_bytes(self) -> int:
+        return space.used_bytes(self)
+
+    def compact(self) -> str:
+        return space.compact(self)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @property
+    def _held(self) -> Connection | None:
+        """The connection of this thread's transaction or snapshot."""
+        return getattr(self._thread, "connection", None)
+
+    @contextmanager
+    def _writer(self) -> Iterator[Connection]:
+        with self._explained():
+            if self._held:
+                yield self._held
+                return
+            with self._turn() as left_ms, self._begun(_begin_writing(left_ms)) as connection:
+                yield connection
+                self._commit(connection)
+
+    @contextmanager
+    def _turn(self) -> Iterator[int]:
+        """Writers of one process queue here, which leaves the other connections to its readers."""
+        deadline = time.monotonic() + self._lock_timeout_s
+        if not self._writing.acquire(timeout=self._lock_timeout_s):
+            raise psycopg.errors.LockNotAvailable("other writes took too long")
+        try:
+            yield max(1, round((deadline - time.monotonic()) * 1000))
+        finally:
+            self._writing.release()
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[Connection]:
+        """This thread's connection, in a transaction that is rolled back unless it is committed."""
+        connection, _ = self._start(lambda connection: connection.execute(begin))
+        self._thread.connection = connection
+        try:
+            yield connection
+        finally:
+            self._thread.connection = None
+            self._release(connection)
+
+    def _commit(self, connection: Connection) -> None:
+        # PostgreSQL would answer this COMMIT by rolling back, with no error.
+        if connection.info.transaction_status is not TransactionStatus.INTRANS:
+            raise psycopg.errors.InFailedSqlTransaction("a part of the write failed")
+        try:
+            connection.commit()
+        except psycopg.Error as error:
+            if connection.broken:
+                raise StoreError(explain(error, self.location, IN_DOUBT)) from error
+            raise
+
+    def _alone(self, step: Callable[[Connection], T]) -> T:
+        connection, result = self._start(step)
+        self._release(connection)
+        return result
+
+    def _start(
+        self, step: Callable[[Connection], T], *, retry: bool = True
+    ) -> tuple[Connection, T]:
+        """Take a connection and run a step that writes nothing.
+
+        Only this finds out that an idle connection has died, and only this is ever tried twice.
+        """
+        connection = self._pool.take()
+        try:
+            return connection, step(connection)
+        except BaseException as error:
+            has_died = connection.broken and isinstance(error, psycopg.Error)
+            self._release(connection)
+            if not (has_died and retry):
+                raise
+        return self._start(step, retry=False)
+
+    def _release(self, connection: Connection) -> None:
+        try:
+            with suppress(psycopg.Error):  # The pool then closes it, which also rolls back.
+                connection.rollback()
+        finally:
+            self._pool.give_back(connection)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise StoreError(explain(error, self.location)) from error
+
+
+def _begin_writing(timeout_ms: int) -> str:
+    return (
+        f"BEGIN; SET LOCAL lock_timeout = {timeout_ms:d};"
+        f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER}';"
+        f" SELECT pg_advisory_xact_lock({WRITE_LOCK:d})"
+    )

@@ -1,0 +1,124 @@
+"""Finding candidates in PostgreSQL: GIN for terms, and pgvector's HNSW for meaning."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from reflexion_store.postgres.database import PostgresDatabase
+from reflexion_store.postgres.pgvector import Pgvector
+from reflexion_store.postgres.pool import SCHEMA
+from reflexion_store.search.index import Condition, Floats, Hashes
+
+TABLE_PREFIX = "search_graph_"
+
+
+class PostgresIndex:
+    """Each model has a table of its own, made with its first vector: HNSW needs one size."""
+
+    def __init__(self, db: PostgresDatabase) -> None:
+        self._db = db
+        self._pgvector = Pgvector(db)
+
+    def vector_problem(self) -> str | None:
+        return self._pgvector.problem()
+
+    def add_terms(self, terms: Mapping[int, Hashes]) -> None:
+        self._db.execute_many(
+            "INSERT INTO search_terms (number, terms) VALUES (?, ?)",
+            ((number, _array(hashes.view(np.int32).tolist())) for number, hashes in terms.items()),
+        )
+
+    def add_vectors(self, model: str, vectors: Mapping[int, Floats]) -> None:
+        if not vectors:
+            return
+        size = len(next(iter(vectors.values())))
+        table, tables = _table(model, size), self._tables()
+        if table not in tables:
+            self._create(table, size)
+        self._delete(tables, list(vectors))
+        self._db.execute_many(
+            f"INSERT INTO {table} (number, vector) VALUES (?, ?)",
+            ((number, _spell(vector)) for number, vector in vectors.items()),
+        )
+
+    def remove(self, terms: Mapping[int, Hashes]) -> None:
+        self._delete(["search_terms", *self._tables()], list(terms))
+
+    def by_terms(self, weights: Mapping[int, int], where: Condition, limit: int) -> Sequence[int]:
+        # Each OFFSET keeps a subquery apart: every term is one look-up in the index, and the
+        # filter is tried on the best entries first, until enough have passed.
+        rows = self._db.rows(
+            f"""SELECT number FROM (
+                    SELECT number, sum(weight) AS weight
+                    FROM unnest(?::int[], ?::int[]) AS wanted (term, weight), LATERAL (
+                        SELECT number FROM search_terms WHERE terms @> ARRAY[term] OFFSET 0
+                    ) AS holders
+                    GROUP BY number ORDER BY weight DESC, number DESC OFFSET 0
+                ) AS found WHERE {_passes(where)} ORDER BY weight DESC, number DESC LIMIT ?""",
+            (
+                _array(np.array(list(weights), np.uint32).view(np.int32).tolist()),
+                _array(list(weights.values())),
+                *where.params,
+                limit,
+            ),
+        )
+        return [row["number"] for row in rows]
+
+    def by_vector(self, model: str, vector: Floats, where: Condition, limit: int) -> Sequence[int]:
+        table = _table(model, len(vector))
+        if table not in self._tables():
+            return []
+        distance = f"vector OPERATOR({self._pgvector.schema()}.<#>) ?"
+        params = (*where.params, _spell(vector), limit)
+        rows = self._db.rows(
+            f"SELECT number FROM {table} AS found WHERE {_passes(where)}"
+            f" ORDER BY {distance} LIMIT ?",
+            params,
+        )
+        if len(rows) < limit:
+            # The walk gave up before enough had passed the filter, so measure all that pass.
+            # A sum is an order that the index cannot give.
+            rows = self._db.rows(
+                f"SELECT number FROM search_entries JOIN {table} USING (number) WHERE {where.sql}"
+                f" ORDER BY ({distance}) + 0, number DESC LIMIT ?",
+                params,
+            )
+        return [row["number"] for row in rows]
+
+    def _tables(self) -> list[str]:
+        rows = self._db.rows(
+            "SELECT relname FROM pg_class WHERE relname >= ? AND relname < ?"
+            " AND relnamespace = ?::regnamespace AND relkind = 'r'",
+            (TABLE_PREFIX, f"{TABLE_PREFIX}~", SCHEMA),
+        )
+        return [row["relname"] for row in rows]
+
+    def _create(self, table: str, size: int) -> None:
+        home = self._pgvector.schema()
+        self._db.execute(
+            f"CREATE TABLE {table} (number bigint PRIMARY KEY, vector {home}.halfvec({size:d}));"
+            f" CREATE INDEX ON {table} USING hnsw (vector {home}.halfvec_ip_ops)"
+        )
+
+    def _delete(self, tables: list[str], numbers: list[int]) -> None:
+        for table in tables:
+            self._db.execute(f"DELETE FROM {table} WHERE number = ANY(?)", [_array(numbers)])
+
+
+def _table(model: str, size: int) -> str:
+    return f"{TABLE_PREFIX}{hashlib.blake2b(model.encode(), digest_size=6).hexdigest()}_{size}"
+
+
+def _passes(where: Condition) -> str:
+    """Whether the row `found` passes. It is no join, which the planner could turn around."""
+    return f"(SELECT true FROM search_entries WHERE number = found.number AND {where.sql})"
+
+
+def _array(numbers: list[int]) -> str:
+    """psycopg would take ten times as long, looking at the type of each."""
+    return f"{{{','.join(map(str, numbers))}}}"
+
+
+def _spell(vector: Floats) -> str:
+    return f"[{','.join(f'{value:.4g}' for value in vector.tolist())}]"
