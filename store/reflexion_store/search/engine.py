@@ -86,7 +86,7 @@ class Search:
         model, statement = self._embedder.model(wait=wait), asked.reading.statement
         if model and not model.can_read(statement):
             model = None
-        # The model runs outside the interpreter's lock, so the search by terms is nearly free.
+        # The model runs outside the interpreter's lock, so a spare core overlaps it with the rest.
         vector = model and self._workers.submit(
             model.run, model.encode(statement, STATEMENT_TOKENS)
         )
