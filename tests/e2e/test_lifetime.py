@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from reflexion.mcp.replies import MAX_REPLY
+from tests.support.cli import cli_process
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import REFLEXION
 from tests.support.waiting import eventually, is_gone, pid_in
@@ -122,3 +123,11 @@ def test_a_flood_keeps_its_start_its_error_and_its_exit_code(server):
     assert result["stdout"].startswith("begun\n")
     assert "error: linker failed" in result["stdout"]
     assert len(json.dumps(result)) < MAX_REPLY
+
+
+def test_embedding_leaves_no_telemetry_in_the_home_folder(home, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    report = cli_process("doctor", "--json", REFLEXION_EMBEDDINGS="")
+    health = {each["part"]: each["health"] for each in json.loads(report.stdout)["findings"]}
+    assert health["embeddings"] == "ok"
+    assert not list(home.rglob("*onnxruntime*"))

@@ -1,6 +1,7 @@
 """A sentence-embedding model in ONNX form: finding its files, and running it."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,10 +92,13 @@ class Model:
     """Safe to share between threads."""
 
     def __init__(self, source: str, files: Files) -> None:
+        # onnxruntime reports its use to Microsoft, unless told not to before it is imported.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from onnxruntime.capi import onnxruntime_pybind11_state as ort
         from tokenizers import Tokenizer
 
+        onnxruntime.disable_telemetry_events()  # For builds that do not read the variable.
         options = onnxruntime.SessionOptions()
         # Texts are a few dozen tokens: more threads would spend longer meeting than working.
         options.intra_op_num_threads = 1
