@@ -142,7 +142,8 @@ def _draw_all(out: Console, found: Patterns) -> None:
 
 def _draw(out: Console, pattern: Pattern) -> None:
     style = BAND_STYLES[pattern.band]
-    score = f" {pattern.confidence:.2f} {pattern.band:8} "
+    # Cut rather than rounded, or 0.795 would read as 0.80 and yet not be `high`.
+    score = f" {f'{pattern.confidence:.3f}'[:-1]} {pattern.band:8} "
     out.print(
         Text.assemble(
             bar(out, pattern.confidence, style, 10), (score, style), plain(pattern.theme, "bold")
