@@ -51,15 +51,17 @@ class Handlers:
         )
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool.definition for tool in self.tools])
+        return types.ListToolsResult(tools=[tool.definition for tool in self._tools(context)])
 
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        tool = next((tool for tool in self.tools if tool.name == params.name), None)
+        tools = self._tools(context)
+        tool = next((tool for tool in tools if tool.name == params.name), None)
         if tool is None:
-            names = ", ".join(tool.name for tool in self.tools)
-            return refusal(f"There is no tool {params.name[:100]} here. The tools are {names}.")
+            where = "for a read-only token" if self.workspace_of(context).read_only else "here"
+            names = ", ".join(tool.name for tool in tools)
+            return refusal(f"There is no tool {params.name[:100]} {where}. The tools are {names}.")
         progress = Progress(context.session)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(progress.relay)
@@ -80,7 +82,7 @@ class Handlers:
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         read = partial(resources.read, self.workspace_of(context), params.uri)
-        return types.ReadResourceResult(contents=[await _or_protocol_error(read)])
+        return types.ReadResourceResult(contents=[await self._or_protocol_error(context, read)])
 
     async def list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[prompt for prompt, _ in prompts.PROMPTS])
@@ -88,19 +90,24 @@ class Handlers:
     async def get_prompt(
         self, context: Context, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
-        text = await _or_protocol_error(partial(prompts.fill, params.name, params.arguments or {}))
+        fill = partial(prompts.fill, params.name, params.arguments or {})
+        text = await self._or_protocol_error(context, fill)
         message = types.PromptMessage(role="user", content=types.TextContent(text=text))
         return types.GetPromptResult(messages=[message])
+
+    def _tools(self, context: Context) -> Sequence[Tool]:
+        if self.workspace_of(context).read_only:
+            return [tool for tool in self.tools if tool.annotations.read_only_hint]
+        return self.tools
 
     def _answer(
         self, context: Context, tool: Tool, params: types.CallToolRequestParams, progress: Progress
     ) -> types.CallToolResult:
+        workspace = self.workspace_of(context)
         try:
-            return reply(
-                tool.run(self.workspace_of(context), params.arguments or {}, progress.write)
-            )
+            return reply(tool.run(workspace, params.arguments or {}, progress.write))
         except ReflexionError as error:
-            return refusal(str(error))
+            return refusal(workspace.explain(error))
         except Exception as error:
             logger.exception("%s failed", tool.name)
             return refusal(
@@ -108,9 +115,13 @@ class Handlers:
                 "has the trace; `reflexion list --pending` shows the failures that were saved."
             )
 
-
-async def _or_protocol_error(work: Callable[[], T]) -> T:
-    try:
-        return await in_thread(work)
-    except ReflexionError as error:
-        raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from error
+    async def _or_protocol_error(self, context: Context, work: Callable[[], T]) -> T:
+        try:
+            return await in_thread(work)
+        except ReflexionError as error:
+            message = self.workspace_of(context).explain(error)
+            raise MCPError(code=types.INVALID_PARAMS, message=message) from None
+        except Exception:  # Some of the SDK's transports would hand the client this one's text.
+            logger.exception("%s failed", context.method)
+            message = "Reflexion hit a bug. The server's stderr has the trace."
+            raise MCPError(code=types.INTERNAL_ERROR, message=message) from None

@@ -10,7 +10,8 @@ from reflexion_store.records import Failure, now
 from reflexion_store.search import is_generic, signature
 
 SAME_EVENT = timedelta(hours=1)
-"""A report that comes this soon after an equal one with no reflection is the same failure."""
+"""A report this soon after an equal one is the same failure, if that one has no reflection yet or
+both name one task. So a call whose answer was lost can be sent again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +72,8 @@ def record_failure(store: Store, report: Report, intake: Intake) -> Failure:
     """Store a reported failure, unless a hook, the terminal or an earlier call already has."""
     draft = draft_failure(report, intake)
     with store.transaction():
+        if stored := _sent_before(store, draft, report.cycle):
+            return stored
         waiting = store.failures.pending(
             20, project=draft.project, signature=draft.signature, since=now() - SAME_EVENT
         )
@@ -83,6 +86,16 @@ def record_failure(store: Store, report: Report, intake: Intake) -> Failure:
         if report.cycle is not None:
             changes["cycle"] = report.cycle
         return store.failures.update(same, captured=False, **changes)
+
+
+def _sent_before(store: Store, draft: Failure, cycle: int | None) -> Failure | None:
+    """The failure of a report that was equal word for word, and named the same task."""
+    if draft.task_id is None:
+        return None
+    fields = ("project", "signature", "task_id", "role", "task", "error", "stack_trace", "code")
+    same = {name: getattr(draft, name) for name in (*fields, "previous_attempts")}
+    found = store.failures.latest(1, offset=0, since=now() - SAME_EVENT, cycle=cycle, **same)
+    return found[0] if found else None
 
 
 def _is_same_event(stored: Failure, reported: Failure) -> bool:

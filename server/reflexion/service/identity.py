@@ -41,8 +41,14 @@ def project_named(text: str, cwd: Path) -> tuple[str, Path | None] | None:
                 return identify(folder)
         except (OSError, RuntimeError):
             pass  # No such folder can exist, so this is a name.
+    return project_name(text), None
+
+
+def project_name(text: str) -> str:
+    """The project that a caller means by a name or a clone URL. No file is looked at."""
+    text = text.strip()
     is_url = "://" in text or re.match(r"[\w.-]+@[\w.-]+:", text)
-    return (is_url and _normalised(text)) or redact(text), None
+    return (is_url and _normalised(text)) or redact(text)
 
 
 def _common_git_folder(root: Path) -> Path | None:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from reflexion.patterns import Band, Cluster, Embed, Method, Observation, mine
+from reflexion.service.workspace import EVERY_PROJECT as EVERY_PROJECT
 from reflexion_store import Store
 from reflexion_store.records import Decision, Model, PatternStatus
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from reflexion.patterns.records import Embeddings
 
 MAX_OBSERVATIONS = 10_000
-EVERY_PROJECT = "*"
 
 
 class Pattern(Model):

@@ -39,7 +39,7 @@ def patterns(workspace: Workspace, request: PatternsRequest) -> Patterns:
     above = [pattern for pattern in wanted if pattern.confidence >= request.threshold]
     below = len(wanted) - len(above)
 
-    notes = [*project.notes, *mined.notes]
+    notes = [*project.notes_on(request.scope), *mined.notes]
     if len(above) > request.max_patterns:
         notes.append(
             f"{len(above) - request.max_patterns} more reach the threshold; raise the maximum."

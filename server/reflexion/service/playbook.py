@@ -64,9 +64,7 @@ def write_playbook(workspace: Workspace, request: PlaybookRequest, file: Path) -
 def proven_lessons(store: Store, project: Project) -> tuple[list[Lesson], list[Reflection]]:
     """The accepted lessons, and the verified reflections that none of those stands for."""
     scope = project.within("project")
-    accepted = [
-        each for each in store.lessons.all() if each.is_global or scope in (None, each.project)
-    ]
+    accepted = [each for each in store.lessons.all() if project.can_read(each, "project")]
     verified = store.reflections.latest(10 * VERIFIED_SHOWN, project=scope, state=State.VERIFIED)
     links = store.links.leaving((each.id for each in verified), LinkType.SUPPORTS)
     covered = {link.from_id for link in links}

@@ -12,13 +12,15 @@ from reflexion.service.sameness import lesson_key
 from reflexion.service.views import describe_fix
 from reflexion.service.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion_store import Store
-from reflexion_store.records import LinkType, Model, Reflection, RootCause, State
+from reflexion_store.records import Lesson, LinkType, Model, Reflection, RootCause, State
 from reflexion_store.search import Filter, Found, Hit, is_generic, shorten, signature
 
 DEFAULT_TOP_K = 3
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
 ATTEMPTS_PER_MATCH = 3
+
+_NO_MODEL = "Searched by keywords only. The server has no embedding model ready."
 
 
 class QueryRequest(ScopedRequest):
@@ -28,6 +30,10 @@ class QueryRequest(ScopedRequest):
     min_relevance: Share | None = Field(None, description="0 gives the nearest, however far.")
     root_cause: RootCause | None = None
     role: Label | None = Field(None, description="Only this role's lessons.")
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.role or self.root_cause or self.high_confidence_only)
 
 
 class Match(Model):
@@ -68,17 +74,17 @@ def recall(store: Store, project: Project, request: QueryRequest, *, wait: bool 
     """With `wait` off, an embedding model that is not loaded yet is done without."""
     text = searchable(request.query)
     found = search(store, project, request, text, wait=wait)
-    scope = project.within(request.scope)
-    advice = _best(store, found.hits, scope)[: request.top_k]
+    advice = _best(store, project, request, found.hits)[: request.top_k]
 
     approaches = [each.approach for each in advice]
-    is_filtered = request.role or request.root_cause or request.high_confidence_only
-    if not advice and not is_filtered and not is_generic(signed := signature(text)):
+    if not advice and not request.is_filtered and not is_generic(signed := signature(text)):
         # Nobody reflected on this error, but it may have been fixed before.
-        fix = store.fixes.newest(project=scope, signature=signed)
+        fix = store.fixes.newest(project=project.within(request.scope), signature=signed)
         if fix and not store.reflections.of_failure(fix.failure_id):
             approaches.append(describe_fix(fix))
 
+    # The search's own note may name a folder of this machine.
+    notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
     return _within_budget(
         Recalled(
             applicable_lessons=[each.lesson for each in advice],
@@ -86,7 +92,7 @@ def recall(store: Store, project: Project, request: QueryRequest, *, wait: bool 
             approaches_to_avoid=list(dict.fromkeys(a for each in advice for a in each.to_avoid)),
             matches=[each.match for each in advice],
             semantic=found.semantic,
-            notes=[*project.notes, *found.notes],
+            notes=[*project.notes_on(request.scope), *notes],
         ),
         ANSWER_BUDGET * max(request.top_k, DEFAULT_TOP_K) // DEFAULT_TOP_K,
     )
@@ -117,35 +123,43 @@ def search(
     )
 
 
-def _best(store: Store, hits: list[Hit], scope: str | None) -> list[_Advice]:
+def _best(store: Store, project: Project, request: QueryRequest, hits: list[Hit]) -> list[_Advice]:
     """Each lesson once, in the order of the hits, without those that another hit supersedes."""
     links = store.links.among((hit.subject_id for hit in hits), by="from_id")
     superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
     supported = {link.from_id: link.to_id for link in links if link.type is LinkType.SUPPORTS}
     by_id: dict[str, _Advice] = {}
     for hit in hits:
-        for advice in _advice(store, hit, supported.get(hit.subject_id), scope):
+        for advice in _advice(store, project, request, hit, supported.get(hit.subject_id)):
             if not (advice.match.id in superseded and advice.match.state is State.DISPUTED):
                 by_id.setdefault(advice.match.id, advice)
     return list(by_id.values())
 
 
-def _advice(store: Store, hit: Hit, lesson_id: str | None, scope: str | None) -> Iterator[_Advice]:
+def _advice(
+    store: Store, project: Project, request: QueryRequest, hit: Hit, lesson_id: str | None
+) -> Iterator[_Advice]:
     """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
     reflection = store.reflections.get(hit.subject_id)
-    in_scope = reflection and scope in (None, reflection.project)
+    in_scope = reflection and project.within(request.scope) in (None, reflection.project)
+    if project.is_confined and reflection and not in_scope:
+        if request.role or request.root_cause:
+            return  # Passing the filter would tell of another project's reflection.
+        reflection = None
     own = _advice_of(store, reflection, hit) if reflection and in_scope else None
     lesson = store.lessons.get(lesson_id or hit.subject_id) if lesson_id or not own else None
-    if lesson:
+    if lesson and project.can_read(lesson, request.scope):
         match = Match(
             id=lesson.id,
             task_id=own and own.match.task_id,
-            project=lesson.project,
+            project=project.view_of(lesson).project,
             relevance=round(hit.relevance, 3),
             root_cause=reflection.root_cause if reflection else RootCause.OTHER,
             confidence=1,
             state=State.VERIFIED,
-            occurrences=store.links.count(to_id=lesson.id),
+            occurrences=len(members_of(store, project, lesson))
+            if project.is_confined
+            else store.links.count(to_id=lesson.id),
         )
         if own and lesson_key(own.lesson) == lesson_key(lesson.text):
             yield _Advice(match, lesson.text, own.approach, own.to_avoid)
@@ -153,6 +167,12 @@ def _advice(store: Store, hit: Hit, lesson_id: str | None, scope: str | None) ->
         yield _Advice(match, lesson.text)
     if own:
         yield own
+
+
+def members_of(store: Store, project: Project, lesson: Lesson) -> list[Reflection]:
+    """The reflections that support a lesson, as far as the caller may read them."""
+    members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
+    return [each for each in members if project.within("all") in (None, each.project)]
 
 
 def _advice_of(store: Store, reflection: Reflection, hit: Hit) -> _Advice:

@@ -1,15 +1,18 @@
 """Gets a stored failure its reflection: from the caller, from the cache, or from the model."""
 
+import logging
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
 from reflexion.service.consulting import Consultation, Deadline
+from reflexion.service.failures import SAME_EVENT
 from reflexion.service.findings import Findings, read_given
 from reflexion.service.indexing import VECTORS_PER_WRITE
 from reflexion.service.intake import Intake
 from reflexion.service.learning import Origin, learn, supersede_disputed
 from reflexion.service.messages import Result
+from reflexion.service.sameness import lesson_key
 from reflexion.service.surveys import offers_after_writing
 from reflexion.service.views import ReflectionView, describe_fix
 from reflexion.service.workspace import Project
@@ -23,6 +26,8 @@ EARLIER_LESSONS = 3
 
 Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
 
+logger = logging.getLogger(__name__)
+
 
 class Generated(Result):
     status: Status
@@ -30,6 +35,14 @@ class Generated(Result):
     reflection: ReflectionView | None = None
     prompt: str | None = None
     cached: bool = False
+
+
+def why_unanswered(project: Project, error: ModelError) -> str:
+    """What a program on this machine said as it failed is not for a caller on another."""
+    if project.is_remote and project.settings.backend == "claude-cli":
+        logger.warning("%s", error)
+        return "The server's model did not answer."
+    return str(error)
 
 
 @dataclass(frozen=True)
@@ -63,7 +76,7 @@ class Reflector:
         try:
             analysis, model = question.ask(self._prompt(failure), parse_analysis, needs="<lesson>")
         except ModelError as error:
-            return self._needs_analysis(failure, str(error))
+            return self._needs_analysis(failure, why_unanswered(self.project, error))
         return self.keep(analysis, origin, model=model)
 
     def keep(
@@ -72,7 +85,10 @@ class Reflector:
         analysis = self.intake.keep_analysis(analysis)
         floor = self.project.settings.min_confidence
         with self.store.transaction():
-            reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
+            if reflection := self._noted(analysis, origin):
+                is_new = False
+            else:
+                reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
                 supersede_disputed(self.store, reflection, origin.failure)
         self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
@@ -95,6 +111,23 @@ class Reflector:
             cached=cached,
             notes=[*notes, *offers_after_writing(self.store, self.project, reflection.id)],
         )
+
+    def _noted(self, analysis: Analysis, origin: Origin) -> Reflection | None:
+        """The reflection on a task's success, if this call only repeats the one that noted it."""
+        if origin.failure or not origin.task_id:
+            return None
+        key = lesson_key(analysis.lesson)
+        known = self.store.reflections.newest(project=origin.project, lesson_key=key)
+        is_noted = known and self.store.occurrences.count(
+            since=now() - SAME_EVENT,
+            reflection_id=known.id,
+            task_id=origin.task_id,
+            task=origin.task,
+            role=origin.role,
+            cycle=origin.cycle,
+            outcome=origin.outcome,
+        )
+        return known if is_noted else None
 
     def _cached(self, failure: Failure) -> Reflection | None:
         """The reflection on this failure, or on a recent equal one, unless it proved wrong."""

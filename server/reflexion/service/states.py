@@ -119,7 +119,8 @@ def credit(store: Store, failure: Failure, *, cause: str, run_id: str | None) ->
 
 
 def _reflection(workspace: Workspace, request: FeedbackRequest | StateRequest) -> Reflection:
-    if workspace.store.lessons.get(request.id):
+    lesson = workspace.store.lessons.get(request.id)
+    if lesson and workspace.project(request.project).can_read(lesson, "all"):
         raise InvalidInput(
             f"{request.id} is a lesson that a person accepted, not a reflection. "
             f"`reflexion edit {request.id}` changes it; `reflexion forget {request.id}` removes it."

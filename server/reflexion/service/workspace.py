@@ -9,9 +9,11 @@ from reflexion.service.identity import identify, project_named
 from reflexion.service.messages import Scope
 from reflexion.service.settings import REPOSITORY_FILE, Layers, Settings
 from reflexion_store import InvalidInput, ReflexionError, Store, open_store
+from reflexion_store.records import Lesson
 from reflexion_store.tables.table import R, Table
 
 DEFAULT_PROJECT = "default"
+EVERY_PROJECT = "*"
 MAX_PROJECT_LENGTH = 1000
 
 SWITCHED_OFF = (
@@ -28,10 +30,29 @@ class Project:
     settings: Settings
     notes: list[str]
     is_known: bool
+    is_remote: bool = False
+    """The caller is on another machine, and is told nothing of this one."""
+    is_confined: bool = False
+    """The caller may learn nothing of any other project."""
 
     def within(self, scope: Scope) -> str | None:
         """The project to read, or None for all. With no project of its own, a caller reads all."""
-        return self.name if self.is_known and scope == "project" else None
+        return self.name if self.is_confined or (self.is_known and scope == "project") else None
+
+    def notes_on(self, scope: Scope) -> list[str]:
+        if self.is_confined and scope == "all":
+            return [*self.notes, f"This token is for {self.name}, so no other project was read."]
+        return self.notes
+
+    def can_read(self, lesson: Lesson, scope: Scope) -> bool:
+        return lesson.is_global or self.within(scope) in (None, lesson.project)
+
+    def view_of(self, lesson: Lesson) -> Lesson:
+        """Of a global lesson, a confined caller gets the text. The rest tells of its sources."""
+        if not (self.is_confined and lesson.is_global):
+            return lesson
+        shared = lesson.model_dump(include={"id", "created_at", "text", "is_global"})
+        return Lesson(**shared, project=EVERY_PROJECT, theme="")
 
     def require_enabled(self) -> None:
         if not self.settings.enabled:
@@ -40,6 +61,9 @@ class Project:
 
 class Workspace:
     """One caller's view of one store. It is safe to share between threads."""
+
+    is_remote = False
+    read_only = False
 
     def __init__(
         self,
@@ -73,8 +97,7 @@ class Workspace:
         """The project that is named, else the one in the settings, else the folder's."""
         here = identify(folder or self.cwd)
         named = named or self.settings.project
-        if named and len(named) > MAX_PROJECT_LENGTH:
-            raise InvalidInput(f"`project` is over the limit of {MAX_PROJECT_LENGTH} characters.")
+        require_short(named)
         found = project_named(named, self.cwd) if named else here
         name, root = found or (DEFAULT_PROJECT, None)
         settings, notes = self._layers.in_repository(root or (here and here[1]))
@@ -87,11 +110,20 @@ class Workspace:
     def role(self, given: str | None) -> str:
         return given or self.settings.role
 
+    def explain(self, error: ReflexionError) -> str:
+        """What this caller is told of an error."""
+        return str(error)
+
     def close(self) -> None:
         with self._opening:
             if self._store is not None:
                 self._store.close()
                 self._store = None
+
+
+def require_short(project: str | None) -> None:
+    if project and len(project) > MAX_PROJECT_LENGTH:
+        raise InvalidInput(f"`project` is over the limit of {MAX_PROJECT_LENGTH} characters.")
 
 
 def _current_folder() -> Path:

@@ -27,7 +27,7 @@ from reflexion.service.messages import (
     WritingRequest,
     from_json_text,
 )
-from reflexion.service.reflect import CALLER
+from reflexion.service.reflect import CALLER, why_unanswered
 from reflexion.service.workspace import Project, Workspace
 from reflexion_prompts import Judgement, ModelError, parse_review, render
 from reflexion_store import Store
@@ -131,7 +131,8 @@ class _Round:
         try:
             judgement, model = self._judge(prompt)
         except ModelError as error:
-            self.notes += [str(error), "Answer `prompt`; call again with `taskId` and `review`."]
+            self.notes.append(why_unanswered(self.project, error))
+            self.notes.append("Answer `prompt`; call again with `taskId` and `review`.")
             waiting = Judgement(verdict=GateVerdict.NEEDS_REVIEW, reasoning="Nobody has judged it.")
             result = self._keep(plan, waiting).model_copy(update={"prompt": prompt})
         else:

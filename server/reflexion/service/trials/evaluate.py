@@ -128,6 +128,11 @@ def _judge(
     on_output: OnOutput | None,
 ) -> Judged:
     store, checked = workspace.store, None
+    if task.command and workspace.is_remote:
+        raise InvalidInput(
+            f"Task {task.id} is judged by its check, and no command runs over HTTP. "
+            "Evaluate it on the machine where it began, or start a task without a check."
+        )
     if task.command:
         # After a restart the caller has a new name, under which its commands were noted.
         caller = agent_for(workspace, reflector.project, request.role or task.role)

@@ -16,6 +16,8 @@ from reflexion_store.records import Task
 
 MAX_CHECK_LENGTH = 10_000
 
+_NO_CWD = "`cwd` means nothing over HTTP, and was ignored."
+
 
 def _one_per_line(value: object) -> object:
     return "\n".join(map(str, value)) if isinstance(value, list) else value
@@ -54,7 +56,7 @@ class Started(Result):
 
 
 def start(workspace: Workspace, request: StartRequest, genome: Genome | None = None) -> Started:
-    folder = working_folder(workspace, request.cwd)
+    folder = None if workspace.is_remote else working_folder(workspace, request.cwd)
     project = workspace.project(request.project, folder=folder)
     project.require_enabled()
     intake = Intake(request.task, request.success_criteria, request.check)
@@ -64,14 +66,14 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
     return Started(
         task_id=task.id,
         lessons=recalled.applicable_lessons,
-        notes=[*recalled.notes, *intake.notes],
+        notes=[*recalled.notes, *intake.notes, *[_NO_CWD] * bool(request.cwd and not folder)],
     )
 
 
 def add_task(
     workspace: Workspace,
     project: Project,
-    folder: Path,
+    folder: Path | None,
     request: StartRequest,
     genome: Genome,
     intake: Intake,
@@ -87,7 +89,7 @@ def add_task(
             goal=intake.keep("task", request.task),
             success_criteria=intake.keep("successCriteria", request.success_criteria),
             command=request.check and intake.clean(request.check),
-            folder=str(folder),
+            folder=str(folder or ""),
             timeout_ms=request.timeout_ms,
             max_attempts=request.max_attempts if is_given else genome.max_attempts,
             buffer_cap=genome.buffer_cap,
@@ -101,6 +103,11 @@ def require_storable_check(workspace: Workspace, intake: Intake, check: str | No
     """A check is run from the store, where a cut or a redaction would make it another command."""
     if check is None:
         return
+    if workspace.is_remote:
+        raise InvalidInput(
+            "No command runs over HTTP. Leave `check` out, run it yourself, and give "
+            "reflexion_evaluate the result as `success`."
+        )
     require_terminal(workspace)
     if len(check) > MAX_CHECK_LENGTH:
         raise InvalidInput(f"`check` is over {MAX_CHECK_LENGTH:,} characters. Put it in a script.")

@@ -1,0 +1,1 @@
+"""MCP over Streamable HTTP, for callers that hold a token instead of the database's password."""

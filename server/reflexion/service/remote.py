@@ -1,0 +1,64 @@
+"""The workspace of a caller on another machine. All that confines such a caller is here."""
+
+import logging
+from pathlib import Path
+
+from reflexion.service.identity import project_name
+from reflexion.service.settings import config_file
+from reflexion.service.workspace import (
+    DEFAULT_PROJECT,
+    EVERY_PROJECT,
+    Project,
+    Workspace,
+    require_short,
+)
+from reflexion_store import InvalidInput, ReflexionError, Store, StoreError
+from reflexion_store.records import Token
+from reflexion_store.tables.table import R, Table
+
+OUTAGE = "The server cannot use its database at present. Try again shortly."
+
+logger = logging.getLogger(__name__)
+
+
+class RemoteWorkspace(Workspace):
+    """The server's store, as far as a token may see it. It has no folder and no terminal."""
+
+    is_remote = True
+
+    def __init__(self, server: Workspace, token: Token) -> None:
+        self.token = token
+        self.settings = server.settings.model_copy(update={"terminal": False})
+        self.conversation = f"token:{token.name}"
+        self.read_only = token.read_only
+        self._server = server
+        self._only = None if token.project == EVERY_PROJECT else token.project
+
+    @property
+    def store(self) -> Store:
+        return self._server.store
+
+    def project(self, named: str | None = None, *, folder: Path | None = None) -> Project:
+        """A name is only ever a name, even one that looks like a path on this machine."""
+        require_short(named)
+        if self._only is None:
+            named = named or self.settings.project
+            name = project_name(named) if named else DEFAULT_PROJECT
+            return Project(name, self.settings, [], is_known=bool(named), is_remote=True)
+        if named and self._only not in (named, project_name(named)):
+            raise InvalidInput(f"This token is for {self._only} alone. Leave `project` out.")
+        return Project(
+            self._only, self.settings, [], is_known=True, is_remote=True, is_confined=True
+        )
+
+    def resolve(self, table: Table[R], prefix: str, named: str | None) -> R:
+        return super().resolve(table, prefix, named or self._only)
+
+    def explain(self, error: ReflexionError) -> str:
+        if isinstance(error, StoreError):
+            logger.error("%s", error)
+            return OUTAGE
+        return str(error).replace(str(config_file().parent), "<the server's config folder>")
+
+    def close(self) -> None:
+        """The store is the server's to close."""
