@@ -1,12 +1,10 @@
 """A store: every table, and the search over them, on one database."""
 
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflexion_store import records
 from reflexion_store.database import Database
-from reflexion_store.errors import StoreError
 from reflexion_store.tables.cycles import Cycles
 from reflexion_store.tables.evidence import Changes, Checks, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
@@ -63,14 +61,10 @@ class Store:
 
 
 def open_store(location: str, *, embeddings: str = "off", lock_timeout_s: float = 30) -> Store:
-    """Open the store at a path, creating or upgrading it as needed."""
+    """Open the store at a path or a postgresql:// URL, creating or upgrading it as needed."""
     # Imported here, since a server must be able to list its tools before it pays for these.
+    from reflexion_store.backends import connect
     from reflexion_store.search.engine import Search
-    from reflexion_store.sqlite.database import SqliteDatabase
-    from reflexion_store.sqlite.index import SqliteIndex
 
-    if "://" in location:
-        scheme = location.partition("://")[0]
-        raise StoreError(f"Cannot open a {scheme}:// store. Set REFLEXION_DB to a file's path.")
-    db = SqliteDatabase(Path(location), lock_timeout_s=lock_timeout_s)
-    return Store(db, Search(db, SqliteIndex(db), embeddings))
+    db, index = connect(location, lock_timeout_s=lock_timeout_s)
+    return Store(db, Search(db, index, embeddings))

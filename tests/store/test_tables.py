@@ -1,11 +1,13 @@
 """What every backend must do with records."""
 
+import os
 import threading
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from reflexion_store import InvalidInput, NotFound, StoreError
+from reflexion_store import InvalidInput, NotFound, StoreError, open_store
 from reflexion_store.records import Failure, LinkType
 
 
@@ -96,3 +98,49 @@ def test_a_link_is_made_once(store):
     for _ in range(2):
         store.links.connect("f_1", LinkType.TRIGGERS, "r_1", project="p")
     assert [link.from_id for link in store.links.around("r_1", 10)] == ["f_1"]
+
+
+def test_ids_sort_by_their_bytes_whatever_the_language(store):
+    noon, ids = datetime(2026, 1, 1, tzinfo=UTC), ["f-b", "f_B", "f_a", "fa", "fé"]
+    store.failures.add(*(failure(id=each, created_at=noon) for each in reversed(ids)))
+    assert [each.id for each in store.failures.all()] == ids
+
+
+def test_looking_for_a_nul_finds_nothing(store):
+    assert store.failures.get("f_\0") is None
+
+
+def test_a_question_mark_or_a_percent_sign_in_quotes_is_no_placeholder(store):
+    assert store.db.rows("SELECT 'it''s ?%s' || ? AS text", ["!"]) == [{"text": "it's ?%s!"}]
+
+
+def test_sums_and_averages_are_plain_numbers(store):
+    store.failures.add(failure(cycle=2**40), failure(cycle=1))
+    [row] = store.db.rows("SELECT SUM(cycle) AS total, AVG(cycle) AS mean FROM failures")
+    assert [(type(each), each) for each in row.values()] == [(int, 2**40 + 1), (float, 2**39 + 0.5)]
+
+
+@pytest.fixture
+def impatient():
+    """The same store, as another process has it that soon gives up on a lock."""
+    with closing(open_store(os.environ["REFLEXION_DB"], lock_timeout_s=0.5)) as opened:
+        yield opened
+
+
+def test_a_snapshot_stays_as_it_was_and_holds_no_writer_up(store, impatient):
+    with store.db.snapshot():
+        assert store.failures.count() == 0
+        impatient.failures.add(failure())
+        assert store.failures.count() == 0
+    assert store.failures.count() == 1
+
+
+def test_a_writer_keeps_other_writers_out_but_nobody_who_opens_or_reads(store, request):
+    with store.transaction():
+        store.failures.add(failure())
+        other = request.getfixturevalue("impatient")
+        assert other.failures.count() == 0
+        with pytest.raises(StoreError, match="Another process"):
+            other.failures.add(failure())
+    other.failures.add(failure())
+    assert store.failures.count() == 2
