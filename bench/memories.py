@@ -67,19 +67,24 @@ def _reflexion_write(client: Client, case: Case) -> None:
         raise ServerError(f"{case.id} was not stored as a new reflection: {status}.")
 
 
-def _entity(case: Case) -> dict[str, object]:
-    observations = [case.task, case.error, case.lesson, case.approach]
-    return {"name": case.id, "entityType": "failure", "observations": observations}
+def _graph(name: str, observations: Callable[[Case], list[str]]) -> Memory:
+    """server-memory, with one entity for each case."""
 
+    def entity(case: Case) -> dict[str, object]:
+        return {"name": case.id, "entityType": "failure", "observations": observations(case)}
 
-def _graph_store(size: int) -> Path:
-    """Its file is written directly, since the server rewrites all of it for each call."""
+    def store(size: int) -> Path:
+        def load(folder: Path) -> None:
+            # Written directly, since the server rewrites the whole file for each call.
+            rows = ({"type": "entity", **entity(case)} for case in islice(cases(), size))
+            (folder / "memory.jsonl").write_text("\n".join(map(json.dumps, rows)), "utf-8")
 
-    def write(folder: Path) -> None:
-        rows = ({"type": "entity", **_entity(case)} for case in islice(cases(), size))
-        (folder / "memory.jsonl").write_text("\n".join(map(json.dumps, rows)), "utf-8")
+        return build_once(f"{name}-{size}", fingerprint(CORPUS), load) / "memory.jsonl"
 
-    return build_once(f"server-memory-{size}", fingerprint(CORPUS), write) / "memory.jsonl"
+    def write(client: Client, case: Case) -> None:
+        client.call("create_entities", entities=[entity(case)])
+
+    return Memory(name, store, _graph_start, _graph_query, write)
 
 
 def _graph_start(store: Path) -> Client:
@@ -92,10 +97,6 @@ def _graph_start(store: Path) -> Client:
 
 def _graph_query(client: Client, text: str) -> list[str]:
     return [str(entity) for entity in client.call("search_nodes", query=text)["entities"]]
-
-
-def _graph_write(client: Client, case: Case) -> None:
-    client.call("create_entities", entities=[_entity(case)])
 
 
 def _service_programs() -> Path:
@@ -180,7 +181,9 @@ def _run(*command: str | Path) -> None:
 REFLEXION = Memory(
     "Reflexion", cached_store, lambda db: serve(db, db.parent), _reflexion_query, _reflexion_write
 )
-GRAPH = Memory("server-memory", _graph_store, _graph_start, _graph_query, _graph_write)
+GRAPH = _graph("server-memory", lambda case: [case.task, case.error, case.lesson, case.approach])
+BRIEF_GRAPH = _graph("server-memory-brief", lambda case: [case.error[-100:], case.lesson])
+"""Its time follows the size of its file, so this is about the best that it can do."""
 SERVICE = Memory(
     "mcp-memory-service", _service_store, _service_start, _service_query, _service_write
 )

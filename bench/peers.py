@@ -9,7 +9,7 @@ sqlite3 cannot load extensions.
 import argparse
 import sys
 
-from bench.memories import GRAPH, REFLEXION, SERVICE
+from bench.memories import BRIEF_GRAPH, GRAPH, REFLEXION, SERVICE
 from bench.timing import Target, conclude
 from bench.workload import QUERIES, START, WRITE, measure, print_figures
 
@@ -19,7 +19,7 @@ def main() -> int:
     parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=100)
     args = parser.parse_args()
-    memories = (REFLEXION, GRAPH, SERVICE)
+    memories = (REFLEXION, BRIEF_GRAPH, GRAPH, SERVICE)
     figures = measure({memory.name: (memory, args.size) for memory in memories}, args.rounds)
     print_figures(figures)
 
@@ -30,8 +30,8 @@ def main() -> int:
     memory = figures[REFLEXION.name].peak_mb / figures[SERVICE.name].peak_mb
     return conclude(
         [
-            *(against(GRAPH.name, query, 0.6) for query in QUERIES),
-            against(GRAPH.name, WRITE, 0.5),
+            *(against(BRIEF_GRAPH.name, query, 0.6) for query in QUERIES),
+            against(BRIEF_GRAPH.name, WRITE, 0.5),
             against(SERVICE.name, START, 1),
             Target(f"Peak memory / {SERVICE.name}'s", memory, 1),
         ]

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from bench.client import REFLEXION, environment, settings
@@ -99,25 +99,20 @@ def _probe() -> tuple[str, list[str]]:
     A digest of the sources would cost a rebuild of 100,000 for each reworded comment.
     """
     with scratch() as folder:
-        load(folder / DATABASE, PROBE_SIZE)
-        with closing(sqlite3.connect(folder / DATABASE)) as db:
-            tables = db.execute(
-                "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%' ORDER BY 1"
-            )
-            stored = [
-                sorted(
-                    repr(value)
-                    for row in db.execute(f"SELECT * FROM {table}")
-                    for value in row
-                    if isinstance(value, bytes)
-                )
-                for [table] in tables.fetchall()
-                if table.startswith("search_")
-            ]
-            signatures = db.execute("SELECT signature FROM failures ORDER BY 1").fetchall()
-        return _digest(repr((fingerprint(CORPUS), stored, signatures)).encode()), _schema(
-            folder / DATABASE
-        )
+        load(file := folder / DATABASE, PROBE_SIZE)
+        return _digest(repr((fingerprint(CORPUS), *_indexed(file))).encode()), _schema(file)
+
+
+def _indexed(file: Path) -> tuple[list[list[str]], list[tuple[str]]]:
+    """The terms and vectors, which are the search's blobs, and the signatures. Ids are random."""
+    tables = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%' ORDER BY 1"
+    with closing(sqlite3.connect(file)) as db:
+        blobs = []
+        for [table] in db.execute(tables).fetchall():
+            if table.startswith("search_"):
+                values = chain.from_iterable(db.execute(f"SELECT * FROM {table}"))
+                blobs.append(sorted(repr(each) for each in values if isinstance(each, bytes)))
+        return blobs, db.execute("SELECT signature FROM failures ORDER BY 1").fetchall()
 
 
 def _schema(file: Path) -> list[str]:

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -30,7 +31,7 @@ sys.exit(2)
 
 
 def overhead(client: Client, folder: Path, rounds: int) -> Target:
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "subprocess.run": partial(subprocess.run, ["true"], cwd=folder, capture_output=True),
         "terminal_exec": partial(client.call, "terminal_exec", command="true", shell="bash"),
     }
