@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,9 @@ import click
 from rich.console import Console
 from rich.padding import Padding
 
+from reflexion.cli.dashboard import no_open_option, port_option, serve
 from reflexion.cli.generate import draw_generated
+from reflexion.cli.options import treat_termination_as_interrupt
 from reflexion.cli.output import console, heading, plain
 from reflexion.cli.query import draw_recalled
 from reflexion.service.recall import Recalled
@@ -57,21 +60,40 @@ def demo_settings(folder: Path) -> dict[str, Any]:
 
 
 @click.command()
-def demo() -> None:
+@click.option("--dashboard", is_flag=True, help="Open the dashboard on a sample store instead.")
+@port_option
+@no_open_option
+def demo(dashboard: bool, port: int, no_open: bool) -> None:
     """Watch a failure become a lesson, in a throwaway store. No key is needed."""
-    import anyio
-
+    if (port or no_open) and not dashboard:
+        raise click.UsageError("--port and --no-open go with --dashboard.")
     with tempfile.TemporaryDirectory(
         prefix="reflexion-demo-", ignore_cleanup_errors=True
     ) as temporary:
-        folder = Path(temporary, "shop")
-        folder.mkdir()
-        try:
-            anyio.run(_with_server, console(), folder)
-        except* ReflexionError as group:
-            while isinstance(error := group.exceptions[0], ExceptionGroup):
-                group = error
-            raise error from None
+        if dashboard:
+            _show_sample(Path(temporary), port, no_open=no_open)
+        else:
+            _show_tour(Path(temporary, "shop"))
+
+
+def _show_sample(folder: Path, port: int, *, no_open: bool) -> None:
+    from reflexion.service.sample.building import sample_workspace
+
+    treat_termination_as_interrupt()
+    with suppress(KeyboardInterrupt), sample_workspace(folder) as workspace:
+        serve(workspace, port, no_open=no_open, is_sample=True)
+
+
+def _show_tour(folder: Path) -> None:
+    import anyio
+
+    folder.mkdir()
+    try:
+        anyio.run(_with_server, console(), folder)
+    except* ReflexionError as group:
+        while isinstance(error := group.exceptions[0], ExceptionGroup):
+            group = error
+        raise error from None
 
 
 async def _with_server(out: Console, folder: Path) -> None:

@@ -5,23 +5,39 @@ from rich.console import Console
 from rich.table import Table
 
 from reflexion.cli import options
-from reflexion.cli.output import bar, counted, emit, grid, heading, plain
+from reflexion.cli.output import bar, columns, counted, emit, grid, heading, plain
+from reflexion.service.prometheus import prometheus_text
 from reflexion.service.stats import Stats, StatsRequest, stats
+from reflexion.service.trend import Period, Trend
 
 
 @click.command("stats")
 @click.option("--since", help="A span such as 7d, 12h or 2w, or a date such as 2026-01-31.")
+@click.option(
+    "--by",
+    type=click.Choice(["day", "week"]),
+    help="The trend's step. Default, with --since: day for up to a month, else week.",
+)
 @options.project
 @options.scope
 @options.as_json
-def stats_command(as_json: bool, **arguments: object) -> None:
+@click.option("--prometheus", is_flag=True, help="Print the figures as Prometheus text.")
+def stats_command(as_json: bool, prometheus: bool, **arguments: object) -> None:
     """Count what was learned, and how often failures repeat."""
-    emit(stats(options.open_workspace(), StatsRequest.parse(arguments)), as_json, _draw)
+    if as_json and prometheus:
+        raise click.UsageError("Choose --json or --prometheus, not both.")
+    figures = stats(options.open_workspace(), StatsRequest.parse(arguments))
+    if prometheus:
+        # As bytes, since the format is UTF-8 with bare newlines whatever the console's is.
+        click.echo(prometheus_text(figures).encode(), nl=False)
+    else:
+        emit(figures, as_json, _draw)
 
 
 def _draw(out: Console, stats: Stats) -> None:
     if not (stats.total_reflections or stats.total_failures or stats.finished_tasks):
-        out.print(plain(f"Nothing is stored for {stats.project or 'any project'} yet."))
+        span = "in this span" if stats.trend else "yet"
+        out.print(plain(f"Nothing is stored for {stats.project or 'any project'} {span}."))
         out.print("`reflexion generate` stores a failure; `--scope all` counts every project.")
         return
     tokens = stats.tokens
@@ -44,6 +60,8 @@ def _draw(out: Console, stats: Stats) -> None:
             ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}"),
         )
     )
+    if stats.trend:
+        _draw_trend(out, stats.trend)
     _draw_bars(out, "Root causes", stats.by_root_cause)
     _draw_bars(out, "Roles", stats.by_role)
     if stats.top_lessons:
@@ -57,6 +75,34 @@ def _successes(stats: Stats) -> str | None:
     rate = f"{stats.success_rate:.0%} of {counted(stats.finished_tasks, 'finished task')}"
     attempts = stats.attempts_per_success
     return f"{rate}, attempts per success {attempts:g}" if attempts else rate
+
+
+def _draw_trend(out: Console, trend: Trend) -> None:
+    heading(out, f"By {trend.by}")
+    table = columns(
+        "From", "Tasks", "Success", "Attempts", "Failures", "Repeats", "Lessons", "Tokens"
+    )
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for period in trend.periods:
+        table.add_row(str(period.start), *_cells(period))
+    if trend.earlier and trend.later:
+        table.add_row("Earlier half", *_cells(trend.earlier), style="bold")
+        table.add_row("Later half", *_cells(trend.later), style="bold")
+    out.print(table)
+
+
+def _cells(period: Period) -> list[str]:
+    figures = [
+        (period.finished_tasks, ","),
+        (period.success_rate, ".0%"),
+        (period.attempts_per_success, ".2f"),
+        (period.failures, ","),
+        (period.repeat_rate, ".0%"),
+        (period.reflections, ","),
+        (period.input_tokens + period.output_tokens, ","),
+    ]
+    return ["-" if value is None else format(value, form) for value, form in figures]
 
 
 def _draw_bars(out: Console, title: str, counts: dict[str, int]) -> None:

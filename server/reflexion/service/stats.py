@@ -11,7 +11,16 @@ from reflexion.service.consulting import calls_today
 from reflexion.service.messages import Result, ScopedRequest
 from reflexion.service.mining import Pattern
 from reflexion.service.surveys import offers, survey
-from reflexion.service.workspace import Workspace
+from reflexion.service.trend import (
+    Step,
+    Trend,
+    attempts_per_success,
+    repeat_rate,
+    success_rate,
+    trend_of,
+)
+from reflexion.service.workspace import Project, Workspace
+from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now
 
 TOP_LESSONS = 5
@@ -39,6 +48,7 @@ Moment = Annotated[datetime, BeforeValidator(read_moment), WithJsonSchema({"type
 
 class StatsRequest(ScopedRequest):
     since: Moment | None = Field(None, description="Such as 7d, 12h or 2026-01-31.")
+    by: Step | None = None
 
 
 class Tokens(Model):
@@ -63,45 +73,63 @@ class Stats(Result):
     repeat_rate: float = Field(description="Share of failures that already had a reflection.")
     success_rate: float | None = Field(description="Of finished tasks; null if there is none.")
     attempts_per_success: float | None
+    successes_by_attempts: dict[str, int]
     finished_tasks: int = Field(description="Succeeded, abandoned or out of attempts.")
     tokens: Tokens
     patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
+    trend: Trend | None = Field(description="Given with `since` or `by`.")
 
 
 def stats(workspace: Workspace, request: StatsRequest) -> Stats:
-    project = workspace.project(request.project)
-    store, settings, scope = workspace.store, project.settings, project.within(request.scope)
+    store, project = workspace.store, workspace.project(request.project)
+    scope, floor = project.within(request.scope), project.settings.min_confidence
+    patterns = survey(store, scope, min_confidence=floor)
+    with_trend = bool(request.since or request.by)
+    counted = count(store, project, request, patterns, with_trend=with_trend)
+    return counted.model_copy(update={"notes": [*counted.notes, *offers(patterns)[:OFFERS]]})
+
+
+def count(
+    store: Store,
+    project: Project,
+    request: StatsRequest,
+    patterns: list[Pattern],
+    *,
+    with_trend: bool,
+) -> Stats:
+    """The figures as the store had them at one moment. It mines nothing."""
+    settings, scope = project.settings, project.within(request.scope)
     figures = store.figures(scope, request.since)
-    by_state = dict.fromkeys(map(str, State), 0) | figures.reflections_by("state")
-    failures, repeats = figures.failures()
-    calls, input_tokens, output_tokens = figures.tokens()
-    finished, succeeded, attempts = store.tasks.outcomes(project=scope, since=request.since)
-    patterns = survey(store, scope, min_confidence=settings.min_confidence)
-    return Stats(
-        project=scope,
-        total_reflections=sum(by_state.values()),
-        avg_confidence=round(figures.mean_confidence(), 3),
-        by_root_cause=figures.reflections_by("root_cause"),
-        by_role=figures.reflections_by("role"),
-        by_state=by_state,
-        by_outcome=figures.reflections_by("outcome"),
-        top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
-        total_failures=failures,
-        pending_failures=store.failures.count_pending(project=scope, since=request.since),
-        repeat_rate=round(repeats / failures, 3) if failures else 0,
-        success_rate=round(succeeded / finished, 3) if finished else None,
-        attempts_per_success=round(attempts / succeeded, 2) if succeeded else None,
-        finished_tasks=finished,
-        tokens=Tokens(
-            input=input_tokens,
-            output=output_tokens,
-            calls=calls,
-            calls_today=calls_today(store),
-            daily_calls=settings.daily_calls,
-        ),
-        patterns=_distribution(patterns),
-        notes=[*project.notes, *offers(patterns)[:OFFERS]],
-    )
+    with store.db.snapshot():
+        activity = figures.activity()
+        trend, notes = trend_of(figures, request.by) if with_trend else (None, [])
+        return Stats(
+            project=scope,
+            total_reflections=activity.reflections,
+            avg_confidence=round(figures.mean_confidence(), 3),
+            by_root_cause=figures.reflections_by("root_cause"),
+            by_role=figures.reflections_by("role"),
+            by_state=dict.fromkeys(map(str, State), 0) | figures.reflections_by("state"),
+            by_outcome=figures.reflections_by("outcome"),
+            top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
+            total_failures=activity.failures,
+            pending_failures=figures.pending_failures(),
+            repeat_rate=repeat_rate(activity) or 0,
+            success_rate=success_rate(activity),
+            attempts_per_success=attempts_per_success(activity),
+            successes_by_attempts=figures.successes_by_attempts(),
+            finished_tasks=activity.finished,
+            tokens=Tokens(
+                input=activity.input_tokens,
+                output=activity.output_tokens,
+                calls=activity.calls,
+                calls_today=calls_today(store),
+                daily_calls=settings.daily_calls,
+            ),
+            patterns=_distribution(patterns),
+            trend=trend,
+            notes=[*project.notes_on(request.scope), *notes],
+        )
 
 
 def _distribution(patterns: list[Pattern]) -> dict[str, int]:

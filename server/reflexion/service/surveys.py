@@ -4,37 +4,53 @@ from reflexion.service.budget import clip
 from reflexion.service.mining import EVERY_PROJECT, Pattern, mine_store
 from reflexion.service.workspace import Project
 from reflexion_store import Store
-from reflexion_store.records import PatternStatus, Survey
+from reflexion_store.records import PatternStatus, Survey, new_id
 
 SMALL_STORE = 1000
 """Up to here, mining is quick enough to be done in passing."""
 STALE_GROWTH = 0.02
 
 
+def kept_survey(store: Store, scope: str | None) -> Survey | None:
+    return store.surveys.get(scope or EVERY_PROJECT)
+
+
+def patterns_of(kept: Survey | None) -> list[Pattern]:
+    return [Pattern.model_validate(pattern) for pattern in kept.patterns] if kept else []
+
+
 def last_survey(store: Store, scope: str | None) -> list[Pattern]:
     """The patterns as they were last mined, at once."""
-    survey = store.surveys.get(scope or EVERY_PROJECT)
-    return [Pattern.model_validate(pattern) for pattern in survey.patterns] if survey else []
+    return patterns_of(kept_survey(store, scope))
+
+
+def is_stale(kept: Survey | None, occurrences: int) -> bool:
+    """A large store's patterns may lag by 2% of its reflections."""
+    return _has_grown(kept, occurrences, 0 if occurrences <= SMALL_STORE else STALE_GROWTH)
 
 
 def survey(store: Store, scope: str | None, *, min_confidence: float) -> list[Pattern]:
-    """The current patterns. In a large store they may lag by 2% of its reflections."""
-    occurrences = store.occurrences.count(project=scope)
-    if not _is_stale(store, scope, occurrences, exact=occurrences <= SMALL_STORE):
-        return last_survey(store, scope)
-    patterns = mine_store(store, scope, min_confidence=min_confidence).patterns
+    """The current patterns, which are mined if the last ones are stale."""
+    kept, occurrences = kept_survey(store, scope), store.occurrences.count(project=scope)
+    if not is_stale(kept, occurrences):
+        return patterns_of(kept)
     key = scope or EVERY_PROJECT
+    # A discard takes this claim too, so what was edited or forgotten meanwhile is not written back.
+    claim = Survey(id=new_id("s"), project=key, occurrences=occurrences, patterns=[])
+    store.surveys.add(claim)
+    patterns = mine_store(store, scope, min_confidence=min_confidence).patterns
     dumped = [pattern.model_dump(mode="json") for pattern in patterns]
     with store.transaction():
-        store.surveys.delete([key])
-        store.surveys.add(Survey(id=key, project=key, occurrences=occurrences, patterns=dumped))
+        if store.surveys.get(claim.id):
+            store.surveys.delete([key], by="project")
+            store.surveys.add(claim.model_copy(update={"id": key, "patterns": dumped}))
     return patterns
 
 
 def discard_surveys(store: Store, project: str) -> None:
     """After any change but a new occurrence: a decision, an edit, a retirement, a deletion."""
-    every = [each.id for each in store.surveys.all()] if project == EVERY_PROJECT else []
-    store.surveys.delete([project, EVERY_PROJECT, *every])
+    every = [each.project for each in store.surveys.all()] if project == EVERY_PROJECT else []
+    store.surveys.delete([project, EVERY_PROJECT, *every], by="project")
 
 
 def offers(patterns: list[Pattern]) -> list[str]:
@@ -54,14 +70,14 @@ def offers_after_writing(store: Store, project: Project, reflection_id: str) -> 
     occurrences = store.occurrences.count(project=project.name)
     if occurrences > SMALL_STORE:
         return []
-    if _is_stale(store, project.name, occurrences, exact=False):
+    kept = kept_survey(store, project.name)
+    if _has_grown(kept, occurrences, STALE_GROWTH):
         patterns = survey(store, project.name, min_confidence=project.settings.min_confidence)
     else:
-        patterns = last_survey(store, project.name)
+        patterns = patterns_of(kept)
     return offers(sorted(patterns, key=lambda each: reflection_id not in each.reflection_ids))[:1]
 
 
-def _is_stale(store: Store, scope: str | None, occurrences: int, *, exact: bool) -> bool:
-    last = store.surveys.get(scope or EVERY_PROJECT)
-    surveyed = last.occurrences if last else 0
-    return abs(occurrences - surveyed) > (0 if exact else surveyed * STALE_GROWTH)
+def _has_grown(kept: Survey | None, occurrences: int, share: float) -> bool:
+    surveyed = kept.occurrences if kept else 0
+    return abs(occurrences - surveyed) > surveyed * share

@@ -1,11 +1,43 @@
-"""Counts and sums across the tables, for one project or all, and for all time or since a moment."""
+"""Counts and sums across the tables, for one project or all, and for all time or a span of it.
 
-from dataclasses import dataclass
+Each is read from an index alone, which is what keeps a large store's dashboard quick.
+"""
+
+from collections import Counter
+from dataclasses import astuple, dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from reflexion_store.database import Database, Row
 from reflexion_store.tables.table import Where
+
+_TIMES = {
+    "failures": "created_at",
+    "reflections": "created_at",
+    "model_calls": "created_at",
+    "tasks": "finished_at",
+}
+"""The column by which each table's rows fall into a span."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What happened in a span. The activities of two spans add up."""
+
+    reflections: int = 0
+    failures: int = 0
+    repeats: int = 0
+    finished: int = 0
+    succeeded: int = 0
+    attempts: int = 0
+    """Of the tasks that succeeded."""
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Activity") -> "Activity":
+        return Activity(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -13,33 +45,59 @@ class Figures:
     db: Database
     project: str | None
     since: datetime | None
+    until: datetime | None = None
+
+    def activity(self) -> Activity:
+        sums = {
+            "reflections": "COUNT(*) AS reflections",
+            "failures": "COUNT(*) AS failures, SUM(repeated) AS repeats",
+            "model_calls": "COUNT(*) AS calls, SUM(input_tokens) AS input_tokens,"
+            " SUM(output_tokens) AS output_tokens",
+            "tasks": "COUNT(*) AS finished,"
+            " COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
+            " SUM(CASE WHEN status = 'succeeded' THEN attempts END) AS attempts",
+        }
+        wheres = {table: self._where(table) for table in sums}
+        parts = (
+            f"(SELECT {sums[table]} FROM {table} WHERE {where.sql}) AS of_{table}"
+            for table, where in wheres.items()
+        )
+        params = [param for where in wheres.values() for param in where.params]
+        [row] = self.db.rows(f"SELECT * FROM {', '.join(parts)}", params)
+        return Activity(**{name: int(value or 0) for name, value in row.items()})
+
+    def extent(self) -> tuple[datetime, datetime] | None:
+        """When the first and the last of that activity happened."""
+        times = [
+            datetime.fromisoformat(row["moment"])
+            for table, time in _TIMES.items()
+            for order in ("ASC", "DESC")
+            for row in self._rows(f"{time} AS moment", table, f"ORDER BY {time} {order} LIMIT 1")
+        ]
+        return (min(times), max(times)) if times else None
 
     def reflections_by(
         self, column: Literal["root_cause", "role", "state", "outcome"]
     ) -> dict[str, int]:
         """Counts, largest first. A success has no root cause, and is left out of that count."""
-        where = self._where.also("outcome <> 'success'") if column == "root_cause" else self._where
-        rows = self.db.rows(
-            f"SELECT {column} AS name, COUNT(*) AS n FROM reflections WHERE {where.sql}"
-            f" GROUP BY {column} ORDER BY n DESC, name",
-            where.params,
-        )
-        return {row["name"]: row["n"] for row in rows}
+        counts: Counter[str] = Counter()
+        for kind in self._kinds:
+            if column != "root_cause" or kind["outcome"] != "success":
+                counts[kind[column]] += kind["n"]
+        return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
     def roles(self) -> list[Row]:
         """Each role with its count of reflections and its latest cycle, the busiest first."""
-        return self.db.rows(
-            "SELECT role, COUNT(DISTINCT reflection_id) AS reflections, MAX(cycle) AS cycle"
-            f" FROM occurrences WHERE {self._where.sql} GROUP BY role ORDER BY 2 DESC, role",
-            self._where.params,
-        )
+        columns = "role, COUNT(DISTINCT reflection_id) AS reflections, MAX(cycle) AS cycle"
+        return self._rows(columns, "occurrences", "GROUP BY role ORDER BY 2 DESC, role")
 
     def mean_confidence(self) -> float:
-        return float(self._one("AVG(confidence) AS mean", "reflections")["mean"] or 0)
+        count = sum(kind["n"] for kind in self._kinds)
+        return float(sum(kind["confidence"] for kind in self._kinds) / count) if count else 0
 
     def top_lessons(self, limit: int, *, min_confidence: float) -> list[str]:
         """The lessons drawn most often, then the verified ones, then the most confident."""
-        where = self._where.also("state <> 'retired' AND confidence >= ?", min_confidence)
+        where = self._scanning().also("state <> 'retired' AND confidence >= ?", min_confidence)
         rows = self.db.rows(
             f"SELECT lesson FROM reflections WHERE {where.sql} ORDER BY occurrences DESC,"
             f" state = 'verified' DESC, confidence DESC, created_at DESC LIMIT {limit:d}",
@@ -49,19 +107,67 @@ class Figures:
 
     def failures(self) -> tuple[int, int]:
         """How many failures there are, and how many of them were repeats."""
-        row = self._one("COUNT(*) AS n, SUM(repeated) AS repeats", "failures")
-        return row["n"], int(row["repeats"] or 0)
+        activity = self.activity()
+        return activity.failures, activity.repeats
 
-    def tokens(self) -> tuple[int, int, int]:
-        """Calls to a model, their input tokens and their output tokens."""
-        sums = "COUNT(*) AS n, SUM(input_tokens) AS input, SUM(output_tokens) AS output"
-        row = self._one(sums, "model_calls")
-        return row["n"], int(row["input"] or 0), int(row["output"] or 0)
+    def pending_failures(self) -> int:
+        # In the order of ids the two indexes merge, where NOT EXISTS would seek once for each row.
+        where = self._scanning()
+        [row] = self.db.rows(
+            f"SELECT COUNT(*) AS n FROM (SELECT id FROM failures WHERE {where.sql}"
+            " EXCEPT SELECT failure_id FROM occurrences ORDER BY 1 LIMIT 2147483647) AS pending",
+            where.params,
+        )
+        return int(row["n"])
 
-    @property
-    def _where(self) -> Where:
-        return Where.of(project=self.project, since=self.since)
+    def successes_by_attempts(self) -> dict[str, int]:
+        ending = "AND status = 'succeeded' GROUP BY attempts ORDER BY attempts"
+        rows = self._rows("attempts, COUNT(*) AS n", "tasks", ending)
+        return {str(row["attempts"]): row["n"] for row in rows}
 
-    def _one(self, columns: str, table: str) -> Row:
-        where = self._where
-        return self.db.rows(f"SELECT {columns} FROM {table} WHERE {where.sql}", where.params)[0]
+    def projects(self) -> list[str]:
+        """Those with anything to show, found by hopping from each to the next in an index."""
+        return sorted(
+            {
+                row["name"]
+                for table in ("reflections", "failures", "tasks", "runs", "reviews")
+                for row in self.db.rows(
+                    f"WITH RECURSIVE hops (name) AS (SELECT MIN(project) FROM {table} UNION ALL"
+                    f" SELECT (SELECT MIN(project) FROM {table} WHERE project > hops.name)"
+                    " FROM hops WHERE hops.name IS NOT NULL)"
+                    " SELECT name FROM hops WHERE name IS NOT NULL"
+                )
+            }
+        )
+
+    @cached_property
+    def _kinds(self) -> list[Row]:
+        """Every count of reflections, in one pass."""
+        kind = "project, outcome, state, root_cause, role"
+        where = self._within(Where.of(project=self.project), "created_at || ''")
+        return self.db.rows(
+            f"SELECT {kind}, COUNT(*) AS n, SUM(confidence) AS confidence FROM reflections"
+            f" WHERE {where.sql} GROUP BY {kind}",
+            where.params,
+        )
+
+    def _rows(self, columns: str, table: str, ending: str) -> list[Row]:
+        where = self._where(table)
+        sql = f"SELECT {columns} FROM {table} WHERE {where.sql} {ending}"
+        return self.db.rows(sql, where.params)
+
+    def _where(self, table: str) -> Where:
+        time = _TIMES.get(table, "created_at")
+        where = Where.of(project=self.project)
+        if time == "finished_at" and not self.since:
+            where = where.also("finished_at >= ''")
+        return self._within(where, time)
+
+    def _scanning(self) -> Where:
+        """As expressions, the conditions leave the planner on the index that gives the order."""
+        where = Where().also("project || '' = ?", self.project) if self.project else Where()
+        return self._within(where, "created_at || ''")
+
+    def _within(self, where: Where, time: str) -> Where:
+        where = where.also(f"{time} >= ?", self.since) if self.since else where
+        return where.also(f"{time} < ?", self.until) if self.until else where

@@ -1,0 +1,1 @@
+"""The dashboard: a page on loopback that shows what was learned, and lets a person correct it."""

@@ -1,0 +1,58 @@
+"""Serves the dashboard on a loopback port."""
+
+import errno
+import secrets
+import socket
+from contextlib import closing
+
+import uvicorn
+
+from reflexion.dashboard.app import create_app
+from reflexion.dashboard.guard import Guard
+from reflexion.dashboard.surveyor import Surveyor
+from reflexion.service.workspace import Workspace
+from reflexion_store import ReflexionError
+
+LOOPBACK = "127.0.0.1"
+GRACE_S = 2
+
+
+class Dashboard:
+    """It listens from the moment that it is made, so its URL can be opened before `run`."""
+
+    def __init__(self, workspace: Workspace, port: int = 0, *, is_sample: bool = False) -> None:
+        self._socket = _listen(port)
+        port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
+        self.url = f"http://{LOOPBACK}:{port}/?token={token}"
+        self._surveyor = Surveyor(workspace)
+        config = uvicorn.Config(
+            Guard(create_app(workspace, self._surveyor, is_sample=is_sample), token, port),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # A page's address holds the token.
+            proxy_headers=False,
+            timeout_graceful_shutdown=GRACE_S,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until `stop` is called or, on the main thread, a signal comes."""
+        with self._socket, closing(self._surveyor):
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        reason = (
+            "another program has it" if error.errno == errno.EADDRINUSE else "it is not allowed"
+        )
+        raise ReflexionError(
+            f"Cannot listen on port {port}: {reason}. Choose another with --port, or leave that "
+            "out to get a free one."
+        ) from None

@@ -1,0 +1,31 @@
+// Numbers, names and times, as people read them.
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const RELATIVE = new Intl.RelativeTimeFormat("en");
+const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
+const DATE = new Intl.DateTimeFormat("en", { dateStyle: "medium" });
+
+export const NONE = "–";
+
+export const number = (value) => (value == null ? NONE : value.toLocaleString("en"));
+export const compact = (value) => COMPACT.format(value);
+export const percent = (share) => (share == null ? NONE : `${Math.round(share * 100)}%`);
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
+export const day = (date) => DAY.format(new Date(date));
+
+/** `api_misuse` as "API misuse". */
+export function words(name) {
+  const text = name.replaceAll("_", " ").replace(/^api\b/, "API");
+  return text[0].toUpperCase() + text.slice(1);
+}
+
+export function ago(moment) {
+  const minutes = Math.floor((Date.now() - new Date(moment)) / 60_000);
+  const hours = Math.floor(minutes / 60);
+  if (minutes < 1) return "just now";
+  if (hours < 1) return RELATIVE.format(-minutes, "minute");
+  if (hours < 24) return RELATIVE.format(-hours, "hour");
+  if (hours < 24 * 14) return RELATIVE.format(-Math.floor(hours / 24), "day");
+  return DATE.format(new Date(moment));
+}

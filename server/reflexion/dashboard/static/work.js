@@ -1,0 +1,66 @@
+// Runs, reviews and buffers, which several tabs show.
+
+import { h } from "./dom.js";
+import { counted, duration, words } from "./format.js";
+import { badge, folded, meta, output, time } from "./parts.js";
+import { href } from "./route.js";
+
+const SIGNALS = {
+  test_pass: ({ count }) => (count ? `${count} passed` : "tests passed"),
+  test_fail: ({ count }) => `${count} failed`,
+  lint_error: ({ count }) => counted(count, "finding"),
+  build_success: () => "built",
+  build_failure: () => "build failed",
+  coverage_delta: ({ percent }) => `${percent}% covered`,
+  perf_metric: ({ name, value, unit }) => `${name} ${value} ${unit ?? ""}`,
+};
+
+export const heat = ({ score, tier }) =>
+  h(`span.badge.heat.${tier}`, { title: "Heat, from 0 to 1" }, `${words(tier)} ${score.toFixed(2)}`);
+
+export const runLine = ({ run, heat: score }) =>
+  h(
+    "div.run",
+    h("code", run.command),
+    meta(
+      run.signals.map((signal) => SIGNALS[signal.type](signal)),
+      run.timedOut ? "timed out" : `exit ${run.exitCode ?? "unknown"}`,
+      duration(run.durationMs),
+      heat(score),
+    ),
+  );
+
+export const storyLink = (id, text) => h("a.text", { href: href(`/reflections/${id}`) }, text);
+
+export const taskLink = (task) => h("a.text", { href: href(`/task/${task.id}`) }, task.goal);
+
+export const buffer = (entries) =>
+  h(
+    "ol.buffer",
+    entries.map((entry) => h("li", entry.split("\n").map(bufferLine))),
+  );
+
+function bufferLine(line) {
+  const [, label, text] = line.match(/^(Attempt \d+|Failed|Why|Lesson|Next): (.*)/) ?? [];
+  return label ? h("p", h("b", `${label}: `), text) : h("p", line);
+}
+
+export function reviewItem({ review, corrections }) {
+  const plan = folded("The plan", output(review.plan));
+  plan.id = `plan-${review.id}`;
+  return h(
+    "li",
+    h("div.spread", h("strong", review.gate), badge(review.verdict)),
+    h("p.text", review.reasoning),
+    corrections.map(({ priority, issue, recommendation, targetAgent }) =>
+      h(
+        "div.correction",
+        meta(badge(priority, priority === "critical" ? "bad" : "plain"), targetAgent),
+        h("p.text", issue),
+        h("p.text.muted", recommendation),
+      ),
+    ),
+    meta(`round ${review.iteration}`, review.role, time(review.createdAt)),
+    plan,
+  );
+}
