@@ -127,17 +127,24 @@ def _best(store: Store, project: Project, request: QueryRequest, hits: list[Hit]
     """Each lesson once, in the order of the hits, without those that another hit supersedes."""
     links = store.links.among((hit.subject_id for hit in hits), by="from_id")
     superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
-    supported = {link.from_id: link.to_id for link in links if link.type is LinkType.SUPPORTS}
+    stands_for = [(hit.subject_id, hit.subject_id) for hit in hits]
+    stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
+    lessons = {
+        lesson.id: lesson
+        for lesson in store.lessons.among(lesson_id for _, lesson_id in stands_for)
+        if project.can_read(lesson, request.scope)
+    }
+    lesson_of = {subject: lessons[key] for subject, key in stands_for if key in lessons}
     by_id: dict[str, _Advice] = {}
     for hit in hits:
-        for advice in _advice(store, project, request, hit, supported.get(hit.subject_id)):
+        for advice in _advice(store, project, request, hit, lesson_of.get(hit.subject_id)):
             if not (advice.match.id in superseded and advice.match.state is State.DISPUTED):
                 by_id.setdefault(advice.match.id, advice)
     return list(by_id.values())
 
 
 def _advice(
-    store: Store, project: Project, request: QueryRequest, hit: Hit, lesson_id: str | None
+    store: Store, project: Project, request: QueryRequest, hit: Hit, lesson: Lesson | None
 ) -> Iterator[_Advice]:
     """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
     reflection = store.reflections.get(hit.subject_id)
@@ -147,8 +154,7 @@ def _advice(
             return  # Passing the filter would tell of another project's reflection.
         reflection = None
     own = _advice_of(store, reflection, hit) if reflection and in_scope else None
-    lesson = store.lessons.get(lesson_id or hit.subject_id) if lesson_id or not own else None
-    if lesson and project.can_read(lesson, request.scope):
+    if lesson:
         match = Match(
             id=lesson.id,
             task_id=own and own.match.task_id,
@@ -157,9 +163,7 @@ def _advice(
             root_cause=reflection.root_cause if reflection else RootCause.OTHER,
             confidence=1,
             state=State.VERIFIED,
-            occurrences=len(members_of(store, project, lesson))
-            if project.is_confined
-            else store.links.count(to_id=lesson.id),
+            occurrences=_count_members(store, project, lesson),
         )
         if own and lesson_key(own.lesson) == lesson_key(lesson.text):
             yield _Advice(match, lesson.text, own.approach, own.to_avoid)
@@ -173,6 +177,12 @@ def members_of(store: Store, project: Project, lesson: Lesson) -> list[Reflectio
     """The reflections that support a lesson, as far as the caller may read them."""
     members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
     return [each for each in members if project.within("all") in (None, each.project)]
+
+
+def _count_members(store: Store, project: Project, lesson: Lesson) -> int:
+    if project.is_confined and lesson.is_global:
+        return len(members_of(store, project, lesson))
+    return store.links.count(to_id=lesson.id)
 
 
 def _advice_of(store: Store, reflection: Reflection, hit: Hit) -> _Advice:
