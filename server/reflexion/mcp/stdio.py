@@ -13,8 +13,10 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from reflexion import terminal
+from reflexion.mcp.hook_tool import PLUGIN_INSTRUCTIONS, hook_tool
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
+from reflexion.service.settings import is_plugin
 from reflexion.service.workspace import Workspace
 from reflexion_store import ReflexionError
 
@@ -25,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def serve(workspace: Workspace) -> NoReturn:
-    server = Handlers(tools_for(workspace.settings), lambda _: workspace).server()
+    server = _server(workspace)
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: _leave())
@@ -36,6 +38,15 @@ def serve(workspace: Workspace) -> NoReturn:
     except* OSError:
         pass  # The client closed its end while we were writing.
     _leave()
+
+
+def _server(workspace: Workspace) -> Server[object]:
+    tools = tools_for(workspace.settings)
+    if not is_plugin():
+        return Handlers(tools, lambda _: workspace).server()
+    server = Handlers([*tools, hook_tool()], lambda _: workspace).server()
+    server.instructions = PLUGIN_INSTRUCTIONS
+    return server
 
 
 async def _run(server: Server[object]) -> None:

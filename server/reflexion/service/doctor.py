@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from reflexion import terminal
+from reflexion.service.budget import clip
 from reflexion.service.consulting import backend_for, calls_today
+from reflexion.service.conversations.conversation import last_capture
 from reflexion.service.messages import Result
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion_prompts import ModelError
@@ -34,6 +36,7 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
         ("embeddings", _embeddings),
         ("model", _model),
         ("shell", _shell),
+        ("last capture", _last_capture),
         *more,
     ]
     findings = []
@@ -106,3 +109,12 @@ def _shell(workspace: Workspace) -> tuple[Health, str]:
         return "ok", "off: no command is run"
     shell = terminal.find_shell()
     return "ok", f"{shell.path}, {terminal.shell_version(shell)}"
+
+
+def _last_capture(workspace: Workspace) -> tuple[Health, str]:
+    memo = last_capture(workspace.store)
+    failure = memo and workspace.store.failures.get(memo.subject)
+    if not memo or not failure:
+        return "ok", "none: no hook has stored a failure lately"
+    moment, command = memo.created_at.astimezone(), " ".join((failure.command or "").split())
+    return "ok", f"{moment:%Y-%m-%d %H:%M}, `{clip(command, 60)}` in {memo.project} ({failure.id})"

@@ -1,18 +1,23 @@
 """Watches a failing check until it passes, and decides whether what happened between was a fix."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.intake import Intake
 from reflexion.service.states import credit
 from reflexion_store import Store
-from reflexion_store.records import Change, Check, Failure, Fix, Run
+from reflexion_store.records import Change, Check, Failure, Fix, Memo, Run
 
 MAX_FAILURES_WATCHED = 5
 """One check can fail in several ways before it passes. The pass is credited to the latest few."""
+MAX_CHECKS_WATCHED = 100
+"""In a project. Most commands that fail are never run again, and each holds a snapshot."""
 MAX_COMMANDS = 5
 MAX_FILES = 20
+
+_DELEGATE = "delegate"
 
 
 @dataclass(frozen=True)
@@ -73,15 +78,23 @@ class Watch:
                 snapshot=snapshot,
             )
         )
+        if (watched := self.store.checks.count(project=self.project)) > MAX_CHECKS_WATCHED:
+            kept = MAX_CHECKS_WATCHED // 2
+            stale = self.store.checks.latest(watched, offset=kept, project=self.project)
+            self.store.checks.delete(check.id for check in stale)
+            self.store.changes.drop_unwatched()
 
-    def passed(self, run: Run, *, tests: int | None) -> Resolution | None:
-        """None if it was not failing. The tree is read before the write lock is taken."""
+    def passed(self, run: Run, *, tests: int | None, until: datetime | None) -> Resolution | None:
+        """None if it was not failing. What an agent did after `until` cannot have made it pass.
+
+        The tree is read before the write lock is taken.
+        """
         checks = self.failing()
         if not checks:
             return None
-        fixes = [self._fix(check, run) for check in checks]
+        fixes = [self._fix(check, run, until) for check in checks]
         last = checks[-1]
-        doubt = self._doubt(last, tests)
+        doubt = self._doubt(last, tests, until)
         is_flaky = not doubt and fixes[-1] is not None and _is_empty(fixes[-1])
         with self.store.transaction():
             if not self.store.checks.delete(check.id for check in checks):
@@ -103,18 +116,20 @@ class Watch:
                     )
         return Resolution(last.failure_id, fixes[-1], list(dict.fromkeys(verified)))
 
-    def _doubt(self, check: Check, tests: int | None) -> str | None:
+    def _doubt(self, check: Check, tests: int | None, until: datetime | None) -> str | None:
         if tests is not None and tests < check.tests:
             return f"Only {tests} of the {check.tests} tests ran."
-        if any(
-            change.agent != self.agent and self._touches(change) for change in self._since(check)
-        ):
+        if until and until < check.created_at:
+            return "The run that passed began before the failure."
+        team = self._team(check)
+        if any(each.agent not in team and self._touches(each) for each in self._since(check)):
             return "Another agent was changing the same folder."
         return None
 
-    def _fix(self, check: Check, run: Run) -> Fix | None:
+    def _fix(self, check: Check, run: Run, until: datetime | None) -> Fix | None:
         """What this agent changed since the failure, which may be nothing. None if unknown."""
-        own = [change for change in self._since(check) if change.agent == self.agent]
+        team, until = self._team(check), until or run.created_at
+        own = [c for c in self._since(check) if c.agent in team and c.created_at <= until]
         commands = list(dict.fromkeys(change.command for change in own if change.command))
         edited = list(dict.fromkeys(change.path for change in own if not change.command))
         # What the passing run wrote itself, such as a report, is not what made it pass.
@@ -134,6 +149,11 @@ class Watch:
             diff=changes.diff if changes else "",
         )
 
+    def _team(self, check: Check) -> set[str]:
+        """This agent, and those that it sent to work after it had seen the failure."""
+        sent = self.store.memos.all(conversation=self.agent, kind=_DELEGATE, since=check.created_at)
+        return {self.agent, *(memo.subject for memo in sent)}
+
     def _since(self, check: Check) -> list[Change]:
         changes = self.store.changes.all(project=self.project, since=check.created_at)
         return [change for change in changes if change.command != self.command]
@@ -147,6 +167,14 @@ def note_change(store: Store, change: Change) -> None:
     """Keep an edit or a command for as long as some failing check could turn out to need it."""
     if store.checks.count(project=change.project):
         store.changes.add(change)
+
+
+def note_delegation(store: Store, project: str, *, sender: str, delegate: str) -> None:
+    """What the delegate changes from now on is the sender's work, not an intruder's."""
+    if store.checks.count(project=project, agent=sender):
+        store.memos.add(
+            Memo(project=project, conversation=sender, kind=_DELEGATE, subject=delegate)
+        )
 
 
 def _is_empty(fix: Fix) -> bool:

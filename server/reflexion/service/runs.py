@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -24,15 +24,16 @@ RETENTION = timedelta(days=30)
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """Who is working. Two agents differ in their role, their conversation or both."""
+    """Who is working. Two agents differ in their role, conversation or subagent."""
 
     role: str
     conversation: str
     task_id: str | None = None
+    subagent: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.role}@{self.conversation}"
+        return f"{self.role}@{self.conversation}" + (self.subagent and f"/{self.subagent}")
 
     @property
     def occasion(self) -> str:
@@ -51,6 +52,8 @@ class Finished:
     signals: Sequence[Signal]
     duration_ms: int
     timed_out: bool = False
+    background_since: datetime | None = None
+    """When it began, if the agent went on working while it ran."""
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,25 @@ class Learned:
     resolution: Resolution | None = None
 
 
-def learn_from(
-    store: Store, project: Project, agent: Agent, finished: Finished, *, wait: bool = True
-) -> Learned:
-    """Store the run. A failure is stored and given its lessons; a pass may prove a fix."""
+def learn_from(store: Store, project: Project, agent: Agent, finished: Finished) -> Learned:
+    """Record the run, and hand the agent the lessons for its failure."""
+    learned = record_run(store, project, agent, finished)
+    failure = learned.failure
+    if failure is None or is_generic(failure.signature):
+        return learned
+    recalled = recall(store, project, QueryRequest(query=failure.error))
+    note_shown(store, (match.id for match in recalled.matches), failure, occasion=agent.occasion)
+    last_fix = store.fixes.newest(project=failure.project, signature=failure.signature)
+    return replace(learned, recalled=recalled, last_fix=last_fix)
+
+
+def record_run(store: Store, project: Project, agent: Agent, finished: Finished) -> Learned:
+    """Store the run. A failure is stored and watched; a pass may prove a fix."""
     intake = Intake(finished.command, finished.output if finished.failed else None)
     check = intake.keep("command", terminal.check_of(finished.command))
     watch = Watch(store, project.name, agent.name, finished.folder, check, intake)
     if finished.failed:
-        run, failure = _record_failure(watch, agent, finished)
-        return _with_lessons(store, project, agent, Learned(run, failure), wait=wait)
+        return Learned(*_record_failure(watch, agent, finished))
 
     with store.transaction():
         run = _add_run(watch, agent, finished, None)
@@ -80,7 +92,8 @@ def learn_from(
             note_change(
                 store, Change(project=run.project, agent=agent.name, path=folder, command=check)
             )
-    return Learned(run, resolution=watch.passed(run, tests=_tests(finished.signals)))
+    resolution = watch.passed(run, tests=_tests(finished.signals), until=finished.background_since)
+    return Learned(run, resolution=resolution)
 
 
 def signal_json(signal: Signal) -> dict[str, JsonValue]:
@@ -95,6 +108,7 @@ def expire(store: Store) -> int:
     with store.transaction():
         if store.checks.expire(before):
             store.changes.drop_unwatched()
+        store.memos.expire(before)
         return store.runs.expire(before) + store.failures.expire(before)
 
 
@@ -105,7 +119,7 @@ def _record_failure(watch: Watch, agent: Agent, finished: Finished) -> tuple[Run
         role=agent.role,
         task_id=agent.task_id,
         task=f"Run `{watch.command}`",
-        error=_error_text(finished),
+        error=_error_text(finished, watch.command),
         command=finished.command,
         exit_code=finished.exit_code,
         captured=True,
@@ -122,23 +136,11 @@ def _record_failure(watch: Watch, agent: Agent, finished: Finished) -> tuple[Run
     return run, failure
 
 
-def _error_text(finished: Finished) -> str:
+def _error_text(finished: Finished, check: str) -> str:
     output = without_own_output(finished.output).strip()
     if finished.timed_out:
-        return f"{output}\nError: the command timed out: {finished.command[:200]}".strip()
-    return output or f"Exit code {finished.exit_code}"
-
-
-def _with_lessons(
-    store: Store, project: Project, agent: Agent, learned: Learned, *, wait: bool
-) -> Learned:
-    failure = learned.failure
-    if failure is None or is_generic(failure.signature):
-        return learned
-    recalled = recall(store, project, QueryRequest(query=failure.error), wait=wait)
-    note_shown(store, (match.id for match in recalled.matches), failure, occasion=agent.occasion)
-    last_fix = store.fixes.newest(project=failure.project, signature=failure.signature)
-    return replace(learned, recalled=recalled, last_fix=last_fix)
+        return f"{output}\nError: the command timed out: {check[:200]}".strip()
+    return output or f"Exit code {finished.exit_code or 'unknown'}"
 
 
 def _add_run(watch: Watch, agent: Agent, finished: Finished, failure: Failure | None) -> Run:

@@ -21,6 +21,15 @@ REPOSITORY_FILE = ".reflexion.toml"
 REPOSITORY_KEYS = ("enabled", "min_confidence", "min_relevance")
 """A repository is untrusted: it cannot choose where data goes, what is spent or what is run."""
 
+PLUGIN_VARIABLE = "REFLEXION_PLUGIN"
+PLUGIN_DEFAULTS = {"terminal": False, "backend": "caller"}
+"""Claude Code has its own shell, permission rules and model. Its key must bring no second bill."""
+
+
+def is_plugin() -> bool:
+    """Whether the Claude Code plugin started this process."""
+    return os.environ.get(PLUGIN_VARIABLE) == "1"
+
 
 def config_file() -> Path:
     return platformdirs.user_config_path("reflexion", appauthor=False) / "config.toml"
@@ -64,7 +73,7 @@ class Layers:
             for key, value in overrides.items()
             if value is not None
         }
-        self._below = _read(config_file())
+        self._below = (PLUGIN_DEFAULTS if is_plugin() else {}) | _read(config_file())
         self._above = EnvSettingsSource(Settings)() | given
         self.settings = _validate(self._below | self._above, str(config_file()))
 

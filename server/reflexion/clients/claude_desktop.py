@@ -1,0 +1,53 @@
+"""Claude Desktop starts the servers in its config file, with almost no environment."""
+
+import os
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from reflexion.clients.edits import Edit, JsonFile
+from reflexion.clients.program import fault_of, launch
+from reflexion.service.doctor import Health
+
+NAME = "reflexion"
+PLACES = ("REFLEXION_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "HF_HOME")
+"""Variables that move our files. Without them, its server would open another store."""
+
+
+def install() -> list[Edit]:
+    """Whatever the user added to our entry, such as a key in `env`, stays."""
+    config = JsonFile(config_file())
+    config.section("mcpServers", NAME, kind=dict).update(launch("serve"))
+    for name in PLACES:
+        if place := os.environ.get(name):
+            absolute = place if "://" in place else str(Path(place).expanduser().absolute())
+            config.section("mcpServers", NAME, "env", kind=dict)[name] = absolute
+    return config.edits()
+
+
+def uninstall() -> list[Edit]:
+    config = JsonFile(config_file())
+    if config.section("mcpServers", kind=dict).pop(NAME, None) is None:
+        return []
+    config.drop_if_empty("mcpServers")
+    return config.edits()
+
+
+def examine() -> tuple[Health, str]:
+    config = JsonFile(config_file())
+    if not (server := config.section("mcpServers", NAME, kind=dict)):
+        return "ok", "not set up: `reflexion install claude-desktop` does that"
+    if fault := fault_of(server):
+        return "error", f"{fault}. Run `reflexion install claude-desktop`."
+    return "ok", f"server in {config.file}"
+
+
+def config_file() -> Path:
+    folder = platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
+    if sys.platform == "win32":  # A packaged build keeps a private copy of the roaming folder.
+        packaged = platformdirs.user_data_path().glob("Packages/Claude_*/LocalCache/Roaming/Claude")
+        folder = next(packaged, folder)
+    elif sys.platform == "darwin":  # It heeds no XDG variable there.
+        folder = Path.home() / "Library" / "Application Support" / "Claude"
+    return folder / "claude_desktop_config.json"

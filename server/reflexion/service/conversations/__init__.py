@@ -1,0 +1,1 @@
+"""Learns from an agent that runs its own commands, and tells it what the memory knows."""

@@ -1,0 +1,129 @@
+"""The plugin in the real Claude Code: it learns with no tool call, and never stops the agent."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from reflexion.hooks import log
+from tests.support.claude_code import HARNESS, NEEDS_CLAUDE_CODE, bash, editing, run_claude
+from tests.support.cli import cli
+from tests.support.samples import CHECKOUT, LESSON, analysis
+
+pytestmark = NEEDS_CLAUDE_CODE
+
+FAIL_EDIT_PASS = json.loads((HARNESS / "scripts" / "fail-edit-pass.json").read_text())
+CHECK = "python3 check.py"
+FIX = '+    return sum(item["price"] for item in items)'
+BLOCK = "<reflexion-lessons>"
+GENERATE = "mcp__plugin_reflexion_reflexion__reflexion_generate"
+PATIENT = {"REFLEXION_HOOK_TIMEOUT_S": "4.5"}  # Other tests are competing for the cores.
+
+
+def doing(*steps, **more):
+    return FAIL_EDIT_PASS | {"steps": list(steps), **more}
+
+
+@pytest.fixture
+def from_checkout(tmp_path, home):
+    return partial(
+        run_claude, tmp_path, f"--plugin-dir={CHECKOUT / 'plugin'}", HOME=home, **PATIENT
+    )
+
+
+@pytest.fixture
+def installed(tmp_path, home):
+    """Neither `claude` at the install nor `reflexion` afterwards is on PATH."""
+    cli("install", "claude-code")
+    return partial(run_claude, tmp_path, path=(), HOME=home, **PATIENT)
+
+
+@pytest.mark.parametrize("how", ["from_checkout", "installed"])
+def test_a_fix_from_one_conversation_reaches_the_model_in_the_next(request, how, store):
+    converse = request.getfixturevalue(how)
+    first = converse(script=FAIL_EDIT_PASS)
+    assert BLOCK not in first.added_context
+    assert f'failureId "{store.failures.newest().id}"' in first.added_context
+
+    second = converse(script=doing(bash(CHECK)))
+    assert FIX in second.added_context
+    assert BLOCK not in json.dumps(second.requests[0])
+
+    unrelated = converse(script=doing(bash("python3 -c 'import yaml_missing'")))
+    assert "Reflexion's memory" not in json.dumps(unrelated.requests)
+    assert (store.failures.count(), store.model_calls.count(), log.last_error()) == (3, 0, None)
+
+
+def test_the_reflection_needs_no_permission_and_once_verified_opens_a_conversation(
+    installed, store
+):
+    installed(script=FAIL_EDIT_PASS)
+    given = {"failureId": store.failures.newest().id, "analysis": analysis()}
+    reflected = installed(script=doing({"tool": GENERATE, "input": given}, allow=[]))
+    assert json.loads(reflected.tool_results[0])["status"] == "stored"
+
+    helped = installed(script=FAIL_EDIT_PASS)
+    assert LESSON in helped.added_context
+    assert "failureId" not in helped.added_context
+    assert store.reflections.newest().state == "verified"
+    assert LESSON in json.dumps(installed(script=doing()).requests[0])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [bash(f"{CHECK} 2>&1 | tail -n 9")],
+        [bash(CHECK, run_in_background=True), bash("sleep 2")],
+        [bash(f"sleep 2; {CHECK}", timeout=500), bash("sleep 3")],
+    ],
+    ids=["piped", "background", "timed out"],
+)
+def test_a_failure_that_the_client_reports_as_a_success_gets_its_fix(from_checkout, steps):
+    from_checkout(script=FAIL_EDIT_PASS)
+    assert FIX in from_checkout(script=doing(*steps)).added_context
+
+
+def test_a_fix_by_a_subagent_counts_though_the_shell_changed_folder(from_checkout, store):
+    files = {f"shop/{name}": text for name, text in FAIL_EDIT_PASS["files"].items()}
+    sent = {"tool": "Agent", "input": {"description": "Mend it", "prompt": "Use the right key."}}
+    mending = {"prompt": "Use the right key.", "steps": editing("shop/prices.py", "cost", "price")}
+    wait = bash("until grep -q price shop/prices.py; do sleep 0.2; done; sleep 1")
+    check = bash(f"cd shop && {CHECK}")
+    from_checkout(script=doing(check, sent, wait, check, files=files, subagents=[mending]))
+    assert FIX in store.fixes.newest().diff
+
+
+def test_a_test_that_was_written_to_fail_first_brings_no_request(from_checkout, store):
+    test = {
+        "file_path": "{{project}}/test_prices.py",
+        "content": FAIL_EDIT_PASS["files"]["check.py"],
+    }
+    check = bash("python3 test_prices.py")
+    steps = [{"tool": "Write", "input": test}, check, *editing("prices.py", "cost", "price"), check]
+    assert "failureId" not in from_checkout(script=doing(*steps)).added_context
+    assert store.fixes.count() == 1
+
+
+@pytest.mark.parametrize("fault", ["locked", "corrupt", "misconfigured"])
+def test_the_agent_goes_on_with_a_broken_memory(from_checkout, store, fault):
+    file = Path(os.environ["REFLEXION_DB"])
+    store.close()
+    with closing(sqlite3.connect(file)) as holder:
+        if fault == "locked":
+            holder.execute("BEGIN IMMEDIATE")
+        elif fault == "corrupt":
+            file.write_text("Not a database. " * 500)
+        effort = "enormous" if fault == "misconfigured" else "low"
+        conversation = from_checkout(script=FAIL_EDIT_PASS, REFLEXION_EFFORT=effort)
+    assert conversation.tool_results[-1] == "check passed"
+    cause = {"locked": "locked", "corrupt": "not a database", "misconfigured": "`effort`"}[fault]
+    assert cause in log.last_error()[1]
+
+
+def test_the_plugin_its_marketplace_and_the_installed_copy_pass_strict_validation(installed, home):
+    for folder in (CHECKOUT / "plugin", CHECKOUT, home / ".claude" / "skills" / "reflexion"):
+        assert "Validation passed" in installed("plugin", "validate", "--strict", folder).stdout
