@@ -1,0 +1,166 @@
+"""What a hook adds to a command: through the server, as a process, and with a broken store.
+
+python -m bench.hooks [--size N] [--rounds N]
+"""
+
+import argparse
+import json
+import socket
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from bench.client import REFLEXION, Client, Json, environment, serve, settings
+from bench.corpus.failures import LOG_CHARACTERS, queries
+from bench.stores import cached_store, scratch_copy
+from bench.timing import Target, Times, conclude, interleave, print_table, spread, timed
+
+FILES = 200
+PASSED = {"stdout": "collected 40 items\n\n===== 40 passed in 1.20s ====="}
+SUCCESS, FAILURE = "A command that succeeds", "A command that fails, with 4 KB of log"
+
+
+class Agent:
+    """Makes the payloads of an agent that works in a small git repository."""
+
+    def __init__(self, folder: Path, size: int) -> None:
+        self.folder = folder
+        self._errors = queries(size, LOG_CHARACTERS)
+        self._numbers = count()
+        folder.mkdir()
+        for number in range(FILES):
+            (folder / f"module_{number}.py").write_text(f"value = {number}\n" * 100)
+        author = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
+        for arguments in (("init",), ("add", "."), (*author, "commit", "-m", "Begin")):
+            subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+
+    def event(self, name: str, **fields: object) -> Json:
+        """Each is in a conversation of its own, so that no lesson is held back as a repeat."""
+        about = {"session_id": f"session-{next(self._numbers)}", "cwd": str(self.folder)}
+        return {"hook_event_name": name, **about, **fields}
+
+    def succeeded(self, command: str = "pytest -q") -> Json:
+        return self._bash("PostToolUse", command, tool_response=PASSED)
+
+    def failed(self) -> Json:
+        error = f"Exit code 1\n{next(self._errors).text}"
+        return self._bash("PostToolUseFailure", "pytest -q", error=error)
+
+    def edited(self) -> Json:
+        file = self.folder / "module_0.py"
+        file.write_text(f"value = {next(self._numbers)}\n" * 100)
+        return self.event("PostToolUse", tool_name="Edit", tool_input={"file_path": str(file)})
+
+    def _bash(self, name: str, command: str, **fields: object) -> Json:
+        return self.event(name, tool_name="Bash", tool_input={"command": command}, **fields)
+
+
+def through_server(server: Client, agent: Agent, rounds: int) -> dict[str, Times]:
+    said: list[Json] = []
+
+    def hook_ms(payload: Json) -> float:
+        return timed(lambda: said.append(server.call("reflexion_hook", **payload)))
+
+    def fix_ms() -> float:
+        one = {"session_id": agent.event("")["session_id"]}
+        hook_ms(agent.failed() | one)
+        hook_ms(agent.edited() | one)
+        return hook_ms(agent.succeeded() | one)
+
+    measures = {
+        "A prompt, which needs no store": lambda: hook_ms(agent.event("UserPromptSubmit")),
+        "An edit": lambda: hook_ms(agent.edited()),
+        "A command that only looks": lambda: hook_ms(agent.succeeded("ls")),
+        SUCCESS: lambda: hook_ms(agent.succeeded()),
+        FAILURE: lambda: hook_ms(agent.failed()),
+        "The pass that ends a failure": fix_ms,
+    }
+    if not server.call("reflexion_query", query="Load the model.")["semantic"]:
+        print("The embedding model is not in use, so these times are too low.", file=sys.stderr)
+    interleave(measures, 3)
+    times = interleave(measures, rounds)
+    if not any("Lesson" in json.dumps(each) for each in said):
+        raise RuntimeError("No hook recalled a lesson, so something else was timed.")
+    return times
+
+
+def process_ms(variables: Mapping[str, str], payload: Callable[[], Json | None]) -> float:
+    given = payload()
+    stdin, env = json.dumps(given).encode() if given else b"", environment(variables)
+    command = [*REFLEXION, "hook"]
+    return timed(
+        lambda: subprocess.run(command, input=stdin, env=env, check=True, capture_output=True)
+    )
+
+
+def as_process(variables: Mapping[str, str], agent: Agent, rounds: int) -> dict[str, Times]:
+    bare = partial(subprocess.run, [sys.executable, "-c", "pass"])
+    measures = {
+        "`python -c pass`": partial(timed, bare),
+        "An event that is ignored": partial(process_ms, variables, partial(agent.event, "Stop")),
+        "A conversation starts": partial(
+            process_ms, variables, partial(agent.event, "SessionStart")
+        ),
+        FAILURE: partial(process_ms, variables, agent.failed),
+    }
+    return interleave(measures, rounds)
+
+
+def faults(db: Path) -> Iterator[tuple[str, Path | str]]:
+    """Each store is broken for as long as its turn lasts."""
+    with closing(sqlite3.connect(db)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        yield "Locked", db
+    (corrupt := db.with_name("corrupt.db")).write_text("Not a database. " * 100)
+    yield "Corrupt", corrupt
+    yield "Missing", db.parent / "missing" / db.name
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        yield "PostgreSQL that never answers", f"postgresql://127.0.0.1:{silent.getsockname()[1]}/x"
+
+
+def slowest_ms(variables: Mapping[str, str], agent: Agent) -> tuple[float, float]:
+    """Of every kind of hook and an empty payload: as a process, and through the server."""
+    starts = partial(agent.event, "SessionStart")
+    payloads = (starts, agent.failed, agent.edited, agent.succeeded, dict[str, object])
+    alone = max(process_ms(variables, each) for each in payloads)
+    with serve(variables["REFLEXION_DB"], agent.folder, **variables) as server:
+        served = max(timed(partial(server.call, "reflexion_hook", **each())) for each in payloads)
+    return alone, served
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=100)
+    options = parser.parse_args()
+    with scratch_copy(cached_store(options.size)) as db:
+        agent = Agent(db.parent / "project", options.size)
+        plugin = {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(db.parent)}
+        with serve(db, agent.folder, **plugin) as server:
+            served = through_server(server, agent, options.rounds)
+        alone = as_process(settings(db) | plugin, agent, max(options.rounds // 10, 2))
+        broken = {name: slowest_ms(settings(each) | plugin, agent) for name, each in faults(db)}
+
+    for title, times in (("Through the server", served), ("`reflexion hook`", alone)):
+        print_table([title, "ms"], ([name, spread(each)] for name, each in times.items()))
+    print_table(
+        ["Store", "Slowest `reflexion hook`, ms", "Slowest through the server, ms"],
+        ([name, *(f"{ms:.0f}" for ms in slowest)] for name, slowest in broken.items()),
+    )
+    return conclude(
+        [
+            Target("Added to a success, ms", median(served[SUCCESS]), 10),
+            Target("Added to a failure, ms", median(served[FAILURE]), 50),
+            Target("Slowest with a broken store, ms", max(map(max, broken.values())), 2000),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
