@@ -13,6 +13,10 @@ def apply(db: Database) -> None:
     reflections.create_index(
         ["created_at", "project", "state", "root_cause", "role"], "idx_reflections_timeline"
     )
+    db.execute("DROP INDEX idx_reflections_project_created_at")
+    reflections.create_index(
+        ["project", "created_at", "state", "root_cause", "role"], "idx_reflections_project_timeline"
+    )
     db.execute(
         "CREATE INDEX idx_reflections_rank ON reflections"
         " (occurrences, (state = 'verified'), confidence, created_at, project, state)"
@@ -25,6 +29,10 @@ def apply(db: Database) -> None:
         ["created_at", "project", "input_tokens", "output_tokens"], "idx_model_calls_tokens"
     )
 
+    db.table("attempts").create_index(["created_at", "project", "verdict"])
+    db.table("reviews").create_index(["created_at"])
+
     tasks = db.table("tasks")
+    tasks.create_index(["created_at"])
     tasks.create_index(["finished_at", "status", "attempts"])
     tasks.create_index(["project", "finished_at", "status", "attempts"])
