@@ -128,8 +128,7 @@ class Search:
 
     def warm_up(self) -> None:
         """Return at once; load or download the model in the background, and fill in vectors."""
-        # On its own thread alone, which leaves the workers and the other cores to queries.
-        self._embedder.start(then=lambda model: self._fill(model, map, None, None))
+        self._embedder.start(then=self._get_ready)
 
     def download(self) -> None:
         """Return once the model is ready, or raise a `ReflexionError` that says what to do."""
@@ -152,6 +151,13 @@ class Search:
     def close(self) -> None:
         """Stop the background work. Call it before closing the database."""
         self._embedder.stop()
+
+    def _get_ready(self, model: Model) -> None:
+        # These read into memory what the first query would otherwise wait for.
+        self._rarity.current()
+        self._index.by_vector(model.name, model.run(model.encode("", 2)), condition(Filter()), 1)
+        # On this thread alone, which leaves the workers and the other cores to queries.
+        self._fill(model, map, None, None)
 
     def _fill(
         self, model: Model, run_all: RunAll, limit: int | None, progress: Progress | None
