@@ -57,7 +57,7 @@ def postgres(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def template(postgres):
+def template_database(postgres):
     """The name of a database with an empty store, which is quicker to copy than to migrate."""
     url = postgres.create_database()
     open_store(url).close()
@@ -70,7 +70,7 @@ def new_location(request, tmp_path_factory):
     if not request.config.getoption("postgres"):
         yield lambda: str(tmp_path_factory.mktemp("data").resolve() / "store" / "reflexion.db")
         return
-    server, template = map(request.getfixturevalue, ("postgres", "template"))
+    server, template = map(request.getfixturevalue, ("postgres", "template_database"))
     with ExitStack() as stack:
 
         def create():

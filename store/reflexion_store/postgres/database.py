@@ -62,7 +62,10 @@ class PostgresDatabase:
         # Made beforehand, since the code that makes them may read from this connection.
         if values := [storable(each) for each in params]:
             with self._writer() as connection:
-                connection.cursor().executemany(numbered(sql), values)
+                if len(values) > 1:
+                    connection.cursor().executemany(numbered(sql), values[:-1])
+                # After a pipeline the server does not count us as idle, and would wait for ever.
+                connection.execute(numbered(sql), values[-1])
 
     def maintain(self, sql: str) -> None:
         """Run a statement that is safe to repeat, outside any transaction and the write lock."""

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from reflexion_store.postgres.database import PostgresDatabase
 
 PAGE_BYTES = 8192
-BTREE_ENTRY_BYTES = 56
-# A GIN or HNSW index, as a multiple of the rows that it indexes.
-SEARCH_INDEX_SHARE = 1.4
+# As measured on freshly built indexes. HNSW also keeps a copy of each vector.
+BTREE_ENTRY_BYTES, HNSW_NODE_BYTES = 56, 360
+GIN_TERM_BYTES, GIN_POSTING_BYTES = 52, 4
+PAGE_FILL = 0.92
 
 QUICK_BYTES = 128 * 2**20
 WORTH_REWRITING = 0.75
@@ -35,12 +36,12 @@ def compact(db: "PostgresDatabase") -> str:
     """Rewrite the tables, one at a time. Each is closed to others while that lasts."""
     left = []
     for table in _tables(db):
-        is_quick = table["size"] < QUICK_BYTES and not table["search_indexes"]
+        is_quick = table["size"] < QUICK_BYTES and not table["search_index"]
         if is_quick or _used(db, table) < table["size"] * WORTH_REWRITING:
             # Waiting for a table that an export is reading would hold up everybody behind us.
             db.maintain(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {table['name']}")
         [now] = db.rows("SELECT pg_relation_filenode(?::regclass) AS file", [table["name"]])
-        if now["file"] == table["file"] and not table["search_indexes"]:  # Those hold no text.
+        if now["file"] == table["file"] and not table["search_index"]:  # Those hold no text.
             left.append(f"{SCHEMA}.{table['name']}")
     if not left:
         return ELSEWHERE
@@ -55,7 +56,7 @@ def _tables(db: "PostgresDatabase") -> list[Row]:
         """SELECT t.oid::regclass::text AS name, pg_total_relation_size(t.oid) AS size,
                   pg_relation_filenode(t.oid) AS file, t.reltoastrelid <> 0 AS has_toast,
                   count(*) FILTER (WHERE amname = 'btree') AS btrees,
-                  count(*) FILTER (WHERE amname <> 'btree') AS search_indexes
+                  max(amname) FILTER (WHERE amname <> 'btree') AS search_index
            FROM pg_class t LEFT JOIN pg_index ON indrelid = t.oid
            LEFT JOIN pg_class i ON i.oid = indexrelid LEFT JOIN pg_am ON pg_am.oid = i.relam
            WHERE t.relnamespace = ?::regnamespace AND t.relkind = 'r'
@@ -69,11 +70,17 @@ def _used(db: "PostgresDatabase", table: Row) -> int:
         "SELECT count(*) AS n, coalesce(sum(pg_column_size(t.*)), 0) AS bytes"
         f" FROM {table['name']} t"
     )
-    indexes = table["btrees"] + table["search_indexes"]
+    indexes = table["btrees"] + bool(table["search_index"])
     # An index has a page even when it is empty, and the last page of anything is seldom full.
     pages = indexes + table["has_toast"] + (1 + indexes) * bool(live["n"])
-    return int(
-        live["bytes"] * (1 + table["search_indexes"] * SEARCH_INDEX_SHARE)
-        + live["n"] * table["btrees"] * BTREE_ENTRY_BYTES
-        + pages * PAGE_BYTES
-    )
+    used = pages * PAGE_BYTES + live["bytes"] / PAGE_FILL
+    used += live["n"] * table["btrees"] * BTREE_ENTRY_BYTES
+    if table["search_index"] == "hnsw":
+        used += live["bytes"] + live["n"] * HNSW_NODE_BYTES
+    elif table["search_index"] == "gin":
+        [terms] = db.rows(
+            "SELECT count(*) AS n, coalesce(sum(holders), 0) AS postings FROM"
+            " (SELECT count(*) AS holders FROM search_terms, unnest(terms) term GROUP BY term) t"
+        )
+        used += terms["n"] * GIN_TERM_BYTES + terms["postings"] * GIN_POSTING_BYTES
+    return int(used)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from reflexion_store.database import Database
+from reflexion_store.errors import StoreError
 from reflexion_store.search.candidates import BY_TERMS, Candidates
 from reflexion_store.search.embedder import Embedder
 from reflexion_store.search.entries import Entries, condition
 from reflexion_store.search.features import compare_meanings, compare_terms
-from reflexion_store.search.index import Floats, Index
+from reflexion_store.search.index import Floats, Index, MayLackVectors
 from reflexion_store.search.model import Model, unit
 from reflexion_store.search.query import Query
 from reflexion_store.search.ranking import Comparison, rank
@@ -69,7 +70,7 @@ class Search:
         ranked = rank(compared, terms, semantic, top_k + HELD_BACK)
         tuned = (semantic if compared.semantic else terms).threshold
         threshold = tuned if min_relevance is None else min_relevance
-        problem = self._embedder.problem if wait else None
+        problem = self._problem() if wait and not compared.semantic else None
         return Found(
             hits=[hit for hit in ranked if hit.relevance >= threshold][:top_k],
             held_back=[hit for hit in ranked if hit.relevance < threshold][:HELD_BACK],
@@ -83,7 +84,7 @@ class Search:
     ) -> Comparison:
         """The candidates for a query and their features: what relevance is fitted on."""
         asked = Query(query)
-        model, statement = self._embedder.model(wait=wait), asked.reading.statement
+        model, statement = self._model(wait=wait), asked.reading.statement
         if model and not model.can_read(statement):
             model = None
         # The model runs outside the interpreter's lock, so a spare core overlaps it with the rest.
@@ -118,7 +119,7 @@ class Search:
 
         Each batch is committed as it is done, so an interruption loses little.
         """
-        model = self._embedder.model(wait=wait)
+        model = self._model(wait=wait)
         return self._fill(model, self._workers.map, limit, progress) if model else 0
 
     def embed(self, texts: Sequence[str]) -> Floats | None:
@@ -133,6 +134,8 @@ class Search:
     def download(self) -> None:
         """Return once the model is ready, or raise a `ReflexionError` that says what to do."""
         self._embedder.download()
+        if problem := self._index_problem():
+            raise StoreError(problem)
 
     def status(self) -> SearchStatus:
         model = self._embedder.model(wait=True)
@@ -142,7 +145,7 @@ class Search:
         return SearchStatus(
             model=self._embedder.source,
             ready=model is not None,
-            problem=self._embedder.problem,
+            problem=self._problem(),
             documents=documents,
             vectors=vectors,
             other_vectors=documents - vectors - counts.get("", 0),
@@ -152,7 +155,22 @@ class Search:
         """Stop the background work. Call it before closing the database."""
         self._embedder.stop()
 
+    def _model(self, *, wait: bool) -> Model | None:
+        """The model, if the index can take its vectors."""
+        model = self._embedder.model(wait=wait)
+        return model if model and not self._index_problem() else None
+
+    def _problem(self) -> str | None:
+        return self._embedder.problem or self._index_problem()
+
+    def _index_problem(self) -> str | None:
+        if self._embedder.source and isinstance(self._index, MayLackVectors):
+            return self._index.vector_problem()
+        return None
+
     def _get_ready(self, model: Model) -> None:
+        if self._index_problem():
+            return
         # These read into memory what the first query would otherwise wait for.
         self._rarity.current()
         self._index.by_vector(model.name, model.run(model.encode("", 2)), condition(Filter()), 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,3 +38,11 @@ class Index(Protocol):
 
     def by_vector(self, model: str, vector: Floats, where: Condition, limit: int) -> Sequence[int]:
         """Approximately the nearest entries among those with a vector of this model."""
+
+
+@runtime_checkable
+class MayLackVectors(Protocol):
+    """An index whose vectors depend on something that has to be installed."""
+
+    def vector_problem(self) -> str | None:
+        """Why it can neither keep nor search vectors at present, and what to do."""

@@ -1,15 +1,15 @@
 """The search under test is made here and nowhere else, so that any backend can take these tests."""
 
 import itertools
+import os
 from contextlib import ExitStack, closing
 
 import pytest
 
+from reflexion_store.backends import connect
 from reflexion_store.search import Document, Filter, signature
 from reflexion_store.search.engine import Search
 from reflexion_store.search.model import download, locate
-from reflexion_store.sqlite.database import SqliteDatabase
-from reflexion_store.sqlite.index import SqliteIndex
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -54,13 +54,14 @@ class Shelf:
 
 
 @pytest.fixture
-def open_shelf(tmp_path):
+def open_shelf():
     """Each call opens the same store anew, as another process would."""
     with ExitStack() as stack:
 
         def open_(embeddings="off"):
-            db = stack.enter_context(closing(SqliteDatabase(tmp_path / "search.db")))
-            search = stack.enter_context(closing(Search(db, SqliteIndex(db), str(embeddings))))
+            db, index = connect(os.environ["REFLEXION_DB"])
+            stack.enter_context(closing(db))
+            search = stack.enter_context(closing(Search(db, index, str(embeddings))))
             return Shelf(db, search)
 
         yield open_
