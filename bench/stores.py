@@ -53,6 +53,7 @@ def cached_store(size: int) -> Path:
     db = CACHE / f"{name}-{version}" / DATABASE
     if db.exists():
         open_store(str(db), embeddings="off").close()  # This applies any new migrations.
+        _match_indexes(db, schema)
         if _schema(db) != schema:
             shutil.rmtree(db.parent)
     return build_once(name, version, lambda folder: load(folder / DATABASE, size)) / DATABASE
@@ -93,7 +94,7 @@ def scratch_copy(file: Path) -> Iterator[Path]:
 
 
 @cache
-def _probe() -> tuple[str, list[str]]:
+def _probe() -> tuple[str, dict[str, str]]:
     """A digest of the corpus and of what a small import puts into the index; and the schema.
 
     A digest of the sources would cost a rebuild of 100,000 for each reworded comment.
@@ -115,9 +116,21 @@ def _indexed(file: Path) -> tuple[list[list[str]], list[tuple[str]]]:
         return blobs, db.execute("SELECT signature FROM failures ORDER BY 1").fetchall()
 
 
-def _schema(file: Path) -> list[str]:
+def _schema(file: Path) -> dict[str, str]:
     with closing(sqlite3.connect(file)) as db:
-        return [sql for [sql] in db.execute("SELECT sql FROM sqlite_master ORDER BY name")]
+        return dict(db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL"))
+
+
+def _match_indexes(file: Path, wanted: dict[str, str]) -> None:
+    """Trying out an index is common while tuning, and is not worth a new import."""
+    found = _schema(file)
+    differences = found.items() ^ wanted.items()
+    if all(sql.startswith(("CREATE INDEX", "CREATE UNIQUE INDEX")) for _, sql in differences):
+        with closing(sqlite3.connect(file)) as db:
+            for name, _ in found.items() - wanted.items():
+                db.execute(f'DROP INDEX "{name}"')
+            for _, sql in wanted.items() - found.items():
+                db.execute(sql)
 
 
 def _digest(data: bytes) -> str:
