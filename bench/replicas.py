@@ -14,6 +14,8 @@ from pathlib import Path
 from random import Random
 from urllib.parse import urlsplit
 
+import psutil
+
 from bench.client import REFLEXION, Json, ServerError
 from bench.corpus.failures import Case, case
 
@@ -28,6 +30,9 @@ PATIENCE_S = 60
 class Replica:
     process: subprocess.Popen[bytes]
     address: str
+
+    def cpu_s(self) -> float:
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
 
 @contextmanager

@@ -33,6 +33,8 @@ class Soaked:
     killed: float
     crashed: float
     restarted: float
+    cpu_s: float
+    """Of both replicas."""
     lost: int
     doubled: int
 
@@ -62,12 +64,14 @@ def soak(*, clients: int, seconds: float, embeddings: bool) -> Soaked:
             for number in range(clients)
         ]
         numbers, began = count(), time.monotonic()
+        cpu_s = -sum(each.cpu_s() for each in replicas)
         with ThreadPoolExecutor(clients) as pool:
             working = [
                 pool.submit(agent.work, numbers, began + seconds, Random(seed))
                 for seed, agent in enumerate(agents)
             ]
             time.sleep(seconds / 3)
+            cpu_s += replicas[0].cpu_s()
             replicas[0].process.kill()
             killed = time.monotonic()
             time.sleep(seconds / 3)
@@ -78,8 +82,9 @@ def soak(*, clients: int, seconds: float, embeddings: bool) -> Soaked:
             restarted = time.monotonic()
             for each in working:
                 each.result()
+        cpu_s += replicas[1].cpu_s()
         writes = [call for agent in agents for call in agent.answered if call.tool == WRITE]
-        return Soaked(agents, began, killed, crashed, restarted, *_audit(url, writes))
+        return Soaked(agents, began, killed, crashed, restarted, cpu_s, *_audit(url, writes))
 
 
 def _audit(url: str, writes: list[Answered]) -> tuple[int, int]:
@@ -123,6 +128,7 @@ def report(soaked: Soaked) -> int:
     found = sum(call.case.lesson in call.result["applicableLessons"] for call in queries)
     semantic = sum(call.result["semantic"] for call in queries)
     facts = {
+        "Replicas' CPU time per call, ms": f"{soaked.cpu_s / len(calls) * 1000:.0f}",
         "Writes acknowledged": f"{len(writes)}",
         "Writes sent again": f"{len(resent)}",
         "... that had been committed": f"{sum(c.result['status'] == 'merged' for c in resent)}",

@@ -1,6 +1,7 @@
 """Gets a stored failure its reflection: from the caller, from the cache, or from the model."""
 
 import logging
+import threading
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
@@ -27,6 +28,9 @@ EARLIER_LESSONS = 3
 Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
 
 logger = logging.getLogger(__name__)
+
+_embedding = threading.Lock()
+"""Writes that overlap would otherwise all embed the same few entries."""
 
 
 class Generated(Result):
@@ -91,7 +95,8 @@ class Reflector:
                 reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
                 supersede_disputed(self.store, reflection, origin.failure)
-        self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
+        with _embedding:
+            self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
 
         status: Status = "stored" if is_new else "merged"
         notes = [*self.project.notes, *self.intake.notes]
@@ -104,12 +109,15 @@ class Reflector:
             notes.append(
                 f"This lesson is retired. `reflexion restore {reflection.id}` undoes that."
             )
+        # An offer costs a mining, and is taken up on the command line, which a remote caller lacks.
+        if not self.project.is_remote:
+            notes += offers_after_writing(self.store, self.project, reflection.id)
         return Generated(
             status=status,
             failure_id=origin.failure and origin.failure.id,
             reflection=ReflectionView.of(self.store, reflection),
             cached=cached,
-            notes=[*notes, *offers_after_writing(self.store, self.project, reflection.id)],
+            notes=notes,
         )
 
     def _noted(self, analysis: Analysis, origin: Origin) -> Reflection | None:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import anyio.to_thread
 from starlette.datastructures import Headers
@@ -13,8 +14,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from reflexion.mcp.http.visits import Visit
 from reflexion.service.tokens import authenticate
 from reflexion.service.workspace import Workspace
+from reflexion_store import Store, StoreError
+
+T = TypeVar("T")
 
 LOOKUPS_AT_ONCE = 4
+QUEUE_S = 10
 
 _NO_TOKEN = (
     "Send a valid token as `Authorization: Bearer rfx_...`. `reflexion token create` makes one."
@@ -46,14 +51,20 @@ class Admission:
         # Threads of its own, so that calls that wait for a model hold up nobody's admission.
         self._threads = anyio.CapacityLimiter(LOOKUPS_AT_ONCE)
 
+    async def look_up(self, read: Callable[[Store], T]) -> T:
+        """Raises `StoreError` rather than let requests pile up behind a database that hangs."""
+        with anyio.move_on_after(QUEUE_S):
+            return await anyio.to_thread.run_sync(
+                read, self._workspace.store, limiter=self._threads
+            )
+        raise StoreError(f"The database kept a request waiting for {QUEUE_S} s.")
+
     async def admit(self, scope: Scope) -> None:
         """Puts the token on the visit, or raises `HTTPException` or `StoreError`."""
         scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
         token = None
         if scheme.lower() == "bearer":
-            token = await anyio.to_thread.run_sync(
-                authenticate, self._workspace.store, secret.strip(), limiter=self._threads
-            )
+            token = await self.look_up(lambda store: authenticate(store, secret.strip()))
         if token is None:
             raise HTTPException(401, _NO_TOKEN, {"WWW-Authenticate": 'Bearer realm="reflexion"'})
         Visit.of(scope).token = token

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-import anyio.to_thread
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -41,7 +40,6 @@ class Policy:
 
 def create_app(workspace: Workspace, policy: Policy) -> Starlette:
     admission, traffic = Admission(workspace, RateLimit(policy.requests_per_minute)), Traffic()
-    probes = anyio.CapacityLimiter(1)
     # Only a command's output is ever streamed, so plain JSON serves, through any proxy.
     transport = StreamableHTTPSessionManager(
         remote_server(workspace),
@@ -51,7 +49,7 @@ def create_app(workspace: Workspace, policy: Policy) -> Starlette:
     )
 
     async def health(request: Request) -> Response:
-        await anyio.to_thread.run_sync(workspace.store.tokens.count, limiter=probes)
+        await admission.look_up(lambda store: store.tokens.count())
         return JSONResponse({"status": "ok"})
 
     def metrics(request: Request) -> Response:

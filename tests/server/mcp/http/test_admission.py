@@ -1,5 +1,9 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
 import pytest
 
+from reflexion.mcp.http import admission
 from reflexion.mcp.http.admission import RateLimit
 from reflexion.mcp.http.hosts import public_names
 from reflexion.service.messages import MAX_TEXT_BYTES
@@ -7,7 +11,7 @@ from reflexion_store import InvalidInput
 from tests.support.cli import cli
 from tests.support.http import Caller, application, new_token
 from tests.support.samples import ERROR, TASK, analysis
-from tests.support.server import ToolError
+from tests.support.server import PATIENCE_S, ToolError
 
 PATHS = ("/mcp", "/healthz", "/metrics", "/other")
 
@@ -41,6 +45,17 @@ def test_a_database_that_fails_is_a_503_that_does_not_say_where_it_is(client, sh
         assert store.db.location not in answer.text
     store.db.execute("ALTER TABLE elsewhere RENAME TO tokens")
     assert shop.post().status_code == 200
+
+
+def test_requests_do_not_pile_up_behind_a_database_that_hangs(shop, monkeypatch):
+    hanging = threading.Event()
+    monkeypatch.setattr(admission, "QUEUE_S", 0.2)
+    monkeypatch.setattr(admission, "authenticate", lambda *_: hanging.wait(PATIENCE_S) and None)
+    with ThreadPoolExecutor(admission.LOOKUPS_AT_ONCE + 1) as pool:
+        sent = [pool.submit(shop.post) for _ in range(admission.LOOKUPS_AT_ONCE + 1)]
+        first = next(as_completed(sent)).result()
+        hanging.set()
+    assert first.status_code == 503
 
 
 def test_a_database_that_fails_within_a_call_is_not_named_either(shop, store):

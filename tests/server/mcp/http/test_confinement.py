@@ -251,6 +251,7 @@ def test_a_read_only_token_lists_and_runs_only_the_tools_that_read(client, shop,
     shop.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())
     reader = Caller(client, new_token("reader", "--project", "shop", "--read-only"))
     assert set(reader.tools()) == {"reflexion_query", "reflexion_stats", "reflexion_patterns"}
+    shop.call("reflexion_stats")  # It caches the mined patterns, whoever asks.
     before = rows_outside(store, None)
     for name, arguments in CALLS.items():
         answer = outcome(reader.call, name, **arguments)
