@@ -42,7 +42,15 @@ def installed(tmp_path, home):
     return partial(run_claude, tmp_path, path=(), HOME=home, **PATIENT)
 
 
-@pytest.mark.parametrize("how", ["from_checkout", "installed"])
+@pytest.fixture
+def from_marketplace(tmp_path, home):
+    converse = partial(run_claude, tmp_path, HOME=home, **PATIENT)
+    converse("plugin", "marketplace", "add", CHECKOUT)
+    converse("plugin", "install", "reflexion@reflexion")
+    return converse
+
+
+@pytest.mark.parametrize("how", ["from_checkout", "installed", "from_marketplace"])
 def test_a_fix_from_one_conversation_reaches_the_model_in_the_next(request, how, store):
     converse = request.getfixturevalue(how)
     first = converse(script=FAIL_EDIT_PASS)
@@ -108,6 +116,7 @@ def test_a_test_that_was_written_to_fail_first_brings_no_request(from_checkout, 
     assert store.fixes.count() == 1
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize("fault", ["locked", "corrupt", "misconfigured"])
 def test_the_agent_goes_on_with_a_broken_memory(from_checkout, store, fault):
     file = Path(os.environ["REFLEXION_DB"])

@@ -104,6 +104,7 @@ def test_the_commands_run_from_a_folder_with_a_space_and_on_a_bare_path(
     monkeypatch.delenv("REFLEXION_DB")
     server = start_server(command=[desktop["command"], *desktop["args"]], **desktop["env"])
     assert server.call("reflexion_stats")["totalFailures"] == 1
+    assert "reflexion_hook" not in server.tools()
 
     cli("uninstall", "claude-code")
     assert store.failures.count() == 1

@@ -50,6 +50,11 @@ def test_the_real_background_failure_is_stored_once_under_its_command(project, s
         ("./check > log 2>&1; tail log", ERROR, "failed"),
         ('./check; echo "exit: $?"', "The totals differ.\nexit: 2", "failed"),
         ('./check; echo "exit: $?"', f"{ERROR}\nexit: 0", "passed"),
+        ("./check && echo OK || echo BAD", "BAD", "failed"),
+        ("./check && echo OK || echo BAD", "OK", "passed"),
+        ("./check || echo $?", "The total is 5", "passed"),
+        ("./check || echo $?", "5", "failed"),
+        ("./check | tail -1", "Process exited with code 3", None),
         ("./check | tail", "All is well.", "passed"),
         ("./check | head", "", "passed"),
         ("./check", ERROR, "passed"),
@@ -176,6 +181,7 @@ def test_an_echo_of_injected_text_is_not_learned(session, lesson, store):
     assert store.failures.newest().error == "OSError: the disk is full"
 
 
+@pytest.mark.sqlite
 def test_secrets_reach_no_file_and_no_context(session, store):
     secret = "hunter2-Zx81kQp0w"
     session.succeed(f"API_KEY={secret} ./serve", backgroundTaskId="b1", timedOutAfterMs=5)

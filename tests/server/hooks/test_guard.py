@@ -68,6 +68,7 @@ def test_a_bad_payload_or_argument_is_logged_and_nothing_more(payload, cause):
     assert cause in log.last_error()[1]
 
 
+@pytest.mark.sqlite
 def test_a_locked_store_is_given_up_on_and_doctor_shows_why(session, lesson, monkeypatch):
     monkeypatch.setattr(command, "LOCK_TIMEOUT_S", 0.05)
     assert findings()["hook errors"]["detail"] == "none"

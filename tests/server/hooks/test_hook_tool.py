@@ -4,6 +4,8 @@ import json
 import re
 from functools import reduce
 
+import pytest
+
 from reflexion.hooks import log
 from reflexion.service.settings import Layers, config_file
 from tests.support.hooks import context_in, real_payload
@@ -59,6 +61,7 @@ def test_the_plugins_server_closes_the_loop_and_calls_no_model(
         assert call(server, arguments) == ""
 
 
+@pytest.mark.sqlite
 def test_the_tools_and_the_hooks_serve_one_agent_and_only_a_hook_gives_up_on_a_lock(
     start_server, project, store
 ):
@@ -76,10 +79,6 @@ def test_the_tools_and_the_hooks_serve_one_agent_and_only_a_hook_gives_up_on_a_l
         assert fire(server, real_payload("PostToolUseFailure.bash", project)) == ""
     assert server.result(waiting)["status"] == "stored"
     assert "locked" in log.last_error()[1]
-
-
-def test_without_the_plugin_the_tool_is_not_listed(server):
-    assert "reflexion_hook" not in server.tools()
 
 
 def test_the_plugins_defaults_give_way_to_the_users_file_and_variables(monkeypatch):

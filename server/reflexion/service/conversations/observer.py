@@ -70,7 +70,7 @@ class Observer:
         reported = located(reported)
         if reported.is_our_own or not (conversation := self._join(reported.folder)):
             return None
-        started = [Intake().clean(reported.command), str(reported.folder)]
+        started = [Intake().keep("command", reported.command), str(reported.folder)]
         conversation.remember(Kind.BACKGROUND, task_id, json.dumps(started))
         if reported.timed_out:
             return self._learn(conversation, reported)

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.runs import Finished
+from reflexion.terminal import SignalType
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.commands.syntax import unquote
-from reflexion_store.search.excerpts import read_lines, severity
+from reflexion_store.search.excerpts import is_epilogue, read_lines, severity
 
 LAST_LINES = 20
 SHOWS_THE_END = ("tail", "tee", "cat", "echo", "true")
+MEASURES = (SignalType.COVERAGE_DELTA, SignalType.PERF_METRIC)
 
 _LEADING_CD = re.compile(
     r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)"""
@@ -72,11 +74,12 @@ def judged(reported: Reported) -> Finished | None:
     if is_hidden and (echoed := _echoed_exit_code(calls, reported.output)) is not None:
         exit_code, is_hidden = echoed, False
     signals = terminal.read_signals(reported.command, reported.output, exit_code)
+    has_verdict = any(signal.type not in MEASURES for signal in signals)
 
     failed: bool | None = terminal.is_failure(reported.command, exit_code, signals)
     if reported.timed_out or (reported.failed and exit_code is None):
         failed = True
-    elif not failed and not signals and (is_hidden or exit_code is None):
+    elif not failed and not has_verdict and (is_hidden or exit_code is None):
         failed = _failed_by_its_words(calls, reported.output)
     if failed is None:
         return None
@@ -103,12 +106,18 @@ def _hides_exit_code(calls: list[Call]) -> bool:
 
 
 def _echoed_exit_code(calls: list[Call], output: str) -> int | None:
-    """What a final `; echo "exit: $?"` printed."""
+    """What a final `; echo "exit: $?"` printed, or 1 if a final `|| echo FAILED` ran."""
     before, last = calls[-2:]
-    if last.program != "echo" or not last.line.endswith("$?") or programs.looks(before):
+    last_line = output.rstrip().rpartition("\n")[2]
+    if last.program != "echo" or before.piped:
         return None
-    code = re.search(r"\d{1,3}$", output.rstrip()[-3:])
-    return int(code[0]) if code else None
+    if last.operator == "||":
+        spellings = (last_line, re.sub(r"\d{1,3}$", "$?", last_line))
+        return 1 if last_line and " ".join(last.arguments) in spellings else None
+    code = re.search(r"\d{1,3}$", last_line[-3:])
+    return (
+        int(code[0]) if code and last.line.endswith("$?") and not programs.looks(before) else None
+    )
 
 
 def _failed_by_its_words(calls: list[Call], output: str) -> bool | None:
@@ -122,4 +131,5 @@ def _failed_by_its_words(calls: list[Call], output: str) -> bool | None:
     filters = [call.program for call in calls if call.piped and programs.looks(call)]
     # If `head` printed nothing, nothing was cut. A silent `grep` may have hidden anything.
     is_whole = all(name in SHOWS_THE_END or (name == "head" and not lines) for name in filters)
-    return False if is_whole and not any(map(severity, lines)) else None
+    is_troubled = any(severity(line) or is_epilogue(line) for line in lines)
+    return False if is_whole and not is_troubled else None
