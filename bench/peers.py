@@ -17,7 +17,7 @@ from bench.workload import QUERIES, START, WRITE, measure, print_figures
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=60)
     args = parser.parse_args()
     memories = (REFLEXION, BRIEF_GRAPH, GRAPH, SERVICE)
     figures = measure({memory.name: (memory, args.size) for memory in memories}, args.rounds)
