@@ -3,7 +3,8 @@
     python -m bench.dashboard
 
 A real `reflexion dashboard` is asked over HTTP. It keeps no answers, so every request does all
-its work. Each tab is timed while patterns are being mined, and again afterwards.
+its work. Each tab is timed while patterns are being mined, and again afterwards. The
+server's CPU time is given too, since other work on the machine stretches it less.
 """
 
 import json
@@ -12,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -19,6 +21,8 @@ from random import Random
 from statistics import median
 from urllib.parse import urlencode, urlsplit
 from urllib.request import ProxyHandler, build_opener
+
+import psutil
 
 from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import Case, cases
@@ -43,6 +47,7 @@ REQUESTS: dict[str, tuple[str, dict[str, str]]] = {
     "Reflections": ("reflections", {}),
     "Reflections, a filter that nothing passes": ("reflections", {"state": "disputed"}),
     "Reflections, search": ("reflections", {"query": next(cases()).error[-300:]}),
+    "Reflections, pending": ("pending", {}),
     "Success rate, all time": ("success", {}),
     "Success rate, 90 days": ("success", {"since": "90d"}),
     "Success rate, all projects": ("success", {"scope": "all"}),
@@ -108,7 +113,7 @@ def unmined_store(size: int) -> Path:
 
 
 @contextmanager
-def dashboard(db: Path) -> Iterator[str]:
+def dashboard(db: Path) -> Iterator[tuple[str, psutil.Process]]:
     variables = settings(db) | {"REFLEXION_EMBEDDINGS": "off", "REFLEXION_PROJECT": PROJECT}
     command = [*REFLEXION, "dashboard", "--no-open"]
     with subprocess.Popen(
@@ -116,7 +121,7 @@ def dashboard(db: Path) -> Iterator[str]:
     ) as process:
         assert process.stdout
         try:
-            yield process.stdout.readline().decode().strip()
+            yield process.stdout.readline().decode().strip(), psutil.Process(process.pid)
         finally:
             process.terminate()
 
@@ -132,33 +137,47 @@ def fetch(url: str, name: str, arguments: dict[str, str]) -> tuple[float, dict[s
     return 1000 * (time.perf_counter() - started), json.loads(body)
 
 
-def measure(size: int) -> dict[str, tuple[float, float, float]]:
-    """For each request: its first time, and its median while mining and at rest."""
-    with dashboard(unmined_store(size)) as url:
+@dataclass(frozen=True)
+class Timing:
+    """In milliseconds."""
 
-        def each_once() -> list[float]:
-            return [fetch(url, *request)[0] for request in REQUESTS.values()]
+    first: float
+    mining: float
+    resting: float
+    cpu: float
 
-        first, mining = each_once(), [each_once()]
+
+def measure(size: int) -> dict[str, Timing]:
+    with dashboard(unmined_store(size)) as (url, server):
+
+        def each_once() -> dict[str, float]:
+            return {name: fetch(url, *request)[0] for name, request in REQUESTS.items()}
+
+        fetch(url, "overview", {})  # This one waits for the server to start.
+        first, mining, timings = each_once(), [each_once()], {}
         while fetch(url, "patterns", {})[1]["stale"]:
             mining.append(each_once())
-        resting = [each_once() for _ in range(ROUNDS)]
-    return {
-        name: (first[i], median(row[i] for row in mining), median(row[i] for row in resting))
-        for i, name in enumerate(REQUESTS)
-    }
+        for name, request in REQUESTS.items():
+            spent_s = sum(server.cpu_times()[:2])
+            resting = median(fetch(url, *request)[0] for _ in range(ROUNDS))
+            cpu = 1000 * (sum(server.cpu_times()[:2]) - spent_s) / ROUNDS
+            timings[name] = Timing(first[name], median(row[name] for row in mining), resting, cpu)
+    return timings
 
 
 def main() -> int:
     small, large = map(measure, SIZES)
-    print(f"| Request, in ms | At {SIZES[0]:,} | At {SIZES[1]:,} | Ratio | While mining | First |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print(f"| Request, in ms | {SIZES[0]:,} | {SIZES[1]:,} | Ratio | CPU | While mining | First |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     missed = []
-    for name, (first, mining, resting) in large.items():
-        base = small[name][2]
-        ratio = resting / base
-        print(f"| {name} | {base:.0f} | {resting:.0f} | {ratio:.1f} | {mining:.0f} | {first:.0f} |")
-        if ratio > MAX_RATIO and resting >= MAX_MS:
+    for name, timing in large.items():
+        base = small[name].resting
+        ratio = timing.resting / base
+        print(
+            f"| {name} | {base:.0f} | {timing.resting:.0f} | {ratio:.1f} | {timing.cpu:.0f} "
+            f"| {timing.mining:.0f} | {timing.first:.0f} |"
+        )
+        if ratio > MAX_RATIO and timing.resting >= MAX_MS:
             missed.append(name)
     if missed:
         print(f"Over {MAX_RATIO} times and {MAX_MS} ms: {'; '.join(missed)}.", file=sys.stderr)

@@ -1,6 +1,6 @@
 """Serves the dashboard on a loopback port."""
 
-import errno
+import os
 import secrets
 import socket
 from contextlib import closing
@@ -49,10 +49,7 @@ def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server((LOOPBACK, port))
     except OSError as error:
-        reason = (
-            "another program has it" if error.errno == errno.EADDRINUSE else "it is not allowed"
-        )
         raise ReflexionError(
-            f"Cannot listen on port {port}: {reason}. Choose another with --port, or leave that "
-            "out to get a free one."
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with "
+            "--port, or leave that out to get a free one."
         ) from None

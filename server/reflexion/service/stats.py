@@ -101,8 +101,12 @@ def count(
     settings, scope = project.settings, project.within(request.scope)
     figures = store.figures(scope, request.since)
     with store.db.snapshot():
-        activity = figures.activity()
-        trend, notes = trend_of(figures, request.by) if with_trend else (None, [])
+        trend, activity = (
+            trend_of(figures, request.by) if with_trend else (None, figures.activity())
+        )
+        notes = project.notes_on(request.scope)
+        if trend and trend.omitted:
+            notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
         return Stats(
             project=scope,
             total_reflections=activity.reflections,
@@ -128,7 +132,7 @@ def count(
             ),
             patterns=_distribution(patterns),
             trend=trend,
-            notes=[*project.notes_on(request.scope), *notes],
+            notes=notes,
         )
 
 

@@ -12,6 +12,7 @@ from reflexion_store.records import (
     Failure,
     Fix,
     Lesson,
+    Occurrence,
     Reflection,
     RootCause,
     State,
@@ -46,6 +47,7 @@ class Story(Result):
     lesson: Lesson | None = None
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
     failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
+    other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
     fixes: list[Fix] = []
     events: list[Event] = []
     links: list[LinkView] = []
@@ -56,8 +58,9 @@ class Story(Result):
 def list_records(workspace: Workspace, request: ListRequest) -> Listed:
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
     if request.pending:
-        failures = store.failures.pending(request.limit, project=scope, offset=request.offset)
-        return Listed(total=store.failures.count_pending(project=scope), failures=failures)
+        figures = store.figures(scope)
+        failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
+        return Listed(total=figures.pending_failures(), failures=failures[::-1])
     wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
     return Listed(
         total=store.reflections.count(project=scope, **wanted),
@@ -86,7 +89,8 @@ def show(workspace: Workspace, request: ShowRequest) -> Story:
         raise NotFound(f"{error} `reflexion list` shows the ids.") from None
     occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=reflection.id)
     failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
-    return _story(store, reflection, failures[::-1])
+    others = [each for each in occurrences if not each.failure_id]
+    return _story(store, reflection, failures[::-1]).model_copy(update={"other_sources": others})
 
 
 def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:

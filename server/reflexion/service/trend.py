@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 from typing import Literal, Self
 
 from pydantic import Field
@@ -46,6 +47,7 @@ class Period(Model):
 class Trend(Model):
     by: Step
     periods: list[Period] = Field(description="From the first with any activity to the last.")
+    omitted: int = Field(0, description="How many older periods were left out.")
     earlier: Period | None = Field(None, description="The first half of the periods, as one.")
     later: Period | None = None
 
@@ -62,31 +64,30 @@ def attempts_per_success(activity: Activity) -> float | None:
     return round(activity.attempts / activity.succeeded, 2) if activity.succeeded else None
 
 
-def trend_of(figures: Figures, by: Step | None) -> tuple[Trend, list[str]]:
-    """The trend, and a note if it was cut. Unless told, it goes by day for up to a month."""
+def trend_of(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
+    """The trend, and the whole span's activity. Unless told, it goes by day for up to a month."""
     extent = figures.extent()
     if extent is None:
-        return Trend(by=by or "day", periods=[]), []
+        return Trend(by=by or "day", periods=[]), Activity()
     first, last = extent
     by = by or ("day" if last - first <= LONGEST_BY_DAY else "week")
     step, newest = STEPS[by], _start(last, by)
     count = (newest - _start(first, by)) // step + 1
     starts = [newest - back * step for back in reversed(range(min(count, MAX_PERIODS)))]
-    activities = [
-        replace(
-            figures, since=max(start, first), until=start + step if start < newest else None
-        ).activity()
-        for start in starts
-    ]
+    bounds = [first, *(max(start, first) for start in starts), None]
+    omitted, *activities = (
+        replace(figures, since=since, until=until).activity() for since, until in pairwise(bounds)
+    )
     half = len(starts) // 2
+    earlier, later = sum(activities[:half], Activity()), sum(activities[half:], Activity())
     trend = Trend(
         by=by,
         periods=list(map(Period.of, starts, activities)),
-        earlier=Period.of(starts[0], sum(activities[:half], Activity())) if half else None,
-        later=Period.of(starts[half], sum(activities[half:], Activity())) if half else None,
+        omitted=count - len(starts),
+        earlier=Period.of(starts[0], earlier) if half else None,
+        later=Period.of(starts[half], later) if half else None,
     )
-    note = f"The trend has only the last {MAX_PERIODS} of {count:,} {by}s."
-    return trend, [note] if count > MAX_PERIODS else []
+    return trend, omitted + earlier + later
 
 
 def _start(moment: datetime, by: Step) -> datetime:

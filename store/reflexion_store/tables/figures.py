@@ -111,14 +111,19 @@ class Figures:
         return activity.failures, activity.repeats
 
     def pending_failures(self) -> int:
-        # In the order of ids the two indexes merge, where NOT EXISTS would seek once for each row.
-        where = self._scanning()
-        [row] = self.db.rows(
-            f"SELECT COUNT(*) AS n FROM (SELECT id FROM failures WHERE {where.sql}"
-            " EXCEPT SELECT failure_id FROM occurrences ORDER BY 1 LIMIT 2147483647) AS pending",
-            where.params,
-        )
+        pending = self._pending()
+        [row] = self.db.rows(f"SELECT COUNT(*) AS n FROM {pending.sql} AS pending", pending.params)
         return int(row["n"])
+
+    def pending_ids(self, limit: int, offset: int) -> list[str]:
+        """A page of the failures with no reflection, newest first."""
+        pending = self._pending()
+        rows = self.db.rows(
+            f"SELECT id FROM failures WHERE id IN {pending.sql}"
+            f" ORDER BY created_at || '' DESC, id LIMIT {limit:d} OFFSET {offset:d}",
+            pending.params,
+        )
+        return [row["id"] for row in rows]
 
     def successes_by_attempts(self) -> dict[str, int]:
         ending = "AND status = 'succeeded' GROUP BY attempts ORDER BY attempts"
@@ -148,6 +153,16 @@ class Figures:
         return self.db.rows(
             f"SELECT {kind}, COUNT(*) AS n, SUM(confidence) AS confidence FROM reflections"
             f" WHERE {where.sql} GROUP BY {kind}",
+            where.params,
+        )
+
+    def _pending(self) -> Where:
+        # In the order of ids the two indexes merge, where NOT EXISTS would seek once for each row.
+        # SQLite keeps a subquery's order only if it has a limit.
+        where = self._scanning()
+        return Where(
+            f"(SELECT id FROM failures WHERE {where.sql}"
+            f" EXCEPT SELECT failure_id FROM occurrences ORDER BY 1 LIMIT {2**31 - 1})",
             where.params,
         )
 

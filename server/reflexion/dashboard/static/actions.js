@@ -107,7 +107,8 @@ export function accept(pattern, onDecided) {
 }
 
 export function reject(pattern, onDecided) {
-  const submit = async () => onDecided(await commit("reject", { id: pattern.id }, () => "Rejected."));
+  const submit = async () =>
+    onDecided(await commit("reject", { id: pattern.id }, () => "Rejected."));
   if (pattern.status !== "accepted") return submit().catch((error) => toast(error.message, "bad"));
   const content = h("p", `Lesson ${pattern.lessonId} is withdrawn, with any edits to its text.`);
   ask({ title: "Reject this pattern?", action: "Reject", kind: "danger", content, submit });

@@ -6,7 +6,8 @@ const UNREACHABLE = "The dashboard has stopped. Run `reflexion dashboard` and op
 
 export const read = (name, values = {}) => call(`${name}?${queryOf(values)}`, {});
 
-export const change = (name, values) => call(name, { method: "POST", body: JSON.stringify(values) });
+export const change = (name, values) =>
+  call(name, { method: "POST", body: JSON.stringify(values) });
 
 async function call(path, options) {
   const headers = { Authorization: `Bearer ${route().token}` };

@@ -18,7 +18,7 @@ export function drawCharts(root) {
 
 /** Shares over time. Each series is `{label, values, tone}`. */
 export function lines(labels, series) {
-  const datasets = series.map(({ label, values, tone }) => ({
+  const datasets = series.map(({ label, values, tone }, index) => ({
     label,
     data: values,
     borderColor: colour(tone),
@@ -28,7 +28,8 @@ export function lines(labels, series) {
     borderWidth: 2.5,
     cubicInterpolationMode: "monotone",
     spanGaps: true,
-    fill: true,
+    fill: index === 0,
+    borderDash: index === 0 ? [] : [6, 4],
     clip: false,
   }));
   const scales = { x: categories(), y: { ...amounts(percent), min: 0, max: 1 } };
@@ -52,7 +53,8 @@ export function ranking(counts, label, name = String) {
     scales: { x: amounts(compact, 0), y },
     interaction: { mode: "index", axis: "y", intersect: false },
   };
-  const element = chart("bar", labels, series, series.map(bars), number, options);
+  const thin = series.map((each) => ({ ...bars(each), maxBarThickness: 16 }));
+  const element = chart("bar", labels, series, thin, number, options);
   element.style.setProperty("--rows", labels.length);
   return element;
 }
@@ -63,7 +65,7 @@ const bars = ({ label, values, tone }) => ({
   backgroundColor: colour(tone, 0.88),
   hoverBackgroundColor: colour(tone),
   borderRadius: 4,
-  maxBarThickness: 30,
+  maxBarThickness: 44,
 });
 
 const categories = () => ({
@@ -95,7 +97,11 @@ function chart(type, labels, series, datasets, format, options) {
     },
   });
   const legend = series.map((each) => h(`span.${each.tone}`, each.label));
-  return h("figure", h("div.chart", canvas), series.length > 1 && h("figcaption.legend", legend));
+  return h(
+    "figure",
+    h("div.chart", canvas),
+    (series.length > 1 || type === "line") && h("figcaption.legend", legend),
+  );
 }
 
 /** A canvas's content is what a screen reader gets. */

@@ -5,7 +5,7 @@ const RELATIVE = new Intl.RelativeTimeFormat("en");
 const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 const DATE = new Intl.DateTimeFormat("en", { dateStyle: "medium" });
 
-export const NONE = "–";
+const NONE = "–";
 
 export const number = (value) => (value == null ? NONE : value.toLocaleString("en"));
 export const compact = (value) => COMPACT.format(value);

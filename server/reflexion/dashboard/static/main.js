@@ -24,16 +24,16 @@ let visits = 0;
 let shownPath = null;
 
 /** A view is `{title, load(route), draw(data, overview), isLive?(data)}`. */
-async function look() {
+async function locate() {
   const here = route();
   const overview = await read("overview", here.place);
   const tab = here.tab || (overview.hasTasks ? "task" : "reflections");
-  const place = overview.project ? { project: overview.project } : { scope: "all" };
   const chosen = tab === "reflections" && here.id ? story : TABS[tab];
   const view = overview.isEmpty ? welcome : chosen;
-  drawFrame(TABS, tab, overview);
-  return { view, overview, data: await view.load({ ...here, place }) };
+  return { tab, view, overview };
 }
+
+const placeOf = ({ project }) => (project ? { project } : { scope: "all" });
 
 async function visit() {
   const mine = ++visits;
@@ -42,7 +42,10 @@ async function visit() {
   main.ariaBusy = "true";
   do {
     try {
-      const { view, overview, data } = await look();
+      const { tab, view, overview } = await locate();
+      if (mine !== visits) return;
+      drawFrame(TABS, tab, overview);
+      const data = await view.load({ ...route(), place: placeOf(overview) });
       if (mine !== visits) return;
       const state = JSON.stringify([overview, data]);
       if (state !== drawn) draw(view.title, view.draw(data, overview));

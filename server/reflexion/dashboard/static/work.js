@@ -16,7 +16,11 @@ const SIGNALS = {
 };
 
 export const heat = ({ score, tier }) =>
-  h(`span.badge.heat.${tier}`, { title: "Heat, from 0 to 1" }, `${words(tier)} ${score.toFixed(2)}`);
+  h(
+    `span.badge.heat.${tier}`,
+    { title: "Heat, from 0 to 1" },
+    `${words(tier)} ${score.toFixed(2)}`,
+  );
 
 export const runLine = ({ run, heat: score }) =>
   h(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import cycle
 from pathlib import Path
 from random import Random
@@ -64,6 +64,16 @@ def sample_workspace(folder: Path) -> Iterator[Workspace]:
         yield workspace
 
 
+def _schedule(weeks: list[str]) -> Iterator[tuple[datetime, str]]:
+    """Each task with its time. Weeks begin on Monday, as a trend's do."""
+    end = now() - timedelta(hours=1)
+    monday = end.replace(hour=0, minute=0, second=0) - timedelta(days=end.weekday())
+    for number, week in enumerate(weeks, 1):
+        start, words = monday - (len(weeks) - number) * WEEK, week.split()
+        for position, word in enumerate(words, 1):
+            yield start + min(WEEK, end - start) * position / (len(words) + 1), word
+
+
 class _Team:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.store, self.project = workspace, workspace.store, workspace.project()
@@ -72,21 +82,13 @@ class _Team:
         self.unmet, self.met = iter(self.script.incidents), list[Incident]()
 
     def play(self) -> None:
-        # The weeks end an hour ago, and begin on a Monday, as a trend's do.
-        today = now()
-        into_week = today - today.replace(hour=0, minute=0) + timedelta(days=today.weekday())
-        for weeks_ago, line in zip(
-            reversed(range(len(self.script.weeks))), self.script.weeks, strict=True
-        ):
-            words, length = line.split(), WEEK if weeks_ago else into_week
-            for position, word in enumerate(words, 1):
-                since_monday = length * position / (len(words) + 1)
-                with self.dated(into_week + weeks_ago * WEEK - since_monday + timedelta(hours=1)):
-                    self.work(word[0], int(word[1]))
+        for moment, word in _schedule(self.script.weeks):
+            with self.dated(now() - moment):
+                self.work(word[0], int(word[1]))
         for role, task, error in self.script.pending:
             with self.dated(timedelta(hours=len(role))):
                 generate(self.workspace, GenerateRequest(task=task, error=error, role=role))
-        self.begin_current_task(self.script.incidents[-1])
+        self.begin_current_task(*self.script.incidents[-2:])
         best, *_ = survey(self.store, PROJECT, min_confidence=0.5)
         accept(self.workspace, AcceptRequest(id=best.id))
         survey(self.store, PROJECT, min_confidence=0.5)
@@ -123,17 +125,16 @@ class _Team:
         else:
             self.store.checks.delete(check.id for check in self.store.checks.all())
 
-    def begin_current_task(self, incident: Incident) -> None:
+    def begin_current_task(self, first: Incident, second: Incident) -> None:
         with self.dated(timedelta(minutes=14)):
-            task = self.start(incident.role, incident.goals[0])
+            task = self.start(first.role, first.goals[0])
         for minutes, (plan, judgement) in zip((13, 11), PLANS.items(), strict=True):
             asked = {"gate": "design", "plan": plan, "review": judgement, "role": task.role}
             with self.dated(timedelta(minutes=minutes)):
                 review(self.workspace, ReviewRequest.parse(asked | {"taskId": task.id}))
-        with self.dated(timedelta(minutes=7)):
-            self.lose(task, incident, incident.tried)
-        with self.dated(timedelta(minutes=2)):
-            self.lose(task, incident, "Wrapped the read and the write in one transaction.")
+        for minutes, incident in ((7, first), (2, second)):
+            with self.dated(timedelta(minutes=minutes)):
+                self.lose(task, incident, incident.tried)
 
     def start(self, role: str, goal: str) -> Task:
         request = StartRequest(

@@ -22,15 +22,15 @@ class Incident(Model):
     """One way to fail, with its analysis and its fix."""
 
     role: str
-    goals: list[str]
+    goals: list[str] = []
     tried: str
-    file: str
+    file: str = ""
     error: str
     why: str
     cause: RootCause
     lesson: str
     next: str
-    diff: str
+    diff: str = ""
 
     def findings(self, confidence: float) -> Findings:
         return Findings(

@@ -16,11 +16,12 @@ class Overview(Result):
 
 
 def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -> Overview:
-    """Unless a project is asked for, a folder with no records of its own shows all the others."""
+    """Unless a project is asked for, a folder with no records of its own shows the others."""
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
     projects = store.figures(None).projects()
-    if scope not in projects and not (request.project or workspace.settings.project):
-        scope = None
+    is_chosen = request.project or request.scope == "all" or workspace.settings.project
+    if scope not in projects and not is_chosen:
+        scope = projects[0] if len(projects) == 1 else None
     return Overview(
         projects=sorted({*projects, scope} if scope else projects),
         project=scope,

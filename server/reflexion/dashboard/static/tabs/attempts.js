@@ -4,6 +4,7 @@ import { read } from "../api.js";
 import { h, sized } from "../dom.js";
 import { counted } from "../format.js";
 import { badge, card, empty, heading, meta, pager, segments, time } from "../parts.js";
+import { href } from "../route.js";
 import { heat, reviewItem, storyLink, taskLink } from "../work.js";
 
 const TITLE = "Attempt history";
@@ -19,22 +20,34 @@ export default {
       "What was tried, and what the checks made of it.",
       segments("Verdict", "verdict", VERDICTS),
     ),
-    h(
-      "div.columns",
-      card(counted(data.total, "attempt"), null, attempts(data), pager(data)),
-      h(
-        "div.stack",
-        card("Commands", "Heat is how close a run is to done.", commands(data.commands)),
-        card("Gate reviews", "Plans, judged before they ran.", reviews(data.reviews)),
-      ),
-    ),
+    data.total || data.commands.length || data.reviews.length
+      ? history(data)
+      : h("section.card", nothing()),
   ],
 };
 
+const nothing = () =>
+  empty(
+    "No attempts to show",
+    "Each call of ",
+    h("code", "reflexion_evaluate"),
+    " adds one. Commands and gate reviews appear here too. ",
+    h("a", { href: href("/reflections") }, "See the reflections"),
+  );
+
+const history = (data) =>
+  h(
+    "div.columns",
+    card(counted(data.total, "attempt"), null, attempts(data), pager(data)),
+    h(
+      "div.stack",
+      card("Commands", "Heat is how close a run is to done.", commands(data.commands)),
+      card("Gate reviews", "Plans, judged before they ran.", reviews(data.reviews)),
+    ),
+  );
+
 const attempts = (data) =>
-  data.attempts.length
-    ? h("ul.rows", data.attempts.map(row))
-    : empty("No attempts", "Each call of ", h("code", "reflexion_evaluate"), " adds one.");
+  data.attempts.length ? h("ul.rows", data.attempts.map(row)) : nothing();
 
 const row = ({ attempt, task, check, reflection }) =>
   h(

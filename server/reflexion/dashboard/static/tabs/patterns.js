@@ -4,8 +4,19 @@ import { accept, editLesson, reject } from "../actions.js";
 import { read } from "../api.js";
 import { h, sized } from "../dom.js";
 import { counted, number, percent } from "../format.js";
-import { badge, button, chip, empty, folded, heading, meta, notes } from "../parts.js";
-import { pager, segments, toneOf } from "../parts.js";
+import {
+  badge,
+  button,
+  chip,
+  empty,
+  folded,
+  heading,
+  meta,
+  notes,
+  pager,
+  segments,
+  toneOf,
+} from "../parts.js";
 import { reload } from "../route.js";
 import { storyLink } from "../work.js";
 
@@ -74,15 +85,14 @@ function patternCard(pattern, { lessons, members }) {
         h(
           `div.ring.${toneOf(pattern.band)}`,
           { role: "img", title: "Confidence", "aria-label": `Confidence ${pattern.confidence}` },
-          percent(pattern.confidence),
+          // Rounded down, so that 0.797 does not read as the 80% at which a pattern is high.
+          percent(Math.floor(pattern.confidence * 100 + 1e-6) / 100),
         ),
         pattern.confidence,
       ),
     ),
     h("p.lesson.text", lesson ? lesson.text : pattern.suggestedLesson),
-    meta(
-      Object.entries(pattern.roleDistribution).map(([role, count]) => chip(`${role} ${count}`)),
-    ),
+    meta(Object.entries(pattern.roleDistribution).map(([role, count]) => chip(`${role} ${count}`))),
     meta(
       counted(pattern.size, "occurrence"),
       `cohesion ${percent(pattern.cohesion)}`,
@@ -118,5 +128,8 @@ function decisions(pattern, lesson) {
     ? button("Edit lesson", () => editLesson(lesson))
     : button("Accept…", () => accept(pattern, onDecided), "primary");
   first.id = `decide-${pattern.id}`;
-  return [first, pattern.status !== "rejected" && button("Reject", () => reject(pattern, onDecided))];
+  return [
+    first,
+    pattern.status !== "rejected" && button("Reject", () => reject(pattern, onDecided)),
+  ];
 }

@@ -4,8 +4,19 @@ import { read } from "../api.js";
 import { options } from "../dialogs.js";
 import { h } from "../dom.js";
 import { counted, percent, words } from "../format.js";
-import { badge, card, chip, empty, heading, meta, meter } from "../parts.js";
-import { notes, pager, segments, time } from "../parts.js";
+import {
+  badge,
+  card,
+  chip,
+  empty,
+  heading,
+  meta,
+  meter,
+  notes,
+  pager,
+  segments,
+  time,
+} from "../parts.js";
 import { go, href, refined, route } from "../route.js";
 import { buffer, storyLink, taskLink } from "../work.js";
 
@@ -84,13 +95,16 @@ function search({ roles }, { rootCauses }) {
 const score = (label, share, tone) =>
   h("div.score", h("span.muted", label), h("strong", percent(share)), meter(share, tone));
 
+const reason = ({ lesson, whyItFailed, whatWorked }) =>
+  [whyItFailed, whatWorked].find((text) => !lesson.includes(text));
+
 const reflectionRow = (reflection, relevance, { project }) =>
   h(
     `li.reflection.${reflection.state}`,
     h(
       "div",
       h("strong.clamp", storyLink(reflection.id, reflection.lesson)),
-      h("p.clamp.muted", reflection.whyItFailed || reflection.whatWorked),
+      h("p.clamp.muted", reason(reflection)),
       meta(
         badge(reflection.state),
         chip(reflection.outcome === "success" ? "From a success" : words(reflection.rootCause)),

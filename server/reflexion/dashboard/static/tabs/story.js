@@ -8,6 +8,7 @@ import { badge, button, card, chip, facts, folded, meta, output, time } from "..
 import { href } from "../route.js";
 import { storyLink } from "../work.js";
 
+const RECENT_EVENTS = 4;
 const DIFF_TONES = { "+": "good", "-": "bad" };
 
 export default {
@@ -71,7 +72,7 @@ function failureStory(story, { rootCauses }) {
   ];
 }
 
-function chain({ reflection, failures: [newest, ...earlier], fixes: [fix] }) {
+function chain({ reflection, failures: [newest, ...earlier], fixes: [fix], otherSources }) {
   const more = counted(earlier.length, "earlier failure");
   return [
     newest &&
@@ -81,9 +82,10 @@ function chain({ reflection, failures: [newest, ...earlier], fixes: [fix] }) {
         earlier.length > 0 && folded(more, h("div.stack", earlier.map(failure))),
         reflection && h("span.link", "TRIGGERS"),
       ),
+    otherSources.length > 0 && step(["plain", "•", "Drawn from"], otherSources.map(source)),
     reflection &&
       step(
-        ["accent", "?", "Reflection"],
+        ["accent", "↺", "Reflection"],
         facts({
           "Why it failed": reflection.whyItFailed,
           "Root cause": reflection.outcome !== "success" && chip(words(reflection.rootCause)),
@@ -100,6 +102,13 @@ function chain({ reflection, failures: [newest, ...earlier], fixes: [fix] }) {
 
 const step = ([tone, mark, name], ...content) =>
   h(`li.${tone}`, { "data-mark": mark }, h("h2", name), content);
+
+const source = (each) =>
+  h(
+    "div.stack.tight",
+    h("p.text", each.task),
+    meta(badge(each.outcome), each.role, `cycle ${each.cycle}`, time(each.createdAt)),
+  );
 
 const failure = (each) =>
   h(
@@ -170,14 +179,19 @@ const events = (story) =>
   card(
     "History",
     null,
-    h(
-      "ul.rows",
-      story.events.map((event) =>
-        h(
-          "li",
-          h("div.spread", badge(event.state ?? event.kind), meta(time(event.createdAt))),
-          h("p.text.muted", event.cause || "An agent was handed it for the same error."),
-        ),
+    eventList(story.events.slice(0, RECENT_EVENTS)),
+    story.events.length > RECENT_EVENTS &&
+      folded("Earlier", eventList(story.events.slice(RECENT_EVENTS))),
+  );
+
+const eventList = (list) =>
+  h(
+    "ul.rows",
+    list.map((event) =>
+      h(
+        "li",
+        h("div.spread", badge(event.state ?? event.kind), meta(time(event.createdAt))),
+        h("p.text.muted", event.cause || "An agent was handed it for the same error."),
       ),
     ),
   );

@@ -2,13 +2,16 @@
 
 import { read } from "../api.js";
 import { columns, lines, ranking } from "../charts.js";
-import { h, sized } from "../dom.js";
-import { NONE, compact, counted, day, number, percent, words } from "../format.js";
+import { h, present, sized } from "../dom.js";
+import { compact, counted, day, number, percent, words } from "../format.js";
 import { card, empty, heading, notes, segments, toneOf } from "../parts.js";
 
 const TITLE = "Success rate";
 const SPANS = { "7d": "7 days", "30d": "30 days", "90d": "90 days", "": "All time" };
-const RANKED = 10;
+const RANKED = 13; // Every root cause fits.
+const TILES = 4;
+const NO_TASKS =
+  "No task has finished in this span, so there is no success rate. An agent opens a task with reflexion_start.";
 
 export default {
   title: TITLE,
@@ -22,46 +25,69 @@ export default {
     ),
     notes(stats.notes),
     stats.trend?.periods.length
-      ? [tiles(stats), h("div.board", charts(stats))]
+      ? [
+          tiles(stats),
+          !stats.finishedTasks && h("p.note.accent", NO_TASKS),
+          h("div.board", charts(stats)),
+        ]
       : h("section.card", empty("Nothing happened in this span", "Choose a longer one.")),
   ],
 };
 
+/** A rate that has nothing to count yet gives its place to a figure that has. */
 function tiles(stats) {
   const { earlier, later } = stats.trend;
   const moved = (name, format, better) =>
     earlier && movement(earlier[name], later[name], format, better);
-  return h(
-    "div.tiles",
-    tile(
-      "Success rate",
-      percent(stats.successRate),
-      `of ${counted(stats.finishedTasks, "finished task")}`,
-      moved("successRate", percent, +1),
-    ),
-    tile(
-      "Repeat rate",
-      stats.totalFailures ? percent(stats.repeatRate) : NONE,
-      `of ${counted(stats.totalFailures, "failure")}`,
-      moved("repeatRate", percent, -1),
-    ),
-    tile(
-      "Attempts per success",
-      number(stats.attemptsPerSuccess),
-      "on average",
-      moved("attemptsPerSuccess", number, -1),
-    ),
+  const roles = Object.keys(stats.byRole).length;
+  const wins = stats.byOutcome.success ?? 0;
+  const all = [
+    stats.finishedTasks > 0 &&
+      tile(
+        "Success rate",
+        percent(stats.successRate),
+        `of ${counted(stats.finishedTasks, "finished task")}`,
+        moved("successRate", percent, +1),
+      ),
+    stats.totalFailures > 0 &&
+      tile(
+        "Repeat rate",
+        percent(stats.repeatRate),
+        `of ${counted(stats.totalFailures, "failure")}`,
+        moved("repeatRate", percent, -1),
+      ),
+    stats.attemptsPerSuccess != null &&
+      tile(
+        "Attempts per success",
+        twoPlaces(stats.attemptsPerSuccess),
+        "on average",
+        moved("attemptsPerSuccess", twoPlaces, -1),
+      ),
     tile(
       "Reflections",
       number(stats.totalReflections),
       `${number(stats.byState.verified)} verified`,
-      h("p.muted", `${counted(stats.pendingFailures, "failure")} pending`),
+      stats.pendingFailures > 0 &&
+        h("p.muted", `${counted(stats.pendingFailures, "failure")} pending`),
     ),
-  );
+    roles > 0 && [
+      tile("Drawn from successes", percent(wins / stats.totalReflections), "of reflections"),
+      tile("Mean confidence", percent(stats.avgConfidence), "of reflections"),
+      tile("Roles", number(roles), "have drawn lessons"),
+    ],
+  ];
+  return h("div.tiles", present(all).slice(0, TILES));
 }
 
+const twoPlaces = (value) => value.toFixed(2);
+
 const tile = (label, value, basis, footer) =>
-  h("section.card.tile", h("h2", label), h("p", h("strong", value), h("span.muted", basis)), footer);
+  h(
+    "section.card.tile",
+    h("h2", label),
+    h("p", h("strong", value), h("span.muted", basis)),
+    footer,
+  );
 
 /** From the first half of the span to the second. `better` is the sign of a welcome change. */
 function movement(from, to, format, better) {
@@ -85,25 +111,29 @@ function charts(stats) {
   const has = (counts) => Object.keys(counts).length > 0;
   const { tokens, successesByAttempts: successes } = stats;
 
-  const panels = [
+  return [
     (stats.finishedTasks > 0 || stats.totalFailures > 0) &&
       wide(
         card(
           `Success and repeats, by ${by}`,
           "A repeat is a failure that already had a reflection.",
-          lines(labels, [
-            series("Success rate", "successRate", "good"),
-            series("Repeat rate", "repeatRate", "warn"),
-          ]),
+          lines(
+            labels,
+            present([
+              stats.finishedTasks > 0 && series("Success rate", "successRate", "good"),
+              stats.totalFailures > 0 && series("Repeat rate", "repeatRate", "amber"),
+            ]),
+          ),
         ),
       ),
     has(successes) &&
       card(
         "Attempts to success",
-        "Tasks, by the attempt that succeeded.",
-        columns(Object.keys(successes), [
-          { label: "Tasks", values: Object.values(successes), tone: "good" },
-        ]),
+        "Tasks, by how many they took.",
+        columns(
+          Object.keys(successes).map((n) => counted(Number(n), "attempt")),
+          [{ label: "Tasks", values: Object.values(successes), tone: "good" }],
+        ),
       ),
     has(stats.byRootCause) &&
       card(
@@ -115,11 +145,14 @@ function charts(stats) {
       card("Roles", "Who drew each lesson first.", ranking(top(stats.byRole), "Reflections")),
     card(
       `Learning, by ${by}`,
-      "Failures, and the new lessons drawn.",
-      columns(labels, [
-        series("Failures", "failures", "faint"),
-        series("New reflections", "reflections", "accent"),
-      ]),
+      "How many new lessons were drawn.",
+      columns(
+        labels,
+        present([
+          stats.totalFailures > 0 && series("Failures", "failures", "faint"),
+          series("New reflections", "reflections", "accent"),
+        ]),
+      ),
     ),
     tokens.calls > 0 &&
       card(
@@ -134,7 +167,6 @@ function charts(stats) {
       ),
     stats.totalReflections > 0 && wide(topLessons(stats)),
   ];
-  return panels;
 }
 
 function wide(panel) {
@@ -151,6 +183,7 @@ function topLessons({ topLessons, byState, totalReflections }) {
       "ol.ranked",
       topLessons.map((lesson) => h("li", h("span.clamp", lesson))),
     ),
+    h("h3.states", "All reflections, by state"),
     h(
       "div.split",
       states.map(([state, count]) => sized(h(`i.${toneOf(state)}`), count / totalReflections)),

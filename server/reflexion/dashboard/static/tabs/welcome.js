@@ -4,7 +4,11 @@ import { h } from "../dom.js";
 import { output } from "../parts.js";
 
 const STEPS = [
-  ["Connect your agent", "Its failures are then kept as they happen.", "reflexion install claude-code"],
+  [
+    "Connect your agent",
+    "Its failures are then kept as they happen.",
+    "reflexion install claude-code",
+  ],
   [
     "Or note a first lesson",
     "It appears here at once.",

@@ -1,0 +1,13 @@
+from contextlib import closing
+
+import pytest
+
+from reflexion.service.workspace import Workspace
+from tests.support.dashboard import serving
+
+
+@pytest.fixture
+def site():
+    """A dashboard on the store that `memory` writes to."""
+    with closing(Workspace()) as workspace, serving(workspace) as served:
+        yield served
