@@ -144,7 +144,8 @@ def main() -> int:
         plugin = {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(db.parent)}
         with serve(db, agent.folder, **plugin) as server:
             served = through_server(server, agent, options.rounds)
-        alone = as_process(settings(db) | plugin, agent, max(options.rounds // 10, 2))
+        unhurried = {"REFLEXION_HOOK_TIMEOUT_S": "60"}  # A hook that gave up would look quick.
+        alone = as_process(settings(db) | plugin | unhurried, agent, max(options.rounds // 10, 2))
         broken = {name: slowest_ms(settings(each) | plugin, agent) for name, each in faults(db)}
 
     for title, times in (("Through the server", served), ("`reflexion hook`", alone)):

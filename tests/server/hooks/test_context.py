@@ -143,3 +143,9 @@ class TestTheRequest:
             session.edit(text)
             asked.append(bool(session.succeed("pytest", PASSED_TEST)))
         assert asked == [False, True]
+
+    def test_comes_when_the_fix_was_to_an_old_test(self, session):
+        subprocess.run(["git", "init", "-q"], check=True)
+        session.fail(FAILED_TEST, "pytest")
+        session.edit("assert total() == 5", "test_prices.py")
+        assert "reflexion_generate" in session.succeed("pytest", PASSED_TEST)

@@ -13,7 +13,6 @@ from reflexion_store.records import Memo
 
 class Kind(StrEnum):
     CAPTURED = "captured"  # A failure's id.
-    NEW_TEST = "new-test"  # The id of a failure that followed a change to a test.
     TEST_EDITED = "test-edited"  # A file.
     BACKGROUND = "background"  # The id of a command that is still running.
     TOLD = "told"  # A tip's key. The value is the subagent whose context holds it.
@@ -32,12 +31,8 @@ class Conversation:
             Memo.model_validate(about | {"kind": kind, "subject": subject, "value": value})
         )
 
-    def memos(
-        self, kind: Kind, subject: str | None = None, *, since: datetime | None = None
-    ) -> list[Memo]:
-        return self.store.memos.all(
-            conversation=self.agent.conversation, kind=kind, subject=subject, since=since
-        )
+    def memos(self, kind: Kind, *, since: datetime | None = None) -> list[Memo]:
+        return self.store.memos.all(conversation=self.agent.conversation, kind=kind, since=since)
 
 
 def join(workspace: Workspace, agent: Agent, folder: Path) -> Conversation | None:

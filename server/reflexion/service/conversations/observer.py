@@ -116,11 +116,10 @@ class Observer:
         learned = record_run(store, project, self.agent, finished)
         if failure := learned.failure:
             conversation.remember(Kind.CAPTURED, failure.id)
-            requests.note_if_test_is_new(conversation, learned.run, failure)
             found = tips.tips_for(conversation, failure, self.searched())
             return Advice(conversation, found, failure)
         if resolution := learned.resolution:
-            fixed = requests.worth_a_request(conversation, resolution)
+            fixed = requests.worth_a_request(conversation, learned.run, resolution)
             return Advice(conversation, to_reflect_on=fixed)
         return None
 

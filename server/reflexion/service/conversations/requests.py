@@ -8,32 +8,15 @@ from reflexion import terminal
 from reflexion.service.conversations.conversation import Conversation, Kind, is_repository
 from reflexion.service.evidence import Resolution
 from reflexion.terminal import SignalType
-from reflexion_store.records import Failure, Run, State, now
+from reflexion.terminal.worktree.names import is_test
+from reflexion_store.records import Failure, Fix, Run, State, now
 from reflexion_store.search import is_generic
 
 MAX_REQUESTS = 3
 JUST_BEFORE = timedelta(minutes=15)
 
 
-def note_if_test_is_new(conversation: Conversation, run: Run, failure: Failure) -> None:
-    """A test that was written to fail first teaches nothing by failing."""
-    is_test = any(signal["type"] == SignalType.TEST_FAIL for signal in run.signals)
-    if not (is_test or re.search("test|spec", run.command)):
-        return
-    since, folder = now() - JUST_BEFORE, Path(run.folder)
-    runs = conversation.store.runs.all(
-        project=run.project, folder=run.folder, command=run.command, since=since
-    )
-    since = max((each.created_at for each in runs if not each.failure_id), default=since)
-    # Outside a repository, a file that was just unpacked would pass for one that was just edited.
-    if conversation.memos(Kind.TEST_EDITED, since=since) or (
-        any(map(is_repository, (folder, *folder.parents)))
-        and terminal.recently_changed_tests(folder, (now() - since).total_seconds())
-    ):
-        conversation.remember(Kind.NEW_TEST, failure.id)
-
-
-def worth_a_request(conversation: Conversation, resolution: Resolution) -> Failure | None:
+def worth_a_request(conversation: Conversation, run: Run, resolution: Resolution) -> Failure | None:
     """The failure that was fixed, if the memory has no lesson for it and could recall one."""
     store = conversation.store
     failure = store.failures.get(resolution.failure_id)
@@ -43,7 +26,7 @@ def worth_a_request(conversation: Conversation, resolution: Resolution) -> Failu
     if (
         any(each.state in (State.UNVERIFIED, State.VERIFIED) for each in known)
         or terminal.only_looks(failure.command or "")
-        or conversation.memos(Kind.NEW_TEST, failure.id)
+        or _test_was_new(conversation, run, failure, resolution.fix)
     ):
         return None
     return failure
@@ -56,3 +39,29 @@ def claim_request(conversation: Conversation, failure: Failure) -> bool:
         return False
     conversation.remember(Kind.ASKED, failure.signature)
     return True
+
+
+def _test_was_new(conversation: Conversation, run: Run, failure: Failure, fix: Fix) -> bool:
+    """A test that was written to fail first teaches nothing by failing."""
+    ran_tests = any(signal["type"] == SignalType.TEST_PASS for signal in run.signals)
+    if not (ran_tests or re.search("test|spec", run.command)):
+        return False
+    since, failed_at, folder = (
+        failure.created_at - JUST_BEFORE,
+        failure.created_at,
+        Path(run.folder),
+    )
+    runs = conversation.store.runs.all(
+        project=run.project, folder=run.folder, command=run.command, since=since
+    )
+    passes = (each.created_at for each in runs if not each.failure_id)
+    since = max((moment for moment in passes if moment < failed_at), default=since)
+    edits = conversation.memos(Kind.TEST_EDITED, since=since)
+    if any(edit.created_at < failed_at for edit in edits):
+        return True
+    # Files' times show the edits that no hook saw, but only git tells an edit from an unpacking.
+    return (
+        any(map(is_repository, (folder, *folder.parents)))
+        and not any(map(is_test, fix.files))
+        and terminal.recently_changed_tests(folder, (now() - since).total_seconds())
+    )
