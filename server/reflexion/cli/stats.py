@@ -16,7 +16,7 @@ from reflexion.service.trend import Period, Trend
 @click.option(
     "--by",
     type=click.Choice(["day", "week"]),
-    help="The trend's step. Default, with --since: day for up to a month, else week.",
+    help="The trend's step. Default, with --since: day for up to two weeks, else week.",
 )
 @options.project
 @options.scope

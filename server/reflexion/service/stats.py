@@ -59,7 +59,9 @@ class Tokens(Model):
     daily_calls: int
 
 
-class Stats(Result):
+class Counts(Result):
+    """The figures that are quick to count in any store."""
+
     project: str | None = Field(description="Null when every project is counted.")
     total_reflections: int
     avg_confidence: float
@@ -69,35 +71,34 @@ class Stats(Result):
     by_outcome: dict[str, int]
     top_lessons: list[str]
     total_failures: int
-    pending_failures: int = Field(description="Failures with no reflection yet.")
     repeat_rate: float = Field(description="Share of failures that already had a reflection.")
     success_rate: float | None = Field(description="Of finished tasks; null if there is none.")
     attempts_per_success: float | None
     successes_by_attempts: dict[str, int]
     finished_tasks: int = Field(description="Succeeded, abandoned or out of attempts.")
     tokens: Tokens
-    patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
     trend: Trend | None = Field(description="Given with `since` or `by`.")
+
+
+class Stats(Counts):
+    pending_failures: int = Field(description="Failures with no reflection yet.")
+    patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
 
 
 def stats(workspace: Workspace, request: StatsRequest) -> Stats:
     store, project = workspace.store, workspace.project(request.project)
-    scope, floor = project.within(request.scope), project.settings.min_confidence
-    patterns = survey(store, scope, min_confidence=floor)
-    with_trend = bool(request.since or request.by)
-    counted = count(store, project, request, patterns, with_trend=with_trend)
-    return counted.model_copy(update={"notes": [*counted.notes, *offers(patterns)[:OFFERS]]})
+    scope = project.within(request.scope)
+    patterns = survey(store, scope, min_confidence=project.settings.min_confidence)
+    counts = count(store, project, request, with_trend=bool(request.since or request.by))
+    return Stats(
+        **counts.model_dump(exclude={"notes"}),
+        pending_failures=store.figures(scope, request.since).pending_failures(),
+        patterns=_distribution(patterns),
+        notes=[*counts.notes, *offers(patterns)[:OFFERS]],
+    )
 
 
-def count(
-    store: Store,
-    project: Project,
-    request: StatsRequest,
-    patterns: list[Pattern],
-    *,
-    with_trend: bool,
-) -> Stats:
-    """The figures as the store had them at one moment. It mines nothing."""
+def count(store: Store, project: Project, request: StatsRequest, *, with_trend: bool) -> Counts:
     settings, scope = project.settings, project.within(request.scope)
     figures = store.figures(scope, request.since)
     with store.db.snapshot():
@@ -107,7 +108,7 @@ def count(
         notes = project.notes_on(request.scope)
         if trend and trend.omitted:
             notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
-        return Stats(
+        return Counts(
             project=scope,
             total_reflections=activity.reflections,
             avg_confidence=round(figures.mean_confidence(), 3),
@@ -117,7 +118,6 @@ def count(
             by_outcome=figures.reflections_by("outcome"),
             top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
             total_failures=activity.failures,
-            pending_failures=figures.pending_failures(),
             repeat_rate=repeat_rate(activity) or 0,
             success_rate=success_rate(activity),
             attempts_per_success=attempts_per_success(activity),
@@ -130,7 +130,6 @@ def count(
                 calls_today=calls_today(store),
                 daily_calls=settings.daily_calls,
             ),
-            patterns=_distribution(patterns),
             trend=trend,
             notes=notes,
         )

@@ -11,17 +11,13 @@ SMALL_STORE = 1000
 STALE_GROWTH = 0.02
 
 
-def kept_survey(store: Store, scope: str | None) -> Survey | None:
+def last_survey(store: Store, scope: str | None) -> Survey | None:
+    """As it was last mined, at once."""
     return store.surveys.get(scope or EVERY_PROJECT)
 
 
 def patterns_of(kept: Survey | None) -> list[Pattern]:
     return [Pattern.model_validate(pattern) for pattern in kept.patterns] if kept else []
-
-
-def last_survey(store: Store, scope: str | None) -> list[Pattern]:
-    """The patterns as they were last mined, at once."""
-    return patterns_of(kept_survey(store, scope))
 
 
 def is_stale(kept: Survey | None, occurrences: int) -> bool:
@@ -31,7 +27,7 @@ def is_stale(kept: Survey | None, occurrences: int) -> bool:
 
 def survey(store: Store, scope: str | None, *, min_confidence: float) -> list[Pattern]:
     """The current patterns, which are mined if the last ones are stale."""
-    kept, occurrences = kept_survey(store, scope), store.occurrences.count(project=scope)
+    kept, occurrences = last_survey(store, scope), store.occurrences.count(project=scope)
     if not is_stale(kept, occurrences):
         return patterns_of(kept)
     key = scope or EVERY_PROJECT
@@ -70,7 +66,7 @@ def offers_after_writing(store: Store, project: Project, reflection_id: str) -> 
     occurrences = store.occurrences.count(project=project.name)
     if occurrences > SMALL_STORE:
         return []
-    kept = kept_survey(store, project.name)
+    kept = last_survey(store, project.name)
     if _has_grown(kept, occurrences, STALE_GROWTH):
         patterns = survey(store, project.name, min_confidence=project.settings.min_confidence)
     else:

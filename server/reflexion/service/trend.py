@@ -13,7 +13,7 @@ from reflexion_store.tables.figures import Activity, Figures
 Step = Literal["day", "week"]
 
 STEPS: dict[Step, timedelta] = {"day": timedelta(days=1), "week": timedelta(weeks=1)}
-LONGEST_BY_DAY = timedelta(days=31)
+LONGEST_BY_DAY = timedelta(days=14)
 MAX_PERIODS = 100
 """So many fit into a tool's reply."""
 
@@ -65,7 +65,7 @@ def attempts_per_success(activity: Activity) -> float | None:
 
 
 def trend_of(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
-    """The trend, and the whole span's activity. Unless told, it goes by day for up to a month."""
+    """The trend, and the whole span's activity. Unless told, it goes by day for up to two weeks."""
     extent = figures.extent()
     if extent is None:
         return Trend(by=by or "day", periods=[]), Activity()

@@ -81,12 +81,12 @@ def test_the_json_format_is_the_documented_one(task_on):
     names = {*stats, *stats["tokens"], *stats["trend"], *stats["trend"]["periods"][0]}
     documented = (CHECKOUT / "docs" / "figures.md").read_text()
     assert {name for name in names if f"`{name}`" not in documented} == set()
-    assert list(stats) == [
+    assert set(stats) == {
         *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
         *("byState", "byOutcome", "topLessons", "totalFailures", "pendingFailures", "repeatRate"),
         *("successRate", "attemptsPerSuccess", "successesByAttempts", "finishedTasks", "tokens"),
         *("patterns", "trend"),
-    ]
+    }
 
 
 def test_prometheus_text_parses_whatever_the_labels_hold(memory, task_on):

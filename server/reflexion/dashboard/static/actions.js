@@ -4,7 +4,7 @@ import { change, read } from "./api.js";
 import { ask, checkField, field, options, textField, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { number, words } from "./format.js";
-import { notes } from "./parts.js";
+import { chip, meta, notes } from "./parts.js";
 import { go, href, reload, route } from "./route.js";
 
 const EVERYWHERE = "Recall it in every project";
@@ -80,7 +80,8 @@ export async function forget(id) {
     kind: "danger",
     content: [
       h("blockquote", loss.text),
-      h("p.muted", `This erases from the disk, and cannot be undone. ${words(counts.join(", "))}.`),
+      h("p.muted", "These records are erased, which cannot be undone:"),
+      meta(counts.map(chip)),
       notes(loss.notes),
     ],
     async submit() {

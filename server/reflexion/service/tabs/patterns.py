@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from reflexion.service.mining import Pattern
-from reflexion.service.surveys import is_stale, kept_survey, patterns_of
+from reflexion.service.surveys import is_stale, last_survey, patterns_of
 from reflexion.service.tabs.pages import PAGE_SIZE, Page, PageRequest
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import Lesson, PatternStatus
@@ -27,7 +27,7 @@ class PatternsTab(Page):
 def patterns_tab(workspace: Workspace, request: PatternsRequest) -> PatternsTab:
     """The most confident first, except that rejected ones come last."""
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
-    kept = kept_survey(store, scope)
+    kept = last_survey(store, scope)
     wanted = [each for each in patterns_of(kept) if request.status in (None, each.status)]
     wanted.sort(key=lambda each: each.status is PatternStatus.REJECTED)
     page = wanted[request.offset :][:PAGE_SIZE]

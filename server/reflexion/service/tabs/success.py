@@ -1,11 +1,8 @@
-"""Success rate: the figures of `stats`, always with their trend."""
+"""Success rate: the counts of `stats`, always with their trend."""
 
-from reflexion.service.stats import Stats, StatsRequest, count
-from reflexion.service.surveys import last_survey
+from reflexion.service.stats import Counts, StatsRequest, count
 from reflexion.service.workspace import Workspace
 
 
-def success_tab(workspace: Workspace, request: StatsRequest) -> Stats:
-    store, project = workspace.store, workspace.project(request.project)
-    patterns = last_survey(store, project.within(request.scope))
-    return count(store, project, request, patterns, with_trend=True)
+def success_tab(workspace: Workspace, request: StatsRequest) -> Counts:
+    return count(workspace.store, workspace.project(request.project), request, with_trend=True)

@@ -67,8 +67,7 @@ function tiles(stats) {
       "Reflections",
       number(stats.totalReflections),
       `${number(stats.byState.verified)} verified`,
-      stats.pendingFailures > 0 &&
-        h("p.muted", `${counted(stats.pendingFailures, "failure")} pending`),
+      stats.finishedTasks > 0 && h("p.muted", `mean confidence ${percent(stats.avgConfidence)}`),
     ),
     roles > 0 && [
       tile("Drawn from successes", percent(wins / stats.totalReflections), "of reflections"),
