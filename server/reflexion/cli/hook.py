@@ -1,5 +1,7 @@
 """`reflexion hook`."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -18,6 +20,7 @@ def hook() -> None:
 
     It always exits 0, within 2 s. `reflexion doctor` shows the last thing that went wrong.
     """
+    atexit.register(gc.freeze)  # The agent should not wait while our garbage is collected.
     output = guarded(lambda deadline: answer(sys.stdin.buffer, deadline))
     if output is None:
         os._exit(0)  # An orderly exit would wait for whatever is stuck.
