@@ -13,7 +13,7 @@ from hypothesis import settings
 from reflexion import Reflexion
 from reflexion_store import open_store
 from tests.support.claude import FakeClaude
-from tests.support.postgres import NOT_INSTALLED, Postgres, is_installed, name_of
+from tests.support.postgres import NOT_INSTALLED, Postgres, bytes_in_tables, is_installed, name_of
 from tests.support.server import Server
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
@@ -22,6 +22,15 @@ settings.load_profile("quick")
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
 CLEARED = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "XDG_", "GIT_", "NO_COLOR", "COLUMNS", "PG")
 TESTS = Path(__file__).parent
+ABOUT_THE_FILE = (
+    "test_sqlite.py",
+    "test_a_size_is_reached_from_the_oldest_and_a_dry_run_foretells_it",
+    "test_removal_leaves_no_text_behind",
+    "test_a_locked_store_is_given_up_on_and_doctor_shows_why",
+    "test_secrets_reach_no_file_and_no_context",
+    "test_the_agent_goes_on_with_a_broken_memory",
+)
+"""Modules and tests that count as marked `sqlite`."""
 
 
 def pytest_addoption(parser):
@@ -40,9 +49,14 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+def is_about_the_file(item):
+    names = {item.path.name, item.originalname}
+    return item.get_closest_marker("sqlite") or not names.isdisjoint(ABOUT_THE_FILE)
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("postgres"):
-        left_out = [item for item in items if item.get_closest_marker("sqlite")]
+        left_out = [item for item in items if is_about_the_file(item)]
         items[:] = [item for item in items if item not in left_out]
         config.hook.pytest_deselected(items=left_out)
 
@@ -96,6 +110,14 @@ def isolated(tmp_path_factory, monkeypatch, new_location):
     monkeypatch.setenv("SHELL", "bash")
     monkeypatch.chdir(sandbox / "project")
     return sandbox
+
+
+@pytest.fixture(autouse=True)
+def files_of_the_server(request, isolated, monkeypatch):
+    """With `--postgres`, a module that looks at the store's bytes is given those of its tables."""
+    if request.config.getoption("postgres") and hasattr(request.module, "bytes_on_disk"):
+        url = os.environ["REFLEXION_DB"]
+        monkeypatch.setattr(request.module, "bytes_on_disk", lambda _: bytes_in_tables(url))
 
 
 @pytest.fixture

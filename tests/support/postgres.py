@@ -37,6 +37,14 @@ def sql(url: str, statement: str) -> list[tuple[Any, ...]]:
         return cursor.fetchall() if cursor.description else []
 
 
+def bytes_in_tables(url: str) -> bytes:
+    """The server's files for the store's tables and indexes."""
+    sql(url, "CHECKPOINT")
+    files = """SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class
+               WHERE relnamespace = 'reflexion'::regnamespace"""
+    return b"".join(data for [data] in sql(url, files))
+
+
 class Postgres:
     """Keywords are server settings. Unless `durable`, it survives a crash but no power cut."""
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from typing import TypeVar
 
 import psycopg
@@ -19,6 +20,7 @@ from reflexion_store.postgres.statements import numbered, storable
 
 T = TypeVar("T")
 
+BATCH = 500
 WRITE_LOCK = int.from_bytes(b"reflexio")
 # A laptop that is shut in the middle of a write must not keep the whole team out.
 ABANDONED_AFTER = "60s"
@@ -59,13 +61,14 @@ class PostgresDatabase:
             return connection.execute(numbered(sql), storable(params)).rowcount
 
     def execute_many(self, sql: str, params: Iterable[Params]) -> None:
-        # Made beforehand, since the code that makes them may read from this connection.
-        if values := [storable(each) for each in params]:
-            with self._writer() as connection:
-                if len(values) > 1:
-                    connection.cursor().executemany(numbered(sql), values[:-1])
+        remaining = map(storable, params)
+        with self._writer() as connection:
+            while batch := list(islice(remaining, BATCH)):
+                *pipelined, last = batch
+                if pipelined:
+                    connection.cursor().executemany(numbered(sql), pipelined)
                 # After a pipeline the server does not count us as idle, and would wait for ever.
-                connection.execute(numbered(sql), values[-1])
+                connection.execute(numbered(sql), last)
 
     def maintain(self, sql: str) -> None:
         """Run a statement that is safe to repeat, outside any transaction and the write lock."""

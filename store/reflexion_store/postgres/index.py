@@ -121,4 +121,5 @@ def _array(numbers: list[int]) -> str:
 
 
 def _spell(vector: Floats) -> str:
-    return f"[{','.join(f'{value:.4g}' for value in vector.tolist())}]"
+    """Four digits are as many as half precision keeps."""
+    return f"[{','.join(['%.4g'] * len(vector))}]" % tuple(vector.tolist())

@@ -86,6 +86,8 @@ class Pool:
                 attempt.set_result(self._connect())
             except psycopg.Error as error:
                 attempt.set_exception(error)
+            except UnicodeError:  # How Python's resolver refuses a name such as `a..b`.
+                attempt.set_exception(psycopg.OperationalError("the host's name is not valid"))
 
         threading.Thread(target=connect, name="postgres-connect", daemon=True).start()
         try:

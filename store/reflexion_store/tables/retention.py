@@ -15,10 +15,12 @@ _EVIDENCE = (
     "SELECT failure_id FROM events"
     f" WHERE kind = 'helped' AND failure_id IS NOT NULL AND reflection_id IN ({_PROVEN})"
 )
+# Once its list outgrows memory, PostgreSQL answers NOT IN by reading the list again for each row.
+_UNLINKED = "NOT EXISTS (SELECT 1 FROM links WHERE from_id = runs.id)"
 _DISPENSABLE = {
     "occurrences": ("created_at", f"reflection_id NOT IN ({_PROVEN})"),
     "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE})"),
-    "runs": ("created_at", "id NOT IN (SELECT run_id FROM fixes UNION SELECT from_id FROM links)"),
+    "runs": ("created_at", f"id NOT IN (SELECT run_id FROM fixes) AND {_UNLINKED}"),
     "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
     "reviews": ("created_at", "1 = 1"),
 }
