@@ -1,5 +1,6 @@
 """`reflexion serve`."""
 
+import gc
 from contextlib import closing
 
 import click
@@ -47,8 +48,12 @@ def serve(
     """Run the MCP server, on stdio or over HTTP."""
     if not http:
         _refuse_http_options(click.get_current_context())
+        # What the imports make lives as long as the process, so collecting among it is wasted.
+        gc.disable()
         from reflexion.mcp import stdio
 
+        gc.freeze()
+        gc.enable()
         stdio.serve(Workspace())
 
     from reflexion.mcp.http import serving

@@ -6,10 +6,9 @@ from dataclasses import dataclass, fields
 from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
 from reflexion.service.lessons import withdraw_lesson
 from reflexion.service.messages import Label, Request, Result
-from reflexion.service.mining import EVERY_PROJECT
 from reflexion.service.sameness import lesson_key
 from reflexion.service.surveys import discard_surveys
-from reflexion.service.workspace import Workspace
+from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import EventKind, Failure, Lesson, LinkType, PatternStatus, Reflection
 from reflexion_store.search import focus

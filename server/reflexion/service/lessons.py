@@ -3,9 +3,9 @@
 from reflexion.service.indexing import index_lesson, reindex
 from reflexion.service.intake import Intake
 from reflexion.service.messages import FilledText, Label, Request, Result
-from reflexion.service.mining import EVERY_PROJECT, Pattern, mine_store
-from reflexion.service.surveys import discard_surveys
-from reflexion.service.workspace import Workspace
+from reflexion.service.mining import Pattern, mine_store
+from reflexion.service.surveys import discard_surveys, survey
+from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import NotFound, Store
 from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus
 
@@ -32,6 +32,9 @@ def find_pattern(workspace: Workspace, request: DecisionRequest) -> Pattern:
     decision = _decision(workspace, request)
     scope = None if decision.project == EVERY_PROJECT else decision.project
     floor = project.settings.min_confidence
+    for pattern in survey(store, scope, min_confidence=floor):
+        if pattern.id == decision.id:
+            return pattern
     for method in ("keyword", "jaccard", "hybrid"):
         mined = mine_store(store, scope, min_confidence=floor, method=method, min_cluster_size=2)
         if pattern := next((each for each in mined.patterns if each.id == decision.id), None):

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from reflexion.patterns import Band, Cluster, Embed, Method, Observation, mine
-from reflexion.service.workspace import EVERY_PROJECT as EVERY_PROJECT
+from reflexion.service.workspace import EVERY_PROJECT
 from reflexion_store import Store
 from reflexion_store.records import Decision, Model, PatternStatus
 

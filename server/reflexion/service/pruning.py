@@ -12,10 +12,9 @@ from pydantic import BeforeValidator, Field
 
 from reflexion.service.forgetting import Removal, erase, with_dependants
 from reflexion.service.messages import Request, Result
-from reflexion.service.mining import EVERY_PROJECT
 from reflexion.service.runs import expire
 from reflexion.service.surveys import discard_surveys
-from reflexion.service.workspace import Workspace
+from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import Store
 from reflexion_store.records import now
 from reflexion_store.tables.retention import Aged, dispensable

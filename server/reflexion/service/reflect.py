@@ -1,7 +1,6 @@
 """Gets a stored failure its reflection: from the caller, from the cache, or from the model."""
 
 import logging
-import threading
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
@@ -28,9 +27,6 @@ EARLIER_LESSONS = 3
 Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
 
 logger = logging.getLogger(__name__)
-
-_embedding = threading.Lock()
-"""Writes that overlap would otherwise all embed the same few entries."""
 
 
 class Generated(Result):
@@ -95,8 +91,7 @@ class Reflector:
                 reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
                 supersede_disputed(self.store, reflection, origin.failure)
-        with _embedding:
-            self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
+        self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
 
         status: Status = "stored" if is_new else "merged"
         notes = [*self.project.notes, *self.intake.notes]

@@ -1,6 +1,7 @@
 """The search: documents go in, and the lessons that apply to a query come out."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -41,6 +42,7 @@ class Search:
         self._rarity = Rarity(db)
         self._entries = Entries(db, index, self._rarity)
         self._embedder = Embedder(embeddings)
+        self._filling = threading.Lock()
         self._workers = ThreadPoolExecutor(min(WORKERS, os.cpu_count() or 1))
 
     def add(self, documents: Iterable[Document]) -> None:
@@ -120,7 +122,10 @@ class Search:
         Each batch is committed as it is done, so an interruption loses little.
         """
         model = self._model(wait=wait)
-        return self._fill(model, self._workers.map, limit, progress) if model else 0
+        if model is None:
+            return 0
+        with self._filling:  # Writes that overlap would otherwise all embed the same few entries.
+            return self._fill(model, self._workers.map, limit, progress)
 
     def embed(self, texts: Sequence[str]) -> Floats | None:
         """A unit vector for each text, or None without a model."""
