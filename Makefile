@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-slow lint fix docs check
+.PHONY: demo test test-slow test-postgres lint fix docs check bench bench-peers
 
 demo: $(INSTALLED) ## Watch a failure become a lesson
 	$(BIN)/reflexion demo
@@ -12,6 +12,10 @@ test: $(INSTALLED) ## Run the tests; they need no key and no service
 
 test-slow: $(INSTALLED) .cache/claude/claude ## Install from a wheel, and drive the real Claude Code
 	$(BIN)/pytest -q -n auto -m slow
+
+test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a throwaway PostgreSQL
+	$(BIN)/pytest -q -n auto --postgres
+	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py
 
 lint: $(INSTALLED) ## Format, lint, types and import rules
 	$(BIN)/ruff format --check
@@ -26,12 +30,23 @@ fix: $(INSTALLED) ## Repair what the linter can
 docs: $(INSTALLED) ## Regenerate the reference pages and the tools' snapshots
 	$(BIN)/python -m tests.support.reference
 
-check: lint test test-slow ## Everything that CI runs
+check: lint test test-slow test-postgres ## Everything that CI runs
+
+bench: $(INSTALLED) ## Time start-up, recall and the terminal; the first run builds large stores
+	$(BIN)/python -m bench.startup
+	$(BIN)/python -m bench.recall_speed
+	$(BIN)/python -m bench.terminal
+
+bench-peers: $(INSTALLED) ## Time recall beside two other memories
+	$(BIN)/python -m bench.peers
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint,bench,postgres]"
 	touch $@
 
 .cache/claude/claude:
 	tests/claude_code/install.sh .cache/claude
+
+.cache/postgres/bin/postgres:
+	tests/store/postgres/install.sh .cache/postgres
