@@ -25,8 +25,9 @@ def test_what_is_neither_a_path_nor_our_url_is_refused_and_not_quoted(project, l
 
 
 def test_a_missing_driver_says_how_to_install_it(monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("reflexion_store.postgres.")]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(StoreError, match=r"pip install 'reflexion-mcp\[postgres\]'"):
-        open_store("postgresql://127.0.0.1/team")
+    with monkeypatch.context() as patch:
+        for name in [name for name in sys.modules if name.startswith("reflexion_store.postgres.")]:
+            patch.delitem(sys.modules, name)
+        patch.setitem(sys.modules, "psycopg", None)
+        with pytest.raises(StoreError, match=r"pip install 'reflexion-mcp\[postgres\]'"):
+            open_store("postgresql://127.0.0.1/team")

@@ -65,7 +65,7 @@ class Postgres:
         self._process: subprocess.Popen[bytes] | None = None
         # PostgreSQL refuses to run as root, and root's own TMPDIR may be closed to others.
         self._user = NOBODY if os.geteuid() == 0 else None
-        self.folder = Path(tempfile.mkdtemp(prefix="postgres-", dir="/tmp" if self._user else None))
+        self.folder = Path(tempfile.mkdtemp(prefix="pg", dir="/tmp" if self._user else None))
         self._prefix = PREFIX
 
     def __enter__(self) -> Self:
@@ -123,7 +123,7 @@ class Postgres:
             for path in self.folder, self.folder / "password":
                 os.chown(path, self._user, self._user)
             if not all(folder.stat().st_mode & 0o001 for folder in (PREFIX / "bin").parents):
-                self._prefix = _open_copy(self.folder / "programs")
+                self._prefix = _open_copy(self.folder)
         initdb = self._spawn(
             *("initdb", "--pgdata=data", "--username=admin", "--pwfile=password", "--no-sync"),
             *("--auth=scram-sha-256", "--set=scram_iterations=1", "--encoding=UTF8", "--locale=C"),
@@ -163,7 +163,11 @@ def _open_copy(folder: Path) -> Path:
     """The programs where any user can run them, for a checkout in a private folder."""
     for part in ("bin", "lib", "share"):
         shutil.copytree(PREFIX / part, folder / part, symlinks=True)
-    subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+        subprocess.run(["chmod", "-R", "a+rX", folder / part], check=True)
+    # conda-forge's build has its prefix written into it. Slashes bring ours to the same length.
+    old = bytes(PREFIX)
+    for program in folder / "bin" / "initdb", folder / "bin" / "postgres":
+        program.write_bytes(program.read_bytes().replace(old, bytes(folder).ljust(len(old), b"/")))
     return folder
 
 
