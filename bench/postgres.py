@@ -23,7 +23,7 @@ from bench.client import serve
 from bench.memories import REFLEXION
 from bench.stores import cached_store, scratch
 from bench.timing import Target, Times, conclude, interleave, print_table, spread
-from bench.workload import QUERIES, WARM_UP_ROUNDS, WRITE, _Session
+from bench.workload import QUERIES, WARM_UP_ROUNDS, WRITE, Session
 from reflexion_store.backends import connect
 from reflexion_store.search.entries import indexed
 from reflexion_store.search.index import Floats
@@ -93,7 +93,7 @@ def compare(urls: Mapping[int, str], rounds: int) -> int:
     with scratch() as folder, ExitStack() as stack:
         sessions = {}
         for size, url in sorted(urls.items()):
-            sessions[size] = _Session(replace(REFLEXION, start=partial(serve, url)), size, folder)
+            sessions[size] = Session(replace(REFLEXION, start=partial(serve, url)), size, folder)
             stack.enter_context(sessions[size].client)
         measures = {
             (size, what): take

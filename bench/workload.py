@@ -29,7 +29,7 @@ class Figures:
         return median(self.times[name])
 
 
-class _Session:
+class Session:
     """One server on a copy of its store, with queries and writes that it has not seen."""
 
     def __init__(self, memory: Memory, size: int, store: Path) -> None:
@@ -73,7 +73,7 @@ def measure(contestants: Mapping[str, tuple[Memory, int]], rounds: int) -> dict[
 
         sessions = {}
         for name, (memory, size) in contestants.items():
-            sessions[name] = _Session(memory, size, stores[name])
+            sessions[name] = Session(memory, size, stores[name])
             stack.enter_context(sessions[name].client)
         measures = {
             (name, what): take

@@ -12,7 +12,6 @@ from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.memos import Memos
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
-from reflexion_store.tables.trials import Tasks
 
 if TYPE_CHECKING:
     from reflexion_store.search.engine import Search
@@ -41,7 +40,7 @@ class Store:
         self.lessons = Table(db, "lessons", records.Lesson)
         self.surveys = Table(db, "surveys", records.Survey)
 
-        self.tasks = Tasks(db, "tasks", records.Task)
+        self.tasks = Table(db, "tasks", records.Task)
         self.attempts = Table(db, "attempts", records.Attempt)
         self.reviews = Table(db, "reviews", records.Review)
 

@@ -4,7 +4,7 @@ from pydantic import model_validator
 from pydantic.alias_generators import to_camel
 
 from reflexion.service.forgetting import find_subject
-from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
+from reflexion.service.indexing import embed_after_commit, lessons_of, reindex, reindex_lessons
 from reflexion.service.intake import Intake
 from reflexion.service.learning import MAX_TAGS
 from reflexion.service.messages import FilledText, Label, Request, Result, Share, Text
@@ -78,7 +78,7 @@ def edit(workspace: Workspace, request: EditRequest) -> Edited:
         else:
             edited = _edit_reflection(store, subject, changes)
         discard_surveys(store, subject.project)
-    store.search.embed_missing()
+    embed_after_commit(store)
     return edited.model_copy(update={"notes": [*edited.notes, *intake.notes]})
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Set
 from dataclasses import dataclass, fields
 
-from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
+from reflexion.service.indexing import embed_after_commit, lessons_of, reindex, reindex_lessons
 from reflexion.service.lessons import withdraw_lesson
 from reflexion.service.messages import Label, Request, Result
 from reflexion.service.sameness import lesson_key
@@ -60,9 +60,9 @@ def forget(
         else:
             erase(store, _removal_of(store, subject))
         discard_surveys(store, EVERY_PROJECT)
-    store.db.compact()
-    store.search.embed_missing()
-    return forgotten
+    embed_after_commit(store)
+    leftovers = store.db.compact()
+    return forgotten.model_copy(update={"notes": [*forgotten.notes, *filter(None, [leftovers])]})
 
 
 def find_subject(workspace: Workspace, prefix: str, project: str | None) -> Subject:

@@ -1,9 +1,10 @@
 """Keeps the search index in step with the reflections and the accepted lessons."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from reflexion.service.sameness import lesson_key
-from reflexion_store import Store
+from reflexion_store import Store, StoreError
 from reflexion_store.records import (
     Failure,
     Lesson,
@@ -62,6 +63,12 @@ def reindex(store: Store, reflections: Iterable[Reflection]) -> None:
                 for each in occurrences
             ]
         )
+
+
+def embed_after_commit(store: Store, limit: int | None = None) -> None:
+    """What was written is saved, and must not be reported as lost because its vector is late."""
+    with suppress(StoreError):
+        store.search.embed_missing(limit=limit)
 
 
 def update_filters(store: Store, reflection: Reflection) -> None:

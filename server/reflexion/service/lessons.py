@@ -1,6 +1,6 @@
 """A person's decision on a pattern: accepting one makes a lesson, and rejecting one undoes that."""
 
-from reflexion.service.indexing import index_lesson, reindex
+from reflexion.service.indexing import embed_after_commit, index_lesson, reindex
 from reflexion.service.intake import Intake
 from reflexion.service.messages import FilledText, Label, Request, Result
 from reflexion.service.mining import Pattern, mine_store
@@ -76,7 +76,7 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
             reflection_ids=pattern.reflection_ids,
         )
         discard_surveys(store, decision.project)
-    store.search.embed_missing()
+    embed_after_commit(store)
     return Decided(id=pattern.id, status=PatternStatus.ACCEPTED, lesson=lesson, notes=intake.notes)
 
 

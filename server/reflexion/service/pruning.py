@@ -11,6 +11,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from reflexion.service.forgetting import Removal, erase, with_dependants
+from reflexion.service.indexing import embed_after_commit
 from reflexion.service.messages import Request, Result
 from reflexion.service.runs import expire
 from reflexion.service.surveys import discard_surveys
@@ -75,8 +76,8 @@ def prune(workspace: Workspace, request: PruneRequest) -> Pruned:
         bytes_after = None
     else:
         if removed:
-            store.search.embed_missing()
-        store.db.compact()
+            embed_after_commit(store)
+        notes += filter(None, [store.db.compact()])
         bytes_after = store.db.size_bytes()
     return Pruned(
         removed=removed,

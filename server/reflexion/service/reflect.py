@@ -8,7 +8,7 @@ from typing import Literal
 from reflexion.service.consulting import Consultation, Deadline
 from reflexion.service.failures import SAME_EVENT
 from reflexion.service.findings import Findings, read_given
-from reflexion.service.indexing import VECTORS_PER_WRITE
+from reflexion.service.indexing import VECTORS_PER_WRITE, embed_after_commit
 from reflexion.service.intake import Intake
 from reflexion.service.learning import Origin, learn, supersede_disputed
 from reflexion.service.messages import Result
@@ -91,7 +91,7 @@ class Reflector:
                 reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
                 supersede_disputed(self.store, reflection, origin.failure)
-        self.store.search.embed_missing(limit=VECTORS_PER_WRITE)
+        embed_after_commit(self.store, VECTORS_PER_WRITE)
 
         status: Status = "stored" if is_new else "merged"
         notes = [*self.project.notes, *self.intake.notes]

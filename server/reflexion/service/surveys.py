@@ -63,11 +63,12 @@ def offers_after_writing(store: Store, project: Project, reflection_id: str) -> 
 
     A write must stay quick, so a large store's patterns are left to `stats` and `patterns`.
     """
-    occurrences = store.occurrences.count(project=project.name)
+    occurrences = store.occurrences.count_up_to(SMALL_STORE + 1, project=project.name)
     if occurrences > SMALL_STORE:
         return []
     kept = last_survey(store, project.name)
-    if _has_grown(kept, occurrences, STALE_GROWTH):
+    # The dearer a mining, the more writes share its cost.
+    if _has_grown(kept, occurrences, min(0.1, occurrences / 2000)):
         patterns = survey(store, project.name, min_confidence=project.settings.min_confidence)
     else:
         patterns = patterns_of(kept)

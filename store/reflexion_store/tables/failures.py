@@ -17,20 +17,10 @@ class Failures(Table[Failure]):
         project: str | None,
         signature: str | None = None,
         since: datetime | None = None,
-        offset: int = 0,
     ) -> list[Failure]:
         """Failures with no reflection, newest first."""
         where = Where.of(project=project, signature=signature, since=since)
-        return self._latest(where.also(PENDING), limit, offset)
-
-    def count_pending(self, *, project: str | None, since: datetime | None = None) -> int:
-        return self._count(Where.of(project=project, since=since).also(PENDING))
-
-    def has_reflection(self, project: str, signature: str) -> bool:
-        """Whether any failure with this signature has one."""
-        where = Where.of(project=project, signature=signature)
-        sql = f"SELECT 1 FROM failures WHERE {where.sql} AND NOT {PENDING} LIMIT 1"
-        return bool(self._db.rows(sql, where.params))
+        return self._latest(where.also(PENDING), limit)
 
     def analysed(
         self, limit: int, *, project: str, signature: str, since: datetime

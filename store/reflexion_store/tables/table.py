@@ -139,6 +139,11 @@ class Table(Generic[R]):
     def count(self, *, since: datetime | None = None, **equal: object) -> int:
         return self._count(Where.of(since=since, table="", **equal))
 
+    def count_up_to(self, limit: int, *, project: str) -> int:
+        """As `count`, at a cost that does not grow past `limit`."""
+        some = f"SELECT 1 FROM {self.name} WHERE project = ? LIMIT {limit:d}"
+        return int(self._db.rows(f"SELECT COUNT(*) AS n FROM ({some}) AS s", [project])[0]["n"])
+
     def _latest(self, where: Where, limit: int, offset: int = 0) -> list[R]:
         return self._select(
             where, f"ORDER BY created_at DESC, id LIMIT {limit:d} OFFSET {offset:d}"

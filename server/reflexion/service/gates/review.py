@@ -16,7 +16,7 @@ from reflexion.service.gates.corrections import (
     lessons_for,
 )
 from reflexion.service.gates.rubrics import SafeName, rubric_for
-from reflexion.service.indexing import VECTORS_PER_WRITE
+from reflexion.service.indexing import VECTORS_PER_WRITE, embed_after_commit
 from reflexion.service.intake import DEFAULT_LIMIT, Intake
 from reflexion.service.messages import (
     TEXT_OR_OBJECT,
@@ -218,7 +218,7 @@ class _Round:
                 kept = kept.model_copy(update={"corrections": corrections})
             store.reviews.add(kept)
         if model and judgement.corrections:
-            store.search.embed_missing(limit=VECTORS_PER_WRITE + len(judgement.corrections))
+            embed_after_commit(store, VECTORS_PER_WRITE + len(judgement.corrections))
         return Reviewed(
             **kept.model_dump(include={"verdict", "gate", "task_id", "iteration", "reasoning"}),
             corrections=judgement.corrections,
