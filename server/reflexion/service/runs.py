@@ -1,6 +1,7 @@
 """Learns from a finished command, whoever ran it: the terminal, a trial's check or a hook."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -124,15 +125,16 @@ def _record_failure(watch: Watch, agent: Agent, finished: Finished) -> tuple[Run
         exit_code=finished.exit_code,
         captured=True,
     )
-    draft = draft_failure(report, watch.intake)
+    with ThreadPoolExecutor(1) as beside:  # Most of a snapshot's time is spent waiting for git.
+        reading = beside.submit(watch.snapshot)
+        draft = draft_failure(report, watch.intake)
+        with store.transaction():
+            still = (check for check in watch.failing() if check.signature == draft.signature)
+            failure = next(iter(store.failures.among(check.failure_id for check in still)), None)
+            failure = failure or add_failure(store, draft)
+            run = _add_run(watch, agent, finished, failure)
     with store.transaction():
-        still = (check for check in watch.failing() if check.signature == draft.signature)
-        failure = next(iter(store.failures.among(check.failure_id for check in still)), None)
-        failure = failure or add_failure(store, draft)
-        run = _add_run(watch, agent, finished, failure)
-    snapshot = watch.snapshot()
-    with store.transaction():
-        watch.failed(failure, tests=_tests(finished.signals) or 0, snapshot=snapshot)
+        watch.failed(failure, tests=_tests(finished.signals) or 0, snapshot=reading.result())
     return run, failure
 
 
