@@ -55,11 +55,14 @@ class _Commands(click.Group):
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> object:
-        from reflexion_store import InvalidInput, ReflexionError
-
         try:
             return super().invoke(ctx)
-        except ReflexionError as error:
+        except Exception as error:
+            # Imported this late because a hook's deadline must cover the import of the store.
+            from reflexion_store import InvalidInput, ReflexionError
+
+            if not isinstance(error, ReflexionError):
+                raise
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2 if isinstance(error, InvalidInput) else 1)
 

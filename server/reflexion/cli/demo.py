@@ -140,7 +140,7 @@ class _Tour:
         heading(out, "5. An unrelated failure gets no advice")
         out.print(plain(UNRELATED, "red"))
         await self.recall(UNRELATED)
-        out.print("\nTo give Claude Code this memory: claude mcp add reflexion -- reflexion serve")
+        out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
 
     async def execute(self, name: str, source: str) -> dict[str, Any]:
         (self.folder / name).write_text(source)

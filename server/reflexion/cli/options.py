@@ -30,7 +30,7 @@ def open_workspace() -> Workspace:
 
 def treat_termination_as_interrupt() -> None:
     """A command runs in a session of its own, so only our clean-up can end it."""
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
 

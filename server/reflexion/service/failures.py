@@ -58,10 +58,10 @@ def draft_failure(report: Report, intake: Intake) -> Failure:
 def add_failure(store: Store, draft: Failure, *, cycle: int | None = None) -> Failure:
     """Store a draft as a new failure, in the given cycle or else the next."""
     with store.transaction():
-        known = store.reflections.of_signature(draft.project, draft.signature, 1)
+        known = store.failures.has_reflection(draft.project, draft.signature)
         settled = {
             "cycle": store.cycles.next(draft.project, draft.task_id) if cycle is None else cycle,
-            "repeated": bool(known) and not is_generic(draft.signature),
+            "repeated": known and not is_generic(draft.signature),
         }
         failure = draft.model_copy(update=settled)
         store.failures.add(failure)

@@ -1,5 +1,7 @@
 """A person's decision on a pattern: accepting one makes a lesson, and rejecting one undoes that."""
 
+from collections.abc import Iterator
+
 from reflexion.service.indexing import embed_after_commit, index_lesson, reindex
 from reflexion.service.intake import Intake
 from reflexion.service.messages import FilledText, Label, Request, Result
@@ -31,13 +33,8 @@ def find_pattern(workspace: Workspace, request: DecisionRequest) -> Pattern:
     store = workspace.store
     decision = _decision(workspace, request)
     scope = None if decision.project == EVERY_PROJECT else decision.project
-    floor = project.settings.min_confidence
-    for pattern in survey(store, scope, min_confidence=floor):
+    for pattern in _every_pattern(store, scope, project.settings.min_confidence):
         if pattern.id == decision.id:
-            return pattern
-    for method in ("keyword", "jaccard", "hybrid"):
-        mined = mine_store(store, scope, min_confidence=floor, method=method, min_cluster_size=2)
-        if pattern := next((each for each in mined.patterns if each.id == decision.id), None):
             return pattern
     raise NotFound(f"Pattern {decision.id} has dissolved. `reflexion patterns` lists today's.")
 
@@ -104,6 +101,14 @@ def withdraw_lesson(store: Store, lesson_id: str) -> bool:
     if lesson.is_global:
         reindex(store, members)
     return True
+
+
+def _every_pattern(store: Store, scope: str | None, floor: float) -> Iterator[Pattern]:
+    """The cheapest first: most are in the last survey, and need no mining."""
+    yield from survey(store, scope, min_confidence=floor)
+    for method in ("keyword", "jaccard", "hybrid"):
+        mined = mine_store(store, scope, min_confidence=floor, method=method, min_cluster_size=2)
+        yield from mined.patterns
 
 
 def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:

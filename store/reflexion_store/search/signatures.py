@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 from reflexion_store.search.excerpts import clean, is_library_frame, read_lines, severity
 from reflexion_store.search.masks import mask
@@ -29,6 +30,7 @@ _EMPTY_WORDS = frozenset(
 _SUBSTANCE = re.compile(r"[^\W\d_]+|(?<!code )(?<!status )\b\d{3,}")
 
 
+@lru_cache(maxsize=4)  # A failure is signed when it is stored, and again as a query.
 def signature(text: str) -> str:
     """Equal for the same error with other paths, line numbers, addresses, times and ids."""
     text = clean(text)

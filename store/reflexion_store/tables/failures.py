@@ -22,6 +22,12 @@ class Failures(Table[Failure]):
         where = Where.of(project=project, signature=signature, since=since)
         return self._latest(where.also(PENDING), limit)
 
+    def has_reflection(self, project: str, signature: str) -> bool:
+        """Whether any failure with this signature has one."""
+        where = Where.of(project=project, signature=signature)
+        sql = f"SELECT 1 FROM failures WHERE {where.sql} AND NOT {PENDING} LIMIT 1"
+        return bool(self._db.rows(sql, where.params))
+
     def analysed(
         self, limit: int, *, project: str, signature: str, since: datetime
     ) -> list[Failure]:
