@@ -99,6 +99,7 @@ def new_location(request, tmp_path_factory):
 def isolated(tmp_path_factory, monkeypatch, new_location):
     for name in [name for name in os.environ if name.startswith(CLEARED)]:
         monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each server compiles afresh.
     sandbox = tmp_path_factory.mktemp("sandbox").resolve()
     for name in ("home", "project"):
         (sandbox / name).mkdir()
