@@ -22,15 +22,6 @@ settings.load_profile("quick")
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
 CLEARED = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "XDG_", "GIT_", "NO_COLOR", "COLUMNS", "PG")
 TESTS = Path(__file__).parent
-ABOUT_THE_FILE = (
-    "test_sqlite.py",
-    "test_a_size_is_reached_from_the_oldest_and_a_dry_run_foretells_it",
-    "test_removal_leaves_no_text_behind",
-    "test_a_locked_store_is_given_up_on_and_doctor_shows_why",
-    "test_secrets_reach_no_file_and_no_context",
-    "test_the_agent_goes_on_with_a_broken_memory",
-)
-"""Modules and tests that count as marked `sqlite`."""
 
 
 def pytest_addoption(parser):
@@ -38,7 +29,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite: is about the SQLite file; left out by --postgres")
     if config.getoption("postgres") and not is_installed():
         raise pytest.UsageError(NOT_INSTALLED)
 
@@ -49,14 +39,9 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
-def is_about_the_file(item):
-    names = {item.path.name, item.originalname}
-    return item.get_closest_marker("sqlite") or not names.isdisjoint(ABOUT_THE_FILE)
-
-
 def pytest_collection_modifyitems(config, items):
     if config.getoption("postgres"):
-        left_out = [item for item in items if is_about_the_file(item)]
+        left_out = [item for item in items if item.get_closest_marker("sqlite")]
         items[:] = [item for item in items if item not in left_out]
         config.hook.pytest_deselected(items=left_out)
 

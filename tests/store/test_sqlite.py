@@ -11,6 +11,8 @@ from reflexion_store.records import ModelCall
 from reflexion_store.sqlite import migrations
 from reflexion_store.sqlite.database import SqliteDatabase
 
+pytestmark = pytest.mark.sqlite
+
 CALL = ModelCall(project="p", subject_id="f_1", model="m")
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from reflexion_store.postgres.database import PostgresDatabase
 from reflexion_store.postgres.pgvector import Pgvector
 from reflexion_store.postgres.pool import SCHEMA
-from reflexion_store.search.index import Condition, Floats, Hashes
+from reflexion_store.search.index import Floats, Hashes
+from reflexion_store.sql import Where
 
 TABLE_PREFIX = "search_graph_"
 
@@ -45,7 +46,7 @@ class PostgresIndex:
     def remove(self, terms: Mapping[int, Hashes]) -> None:
         self._delete(["search_terms", *self._tables()], list(terms))
 
-    def by_terms(self, weights: Mapping[int, int], where: Condition, limit: int) -> Sequence[int]:
+    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> Sequence[int]:
         # Each OFFSET keeps a subquery apart: every term is one look-up in the index, and the
         # filter is tried on the best entries first, until enough have passed.
         rows = self._db.rows(
@@ -65,7 +66,7 @@ class PostgresIndex:
         )
         return [row["number"] for row in rows]
 
-    def by_vector(self, model: str, vector: Floats, where: Condition, limit: int) -> Sequence[int]:
+    def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
         table = _table(model, len(vector))
         if table not in self._tables():
             return []
@@ -110,7 +111,7 @@ def _table(model: str, size: int) -> str:
     return f"{TABLE_PREFIX}{hashlib.blake2b(model.encode(), digest_size=6).hexdigest()}_{size}"
 
 
-def _passes(where: Condition) -> str:
+def _passes(where: Where) -> str:
     """Whether the row `found` passes. It is no join, which the planner could turn around."""
     return f"(SELECT true FROM search_entries WHERE number = found.number AND {where.sql})"
 

@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from reflexion_store.search.entries import Entries, Entry, marks
-from reflexion_store.search.index import Condition, Floats, Index
+from reflexion_store.search.entries import Entries, Entry
+from reflexion_store.search.index import Floats, Index
 from reflexion_store.search.profiles import Field, Terms
 from reflexion_store.search.rarity import Counts
+from reflexion_store.sql import Where, marks
 
 BY_TERMS, BY_VECTOR = 24, 16
 MAX_TERMS = 32
@@ -20,7 +21,7 @@ POSTINGS, MORE_POSTINGS = 1_000, 15_000
 FEW_ENTRIES = 64
 ROUNDS = 3
 
-Source = Callable[[Condition, int], Sequence[int]]
+Source = Callable[[Where, int], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Candidates:
 
     entries: Entries
     index: Index
-    where: Condition
+    where: Where
     model: str | None
     top_k: int
 

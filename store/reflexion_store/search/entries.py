@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from reflexion_store.database import Database, Row
 from reflexion_store.search.excerpts import clean
-from reflexion_store.search.index import Condition, Floats, Hashes, Index
+from reflexion_store.search.index import Floats, Hashes, Index
 from reflexion_store.search.masks import mask
 from reflexion_store.search.profiles import Field, Terms, profile, unpack
 from reflexion_store.search.rarity import Rarity
@@ -20,6 +20,7 @@ from reflexion_store.search.reading import plain, read
 from reflexion_store.search.signatures import is_generic
 from reflexion_store.search.terms import stems, term_hash
 from reflexion_store.search.types import HIGH_CONFIDENCE, Document, Filter
+from reflexion_store.sql import Where, marks
 
 BATCH = 500
 TASKS_PER_ERROR = 8
@@ -39,8 +40,8 @@ class Entry:
     """Where the model in use has made one. Only its direction counts."""
 
 
-def condition(allowed: Filter) -> Condition:
-    where = Condition("state <> 'retired' AND confidence >= ?", (allowed.min_confidence,))
+def condition(allowed: Filter) -> Where:
+    where = Where("state <> 'retired' AND confidence >= ?", (allowed.min_confidence,))
     if allowed.project is not None:
         where = where.also("(project = ? OR project IS NULL)", allowed.project)
     if allowed.root_cause is not None:
@@ -50,10 +51,6 @@ def condition(allowed: Filter) -> Condition:
     if allowed.high_confidence_only:
         where = where.also("(state = 'verified' OR confidence >= ?)", HIGH_CONFIDENCE)
     return where
-
-
-def marks(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))
 
 
 class Entries:
@@ -115,7 +112,7 @@ class Entries:
         )
         return [_entry(row) for row in rows]
 
-    def with_signature(self, signature: str, where: Condition, limit: int) -> dict[int, str]:
+    def with_signature(self, signature: str, where: Where, limit: int) -> dict[int, str]:
         """The newest entries that have this signature, each with the document that does."""
         rows = self._db.rows(
             "SELECT number, s.document_id FROM search_signatures AS s JOIN search_entries "
@@ -124,11 +121,11 @@ class Entries:
         )
         return {row["number"]: row["document_id"] for row in rows}
 
-    def allowed(self, where: Condition, limit: int) -> list[int]:
+    def allowed(self, where: Where, limit: int) -> list[int]:
         sql = f"SELECT number FROM search_entries WHERE {where.sql} LIMIT ?"
         return [row["number"] for row in self._db.rows(sql, (*where.params, limit))]
 
-    def some(self, where: Condition, limit: int) -> list[int]:
+    def some(self, where: Where, limit: int) -> list[int]:
         """The newest entry of each of the newest subjects."""
         rows = self._db.rows(
             f"SELECT max(number) AS newest FROM search_entries WHERE {where.sql} "

@@ -1,29 +1,22 @@
 """What a backend brings to the search: quick ways to find the entries worth ranking."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reflexion_store.sql import Where
+
 Hashes = NDArray[np.uint32]
 Floats = NDArray[np.float32]
 
 
-@dataclass(frozen=True)
-class Condition:
-    """A portable SQL condition on the columns of `search_entries`."""
-
-    sql: str
-    params: tuple[object, ...] = ()
-
-    def also(self, sql: str, *params: object) -> "Condition":
-        return Condition(f"{self.sql} AND {sql}", (*self.params, *params))
-
-
 class Index(Protocol):
-    """Entries are known by their number. Writes happen inside the caller's transaction."""
+    """Entries are known by their number. Writes happen inside the caller's transaction.
+
+    `where` is on the columns of `search_entries`.
+    """
 
     def add_terms(self, terms: Mapping[int, Hashes]) -> None: ...
 
@@ -33,10 +26,10 @@ class Index(Protocol):
     def remove(self, terms: Mapping[int, Hashes]) -> None:
         """Drop these entries, given with the terms that they were added with."""
 
-    def by_terms(self, weights: Mapping[int, int], where: Condition, limit: int) -> Sequence[int]:
+    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> Sequence[int]:
         """The entries whose terms weigh the most in sum, best first, and then newest first."""
 
-    def by_vector(self, model: str, vector: Floats, where: Condition, limit: int) -> Sequence[int]:
+    def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
         """Approximately the nearest entries among those with a vector of this model."""
 
 

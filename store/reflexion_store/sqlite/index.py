@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion_store.database import Database
-from reflexion_store.search.index import Condition, Floats, Hashes
+from reflexion_store.search.index import Floats, Hashes
+from reflexion_store.sql import Where
 
 PAGE_ROWS = 5_000
 # How many more neighbours than needed are tried against a filter before it is applied first.
@@ -57,7 +58,7 @@ class SqliteIndex:
         self._db.execute("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
         self._db.execute_many("DELETE FROM search_signs WHERE number = ?", ([n] for n in terms))
 
-    def by_terms(self, weights: Mapping[int, int], where: Condition, limit: int) -> Sequence[int]:
+    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> Sequence[int]:
         # The inner LIMIT keeps the order, so that the filter is tried on the best entries only.
         rows = self._db.rows(
             f"""SELECT number FROM (
@@ -70,7 +71,7 @@ class SqliteIndex:
         )
         return [row["number"] for row in rows]
 
-    def by_vector(self, model: str, vector: Floats, where: Condition, limit: int) -> Sequence[int]:
+    def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
         query = _pack(vector)
         signs = self._current_signs(model, len(query))
         distances = np.zeros(len(signs.numbers), np.uint16)

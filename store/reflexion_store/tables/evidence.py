@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from reflexion_store.records import Change, Check, Event, EventKind, Fix, Run
-from reflexion_store.tables.table import Table, Where
+from reflexion_store.sql import Where
+from reflexion_store.tables.table import Table
 
 
 class Runs(Table[Run]):

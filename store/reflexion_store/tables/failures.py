@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from reflexion_store.records import Failure
-from reflexion_store.tables.table import Table, Where
+from reflexion_store.sql import Where
+from reflexion_store.tables.table import Table
 
 PENDING = "NOT EXISTS (SELECT 1 FROM occurrences o WHERE o.failure_id = failures.id)"
 UNFIXED = "NOT EXISTS (SELECT 1 FROM fixes x WHERE x.failure_id = failures.id)"

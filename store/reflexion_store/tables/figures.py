@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 from reflexion_store.database import Database, Row
-from reflexion_store.tables.table import Where
+from reflexion_store.sql import Where
 
 _TIMES = {
     "failures": "created_at",

@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from reflexion_store.records import Memo
-from reflexion_store.tables.table import Table, Where
+from reflexion_store.sql import Where
+from reflexion_store.tables.table import Table
 
 
 class Memos(Table[Memo]):

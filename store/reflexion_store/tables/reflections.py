@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from reflexion_store.database import Row
 from reflexion_store.records import Link, LinkType, Occurrence, Reflection
-from reflexion_store.tables.table import Table, Where
+from reflexion_store.sql import Where
+from reflexion_store.tables.table import Table
 
 
 class Reflections(Table[Reflection]):

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from reflexion_store.database import Database
+from reflexion_store.sql import Where
 from reflexion_store.tables.failures import PENDING
-from reflexion_store.tables.table import Where
 
 _PROVEN = (
     "SELECT id FROM reflections WHERE state = 'verified'"

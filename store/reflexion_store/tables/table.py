@@ -1,43 +1,16 @@
 """What every table can do: turn records into rows and back, and find them by their fields."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from enum import Enum
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Generic, TypeVar, get_origin
 
-from pydantic_core import to_json
-
-from reflexion_store.database import Database, Params, Row
+from reflexion_store.database import Database, Row
 from reflexion_store.errors import InvalidInput, NotFound
 from reflexion_store.records import Record
+from reflexion_store.sql import Where, batches, marks, to_column
 
 R = TypeVar("R", bound=Record)
-
-BATCH = 500
-"""How many ids go into one statement, well below any backend's limit on parameters."""
-
-
-@dataclass(frozen=True)
-class Where:
-    """A condition with its parameters."""
-
-    sql: str = "1 = 1"
-    params: Params = ()
-
-    @classmethod
-    def of(cls, *, since: datetime | None = None, table: str = "", **equal: object) -> "Where":
-        """Columns with the given values. One that is None is left open."""
-        prefix = f"{table}." if table else ""
-        where = cls()
-        for column, value in equal.items():
-            if value is not None:
-                where = where.also(f"{prefix}{column} = ?", value)
-        return where.also(f"{prefix}created_at >= ?", since) if since else where
-
-    def also(self, sql: str, *params: object) -> "Where":
-        return Where(f"{self.sql} AND {sql}", [*self.params, *map(to_column, params)])
 
 
 class Table(Generic[R]):
@@ -163,26 +136,3 @@ class Table(Generic[R]):
     def _from_row(self, row: Row) -> R:
         decoded = {column: json.loads(row[column]) for column in self._json_columns}
         return self.record.model_validate(row | decoded)
-
-
-def to_column(value: object) -> object:
-    """A value as every backend keeps it. Times are UTC text of one length, so that they sort."""
-    match value:
-        case Enum():
-            return value.value
-        case bool():
-            return int(value)
-        case datetime():
-            return value.astimezone(UTC).isoformat(timespec="microseconds")
-        case list() | dict():
-            return to_json(value).decode()
-    return value
-
-
-def marks(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))
-
-
-def batches(values: Iterable[str]) -> Iterator[list[str]]:
-    distinct = list(dict.fromkeys(values))
-    return (distinct[start : start + BATCH] for start in range(0, len(distinct), BATCH))

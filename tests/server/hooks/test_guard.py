@@ -69,6 +69,7 @@ def test_a_bad_payload_or_argument_is_logged_and_nothing_more(payload, cause):
 
 
 @pytest.mark.sqlite
+@pytest.mark.sqlite
 def test_a_locked_store_is_given_up_on_and_doctor_shows_why(session, lesson, monkeypatch):
     monkeypatch.setattr(command, "LOCK_TIMEOUT_S", 0.05)
     assert findings()["hook errors"]["detail"] == "none"

@@ -56,6 +56,7 @@ def test_a_lesson_that_was_drawn_again_lately_loses_only_its_old_failures(memory
     assert memory.query(ERROR).applicable_lessons == [LESSON]
 
 
+@pytest.mark.sqlite
 def test_a_size_is_reached_from_the_oldest_and_a_dry_run_foretells_it(store):
     import_rows(*bulky_rows(150))
     before, file = backup(), Path(store.db.location).read_bytes()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from reflexion_store.backends import connect
-from reflexion_store.search.index import Condition
+from reflexion_store.sql import Where
 from tests.support.postgres import sql
 from tests.support.waiting import eventually
 
@@ -42,7 +42,7 @@ def filled(postgres):
 
 
 def among(numbers):
-    return Condition("number + 0 = ANY(?::int[])", (numbers.tolist(),))
+    return Where("number + 0 = ANY(?::int[])", (numbers.tolist(),))
 
 
 @pytest.mark.parametrize("allowed", FILTERS.values(), ids=FILTERS)
@@ -74,7 +74,7 @@ def test_both_searches_go_through_their_index(filled):
 
 def test_an_entry_has_the_vector_of_one_model_until_it_is_removed(url):
     db, index = connect(url)
-    every, short = Condition("true"), VECTORS[0, :4]
+    every, short = Where("true"), VECTORS[0, :4]
     with closing(db), db.transaction():
         db.execute("INSERT INTO search_entries SELECT generate_series(1, 3)")
         index.add_vectors("first", {1: VECTORS[1], 2: VECTORS[2], 3: VECTORS[3]})

@@ -100,6 +100,7 @@ def test_scores_depend_on_what_is_stored_and_not_on_how_it_got_there(shelf, open
     assert shelf.find("the sqlite database is busy", min_relevance=0).hits == alone
 
 
+@pytest.mark.sqlite
 def test_removal_leaves_no_text_behind(either):
     either.add("kept", LOCKED, "Use WAL mode.")
     either.add("gone", "zanzibar is unreachable", "Avoid zanzibar.", task="Visit zanzibar")

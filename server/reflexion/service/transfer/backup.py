@@ -16,7 +16,8 @@ from reflexion.service.transfer.text import Unreadable
 from reflexion_store import Store
 from reflexion_store.records import Decision, Failure, Lesson, Record, Reflection
 from reflexion_store.search import signature
-from reflexion_store.tables.table import Table, to_column
+from reflexion_store.sql import to_column
+from reflexion_store.tables.table import Table
 
 FORMAT = 1
 HEADER = {"reflexion": "backup", "format": FORMAT}

@@ -13,7 +13,8 @@ from reflexion.service.transfer.backup import Backup, lasting_tables
 from reflexion.service.workspace import EVERY_PROJECT
 from reflexion_store import Store
 from reflexion_store.records import Decision, Lesson, Link, PatternStatus, Record, Reflection
-from reflexion_store.tables.table import R, Table, batches
+from reflexion_store.sql import batches
+from reflexion_store.tables.table import R, Table
 
 _REFERENCES = {"reflectionId", "reflectionIds", "lessonId", "fromId", "toId"}
 
