@@ -1,5 +1,7 @@
 """`reflexion query`."""
 
+from functools import partial
+
 import click
 from rich.console import Console
 from rich.padding import Padding
@@ -35,16 +37,16 @@ def query_command(text: str | None, explaining: bool, as_json: bool, **arguments
     if explaining:
         emit(explain(workspace, request), as_json, _draw_explained)
     else:
-        emit(query(workspace, request), as_json, draw_recalled)
+        everywhere = workspace.project(request.project).within(request.scope) is None
+        emit(query(workspace, request), as_json, partial(draw_recalled, name_projects=everywhere))
 
 
-def draw_recalled(out: Console, recalled: Recalled) -> None:
+def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = False) -> None:
     if not recalled.matches:
         out.print("No lesson applies.")
-    several_projects = len({match.project for match in recalled.matches}) > 1
     for match, lesson in zip(recalled.matches, recalled.applicable_lessons, strict=True):
         facts = [match.id, f"relevance {match.relevance:.2f}", str(match.root_cause)]
-        facts += [f"seen {counted(match.occurrences, 'time')}", *[match.project] * several_projects]
+        facts += [f"seen {counted(match.occurrences, 'time')}", *[match.project] * name_projects]
         state = plain(match.state, STATE_STYLES.get(match.state, "dim"))
         out.print(plain(lesson, "bold"), soft_wrap=True)
         out.print(Text.assemble(plain(f"  {', '.join(facts)}, ", "dim"), state), soft_wrap=True)

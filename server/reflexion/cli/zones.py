@@ -6,7 +6,13 @@ from rich.console import Console
 from rich.text import Text
 
 from reflexion.cli.output import bar, counted, grid, plain
-from reflexion.service.commands import ExecRequest, Executed, terminal_exec, working_folder
+from reflexion.service.commands import (
+    ExecRequest,
+    Executed,
+    require_terminal,
+    terminal_exec,
+    working_folder,
+)
 from reflexion.service.history import CycleSummary, HistoryRequest, history
 from reflexion.service.workspace import Workspace
 from reflexion.terminal import Heat, SignalType, Stream
@@ -22,6 +28,7 @@ TIER_STYLES = {
 
 
 def run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> Executed:
+    require_terminal(workspace)
     _rule(out, _header(workspace, request))
     out.print(plain(f"$ {request.command}", "bold"))
     _rule(out, "output")

@@ -142,6 +142,8 @@ def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, ob
 
     root_cause = f"root_cause:{changes.get('root_cause', reflection.root_cause)}"
     tags = [root_cause if tag.startswith("root_cause:") else tag for tag in reflection.tags]
+    if "lesson" in changes and reflection.what_worked == reflection.lesson:
+        changes = {"what_worked": changes["lesson"], **changes}  # A note says it in both.
     edited = store.reflections.update(reflection, **changes, lesson_key=key, tags=tags)
     story = {"project": edited.project, "reflection_id": edited.id}
     store.events.add(Event(**story, kind=EventKind.MOVED, state=edited.state, cause=cause))

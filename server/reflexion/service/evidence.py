@@ -61,8 +61,8 @@ class Watch:
     def failed(self, failure: Failure, *, tests: int, snapshot: str) -> None:
         """Watch from here. An edit that was followed by the same failure was not its fix."""
         earlier = self.failing()
-        same = [check for check in earlier if check.failure_id == failure.id]
-        others = [check for check in earlier if check.failure_id != failure.id]
+        same = [check for check in earlier if check.signature == failure.signature]
+        others = [check for check in earlier if check.signature != failure.signature]
         dropped = [*same, *others[: 1 - MAX_FAILURES_WATCHED]]
         self.store.checks.delete(check.id for check in dropped)
         self.store.checks.add(

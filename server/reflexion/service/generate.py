@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from reflexion.service.consulting import Deadline, backend_for, calls_today
+from reflexion.service.consulting import Deadline, calls_today
 from reflexion.service.failures import Report, record_failure
 from reflexion.service.findings import GivenAnalysis, read_given
 from reflexion.service.intake import Intake
@@ -21,8 +21,7 @@ from reflexion.service.messages import (
 )
 from reflexion.service.reflect import CALLER, Generated, Reflector
 from reflexion.service.workspace import Workspace
-from reflexion_prompts import ModelError
-from reflexion_store import InvalidInput, ReflexionError
+from reflexion_store import InvalidInput
 from reflexion_store.records import Analysis, Failure, Outcome
 
 MAX_CALLS_PER_FAILURE = 4
@@ -82,13 +81,6 @@ def generate_pending(workspace: Workspace, request: ScopedRequest) -> Iterator[G
     """Ask the model about each failure that still waits, newest first, until the daily cap."""
     project = workspace.project(request.project)
     project.require_enabled()
-    try:
-        backend_for(project.settings)
-    except ModelError as error:
-        raise ReflexionError(
-            f"{error} Set up a model, or answer each of `reflexion list --pending` yourself with "
-            "`reflexion generate --failure-id ID --analysis ...`."
-        ) from None
     store, scope = workspace.store, project.within(request.scope)
     for failure in store.failures.pending(store.failures.count(project=scope), project=scope):
         if store.model_calls.count(subject_id=failure.id) >= MAX_CALLS_PER_FAILURE:

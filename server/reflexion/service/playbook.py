@@ -97,7 +97,7 @@ def _metrics(store: Store, project: Project) -> str:
 def _roles(store: Store, project: Project) -> list[str]:
     scope = project.within("project")
     return [
-        f"- {_line(row['role'])}: {row['reflections']} reflections, last in cycle {row['cycle']}"
+        f"- {_line(row['role'])}: last in cycle {row['cycle']}; reflections: {row['reflections']}"
         for row in store.figures(scope).roles()[:ROLES_SHOWN]
     ]
 

@@ -129,13 +129,20 @@ def _record_failure(watch: Watch, agent: Agent, finished: Finished) -> tuple[Run
         reading = beside.submit(watch.snapshot)
         draft = draft_failure(report, watch.intake)
         with store.transaction():
-            still = (check for check in watch.failing() if check.signature == draft.signature)
-            failure = next(iter(store.failures.among(check.failure_id for check in still)), None)
-            failure = failure or add_failure(store, draft)
+            failure = _still_failing(watch, draft) or add_failure(store, draft)
             run = _add_run(watch, agent, finished, failure)
     with store.transaction():
         watch.failed(failure, tests=_tests(finished.signals) or 0, snapshot=reading.result())
     return run, failure
+
+
+def _still_failing(watch: Watch, draft: Failure) -> Failure | None:
+    """The failure that this run only repeats. Under another task, it is another failure."""
+    ids = [check.failure_id for check in watch.failing() if check.signature == draft.signature]
+    for failure in watch.store.failures.among(ids):
+        if failure.task_id is None or draft.task_id in (None, failure.task_id):
+            return failure
+    return None
 
 
 def _error_text(finished: Finished, check: str) -> str:

@@ -51,7 +51,7 @@ def discard_surveys(store: Store, project: str) -> None:
 
 def offers(patterns: list[Pattern]) -> list[str]:
     return [
-        f"Pattern {each.id} has recurred {each.size} times: {clip(each.suggested_lesson, 200)} "
+        f'Pattern {each.id} has recurred {each.size} times: "{clip(each.suggested_lesson, 200)}" '
         f"`reflexion accept {each.id}` makes it a rule; `reflexion reject {each.id}` drops it."
         for each in patterns
         if each.band == "high" and each.status is PatternStatus.CANDIDATE

@@ -27,7 +27,8 @@ _EMPTY_WORDS = frozenset(
     output place process returned run script something status test tests the time unknown was went
     with wrong zero""".split()  # noqa: SIM905
 )
-_SUBSTANCE = re.compile(r"[^\W\d_]+|(?<!code )(?<!status )\b\d{3,}")
+# A word, a long number, or a comparison, of whose `!=` masking has left the `!`.
+_SUBSTANCE = re.compile(r"[^\W\d_]+|(?<!code )(?<!status )\b\d{3,}|\d [!<>] \d")
 
 
 @lru_cache(maxsize=4)  # A failure is signed when it is stored, and again as a query.

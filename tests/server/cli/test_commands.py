@@ -25,7 +25,7 @@ def test_generate_with_no_model_exits_3_and_takes_the_answer_on_stdin():
 
 def test_generate_pending_needs_a_model_and_then_clears_the_backlog(request):
     cli("generate", "--task", TASK, "--error", ERROR, exit_code=3)
-    assert "ANTHROPIC_API_KEY" in cli("generate", "--pending", exit_code=1).stderr
+    assert "ANTHROPIC_API_KEY" in cli("generate", "--pending", exit_code=3).stdout
     request.getfixturevalue("claude").will_say(reply())
     assert [result["status"] for result in cli_json("generate", "--pending")] == ["stored"]
     assert "No failure is waiting" in cli("generate", "--pending").stdout
@@ -49,6 +49,11 @@ def test_query_prints_the_three_lists_or_says_that_nothing_applies(stored):
     printed = cli("query", input=ERROR.encode("utf-16")).stdout
     assert all(text in printed for text in (LESSON, APPROACH, "Reinstalled it", stored))
     assert "No lesson applies" in cli("query", "the GPU driver crashed").stdout
+
+
+def test_a_query_of_every_project_names_the_one_that_answered(stored, project):
+    assert str(project) not in cli("query", ERROR).stdout
+    assert str(project) in cli("query", ERROR, "--project", "other", "--scope", "all").stdout
 
 
 def test_explain_shows_what_matched_and_what_was_held_back(stored):

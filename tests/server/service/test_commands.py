@@ -22,6 +22,11 @@ def test_a_failure_is_stored_once_however_often_it_is_rerun(memory, store):
     assert (failure.exit_code, failure.error) == (3, "Error: port 8080 is already in use")
 
 
+def test_the_same_error_under_another_task_is_another_failure(memory):
+    first, again, other = (memory.terminal_exec(FAIL, task_id=task).failure_id for task in "aab")
+    assert first == again != other
+
+
 def test_a_failure_comes_back_with_its_lessons(memory, project):
     stored = memory.generate(TASK, ERROR, analysis=analysis())
     (project / "trace").write_text(ERROR)

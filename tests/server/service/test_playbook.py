@@ -18,7 +18,7 @@ def test_the_section_holds_lessons_roles_and_metrics(memory, accept):
     accept()
     text = memory.playbook().text
     assert f"- **L001** {RULE}" in text
-    assert "- engineering: 3 reflections, last in cycle 5" in text
+    assert "- engineering: last in cycle 5; reflections: 3" in text
     assert "Failures: 5 (0% repeats)." in text
 
 

@@ -70,3 +70,14 @@ def test_a_default_answer_is_under_2500_characters_and_lessons_are_cut_last(memo
     assert len(json.dumps(recalled.model_dump(mode="json"))) < 2500
     assert len(set(recalled.applicable_lessons) & set(lessons)) == 3
     assert "cut" in recalled.notes[-1]
+
+
+def test_a_bare_comparison_is_an_error_of_its_own(memory):
+    memory.generate(TASK, "AssertionError: 1 != 2", analysis=analysis())
+    assert memory.query("AssertionError: 1 != 2").applicable_lessons == [LESSON]
+
+
+def test_an_edited_note_no_longer_suggests_what_it_first_said(memory):
+    noted = memory.generate("Release", what_worked="Deploy on Fridays.").reflection
+    memory.edit(noted.id, lesson="Never deploy on Fridays.")
+    assert memory.query("deploy Fridays").suggested_approaches == ["Never deploy on Fridays."]
