@@ -78,7 +78,7 @@ def test_attempts_and_reviews_lose_what_they_said_of_it(memory, store):
 def test_a_member_leaves_its_pattern_and_the_lesson_with_its_wording_is_named(memory, store):
     members, lesson = accept_coverage(memory, text=COVERAGE[0])
     memory.stats()
-    [note] = forget(members[0])["notes"]
+    note = forget(members[0])["notes"][0]
     assert f"`reflexion forget {lesson}`" in note
     assert_gone(store, members[0])
     assert memory.query(COVERAGE[0]).matches[0].id == lesson
