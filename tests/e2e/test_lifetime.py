@@ -1,4 +1,4 @@
-"""When the server starts, and when it and its commands end (F2, F3, F18 to F20)."""
+"""When the server starts, and when it and its commands end."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""A model that fails, and a caller that would spend without end (F9, F16, F17)."""
+"""A model that fails, and a caller that would spend without end."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Many processes on one store (F6, F7, F11)."""
+"""Many processes on one store."""
 
 import json
 import threading

@@ -1,4 +1,4 @@
-"""The file: where it goes, who can read it, and what happens to it in an upgrade (F6 to F9)."""
+"""The file: where it goes, who can read it, and what happens to it in an upgrade."""
 
 import sqlite3
 import stat

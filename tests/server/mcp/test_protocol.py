@@ -1,4 +1,4 @@
-"""The server as a client sees it (F1, F4, F5, F12, F20)."""
+"""The server as a client sees it."""
 
 import asyncio
 import json

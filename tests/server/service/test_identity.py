@@ -1,4 +1,4 @@
-"""Which folders are one project, and which are not (F14)."""
+"""Which folders are one project, and which are not."""
 
 import subprocess
 

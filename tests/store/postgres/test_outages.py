@@ -1,4 +1,4 @@
-"""A server that restarts, drops a connection or is not there at all (F6, F7)."""
+"""A server that restarts, drops a connection or is not there at all."""
 
 import socket
 import time

@@ -1,4 +1,4 @@
-"""The database's password appears in no message, however it is written (F9)."""
+"""The database's password appears in no message, however it is written."""
 
 import traceback
 from contextlib import closing

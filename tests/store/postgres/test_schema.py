@@ -1,4 +1,4 @@
-"""The schema: that it is SQLite's, where it lives, and what happens to it in an upgrade (F8)."""
+"""The schema: that it is SQLite's, where it lives, and what happens to it in an upgrade."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing

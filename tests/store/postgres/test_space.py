@@ -1,4 +1,4 @@
-"""`prune` and `forget`, which must reach the server's files or say that they did not (F10)."""
+"""`prune` and `forget`, which must reach the server's files or say that they did not."""
 
 import random
 from contextlib import closing
