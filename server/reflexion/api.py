@@ -7,25 +7,34 @@ from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
 from reflexion.service.cancellation import in_thread
-from reflexion.service.commands import ExecRequest, Executed, OnOutput, terminal_exec
-from reflexion.service.editing import Edited, EditRequest, edit
-from reflexion.service.forgetting import ForgetRequest, Forgotten, forget
+from reflexion.service.evidence.commands import ExecRequest, Executed, OnOutput, terminal_exec
+from reflexion.service.evidence.history import History, HistoryRequest, history
+from reflexion.service.evidence.states import (
+    FeedbackRequest,
+    Moved,
+    StateRequest,
+    feedback,
+    restore,
+    retire,
+)
+from reflexion.service.figures.stats import Stats, StatsRequest, stats
 from reflexion.service.gates.reports import load_reflection_report, save_reflection_report
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
 from reflexion.service.gates.stages import run_stage
-from reflexion.service.generate import GenerateRequest, generate
-from reflexion.service.history import History, HistoryRequest, history
-from reflexion.service.lessons import AcceptRequest, Decided, DecisionRequest, accept, reject
+from reflexion.service.lessons.decisions import (
+    AcceptRequest,
+    Decided,
+    DecisionRequest,
+    accept,
+    reject,
+)
+from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
 from reflexion.service.messages import WritingRequest
-from reflexion.service.patterns import Patterns, PatternsRequest, patterns
-from reflexion.service.playbook import Playbook, PlaybookRequest, playbook, write_playbook
-from reflexion.service.pruning import Pruned, PruneRequest, prune
-from reflexion.service.recall import QueryRequest, Recalled
-from reflexion.service.recall import query as recall
-from reflexion.service.reflect import Generated
-from reflexion.service.states import FeedbackRequest, Moved, StateRequest, feedback, restore, retire
-from reflexion.service.stats import Stats, StatsRequest, stats
-from reflexion.service.stories import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.recall.query import QueryRequest, Recalled
+from reflexion.service.recall.query import query as recall
+from reflexion.service.reflections.generate import GenerateRequest, generate
+from reflexion.service.reflections.reflect import Generated
 from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file
 from reflexion.service.transfer.importing import Imported, import_file
 from reflexion.service.trials.evaluate import Evaluated, EvaluateRequest, evaluate
@@ -33,6 +42,17 @@ from reflexion.service.trials.genome import load_genome
 from reflexion.service.trials.heal import AsyncFixer, Fixer, aheal, heal
 from reflexion.service.trials.healer import Brief, Healed, Healer, HealRequest, Observer
 from reflexion.service.trials.start import Started, StartRequest, start
+from reflexion.service.upkeep.editing import Edited, EditRequest, edit
+from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
+from reflexion.service.upkeep.pruning import Pruned, PruneRequest, prune
+from reflexion.service.upkeep.stories import (
+    Listed,
+    ListRequest,
+    ShowRequest,
+    Story,
+    list_records,
+    show,
+)
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
 from reflexion_store.records import Correction

@@ -16,7 +16,14 @@ from reflexion.cli.output import (
     plain,
     when,
 )
-from reflexion.service.stories import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.upkeep.stories import (
+    Listed,
+    ListRequest,
+    ShowRequest,
+    Story,
+    list_records,
+    show,
+)
 from reflexion_store.records import (
     Event,
     EventKind,

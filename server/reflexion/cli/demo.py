@@ -16,9 +16,9 @@ from reflexion.cli.generate import draw_generated
 from reflexion.cli.options import treat_termination_as_interrupt
 from reflexion.cli.output import console, heading, plain
 from reflexion.cli.query import draw_recalled
-from reflexion.service.recall import Recalled
-from reflexion.service.reflect import Generated
-from reflexion.service.shells import command_line
+from reflexion.service.evidence.shells import command_line
+from reflexion.service.recall.query import Recalled
+from reflexion.service.reflections.reflect import Generated
 from reflexion_store import ReflexionError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import console, emit, plain
-from reflexion.service.editing import Edited, EditRequest, edit, editable
+from reflexion.service.upkeep.editing import Edited, EditRequest, edit, editable
 from reflexion_store import InvalidInput
 from reflexion_store.records import RootCause
 

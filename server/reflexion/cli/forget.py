@@ -9,8 +9,8 @@ from rich.filesize import decimal
 
 from reflexion.cli import options
 from reflexion.cli.output import console, emit, one_line, plain
-from reflexion.service.forgetting import ForgetRequest, Forgotten, forget
-from reflexion.service.pruning import Pruned, PruneRequest, prune
+from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
+from reflexion.service.upkeep.pruning import Pruned, PruneRequest, prune
 from reflexion_store import InvalidInput
 
 

@@ -5,9 +5,9 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, grid, plain, print_json
-from reflexion.service.generate import GenerateRequest, generate, generate_pending
 from reflexion.service.messages import ScopedRequest
-from reflexion.service.reflect import Generated
+from reflexion.service.reflections.generate import GenerateRequest, generate, generate_pending
+from reflexion.service.reflections.reflect import Generated
 
 
 @click.command("generate")

@@ -12,7 +12,7 @@ from reflexion.cli import options
 from reflexion.cli.browse import draw_reflections
 from reflexion.cli.output import bar, console, counted, emit, plain
 from reflexion.patterns import Method
-from reflexion.service.lessons import (
+from reflexion.service.lessons.decisions import (
     AcceptRequest,
     Decided,
     DecisionRequest,
@@ -20,8 +20,8 @@ from reflexion.service.lessons import (
     find_pattern,
     reject,
 )
-from reflexion.service.mining import Pattern
-from reflexion.service.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.lessons.mining import Pattern
+from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import PatternStatus
 

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import counted, emit, plain
-from reflexion.service.playbook import (
+from reflexion.service.lessons.playbook import (
     DEFAULT_BUDGET,
     Playbook,
     PlaybookRequest,

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from reflexion.cli import options
 from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
-from reflexion.service.explain import Explained, explain
-from reflexion.service.recall import QueryRequest, Recalled, query
+from reflexion.service.recall.explain import Explained, explain
+from reflexion.service.recall.query import QueryRequest, Recalled, query
 from reflexion_store.records import RootCause
 
 

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import emit
-from reflexion.service.states import Moved, StateRequest, restore, retire
+from reflexion.service.evidence.states import Moved, StateRequest, restore, retire
 
 why = click.option("--note", help="Why. It is kept in the reflection's story.")
 

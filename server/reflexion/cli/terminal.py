@@ -13,9 +13,9 @@ from reflexion.cli import options
 from reflexion.cli.demo import demo_settings
 from reflexion.cli.output import columns, console, emit, heading, one_line, plain, print_json, when
 from reflexion.cli.zones import describe_cycle, heat_bar, run_in_zones
-from reflexion.service.commands import ExecRequest, terminal_exec
-from reflexion.service.history import History, HistoryRequest, history
-from reflexion.service.shells import Shells, command_line, detect_shells
+from reflexion.service.evidence.commands import ExecRequest, terminal_exec
+from reflexion.service.evidence.history import History, HistoryRequest, history
+from reflexion.service.evidence.shells import Shells, command_line, detect_shells
 from reflexion.service.workspace import Workspace
 
 DEMO_TESTS = """\

@@ -5,8 +5,8 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import columns, console, emit, plain, when
-from reflexion.service import tokens
-from reflexion.service.tokens import (
+from reflexion.service.access import tokens
+from reflexion.service.access.tokens import (
     Created,
     CreateRequest,
     Revoked,

@@ -6,14 +6,14 @@ from rich.console import Console
 from rich.text import Text
 
 from reflexion.cli.output import bar, counted, grid, plain
-from reflexion.service.commands import (
+from reflexion.service.evidence.commands import (
     ExecRequest,
     Executed,
     require_terminal,
     terminal_exec,
     working_folder,
 )
-from reflexion.service.history import CycleSummary, HistoryRequest, history
+from reflexion.service.evidence.history import CycleSummary, HistoryRequest, history
 from reflexion.service.workspace import Workspace
 from reflexion.terminal import Heat, SignalType, Stream
 from reflexion_store import StoreError

@@ -16,13 +16,10 @@ from starlette.staticfiles import StaticFiles
 
 from reflexion.dashboard.guard import STATIC
 from reflexion.dashboard.surveyor import Surveyor
-from reflexion.service.editing import EditRequest, edit
-from reflexion.service.forgetting import ForgetRequest, forget
-from reflexion.service.lessons import AcceptRequest, DecisionRequest, accept, reject
+from reflexion.service.evidence.states import StateRequest, restore, retire
+from reflexion.service.figures.stats import StatsRequest
+from reflexion.service.lessons.decisions import AcceptRequest, DecisionRequest, accept, reject
 from reflexion.service.messages import MAX_TEXT_BYTES, Arguments, Result, ScopedRequest
-from reflexion.service.states import StateRequest, restore, retire
-from reflexion.service.stats import StatsRequest
-from reflexion.service.stories import ShowRequest, show
 from reflexion.service.tabs.overview import overview
 from reflexion.service.tabs.pages import PageRequest
 from reflexion.service.tabs.patterns import PatternsRequest, PatternsTab, patterns_tab
@@ -34,6 +31,9 @@ from reflexion.service.tabs.reflections import (
 )
 from reflexion.service.tabs.success import success_tab
 from reflexion.service.tabs.work import AttemptsRequest, TaskRequest, attempts_tab, task_tab
+from reflexion.service.upkeep.editing import EditRequest, edit
+from reflexion.service.upkeep.forgetting import ForgetRequest, forget
+from reflexion.service.upkeep.stories import ShowRequest, show
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, ReflexionError
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import closing, suppress
 
-from reflexion.service.surveys import survey
+from reflexion.service.lessons.surveys import survey
 from reflexion.service.workspace import Workspace
 from reflexion_store import open_store
 

@@ -11,7 +11,7 @@ from reflexion.hooks.payloads import BadPayload, Fields, notifications, read_out
 from reflexion.service.conversations import requests, tips
 from reflexion.service.conversations.observer import Advice, Observer
 from reflexion.service.conversations.outcomes import Reported
-from reflexion.service.runs import Agent
+from reflexion.service.evidence.runs import Agent
 from reflexion.service.workspace import Workspace
 
 SHELL_TOOLS = ("Bash", "PowerShell")

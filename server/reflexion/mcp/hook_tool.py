@@ -9,7 +9,7 @@ from reflexion.hooks.events import context_for
 from reflexion.hooks.guard import LOCK_TIMEOUT_S, Output, guarded, output
 from reflexion.hooks.payloads import Fields
 from reflexion.mcp.tools import ADDS, Tool
-from reflexion.service.commands import OnOutput
+from reflexion.service.evidence.commands import OnOutput
 from reflexion.service.messages import Result
 from reflexion.service.workspace import Workspace
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from mcp_types import Prompt, PromptArgument
 
-from reflexion.service.failures import Report, draft_failure
 from reflexion.service.intake import Intake
+from reflexion.service.reflections.failures import Report, draft_failure
 from reflexion_prompts import render, root_cause_prompt
 from reflexion_store import InvalidInput
 

@@ -2,9 +2,9 @@
 
 from mcp_types import Resource, ResourceTemplate, TextResourceContents
 
-from reflexion.service.playbook import PlaybookRequest, playbook
-from reflexion.service.recall import members_of
-from reflexion.service.stories import ShowRequest, Story, show
+from reflexion.service.lessons.playbook import PlaybookRequest, playbook
+from reflexion.service.recall.query import members_of
+from reflexion.service.upkeep.stories import ShowRequest, Story, show
 from reflexion.service.workspace import Workspace
 from reflexion_store import NotFound
 

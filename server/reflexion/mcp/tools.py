@@ -10,15 +10,15 @@ import mcp_types
 from mcp_types import ToolAnnotations
 
 from reflexion.mcp.schemas import schema_of
-from reflexion.service.commands import OnOutput, terminal_exec
+from reflexion.service.evidence.commands import OnOutput, terminal_exec
+from reflexion.service.evidence.states import feedback
+from reflexion.service.figures.stats import stats
 from reflexion.service.gates.review import review
-from reflexion.service.generate import generate
+from reflexion.service.lessons.patterns import patterns
 from reflexion.service.messages import Result
-from reflexion.service.patterns import patterns
-from reflexion.service.recall import query
+from reflexion.service.recall.query import query
+from reflexion.service.reflections.generate import generate
 from reflexion.service.settings import Settings
-from reflexion.service.states import feedback
-from reflexion.service.stats import stats
 from reflexion.service.trials.evaluate import evaluate
 from reflexion.service.trials.start import start
 from reflexion.service.workspace import Workspace

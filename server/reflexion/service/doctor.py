@@ -5,9 +5,9 @@ from typing import Literal
 
 from reflexion import terminal
 from reflexion.service.budget import clip
-from reflexion.service.consulting import backend_for, calls_today
 from reflexion.service.conversations.conversation import last_capture
 from reflexion.service.messages import Result
+from reflexion.service.reflections.consulting import backend_for, calls_today
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion_prompts import ModelError
 from reflexion_store import ReflexionError

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from reflexion.mcp.http.visits import Visit
-from reflexion.service.tokens import authenticate
+from reflexion.service.access.tokens import authenticate
 from reflexion.service.workspace import Workspace
 from reflexion_store import Store, StoreError
 

@@ -18,9 +18,9 @@ from reflexion.mcp.http.hosts import HostGuard
 from reflexion.mcp.http.protocol import remote_server, workspace_for
 from reflexion.mcp.http.traffic import Traffic
 from reflexion.mcp.http.visits import HEALTH, MCP, METRICS, Recorder
-from reflexion.service.prometheus import CONTENT_TYPE, prometheus_text
-from reflexion.service.remote import OUTAGE
-from reflexion.service.stats import StatsRequest, stats
+from reflexion.service.access.remote import OUTAGE
+from reflexion.service.figures.prometheus import CONTENT_TYPE, prometheus_text
+from reflexion.service.figures.stats import StatsRequest, stats
 from reflexion.service.workspace import Workspace
 from reflexion_store import StoreError
 

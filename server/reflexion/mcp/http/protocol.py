@@ -11,7 +11,7 @@ from starlette.types import Scope
 from reflexion.mcp.http.visits import Visit
 from reflexion.mcp.server import Context, Handlers
 from reflexion.mcp.tools import ASKS_A_MODEL, RUNS_COMMANDS, TERMINAL_EXEC, TOOLS, Tool
-from reflexion.service.remote import RemoteWorkspace
+from reflexion.service.access.remote import RemoteWorkspace
 from reflexion.service.workspace import Workspace
 
 LOCAL_ARGUMENTS = ("check", "cwd", "timeoutMs")

@@ -10,7 +10,7 @@ import uvicorn
 from reflexion.mcp.http.app import Policy, create_app
 from reflexion.mcp.http.logs import log_as_json
 from reflexion.mcp.http.visits import MCP
-from reflexion.service.consulting import DEADLINE_S
+from reflexion.service.reflections.consulting import DEADLINE_S
 from reflexion.service.workspace import Workspace
 from reflexion_store import ReflexionError
 

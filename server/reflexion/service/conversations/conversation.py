@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
-from reflexion.service.runs import Agent
+from reflexion.service.evidence.runs import Agent
 from reflexion.service.workspace import Project, Workspace
 from reflexion_store import Store
 from reflexion_store.records import Memo

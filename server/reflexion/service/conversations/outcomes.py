@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from reflexion import terminal
-from reflexion.service.runs import Finished
+from reflexion.service.evidence.runs import Finished
 from reflexion.terminal import SignalType
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from reflexion.service.findings import text_or_object
 from reflexion.service.messages import Arguments, FilledText, Text, from_json_text
+from reflexion.service.reflections.findings import text_or_object
 from reflexion_prompts import Judgement, parse_review, read_priority, read_verdict
 from reflexion_prompts.review import MAX_CORRECTIONS
 from reflexion_store.records import GateVerdict, Priority

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from reflexion.service.learning import Origin, learn
-from reflexion.service.recall import QueryRequest, recall, search, searchable
+from reflexion.service.recall.query import QueryRequest, recall, search, searchable
+from reflexion.service.reflections.learning import Origin, learn
 from reflexion.service.workspace import Project
 from reflexion_store import Store
 from reflexion_store.records import (

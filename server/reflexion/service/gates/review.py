@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic_core import to_json
 
 from reflexion.service.budget import clip, fit
-from reflexion.service.consulting import Consultation, Deadline
 from reflexion.service.gates.answers import GivenReview, read_answer
 from reflexion.service.gates.corrections import (
     corrections_of,
@@ -27,7 +26,8 @@ from reflexion.service.messages import (
     WritingRequest,
     from_json_text,
 )
-from reflexion.service.reflect import CALLER, why_unanswered
+from reflexion.service.reflections.consulting import Consultation, Deadline
+from reflexion.service.reflections.reflect import CALLER, why_unanswered
 from reflexion.service.workspace import Project, Workspace
 from reflexion_prompts import Judgement, ModelError, parse_review, render
 from reflexion_store import Store

@@ -7,16 +7,16 @@ from itertools import cycle
 from pathlib import Path
 from random import Random
 
-from reflexion.service.consulting import Deadline
-from reflexion.service.evidence import note_change
+from reflexion.service.evidence.agents import agent_of
+from reflexion.service.evidence.checks import note_change
 from reflexion.service.gates.review import ReviewRequest, review
-from reflexion.service.generate import GenerateRequest, generate
 from reflexion.service.intake import Intake
-from reflexion.service.lessons import AcceptRequest, accept
-from reflexion.service.reflect import Reflector
+from reflexion.service.lessons.decisions import AcceptRequest, accept
+from reflexion.service.lessons.surveys import survey
+from reflexion.service.reflections.consulting import Deadline
+from reflexion.service.reflections.generate import GenerateRequest, generate
+from reflexion.service.reflections.reflect import Reflector
 from reflexion.service.sample.script import CHECKS, FOLDER, Incident, checked, read_script
-from reflexion.service.surveys import survey
-from reflexion.service.trials.agents import agent_of
 from reflexion.service.trials.genome import Genome
 from reflexion.service.trials.start import StartRequest, add_task
 from reflexion.service.trials.trial import Claim, Trial

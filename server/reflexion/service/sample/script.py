@@ -4,8 +4,8 @@ import tomllib
 from pathlib import Path
 
 from reflexion import terminal
-from reflexion.service.findings import Findings
-from reflexion.service.runs import Finished
+from reflexion.service.evidence.runs import Finished
+from reflexion.service.reflections.findings import Findings
 from reflexion_store.records import Model, RootCause
 
 FOLDER = Path("/sample/shop")

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from reflexion.service.mining import Pattern
-from reflexion.service.surveys import is_stale, last_survey, patterns_of
+from reflexion.service.lessons.mining import Pattern
+from reflexion.service.lessons.surveys import is_stale, last_survey, patterns_of
 from reflexion.service.tabs.pages import PAGE_SIZE, Page, PageRequest
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import Lesson, PatternStatus

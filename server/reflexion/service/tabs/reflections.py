@@ -1,10 +1,10 @@
 """Reflections: the store by page or by search, and the failures that still wait."""
 
-from reflexion.service.forgetting import ForgetRequest, Forgotten, forget
 from reflexion.service.messages import FilledText, Label
-from reflexion.service.recall import QueryRequest, query
-from reflexion.service.stories import ListRequest, list_records
+from reflexion.service.recall.query import QueryRequest, query
 from reflexion.service.tabs.pages import PAGE_SIZE, Page, PageRequest
+from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
+from reflexion.service.upkeep.stories import ListRequest, list_records
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import Failure, Lesson, Reflection, RootCause, State
 

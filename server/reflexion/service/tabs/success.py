@@ -1,6 +1,6 @@
 """Success rate: the counts of `stats`, always with their trend."""
 
-from reflexion.service.stats import Counts, StatsRequest, count
+from reflexion.service.figures.stats import Counts, StatsRequest, count
 from reflexion.service.workspace import Workspace
 
 

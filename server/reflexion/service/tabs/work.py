@@ -1,7 +1,7 @@
 """Current task and Attempt history: tasks, their attempts, commands and reviews."""
 
+from reflexion.service.evidence.history import CommandHeat, HistoryRequest, history
 from reflexion.service.gates.corrections import corrections_of
-from reflexion.service.history import CommandHeat, HistoryRequest, history
 from reflexion.service.messages import Label, Result, ScopedRequest
 from reflexion.service.tabs.pages import PAGE_SIZE, Page, PageRequest
 from reflexion.service.trials.buffer import attempts_of, buffer_of, setbacks_of

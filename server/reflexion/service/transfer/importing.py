@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import Field
 
+from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.messages import Result, WritingRequest
-from reflexion.service.surveys import discard_surveys
 from reflexion.service.transfer.backup import Backup, is_backup, lasting_tables, read_backup
 from reflexion.service.transfer.csv_files import csv_entries
 from reflexion.service.transfer.json_files import is_json, json_entries

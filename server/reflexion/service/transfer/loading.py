@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from reflexion.service.failures import Report, draft_failure
-from reflexion.service.findings import read_given
+from reflexion.service.evidence.states import move
 from reflexion.service.intake import Intake, without_own_output
-from reflexion.service.learning import Origin, learn
+from reflexion.service.reflections.failures import Report, draft_failure
+from reflexion.service.reflections.findings import read_given
+from reflexion.service.reflections.learning import Origin, learn
 from reflexion.service.sameness import lesson_key
-from reflexion.service.states import move
 from reflexion.service.transfer.rows import Row
 from reflexion_store import Store
 from reflexion_store.records import Analysis, Failure, Occurrence, State, now

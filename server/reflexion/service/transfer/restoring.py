@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
-from reflexion.service.editing import joined
 from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
+from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.sameness import lesson_key
-from reflexion.service.surveys import discard_surveys
 from reflexion.service.transfer.backup import Backup, lasting_tables
+from reflexion.service.upkeep.editing import joined
 from reflexion.service.workspace import EVERY_PROJECT
 from reflexion_store import Store
 from reflexion_store.records import Decision, Lesson, Link, PatternStatus, Record, Reflection

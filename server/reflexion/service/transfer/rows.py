@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from reflexion.service.findings import Findings
 from reflexion.service.messages import Arguments, Cycle, Label, Text, as_list, from_json_text
+from reflexion.service.reflections.findings import Findings
 from reflexion.service.transfer.columns import Entry, field_named, squash
 from reflexion.service.transfer.rotation import split_prose
 from reflexion.service.transfer.text import Unreadable

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from reflexion.service import commands
 from reflexion.service.budget import clip
-from reflexion.service.commands import OnOutput
-from reflexion.service.runs import Finished, Learned
+from reflexion.service.evidence import commands
+from reflexion.service.evidence.commands import OnOutput
+from reflexion.service.evidence.runs import Finished, Learned
 from reflexion.service.workspace import Workspace
 from reflexion_store import ReflexionError
 from reflexion_store.search import focus

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from reflexion.service.commands import OnOutput
-from reflexion.service.consulting import Deadline
-from reflexion.service.findings import GivenAnalysis
+from reflexion.service.evidence.agents import adopt, agent_for
+from reflexion.service.evidence.commands import OnOutput
 from reflexion.service.intake import Intake
 from reflexion.service.messages import TEXT_OR_OBJECT, FilledText, Label, Result, WritingRequest
-from reflexion.service.reflect import Reflector
-from reflexion.service.trials.agents import adopt, agent_for
+from reflexion.service.reflections.consulting import Deadline
+from reflexion.service.reflections.findings import GivenAnalysis
+from reflexion.service.reflections.reflect import Reflector
 from reflexion.service.trials.buffer import beyond, buffer_of, setbacks_of
 from reflexion.service.trials.checks import run_check
 from reflexion.service.trials.escalation import (

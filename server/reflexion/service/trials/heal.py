@@ -9,11 +9,11 @@ from functools import partial
 import anyio
 
 from reflexion import terminal
-from reflexion.service import commands
 from reflexion.service.cancellation import in_thread
-from reflexion.service.evidence import note_change
+from reflexion.service.evidence import commands
+from reflexion.service.evidence.agents import agent_for
+from reflexion.service.evidence.checks import note_change
 from reflexion.service.intake import Intake
-from reflexion.service.trials.agents import agent_for
 from reflexion.service.trials.checks import Cancelled
 from reflexion.service.trials.healer import Brief, Healed, Healer
 from reflexion_store import InvalidInput, ReflexionError

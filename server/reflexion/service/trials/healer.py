@@ -6,15 +6,15 @@ from typing import Literal
 from pydantic import Field
 
 from reflexion import terminal
-from reflexion.service import commands
 from reflexion.service.budget import clip
-from reflexion.service.commands import MAX_TIMEOUT_MS
-from reflexion.service.consulting import Deadline
+from reflexion.service.evidence import commands
+from reflexion.service.evidence.agents import adopt, agent_for, agent_of
+from reflexion.service.evidence.commands import MAX_TIMEOUT_MS
+from reflexion.service.evidence.runs import Finished, learn_from
 from reflexion.service.intake import Intake, without_own_output
 from reflexion.service.messages import FilledText, Result, WritingRequest
-from reflexion.service.reflect import Reflector
-from reflexion.service.runs import Finished, learn_from
-from reflexion.service.trials.agents import adopt, agent_for, agent_of
+from reflexion.service.reflections.consulting import Deadline
+from reflexion.service.reflections.reflect import Reflector
 from reflexion.service.trials.buffer import attempts_of, beyond, buffer_of, setbacks_of
 from reflexion.service.trials.checks import run_check
 from reflexion.service.trials.genome import AttemptCount, Genome

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from reflexion.service.commands import MAX_TIMEOUT_MS, require_terminal, working_folder
+from reflexion.service.evidence.commands import MAX_TIMEOUT_MS, require_terminal, working_folder
 from reflexion.service.intake import Intake
 from reflexion.service.messages import Arguments, FilledText, Result, WritingRequest
-from reflexion.service.recall import QueryRequest, recall
+from reflexion.service.recall.query import QueryRequest, recall
 from reflexion.service.trials.genome import AttemptCount, Genome
 from reflexion.service.workspace import Project, Workspace
 from reflexion_store import InvalidInput

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 from reflexion.service.budget import clip
-from reflexion.service.failures import Report, add_failure, record_failure
-from reflexion.service.findings import Findings, read_given
-from reflexion.service.learning import Origin
-from reflexion.service.recall import QueryRequest, recall
-from reflexion.service.reflect import CALLER, Reflector
-from reflexion.service.runs import Finished, Learned, learn_from
-from reflexion.service.states import credit, note_shown
-from reflexion.service.trials.agents import agent_of
+from reflexion.service.evidence.agents import agent_of
+from reflexion.service.evidence.runs import Finished, Learned, learn_from
+from reflexion.service.evidence.states import credit, note_shown
+from reflexion.service.recall.query import QueryRequest, recall
+from reflexion.service.reflections.failures import Report, add_failure, record_failure
+from reflexion.service.reflections.findings import Findings, read_given
+from reflexion.service.reflections.learning import Origin
+from reflexion.service.reflections.reflect import CALLER, Reflector
 from reflexion.service.trials.buffer import WHOLE, setbacks_of
 from reflexion.service.trials.checks import describe_check
 from reflexion.service.trials.escalation import attempts_left, close, require_ready, run_out

@@ -48,7 +48,6 @@ CREATE TABLE reflections (
     what_worked string
 );
 CREATE INDEX ON reflections (project, lesson_key);
-CREATE INDEX ON reflections (project, created_at);
 
 CREATE TABLE occurrences (
     id string PRIMARY KEY,

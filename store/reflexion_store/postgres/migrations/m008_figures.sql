@@ -2,7 +2,6 @@
 
 CREATE INDEX ON reflections (project, outcome, state, root_cause, role, created_at, confidence);
 CREATE INDEX ON reflections (created_at, project, state, root_cause, role);
-DROP INDEX reflections_project_created_at_idx;
 CREATE INDEX ON reflections (project, created_at, state, root_cause, role);
 CREATE INDEX ON reflections (occurrences, (state = 'verified'), confidence, created_at);
 

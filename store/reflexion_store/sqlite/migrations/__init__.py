@@ -1,32 +1,17 @@
 """The schema, as numbered steps. A released step is never edited: a change is a new step."""
 
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 from reflexion_store.errors import StoreError
-from reflexion_store.sqlite.migrations import (
-    m001_reflections,
-    m002_search,
-    m003_evidence,
-    m004_lessons,
-    m005_trials,
-    m006_memos,
-    m007_tokens,
-    m008_figures,
-)
 
-_MODULES = (
-    m001_reflections,
-    m002_search,
-    m003_evidence,
-    m004_lessons,
-    m005_trials,
-    m006_memos,
-    m007_tokens,
-    m008_figures,
-)
-STEPS = {module.__name__.rpartition(".")[2]: module.apply for module in _MODULES}
+STEPS = {
+    file.stem: import_module(f"{__name__}.{file.stem}").apply
+    for file in sorted(Path(__file__).parent.glob("m*.py"))
+}
 
 
 def migrate(db: Database, location: str, *, before_writing: Callable[[Database], None]) -> None:

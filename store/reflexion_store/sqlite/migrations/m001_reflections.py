@@ -53,7 +53,6 @@ def apply(db: Database) -> None:
         pk="id",
     )
     reflections.create_index(["project", "lesson_key"])
-    reflections.create_index(["project", "created_at"])
 
     occurrences = db.table("occurrences").create(
         {

@@ -13,7 +13,6 @@ def apply(db: Database) -> None:
     reflections.create_index(
         ["created_at", "project", "state", "root_cause", "role"], "idx_reflections_timeline"
     )
-    db.execute("DROP INDEX idx_reflections_project_created_at")
     reflections.create_index(
         ["project", "created_at", "state", "root_cause", "role"], "idx_reflections_project_timeline"
     )

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reflexion import InvalidInput, NotFound, Reflexion, ReflexionError
-from reflexion.service import consulting
+from reflexion.service.reflections import consulting
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 
 CRITERIA = "The total is right."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from reflexion.service.runs import Agent
+from reflexion.service.evidence.runs import Agent
 from reflexion.service.workspace import Project, Workspace
 from reflexion_store import Store
 from reflexion_store.records import Change, Task

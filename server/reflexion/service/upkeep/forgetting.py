@@ -4,10 +4,10 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, fields
 
 from reflexion.service.indexing import embed_after_commit, lessons_of, reindex, reindex_lessons
-from reflexion.service.lessons import withdraw_lesson
+from reflexion.service.lessons.decisions import withdraw_lesson
+from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.messages import Label, Request, Result
 from reflexion.service.sameness import lesson_key
-from reflexion.service.surveys import discard_surveys
 from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import EventKind, Failure, Lesson, LinkType, PatternStatus, Reflection

@@ -10,11 +10,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from reflexion.service.forgetting import Removal, erase, with_dependants
+from reflexion.service.evidence.runs import expire
 from reflexion.service.indexing import embed_after_commit
+from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.messages import Request, Result
-from reflexion.service.runs import expire
-from reflexion.service.surveys import discard_surveys
+from reflexion.service.upkeep.forgetting import Removal, erase, with_dependants
 from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import Store
 from reflexion_store.records import now

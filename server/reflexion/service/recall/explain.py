@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from reflexion.service.recall import QueryRequest, Recalled, query, search, searchable
+from reflexion.service.recall.query import QueryRequest, Recalled, query, search, searchable
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import Model
 from reflexion_store.search import focus

@@ -7,11 +7,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from reflexion.service.consulting import calls_today
-from reflexion.service.messages import Result, ScopedRequest
-from reflexion.service.mining import Pattern
-from reflexion.service.surveys import offers, survey
-from reflexion.service.trend import (
+from reflexion.service.figures.trend import (
     Step,
     Trend,
     attempts_per_success,
@@ -19,6 +15,10 @@ from reflexion.service.trend import (
     success_rate,
     trend_of,
 )
+from reflexion.service.lessons.mining import Pattern
+from reflexion.service.lessons.surveys import offers, survey
+from reflexion.service.messages import Result, ScopedRequest
+from reflexion.service.reflections.consulting import calls_today
 from reflexion.service.workspace import Project, Workspace
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now

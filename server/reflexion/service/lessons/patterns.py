@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from reflexion.patterns import Method
+from reflexion.service.lessons.mining import Pattern, mine_store
 from reflexion.service.messages import Result, ScopedRequest, Share
-from reflexion.service.mining import Pattern, mine_store
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import PatternStatus
 

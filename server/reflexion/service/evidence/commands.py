@@ -8,10 +8,10 @@ from pydantic import Field, JsonValue
 
 from reflexion import terminal
 from reflexion.service.cancellation import cancel_event
+from reflexion.service.evidence.agents import agent_for
+from reflexion.service.evidence.runs import Finished, Learned, learn_from, signal_json
 from reflexion.service.messages import FilledText, Label, Result, WritingRequest
-from reflexion.service.recall import Match
-from reflexion.service.runs import Finished, Learned, learn_from, signal_json
-from reflexion.service.trials.agents import agent_for
+from reflexion.service.recall.query import Match
 from reflexion.service.views import describe_fix
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion.terminal import Execution, Heat, Stream, TerminalError

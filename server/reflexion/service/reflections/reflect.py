@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
-from reflexion.service.consulting import Consultation, Deadline
-from reflexion.service.failures import SAME_EVENT
-from reflexion.service.findings import Findings, read_given
 from reflexion.service.indexing import VECTORS_PER_WRITE, embed_after_commit
 from reflexion.service.intake import Intake
-from reflexion.service.learning import Origin, learn, supersede_disputed
+from reflexion.service.lessons.surveys import offers_after_writing
 from reflexion.service.messages import Result
+from reflexion.service.reflections.consulting import Consultation, Deadline
+from reflexion.service.reflections.failures import SAME_EVENT
+from reflexion.service.reflections.findings import Findings, read_given
+from reflexion.service.reflections.learning import Origin, learn, supersede_disputed
 from reflexion.service.sameness import lesson_key
-from reflexion.service.surveys import offers_after_writing
 from reflexion.service.views import ReflectionView, describe_fix
 from reflexion.service.workspace import Project
 from reflexion_prompts import ModelError, parse_analysis, root_cause_prompt

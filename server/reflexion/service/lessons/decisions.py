@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from reflexion.service.indexing import embed_after_commit, index_lesson, reindex
 from reflexion.service.intake import Intake
+from reflexion.service.lessons.mining import Pattern, mine_store
+from reflexion.service.lessons.surveys import discard_surveys, survey
 from reflexion.service.messages import FilledText, Label, Request, Result
-from reflexion.service.mining import Pattern, mine_store
-from reflexion.service.surveys import discard_surveys, survey
 from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import NotFound, Store
 from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus

@@ -5,11 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from reflexion.service.consulting import Deadline, calls_today
-from reflexion.service.failures import Report, record_failure
-from reflexion.service.findings import GivenAnalysis, read_given
 from reflexion.service.intake import Intake
-from reflexion.service.learning import Origin
 from reflexion.service.messages import (
     Cycle,
     FilledText,
@@ -19,7 +15,11 @@ from reflexion.service.messages import (
     WritingRequest,
     as_list,
 )
-from reflexion.service.reflect import CALLER, Generated, Reflector
+from reflexion.service.reflections.consulting import Deadline, calls_today
+from reflexion.service.reflections.failures import Report, record_failure
+from reflexion.service.reflections.findings import GivenAnalysis, read_given
+from reflexion.service.reflections.learning import Origin
+from reflexion.service.reflections.reflect import CALLER, Generated, Reflector
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput
 from reflexion_store.records import Analysis, Failure, Outcome

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from reflexion.service.stats import Stats
+from reflexion.service.figures.stats import Stats
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -1,7 +1,7 @@
 """The patterns that are offered unasked. They come from the last mining while that is fresh."""
 
 from reflexion.service.budget import clip
-from reflexion.service.mining import Pattern, mine_store
+from reflexion.service.lessons.mining import Pattern, mine_store
 from reflexion.service.workspace import EVERY_PROJECT, Project
 from reflexion_store import Store
 from reflexion_store.records import PatternStatus, Survey, new_id

@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 from reflexion import terminal
+from reflexion.service.evidence.states import credit
 from reflexion.service.intake import Intake
-from reflexion.service.states import credit
 from reflexion_store import Store
 from reflexion_store.records import Change, Check, Failure, Fix, Memo, Run
 

@@ -3,13 +3,13 @@
 from pydantic import model_validator
 from pydantic.alias_generators import to_camel
 
-from reflexion.service.forgetting import find_subject
 from reflexion.service.indexing import embed_after_commit, lessons_of, reindex, reindex_lessons
 from reflexion.service.intake import Intake
-from reflexion.service.learning import MAX_TAGS
+from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.messages import FilledText, Label, Request, Result, Share, Text
+from reflexion.service.reflections.learning import MAX_TAGS
 from reflexion.service.sameness import lesson_key
-from reflexion.service.surveys import discard_surveys
+from reflexion.service.upkeep.forgetting import find_subject
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import (

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from reflexion.service.indexing import lessons_of, reindex_lessons, update_filters
 from reflexion.service.intake import Intake
+from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.messages import Label, Request, Result, Text, WritingRequest
-from reflexion.service.surveys import discard_surveys
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Event, EventKind, Failure, LinkType, Reflection, State

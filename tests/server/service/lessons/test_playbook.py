@@ -1,7 +1,7 @@
 import pytest
 
 from reflexion import ReflexionError
-from reflexion.service.playbook import BEGIN, END
+from reflexion.service.lessons.playbook import BEGIN, END
 from tests.support.themes import remember_theme
 
 RULE = "Wrap each schema change in one transaction."

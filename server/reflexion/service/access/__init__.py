@@ -1,0 +1,1 @@
+"""Who may reach the store over HTTP, and how much of it."""

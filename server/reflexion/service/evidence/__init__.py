@@ -1,0 +1,1 @@
+"""From commands that ran to fixes, and to the states of reflections."""

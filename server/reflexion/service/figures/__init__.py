@@ -1,0 +1,1 @@
+"""Whether agents are getting better, in numbers."""

@@ -1,0 +1,1 @@
+"""From many reflections to patterns, accepted lessons and the playbook."""

@@ -1,0 +1,1 @@
+"""From a reported failure to a stored reflection."""
