@@ -114,16 +114,13 @@ class _Round:
     def play(self) -> Reviewed:
         plan = self._cut("plan", self.request.plan, PLAN_LENGTH)
         limit, revisions = self.request.max_iterations, self._rounds(GateVerdict.REVISE)
-        asked = corrections_of(self.store, revisions[-1]) if revisions else []
         if limit == 0:
             reasoning = "The gate is off, since `maxIterations` is 0."
             return self._keep(plan, Judgement(verdict=GateVerdict.SKIPPED, reasoning=reasoning))
         if len(revisions) >= limit:
-            reasoning = f"The limit of {limit} revisions is reached, so this plan was not reviewed."
-            self.notes.append("Warning: go ahead, but the corrections may still be open.")
-            spent = Judgement(verdict=GateVerdict.EXHAUSTED, reasoning=reasoning, corrections=asked)
-            return self._keep(plan, spent)
+            return self._keep(plan, self._exhausted(revisions[-1]))
 
+        asked = corrections_of(self.store, revisions[-1]) if revisions else []
         known = set(map(lesson_of, asked))
         recalled = lessons_for(self.store, self.project, plan)
         lessons = [each for each in recalled if each not in known]
@@ -138,6 +135,15 @@ class _Round:
         else:
             result = self._keep(plan, self._taken_in(judgement), model)
         return result.model_copy(update={"lessons": lessons})
+
+    def _exhausted(self, last: Review) -> Judgement:
+        limit = self.request.max_iterations
+        self.notes.append("Warning: go ahead, but the corrections may still be open.")
+        return Judgement(
+            verdict=GateVerdict.EXHAUSTED,
+            reasoning=f"The limit of {limit} revisions is reached, so this plan is not sent back.",
+            corrections=corrections_of(self.store, last),
+        )
 
     def _rounds(self, verdict: GateVerdict) -> list[Review]:
         return self.store.reviews.all(
@@ -199,6 +205,9 @@ class _Round:
         with store.transaction():
             store.reviews.delete(each.id for each in self._rounds(GateVerdict.NEEDS_REVIEW))
             revisions = self._rounds(GateVerdict.REVISE)
+            is_spent = len(revisions) >= self.request.max_iterations
+            if judgement.verdict is GateVerdict.REVISE and is_spent:  # By a round that overlapped.
+                judgement, model = self._exhausted(revisions[-1]), None
             is_exhausted = judgement.verdict is GateVerdict.EXHAUSTED
             kept = Review(
                 id=self.id,

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -45,6 +46,19 @@ def test_each_verdict_through_mcp(server):
     assert "Warning" in rounds[2]["notes"][0]
     assert review(review=APPROVED)["verdict"] == "approved"
     assert review(maxIterations=0)["verdict"] == "skipped"
+
+
+def test_rounds_that_overlap_do_not_pass_the_limit(memory, claude):
+    claude.will_say("<verdict>revise</verdict><reasoning>It leaks.</reasoning>")
+    claude.may_answer.clear()
+    task = {"task_id": "forecast", "max_iterations": 1}
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(memory.review, GATE, PLAN, **task)
+        assert claude.asked.wait(60)
+        quick = memory.review(GATE, PLAN, review=REVISE, **task)
+        claude.may_answer.set()
+    assert (quick.verdict, slow.result().verdict) == ("revise", "exhausted")
+    assert slow.result().corrections == quick.corrections
 
 
 def test_each_verdict_through_the_cli_where_the_file_ties_the_rounds(project):
