@@ -11,7 +11,8 @@ from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, grid, plain
 from reflexion.service.trials.genome import load_genome
 from reflexion.service.trials.heal import heal
-from reflexion.service.trials.healer import Brief, Healed, Healer, HealRequest, Observer, Round
+from reflexion.service.trials.healer import Healer
+from reflexion.service.trials.healing import Brief, Healed, HealRequest, Observer, Round
 from reflexion.terminal import Stream
 from reflexion_store.records import Escalation
 

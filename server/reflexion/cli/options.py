@@ -4,12 +4,12 @@ import os
 import platform
 import signal
 import sys
-from typing import BinaryIO
 
 import click
 
-from reflexion.service.messages import MAX_TEXT_BYTES
+from reflexion.service.documents import read_text
 from reflexion.service.workspace import Workspace
+from reflexion_store.records import RootCause
 
 HONEST_NO = 3
 
@@ -17,6 +17,12 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 project = click.option("--project", help="A project's name or path. Default: this folder's.")
 role = click.option("--role", help="Who is working, such as qa. Default: agent.")
 role_filter = click.option("--role", help="Only this role.")
+root_cause_filter = click.option(
+    "--root-cause",
+    type=click.Choice(list(map(str, RootCause))),
+    metavar="NAME",
+    help="Only this cause.",
+)
 scope = click.option("--scope", type=click.Choice(["project", "all"]), help="Default: project.")
 
 
@@ -38,12 +44,5 @@ def treat_termination_as_interrupt() -> None:
 def piped_text(given: str | None) -> str | None:
     """The text itself; or stdin's, if the text is `-`, or is missing while something is piped."""
     if given == "-" or (given is None and sys.stdin and not sys.stdin.isatty()):
-        return read_text(sys.stdin.buffer) or None
+        return read_text(sys.stdin.buffer, "The piped text") or None
     return given
-
-
-def read_text(stream: BinaryIO) -> str:
-    """Reads just enough past the limit on a text for the service to refuse it."""
-    data = stream.read(MAX_TEXT_BYTES + 4)
-    utf16 = len(data) <= MAX_TEXT_BYTES and data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")

@@ -10,8 +10,8 @@ from rich.text import Text
 from reflexion.cli import options
 from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
 from reflexion.service.recall.explain import Explained, explain
-from reflexion.service.recall.query import QueryRequest, Recalled, query
-from reflexion_store.records import RootCause
+from reflexion.service.recall.query import Recalled, query
+from reflexion.service.recall.request import QueryRequest
 
 
 @click.command("query")
@@ -19,12 +19,7 @@ from reflexion_store.records import RootCause
 @click.option("--top-k", type=int, help="How many lessons at most. Default: 3.")
 @click.option("--high-confidence-only", is_flag=True, help="Verified, or confidence from 0.8.")
 @click.option("--min-relevance", type=float, help="0 gives the nearest lessons, however far.")
-@click.option(
-    "--root-cause",
-    type=click.Choice(list(map(str, RootCause))),
-    metavar="NAME",
-    help="Only this cause.",
-)
+@options.root_cause_filter
 @click.option("--explain", "explaining", is_flag=True, help="Why each candidate matched or not.")
 @options.project
 @options.role_filter

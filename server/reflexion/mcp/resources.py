@@ -3,7 +3,7 @@
 from mcp_types import Resource, ResourceTemplate, TextResourceContents
 
 from reflexion.service.lessons.playbook import PlaybookRequest, playbook
-from reflexion.service.recall.query import members_of
+from reflexion.service.recall.advice import readable_members
 from reflexion.service.upkeep.stories import ShowRequest, Story, show
 from reflexion.service.workspace import Workspace
 from reflexion_store import NotFound
@@ -41,4 +41,4 @@ def _story(workspace: Workspace, request: ShowRequest) -> Story:
         story = show(workspace, request)
         if not (lesson := story.lesson):
             return story
-    return Story(lesson=project.view_of(lesson), members=members_of(store, project, lesson))
+    return Story(lesson=project.view_of(lesson), members=readable_members(store, project, lesson))

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from reflexion.service.membership import lessons_of, members_of
 from reflexion.service.sameness import lesson_key
 from reflexion_store import Store, StoreError
 from reflexion_store.records import (
     Failure,
     Lesson,
-    LinkType,
     Occurrence,
     Reflection,
     RootCause,
@@ -82,7 +82,7 @@ def update_filters(store: Store, reflection: Reflection) -> None:
 
 def index_lesson(store: Store, lesson: Lesson) -> None:
     """A lesson is found through its members. Only wording that none of them has is indexed."""
-    members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
+    members = members_of(store, lesson)
     if lesson_key(lesson.text) in {m.lesson_key for m in members if m.state is not State.RETIRED}:
         return
     document = Document(
@@ -99,11 +99,6 @@ def index_lesson(store: Store, lesson: Lesson) -> None:
         signature=None,
     )
     store.search.add([document])
-
-
-def lessons_of(store: Store, reflection_ids: Iterable[str]) -> list[Lesson]:
-    links = store.links.leaving(reflection_ids, LinkType.SUPPORTS)
-    return store.lessons.among(link.to_id for link in links)
 
 
 def reindex_lessons(store: Store, lessons: list[Lesson]) -> None:

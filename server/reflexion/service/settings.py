@@ -14,6 +14,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
+from reflexion.service.documents import read_document
 from reflexion.service.messages import Label, Share
 from reflexion_store import ReflexionError
 
@@ -93,12 +94,8 @@ class Layers:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        if not file.is_file():
-            return {}
-        data = file.read_bytes()
-        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # What PowerShell 5's `>` writes.
-        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
-    except (OSError, ValueError) as error:
+        return tomllib.loads(read_document(file)) if file.is_file() else {}
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise ReflexionError(f"Cannot read {file}: {error}. Fix or remove it.") from None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from reflexion.hooks import log
-from reflexion.service.evidence import checks
+from reflexion.service.evidence import watch
 from tests.support.hooks import CHECK, PAYLOADS, real_payload, send
 from tests.support.samples import ERROR, TASK, analysis
 
@@ -209,7 +209,7 @@ def test_a_huge_log_is_cut_and_keeps_its_last_words(session, store):
 
 
 def test_commands_that_are_never_run_again_do_not_pile_up_snapshots(session, store, monkeypatch):
-    monkeypatch.setattr(checks, "MAX_CHECKS_WATCHED", 4)
+    monkeypatch.setattr(watch, "MAX_CHECKS_WATCHED", 4)
     for n in range(5):
         session.fail(command=f"./step {n}")
     assert [check.command for check in store.checks.all()] == ["./step 3", "./step 4"]

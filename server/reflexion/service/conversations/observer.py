@@ -10,8 +10,8 @@ from reflexion.service.conversations import requests, tips
 from reflexion.service.conversations.conversation import Conversation, Kind, join
 from reflexion.service.conversations.outcomes import Reported, judged, located
 from reflexion.service.conversations.tips import Tip
-from reflexion.service.evidence.checks import note_change, note_delegation
 from reflexion.service.evidence.runs import Agent, record_run
+from reflexion.service.evidence.watch import note_change, note_delegation
 from reflexion.service.intake import Intake
 from reflexion.service.workspace import Workspace
 from reflexion.terminal.worktree.names import is_test

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.conversations.conversation import Conversation, Kind, is_repository
-from reflexion.service.evidence.checks import Resolution
+from reflexion.service.evidence.watch import Resolution
 from reflexion.terminal import SignalType
 from reflexion.terminal.worktree.names import is_test
 from reflexion_store.records import Failure, Fix, Run, State, now

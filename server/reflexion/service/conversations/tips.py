@@ -7,7 +7,8 @@ from reflexion.service.budget import clip
 from reflexion.service.conversations.conversation import Conversation, Kind
 from reflexion.service.evidence.states import note_shown
 from reflexion.service.lessons.playbook import proven_lessons
-from reflexion.service.recall.query import QueryRequest, recall
+from reflexion.service.recall.query import recall
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.views import describe_fix
 from reflexion_store import Store
 from reflexion_store.records import Failure, Fix

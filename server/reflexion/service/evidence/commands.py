@@ -11,7 +11,7 @@ from reflexion.service.cancellation import cancel_event
 from reflexion.service.evidence.agents import agent_for
 from reflexion.service.evidence.runs import Finished, Learned, learn_from, signal_json
 from reflexion.service.messages import FilledText, Label, Result, WritingRequest
-from reflexion.service.recall.query import Match
+from reflexion.service.recall.advice import Match
 from reflexion.service.views import describe_fix
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion.terminal import Execution, Heat, Stream, TerminalError

@@ -9,10 +9,11 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from reflexion import terminal
-from reflexion.service.evidence.checks import Resolution, Watch, note_change
 from reflexion.service.evidence.states import note_shown
+from reflexion.service.evidence.watch import Resolution, Watch, note_change
 from reflexion.service.intake import Intake, without_own_output
-from reflexion.service.recall.query import QueryRequest, Recalled, recall
+from reflexion.service.recall.query import Recalled, recall
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.reflections.failures import Report, add_failure, draft_failure
 from reflexion.service.workspace import Project
 from reflexion.terminal import Signal, SignalType

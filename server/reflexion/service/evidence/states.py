@@ -5,9 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from reflexion.service.indexing import lessons_of, reindex_lessons, update_filters
+from reflexion.service.indexing import reindex_lessons, update_filters
 from reflexion.service.intake import Intake
 from reflexion.service.lessons.surveys import discard_surveys
+from reflexion.service.membership import lessons_of
 from reflexion.service.messages import Label, Request, Result, Text, WritingRequest
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, Store

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from reflexion.service.recall.query import QueryRequest, recall, search, searchable
+from reflexion.service.recall.query import recall, search, searchable
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.reflections.learning import Origin, learn
 from reflexion.service.workspace import Project
 from reflexion_store import Store

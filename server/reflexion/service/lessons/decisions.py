@@ -6,6 +6,7 @@ from reflexion.service.indexing import embed_after_commit, index_lesson, reindex
 from reflexion.service.intake import Intake
 from reflexion.service.lessons.mining import Pattern, mine_store
 from reflexion.service.lessons.surveys import discard_surveys, survey
+from reflexion.service.membership import members_of
 from reflexion.service.messages import FilledText, Label, Request, Result
 from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import NotFound, Store
@@ -94,7 +95,7 @@ def withdraw_lesson(store: Store, lesson_id: str) -> bool:
     lesson = store.lessons.get(lesson_id)
     if lesson is None:
         return False
-    members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson_id))
+    members = members_of(store, lesson)
     store.lessons.delete([lesson_id])
     store.links.delete([lesson_id], by="to_id")
     store.search.remove([lesson_id])

@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from reflexion.service.recall.query import QueryRequest, Recalled, query, search, searchable
+from reflexion.service.recall.query import Recalled, query, search, searchable
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import Model
 from reflexion_store.search import focus

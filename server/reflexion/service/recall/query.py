@@ -1,50 +1,21 @@
 """`query`: the lessons that apply to an error, or silence."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 from pydantic import Field
 
 from reflexion.service.budget import clip, fit, json_size
 from reflexion.service.intake import LIMITS, Intake, without_own_output
-from reflexion.service.messages import FilledText, Label, Result, ScopedRequest, Share
-from reflexion.service.sameness import lesson_key
+from reflexion.service.messages import Result
+from reflexion.service.recall.advice import Match, advice_from
+from reflexion.service.recall.request import DEFAULT_TOP_K, QueryRequest
 from reflexion.service.views import describe_fix
 from reflexion.service.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion_store import Store
-from reflexion_store.records import Lesson, LinkType, Model, Reflection, RootCause, State
-from reflexion_store.search import Filter, Found, Hit, is_generic, shorten, signature
+from reflexion_store.search import Filter, Found, is_generic, shorten, signature
 
-DEFAULT_TOP_K = 3
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
-ATTEMPTS_PER_MATCH = 3
 
 _NO_MODEL = "Searched by keywords only. The server has no embedding model ready."
-
-
-class QueryRequest(ScopedRequest):
-    query: FilledText = Field(description="The failing output, verbatim, or the problem in words.")
-    top_k: int = Field(DEFAULT_TOP_K, ge=1, le=50)
-    high_confidence_only: bool = False
-    min_relevance: Share | None = Field(None, description="0 gives the nearest, however far.")
-    root_cause: RootCause | None = None
-    role: Label | None = Field(None, description="Only this role's lessons.")
-
-    @property
-    def is_filtered(self) -> bool:
-        return bool(self.role or self.root_cause or self.high_confidence_only)
-
-
-class Match(Model):
-    id: str
-    task_id: str | None
-    project: str
-    relevance: float
-    root_cause: RootCause
-    confidence: float
-    state: State
-    occurrences: int
 
 
 class Recalled(Result):
@@ -53,14 +24,6 @@ class Recalled(Result):
     approaches_to_avoid: list[str] = Field([], description="Attempts that failed.")
     matches: list[Match] = Field([], description="In the order of applicableLessons.")
     semantic: bool = Field(False, description="Whether meaning was compared, as well as words.")
-
-
-@dataclass(frozen=True)
-class _Advice:
-    match: Match
-    lesson: str
-    approach: str = ""
-    to_avoid: tuple[str, ...] = ()
 
 
 def query(workspace: Workspace, request: QueryRequest) -> Recalled:
@@ -74,7 +37,7 @@ def recall(store: Store, project: Project, request: QueryRequest, *, wait: bool 
     """With `wait` off, an embedding model that is not loaded yet is done without."""
     text = searchable(request.query)
     found = search(store, project, request, text, wait=wait)
-    advice = _best(store, project, request, found.hits)[: request.top_k]
+    advice = advice_from(store, project, request, found.hits)[: request.top_k]
 
     approaches = [each.approach for each in advice]
     if not advice and not request.is_filtered and not is_generic(signed := signature(text)):
@@ -121,89 +84,6 @@ def search(
         min_relevance=settings.min_relevance if threshold is None else threshold,
         wait=wait,
     )
-
-
-def _best(store: Store, project: Project, request: QueryRequest, hits: list[Hit]) -> list[_Advice]:
-    """Each lesson once, in the order of the hits, without those that another hit supersedes."""
-    links = store.links.among((hit.subject_id for hit in hits), by="from_id")
-    superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
-    stands_for = [(hit.subject_id, hit.subject_id) for hit in hits]
-    stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
-    lessons = {
-        lesson.id: lesson
-        for lesson in store.lessons.among(lesson_id for _, lesson_id in stands_for)
-        if project.can_read(lesson, request.scope)
-    }
-    lesson_of = {subject: lessons[key] for subject, key in stands_for if key in lessons}
-    by_id: dict[str, _Advice] = {}
-    for hit in hits:
-        for advice in _advice(store, project, request, hit, lesson_of.get(hit.subject_id)):
-            if not (advice.match.id in superseded and advice.match.state is State.DISPUTED):
-                by_id.setdefault(advice.match.id, advice)
-    return list(by_id.values())
-
-
-def _advice(
-    store: Store, project: Project, request: QueryRequest, hit: Hit, lesson: Lesson | None
-) -> Iterator[_Advice]:
-    """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
-    reflection = store.reflections.get(hit.subject_id)
-    in_scope = reflection and project.within(request.scope) in (None, reflection.project)
-    if project.is_confined and reflection and not in_scope:
-        if request.role or request.root_cause:
-            return  # Passing the filter would tell of another project's reflection.
-        reflection = None
-    own = _advice_of(store, reflection, hit) if reflection and in_scope else None
-    if lesson:
-        match = Match(
-            id=lesson.id,
-            task_id=own and own.match.task_id,
-            project=project.view_of(lesson).project,
-            relevance=round(hit.relevance, 3),
-            root_cause=reflection.root_cause if reflection else RootCause.OTHER,
-            confidence=1,
-            state=State.VERIFIED,
-            occurrences=_count_members(store, project, lesson),
-        )
-        if own and lesson_key(own.lesson) == lesson_key(lesson.text):
-            yield _Advice(match, lesson.text, own.approach, own.to_avoid)
-            return
-        yield _Advice(match, lesson.text)
-    if own:
-        yield own
-
-
-def members_of(store: Store, project: Project, lesson: Lesson) -> list[Reflection]:
-    """The reflections that support a lesson, as far as the caller may read them."""
-    members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
-    return [each for each in members if project.within("all") in (None, each.project)]
-
-
-def _count_members(store: Store, project: Project, lesson: Lesson) -> int:
-    if project.is_confined and lesson.is_global:
-        return len(members_of(store, project, lesson))
-    return store.links.count(to_id=lesson.id)
-
-
-def _advice_of(store: Store, reflection: Reflection, hit: Hit) -> _Advice:
-    occurrence = store.occurrences.get(hit.document_id)
-    failure_id = occurrence and occurrence.failure_id
-    failure = store.failures.get(failure_id) if failure_id else None
-    fix = store.fixes.last_of_reflection(reflection.id)
-    what_worked = reflection.what_worked or (fix and describe_fix(fix))
-    match = Match(
-        id=reflection.id,
-        task_id=occurrence and occurrence.task_id,
-        project=reflection.project,
-        relevance=round(hit.relevance, 3),
-        root_cause=reflection.root_cause,
-        confidence=reflection.confidence,
-        state=reflection.state,
-        occurrences=reflection.occurrences,
-    )
-    attempts = failure.previous_attempts[-ATTEMPTS_PER_MATCH:] if failure else []
-    approach = what_worked or reflection.next_time_approach
-    return _Advice(match, reflection.lesson, approach, tuple(attempts))
 
 
 def _within_budget(answer: Recalled, budget: int) -> Recalled:

@@ -84,10 +84,12 @@ def learn(
     with store.transaction():
         known = store.reflections.newest(project=origin.project, lesson_key=draft.lesson_key)
         if known is None:
-            store.reflections.add(draft)
+            store.reflections.add(reflection := draft)
         elif failure and store.occurrences.count(failure_id=failure.id, reflection_id=known.id):
-            return _merge(store, known, draft, occurrences=0), False  # The call was repeated.
-        reflection = _merge(store, known, draft, occurrences=1) if known else draft
+            # The call was repeated.
+            return absorb(store, known, draft, occurrences=known.occurrences), False
+        else:
+            reflection = absorb(store, known, draft, occurrences=known.occurrences + 1)
 
         occurrence = origin.occurrence(reflection.id, cached=cached)
         store.occurrences.add(occurrence)
@@ -109,16 +111,17 @@ def supersede_disputed(store: Store, reflection: Reflection, failure: Failure) -
             )
 
 
-def _merge(store: Store, known: Reflection, draft: Reflection, *, occurrences: int) -> Reflection:
-    task_tags = [tag for tag in draft.tags if tag.startswith("task:") and tag not in known.tags]
+def absorb(store: Store, known: Reflection, other: Reflection, *, occurrences: int) -> Reflection:
+    """`known`, with what it lacked of another that says the same, and with this many in all."""
+    task_tags = [tag for tag in other.tags if tag.startswith("task:") and tag not in known.tags]
     merged = store.reflections.update(
         known,
-        occurrences=known.occurrences + occurrences,
-        confidence=max(known.confidence, draft.confidence),
+        occurrences=occurrences,
+        confidence=max(known.confidence, other.confidence),
         tags=[*known.tags, *task_tags][:MAX_TAGS],
-        why_it_failed=known.why_it_failed or draft.why_it_failed,
-        next_time_approach=known.next_time_approach or draft.next_time_approach,
-        what_worked=known.what_worked or draft.what_worked,
+        why_it_failed=known.why_it_failed or other.why_it_failed,
+        next_time_approach=known.next_time_approach or other.next_time_approach,
+        what_worked=known.what_worked or other.what_worked,
     )
     if merged.confidence != known.confidence:
         update_filters(store, merged)

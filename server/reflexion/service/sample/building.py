@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from reflexion.service.evidence.agents import agent_of
-from reflexion.service.evidence.checks import note_change
+from reflexion.service.evidence.watch import note_change
 from reflexion.service.gates.review import ReviewRequest, review
 from reflexion.service.intake import Intake
 from reflexion.service.lessons.decisions import AcceptRequest, accept

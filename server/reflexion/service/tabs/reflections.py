@@ -1,7 +1,8 @@
 """Reflections: the store by page or by search, and the failures that still wait."""
 
 from reflexion.service.messages import FilledText, Label
-from reflexion.service.recall.query import QueryRequest, query
+from reflexion.service.recall.query import query
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.tabs.pages import PAGE_SIZE, Page, PageRequest
 from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
 from reflexion.service.upkeep.stories import ListRequest, list_records

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
-from reflexion.service.indexing import lessons_of, reindex, reindex_lessons
+from reflexion.service.indexing import reindex, reindex_lessons
 from reflexion.service.lessons.surveys import discard_surveys
+from reflexion.service.membership import lessons_of
+from reflexion.service.reflections.learning import absorb
 from reflexion.service.sameness import lesson_key
 from reflexion.service.transfer.backup import Backup, lasting_tables
-from reflexion.service.upkeep.editing import joined
 from reflexion.service.workspace import EVERY_PROJECT
 from reflexion_store import Store
 from reflexion_store.records import Decision, Lesson, Link, PatternStatus, Record, Reflection
@@ -149,7 +150,8 @@ class Restorer:
             if theirs.id in new or here not in grown:
                 continue
             self.tally["merged"] += 1
-            ours = joined(store, store.reflections.resolve(here), theirs)
+            occurrences = store.occurrences.count(reflection_id=here)
+            ours = absorb(store, store.reflections.resolve(here), theirs, occurrences=occurrences)
             if states := [e.state for e in store.events.all(reflection_id=here) if e.state]:
                 store.reflections.update(ours, state=states[-1])
 

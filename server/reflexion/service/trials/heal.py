@@ -12,10 +12,11 @@ from reflexion import terminal
 from reflexion.service.cancellation import in_thread
 from reflexion.service.evidence import commands
 from reflexion.service.evidence.agents import agent_for
-from reflexion.service.evidence.checks import note_change
+from reflexion.service.evidence.watch import note_change
 from reflexion.service.intake import Intake
 from reflexion.service.trials.checks import Cancelled
-from reflexion.service.trials.healer import Brief, Healed, Healer
+from reflexion.service.trials.healer import Healer
+from reflexion.service.trials.healing import Brief, Healed
 from reflexion_store import InvalidInput, ReflexionError
 from reflexion_store.records import Change
 

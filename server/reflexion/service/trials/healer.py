@@ -1,23 +1,19 @@
 """The self-healer's steps: check, reflect, brief the fixer, and check again."""
 
 from pathlib import Path
-from typing import Literal
-
-from pydantic import Field
 
 from reflexion import terminal
 from reflexion.service.budget import clip
 from reflexion.service.evidence import commands
 from reflexion.service.evidence.agents import adopt, agent_for, agent_of
-from reflexion.service.evidence.commands import MAX_TIMEOUT_MS
 from reflexion.service.evidence.runs import Finished, learn_from
 from reflexion.service.intake import Intake, without_own_output
-from reflexion.service.messages import FilledText, Result, WritingRequest
 from reflexion.service.reflections.consulting import Deadline
 from reflexion.service.reflections.reflect import Reflector
 from reflexion.service.trials.buffer import attempts_of, beyond, buffer_of, setbacks_of
 from reflexion.service.trials.checks import run_check
-from reflexion.service.trials.genome import AttemptCount, Genome
+from reflexion.service.trials.genome import Genome
+from reflexion.service.trials.healing import Brief, Healed, HealRequest, Observer, Round
 from reflexion.service.trials.start import StartRequest, add_task
 from reflexion.service.trials.trial import Claim, Judged, Trial
 from reflexion.service.views import ReflectionView
@@ -26,8 +22,6 @@ from reflexion_prompts import render
 from reflexion_store.records import (
     Attempt,
     AttemptVerdict,
-    Escalation,
-    Model,
     Task,
     TaskStatus,
     now,
@@ -42,61 +36,6 @@ NO_REFLECTION = (
     "A failure got no reflection, so the fixer was told only what was tried and how it failed. "
     "Reflections need ANTHROPIC_API_KEY, or REFLEXION_BACKEND=claude-cli."
 )
-
-
-class HealRequest(WritingRequest):
-    check: FilledText
-    task: FilledText | None = None
-    cwd: FilledText | None = None
-    max_attempts: AttemptCount | None = None
-    check_timeout_s: float = Field(600, ge=0.001, le=MAX_TIMEOUT_MS / 1000)
-    fix_timeout_s: float = Field(1200, ge=0.001, le=MAX_TIMEOUT_MS / 1000)
-
-
-class Brief(Model):
-    """What a fixer is told. `prompt` holds all the rest, laid out for a model."""
-
-    task: str
-    check: str
-    attempt_number: int
-    max_attempts: int
-    error: str
-    buffer: list[str]
-    lessons: list[str]
-    prompt: str
-
-
-class Round(Model):
-    attempt_number: int = Field(description="0 is the check before any fix.")
-    verdict: AttemptVerdict
-    tried: str
-    reason: str
-    failure_id: str | None
-    reflection: ReflectionView | None
-
-
-class Healed(Result):
-    verdict: Literal["success", "escalate", "interrupted"]
-    task_id: str | None = Field(None, description="Null if the check passed from the start.")
-    attempts: int = 0
-    history: list[Round] = []
-    buffer: list[str] = []
-    options: list[Escalation] = []
-    verified: list[str] = []
-
-
-class Observer:
-    """Is told of a healer's progress. This one does nothing with it."""
-
-    def checking(self) -> None: ...
-
-    def reflecting(self) -> None: ...
-
-    def judged(self, round: Round) -> None: ...
-
-    def fixing(self, brief: Brief) -> None: ...
-
-    def output(self, stream: terminal.Stream, text: str) -> None: ...
 
 
 class Healer:

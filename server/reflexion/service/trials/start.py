@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from reflexion.service.evidence.commands import MAX_TIMEOUT_MS, require_terminal, working_folder
 from reflexion.service.intake import Intake
 from reflexion.service.messages import Arguments, FilledText, Result, WritingRequest
-from reflexion.service.recall.query import QueryRequest, recall
+from reflexion.service.recall.query import recall
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.trials.genome import AttemptCount, Genome
 from reflexion.service.workspace import Project, Workspace
 from reflexion_store import InvalidInput

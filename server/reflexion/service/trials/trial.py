@@ -6,7 +6,8 @@ from reflexion.service.budget import clip
 from reflexion.service.evidence.agents import agent_of
 from reflexion.service.evidence.runs import Finished, Learned, learn_from
 from reflexion.service.evidence.states import credit, note_shown
-from reflexion.service.recall.query import QueryRequest, recall
+from reflexion.service.recall.query import recall
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.reflections.failures import Report, add_failure, record_failure
 from reflexion.service.reflections.findings import Findings, read_given
 from reflexion.service.reflections.learning import Origin

@@ -3,13 +3,14 @@
 from pydantic import model_validator
 from pydantic.alias_generators import to_camel
 
-from reflexion.service.indexing import embed_after_commit, lessons_of, reindex, reindex_lessons
+from reflexion.service.indexing import embed_after_commit, reindex, reindex_lessons
 from reflexion.service.intake import Intake
 from reflexion.service.lessons.surveys import discard_surveys
+from reflexion.service.membership import lessons_of, members_of
 from reflexion.service.messages import FilledText, Label, Request, Result, Share, Text
-from reflexion.service.reflections.learning import MAX_TAGS
+from reflexion.service.reflections.learning import absorb
 from reflexion.service.sameness import lesson_key
-from reflexion.service.upkeep.forgetting import find_subject
+from reflexion.service.upkeep.subjects import find_subject
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import (
@@ -123,8 +124,7 @@ def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Ed
             )
     reindex_lessons(store, [edited])
     if "is_global" in changes:
-        members = store.links.pluck("from_id", [lesson.id], by="to_id")
-        reindex(store, store.reflections.among(members))
+        reindex(store, members_of(store, lesson))
     return Edited(id=lesson.id, changed=list(map(to_camel, changes)), lesson=edited)
 
 
@@ -178,18 +178,5 @@ def _merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflect
             store.reviews.update(review, corrections=corrections)
     store.reflections.delete([reflection.id])
     store.search.remove([reflection.id])
-    return joined(store, into, reflection)
-
-
-def joined(store: Store, known: Reflection, other: Reflection) -> Reflection:
-    """`known`, once it has been given the occurrences of another that says the same."""
-    task_tags = [tag for tag in other.tags if tag.startswith("task:") and tag not in known.tags]
-    return store.reflections.update(
-        known,
-        occurrences=store.occurrences.count(reflection_id=known.id),
-        confidence=max(known.confidence, other.confidence),
-        tags=[*known.tags, *task_tags][:MAX_TAGS],
-        why_it_failed=known.why_it_failed or other.why_it_failed,
-        next_time_approach=known.next_time_approach or other.next_time_approach,
-        what_worked=known.what_worked or other.what_worked,
-    )
+    occurrences = store.occurrences.count(reflection_id=into.id)
+    return absorb(store, into, reflection, occurrences=occurrences)

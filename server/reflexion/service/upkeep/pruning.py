@@ -14,7 +14,7 @@ from reflexion.service.evidence.runs import expire
 from reflexion.service.indexing import embed_after_commit
 from reflexion.service.lessons.surveys import discard_surveys
 from reflexion.service.messages import Request, Result
-from reflexion.service.upkeep.forgetting import Removal, erase, with_dependants
+from reflexion.service.upkeep.removal import Removal, erase, with_dependants
 from reflexion.service.workspace import EVERY_PROJECT, Workspace
 from reflexion_store import Store
 from reflexion_store.records import now

@@ -2,10 +2,12 @@
 
 from pydantic import Field
 
+from reflexion.service.membership import members_of
 from reflexion.service.messages import Label, Request, Result, ScopedRequest
+from reflexion.service.upkeep.subjects import find_subject
 from reflexion.service.views import LinkView, ReflectionView
 from reflexion.service.workspace import Workspace
-from reflexion_store import InvalidInput, NotFound, Store
+from reflexion_store import Store
 from reflexion_store.records import (
     Event,
     EventKind,
@@ -71,26 +73,17 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
 
 
 def show(workspace: Workspace, request: ShowRequest) -> Story:
-    store = workspace.store
-    if request.id.startswith("L"):
-        lesson = workspace.resolve(store.lessons, request.id, request.project)
-        members = store.reflections.among(link.from_id for link in store.links.all(to_id=lesson.id))
-        return Story(lesson=lesson, members=members)
-    if request.id.startswith("f_"):
-        failure = workspace.resolve(store.failures, request.id, request.project)
-        if reflections := store.reflections.of_failure(failure.id):
-            return _story(store, reflections[0], [failure])
-        return Story(failures=[failure], fixes=store.fixes.all(failure_id=failure.id))
-    if request.id.startswith("p_"):
-        raise InvalidInput(f"{request.id} is a pattern. `reflexion suggest {request.id}` shows it.")
-    try:
-        reflection = workspace.resolve(store.reflections, request.id, request.project)
-    except NotFound as error:
-        raise NotFound(f"{error} `reflexion list` shows the ids.") from None
-    occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=reflection.id)
+    store, subject = workspace.store, find_subject(workspace, request.id, request.project)
+    if isinstance(subject, Lesson):
+        return Story(lesson=subject, members=members_of(store, subject))
+    if isinstance(subject, Failure):
+        if reflections := store.reflections.of_failure(subject.id):
+            return _story(store, reflections[0], [subject])
+        return Story(failures=[subject], fixes=store.fixes.all(failure_id=subject.id))
+    occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=subject.id)
     failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
     others = [each for each in occurrences if not each.failure_id]
-    return _story(store, reflection, failures[::-1]).model_copy(update={"other_sources": others})
+    return _story(store, subject, failures[::-1]).model_copy(update={"other_sources": others})
 
 
 def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:
