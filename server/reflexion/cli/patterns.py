@@ -1,6 +1,5 @@
-"""`reflexion patterns`, `suggest`, `accept` and `reject`."""
+"""`reflexion patterns`, `accept` and `reject`."""
 
-import sys
 from typing import get_args
 
 import click
@@ -9,8 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from reflexion.cli import options
-from reflexion.cli.browse import draw_reflections
-from reflexion.cli.output import bar, console, counted, emit, plain
+from reflexion.cli.output import bar, counted, emit, plain
 from reflexion.patterns import Method
 from reflexion.service.lessons.decisions import (
     AcceptRequest,
@@ -22,12 +20,9 @@ from reflexion.service.lessons.decisions import (
 )
 from reflexion.service.lessons.mining import Pattern
 from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
-from reflexion.service.workspace import Workspace
 from reflexion_store.records import PatternStatus
 
 BAND_STYLES = {"high": "green", "review": "yellow", "emerging": "dim"}
-REVIEW_FROM = 0.5
-MEMBERS_SHOWN = 5
 
 
 @click.command("patterns")
@@ -47,37 +42,6 @@ def patterns_command(as_json: bool, **arguments: object) -> None:
     emit(patterns(options.open_workspace(), PatternsRequest.parse(arguments)), as_json, _draw_all)
 
 
-@click.command()
-@click.argument("id", required=False)
-@click.option("--all", "everything", is_flag=True, help="Print every candidate, and ask nothing.")
-@click.option("--threshold", type=float, default=REVIEW_FROM, show_default=True)
-@options.project
-@options.scope
-@options.as_json
-def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object) -> None:
-    """Review suggested lessons: one, all, or one by one at a terminal."""
-    workspace = options.open_workspace()
-    if id:
-        request = DecisionRequest.parse({"id": id, "project": arguments["project"]})
-        pattern = find_pattern(workspace, request)
-        found = Patterns(analyzed=pattern.size, below_threshold=0, patterns=[pattern])
-    else:
-        wanted = arguments | {"status": PatternStatus.CANDIDATE, "max_patterns": sys.maxsize}
-        found = patterns(workspace, PatternsRequest.parse(wanted))
-
-    if found.patterns and sys.stdin.isatty() and not (id or everything or as_json):
-        _review(workspace, found.patterns)
-        return
-
-    def draw(out: Console, found: Patterns) -> None:
-        for pattern in found.patterns:
-            _draw_with_members(out, workspace, pattern)
-        if found.patterns:
-            out.print(plain("Decide with `reflexion accept ID` or `reflexion reject ID`.", "dim"))
-
-    emit(found, as_json, draw)
-
-
 @click.command("accept")
 @click.argument("id")
 @click.option("--text", help="Your own wording of the lesson.")
@@ -91,7 +55,7 @@ def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
     if editing:
         draft = request.text or find_pattern(workspace, request).suggested_lesson
         request = AcceptRequest.parse(arguments | {"text": click.edit(draft) or draft})
-    emit(accept(workspace, request), as_json, _draw_decided)
+    emit(accept(workspace, request), as_json, draw_decided)
 
 
 @click.command("reject")
@@ -100,35 +64,12 @@ def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
 @options.as_json
 def reject_command(as_json: bool, **arguments: object) -> None:
     """Stop offering a pattern, however it grows."""
-    emit(reject(options.open_workspace(), DecisionRequest.parse(arguments)), as_json, _draw_decided)
-
-
-def _review(workspace: Workspace, candidates: list[Pattern]) -> None:
-    out = console()
-    for number, pattern in enumerate(candidates, 1):
-        out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
-        _draw_with_members(out, workspace, pattern)
-        question = "[a]ccept, [e]dit and accept, accept [g]lobally, [r]eject, [s]kip, [q]uit"
-        choice = click.prompt(question, "s", type=click.Choice("aegrsq"), show_choices=False)
-        if choice == "q":
-            return
-        if choice == "r":
-            _draw_decided(out, reject(workspace, DecisionRequest(id=pattern.id)))
-        elif choice != "s":
-            text = (
-                click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
-                if choice == "e"
-                else None
-            )
-            request = AcceptRequest.parse(
-                {"id": pattern.id, "text": text, "is_global": choice == "g"}
-            )
-            _draw_decided(out, accept(workspace, request))
+    emit(reject(options.open_workspace(), DecisionRequest.parse(arguments)), as_json, draw_decided)
 
 
 def _draw_all(out: Console, found: Patterns) -> None:
     for pattern in found.patterns:
-        _draw(out, pattern)
+        draw_pattern(out, pattern)
         out.print()
     summary = (
         f"{counted(len(found.patterns), 'pattern')} in {counted(found.analyzed, 'reflection')}."
@@ -140,7 +81,7 @@ def _draw_all(out: Console, found: Patterns) -> None:
     out.print(plain(summary, "dim"))
 
 
-def _draw(out: Console, pattern: Pattern) -> None:
+def draw_pattern(out: Console, pattern: Pattern) -> None:
     style = BAND_STYLES[pattern.band]
     # Cut rather than rounded, or 0.795 would read as 0.80 and yet not be `high`.
     score = f" {f'{pattern.confidence:.3f}'[:-1]} {pattern.band:8} "
@@ -159,14 +100,7 @@ def _draw(out: Console, pattern: Pattern) -> None:
         out.print(Padding(line, (0, 0, 0, 2), expand=False))
 
 
-def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:
-    _draw(out, pattern)
-    out.print()
-    draw_reflections(out, workspace.store.reflections.among(pattern.reflection_ids[:MEMBERS_SHOWN]))
-    out.print()
-
-
-def _draw_decided(out: Console, decided: Decided) -> None:
+def draw_decided(out: Console, decided: Decided) -> None:
     if lesson := decided.lesson:
         reach = " for every project" * lesson.is_global
         out.print(plain(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}"))

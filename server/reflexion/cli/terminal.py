@@ -10,8 +10,8 @@ import click
 from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.demo import demo_settings
 from reflexion.cli.output import columns, console, emit, heading, one_line, plain, print_json, when
+from reflexion.cli.tour import demo_settings
 from reflexion.cli.zones import describe_cycle, heat_bar, run_in_zones
 from reflexion.service.evidence.commands import ExecRequest, terminal_exec
 from reflexion.service.evidence.history import History, HistoryRequest, history

@@ -1,27 +1,23 @@
-"""`reflexion list` and `reflexion show`."""
+"""`reflexion show`."""
 
 import click
 from rich.console import Console
 from rich.text import Text
 
 from reflexion.cli import options
+from reflexion.cli.listing import draw_reflections
 from reflexion.cli.output import (
     STATE_STYLES,
-    columns,
     counted,
     emit,
     grid,
     heading,
-    one_line,
     plain,
     when,
 )
 from reflexion.service.upkeep.stories import (
-    Listed,
-    ListRequest,
     ShowRequest,
     Story,
-    list_records,
     show,
 )
 from reflexion_store.records import (
@@ -32,33 +28,10 @@ from reflexion_store.records import (
     Lesson,
     LinkType,
     Reflection,
-    RootCause,
-    State,
 )
-from reflexion_store.search import focus, shorten
+from reflexion_store.search import shorten
 
-SHORT_ID = 10
 DIFF_STYLES = {"+": "green", "-": "red"}
-
-
-@click.command("list")
-@click.option("--limit", type=int, help="Default: 20.")
-@click.option("--offset", type=int, help="How many to skip, for the next page.")
-@click.option("--state", type=click.Choice(list(map(str, State))), help="Only this state.")
-@click.option(
-    "--root-cause",
-    type=click.Choice(list(map(str, RootCause))),
-    metavar="NAME",
-    help="Only this cause.",
-)
-@click.option("--pending", is_flag=True, help="List the failures with no reflection instead.")
-@options.project
-@options.role_filter
-@options.scope
-@options.as_json
-def list_command(as_json: bool, **arguments: object) -> None:
-    """List reflections, newest first."""
-    emit(list_records(options.open_workspace(), ListRequest.parse(arguments)), as_json, _draw_list)
 
 
 @click.command("show")
@@ -68,34 +41,6 @@ def list_command(as_json: bool, **arguments: object) -> None:
 def show_command(as_json: bool, **arguments: object) -> None:
     """Tell the story of a reflection, a failure or a lesson."""
     emit(show(options.open_workspace(), ShowRequest.parse(arguments)), as_json, _draw_story)
-
-
-def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
-    table = columns("id", "role", "state", "seen", "lesson", stretch="lesson")
-    for each in reflections:
-        state = plain(each.state, STATE_STYLES.get(each.state, ""))
-        table.add_row(
-            each.id[:SHORT_ID],
-            plain(each.role),
-            state,
-            str(each.occurrences),
-            one_line(each.lesson),
-        )
-    out.print(table)
-
-
-def _draw_list(out: Console, listed: Listed) -> None:
-    if listed.reflections:
-        draw_reflections(out, listed.reflections)
-    elif listed.failures:
-        table = columns("id", "when", "error", stretch="error")
-        for each in listed.failures:
-            table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(focus(each.error)))
-        out.print(table)
-    else:
-        out.print("Nothing to list. `--scope all` looks in every project.")
-    if 0 < (shown := len(listed.reflections or listed.failures)) < listed.total:
-        out.print(plain(f"{shown} of {listed.total:,}. --limit and --offset show more.", "dim"))
 
 
 def _draw_story(out: Console, story: Story) -> None:
