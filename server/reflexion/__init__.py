@@ -1,38 +1,23 @@
 """Reflexion stops LLM agents from making the same mistake twice.
 
-The names load at first use, since every command and hook imports this package too.
+The public names are those of `reflexion.api`. They load at first use, since every command and hook
+imports this package too.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from reflexion.api import (
-        Brief,
-        Correction,
-        Reflexion,
-        load_reflection_report,
-        run_stage,
-        save_reflection_report,
-    )
-    from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
-
 __version__ = "0.1.0"
-__all__ = [
-    "Brief",
-    "Correction",
-    "InvalidInput",
-    "NotFound",
-    "Reflexion",
-    "ReflexionError",
-    "StoreError",
-    "load_reflection_report",
-    "run_stage",
-    "save_reflection_report",
-]
 
+if TYPE_CHECKING:
+    from reflexion.api import *  # noqa: F403
+else:
 
-def __getattr__(name: str) -> object:
-    if name not in __all__:
+    def __getattr__(name: str) -> object:
+        # `from reflexion import terminal` asks here before it looks for a module.
+        if name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}")):
+            api = import_module("reflexion.api")
+            if name in ("__all__", *api.__all__):
+                return getattr(api, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("reflexion.api"), name)

@@ -20,7 +20,7 @@ from reflexion.service.evidence.states import (
 from reflexion.service.figures.stats import Stats, StatsRequest, stats
 from reflexion.service.gates.reports import load_reflection_report, save_reflection_report
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
-from reflexion.service.gates.stages import run_stage
+from reflexion.service.gates.stages import Staged, run_stage
 from reflexion.service.lessons.decisions import (
     AcceptRequest,
     Decided,
@@ -31,8 +31,9 @@ from reflexion.service.lessons.decisions import (
 from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
 from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
 from reflexion.service.messages import WritingRequest
-from reflexion.service.recall.query import QueryRequest, Recalled
+from reflexion.service.recall.query import Recalled
 from reflexion.service.recall.query import query as recall
+from reflexion.service.recall.request import QueryRequest
 from reflexion.service.reflections.generate import GenerateRequest, generate
 from reflexion.service.reflections.reflect import Generated
 from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file
@@ -40,7 +41,8 @@ from reflexion.service.transfer.importing import Imported, import_file
 from reflexion.service.trials.evaluate import Evaluated, EvaluateRequest, evaluate
 from reflexion.service.trials.genome import load_genome
 from reflexion.service.trials.heal import AsyncFixer, Fixer, aheal, heal
-from reflexion.service.trials.healer import Brief, Healed, Healer, HealRequest, Observer
+from reflexion.service.trials.healer import Healer
+from reflexion.service.trials.healing import Brief, Healed, HealRequest, Observer
 from reflexion.service.trials.start import Started, StartRequest, start
 from reflexion.service.upkeep.editing import Edited, EditRequest, edit
 from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
@@ -60,11 +62,32 @@ from reflexion_store.records import Correction
 __all__ = [
     "Brief",
     "Correction",
+    "Decided",
+    "Edited",
+    "Evaluated",
+    "Executed",
+    "Exported",
+    "Forgotten",
+    "Generated",
+    "Healed",
+    "History",
+    "Imported",
     "InvalidInput",
+    "Listed",
+    "Moved",
     "NotFound",
+    "Patterns",
+    "Playbook",
+    "Pruned",
+    "Recalled",
     "Reflexion",
     "ReflexionError",
+    "Reviewed",
+    "Staged",
+    "Started",
+    "Stats",
     "StoreError",
+    "Story",
     "load_reflection_report",
     "run_stage",
     "save_reflection_report",
