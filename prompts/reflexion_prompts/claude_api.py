@@ -11,8 +11,10 @@ from email.utils import parsedate_to_datetime
 from typing import Literal
 
 import anthropic
+import httpx2
 import tenacity
-from anthropic.types import Message, MessageParam
+from anthropic.types import MessageParam
+from pydantic import BaseModel, ValidationError
 
 from reflexion_prompts.backend import ModelError, Reply
 
@@ -35,6 +37,24 @@ _STATUS_ADVICE = {
 }
 
 
+class _Block(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Message(BaseModel):
+    """The SDK validates nothing: it hands back whatever came with status 200, even a login page."""
+
+    content: list[_Block]
+    stop_reason: str | None
+    usage: _Usage
+
+
 @dataclass(frozen=True)
 class ClaudeApi:
     api_key: str = field(repr=False)
@@ -47,16 +67,16 @@ class ClaudeApi:
         # because the caller's may be running a loop already.
         pool = ThreadPoolExecutor(1)
         try:
-            message = pool.submit(asyncio.run, self._ask(turns, timeout_s)).result()
+            # The loop does not close before a stalled look-up of the host's name returns.
+            return pool.submit(asyncio.run, self._ask(turns, timeout_s)).result(timeout_s)
         except TimeoutError:
             raise ModelError(f"Claude did not answer in time ({timeout_s:.0f} s).") from None
         except anthropic.APIError as error:
             raise ModelError(_explain(error)) from error
         finally:
             pool.shutdown(wait=False)
-        return _reply(message)
 
-    async def _ask(self, turns: Sequence[str], timeout_s: float) -> Message:
+    async def _ask(self, turns: Sequence[str], timeout_s: float) -> Reply:
         messages: list[MessageParam] = [
             {"role": "assistant", "content": turn}
             if index % 2
@@ -70,26 +90,38 @@ class ClaudeApi:
             reraise=True,
         )
         older = _OLDER_MODEL.search(self.model)
-        client = anthropic.AsyncAnthropic(api_key=self.api_key, max_retries=0, timeout=timeout_s)
+        client = self._client(timeout_s)
 
-        async def send() -> object:
-            return await client.messages.create(
+        async def send() -> bytes:
+            response = await client.messages.with_raw_response.create(
                 model=self.model,
                 max_tokens=self.max_tokens,
                 messages=messages,
                 thinking=anthropic.omit if older else {"type": "adaptive"},
                 output_config=anthropic.omit if older else {"effort": self.effort},
             )
+            return await response.read()
 
         async with client, asyncio.timeout(timeout_s):
-            message: object = await retrying(send)
-        # The SDK hands back whatever came with status 200, be it a proxy's login page.
-        if not (isinstance(message, Message) and message.usage and message.content is not None):
-            raise ModelError("The reply was not from the Messages API. Check ANTHROPIC_BASE_URL.")
-        return message
+            return _reply(await retrying(send))
+
+    def _client(self, timeout_s: float) -> anthropic.AsyncAnthropic:
+        try:
+            return anthropic.AsyncAnthropic(api_key=self.api_key, max_retries=0, timeout=timeout_s)
+        except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
+            raise ModelError(
+                f"Cannot set up a connection to the Claude API ({error}). Check "
+                "ANTHROPIC_BASE_URL, SSL_CERT_FILE and the proxy variables."
+            ) from error
 
 
-def _reply(message: Message) -> Reply:
+def _reply(body: bytes) -> Reply:
+    try:
+        message = _Message.model_validate_json(body)
+    except ValidationError:
+        raise ModelError(
+            "The reply was not from the Messages API. Check ANTHROPIC_BASE_URL."
+        ) from None
     stop = message.stop_reason
     problem = _STOP_PROBLEMS.get(str(stop), f"Claude stopped early ({stop}).")
     return Reply(

@@ -1,8 +1,9 @@
 import socket
+import threading
 
 import pytest
 
-from reflexion_prompts import ModelError
+from reflexion_prompts import ModelError, Reply
 from reflexion_prompts.claude_api import MAX_ATTEMPTS, ClaudeApi
 
 
@@ -68,3 +69,57 @@ def test_an_unreachable_api_says_what_to_check(monkeypatch):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
         with pytest.raises(ModelError, match=r"ANTHROPIC_BASE_URL|in time"):
             ask(timeout_s=0.5)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"<html>Sign in to the proxy</html>",
+        b'{"content": [{"type": "text", "text": "Cut o',
+        b'{"content": "Because.", "stop_reason": "end_turn", "usage": {}}',
+        b'{"type": "error", "error": {"type": "overloaded_error"}}',
+    ],
+)
+def test_status_200_with_anything_but_a_message_says_what_to_check(claude, body):
+    claude.will_send(body)
+    with pytest.raises(ModelError, match="not from the Messages API"):
+        ask()
+
+
+def test_a_gateway_that_counts_no_tokens_is_still_heard(claude):
+    claude.will_send(
+        b'{"content": [{"type": "text", "text": "Yes."}], "stop_reason": "end_turn", "usage": {}}'
+    )
+    assert ask() == Reply("Yes.", 0, 0)
+
+
+def test_a_large_max_tokens_needs_no_streaming(claude):
+    claude.will_say("Because.")
+    backend = ClaudeApi("made-up", "claude-sonnet-5-6", 64_000, "max")
+    assert backend.ask(["Why?"], timeout_s=30).text == "Because."
+
+
+def test_an_address_that_is_no_url_says_what_to_check(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:port")
+    with pytest.raises(ModelError, match=r"Invalid port.*ANTHROPIC_BASE_URL"):
+        ask()
+
+
+def test_a_name_server_that_stalls_does_not_outlast_the_deadline(claude, monkeypatch):
+    began, given_up, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def stall(*_, **__):
+        began.set()
+        given_up.wait(20)
+        ended.set()
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", stall)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://localhost:{claude.server_port}")
+    for timeout_s in (0.3, 3):  # A busy machine may not reach the look-up in the first.
+        with pytest.raises(ModelError, match="in time"):
+            ask(timeout_s=timeout_s)
+        if began.is_set():
+            break
+    assert (began.is_set(), ended.is_set()) == (True, False)
+    given_up.set()

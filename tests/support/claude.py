@@ -32,6 +32,10 @@ class FakeClaude(ThreadingHTTPServer):
             }
             self._replies.append((200, {}, message))
 
+    def will_send(self, body):
+        """These very bytes, with status 200."""
+        self._replies.append((200, {}, body))
+
     def will_fail(self, status, kind="api_error", headers=None):
         error = {"type": "error", "error": {"type": kind, "message": "scripted"}}
         self._replies.append((status, headers or {"retry-after-ms": "1"}, error))
@@ -61,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         status, headers, body = self.server.answer(request)
-        payload = json.dumps(body).encode()
+        payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(ConnectionError):
             self.send_response(status)
             for name, value in {"content-type": "application/json", **headers}.items():
