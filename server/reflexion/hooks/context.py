@@ -37,7 +37,7 @@ def quoted(tips: Sequence[Tip]) -> tuple[str, list[Tip]]:
     return (text + _CLOSING if told else ""), told
 
 
-def request(failure_id: str) -> str:
+def asking(failure_id: str) -> str:
     """It holds no stored text, so it can stand outside the block and be taken as meant."""
     return (
         "Reflexion: a command that was failing now passes. If you know the true cause and it could "

@@ -1,16 +1,15 @@
-"""Turns each event into what it means for the memory, and the memory's advice into context."""
+"""Turns each event into what it means for the memory, and the memory's remarks into context."""
 
 import re
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from reflexion.hooks import context
 from reflexion.hooks.payloads import BadPayload, Fields, notifications, read_output
-from reflexion.service.conversations import requests, tips
-from reflexion.service.conversations.observer import Advice, Observer
+from reflexion.service.conversations.observer import Observer
 from reflexion.service.conversations.outcomes import Reported
+from reflexion.service.conversations.remarks import Remark, deliver
 from reflexion.service.evidence.runs import Agent
 from reflexion.service.workspace import Workspace
 
@@ -32,11 +31,12 @@ def context_for(payload: Fields, workspace: Workspace, searched: Workspace, dead
     )
     observer = Observer(workspace, agent, lambda: searched.store)
     folder = (workspace.cwd / payload.text("cwd")).resolve()
-    advice = [each for each in _observe(observer, payload, folder) if each]
-    return next(filter(None, (_deliver(each, deadline) for each in advice)), "")
+    remarks = [each for each in _observe(observer, payload, folder) if each]
+    said = (deliver(each, deadline, quote=context.quoted, ask=context.asking) for each in remarks)
+    return next(filter(None, said), "")
 
 
-def _observe(observer: Observer, payload: Fields, folder: Path) -> Iterator[Advice | None]:
+def _observe(observer: Observer, payload: Fields, folder: Path) -> Iterator[Remark | None]:
     match payload.text("hook_event_name"), payload.text("tool_name"):
         case "SessionStart", _:
             is_lost = payload.text("source") in ("clear", "compact")
@@ -62,7 +62,7 @@ def _command(payload: Fields, folder: Path) -> Reported:
     return Reported(command=command, folder=folder, duration_ms=payload.number("duration_ms") or 0)
 
 
-def _returned(observer: Observer, payload: Fields, command: Reported) -> Advice | None:
+def _returned(observer: Observer, payload: Fields, command: Reported) -> Remark | None:
     """The tool returned, which is not to say that the command passed, or has even ended."""
     response = payload.fields("tool_response")
     if not response.values:  # Bare output says nothing of the exit code.
@@ -79,7 +79,7 @@ def _returned(observer: Observer, payload: Fields, command: Reported) -> Advice 
     return observer.ran(replace(command, output=output, exit_code=exit_code))
 
 
-def _failed(observer: Observer, payload: Fields, command: Reported) -> Advice | None:
+def _failed(observer: Observer, payload: Fields, command: Reported) -> Remark | None:
     error = payload.text("error")
     ending = _ENDING.match(error)
     if payload.flag("is_interrupt") or (ending and int(ending[1]) == INTERRUPTED):
@@ -92,20 +92,3 @@ def _failed(observer: Observer, payload: Fields, command: Reported) -> Advice | 
     if _DENIED.search(error, 0, 200):
         return None
     return observer.ran(replace(command, output=error, failed=True))
-
-
-def _deliver(advice: Advice, deadline: float) -> str:
-    """One transaction, so that hooks that run side by side do not both say the same."""
-    conversation = advice.conversation
-    if not (advice.tips or advice.to_reflect_on):
-        return ""
-    with conversation.store.transaction():
-        if time.monotonic() > deadline:  # Nobody is listening, so nothing may count as said.
-            return ""
-        if fixed := advice.to_reflect_on:
-            return context.request(fixed.id) if requests.claim_request(conversation, fixed) else ""
-        text, told = context.quoted(tips.untold(conversation, advice.tips))
-        tips.note_told(conversation, told)
-        if advice.failure:
-            tips.put_on_trial(conversation, advice.tips, advice.failure)
-        return text

@@ -1,32 +1,22 @@
 """Follows what one agent does, and works out what it should be told."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reflexion import terminal
-from reflexion.service.conversations import requests, tips
+from reflexion.service.conversations import asking, tips
 from reflexion.service.conversations.conversation import Conversation, Kind, join
 from reflexion.service.conversations.outcomes import Reported, judged, located
-from reflexion.service.conversations.tips import Tip
+from reflexion.service.conversations.remarks import Remark
 from reflexion.service.evidence.runs import Agent, record_run
 from reflexion.service.evidence.watch import note_change, note_delegation
 from reflexion.service.intake import Intake
 from reflexion.service.workspace import Workspace
 from reflexion.terminal.worktree.names import is_test
 from reflexion_store import Store
-from reflexion_store.records import Change, Failure, now
-
-
-@dataclass(frozen=True)
-class Advice:
-    """What could be said. None of it counts as said until a door delivers it."""
-
-    conversation: Conversation
-    tips: Sequence[Tip] = ()
-    failure: Failure | None = None
-    to_reflect_on: Failure | None = None
+from reflexion_store.records import Change, now
 
 
 @dataclass(frozen=True)
@@ -36,12 +26,12 @@ class Observer:
     searched: Callable[[], Store]
     """The same records as the workspace's store, with the embedding model if one is loaded."""
 
-    def began(self, folder: Path, *, context_was_lost: bool) -> Advice | None:
+    def began(self, folder: Path, *, context_was_lost: bool) -> Remark | None:
         if not (conversation := self._join(folder)):
             return None
         if context_was_lost:
             tips.forget_told(conversation)
-        return Advice(conversation, tips.opening_tips(conversation))
+        return Remark(conversation, tips.opening_tips(conversation))
 
     def was_sent(self, folder: Path) -> None:
         """This agent is a subagent, and has just been given its task."""
@@ -60,12 +50,12 @@ class Observer:
             if is_test(name):
                 conversation.remember(Kind.TEST_EDITED, Intake().keep("file", name))
 
-    def ran(self, reported: Reported) -> Advice | None:
+    def ran(self, reported: Reported) -> Remark | None:
         reported = located(reported)
         conversation = None if reported.is_our_own else self._join(reported.folder)
         return self._learn(conversation, reported) if conversation else None
 
-    def left_running(self, task_id: str, reported: Reported) -> Advice | None:
+    def left_running(self, task_id: str, reported: Reported) -> Remark | None:
         """It went to the background, by request or because it timed out."""
         reported = located(reported)
         if reported.is_our_own or not (conversation := self._join(reported.folder)):
@@ -78,7 +68,7 @@ class Observer:
         self._note_command(conversation, reported)
         return None
 
-    def ended(self, task_id: str, exit_code: int, output: Callable[[], str]) -> Advice | None:
+    def ended(self, task_id: str, exit_code: int, output: Callable[[], str]) -> Remark | None:
         """Of the tasks that a client says have ended, only those that we saw begin are read."""
         memos = self.workspace.store.memos
         memo = memos.newest(
@@ -101,7 +91,7 @@ class Observer:
     def _join(self, folder: Path) -> Conversation | None:
         return join(self.workspace, self.agent, folder)
 
-    def _learn(self, conversation: Conversation, reported: Reported) -> Advice | None:
+    def _learn(self, conversation: Conversation, reported: Reported) -> Remark | None:
         store, project = conversation.store, conversation.project
         finished = judged(reported)
         if finished is None:
@@ -117,10 +107,10 @@ class Observer:
         if failure := learned.failure:
             conversation.remember(Kind.CAPTURED, failure.id)
             found = tips.tips_for(conversation, failure, self.searched())
-            return Advice(conversation, found, failure)
+            return Remark(conversation, found, failure)
         if resolution := learned.resolution:
-            fixed = requests.worth_a_request(conversation, learned.run, resolution)
-            return Advice(conversation, to_reflect_on=fixed)
+            fixed = asking.worth_asking_about(conversation, learned.run, resolution)
+            return Remark(conversation, to_reflect_on=fixed)
         return None
 
     def _note_command(self, conversation: Conversation, reported: Reported) -> None:

@@ -12,11 +12,13 @@ from reflexion.terminal.worktree.names import is_test
 from reflexion_store.records import Failure, Fix, Run, State, now
 from reflexion_store.search import is_generic
 
-MAX_REQUESTS = 3
+MAX_ASKS = 3
 JUST_BEFORE = timedelta(minutes=15)
 
 
-def worth_a_request(conversation: Conversation, run: Run, resolution: Resolution) -> Failure | None:
+def worth_asking_about(
+    conversation: Conversation, run: Run, resolution: Resolution
+) -> Failure | None:
     """The failure that was fixed, if the memory has no lesson for it and could recall one."""
     store = conversation.store
     failure = store.failures.get(resolution.failure_id)
@@ -32,10 +34,10 @@ def worth_a_request(conversation: Conversation, run: Run, resolution: Resolution
     return failure
 
 
-def claim_request(conversation: Conversation, failure: Failure) -> bool:
+def claim_ask(conversation: Conversation, failure: Failure) -> bool:
     """Whether the agent may still be asked about this error. If so, that is now used up."""
     asked = [memo.subject for memo in conversation.memos(Kind.ASKED)]
-    if len(asked) >= MAX_REQUESTS or failure.signature in asked:
+    if len(asked) >= MAX_ASKS or failure.signature in asked:
         return False
     conversation.remember(Kind.ASKED, failure.signature)
     return True
@@ -46,11 +48,8 @@ def _test_was_new(conversation: Conversation, run: Run, failure: Failure, fix: F
     ran_tests = any(signal["type"] == SignalType.TEST_PASS for signal in run.signals)
     if not (ran_tests or re.search("test|spec", run.command)):
         return False
-    since, failed_at, folder = (
-        failure.created_at - JUST_BEFORE,
-        failure.created_at,
-        Path(run.folder),
-    )
+    failed_at, folder = failure.created_at, Path(run.folder)
+    since = failed_at - JUST_BEFORE
     runs = conversation.store.runs.all(
         project=run.project, folder=run.folder, command=run.command, since=since
     )
