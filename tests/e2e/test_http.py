@@ -56,7 +56,7 @@ def test_the_sdks_client_of_either_generation_can_alternate_between_replicas():
         urls = first.url, second.url
         versions = [anyio.run(store_and_recall, urls, mode) for mode in ("legacy", "auto")]
         assert versions == ["2025-11-25", "2026-07-28"]
-        assert all(any("call" in line for line in each.log()) for each in (first, second))
+        assert all(any("path" in line for line in each.log()) for each in (first, second))
 
 
 def test_logs_are_json_and_hold_no_token_and_no_argument(store):
@@ -84,7 +84,7 @@ def test_logs_are_json_and_hold_no_token_and_no_argument(store):
     assert token[4:] not in json.dumps(log)
     assert "zircon" not in json.dumps(log)
     first = next(line for line in log if line["message"] == "request")
-    assert (first["tokenName"], first["call"], first["status"]) == ("ci", "reflexion_generate", 200)
+    assert (first["tokenName"], first["tool"], first["status"]) == ("ci", "reflexion_generate", 200)
     assert [line["exception"] for line in log if "trace" in line][-1] == "ValidationError"
 
 
@@ -107,7 +107,7 @@ def test_a_taken_port_is_a_clear_error():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ended = cli_process("serve", "--http", "--port", taken.getsockname()[1])
     assert ended.returncode == 1
-    assert b"Choose another --port" in ended.stderr
+    assert b"Choose another with --port" in ended.stderr
 
 
 def test_an_option_for_http_needs_http():

@@ -1,8 +1,6 @@
 """Serves the dashboard on a loopback port."""
 
-import os
 import secrets
-import socket
 from contextlib import closing
 
 import uvicorn
@@ -10,8 +8,8 @@ import uvicorn
 from reflexion.dashboard.app import create_app
 from reflexion.dashboard.guard import Guard
 from reflexion.dashboard.surveyor import Surveyor
+from reflexion.service.access.ports import listen
 from reflexion.service.workspace import Workspace
-from reflexion_store import ReflexionError
 
 LOOPBACK = "127.0.0.1"
 GRACE_S = 2
@@ -21,7 +19,7 @@ class Dashboard:
     """It listens from the moment that it is made, so its URL can be opened before `run`."""
 
     def __init__(self, workspace: Workspace, port: int = 0, *, is_sample: bool = False) -> None:
-        self._socket = _listen(port)
+        self._socket = listen(LOOPBACK, port)
         port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://{LOOPBACK}:{port}/?token={token}"
         self._surveyor = Surveyor(workspace)
@@ -43,13 +41,3 @@ class Dashboard:
 
     def stop(self) -> None:
         self._server.should_exit = True
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        raise ReflexionError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with "
-            "--port, or leave that out to get a free one."
-        ) from None

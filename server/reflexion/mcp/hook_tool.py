@@ -1,14 +1,14 @@
 """The tool that the plugin's frequent hooks call, so that they start no process."""
 
-from functools import cached_property, partial
+from functools import partial
 
-import mcp_types
+from mcp import types
 from pydantic import Field
 
 from reflexion.hooks.events import context_for
 from reflexion.hooks.guard import LOCK_TIMEOUT_S, Output, guarded, output
 from reflexion.hooks.payloads import Fields
-from reflexion.mcp.tools import ADDS, Tool
+from reflexion.mcp.tool import ADDS, Tool
 from reflexion.service.evidence.commands import OnOutput
 from reflexion.service.messages import Result
 from reflexion.service.workspace import Workspace
@@ -28,33 +28,25 @@ class HookOutput(Result):
     hook_specific_output: dict[str, str] | None = Field(None, exclude_if=lambda said: not said)
 
 
-class HookTool(Tool):
-    """It takes any arguments and never refuses, since a refusal would be shown to the user."""
-
-    @cached_property
-    def definition(self) -> mcp_types.Tool:
-        return mcp_types.Tool(
-            name=self.name,
-            title=self.title,
-            description=self.description,
-            input_schema={"type": "object"},
-            annotations=self.annotations,
-        )
-
-    def run(
-        self, workspace: Workspace, arguments: dict[str, object], on_output: OnOutput
-    ) -> Result:
-        return self.use_case(workspace, Fields(arguments))
-
-
 def hook_tool() -> Tool:
+    """It takes any arguments and never refuses, since a refusal would be shown to the user."""
+    definition = types.Tool(
+        name="reflexion_hook",
+        title="Hook",
+        description="Called by the plugin's hooks. Never call it yourself.",
+        input_schema={"type": "object"},
+        annotations=ADDS,
+    )
     # A tool may wait long for a lock and a hook may not, so hooks have connections of their own.
     impatient = Workspace(lock_timeout_s=LOCK_TIMEOUT_S, embeddings="off")
-    description = "Called by the plugin's hooks. Never call it yourself."
-    return HookTool("reflexion_hook", "Hook", partial(_answer, impatient), ADDS, description)
+    return Tool(definition, partial(_answer, impatient))
 
 
-def _answer(impatient: Workspace, served: Workspace, payload: Fields) -> HookOutput:
+def _answer(
+    impatient: Workspace, served: Workspace, arguments: dict[str, object], on_output: OnOutput
+) -> HookOutput:
+    payload = Fields(arguments)
+
     def work(deadline: float) -> Output:
         # The tools and the hooks serve one agent, whose conversation changes at each `/clear`.
         served.conversation = payload.text("session_id") or served.conversation

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from mcp_types import Prompt, PromptArgument
+from mcp.types import Prompt, PromptArgument
 
 from reflexion.service.intake import Intake
 from reflexion.service.reflections.failures import Report, draft_failure

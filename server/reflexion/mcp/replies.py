@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from mcp_types import CallToolResult, TextContent
+from mcp.types import CallToolResult, TextContent
 
 from reflexion.service.budget import clip, json_size
 from reflexion.service.messages import Result

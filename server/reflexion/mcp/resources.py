@@ -1,6 +1,6 @@
 """The playbook and single reflections, as resources."""
 
-from mcp_types import Resource, ResourceTemplate, TextResourceContents
+from mcp.types import Resource, ResourceTemplate, TextResourceContents
 
 from reflexion.service.lessons.playbook import PlaybookRequest, playbook
 from reflexion.service.recall.advice import readable_members

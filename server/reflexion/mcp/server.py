@@ -6,12 +6,13 @@ without a word, and a misspelt filter must be an error.
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 import anyio
-import mcp_types as types
+from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
@@ -20,13 +21,17 @@ from reflexion import __version__
 from reflexion.mcp import prompts, resources
 from reflexion.mcp.progress import Progress
 from reflexion.mcp.replies import refusal, reply
-from reflexion.mcp.tools import INSTRUCTIONS, Tool
+from reflexion.mcp.tool import Tool
+from reflexion.mcp.tools import INSTRUCTIONS
 from reflexion.service.cancellation import in_thread
 from reflexion.service.workspace import Workspace
 from reflexion_store import ReflexionError
 
 T = TypeVar("T")
 Context = ServerRequestContext[object]
+
+SLOW_CALLS_AT_ONCE = 32
+"""Of anyio's 40 threads, the rest stay free for quick calls, and for stdio, which reads in one."""
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +40,9 @@ logger = logging.getLogger(__name__)
 class Handlers:
     tools: Sequence[Tool]
     workspace_of: Callable[[Context], Workspace]
+    _slow_calls: anyio.Semaphore = field(
+        init=False, default_factory=partial(anyio.Semaphore, SLOW_CALLS_AT_ONCE)
+    )
 
     def server(self) -> Server[object]:
         return Server[object](
@@ -63,7 +71,8 @@ class Handlers:
             names = ", ".join(tool.name for tool in tools)
             return refusal(f"There is no tool {params.name[:100]} {where}. The tools are {names}.")
         progress = Progress(context.session)
-        async with anyio.create_task_group() as tasks:
+        turn = self._slow_calls if tool.may_be_slow else nullcontext()
+        async with turn, anyio.create_task_group() as tasks:
             tasks.start_soon(progress.relay)
             answer = await in_thread(partial(self._answer, context, tool, params, progress))
             tasks.cancel_scope.cancel()
@@ -97,7 +106,7 @@ class Handlers:
 
     def _tools(self, context: Context) -> Sequence[Tool]:
         if self.workspace_of(context).read_only:
-            return [tool for tool in self.tools if tool.annotations.read_only_hint]
+            return [tool for tool in self.tools if tool.only_reads]
         return self.tools
 
     def _answer(

@@ -10,9 +10,9 @@ import uvicorn
 from reflexion.mcp.http.app import Policy, create_app
 from reflexion.mcp.http.logs import log_as_json
 from reflexion.mcp.http.visits import MCP
+from reflexion.service.access.ports import listen
 from reflexion.service.reflections.consulting import DEADLINE_S
 from reflexion.service.workspace import Workspace
-from reflexion_store import ReflexionError
 
 GRACE_S = DEADLINE_S + 5
 """Enough for a call that has only just asked the model."""
@@ -41,27 +41,13 @@ def serve(workspace: Workspace, policy: Policy, *, host: str, port: int) -> None
     # Once it has stopped, uvicorn raises the signal again. That must not end the process.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
-    with _listen(host, port, config.backlog) as listener:
+    with listen(host, port) as listener:
         if not store.tokens.count():
             logger.warning("Nobody can connect yet. `reflexion token create NAME` makes a token.")
         store.search.warm_up()
         _announce(listener, policy, store.db.location)
         server.run([listener])
     logger.info("stopped")
-
-
-def _listen(host: str, port: int, backlog: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=backlog)
-    except OSError as error:
-        reason = str(error.strerror).partition(" (")[0]
-        raise ReflexionError(
-            f"Cannot listen on {host}, port {port}: {reason}. Choose another --port or --host."
-        ) from None
-    # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _announce(listener: socket.socket, policy: Policy, store: str) -> None:

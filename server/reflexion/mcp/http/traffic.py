@@ -16,21 +16,21 @@ class Traffic:
         self._registry = CollectorRegistry()
         self._requests = Counter(
             "reflexion_http_requests",
-            "Requests to this replica. Status `error` is a call that was answered with one.",
-            ["project", "call", "status"],
+            "Requests to this replica. Status `error` is a tool that answered with one.",
+            ["project", "path", "tool", "status"],
             registry=self._registry,
         )
         self._durations = Histogram(
             "reflexion_http_request_seconds",
             "How long this replica took to answer.",
-            ["project", "call"],
+            ["project", "path", "tool"],
             buckets=BUCKETS_S,
             registry=self._registry,
         )
 
     def count(self, visit: Visit) -> None:
         if visit.path != HEALTH:
-            labels = visit.token.project if visit.token else "", visit.call or visit.path
+            labels = visit.token.project if visit.token else "", visit.path, visit.tool or ""
             self._requests.labels(*labels, "error" if visit.failed else visit.status).inc()
             self._durations.labels(*labels).observe(visit.duration_s)
 

@@ -21,10 +21,9 @@ class Visit:
     path: str
     client: str | None
     token: Token | None = None
-    call: str | None = None
-    """The tool, or else the protocol's method."""
+    tool: str | None = None
     failed: bool = False
-    """The call was answered with an error, which MCP sends with status 200."""
+    """The tool answered with an error, which MCP sends with status 200."""
     status: int = 500
     duration_s: float = 0
 
@@ -40,7 +39,7 @@ class Visit:
             "durationMs": round(self.duration_s * 1000, 1),
             "client": self.client,
             "tokenName": self.token and self.token.name,
-            "call": self.call,
+            "tool": self.tool,
             "failed": self.failed or None,
         }
         is_routine = self.path == HEALTH and self.status == 200

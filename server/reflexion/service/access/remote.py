@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from reflexion.service.identity import project_name
-from reflexion.service.settings import config_file
+from reflexion.service.settings import Settings, config_file
 from reflexion.service.workspace import (
     DEFAULT_PROJECT,
     EVERY_PROJECT,
@@ -21,6 +21,10 @@ OUTAGE = "The server cannot use its database at present. Try again shortly."
 logger = logging.getLogger(__name__)
 
 
+def remote_settings(server: Workspace) -> Settings:
+    return server.settings.model_copy(update={"terminal": False})
+
+
 class RemoteWorkspace(Workspace):
     """The server's store, as far as a token may see it. It has no folder and no terminal."""
 
@@ -28,7 +32,7 @@ class RemoteWorkspace(Workspace):
 
     def __init__(self, server: Workspace, token: Token) -> None:
         self.token = token
-        self.settings = server.settings.model_copy(update={"terminal": False})
+        self.settings = remote_settings(server)
         self.conversation = f"token:{token.name}"
         self.read_only = token.read_only
         self._server = server

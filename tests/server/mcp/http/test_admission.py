@@ -138,6 +138,6 @@ def test_metrics_count_what_the_token_may_see(shop, admin):
     assert 'reflexion_reflections{project="shop"} 1.0' in ours
     assert 'reflexion_reflections{project="*"} 2.0' in all
     for text in (ours, all):
-        assert 'total{call="reflexion_generate",project="shop",status="200"} 1.0' in text
-        assert 'total{call="reflexion_query",project="shop",status="error"} 1.0' in text
+        assert 'path="/mcp",project="shop",status="200",tool="reflexion_generate"} 1.0' in text
+        assert 'path="/mcp",project="shop",status="error",tool="reflexion_query"} 1.0' in text
     assert 'project="*"' not in ours
