@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-slow test-postgres lint fix docs check bench bench-peers
+.PHONY: demo test test-slow test-postgres lint fix docs freeze check bench bench-peers
 
 demo: $(INSTALLED) ## Watch a failure become a lesson
 	$(BIN)/reflexion demo
@@ -29,6 +29,9 @@ fix: $(INSTALLED) ## Repair what the linter can
 
 docs: $(INSTALLED) ## Regenerate the reference pages and the tools' snapshots
 	$(BIN)/python -m tests.support.reference
+
+freeze: $(INSTALLED) .cache/postgres/bin/postgres ## Record this version's store, export and names
+	$(BIN)/pytest -q --postgres tests/releases/freeze.py
 
 check: lint test test-slow test-postgres ## Everything that CI runs
 

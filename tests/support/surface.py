@@ -1,0 +1,151 @@
+"""What programs can be written against, as one fact a line, so that two releases compare."""
+
+import dataclasses
+import enum
+import inspect
+import json
+import typing
+
+import click
+from pydantic import BaseModel
+
+from reflexion import Reflexion, api, patterns, terminal
+from reflexion.cli import main
+from reflexion.mcp.schemas import schema_of
+from reflexion.mcp.tools import TOOLS
+from reflexion.service.settings import Settings
+
+REQUIRED = " is required"
+"""Ends the one kind of fact that breaks a program by appearing, and not by disappearing."""
+
+
+def surfaces():
+    found = {"tools": _tools(), "cli": _cli(), "python": _python()}
+    return {name: list(dict.fromkeys(facts)) for name, facts in found.items()}
+
+
+def breaks(released, current):
+    """The facts that no longer hold, and what is newly required of something that existed."""
+    gone = [f"gone: {fact}" for fact in released if fact not in current and REQUIRED not in fact]
+    demanded = [
+        f"new: {fact}"
+        for fact in current
+        if fact.endswith(REQUIRED)
+        and fact not in released
+        and any(old.startswith(f"{_owner(fact)} ") for old in released)
+    ]
+    return gone + demanded
+
+
+def methods():
+    members = vars(Reflexion).items()
+    return {name: each for name, each in members if callable(each) and not name.startswith("_")}
+
+
+def request_of(method):
+    """The model that a method's keywords are parsed into."""
+    names = inspect.unwrap(method).__code__.co_names
+    if "_healer" in names:
+        return request_of(Reflexion._healer)
+    return next((getattr(api, name) for name in names if name.endswith("Request")), None)
+
+
+def _owner(fact):
+    return fact.removesuffix(REQUIRED).rpartition(" ")[0]
+
+
+def _tools():
+    for tool in TOOLS:
+        yield from _schema(f"{tool.name} takes", tool.definition.input_schema, is_input=True)
+        yield from _schema(f"{tool.name} returns", tool.definition.output_schema)
+
+
+def _schema(path, schema, *, is_input=False):
+    for branch in schema.get("anyOf", ()):
+        yield from _schema(path, branch, is_input=is_input)
+    if "enum" in schema:
+        yield from (f"{path} = {value}" for value in schema["enum"])
+    elif "items" in schema:
+        yield from _schema(f"{path}[]", schema["items"], is_input=is_input)
+    elif "type" in schema and "properties" not in schema:
+        yield f"{path} : {schema['type']}"
+    if "default" in schema:
+        yield f"{path} defaults to {json.dumps(schema['default'])}"
+    for name, member in schema.get("properties", {}).items():
+        yield from _schema(f"{path} {name}", member, is_input=is_input)
+        if is_input and name in schema.get("required", ()):
+            yield f"{path} {name}{REQUIRED}"
+
+
+def _cli():
+    yield from _command("reflexion", main)
+    yield from (f"setting {key}" for key in Settings.model_fields)
+
+
+def _command(path, command):
+    yield f"{path} exists"
+    for position, each in enumerate(command.params, 1):
+        is_option = isinstance(each, click.Option)
+        for name in [*each.opts, *each.secondary_opts] if is_option else [f"#{position}"]:
+            choices = getattr(each.type, "choices", ())
+            yield from (f"{path} {name} = {choice}" for choice in choices)
+            if not choices:
+                yield f"{path} {name} : {'flag' if is_option and each.is_flag else each.type.name}"
+            if each.envvar:
+                yield f"{path} {name} reads {each.envvar}"
+            if each.required:
+                yield f"{path} {name}{REQUIRED}"
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from _command(f"{path} {name}", command.get_command(context, name))
+
+
+def _python():
+    seen = set()
+    for module, path in (api, "reflexion"), *((m, m.__name__) for m in (terminal, patterns)):
+        for name in module.__all__:
+            yield f"{path}.{name} exists"
+            yield from _member(f"{path}.{name}", getattr(module, name), seen)
+    for name, method in methods().items():
+        yield from _member(f"Reflexion.{name}", method, seen)
+        if (request := request_of(method)) and not inspect.iscoroutinefunction(method):
+            yield from _schema(f"Reflexion.{name} option", schema_of(request, "validation"))
+
+
+def _member(path, member, seen):
+    if inspect.isfunction(member):
+        signature = inspect.signature(member)
+        yield f"{path} is {'async' if inspect.iscoroutinefunction(member) else 'blocking'}"
+        for position, each in enumerate(signature.parameters.values()):
+            if each.name == "self":
+                continue
+            place = f" at {position}" if each.kind is each.POSITIONAL_OR_KEYWORD else ""
+            yield f"{path} takes {each.name}{place}"
+            if each.default is each.empty and each.kind is not each.VAR_KEYWORD:
+                yield f"{path} takes {each.name}{REQUIRED}"
+        yield from _attributes(signature.return_annotation, seen)
+    else:
+        yield from _attributes(member, seen)
+
+
+def _attributes(kind, seen):
+    """Of a class, and of the classes that its values hold."""
+    for argument in typing.get_args(kind):
+        yield from _attributes(argument, seen)
+    if not inspect.isclass(kind) or kind in seen:
+        return
+    seen.add(kind)
+    fields = {}
+    if issubclass(kind, BaseModel):
+        fields = {name: field.annotation for name, field in kind.model_fields.items()}
+    elif dataclasses.is_dataclass(kind):
+        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+    elif issubclass(kind, enum.Enum):
+        yield from (f"{kind.__name__}.{each.name} = {each.value}" for each in kind)
+    elif issubclass(kind, Exception):
+        yield from (f"{kind.__name__} is a {base.__name__}" for base in kind.__mro__[1:-2])
+    for name, annotation in fields.items():
+        if not name.startswith("_"):
+            yield f"{kind.__name__}.{name}"
+            yield from _attributes(annotation, seen)
