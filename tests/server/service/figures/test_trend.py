@@ -79,7 +79,7 @@ def test_the_json_format_is_the_documented_one(task_on):
     task_on(0, 1)
     stats = cli_json("stats", "--by", "day")
     names = {*stats, *stats["tokens"], *stats["trend"], *stats["trend"]["periods"][0]}
-    documented = (CHECKOUT / "docs" / "figures.md").read_text()
+    documented = (CHECKOUT / "docs" / "stats.md").read_text()
     assert {name for name in names if f"`{name}`" not in documented} == set()
     assert set(stats) == {
         *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
@@ -101,6 +101,6 @@ def test_prometheus_text_parses_whatever_the_labels_hold(memory, task_on):
         role,
         "agent",
     }
-    documented = (CHECKOUT / "docs" / "figures.md").read_text()
+    documented = (CHECKOUT / "docs" / "stats.md").read_text()
     assert all(name.startswith("reflexion_") and f"`{name}`" in documented for name in samples)
     cli("stats", "--prometheus", "--json", exit_code=2)
