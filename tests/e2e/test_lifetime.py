@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from reflexion.mcp.replies import MAX_REPLY
+from reflexion.mcp.server import SLOW_CALLS_AT_ONCE
 from tests.support.cli import cli_process
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import REFLEXION
@@ -26,6 +27,7 @@ def test_a_stalled_model_hub_blocks_nothing(start_server, tmp_path):
             HF_ENDPOINT=f"http://127.0.0.1:{stalled.getsockname()[1]}",
             HF_HUB_ETAG_TIMEOUT="600",
         )
+        assert "reflexion_query" in server.tools()
         server.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())
         recalled = server.call("reflexion_query", query=ERROR)
         assert (recalled["applicableLessons"], recalled["semantic"]) == ([LESSON], False)
@@ -78,6 +80,12 @@ def test_twenty_starts_and_stops_leave_no_process(start_server):
     assert psutil.Process().children(recursive=True) == []
 
 
+def test_the_stdio_server_opens_no_port(server):
+    server.call("reflexion_query", query=ERROR)
+    connections = psutil.Process(server.process.pid).net_connections()
+    assert [each for each in connections if each.status == psutil.CONN_LISTEN] == []
+
+
 def test_a_command_cannot_take_the_servers_input(server):
     for command in ("cat", "read -p 'Sure? ' answer", "bash -i", "cat /dev/tty"):
         first, second = (
@@ -101,6 +109,16 @@ def test_output_streams_other_tools_answer_and_cancelling_ends_only_the_command(
     server.notify("notifications/cancelled", {"requestId": running})
     eventually(lambda: is_gone(sleeper))
     assert server.call("reflexion_stats")["totalFailures"] == 0
+
+
+@pytest.mark.slow
+def test_more_commands_than_threads_leave_the_server_answering(server, project):
+    for _ in range(50):
+        server.begin("terminal_exec", command="touch $$; exec sleep 300", timeoutMs=300_000)
+    eventually(lambda: len(list(project.iterdir())) >= SLOW_CALLS_AT_ONCE, 60)
+    assert server.call("reflexion_stats")["totalFailures"] == 0
+    server.stop()
+    eventually(lambda: all(is_gone(int(file.name)) for file in project.iterdir()))
 
 
 def test_a_time_out_ends_the_tree_and_a_background_child_does_not_hold_the_reply(server, project):

@@ -118,7 +118,6 @@ def test_a_test_that_was_written_to_fail_first_brings_no_request(from_checkout, 
 
 @pytest.mark.sqlite
 @pytest.mark.parametrize("fault", ["locked", "corrupt", "misconfigured"])
-@pytest.mark.sqlite
 def test_the_agent_goes_on_with_a_broken_memory(from_checkout, store, fault):
     file = Path(os.environ["REFLEXION_DB"])
     store.close()

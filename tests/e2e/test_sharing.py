@@ -1,17 +1,26 @@
 """Many processes on one store."""
 
-import json
+import os
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 
 from reflexion import InvalidInput
 from reflexion.service.intake import LESSONS_TAG
-from tests.support.cli import cli_process
+from reflexion_store import open_store
+from reflexion_store.records import ModelCall
+from reflexion_store.sqlite import migrations
+from tests.support.cli import cli_json
+from tests.support.dashboard import Site
+from tests.support.hooks import Session
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
-from tests.support.server import ToolError
+from tests.support.server import REFLEXION, ToolError
+from tests.support.waiting import eventually
 
 WRITERS, WRITES = 8, 50
 
@@ -56,12 +65,50 @@ def test_a_slow_model_holds_no_lock_and_its_failure_is_already_committed(claude,
     assert memory.query(ERROR).applicable_lessons == [LESSON]
 
 
-def test_the_server_and_the_cli_find_one_store_from_anywhere(start_server, home):
-    where = {"REFLEXION_DB": "~/new folder/memory.db"}
-    server = start_server(cwd=Path(home.anchor), **where)
+@pytest.mark.sqlite
+def test_every_door_finds_one_store_from_anywhere(start_server, home, project, monkeypatch):
+    monkeypatch.setenv("REFLEXION_DB", "~/new folder/memory.db")
+    monkeypatch.setenv("REFLEXION_HOOK_TIMEOUT_S", "30")
+    server = start_server(cwd=Path(home.anchor))
     server.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())
-    findings = json.loads(cli_process("doctor", "--json", **where).stdout)["findings"]
-    assert findings[0]["detail"].startswith(f"{home}/new folder/memory.db, 1 reflection")
+    Session(project).fail("OSError: the disk is full")
+    store = cli_json("doctor")["findings"][0]["detail"]
+    assert store.startswith(f"{home}/new folder/memory.db, 1 reflection")
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*REFLEXION, "dashboard", "--no-open"], cwd=home, **pipes) as dashboard:
+        try:
+            counts = Site(dashboard.stdout.readline()).read("success", scope="all")
+            assert f"{home}/new folder/memory.db" in dashboard.stderr.readline()
+        finally:
+            dashboard.kill()
+    assert (counts["totalReflections"], counts["totalFailures"]) == (1, 2)
+    assert list(project.iterdir()) == []
+
+
+@pytest.mark.sqlite
+@pytest.mark.slow
+def test_servers_that_start_together_upgrade_an_old_store_once(start_server, request, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(migrations, "STEPS", dict(list(migrations.STEPS.items())[:1]))
+        with closing(open_store(os.environ["REFLEXION_DB"])) as old:
+            old.model_calls.add(ModelCall(project="p", subject_id="f_1", model="m"))
+            with old.transaction():  # Each server finds the store old, and then waits its turn.
+                with ThreadPoolExecutor() as pool:
+                    servers = list(pool.map(lambda _: start_server(), range(3)))
+                calls = [
+                    each.begin("reflexion_generate", task=TASK, error=ERROR) for each in servers
+                ]
+                eventually(lambda: all(map(has_opened_the_store, servers)))
+    for server, call in zip(servers, calls, strict=True):
+        assert server.result(call)["failureId"]
+    store = request.getfixturevalue("store")
+    assert (store.model_calls.count(), store.db.problems()) == (1, [])
+
+
+def has_opened_the_store(server):
+    files = psutil.Process(server.process.pid).open_files()
+    return any(file.path.endswith("-shm") for file in files)
 
 
 def test_a_store_that_cannot_be_opened_is_an_error_and_the_server_recovers(start_server, project):

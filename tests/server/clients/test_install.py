@@ -1,5 +1,6 @@
 """`install` and `uninstall` change only what is ours, and `doctor` says what is amiss."""
 
+import errno
 import json
 import subprocess
 import sys
@@ -72,6 +73,19 @@ def test_settings_that_cannot_be_understood_are_left_alone(client, home, text):
     for command in ("install", "uninstall"):
         assert "Nothing was changed" in cli(command, client, exit_code=1).stderr
     assert files_in(home) == {settings_of(client): text.encode()}
+
+
+def test_a_write_that_fails_leaves_the_settings_whole(client, monkeypatch):
+    file = settings_of(client)
+    file.write_text(before := json.dumps(THEIRS))
+
+    def sync(descriptor):
+        if any(file.parent.glob(f".{file.name}.????????.tmp")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", sync)
+    assert f"Cannot write {file}: No space" in cli("install", client, exit_code=1).stderr
+    assert (file.read_text(), list(file.parent.glob("*.tmp"))) == (before, [])
 
 
 def test_linked_settings_stay_linked(client, home):

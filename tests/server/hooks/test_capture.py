@@ -182,7 +182,6 @@ def test_an_echo_of_injected_text_is_not_learned(session, lesson, store):
 
 
 @pytest.mark.sqlite
-@pytest.mark.sqlite
 def test_secrets_reach_no_file_and_no_context(session, store):
     secret = "hunter2-Zx81kQp0w"
     session.succeed(f"API_KEY={secret} ./serve", backgroundTaskId="b1", timedOutAfterMs=5)

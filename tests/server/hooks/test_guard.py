@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sqlite3
 import subprocess
 import time
@@ -15,7 +16,7 @@ from reflexion.hooks.payloads import Fields
 from reflexion.service.workspace import Workspace
 from tests.support.cli import cli, cli_json, cli_process
 from tests.support.hooks import PAYLOADS, context_in, real_payload, send
-from tests.support.samples import LESSON
+from tests.support.samples import ERROR, LESSON, TASK, analysis
 from tests.support.server import PATIENCE_S, REFLEXION
 
 FAILED = "PostToolUseFailure.bash"
@@ -69,7 +70,6 @@ def test_a_bad_payload_or_argument_is_logged_and_nothing_more(payload, cause):
 
 
 @pytest.mark.sqlite
-@pytest.mark.sqlite
 def test_a_locked_store_is_given_up_on_and_doctor_shows_why(session, lesson, monkeypatch):
     monkeypatch.setattr(command, "LOCK_TIMEOUT_S", 0.05)
     assert findings()["hook errors"]["detail"] == "none"
@@ -80,6 +80,24 @@ def test_a_locked_store_is_given_up_on_and_doctor_shows_why(session, lesson, mon
     assert found["hook errors"]["health"] == "warning"
     assert "database is locked" in found["hook errors"]["detail"]
     assert "`python3 check.py`" in found["last capture"]["detail"]
+
+
+def test_a_database_that_never_answers_costs_only_the_advice(project):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ended = cli_process(
+            "hook",
+            input=json.dumps(real_payload(FAILED, project)).encode(),
+            REFLEXION_DB=f"postgresql://me:hunter2pass@127.0.0.1:{silent.getsockname()[1]}/db",
+            REFLEXION_HOOK_TIMEOUT_S="",
+        )
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, b"", b"")
+    assert "hunter2pass" not in log.last_error()[1]
+
+
+def test_no_hook_asks_a_model_though_there_is_a_key(claude, session, store):
+    session.start()
+    session.fix()
+    assert (store.fixes.count(), claude.requests) == (1, [])
 
 
 def test_a_hook_that_is_stuck_ends_by_its_own_deadline(monkeypatch):
@@ -113,15 +131,17 @@ def test_a_hook_finds_the_store_under_a_tilde_and_makes_its_folder(session, home
     assert "check.py" in findings()["last capture"]["detail"]
 
 
-def test_the_command_answers_in_any_locale_without_the_heavy_imports(project, lesson):
+def test_the_command_answers_in_any_locale_without_the_heavy_imports(project, memory):
+    lesson = "Đường → 失败 🙂"
+    memory.generate(TASK, ERROR, analysis=analysis(lesson))
     ended = cli_process(
         "hook",
         input=json.dumps(real_payload(FAILED, project)).encode(),
         PYTHONPROFILEIMPORTTIME="1",
         REFLEXION_EMBEDDINGS="Xenova/all-MiniLM-L6-v2",
-        PYTHONIOENCODING="ascii",
+        PYTHONIOENCODING="cp1252",
     )
-    assert LESSON in context_in(ended.stdout, "PostToolUseFailure")
+    assert lesson in context_in(ended.stdout, "PostToolUseFailure")
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.decode().splitlines()}
     assert "reflexion.hooks.events" in imported
     heavy = {"mcp", "anthropic", "onnxruntime", "huggingface_hub", "rich", "scipy", "jinja2"}

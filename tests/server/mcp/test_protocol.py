@@ -18,13 +18,24 @@ CALLS = {
     "reflexion_stats": {},
     "reflexion_patterns": {},
     "terminal_exec": {"command": "echo stray; echo noise >&2; exit 1"},
+    "reflexion_start": {"task": TASK, "successCriteria": "It adds up.", "check": "echo stray"},
+    "reflexion_review": {"gate": "design", "plan": "Add the prices."},
 }
 
 
 def test_stdout_holds_nothing_but_json_rpc_even_with_debug_logging(start_server):
     server = start_server(REFLEXION_LOG="debug")
-    for tool, arguments in CALLS.items():
+    results = {tool: server.call(tool, **arguments) for tool, arguments in CALLS.items()}
+    later = {
+        "reflexion_evaluate": {"taskId": results["reflexion_start"]["taskId"], "attempt": "Ran."},
+        "reflexion_feedback": {
+            "id": results["reflexion_generate"]["reflection"]["id"],
+            "verdict": "helpful",
+        },
+    }
+    for tool, arguments in later.items():
         server.call(tool, **arguments)
+    assert server.tools().keys() == CALLS.keys() | later.keys()
     with pytest.raises(ToolError):
         server.call("reflexion_query")
     server.stop()
@@ -81,11 +92,30 @@ def test_bad_calls_are_named_and_the_server_stays_up(server):
     assert server.call("reflexion_stats")["totalReflections"] == 0
 
 
+def test_an_error_stays_short_however_long_the_bad_argument(server):
+    long = "x" * 100_000
+    for tool, arguments in [
+        (long, {}),
+        ("reflexion_query", {long: 1}),
+        ("reflexion_feedback", {"id": long, "verdict": long}),
+        ("terminal_exec", {"command": "true", "cwd": long}),
+        ("terminal_exec", {"command": "true", "shell": long}),
+    ]:
+        with pytest.raises(ToolError) as refused:
+            server.call(tool, **arguments)
+        assert len(str(refused.value)) <= 2000
+        assert "bug" not in str(refused.value)
+
+
 def test_real_text_is_never_index_syntax(server):
     errors = {
         "KeyError: 'user-id'": "KeyError: 'user-id'",
         "src/app.py": "IndentationError in src/app.py",
         "连接超时": "数据库连接超时，请稍后重试",
+        "max_pool": "请增加max_pool的大小",
+        "can't": "OSError: can't fork",
+        "retry OR": "Fatal: the retry budget is spent",
+        ERROR: ERROR,
     }
     for number, error in enumerate(errors.values()):
         server.call(
@@ -95,7 +125,7 @@ def test_real_text_is_never_index_syntax(server):
         assert server.call("reflexion_query", query=query)["applicableLessons"] == [
             f"Lesson {number}."
         ]
-    for query in ('"', "retry OR", "NEAR(", "a:b*", "\0", "can't"):
+    for query in ('"', "OR", "NEAR(", "a:b*", "\0"):
         assert server.call("reflexion_query", query=query)["matches"] == []
 
 
@@ -140,9 +170,14 @@ def test_a_reflection_and_the_playbook_are_resources_and_reflect_is_a_prompt(ser
         server.request("prompts/get", {"name": "reflect"})
 
 
-def test_switching_the_terminal_off_removes_the_tool(start_server, project):
+def test_switching_the_terminal_off_removes_the_tool_and_offers_no_check(start_server, project):
     server = start_server(REFLEXION_TERMINAL="off")
-    assert "terminal_exec" not in server.tools()
+    tools = server.tools()
+    assert "terminal_exec" not in tools
+    assert "check" not in tools["reflexion_start"]["inputSchema"]["properties"]
+    assert not any(tool["annotations"].get("destructiveHint") for tool in tools.values())
+    with pytest.raises(ToolError, match="switched off"):
+        server.call("reflexion_start", task=TASK, successCriteria="Done.", check="touch marker")
     with pytest.raises(ToolError, match="no tool terminal_exec"):
         server.call("terminal_exec", command="touch marker")
     assert not (project / "marker").exists()
