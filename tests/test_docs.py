@@ -42,5 +42,5 @@ def test_every_setting_is_documented():
 def test_every_variable_that_the_code_names_is_documented():
     code = "".join(map(read, (CHECKOUT / "server").rglob("*.py")))
     settings = {f"REFLEXION_{key.upper()}" for key in Settings.model_fields}
-    others = set(re.findall(r"REFLEXION_[A-Z_]+", code)) - settings
+    others = set(re.findall(r"\bREFLEXION_[A-Z_]+", code)) - settings
     assert others - set(re.findall(r"REFLEXION_[A-Z_]+", read("docs/settings.md"))) == set()

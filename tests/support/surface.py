@@ -145,6 +145,7 @@ def _attributes(kind, seen):
         yield from (f"{kind.__name__}.{each.name} = {each.value}" for each in kind)
     elif issubclass(kind, Exception):
         yield from (f"{kind.__name__} is a {base.__name__}" for base in kind.__mro__[1:-2])
+    fields |= {name: None for name, each in vars(kind).items() if isinstance(each, property)}
     for name, annotation in fields.items():
         if not name.startswith("_"):
             yield f"{kind.__name__}.{name}"
