@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+LONGEST_NAME = 200
+
 _OTHER_NAMES = {
     "task_id": ["id"],
     "task": ["action"],
@@ -45,7 +47,7 @@ class Entry(NamedTuple):
 @lru_cache(maxsize=1000)
 def squash(name: str) -> str:
     """Equal for `rootCause`, `root_cause` and `Root Cause`."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:LONGEST_NAME])).casefold()
 
 
 _FIELDS = {squash(name): field for field, rest in _OTHER_NAMES.items() for name in (field, *rest)}

@@ -2,12 +2,13 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from reflexion.service.messages import MAX_TEXT_BYTES
 from reflexion.service.transfer.columns import Entry, field_named, is_row
-from reflexion.service.transfer.text import Unreadable
+from reflexion.service.transfer.problems import Unreadable
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 50
@@ -51,8 +52,8 @@ def _find_header(lines: list[str]) -> tuple[int, str]:
 
 
 def _require_distinct(line: int, header: list[str]) -> None:
-    known = [name for name in header if field_named(name)]
-    if twice := next((name for name in known if known.count(name) > 1), None):
+    known = Counter(filter(field_named, header))
+    if twice := next((name for name, count in known.items() if count > 1), None):
         raise Unreadable(line, f"Two columns are named `{twice}`. Rename one")
 
 

@@ -14,9 +14,10 @@ from reflexion.service.transfer.backup import Backup, is_backup, lasting_tables,
 from reflexion.service.transfer.csv_files import csv_entries
 from reflexion.service.transfer.json_files import is_json, json_entries
 from reflexion.service.transfer.loading import Loader
+from reflexion.service.transfer.problems import Unreadable
 from reflexion.service.transfer.restoring import Restorer
 from reflexion.service.transfer.rows import Row, read_rows
-from reflexion.service.transfer.text import Unreadable, decode
+from reflexion.service.transfer.text import decode
 from reflexion.service.workspace import Workspace
 from reflexion_store import ReflexionError
 from reflexion_store.tables.table import Table

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from reflexion.service.transfer.columns import Entry, is_row, squash
-from reflexion.service.transfer.text import Unreadable
+from reflexion.service.transfer.problems import Unreadable
 
 _DECODER = json.JSONDecoder()
 _COMMENT = r"(?:#|//)[^\n]*+"
@@ -45,8 +45,8 @@ def _unwrapped(text: str, start: int, value: object) -> Iterator[tuple[int, obje
         members = _members(text, start)
         for _, key in members:
             [(position, member)] = islice(members, 1)
-            if key == wanted:
-                yield from _unwrapped(text, position, member)
+            if key == wanted and isinstance(member, list):  # A key may be there twice.
+                yield from _members(text, position)
     else:
         yield start, value
 

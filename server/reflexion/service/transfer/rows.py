@@ -11,14 +11,12 @@ from pydantic import BeforeValidator, Field, field_validator
 from reflexion.service.messages import Arguments, Cycle, Label, Text, as_list, from_json_text
 from reflexion.service.reflections.findings import Findings
 from reflexion.service.transfer.columns import Entry, field_named, squash
+from reflexion.service.transfer.problems import Unreadable, remarks
 from reflexion.service.transfer.rotation import split_prose
-from reflexion.service.transfer.text import Unreadable
 from reflexion.service.transfer.times import Times
 from reflexion.service.workspace import MAX_PROJECT_LENGTH
 from reflexion_prompts import parse_analysis
 from reflexion_store.records import Outcome
-
-NAMED_IN_A_NOTE = 8
 
 _OUTCOMES = {
     word: outcome
@@ -30,6 +28,7 @@ _OUTCOMES = {
     for word in words.split()
 }
 _NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]|#(?:div/0|value|ref|num|name)[!?]")
+_ACCENTED = re.compile(r"(?s).?[^\0-\x7f]{1,500}")
 
 Fields = dict[str, object]
 
@@ -80,14 +79,15 @@ def read_rows(entries: Iterable[Entry], notes: list[str]) -> list[Row]:
         fields["outcome"] = _outcome(said, fields)
         rows.append(_row(line, fields, times))
     if empty and not rows:
-        known = f" Unknown fields: {_some(unknown)}." if unknown else ""
-        raise Unreadable(empty[0], f"No row has a `lesson` or an `error`.{known}")
-    remarks = {
-        "Ignored these fields": list(unknown),
-        "Skipped the rows with no lesson and no error, at line": list(map(str, empty)),
-        "Read these outcomes as `partial`": list(odd_outcomes),
-    }
-    notes += [f"{remark}: {_some(names)}." for remark, names in remarks.items() if names]
+        hints = remarks({"Unknown fields": unknown})
+        raise Unreadable(empty[0], " ".join(["No row has a `lesson` or an `error`.", *hints]))
+    notes += remarks(
+        {
+            "Ignored these fields": unknown,
+            "Skipped the rows with no lesson and no error, at line": empty,
+            "Read these outcomes as `partial`": odd_outcomes,
+        }
+    )
     return rows
 
 
@@ -118,12 +118,19 @@ def _renamed(values: Mapping[str, object], unknown: dict[str, None]) -> Fields:
     for name, given in values.items():
         # A table has no nesting, so it spells `analysis.lesson`.
         field = field_named(re.sub(r"(?i)^(?:analysis|reflection)\.(?!id$)", "", name))
-        value = unicodedata.normalize("NFC", given.strip()) if isinstance(given, str) else given
+        value = _composed(given.strip()) if isinstance(given, str) else given
         if field is None:
             unknown[name[:40]] = None
         elif not _is_blank(value) and (field not in fields or squash(name) == squash(field)):
             fields[field] = value
     return fields
+
+
+def _composed(text: str) -> str:
+    """In pieces, since sorting an endless run of accents takes quadratic time."""
+    if text.isascii():
+        return text
+    return _ACCENTED.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), text)
 
 
 def _is_blank(value: object) -> bool:
@@ -148,7 +155,7 @@ def _settle_substance(fields: Fields) -> None:
 
 def _confidence(value: object) -> object:
     """85 is a percentage, as text or as a number. Text is read leniently, so a sign is not."""
-    text = unicodedata.normalize("NFKC", str(value))
+    text = unicodedata.normalize("NFKC", str(value)[:100])
     if text.startswith(("-", "−")):
         return -1
     return value if isinstance(value, int | float) and value <= 1 else text
@@ -167,9 +174,3 @@ def _row(line: int, fields: Fields, times: Times) -> Row:
         return Row.parse(fields)
     except ValueError as error:
         raise Unreadable(line, str(error).replace("`analysis.", "`")) from None
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - NAMED_IN_A_NOTE:,} more" if listed[NAMED_IN_A_NOTE:] else ""
-    return ", ".join(listed[:NAMED_IN_A_NOTE]) + more

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from reflexion_store import ReflexionError
+from reflexion.service.transfer.problems import Unreadable
 
 # UTF-32's mark starts with UTF-16's, so it is tried first.
 _MARKS = {
@@ -19,13 +19,6 @@ _NOT_TEXT = {
     b"\x1f\x8b": "This is compressed. Unpack it with gunzip",
     b"SQLite format 3\0": "This is a store. Point REFLEXION_DB at it and run `reflexion export`",
 }
-
-
-class Unreadable(ReflexionError):
-    """What is wrong with a file, and where."""
-
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"line {line}: {problem.rstrip('.')}.")
 
 
 def decode(data: bytes, notes: list[str]) -> str:

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from pydantic_core import to_json
 
-from reflexion import Reflexion, ReflexionError
-from reflexion.service.transfer.backup import TRANSIENT, lasting_tables
+from reflexion import Reflexion
+from reflexion.service.transfer.backup import TRANSIENT, checksum, lasting_tables
 from reflexion.service.transfer.importing import read_file
+from reflexion.service.transfer.problems import Unreadable
 from reflexion_store.records import Event, ModelCall
 from tests.support.cli import cli, cli_json
 from tests.support.histories import COVERAGE, accept_coverage, backup, import_rows, live_a_past
@@ -130,7 +132,7 @@ def test_an_edited_backup_is_redacted_and_its_keys_follow(memory, elsewhere):
     memory.generate(TASK, ERROR, analysis=analysis())
     edited = backup().replace(LESSON, "Never set API_KEY=abc123def456 here.")
     with elsewhere() as other:
-        assert "line 3" in restore(edited)["notes"][0]
+        assert "at line: 3" in restore(edited)["notes"][0]
         assert "abc123def456" not in backup()
         same = analysis(other.list().reflections[0].lesson)
         assert other.generate(TASK, "Another error", analysis=same).status == "merged"
@@ -160,22 +162,71 @@ def test_a_damaged_backup_changes_nothing(memory, elsewhere):
         assert backup() == empty
 
 
-def test_a_backup_with_any_value_changed_is_read_or_refused(memory, store):
-    live_a_past(memory)
-    lines = backup().splitlines()
-    values = st.none() | st.integers() | st.floats() | st.text() | st.lists(st.text(), max_size=1)
+def changed(saved, index, change):
+    """With a true checksum, which anyone can work out."""
+    lines = [json.loads(line) for line in saved.splitlines()]
+    lines[index]["record"] |= change
+    lines[index]["sum"] = checksum(lines[index]["record"])
+    return "\n".join(map(json.dumps, lines))
 
-    @settings(max_examples=100, suppress_health_check=list(HealthCheck))
-    @given(st.integers(0, len(lines) - 1), st.integers(0, 30), values)
-    def check(index, field, value):
-        line = json.loads(lines[index])
-        fields = line.get("record", line)
-        fields[list(fields)[field % len(fields)]] = value
-        text = "\n".join([*lines[:index], json.dumps(line), *lines[index + 1 :]])
-        with suppress(ReflexionError):
-            assert read_file(text.encode(), lasting_tables(store), [])["reflections"]
+
+def index_of(table, saved):
+    return [json.loads(line).get("table") for line in saved.splitlines()].index(table)
+
+
+def test_a_backup_with_any_value_changed_is_refused_or_fits_the_store(memory, store):
+    live_a_past(memory)
+    saved = backup()
+    places = [
+        (index, field)
+        for index, line in enumerate(saved.splitlines())
+        for field in json.loads(line).get("record", ())
+    ]
+    text = st.text(st.sampled_from("aL0 \0\ud800"))
+    values = st.none() | st.integers() | st.floats() | text | st.lists(text, max_size=1)
+
+    @settings(max_examples=60, suppress_health_check=list(HealthCheck))
+    @given(st.sampled_from(places), values)
+    def check(place, value):
+        index, field = place
+        data = changed(saved, index, {field: value}).encode()
+        with suppress(Unreadable):
+            read = read_file(data, lasting_tables(store), [])
+            assert sum(map(len, read.values())) == len(saved.splitlines()) - 2
+            assert b"\\u0000" not in to_json(read)
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "message"),
+    [
+        ("lessons", {"id": "first"}, "A lesson's id is like L001"),
+        ("reflections", {"cycle": 2**64}, "out of range"),
+        ("reflections", {"createdAt": "0001-01-01T00:00:00+05:00"}, "out of range"),
+    ],
+)
+def test_a_true_checksum_does_not_get_a_bad_record_in(memory, elsewhere, table, change, message):
+    accept_coverage(memory)
+    saved = backup()
+    with elsewhere():
+        Path("backup.jsonl").write_text(changed(saved, index_of(table, saved), change))
+        assert message in cli("import", "backup.jsonl", exit_code=1).stderr
+
+
+def test_no_backup_brings_a_command_that_evaluate_would_run(memory, elsewhere):
+    finished = memory.start("Build", "It builds", check="true").task_id
+    memory.evaluate(finished, "Built it")
+    unfinished = memory.start("Ship", "It ships", check="touch ran").task_id
+    saved = backup()
+    assert '"command": "true"' in saved
+    assert "touch ran" not in saved
+    with elsewhere() as other:
+        forged = changed(saved, index_of("tasks", saved) + 1, {"command": "touch ran"})
+        assert "Left out the check of an unfinished task" in restore(forged)["notes"][0]
+        assert backup() == saved
+        assert other.evaluate(unfinished, "Shipped it", success=True).verdict == "success"
+    assert not Path("ran").exists()
 
 
 def test_a_trajectory_has_failure_reflection_and_outcome_and_can_be_imported(memory, elsewhere):

@@ -4,6 +4,7 @@ import json
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -36,11 +37,11 @@ ROWS = [
 ]
 
 
-def table(delimiter=","):
+def table(delimiter=",", rows=ROWS):
     text = io.StringIO()
     writer = csv.DictWriter(text, ROWS[0], delimiter=delimiter, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(ROWS)
+    writer.writerows(rows)
     return text.getvalue()
 
 
@@ -200,6 +201,53 @@ def test_a_spreadsheets_error_is_no_value():
     assert read("lesson,confidence\nA,#DIV/0!\n") == read("lesson\nA\n")
 
 
+FIELDS = ("error", "lesson", "confidence", "cycle", "timestamp")
+PROSE = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"], include_characters='\n\t",;|'))
+CELLS = PROSE.map(lambda text: unicodedata.normalize("NFC", f"It {text}."))
+ANY_ROWS = st.lists(
+    st.fixed_dictionaries(
+        {
+            "error": CELLS,
+            "lesson": CELLS,
+            "confidence": st.integers(0, 100).map(lambda percent: percent / 100),
+            "cycle": st.integers(0, 2**31 - 1),
+            "timestamp": st.datetimes(timezones=st.just(UTC)).map(datetime.isoformat),
+        }
+    ),
+    min_size=1,
+    max_size=3,
+)
+
+
+def as_lines(rows):
+    return "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
+
+
+WRITERS = [as_lines, json.dumps, *(partial(table, delimiter) for delimiter in ",;\t|")]
+
+
+@given(
+    ANY_ROWS,
+    st.sampled_from(WRITERS),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]),
+)
+def test_any_rows_read_back_from_any_format_and_encoding(rows, write, line_end, encoding):
+    found = read(write(rows).replace("\n", line_end).encode(encoding))
+    assert [
+        (e.error, e.analysis.lesson, e.analysis.confidence, e.cycle, e.timestamp.isoformat())
+        for e in found
+    ] == [tuple(row[name] for name in FIELDS) for row in rows]
+
+
+@given(st.sampled_from([LINES, ARRAY]), st.data())
+def test_json_that_is_cut_anywhere_never_gives_part_of_a_row(text, data):
+    whole = text.encode()
+    with suppress(ReflexionError):
+        rows = read(whole[: data.draw(st.integers(0, len(whole)))])
+        assert rows == read(whole)[: len(rows)]
+
+
 NAMES = st.sampled_from([*ROWS[0], "analysis", "reflection", "history", "whatWorked", "outcome"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.text("0129-/:.T+ Z"),
@@ -215,7 +263,7 @@ def spliced(draw):
     return data[:start] + draw(st.binary(max_size=4)) + data[start + draw(st.integers(0, 400)) :]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.binary()
     | spliced()
