@@ -1,5 +1,6 @@
 """Reads a root-cause analysis from a reply. What the reply does not say is never made up."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -8,7 +9,10 @@ from reflexion_store.records import UNSTATED_CONFIDENCE, Analysis, RootCause
 
 FIELDS = ("why_it_failed", "root_cause", "lesson", "next_time_approach", "confidence")
 
-_NUMBER = re.compile(r"(-?\d*[.,]?\d+)\s*(%|percent|(?:/|out of)\s*(\d+))?")
+_NUMBER = re.compile(
+    r"(?P<value>-?(?:\d{0,20}[.,])?\d++(?:e-\d++)?)\s*+"
+    r"(?:(?P<percent>%|percent)|(?:/|out of)\s*+(?P<scale>\d++))?"
+)
 _IN_WORDS = {"low": 0.3, "medium": 0.5, "moderate": 0.5, "high": 0.8}
 
 
@@ -37,10 +41,10 @@ def read_confidence(text: str) -> float | None:
     number = _NUMBER.search(text)
     if not number:
         return next((_IN_WORDS[w] for w in re.findall("[a-z]+", text) if w in _IN_WORDS), None)
-    value = float(number[1].replace(",", "."))
-    if number[3]:
-        value /= int(number[3]) or 1
-    elif number[2] or value > 10:
+    value = float(number["value"].replace(",", "."))
+    if number["scale"]:
+        value /= int(number["scale"]) or math.nan
+    elif number["percent"] or value > 10:
         value /= 100
     return round(value, 4) if 0 <= value <= 1 else None
 

@@ -13,6 +13,7 @@ MAX_JSON_STARTS = 50
 
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&#39;": "'", "&amp;": "&"}
 _ENTITY = re.compile("|".join(_ENTITIES))
+_MENTION = re.compile(r"(?<=\w )|(?<=`)")  # As in "the <lesson> comes third".
 
 
 def read_elements(reply: str, names: Collection[str]) -> dict[str, str]:
@@ -26,7 +27,7 @@ def read_elements(reply: str, names: Collection[str]) -> dict[str, str]:
     closed: dict[str, str] = {}
     unclosed: dict[str, str] = {}
     opened_at: dict[str, int] = {}
-    previous = None
+    opening = None
     for tag in tags:
         name = name_of[squash(tag[2])]
         if not tag[1]:
@@ -34,9 +35,9 @@ def read_elements(reply: str, names: Collection[str]) -> dict[str, str]:
         elif name in opened_at and (text := _text(reply[opened_at.pop(name) : tag.start()])):
             closed[name] = text
         # An element with no closing tag ends at the next tag. At the end, it was cut off.
-        if previous and not previous[1] and (text := _text(reply[previous.end() : tag.start()])):
-            unclosed[name_of[squash(previous[2])]] = text
-        previous = tag
+        if opening and (text := _text(reply[opening.end() : tag.start()])):
+            unclosed[name_of[squash(opening[2])]] = text
+        opening = None if tag[1] or _MENTION.match(reply, tag.start()) else tag
     # With no closed element at all, the text only talks about the tags, as the prompt does.
     return unclosed | closed if closed else {}
 

@@ -12,7 +12,7 @@ MAX_CORRECTIONS = 20
 _FIELDS = ("target_agent", "issue", "recommendation", "priority")
 _CORRECTION = re.compile(r"<correction(\s[^<>]{0,200})?>", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""(\w{1,20})=["']([^"']*)["']""")
-_APPROVALS = ("approved", "approve", "accepted", "accept", "pass", "passed")
+_APPROVAL = re.compile(r"[\W_]*+(?:approved?|accept(?:ed)?|pass(?:ed)?)[\W_]*+", re.IGNORECASE)
 _REFUSALS = ("revis", "needsrevis", "reject", "notapprove")
 
 
@@ -37,10 +37,9 @@ def parse_review(reply: str) -> Judgement | None:
 
 def read_verdict(text: str) -> GateVerdict | None:
     """An approval is one word and no more: `approved, if the leak is fixed` is none."""
-    squashed = squash(text[:200])
-    if squashed in _APPROVALS:
+    if _APPROVAL.fullmatch(text):
         return GateVerdict.APPROVED
-    return GateVerdict.REVISE if squashed.startswith(_REFUSALS) else None
+    return GateVerdict.REVISE if squash(text[:200]).startswith(_REFUSALS) else None
 
 
 def read_priority(text: str) -> Priority:

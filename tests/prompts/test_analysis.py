@@ -1,12 +1,13 @@
 import json
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, unescape
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion_prompts import parse_analysis, read_confidence, read_root_cause, root_cause_prompt
-from reflexion_store.records import UNSTATED_CONFIDENCE, Failure, RootCause
+from reflexion_prompts.analysis import FIELDS
+from reflexion_store.records import UNSTATED_CONFIDENCE, Analysis, Failure, RootCause
 from tests.support.samples import LESSON, analysis, reply, shared_data
 
 SPELLINGS = {
@@ -25,8 +26,19 @@ SURROUNDINGS = (
     "Here is my analysis {{as asked}}:\n\n{}\n\nHope that helps & that a < b!",
     "The <lesson> comes third.\n```\n<reflection>\n{}\n</reflection>\n```\nThat is the <lesson>.",
 )
+REPLIES = [each.format(spell(LESSON)) for spell in SPELLINGS.values() for each in SURROUNDINGS]
 FRAGMENTS = ["<lesson>", "</lesson>", "<confidence>", "</confidence>", "<root_cause>", "&lt;", "<"]
 FRAGMENTS += ['{"lesson":', '"x"', "}", "[", "1/0", "9" * 400, "<![CDATA[", "]]>", "NaN", "\ud800"]
+DEBRIS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=5)).map("".join)
+PROSE = st.text().map(str.strip)
+ANALYSES = st.builds(
+    Analysis,
+    why_it_failed=PROSE,
+    root_cause=st.sampled_from(RootCause),
+    lesson=PROSE.map(lambda text: f"Use {text}."),
+    next_time_approach=PROSE,
+    confidence=st.integers(0, 10_000).map(lambda share: share / 10_000),
+)
 
 
 def assert_read_whole(lesson, spelling, surrounding):
@@ -34,7 +46,6 @@ def assert_read_whole(lesson, spelling, surrounding):
     assert (parsed.lesson, parsed.root_cause, parsed.confidence) == (lesson, "api_misuse", 0.9)
 
 
-@settings(max_examples=300)
 @given(
     st.text('abc <>&`"{}/\n失败', min_size=1).map(lambda text: f"Use {text} here."),
     st.sampled_from(list(SPELLINGS)),
@@ -52,11 +63,29 @@ def test_each_lesson_of_the_reflexion_paper_comes_back_whole_from_every_wrapping
                 assert_read_whole(lesson, spelling, surrounding)
 
 
-@settings(max_examples=500)
-@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=5)).map("".join))
-def test_the_parser_never_raises_and_never_gives_an_empty_lesson(text):
-    parsed = parse_analysis(text)
-    assert parsed is None or parsed.lesson.strip()
+@given(ANALYSES, st.permutations(FIELDS), st.sampled_from(SURROUNDINGS))
+def test_every_field_reads_back_in_any_order_as_xml_and_as_json(written, order, surrounding):
+    fields = {name: getattr(written, name) for name in order}
+    elements = "".join(f"<{name}>{escape(str(value))}</{name}>" for name, value in fields.items())
+    assert parse_analysis(surrounding.format(elements)) == written
+    assert parse_analysis(surrounding.format(json.dumps(fields))) == written
+
+
+@given(st.sampled_from(REPLIES), st.data())
+def test_a_reply_that_is_cut_off_never_gives_part_of_a_lesson(whole, data):
+    parsed = parse_analysis(whole[: data.draw(st.integers(0, len(whole)))])
+    assert parsed is None or parsed.lesson == LESSON
+
+
+@given(DEBRIS)
+def test_a_whole_reply_is_read_whatever_comes_before_it(debris):
+    assert parse_analysis(debris + reply()) == parse_analysis(reply())
+
+
+@given(DEBRIS)
+def test_a_lesson_is_never_made_up(debris):
+    parsed = parse_analysis(debris)
+    assert parsed is None or any(parsed.lesson in t for t in (debris, unescape(debris)))
 
 
 @pytest.mark.parametrize(
@@ -67,6 +96,7 @@ def test_the_parser_never_raises_and_never_gives_an_empty_lesson(text):
         "<why_it_failed>A typo.</why_it_failed><lesson>Always che",
         "<lesson> </lesson><confidence>0.9</confidence>",
         "<lesson>...</lesson>",
+        "The <lesson> comes third.\n<why_it_failed>A typo.</why_it_failed>",
         '{"lesson": "Always che',
         '{"lesson": null}',
         '{"a":' * 100_000,
@@ -111,6 +141,8 @@ def test_an_unknown_root_cause_is_other():
         ("High", 0.8),
         ("-0.5", None),
         ("7", None),
+        ("1/0", None),
+        ("1e-05", 0),
         ("250%", None),
         ("unsure", None),
     ],

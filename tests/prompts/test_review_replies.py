@@ -1,6 +1,12 @@
+import json
+from xml.sax.saxutils import escape
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from reflexion_prompts import parse_review
+from reflexion_store.records import Correction, Priority
 
 REPLY = """Here is my review.
 ```xml
@@ -36,9 +42,35 @@ def test_json_in_prose_is_read_too():
         "<verdict>approved",
         "<verdict>approved or revise</verdict>",
         "<verdict>approved, if the leak is fixed</verdict>",
+        "<verdict>approved，但是需要修改</verdict>",
+        pytest.param(f"<verdict>approved{' ' * 200}unless it leaks</verdict>", id="a far but"),
         "<verdict>revise</verdict>",
         pytest.param("<correction " * 170_000, id="2 MB of open tags"),
     ],
 )
 def test_a_reply_in_doubt_has_no_verdict(reply):
     assert parse_review(reply) is None
+
+
+PROSE = st.text().map(lambda text: f"See {text}.")
+CORRECTIONS = st.builds(
+    Correction, issue=PROSE, recommendation=PROSE, priority=st.sampled_from(Priority)
+)
+
+
+@given(st.lists(CORRECTIONS, min_size=1, max_size=3))
+def test_corrections_read_back_in_order_as_xml_and_as_json(corrections):
+    listed = [each.model_dump() for each in corrections]
+    elements = "".join(
+        f"<correction>{''.join(f'<{k}>{escape(v)}</{k}>' for k, v in each.items())}</correction>"
+        for each in listed
+    )
+    as_json = json.dumps({"verdict": "revise", "corrections": listed})
+    for reply in (f"<verdict>revise</verdict>{elements}", as_json):
+        assert parse_review(reply).corrections == corrections
+
+
+@given(st.text(st.characters(categories=["L"]), min_size=1), st.sampled_from(["{} {}", "{1}, {0}"]))
+def test_an_approval_with_another_word_in_any_script_is_no_approval(word, order):
+    review = parse_review(f"<verdict>{order.format('approved', word)}</verdict>")
+    assert review is None
