@@ -21,12 +21,14 @@ _LABEL = (
     r"|secret_key_base|(?-i:_KEY|Pwd)"
 )
 _VALUE = r"""(?P<secret>\\?"[^"\n]{1,500}"|'[^'\n]{1,500}'|["']?[^\s"'`]+)"""
+# A label before one of these is no match at all, so that the labels inside it are still seen.
+_CODE = r"[{<]|\$[{(]|[a-z_.]{1,80}+[(\[]|(?-i:self|this|os|process|config|settings|args)\."
 _LINE_BREAK = r"(?:\s|\\[rn])"
 _BASE64 = "[A-Za-z0-9+/=]"
 
 # Each pattern comes after the words, in lower case, of which a text must hold one to be worth a
 # search. Looking for those is a hundred times quicker, and most texts have none.
-_SHAPES = [
+SHAPES = [
     (
         # The end of a key may have been cut off, so its body is matched rather than its end.
         "private key",
@@ -75,19 +77,20 @@ _SHAPES = [
         rf"(?!-|(?:is|or|and|to|flag|option|argument)\b){_VALUE}",
     ),
 ]
-_LABEL_WORDS = "pass|pwd|secret|token|credential|auth|key"
-_LABELLED = (
-    rf"""(?i)(?:{_LABEL})(?P<quote>\\?["']\]?)?"""
-    rf"""(?P<sign> {{0,3}}(?::=|=>|[:=](?![:=])) {{0,3}})(?:b(?=["']))?{_VALUE}"""
+ASSIGNMENT = (
+    "pass|pwd|secret|token|credential|auth|key",
+    rf"""(?i)(?=[-_.acelmpst])(?:{_LABEL})(?P<quote>\\?["']\]?)?"""
+    rf"""(?P<sign> {{0,3}}(?>:=|=>|[:=](?![:=])) {{0,3}})(?:b(?=["']))?(?!{_CODE}){_VALUE}""",
 )
 
 # What follows a label without being a secret: a placeholder, a type, a variable or a call.
 _NOT_A_VALUE = re.compile(
     r"(?i:none|null|nil|true|false|undefined|str|string|bytes|int|bool|any|required|missing)\W*$"
-    r"|\$[{(]|\$[A-Z_]+\W*$|%[s(]|\{|<|\[REDACTED|\W*$"
+    r"|\$[{(]|\$[A-Z_]+\W*$|%[s(]|\{|<|\[?REDACTED|\W*$"
 )
-_CODE = re.compile(r"[A-Za-z_.]{1,80}[(\[]|(?:self|this|os|process|config|settings|args)\.")
-_WORD = re.compile(r"[A-Z]?[a-z]{1,20}\W{0,2}|\W*\w{0,3}\W*")
+_ARGUMENT = re.compile(rf"(?i)[a-z_]{{0,200}}(?:{_LABEL})[,)]+")
+_SENTENCE = re.compile(r"\w \w*+$")
+_WORD = re.compile(r"[A-Z]?[a-z]{1,20}\W{0,2}|\W*+\w{0,3}\W*+")
 
 
 def redact(text: str, *, known: Iterable[str] = ()) -> str:
@@ -134,8 +137,8 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
         is_worth_it = any(word in lowered for word in words.split("|"))
         return re.finditer(pattern, text) if is_worth_it else ()
 
-    matches = [match for words, shape in _SHAPES for match in find(words, shape)]
-    for match in [*matches, *filter(_is_assignment, find(_LABEL_WORDS, _LABELLED))]:
+    matches = [match for words, shape in SHAPES for match in find(words, shape)]
+    for match in [*matches, *filter(_is_assignment, find(*ASSIGNMENT))]:
         whole = match["secret"]
         secret = whole.strip().removeprefix("\\").strip("\"'").rstrip("\\,;")
         if not _NOT_A_VALUE.match(secret[:200]):
@@ -151,7 +154,7 @@ def _is_assignment(match: re.Match[str]) -> bool:
         return False
     if value[0] in "\"'\\":
         return True
-    if _CODE.match(value) or re.fullmatch(rf"(?i)[a-z_]*(?:{_LABEL})[,)]+", value):
+    if value.endswith((",", ")")) and _ARGUMENT.fullmatch(value):
         return False
-    in_a_sentence = re.search(r"\w \w*$", before) and not match["quote"]
-    return not (":" in sign and in_a_sentence and _WORD.fullmatch(value))
+    is_prose = ":" in sign and not match["quote"] and _WORD.fullmatch(value)
+    return not (is_prose and _SENTENCE.search(before))

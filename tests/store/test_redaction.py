@@ -1,3 +1,6 @@
+import re
+from string import ascii_letters, digits
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +19,8 @@ LABELLED = [
     "API_KEY={} make deploy",
     "export AWS_SECRET_ACCESS_KEY='{}'",
     "STRIPE_KEY={}",
+    "credentials=Login(password={} user=ann)",
+    "credentials={{password={} }}",
     '{{"password": "{}", "user": "ann"}}',
     '{{\\"client_secret\\": \\"{}\\"}}',
     "  db_password: {}",
@@ -92,6 +97,7 @@ def test_a_private_key_is_removed_and_the_error_after_it_is_kept(key):
         "password = get_password(user)",
         "max_tokens=8000",
         "API_KEY=$API_KEY",
+        "GET /items?token=REDACTED",
         "Token::Ident expected",
         "http://localhost:8080/users/@ann",
         "git@github.com:acme/api.git",
@@ -104,11 +110,32 @@ def test_ordinary_text_survives(text):
     assert redact(text) == text
 
 
-@given(st.lists(st.sampled_from(LABELLED), max_size=4), st.text("abc :=\n/@'\"", max_size=20))
-def test_secrets_go_among_any_noise_and_a_second_pass_changes_nothing(templates, noise):
-    cleaned = redact("\n".join([noise + " .", *(each.format(SECRET) for each in templates)]))
-    assert SECRET not in cleaned
+SECRETS = st.text(ascii_letters + digits, min_size=20, max_size=60).map(lambda text: f"Z7{text}")
+NOISE = st.lists(
+    st.sampled_from([*" :=\n/@'\"\\{(", "token", "Bearer ", "--password ", "a://", "x1", "İ", "失"])
+).map("".join)
+
+
+@given(NOISE, st.sampled_from(LABELLED), SECRETS, NOISE)
+def test_any_secret_goes_whatever_the_lines_around_it_hold(before, template, secret, after):
+    assert secret not in redact(f"{before}\n{template.format(secret)}\n{after}")
+
+
+@given(st.sampled_from(LABELLED), SECRETS)
+def test_what_is_left_tells_nothing_of_the_secret(template, secret):
+    assert redact(template.format(secret)) == redact(template.format(SECRET))
+
+
+@given(st.lists(st.sampled_from(LABELLED), max_size=4), SECRETS)
+def test_a_second_pass_over_redacted_secrets_changes_nothing(templates, secret):
+    cleaned = redact("\n".join(each.format(secret) for each in templates))
     assert redact(cleaned) == cleaned
+
+
+@given(NOISE)
+def test_text_is_only_ever_replaced_by_the_mark(text):
+    kept = map(re.escape, redact(text).split(REDACTED))
+    assert re.fullmatch(".+".join(kept), text, re.DOTALL)
 
 
 def test_the_values_of_secret_variables_are_known():
