@@ -141,7 +141,7 @@ def test_failure_is_judged_by_results_and_by_what_the_exit_code_means(
     assert is_failure(command, exit_code, read_signals(command, output, exit_code)) is failed
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from([*"|&;()<>'\"`\\\n #$", "ls", "sh -c ", "env ", "<<a", "x"])))
 def test_any_text_is_judged_consistently(pieces):
     command = "".join(pieces)

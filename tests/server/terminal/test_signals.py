@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion.terminal import read_signals
@@ -13,6 +13,11 @@ from reflexion.terminal.signals.reading import FAMILIES
 CORPUS = Path(__file__).parents[4] / "shared/data/signals/outputs.jsonl"
 TEXT = (Path(__file__).parent / "samples.txt").read_text(encoding="utf-8")
 SAMPLES = re.findall(r"(?m)^\$ (.*?)(?:  # exit (\d+))?\n((?:(?!=>).*\n)*)=> ?(.*)", TEXT)
+SUMMARIES = [
+    "=== {1} failed, {0} passed in 0.1s ===",
+    "test result: FAILED. {0} passed; {1} failed; 0 ignored",
+    "{0} passing (2ms)\n{1} failing",
+]
 
 
 def read(command, exit_code, output):
@@ -46,12 +51,38 @@ def test_every_format_has_a_sample(monkeypatch):
     assert [(entry.tool, entry.pattern) for entry in unused] == []
 
 
-def test_colours_and_windows_line_ends_make_no_difference():
-    output = "\x1b[1m\x1b[31m1 failed\x1b[0m, \x1b[32m2 passed\x1b[0m in 0.1s\r\n"
-    assert [(s.tool, s.count) for s in read_signals("pytest", output, 1)] == [
-        ("pytest", 2),
-        ("pytest", 1),
-    ]
+@given(st.sampled_from(SAMPLES), st.data())
+def test_colours_anywhere_make_no_difference(sample, data):
+    command, exit_code, output, _ = sample
+    coloured = list(output)
+    for at in data.draw(st.lists(st.integers(0, len(output)), min_size=1)):
+        coloured.insert(at, "\x1b[1;31m")
+    assert read(command, exit_code, "".join(coloured)) == read(command, exit_code, output)
+
+
+@given(st.sampled_from(SAMPLES), st.sampled_from(["{}\r\n", "  {} \n\n", "50% done\r{}\n"]))
+def test_line_ends_indentation_and_redrawn_lines_make_no_difference(sample, style):
+    command, exit_code, output, _ = sample
+    shown = "".join(style.format(line) for line in output.splitlines() if line)
+    assert read(command, exit_code, shown) == read(command, exit_code, output)
+
+
+@given(st.sampled_from(SAMPLES), st.sampled_from(["CI=1 {}", "timeout 60 {}", "cd app && {}"]))
+def test_a_wrapper_makes_no_difference(sample, wrapper):
+    command, exit_code, output, _ = sample
+    assert read(wrapper.format(command), exit_code, output) == read(command, exit_code, output)
+
+
+@given(st.sampled_from(SAMPLES), st.sampled_from(["cat a.log", "git log", "docker logs a | tail"]))
+def test_showing_any_result_gives_no_signal(sample, command):
+    assert read(command, *sample[1:3]) == []
+
+
+@given(st.lists(st.tuples(st.integers(1, 10**6), st.integers(1, 10**6)), min_size=1), st.data())
+def test_the_counts_of_several_runs_add_up(runs, data):
+    summary_of = data.draw(st.sampled_from(SUMMARIES)).format
+    signals = read_signals("make test", "\n".join(summary_of(*run) for run in runs), 1)
+    assert [signal.count for signal in signals] == [sum(each) for each in zip(*runs, strict=True)]
 
 
 def test_a_report_in_one_long_line_of_json_is_read():
@@ -68,7 +99,6 @@ def test_an_endless_line_returns(piece):
     assert read_signals("make test lint bench " + line[:20_000], line * 10, 0) == []
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.sampled_from(SAMPLES), st.sampled_from(["0", "9" * 200, "٣", "²", "1,2.3", "-1", ""]))
 def test_odd_numbers_never_give_a_signal_that_cannot_be_stored(sample, number):
     command, exit_code, output, _ = sample

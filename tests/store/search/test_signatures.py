@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from reflexion_store.search import is_generic, signature
 
@@ -91,3 +93,50 @@ def test_text_that_says_nothing_is_generic(text):
 @pytest.mark.parametrize("text", ["Error 404", "Killed", "npm", "连接超时"])
 def test_short_text_that_says_something_is_not_generic(text):
     assert not is_generic(signature(text))
+
+
+NAMES = st.text("ghijklnopq", min_size=2, max_size=8)
+PATHS = st.builds(
+    lambda root, folders, slash: root + slash.join(folders),
+    st.sampled_from(["", "/", "./", "~/", "C:\\"]),
+    st.lists(NAMES, min_size=1, max_size=4),
+    st.sampled_from("/\\"),
+)
+INCIDENTALS = st.fixed_dictionaries(
+    {
+        "path": PATHS,
+        "number": st.integers(1, 99_999),
+        "address": st.integers(2**40, 2**47).map(hex),
+        "time": st.datetimes().map(lambda moment: moment.isoformat()),
+        "id": st.uuids(),
+        "seconds": st.floats(0, 999).map("{:.2f}".format),
+    }
+)
+REPORTS = st.sampled_from(
+    [
+        traceback("{path}.py", "{number}", "KeyError: '{name}'"),
+        "{path}.ts({number},4): error TS2304: Cannot find name '{name}'.",
+        "{path}.rs:{number}:9: error: no field `{name}`",
+        "TypeError: {name} is not a function\n    at run ({path}.js:{number}:7)",
+        "{time} ERROR job {id} lost {name} after {seconds}s (pid {number})",
+        "RuntimeError: <{name} object at {address}> is closed",
+    ]
+)
+LINES = st.lists(st.text(st.characters(exclude_characters="\x1b"), max_size=30), max_size=6)
+
+
+@given(REPORTS, NAMES, INCIDENTALS, INCIDENTALS)
+def test_no_path_line_address_time_or_id_changes_a_signature(report, name, one, other):
+    assert signature(report.format(name=name, **one)) == signature(
+        report.format(name=name, **other)
+    )
+
+
+@given(REPORTS, st.sets(NAMES, min_size=2, max_size=2), INCIDENTALS)
+def test_the_name_that_an_error_is_about_always_changes_its_signature(report, names, incidentals):
+    assert len({signature(report.format(name=name, **incidentals)) for name in names}) == 2
+
+
+@given(LINES, st.sampled_from(["\x1b[1;31m{}\x1b[0m\n", "{}\r\n", "    {}  \n\n"]))
+def test_colours_line_ends_and_indentation_never_change_a_signature(lines, style):
+    assert signature("".join(map(style.format, lines))) == signature("\n".join(lines))
