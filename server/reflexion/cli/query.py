@@ -41,7 +41,9 @@ def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = Fal
         out.print("No lesson applies.")
     for match, lesson in zip(recalled.matches, recalled.applicable_lessons, strict=True):
         facts = [match.id, f"relevance {match.relevance:.2f}", str(match.root_cause)]
-        facts += [f"seen {counted(match.occurrences, 'time')}", *[match.project] * name_projects]
+        facts.append(f"seen {counted(match.occurrences, 'time')}")
+        if name_projects:
+            facts.append(match.project)
         state = plain(match.state, STATE_STYLES.get(match.state, "dim"))
         out.print(plain(lesson, "bold"), soft_wrap=True)
         out.print(Text.assemble(plain(f"  {', '.join(facts)}, ", "dim"), state), soft_wrap=True)

@@ -175,7 +175,7 @@ def _result(store: Store, task: Task, judged: Judged | None) -> Evaluated:
             "prompt": judged.prompt,
             "lessons": beyond(buffer, judged.lessons),
             "verified": judged.verified,
-            "notes": [*judged.notes, *[_ANSWER] * bool(judged.prompt), *result.notes],
+            "notes": [*judged.notes, *([_ANSWER] if judged.prompt else []), *result.notes],
         }
     )
 

@@ -123,7 +123,9 @@ class Healer:
         reflector = Reflector(self._store, self.project, self._intake, Deadline())
         judged = Trial(reflector, task, claim).judge(checked)
         self._verified = judged.verified
-        self._notes += [*judged.notes, *[NO_REFLECTION] * bool(judged.prompt)]
+        self._notes += judged.notes
+        if judged.prompt:
+            self._notes.append(NO_REFLECTION)
         self.observer.judged(self._round(judged.attempt))
         if not judged.failure or judged.attempt.verdict is not AttemptVerdict.RETRY:
             return None

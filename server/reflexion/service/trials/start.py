@@ -17,8 +17,6 @@ from reflexion_store.records import Task
 
 MAX_CHECK_LENGTH = 10_000
 
-_NO_CWD = "`cwd` means nothing over HTTP, and was ignored."
-
 
 def _one_per_line(value: object) -> object:
     return "\n".join(map(str, value)) if isinstance(value, list) else value
@@ -64,11 +62,10 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
     require_storable_check(workspace, intake, request.check)
     task = add_task(workspace, project, folder, request, genome or Genome(), intake)
     recalled = recall(workspace.store, project, QueryRequest(query=task.goal))
-    return Started(
-        task_id=task.id,
-        lessons=recalled.applicable_lessons,
-        notes=[*recalled.notes, *intake.notes, *[_NO_CWD] * bool(request.cwd and not folder)],
-    )
+    notes = [*recalled.notes, *intake.notes]
+    if request.cwd and workspace.is_remote:
+        notes.append("`cwd` means nothing over HTTP, and was ignored.")
+    return Started(task_id=task.id, lessons=recalled.applicable_lessons, notes=notes)
 
 
 def add_task(

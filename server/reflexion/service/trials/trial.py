@@ -126,7 +126,9 @@ class Trial:
             f"Attempt {each.number}: {clip(each.tried, 280)} (failed: {clip(each.reason, 180)})"
             for each in earlier
             if each.number
-        ] + [tried] * self.claim.counts
+        ]
+        if self.claim.counts:
+            attempts.append(tried)
         goal = f"{task.goal}\nSuccess criteria: {task.success_criteria}"
         if not (learned and learned.failure):
             report = Report(
