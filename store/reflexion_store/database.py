@@ -32,8 +32,11 @@ class Database(Protocol):
     def snapshot(self) -> AbstractContextManager[None]:
         """Make this thread's reads see the store as it was at one moment, holding nobody up."""
 
+    def is_replaced(self) -> bool:
+        """Whether the location no longer holds the store that was opened."""
+
     def problems(self) -> list[str]:
-        """What an integrity check finds."""
+        """What an integrity check finds, each with what to do about it."""
 
     def size_bytes(self) -> int: ...
 

@@ -11,7 +11,7 @@ from reflexion.service.reflections.consulting import backend_for, calls_today
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion_prompts import ModelError
 from reflexion_store import ReflexionError
-from reflexion_store.records import Model
+from reflexion_store.records import Model, ModelCall
 
 Health = Literal["ok", "warning", "error"]
 Examination = Callable[[Workspace], tuple[Health, str]]
@@ -52,9 +52,13 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
 def _store(workspace: Workspace) -> tuple[Health, str]:
     store = workspace.store
     if problems := store.db.problems():
-        return "error", f"{store.db.location} is damaged: {problems[0]}. Restore a backup."
-    with store.transaction():  # Proves that it can be written.
-        reflections = store.reflections.count()
+        return "error", problems[0]
+    # Only a real write meets a full disk or a read-only file: a transaction begins on either.
+    trial = ModelCall(project="", subject_id="", model="")
+    with store.transaction():
+        store.model_calls.add(trial)
+        store.model_calls.delete([trial.id])
+    reflections = store.reflections.count()
     megabytes = store.db.size_bytes() / 2**20
     return "ok", f"{store.db.location}, {reflections:,} reflections, {megabytes:.1f} MB"
 

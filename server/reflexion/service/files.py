@@ -1,17 +1,25 @@
 """Changes a user's file so that a crash leaves either the old one or the new one."""
 
 import codecs
+import errno
+import glob
 import os
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from reflexion_store import ReflexionError
 
+ABANDONED_AFTER_S = 600
+
+_OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_ROOM = "Free some disk space, then try again."
+_UNWRITABLE = "Check the path, and that the file and its folder are writable for you."
 _ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -22,6 +30,7 @@ def atomic_write(file: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(target)
         draft.touch(mode=mode, exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
@@ -31,10 +40,20 @@ def atomic_write(file: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         draft.replace(target)
     except OSError as error:
-        raise ReflexionError(f"Cannot write {file}: {error.strerror}. It is unchanged.") from error
+        advice = _NO_ROOM if error.errno in _OUT_OF_ROOM else _UNWRITABLE
+        reason = f"Cannot write {file}: {error.strerror}. It is unchanged."
+        raise ReflexionError(f"{reason} {advice}") from error
     finally:
-        if draft.exists():
+        with suppress(OSError):
             draft.unlink()
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """A killed process leaves its draft, which may hold text that has been forgotten since."""
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > ABANDONED_AFTER_S:
+                draft.unlink()
 
 
 def replace_section(file: Path, text: str, *, begin: str, end: str) -> bool:

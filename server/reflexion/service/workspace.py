@@ -85,6 +85,9 @@ class Workspace:
     def store(self) -> Store:
         """Opened at first use, so that a server starts at once, and outlives a broken store."""
         with self._opening:
+            if self._store and self._store.db.is_replaced():  # Writes would go to the old file.
+                self._store.close()
+                self._store = None
             if self._store is None:
                 self._store = open_store(
                     self.settings.db,

@@ -3,13 +3,16 @@
 import psycopg
 from psycopg import errors
 
+from reflexion_store.advice import BUSY, UNKNOWN, unusable
+from reflexion_store.errors import StoreError
+
 UNREACHABLE = "Check that the server is running, and the address and credentials in REFLEXION_DB."
 IN_DOUBT = (
     "The connection was lost during the commit, so the write was saved whole or not at all. "
     "Look for it before you repeat it."
 )
 ADVICE: dict[type[psycopg.Error], str] = {
-    errors.LockNotAvailable: "Another process is holding it. Try again, or stop that process.",
+    errors.LockNotAvailable: BUSY,
     errors.TooManyConnections: "It is busy. Try again.",
     errors.DiskFull: "Free some disk space on the server, then try again.",
     errors.InsufficientPrivilege: "Connect as the role that owns the database.",
@@ -19,9 +22,8 @@ ADVICE: dict[type[psycopg.Error], str] = {
 }
 
 
-def explain(error: psycopg.Error, location: str, advice: str | None = None) -> str:
+def explain(error: psycopg.Error, location: str, advice: str | None = None) -> StoreError:
     # The first line only: the details that follow quote the statement's values.
     reason = error.diag.message_primary or str(error).partition("\n")[0]
     known = (text for kind, text in ADVICE.items() if isinstance(error, kind))
-    advice = advice or next(known, "Run `reflexion doctor` to check it.")
-    return f"Cannot use the store at {location}: {' '.join(reason.split()).rstrip('.')}. {advice}"
+    return unusable(location, " ".join(reason.split()).rstrip("."), advice or next(known, UNKNOWN))

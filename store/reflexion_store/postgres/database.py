@@ -20,7 +20,7 @@ from reflexion_store.postgres.statements import numbered, storable
 
 T = TypeVar("T")
 
-BATCH = 500
+PIPELINE_ROWS = 500
 WRITE_LOCK = int.from_bytes(b"reflexio")
 # A laptop that is shut in the middle of a write must not keep the whole team out.
 ABANDONED_AFTER = "60s"
@@ -63,7 +63,7 @@ class PostgresDatabase:
     def execute_many(self, sql: str, params: Iterable[Params]) -> None:
         remaining = map(storable, params)
         with self._writer() as connection:
-            while batch := list(islice(remaining, BATCH)):
+            while batch := list(islice(remaining, PIPELINE_ROWS)):
                 *pipelined, last = batch
                 if pipelined:
                     connection.cursor().executemany(numbered(sql), pipelined)
@@ -87,6 +87,9 @@ class PostgresDatabase:
                 stack.enter_context(self._begun(BEGIN_READING))
             yield
 
+    def is_replaced(self) -> bool:
+        return False
+
     def problems(self) -> list[str]:
         """The server checks its pages as it reads them, but keeps quiet about a broken index."""
         rows = self.rows(
@@ -94,7 +97,11 @@ class PostgresDatabase:
             " WHERE relnamespace = ?::regnamespace AND NOT indisvalid",
             [SCHEMA],
         )
-        return [f"the index {row['relname']} is invalid" for row in rows]
+        return [
+            f"The index {row['relname']} at {self.location} is invalid. "
+            f"Run `REINDEX INDEX {SCHEMA}.{row['relname']}` there."
+            for row in rows
+        ]
 
     def size_bytes(self) -> int:
         return space.size_bytes(self)
@@ -103,7 +110,7 @@ class PostgresDatabase:
         return space.used_bytes(self)
 
     def compact(self) -> str:
-        return space.compact(self)
+        return space.compact(self, self.maintain)
 
     def close(self) -> None:
         self._pool.close()
@@ -153,7 +160,7 @@ class PostgresDatabase:
             connection.commit()
         except psycopg.Error as error:
             if connection.broken:
-                raise StoreError(explain(error, self.location, IN_DOUBT)) from error
+                raise explain(error, self.location, IN_DOUBT) from error
             raise
 
     def _alone(self, step: Callable[[Connection], T]) -> T:
@@ -190,7 +197,7 @@ class PostgresDatabase:
         try:
             yield
         except psycopg.Error as error:
-            raise StoreError(explain(error, self.location)) from error
+            raise explain(error, self.location) from error
 
 
 def _begin_writing(timeout_ms: int) -> str:

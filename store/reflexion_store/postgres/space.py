@@ -1,12 +1,9 @@
 """The room that the tables take, and giving back what deleted rows leave."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from reflexion_store.database import Row
+from reflexion_store.database import Database, Row
 from reflexion_store.postgres.pool import SCHEMA
-
-if TYPE_CHECKING:
-    from reflexion_store.postgres.database import PostgresDatabase
 
 PAGE_BYTES = 8192
 # As measured on freshly built indexes. HNSW also keeps a copy of each vector.
@@ -23,23 +20,23 @@ ELSEWHERE = (
 )
 
 
-def size_bytes(db: "PostgresDatabase") -> int:
+def size_bytes(db: Database) -> int:
     return sum(table["size"] for table in _tables(db))
 
 
-def used_bytes(db: "PostgresDatabase") -> int:
+def used_bytes(db: Database) -> int:
     """An estimate, since a file shrinks only after the deletion is committed."""
     return sum(_used(db, table) for table in _tables(db))
 
 
-def compact(db: "PostgresDatabase") -> str:
+def compact(db: Database, maintain: Callable[[str], None]) -> str:
     """Rewrite the tables, one at a time. Each is closed to others while that lasts."""
     left = []
     for table in _tables(db):
         is_quick = table["size"] < QUICK_BYTES and not table["search_index"]
         if is_quick or _used(db, table) < table["size"] * WORTH_REWRITING:
             # Waiting for a table that an export is reading would hold up everybody behind us.
-            db.maintain(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {table['name']}")
+            maintain(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {table['name']}")
         [now] = db.rows("SELECT pg_relation_filenode(?::regclass) AS file", [table["name"]])
         if now["file"] == table["file"] and not table["search_index"]:  # Those hold no text.
             left.append(f"{SCHEMA}.{table['name']}")
@@ -51,7 +48,7 @@ def compact(db: "PostgresDatabase") -> str:
     )
 
 
-def _tables(db: "PostgresDatabase") -> list[Row]:
+def _tables(db: Database) -> list[Row]:
     return db.rows(
         """SELECT t.oid::regclass::text AS name, pg_total_relation_size(t.oid) AS size,
                   pg_relation_filenode(t.oid) AS file, t.reltoastrelid <> 0 AS has_toast,
@@ -65,7 +62,7 @@ def _tables(db: "PostgresDatabase") -> list[Row]:
     )
 
 
-def _used(db: "PostgresDatabase", table: Row) -> int:
+def _used(db: Database, table: Row) -> int:
     [live] = db.rows(
         "SELECT count(*) AS n, coalesce(sum(pg_column_size(t.*)), 0) AS bytes"
         f" FROM {table['name']} t"

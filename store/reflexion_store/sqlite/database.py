@@ -1,54 +1,44 @@
-"""Connections to the SQLite file, and transactions on them."""
+"""Statements and transactions on a SQLite file."""
 
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import sqlite_utils
 import tenacity
 
+from reflexion_store.advice import unusable
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import StoreError
-from reflexion_store.sqlite.migrations import migrate
+from reflexion_store.sqlite.advice import DAMAGED, code_of, explain, is_damage
+from reflexion_store.sqlite.files import Files
+from reflexion_store.sqlite.migrations import is_behind, migrate
+from reflexion_store.sqlite.pool import Pool
 
-WAL_LIMIT_BYTES = 8 * 2**20
-
-DAMAGED = "It was left as it is. Restore a backup, or move the file away to start a new store."
-UNWRITABLE = (
-    "Check the permissions of the file and its folder, or set REFLEXION_DB to another path."
-)
-ADVICE = {
-    sqlite3.SQLITE_BUSY: "Another process is holding it. Try again, or stop that process.",
-    sqlite3.SQLITE_FULL: "Free some disk space, then try again.",
-    sqlite3.SQLITE_IOERR: "Check that the disk works and is not full, then try again.",
-    sqlite3.SQLITE_CORRUPT: DAMAGED,
-    sqlite3.SQLITE_NOTADB: DAMAGED,
-    sqlite3.SQLITE_READONLY: UNWRITABLE,
-    sqlite3.SQLITE_CANTOPEN: UNWRITABLE,
-}
+NOT_COMPACTED = "Deleted text stays in the store's files until `reflexion prune` compacts them."
 
 
 class SqliteDatabase:
     """A pool of connections to one file in WAL mode, migrated to the current schema."""
 
     def __init__(self, path: Path, *, lock_timeout_s: float = 30) -> None:
-        self._path = path.expanduser().absolute()
+        self._files = Files(path.expanduser().absolute())
+        self._files.prepare()
+        self._identity = self._files.identity()
         self._lock_timeout_s = lock_timeout_s
-        self._idle: list[sqlite_utils.Database] = []
+        self._pool = Pool(self._files, timeout_s=lock_timeout_s)
         self._thread = threading.local()
-        self._create_file()
         try:
-            with self._connection() as db:
-                migrate(db, self.location, before_writing=self._use_wal)
+            self._upgrade()
         except StoreError:
             self.close()
             raise
 
     @property
     def location(self) -> str:
-        return str(self._path)
+        return str(self._files.main)
 
     def rows(self, sql: str, params: Params = ()) -> list[Row]:
         with self._connection() as db:
@@ -70,6 +60,7 @@ class SqliteDatabase:
             if db.conn.in_transaction:
                 yield
                 return
+            self._require_sound()
             # A deferred transaction that reads and then writes fails at once if another process
             # wrote in between. An immediate one waits its turn.
             db.conn.execute("BEGIN IMMEDIATE")
@@ -81,13 +72,18 @@ class SqliteDatabase:
         with self._connection() as db, db.atomic():
             yield
 
+    def is_replaced(self) -> bool:
+        return self._files.identity() != self._identity
+
     def problems(self) -> list[str]:
-        findings = [row["quick_check"] for row in self.rows("PRAGMA quick_check(10)")]
-        return [] if findings == ["ok"] else findings
+        [row] = self.rows("PRAGMA quick_check(1)")
+        if row["quick_check"] == "ok":
+            return []
+        self._mark_damaged()
+        return [str(unusable(self.location, row["quick_check"].splitlines()[-1], DAMAGED))]
 
     def size_bytes(self) -> int:
-        files = (self._path, self._path.with_name(f"{self._path.name}-wal"))
-        return sum(file.stat().st_size for file in files if file.exists())
+        return self._files.size_bytes()
 
     def used_bytes(self) -> int:
         [row] = self.rows(
@@ -96,24 +92,46 @@ class SqliteDatabase:
         )
         return int(row["used"])
 
-    def compact(self) -> None:
-        with self._connection() as db:
-            db.vacuum()
-            db.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def compact(self) -> str | None:
+        try:
+            with self._connection() as db:
+                self._require_sound()
+                db.vacuum()
+                is_busy, _, _ = db.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        except StoreError as error:  # The deletion is committed, and must not seem to have failed.
+            return f"{NOT_COMPACTED} {error}"
+        return f"{NOT_COMPACTED} Another process is reading them now." if is_busy else None
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._pool.close()
 
-    def _create_file(self) -> None:
-        # SQLite would make the file world-readable. Its WAL files copy the mode given here.
-        try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self._path.exists():
-                self._path.touch(mode=0o600)
-        except OSError as error:
-            reason = f"Cannot create the store at {self._path}: {error.strerror}."
-            raise StoreError(f"{reason} {UNWRITABLE}") from error
+    def _upgrade(self) -> None:
+        # Changing the journal mode ignores the busy timeout, so simultaneous first opens collide.
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: code_of(error) == sqlite3.SQLITE_BUSY),
+            wait=tenacity.wait_random(0.01, 0.05),
+            stop=tenacity.stop_after_delay(self._lock_timeout_s),
+            reraise=True,
+        )
+        with self._connection() as db:
+            has_steps_missing = is_behind(db, self.location)
+            retrying(db.enable_wal)
+            if has_steps_missing:
+                with self.transaction():
+                    migrate(db)
+
+    def _require_sound(self) -> None:
+        """A write to a damaged file can overwrite what could still have been rescued."""
+        if not self._files.damage_mark.exists():
+            return
+        if problems := self.problems():
+            raise StoreError(problems[0])
+        with suppress(OSError):
+            self._files.damage_mark.unlink()
+
+    def _mark_damaged(self) -> None:
+        with suppress(OSError):
+            self._files.damage_mark.touch(mode=0o600)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite_utils.Database]:
@@ -121,52 +139,15 @@ class SqliteDatabase:
         if held := getattr(self._thread, "db", None):
             yield held
             return
-        with self._explained():
-            db = self._thread.db = self._take()
-            try:
+        try:
+            with self._pool.connection() as db:
+                self._thread.db = db
                 yield db
-            finally:
-                self._thread.db = None
-                db.conn.rollback()
-                self._idle.append(db)
-
-    def _take(self) -> sqlite_utils.Database:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            pass
-        connection = sqlite3.connect(
-            self._path, timeout=self._lock_timeout_s, check_same_thread=False
-        )
-        try:
-            # In WAL mode, NORMAL survives any crash of a process without a flush per commit.
-            connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}")
-            connection.execute("PRAGMA secure_delete = FAST")
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return sqlite_utils.Database(connection, execute_plugins=False)
-
-    def _use_wal(self, db: sqlite_utils.Database) -> None:
-        # Changing the journal mode ignores the busy timeout, so simultaneous first opens collide.
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
-            wait=tenacity.wait_random(0.01, 0.05),
-            stop=tenacity.stop_after_delay(self._lock_timeout_s),
-            reraise=True,
-        )
-        retrying(db.enable_wal)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
         except sqlite3.Error as error:
-            advice = ADVICE.get(_code(error), "Run `reflexion doctor` to check it.")
-            raise StoreError(f"Cannot use the store at {self._path}: {error}. {advice}") from error
-
-
-def _code(error: BaseException) -> int:
-    """The primary result code, without the detail that extended codes add in the high bits."""
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+            if is_damage(error):
+                self._mark_damaged()
+            # A connection remembers what it met, such as a read-only file, after that is mended.
+            self._pool.close()
+            raise explain(error, self._files.main) from error
+        finally:
+            self._thread.db = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Generic, TypeVar, get_origin
 
+from reflexion_store.advice import unusable
 from reflexion_store.database import Database, Row
 from reflexion_store.errors import InvalidInput, NotFound
 from reflexion_store.records import Record
@@ -134,5 +135,10 @@ class Table(Generic[R]):
         return self._db.execute(f"DELETE FROM {self.name} WHERE {where.sql}", where.params)
 
     def _from_row(self, row: Row) -> R:
-        decoded = {column: json.loads(row[column]) for column in self._json_columns}
-        return self.record.model_validate(row | decoded)
+        try:
+            decoded = {column: json.loads(row[column]) for column in self._json_columns}
+            return self.record.model_validate(row | decoded)
+        except (TypeError, ValueError) as error:
+            reason = f"the record {row['id']!r:.40} in `{self.name}` is damaged"
+            advice = "Set REFLEXION_DB to a new store, and `reflexion import` a backup there."
+            raise unusable(self._db.location, reason, advice) from error

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from reflexion_store.advice import refuse_newer
 from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
 from reflexion_store.postgres.pool import SCHEMA
@@ -36,11 +37,7 @@ def _missing(db: Database) -> list[str]:
             "Set REFLEXION_DB to another database."
         )
     applied = {row["name"] for row in db.rows(f"SELECT name FROM {SCHEMA}._migrations")}
-    if unknown := applied - STEPS.keys():
-        raise StoreError(
-            f"The store at {db.location} was written by a newer Reflexion (it has {max(unknown)}) "
-            "and was left untouched. Upgrade reflexion-mcp."
-        )
+    refuse_newer(db.location, applied - STEPS.keys())
     return [name for name in STEPS if name not in applied]
 
 

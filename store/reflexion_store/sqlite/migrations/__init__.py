@@ -1,11 +1,11 @@
 """The schema, as numbered steps. A released step is never edited: a change is a new step."""
 
-from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
+from reflexion_store.advice import refuse_newer
 from reflexion_store.errors import StoreError
 
 STEPS = {
@@ -14,27 +14,27 @@ STEPS = {
 }
 
 
-def migrate(db: Database, location: str, *, before_writing: Callable[[Database], None]) -> None:
-    """Apply the missing steps in one transaction. An up-to-date store is only read."""
-    migrations = Migrations("reflexion")
-    for name, apply in STEPS.items():
-        migrations(name=name)(apply)
-
+def is_behind(db: Database, location: str) -> bool:
+    """Whether steps are missing. It only reads, and refuses a database that is not ours to use."""
     with db.atomic():  # One snapshot, since another process may be migrating right now.
-        applied = {step.name for step in migrations.applied(db)}
+        applied = {step.name for step in _migrations().applied(db)}
         has_tables = bool(db.table_names())
-    if unknown := applied - STEPS.keys():
-        raise StoreError(
-            f"The store at {location} was written by a newer Reflexion (it has {max(unknown)}) "
-            "and was left untouched. Upgrade reflexion-mcp."
-        )
+    refuse_newer(location, applied - STEPS.keys())
     if has_tables and not applied:
         raise StoreError(
             f"{location} is another program's database and was left untouched. "
             "Set REFLEXION_DB to another path."
         )
-    if applied != STEPS.keys():
-        before_writing(db)
-        db.execute("BEGIN IMMEDIATE")
-        migrations.apply(db)
-        db.commit()
+    return applied != STEPS.keys()
+
+
+def migrate(db: Database) -> None:
+    """Apply the missing steps, as part of the caller's transaction."""
+    _migrations().apply(db)
+
+
+def _migrations() -> Migrations:
+    migrations = Migrations("reflexion")
+    for name, apply in STEPS.items():
+        migrations(name=name)(apply)
+    return migrations

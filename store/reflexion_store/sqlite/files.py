@@ -1,0 +1,74 @@
+"""The store's file, and those that lie beside it."""
+
+import errno
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from reflexion_store.advice import unusable
+from reflexion_store.errors import StoreError
+from reflexion_store.sqlite.advice import FULL, NO_DATABASE, UNWRITABLE
+
+SMALLEST_PAGE_BYTES = 512
+
+
+@dataclass(frozen=True)
+class Files:
+    main: Path
+
+    @cached_property
+    def wal(self) -> Path:
+        return self._beside("-wal")
+
+    @cached_property
+    def damage_mark(self) -> Path:
+        """Tells every process that one has met damage, as a check at each start would be slow."""
+        return self._beside("-damaged")
+
+    def prepare(self) -> None:
+        """Create the file if there is none. Refuse what SQLite would take for sound, and spoil."""
+        try:
+            self.main.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._refuse_remains()
+            # SQLite would make the file world-readable. Its WAL files copy the mode given here.
+            if not self.main.exists():
+                self.main.touch(mode=0o600)
+        except OSError as error:
+            advice = FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else UNWRITABLE
+            reason = f"Cannot create the store at {self.main}: {error.strerror}."
+            raise StoreError(f"{reason} {advice}") from error
+
+    def identity(self) -> tuple[int, int] | None:
+        try:
+            status = self.main.stat()
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino
+
+    def size_bytes(self) -> int:
+        return _size_bytes(self.main) + _size_bytes(self.wal)
+
+    def _refuse_remains(self) -> None:
+        # In this order, since a process that is creating the store fills them in the other.
+        has_wal, size = _size_bytes(self.wal) > 0, _size_bytes(self.main)
+        if has_wal and size < SMALLEST_PAGE_BYTES:
+            raise unusable(
+                str(self.main),
+                f"it is missing or empty, but its last writes are still in {self.wal.name}",
+                "If you moved it, move its -wal and -shm files too. "
+                "To start a new store, delete what is left of the three.",
+            )
+        if not has_wal and size % SMALLEST_PAGE_BYTES and self.main.is_file():
+            raise unusable(str(self.main), "it is cut off, or is not a database", NO_DATABASE)
+
+    def _beside(self, suffix: str) -> Path:
+        """SQLite follows a symlink, and keeps its files beside the target."""
+        return Path(f"{os.path.realpath(self.main)}{suffix}")
+
+
+def _size_bytes(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0
