@@ -6,14 +6,16 @@ import signal
 import sys
 import threading
 import time
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import anyio
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from reflexion import terminal
 from reflexion.mcp.hook_tool import PLUGIN_INSTRUCTIONS, hook_tool
+from reflexion.mcp.lines import Oversized, claim_stdin, lines_of
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
 from reflexion.service.settings import is_plugin
@@ -22,6 +24,7 @@ from reflexion_store import ReflexionError
 
 WARM_UP_AFTER_S = 0.5
 """Loading the embedding model competes for the interpreter, so the handshake goes first."""
+CLOSING_S = 1
 
 logger = logging.getLogger(__name__)
 
@@ -30,14 +33,14 @@ def serve(workspace: Workspace) -> NoReturn:
     server = _server(workspace)
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: _leave())
-    threading.Thread(target=_follow_parent, args=[os.getppid()], daemon=True).start()
+            signal.signal(getattr(signal, name), lambda *_: _leave(workspace))
+    threading.Thread(target=_follow_parent, args=[os.getppid(), workspace], daemon=True).start()
     threading.Thread(target=_warm_up, args=[workspace], daemon=True).start()
     try:
         anyio.run(_run, server)
     except* OSError:
         pass  # The client closed its end while we were writing.
-    _leave()
+    _leave(workspace)
 
 
 def _server(workspace: Workspace) -> Server[object]:
@@ -50,8 +53,17 @@ def _server(workspace: Workspace) -> Server[object]:
 
 
 async def _run(server: Server[object]) -> None:
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    lines = lines_of(claim_stdin())
+    passing, passed = anyio.create_memory_object_stream[str]()
+    stdin = cast("anyio.AsyncFile[str]", passed)  # The SDK only iterates over it.
+    async with stdio_server(stdin) as (incoming, outgoing), anyio.create_task_group() as tasks:
+        tasks.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
+        with passing:
+            while line := await anyio.to_thread.run_sync(next, lines, None, abandon_on_cancel=True):
+                if isinstance(line, Oversized):
+                    await outgoing.send(SessionMessage(line.refusal()))
+                else:
+                    await passing.send(line)
 
 
 def _warm_up(workspace: Workspace) -> None:
@@ -62,18 +74,22 @@ def _warm_up(workspace: Workspace) -> None:
         logger.warning("%s", error)  # Each tool call will say so too.
 
 
-def _follow_parent(parent: int) -> None:
+def _follow_parent(parent: int, workspace: Workspace) -> None:
     """A killed client's other children can hold our stdin open, so its end may never come."""
     while os.getppid() == parent:
         time.sleep(1)
-    _leave()
+    _leave(workspace)
 
 
-def _leave() -> NoReturn:
+def _leave(workspace: Workspace) -> NoReturn:
     """Exit without joining the threads, which may be waiting on a model for most of a minute.
 
     Nothing is lost: whatever was acknowledged is committed, and the rest rolls back.
     """
     terminal.stop_all()
+    # Closing moves the last writes out of SQLite's -wal file, which a person's copy would miss.
+    closing = threading.Thread(target=workspace.close, daemon=True)
+    closing.start()
+    closing.join(CLOSING_S)
     sys.stderr.flush()
     os._exit(0)

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from reflexion_store import InvalidInput
 from reflexion_store.records import Model
@@ -23,10 +23,16 @@ from reflexion_store.redaction import redact, storable
 
 MAX_TEXT_BYTES = 2 * 2**20
 
+_TOO_LONG = "is over the limit of 2 MB per text. Send the part that holds the error"
+
+
+def _is_too_long(text: str) -> bool:
+    return len(text) > MAX_TEXT_BYTES or len(text.encode(errors="replace")) > MAX_TEXT_BYTES
+
 
 def _within_limit(text: str) -> str:
-    if len(text) > MAX_TEXT_BYTES or len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
-        raise ValueError("is over the limit of 2 MB per text. Send the part that holds the error")
+    if _is_too_long(text):
+        raise ValueError(_TOO_LONG)
     return storable(text)
 
 
@@ -80,10 +86,21 @@ class Arguments(Model):
             if value is not None and not (value == "" and to_camel(name) in optional)
         }
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_long_text(cls, arguments: object) -> object:
+        """Whatever its type, since some would search a text for a name or a number."""
+        for name, value in arguments.items() if isinstance(arguments, dict) else ():
+            if isinstance(value, str) and _is_too_long(value):
+                raise PydanticCustomError("long_text", _TOO_LONG, {"argument": name})
+        return arguments
+
     @classmethod
     def _explain(cls, problem: ErrorDetails) -> str:
+        facts = problem.get("ctx", {})
+        location = (*problem["loc"], *([facts["argument"]] if "argument" in facts else []))
         # A union adds the name of each type that it tried to the location.
-        path = [str(part)[:60] for part in problem["loc"] if not str(part).startswith("<")]
+        path = [str(part)[:60] for part in location if not str(part).startswith("<")]
         name = f"`{'.'.join(path)}`"
         match problem["type"]:
             case "missing":
@@ -95,7 +112,11 @@ class Arguments(Model):
                 return f"Unknown argument {name}. The arguments are {', '.join(known)}."
             case "extra_forbidden":
                 return f"Unknown field {name}. Leave it out."
-            case "value_error":
+            case "less_than_equal":
+                return f"{name} is over the limit of {facts['le']:,.15g}. Give that or less."
+            case "too_long":
+                return f"{name} is over the limit of {facts['max_length']} items. Send fewer."
+            case "value_error" | "long_text":
                 reason = problem["msg"].removeprefix("Value error, ")
                 return f"{name} {reason}." if path else f"{reason}."
         return f"{name}: {problem['msg']}."
