@@ -49,9 +49,9 @@ def locate(source: str) -> Files | None:
             return files
         raise ModelUnavailable(f"There is no embedding model in {source}. {ADVICE}")
 
-    from huggingface_hub import try_to_load_from_cache
-
     try:
+        from huggingface_hub import try_to_load_from_cache  # It raises on a bad HF_ENDPOINT.
+
         tokenizer = try_to_load_from_cache(source, TOKENIZER)
     except (OSError, ValueError) as error:
         raise ModelUnavailable(f"Cannot look for the model {source}: {error} {ADVICE}") from error
@@ -73,7 +73,7 @@ def download(name: str) -> None:
                 except RemoteEntryNotFoundError:
                     continue
                 return
-    except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
+    except (OSError, ValueError, RuntimeError, ImportError, httpx2.HTTPError) as error:
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise ModelUnavailable(
             f"Cannot download the embedding model {name}: {reason}. "
@@ -95,7 +95,6 @@ class Model:
         # onnxruntime reports its use to Microsoft, unless told not to before it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from onnxruntime.capi import onnxruntime_pybind11_state as ort
         from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()  # For builds that do not read the variable.
@@ -103,7 +102,6 @@ class Model:
         # Texts are a few dozen tokens: more threads would spend longer meeting than working.
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        failures = (ort.Fail, ort.InvalidArgument, ort.InvalidGraph, ort.InvalidProtobuf)
         try:
             with files.weights.open("rb") as weights:
                 digest = hashlib.file_digest(weights, "sha256").hexdigest()
@@ -113,7 +111,7 @@ class Model:
             )
             self._inputs = [wanted.name for wanted in self._session.get_inputs()]
             probes = self.embed(UNRELATED, max_tokens=16)
-        except (OSError, ValueError, RuntimeError, KeyError, *failures) as error:
+        except Exception as error:  # onnxruntime's errors are private, and share no other base.
             raise ModelUnavailable(
                 f"Cannot load the embedding model in {files.tokenizer.parent}: {error}. "
                 f"Replace or delete these files. Or: {ADVICE}"

@@ -24,7 +24,9 @@ CALLS = {
 
 
 def test_stdout_holds_nothing_but_json_rpc_even_with_debug_logging(start_server):
-    server = start_server(REFLEXION_LOG="debug")
+    # The hub's library prints to stdout when its address is no URL.
+    noisy = {"REFLEXION_EMBEDDINGS": "made/up", "HF_ENDPOINT": "http://127.0.0.1:no-number"}
+    server = start_server(REFLEXION_LOG="debug", **noisy)
     results = {tool: server.call(tool, **arguments) for tool, arguments in CALLS.items()}
     later = {
         "reflexion_evaluate": {"taskId": results["reflexion_start"]["taskId"], "attempt": "Ran."},

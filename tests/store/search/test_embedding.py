@@ -124,6 +124,12 @@ except ReflexionError as error:
     assert "REFLEXION_EMBEDDINGS" in said
 
 
+def test_a_hub_address_that_is_no_url_leaves_recall_working(tmp_path):
+    code = "found = find(); print(len(found.hits), *found.notes)"
+    said = run_script(code, "made/up", **hub_at("no-number", tmp_path / "cache"))
+    assert "1 Searched by keywords only. Cannot look for the model" in said
+
+
 @pytest.mark.parametrize("pause_s", [0, 1])
 def test_a_process_ends_cleanly_in_the_middle_of_background_work(model, pause_s):
     assert run_script(f"search.warm_up(); time.sleep({pause_s})", model, documents=1000) == ""
@@ -177,6 +183,22 @@ def test_a_damaged_model_is_reported_and_recall_goes_on(open_shelf, folder, brok
     assert shelf.search.embed(["text"]) is None
     with pytest.raises(ReflexionError, match="Cannot load"):
         shelf.search.download()
+
+
+def test_a_model_that_this_processor_cannot_run_is_reported(open_shelf, model, monkeypatch):
+    class Unsupported(Exception):
+        """As onnxruntime's own errors do, it derives from nothing more specific."""
+
+    def refuse(*_, **__):
+        raise Unsupported("Could not find an implementation for ConvInteger")
+
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setattr("onnxruntime.InferenceSession", refuse)
+    shelf = open_shelf(model)
+    shelf.add("locked", LOCKED, "Use WAL mode.")
+    found = shelf.find(LOCKED)
+    assert (len(found.hits), found.semantic) == (1, False)
+    assert "ConvInteger" in found.notes[0]
 
 
 def test_an_interrupted_reindex_keeps_its_work_and_resumes(open_shelf, model):
