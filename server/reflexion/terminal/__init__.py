@@ -1,6 +1,5 @@
 """Run commands, read what their output says, and see what changed between two runs."""
 
-from reflexion.terminal import worktree
 from reflexion.terminal.commands import can_change, check_of, only_looks
 from reflexion.terminal.errors import TerminalError
 from reflexion.terminal.executor import Execution, execute
@@ -35,5 +34,4 @@ __all__ = [
     "shell_version",
     "snapshot",
     "stop_all",
-    "worktree",
 ]

@@ -60,12 +60,12 @@ _COUNTERS = _masks(
     (r"^(?:>? ?\d+ +(?=\|)|\d+:\d+ |#\d+ \d+\.\d+ |==\d+==)", ""),
 )
 _PADDING = _masks(r"[-=_^~\s]{2}|\t", (r"[-=_^~\s]{2,}|\t", " "))
-_MASKS = (_TIMES, _IDS, _PLACES, _FOLDERS, _TEMPORARY, _DURATIONS, _COUNTERS, _PADDING)
+MASKS = (_TIMES, _IDS, _PLACES, _FOLDERS, _TEMPORARY, _DURATIONS, _COUNTERS, _PADDING)
 
 
 def mask(line: str) -> str:
     """Ports, exit codes, status codes, other numbers and names stay."""
-    for clue, masks in _MASKS:
+    for clue, masks in MASKS:
         if clue.search(line):
             for pattern, stand_in in masks:
                 line = pattern.sub(stand_in, line)

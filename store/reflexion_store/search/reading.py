@@ -18,7 +18,7 @@ PLAIN_CHARS = 400
 
 _BANNER = re.compile(r"Traceback \(most|=+ .* =+$")
 _PLACE = re.compile(
-    r"(?<![\w./-])[\w.~-]*/(?:[\w.@-]+/)+|:\d+(?::\d+)?\b(?=[:)]|$)"
+    r"(?<![\w./-])[\w.~-]{0,255}+/(?:[\w.@-]++/)++|:\d+(?::\d+)?\b(?=[:)]|$)"
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
 )
 _EXCEPTION = re.compile(r"\b(\w+(?:Error|Exception)): ")

@@ -18,7 +18,8 @@ _PROGRESS = re.compile(
     r"platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collect(?:ed|ing) |ok\s|PASS\b"
     r"|Ran \d+ test|[.FEsx]+$|(?:Compiling|Downloading|Downloaded|Finished|Checking) |=+ .* =+$"
     r"|\[[\d,]+ characters omitted\]$|Traceback \(most|Using --?random|\.\.\. \d+ more$"
-    r"|(?:Tests?|Test Suites|Test Files|test result:.*?):? +\d+ (?:passed|failed)|\d+ failed\b"
+    r"|(?:Tests?|Test Suites|Test Files):? ++\d+ (?:passed|failed)|\d+ failed\b"
+    r"|test result:.* \d++ (?:passed|failed)"
 )
 _FAILED = re.compile(r"fail|err|exception|exit|fatal|wrong|zero")
 _EMPTY_WORDS = frozenset(

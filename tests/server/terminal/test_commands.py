@@ -141,6 +141,10 @@ def test_failure_is_judged_by_results_and_by_what_the_exit_code_means(
     assert is_failure(command, exit_code, read_signals(command, output, exit_code)) is failed
 
 
+def test_many_options_of_make_are_not_tried_in_every_combination():
+    assert read_signals(f"make{' -j' * 100} docs", "", 0) == []
+
+
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from([*"|&;()<>'\"`\\\n #$", "ls", "sh -c ", "env ", "<<a", "x"])))
 def test_any_text_is_judged_consistently(pieces):

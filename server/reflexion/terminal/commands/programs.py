@@ -10,10 +10,10 @@ SHOWS = (
     "cat|bat|tac|nl|head|tail|less|more|[efz]?grep|rg|ag|ack|sed|[gm]?awk|cut|sort|uniq|tr|column"
     "|fold|fmt|rev|paste|jq|yq|zcat|bzcat|xzcat|strings|xxd|od|hexdump|diff|cmp|comm|tee|man"
     r"|json\.tool|pygmentize"
-    "|journalctl|dmesg|get-content|gc|select-string|sls|findstr|select-object|out-string"
+    "|journalctl|dmesg|get-content|gc|select-string|sls|findstr|select-object|out-string",
 )
 LOOKS = (
-    SHOWS,
+    *SHOWS,
     r"echo|printf|ls|ll|dir|tree|find|fd|wc|stat|file|du|df|pwd|which|whereis|type|whoami|id|uname"
     r"|hostname|date|printenv|ps|pgrep|lsof|ss|netstat|free|uptime|nproc|history|realpath|readlink"
     r"|basename|dirname|seq|yes|(?:md5|sha\d+)sum|shasum|test|\[\[?|true|false|:|sleep|wait|clear"
@@ -26,13 +26,15 @@ LOOKS = (
     r"|cargo (?:tree|metadata)|go (?:list|version|doc)|(?:conda|brew|apt) (?:list|info|search)",
     r"(?:docker|podman|docker-compose)(?: compose)? (?:ps|images|logs|inspect)|systemctl status"
     r"|kubectl(?: -n \S+)? (?:get|describe|logs)|gh \w+ (?:view|list|status|diff|checks)",
-    r"export|unset|(?:source|\.) \S*activate\S*|conda activate",  # These end with their shell.
+    # These end with their shell.
+    r"export|unset|(?:source|\.) (?=\S*activate)\S++|conda activate",
     r"\S+(?: [a-z-]+)? (?:--version|--help)$",
 )
 # Options that make a program that looks, or a check, write after all.
 WRITES = (
-    r"sed (?:.* )?(?:-[A-Za-z]*i|--in-place)\S*|(?:yq|g?awk) (?:.* )?(?:-i|--inplace)"
-    r"|g?awk .*(?:print.*> ?\"|system\().*|sort (?:.* )?-o\S*|tee (?:-\S+ )*(?!/dev/)[^-].*"
+    r"sed (?:.* )?(?:-(?>[A-Za-z]*?i)|--in-place)\S*|(?:yq|g?awk) (?:.* )?(?:-i|--inplace)"
+    r"|g?awk (?:(?>.*?print).*> ?\"|.*system\().*|sort (?:.* )?-o\S*"
+    r"|tee (?:-\S+ )*(?!/dev/)[^-].*"
     r"|find .* (?:-delete|-fprint\w*|-(?:exec|execdir|ok) (?!(?:grep|cat|ls|wc|head|tail) )\S+)"
     r"|fd (?:.* )?(?:-[xX]|--exec\S*)",
 )
@@ -55,7 +57,7 @@ BUILDS = (
     r"|tsc(?!.* --(?:noEmit|init|showConfig))|cmake --build|meson compile"
     r"|py_compile|compileall|(?:mvnw?|gradlew?)(?: -\S+| clean)* (?:compile|assemble)"
     r"|(?:go|cargo|dotnet|swift|zig|vite|next|docker|npm|pnpm|yarn|bun)(?: run)? build"
-    r"|(?:make|ninja)(?: -C \S+| -j ?\d*| -\S+| \w+=\S*)*(?: all| build)?$",
+    r"|(?:make|ninja)(?: -C \S+| -j \d+\b| -\S+| \w+=\S*)*+(?: all| build)?$",
 )
 # With these options a compiler or a build tool builds nothing.
 DESCRIBES = (r"\S+ (?:-[vVh]|-version)$|.* (?:-E|-MM?|-dump\w+|--?print\S*|--explain)",)
@@ -78,8 +80,9 @@ ANSWERS = (
     r"[efz]?grep|rg|ag|ack|findstr|diff|cmp|test|\[\[?|which|type|pgrep|pidof|lsof"
     r"|git(?: -[Cc] \S+| --\S+)* (?:diff\S*|grep|check-ignore|merge-base)|jq (?:.* )?-e",
 )
+FAILS = (r"false|exit [1-9]\d*",)
 # At the end of a pipe, these give the verdict where other filters only show the output.
-ASSERTS = (r"diff|cmp|(?:e?grep|rg) (?:.* )?-[a-z]*q[a-z]*|jq (?:.* )?-e",)
+ASSERTS = (r"diff|cmp|(?:e?grep|rg) (?:.* )?-(?>[a-z]*?q)[a-z]*|jq (?:.* )?-e",)
 
 
 def looks(call: Call) -> bool:
@@ -87,7 +90,7 @@ def looks(call: Call) -> bool:
 
 
 def shows_text(call: Call) -> bool:
-    return _is((SHOWS,), call)
+    return _is(SHOWS, call)
 
 
 def checks(call: Call) -> bool:
@@ -113,13 +116,13 @@ def asserts(call: Call) -> bool:
 
 
 def declares_failure(call: Call) -> bool:
-    return _is((r"false|exit [1-9]\d*",), call)
+    return _is(FAILS, call)
 
 
 def _is(patterns: tuple[str, ...], call: Call) -> bool:
-    return _compiled(patterns).match(call.line) is not None
+    return compiled(patterns).match(call.line) is not None
 
 
 @cache
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+def compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"(?:{'|'.join(patterns)})(?=$|[ =])", re.DOTALL)

@@ -1,6 +1,7 @@
 """The five kinds of entry in the tables of tools.
 
 A pattern matches from the start of a trimmed line, and its named groups say what it found.
+It must take linear time, which `python -m bench.regexes` checks.
 """
 
 import re
@@ -51,7 +52,7 @@ class Format(ABC):
             return []
         matches = [
             {name: text for name, text in match.groupdict().items() if text is not None}
-            for match in self._regex.finditer(lines)
+            for match in self.regex.finditer(lines)
         ]
         return self.signals(matches[-1:] if self.last else matches) if matches else []
 
@@ -59,13 +60,13 @@ class Format(ABC):
     def signals(self, matches: list[dict[str, str]]) -> list[Signal]: ...
 
     @cached_property
-    def _regex(self) -> re.Pattern[str]:
+    def regex(self) -> re.Pattern[str]:
         return re.compile(rf"\n(?:{self.pattern})", re.MULTILINE)
 
     @cached_property
     def _literal(self) -> str:
         """Text that every match contains. Most patterns then need no compiling and no search."""
-        outline = re.sub(r"\\.|\[(?:\\.|[^\]\\])*+\]", "\0", self.pattern)
+        outline = re.sub(r"\\.|\[(?:\\.|[^\]\\])*+\]?", "\0", self.pattern)
         while "(" in outline:
             outline = re.sub(r"\([^()]*+\)", "\0", outline)
         if "|" in outline:

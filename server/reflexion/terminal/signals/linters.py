@@ -58,7 +58,7 @@ KNOWN = (
 )
 
 # `make check` and `cargo check` compile, so a diagnostic from them is the build's.
-COMPILES = r"\b(?:make|gradlew?|cargo) (?:.* )?check\b"
+COMPILES = r"\b(?:make|gradlew?|cargo) (?:.{0,200} )?check\b"
 
 GENERAL = (
     Lint("flake8", FLAKE8, unless="ruff"),

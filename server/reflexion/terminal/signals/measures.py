@@ -7,6 +7,7 @@ PERCENT = r"(?P<percent>100(?:\.0++)?|\d\d?+(?:\.\d++)?)"
 VALUE = rf"(?P<value>{NUMBER})"
 TIME = rf"{VALUE} ?(?P<unit>[nuµμm]?s(?:ecs?|econds)?)\b"
 RATE = r"(?P<unit>(?:ops?|req(?:uests)?|it|i|[kKMG]i?B)/s(?:ec)?)\b"
+GAP = r"[ :=|]{1,80}+"
 
 KNOWN_COVERAGE = (
     Coverage(
@@ -14,11 +15,11 @@ KNOWN_COVERAGE = (
     ),
     Coverage(
         "coverage.py",
-        rf"\|? ?\**TOTAL\**(?:[ |*]++\d++){{2,4}}[ |*]++{PERCENT}%[ |*]*+$",
+        rf"\|? ?\**+TOTAL(?:[ |*]++\d++){{2,4}}[ |*]++{PERCENT}%[ |*]*+$",
         when=DEVELOPING,
         last=True,
     ),
-    Coverage("coverage.py", rf"{PERCENT}$", when="coverage report .*format.total", last=True),
+    Coverage("coverage.py", rf"{PERCENT}$", when="coverage report .{0,200}format.total", last=True),
     Coverage("istanbul", rf"All files *+\| *+{PERCENT} *+\|", last=True),
     Coverage("istanbul", rf"Statements ++: {PERCENT}%", last=True),
     Coverage("node:test", rf"[#ℹ] all files *+\| *+{PERCENT}", last=True),
@@ -61,24 +62,25 @@ KNOWN_METRICS = (
     Metric("criterion", rf"(?P<name>\S++)[ \n]++time: ++\[[\d.]++ \S++ {VALUE} (?P<unit>\S?s) "),
     Metric("google benchmark", rf"(?P<name>\S++) ++{TIME} ++[\d.]++ [nmu]?s ++\d++"),
     Metric("benchmark.js", rf"(?P<name>.*) x {VALUE} (?P<unit>ops/sec)"),
-    Metric("vitest", rf"[·✓] (?P<name>.*?)  ++{VALUE}(?=(?: ++[\d.,]++){{7}} ++±)", unit="ops/s"),
+    Metric("vitest", rf"[·✓] (?P<name>.*?\S)  ++{VALUE}(?=(?: ++[\d.,]++){{7}} ++±)", unit="ops/s"),
     Metric(
-        "jmh", rf"(?P<name>\S++) .*(?:avgt|thrpt) ++(?:\d++ ++)?{VALUE} .*?(?P<unit>\w++/\w++)$"
+        "jmh",
+        rf"(?P<name>\S++) (?>.*?(?:avgt|thrpt) ++(?:\d++ ++)?{VALUE} ).*?\b(?P<unit>\w++/\w++)$",
     ),
     Metric("wrk", rf"(?P<name>Requests)(?:/sec| per second): ++{VALUE}", unit="req/s"),
-    Metric("perl", rf"(?P<name>\w++): .* wallclock secs .* @ {VALUE}/s", unit="ops/s"),
+    Metric("perl", rf"(?P<name>\w++): (?>.*? wallclock secs ).* @ {VALUE}/s", unit="ops/s"),
     Metric(
-        "ruby", rf"user ++system ++total ++real\n(?P<name>.+?)(?: ++[\d.]++){{3}} \( *+{VALUE}\)"
+        "ruby", rf"user ++system ++total ++real\n(?P<name>.*?\S)(?: ++[\d.]++){{3}} \( *+{VALUE}\)"
     ),
     Metric("time", rf"(?P<name>real)\s++(?:0m)?{VALUE}s?\nuser", unless="test|build|make"),
 )
 
 GENERAL_METRICS = (
-    Metric("timing", rf"(?P<name>[^\d\n].*?)[ :=|]++{VALUE} ?{RATE}", when=MEASURING),
+    Metric("timing", rf"(?P<name>[^\d\n].*?){GAP}{VALUE} ?{RATE}", when=MEASURING),
     Metric(
         "timing",
         r"(?!(?i:.*(?:finished|passed|failed|built|compiled|done|ran \d)))"
-        rf"(?P<name>\w.*?|\| .*?)[ :=|]++{TIME}",
+        rf"(?P<name>\w.*?|\| .*?){GAP}{TIME}",
         when=MEASURING,
         unless=r"test\b|build",
     ),

@@ -33,7 +33,8 @@ ECHOED = (
 # What a failing test printed is no result, even if it reads like one.
 CAPTURED = r"\n-++ Captured \w++ \w++ -++(?:\n(?![-_=]{3,}+ ).*+)*+(?P<end>(?<=\n)\Z)?"
 INLINE_PRINT = (
-    r"(?s)(?:python|node|ruby|perl|php) (?:-\S+ )*-[a-z]*[cerp] .*(?:print|log\(|puts|echo|read)"
+    r"(?s)(?:python|node|ruby|perl|php) (?>(?:-\S+ )*?-[a-z]*[cerp] )"
+    r".*(?:print|log\(|puts|echo|read)"
 )
 INLINE_CHECK = r"pytest|unittest|doctest|timeit|subprocess|child_process"
 
@@ -70,7 +71,7 @@ def _is_about_checking(call: Call) -> bool:
 
 
 def _trimmed(block: str) -> str:
-    """Short, trimmed lines. Their bounded length is what keeps every pattern's time linear."""
+    """Short, trimmed lines. A report in one long line of JSON gives a line for each field."""
     lines: list[str] = []
     for line in map(str.strip, block.split("\n")):
         if len(line) > LINE_CHARS and line.startswith(('[{"', '{"')):

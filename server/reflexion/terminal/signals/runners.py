@@ -13,7 +13,9 @@ KNOWN = (
         r"|xfailed|xpassed|warnings?|rerun),? )++|no tests ran )in [\d.]++(?:s| seconds)",
         unless="nextest",
     ),
-    Tests("pytest", r"\S+::\S.* (?:(?P<passed>PASSED)|(?P<failed>FAILED|ERROR)) +\[ *\d+%\]$"),
+    Tests(
+        "pytest", r"(?>\S+?::\S).* (?:(?P<passed>PASSED)|(?P<failed>FAILED|ERROR)) ++\[ *+\d++%\]$"
+    ),
     Tests("pytest", r"(?:\S+\.py )?(?P<marks>[.FEsxX]++) ++\[ *+\d++%\]$"),
     Tests("pytest", r"(?P<failed>FAILED|ERROR) \S+\.py::"),
     Tests(
@@ -169,7 +171,7 @@ GENERAL = (
     ),
     Tests(
         "tests",
-        r"(?i:(?P<tally>.*\b\d++ (?:tests?|specs?)\b.* \d++ fail.*))",
+        r"(?i:(?P<tally>(?>.*?\b\d++ (?:tests?|specs?)\b).* \d++ fail.*))",
         when=TESTING,
         last=True,
     ),

@@ -14,10 +14,11 @@ ARTEFACT = (
 )
 # These usually hold output too, but are source in a project that tracks them.
 OUTPUT_FOLDER = r"(?:^|/)(?:build|_build|dist|target|out|obj|coverage|logs?|tmp|test-results)/"
+SECRET_WORD = r"(?:secrets?|credentials?|service[-_]account)"
 SECRET = (
     r"(?i)(?:^|/)(?:\.env[^/]*|[^/]*\.env|\.dev\.vars|\.(?:netrc|npmrc|pypirc|pgpass|htpasswd)"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)|[^/]*\.(?:pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
-    r"|[^/]*(?:secrets?|credentials?|service[-_]account)(?:[^/]*\.(?:json|ya?ml|toml|ini|txt))?)$"
+    rf"|[^/]*{SECRET_WORD}|(?>[^/]*?{SECRET_WORD})[^/]*\.(?:json|ya?ml|toml|ini|txt))$"
     r"|(?:^|/)\.(?:ssh|aws|gnupg|kube|secrets)/"
 )
 TEST = (
