@@ -186,7 +186,8 @@ def test_a_lesson_that_spans_projects_shows_only_the_tokens_members(shop, vault,
     own = shop.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())["reflection"]
     members = [*vault.members, store.reflections.get(own["id"])]
     accept(store, "L002", RULE, members, is_global=True, project="shop")
-    for id in ("L002", "L"):
+    accept(store, "L003", "A rule of the shop's.", members, is_global=False, project="shop")
+    for id in ("L002", "L003"):
         story = shop.read(f"reflexion://reflections/{id}")
         assert [member["id"] for member in json.loads(story)["members"]] == [own["id"]]
         assert_tells_nothing(story, vault)
