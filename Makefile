@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
 .PHONY: demo test test-slow test-postgres lint fix docs freeze check bench bench-peers
 
-demo: $(INSTALLED) ## Watch a failure become a lesson
+demo: $(RUNNABLE) ## Watch a failure become a lesson
 	$(BIN)/reflexion demo
 
 test: $(INSTALLED) ## Run the tests; they need no key and no service
@@ -43,10 +44,16 @@ bench: $(INSTALLED) ## Time start-up, recall and the terminal; the first run bui
 bench-peers: $(INSTALLED) ## Time recall beside two other memories
 	$(BIN)/python -m bench.peers
 
-$(INSTALLED): pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint,bench,postgres]"
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(RUNNABLE): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
+
+$(INSTALLED): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint,bench,postgres]"
+	touch $(RUNNABLE) $@
 
 .cache/claude/claude:
 	tests/claude_code/install.sh .cache/claude

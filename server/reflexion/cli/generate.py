@@ -7,7 +7,7 @@ from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, grid, plain, print_json
 from reflexion.service.messages import ScopedRequest
 from reflexion.service.reflections.generate import GenerateRequest, generate, generate_pending
-from reflexion.service.reflections.reflect import Generated
+from reflexion.service.reflections.reflect import ANSWER_THE_PROMPT, Generated
 
 
 @click.command("generate")
@@ -26,6 +26,7 @@ from reflexion.service.reflections.reflect import Generated
 )
 @click.option("--cycle", type=int, help="Default: the task's, else the next.")
 @click.option("--analysis", help="The findings as XML or JSON, or - for stdin. No model is called.")
+@click.option("--lesson", help="Instead of --analysis: only its lesson.")
 @click.option("--pending", is_flag=True, help="Reflect on every failure that still waits.")
 @options.project
 @options.role
@@ -35,26 +36,34 @@ def generate_command(
     pending: bool,
     error: str | None,
     analysis: str | None,
+    lesson: str | None,
     previous_attempts: tuple[str, ...],
     **arguments: object,
 ) -> None:
     """Store a failure and reflect on it.
 
-    With no model and no --analysis, it prints the prompt to answer, and exits 3.
+    With no model, no --analysis and no --lesson, it prints the prompt to answer, and exits 3.
     """
+    if analysis is not None and lesson is not None:
+        raise click.UsageError("Give --analysis or --lesson, not both.")
     if pending:
         results = _pending(ScopedRequest.parse({"project": arguments["project"]}), as_json)
     else:
         error_is_elsewhere = arguments["failure_id"] or arguments["what_worked"] or analysis == "-"
         arguments |= {
             "error": error if error_is_elsewhere else options.piped_text(error),
-            "analysis": analysis and options.piped_text(analysis),
+            "analysis": {"lesson": lesson}
+            if lesson is not None
+            else analysis and options.piped_text(analysis),
             "previous_attempts": previous_attempts[0]
             if len(previous_attempts) == 1
             else previous_attempts,
         }
         results = [generate(options.open_workspace(), GenerateRequest.parse(arguments))]
-        emit(results[0], as_json, draw_generated)
+        if results[0].reflection or as_json:
+            emit(results[0], as_json, draw_generated)
+        else:
+            _draw_waiting(console(), results[0], with_prompt=not analysis)
     if any(result.status == "needs_analysis" for result in results):
         raise click.exceptions.Exit(options.HONEST_NO)
 
@@ -76,12 +85,14 @@ def note(text: str, task: str | None, as_json: bool, **arguments: object) -> Non
     emit(generate(options.open_workspace(), request), as_json, draw_generated)
 
 
+def reflecting_command(failure_id: str, answer: str = '--lesson "..."') -> str:
+    return f"reflexion generate --failure-id {failure_id} {answer}"
+
+
 def draw_generated(out: Console, result: Generated) -> None:
     reflection = result.reflection
     if reflection is None:
-        out.print(plain(result.prompt), soft_wrap=True)
-        out.print(plain(f"\nSaved {result.failure_id}, which needs an analysis:", "bold"))
-        out.print(f"  reflexion generate --failure-id {result.failure_id} --analysis - < reply.xml")
+        _draw_waiting(out, result, with_prompt=True)
         return
     status = result.status.replace("_", " ").capitalize() + " from the cache" * result.cached
     out.print(plain(f"{status}: {reflection.id}", "bold"))
@@ -101,13 +112,26 @@ def draw_generated(out: Console, result: Generated) -> None:
     )
 
 
+def _draw_waiting(out: Console, result: Generated, *, with_prompt: bool) -> None:
+    if with_prompt:
+        out.print(plain(f"{result.prompt}\n"), soft_wrap=True)
+    for note in result.notes:
+        if note != ANSWER_THE_PROMPT:
+            out.print(plain(note), soft_wrap=True)
+    out.print(plain(f"Saved {result.failure_id}, which needs an analysis. Give one of:", "bold"))
+    for answer in ('--lesson "..."', "--analysis - < reply.xml"):
+        out.print(f"  {reflecting_command(str(result.failure_id), answer)}", soft_wrap=True)
+
+
 def _pending(request: ScopedRequest, as_json: bool) -> list[Generated]:
-    out, results = console(), []
+    out, results, last = console(), [], ""
     for result in generate_pending(options.open_workspace(), request):
         results.append(result)
         if not as_json:
             said = result.reflection.lesson if result.reflection else result.notes[0]
-            out.print(plain(f"{result.failure_id}  {result.status}  {said}"))
+            news, last = said if said != last else "", said
+            line = f"{result.failure_id}  {result.status}  {news}"
+            out.print(plain(line.rstrip()), soft_wrap=True)
     if as_json:
         print_json([result.model_dump(mode="json") for result in results])
     elif not results:

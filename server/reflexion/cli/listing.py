@@ -12,6 +12,7 @@ from reflexion.cli.output import (
     plain,
     when,
 )
+from reflexion.service.budget import clip
 from reflexion.service.upkeep.stories import (
     Listed,
     ListRequest,
@@ -59,9 +60,10 @@ def _draw_list(out: Console, listed: Listed) -> None:
     if listed.reflections:
         draw_reflections(out, listed.reflections)
     elif listed.failures:
-        table = columns("id", "when", "error", stretch="error")
+        table = columns("id", "when", "failure", stretch="failure")
         for each in listed.failures:
-            table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(focus(each.error)))
+            told = filter(None, [each.command and clip(each.command, 24), focus(each.error)])
+            table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(": ".join(told)))
         out.print(table)
     else:
         out.print("Nothing to list. `--scope all` looks in every project.")

@@ -48,7 +48,7 @@ def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = Fal
         out.print(plain(lesson, "bold"), soft_wrap=True)
         out.print(Text.assemble(plain(f"  {', '.join(facts)}, ", "dim"), state), soft_wrap=True)
     for title, items in (
-        ("Try", recalled.suggested_approaches),
+        ("Try", [s for s in recalled.suggested_approaches if s not in recalled.applicable_lessons]),
         ("Avoid", recalled.approaches_to_avoid),
     ):
         if items:

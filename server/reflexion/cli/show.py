@@ -69,7 +69,8 @@ def _draw_reflection(out: Console, reflection: Reflection, story: Story) -> None
     out.print(plain(reflection.lesson, "bold"))
     record = (
         f"seen {counted(reflection.occurrences, 'time')}, "
-        f"shown {counted(story.times_shown, 'time')}, helped {counted(story.times_helped, 'time')}"
+        f"shown for the same error {counted(story.times_shown, 'time')}, "
+        f"helped {counted(story.times_helped, 'time')}"
     )
     ties = [link for link in story.links if link.type in (LinkType.SUPERSEDES, LinkType.SUPPORTS)]
     out.print(

@@ -18,6 +18,9 @@ from reflexion.service.evidence.history import History, HistoryRequest, history
 from reflexion.service.evidence.shells import Shells, command_line, detect_shells
 from reflexion.service.workspace import Workspace
 
+PATIENCE_MS = 600_000
+"""Longer than the tool's default, since a person can watch a command and interrupt it."""
+
 DEMO_TESTS = """\
 import unittest
 from stock import restock
@@ -47,7 +50,7 @@ def detect(as_json: bool) -> None:
 )
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.option("--cwd", help="Default: this folder.")
-@click.option("--timeout-ms", type=int, help="Default: 30000.")
+@click.option("--timeout-ms", type=int, default=PATIENCE_MS, show_default=True)
 @click.option("--shell", help="bash, zsh, fish, pwsh or a path. Default: yours.")
 @click.option("--task-id", help="Ties the commands of one task together.")
 @options.project
@@ -55,6 +58,9 @@ def detect(as_json: bool) -> None:
 @options.as_json
 def exec_command(command: tuple[str, ...], as_json: bool, **arguments: object) -> None:
     """Run COMMAND and exit as it did. A failure is stored, and shown its lessons."""
+    if command == ("-h",):  # Elsewhere it is the command's own, as in `df -h`.
+        click.echo(click.get_current_context().get_help())
+        return
     line = command[0] if len(command) == 1 else shlex.join(command)
     workspace, request = options.open_workspace(), ExecRequest.parse(arguments | {"command": line})
     options.treat_termination_as_interrupt()

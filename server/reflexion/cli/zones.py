@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from rich.console import Console
 from rich.text import Text
 
+from reflexion.cli.generate import reflecting_command
 from reflexion.cli.output import bar, counted, grid, plain
 from reflexion.service.evidence.commands import (
     ExecRequest,
@@ -79,7 +80,7 @@ def _draw_summary(
     out: Console, workspace: Workspace, request: ExecRequest, result: Executed
 ) -> None:
     ending = "timed out" if result.timed_out else f"exit {result.exit_code}"
-    cycles = []
+    recalled, cycles = len(result.matches), []
     if result.cycle is not None:
         project = workspace.project(request.project, folder=working_folder(workspace, request.cwd))
         cycles = history(workspace, HistoryRequest(project=project.name, cycle=result.cycle)).cycles
@@ -89,10 +90,13 @@ def _draw_summary(
             ("Signals", ", ".join(map(_describe_signal, result.signals))),
             *((f"Cycle {cycle.cycle}", describe_cycle(cycle)) for cycle in cycles),
             ("Failure", result.failure_id),
-            *(("Lesson", plain(lesson, "bold")) for lesson in result.lessons),
+            *(("Lesson", plain(lesson, "bold")) for lesson in result.lessons[:recalled]),
+            *(("Last fix", fix) for fix in result.lessons[recalled:]),
             *(("Note", note) for note in result.notes),
         )
     )
+    if result.fixed and not result.verified:
+        out.print(f"\n  {reflecting_command(result.fixed)}", soft_wrap=True)
 
 
 def _describe_signal(signal: Mapping[str, object]) -> str:

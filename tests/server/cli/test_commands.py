@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 
@@ -23,6 +24,18 @@ def test_generate_with_no_model_exits_3_and_takes_the_answer_on_stdin():
     )
 
 
+def test_an_analysis_with_no_lesson_is_told_so_and_not_given_the_prompt_again():
+    asked = ("generate", "--task", TASK, "--error", ERROR)
+    printed = cli(*asked, "--analysis", "Use the price.", exit_code=3).stdout
+    assert printed.startswith("`analysis` has no complete <lesson>")
+    assert "`failureId`" not in printed
+
+
+def test_a_query_of_a_project_that_is_misspelt_says_that_it_is_empty(stored):
+    assert "shopp has no reflection" in cli("query", ERROR, "--project", "shopp").stdout
+    assert "Note" not in cli("query", "the GPU driver crashed").stdout
+
+
 def test_generate_pending_needs_a_model_and_then_clears_the_backlog(request):
     cli("generate", "--task", TASK, "--error", ERROR, exit_code=3)
     assert "ANTHROPIC_API_KEY" in cli("generate", "--pending", exit_code=3).stdout
@@ -36,6 +49,8 @@ def test_generate_pending_needs_a_model_and_then_clears_the_backlog(request):
     [
         (["generate", "--task", TASK], 2, "`error` is required"),
         (["query", "x", "--top-k", "51"], 2, "50"),
+        (["generate", "--lesson", "a", "--analysis", "b"], 2, "not both"),
+        (["qurey"], 2, "Did you mean 'query'?"),
         (["query"], 2, "`query` is required"),
         (["show", "r_nothing"], 1, "reflexion list"),
         (["terminal", "exec", "--cwd", "nowhere", "true"], 2, "nowhere"),
@@ -130,6 +145,22 @@ class TestTerminal:
 
     def test_exec_takes_a_command_as_separate_words(self):
         assert cli_json("terminal", "exec", "echo", "-n", "a  b")["stdout"] == "a  b"
+
+    def test_a_fix_ends_with_the_command_that_reflects_on_it(self, project):
+        (project / "run.sh").write_text("echo 'Error: no price'; exit 2")
+        cli("terminal", "exec", "sh run.sh", exit_code=2)
+        (project / "run.sh").write_text("true")
+        *_, last = cli("terminal", "exec", "sh run.sh").stdout.splitlines()
+        _, *words = shlex.split(last.replace("...", LESSON))
+        assert cli_json(*words)["reflection"]["lesson"] == LESSON
+
+    def test_a_time_out_names_its_flag(self):
+        printed = cli("terminal", "exec", "sleep 30", "--timeout-ms", 50, exit_code=124).stdout
+        assert "--timeout-ms" in printed
+
+    def test_h_alone_asks_for_help(self, store):
+        assert "Usage:" in cli("terminal", "exec", "-h").stdout
+        assert store.runs.count() == 0
 
     def test_history_gives_each_commands_heat_and_each_cycles_summary(self):
         cli("terminal", "exec", "exit 2", exit_code=2)

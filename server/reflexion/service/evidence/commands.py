@@ -47,6 +47,7 @@ class Executed(Result):
     failure_id: str | None = None
     lessons: list[str] = Field([], description="What applies to this failure, then its last fix.")
     matches: list[Match] = Field([], description="The reflections behind `lessons`.")
+    fixed: str | None = Field(None, description="The failure whose fix this pass proved.")
     verified: list[str] = Field([], description="The reflections that this pass verified.")
 
 
@@ -141,6 +142,8 @@ def _without_own_secrets() -> dict[str, str]:
 
 
 def _result(execution: Execution, learned: Learned | None, notes: list[str]) -> Executed:
+    if execution.timed_out:
+        notes = ["It was ended at its time-out. `timeoutMs` (--timeout-ms) raises that.", *notes]
     result = Executed(
         stdout=execution.stdout,
         stderr=execution.stderr,
@@ -165,6 +168,7 @@ def _result(execution: Execution, learned: Learned | None, notes: list[str]) -> 
             "failure_id": learned.failure and learned.failure.id,
             "lessons": lessons,
             "matches": recalled.matches if recalled else [],
+            "fixed": resolution.failure_id if resolution and resolution.fix else None,
             "verified": resolution.verified if resolution else [],
             "notes": [*notes, resolution.summary()] if resolution else notes,
         }

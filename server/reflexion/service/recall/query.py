@@ -30,7 +30,15 @@ def query(workspace: Workspace, request: QueryRequest) -> Recalled:
     project = workspace.project(request.project)
     if not project.settings.enabled:
         return Recalled(notes=[SWITCHED_OFF])
-    return recall(workspace.store, project, request)
+    store = workspace.store
+    recalled = recall(store, project, request)
+    is_named = request.project and request.scope == "project" and not project.is_confined
+    if is_named and not (
+        recalled.matches or store.reflections.count_up_to(1, project=project.name)
+    ):
+        note = f"The project {project.name} has no reflection. Check its name, or widen `scope`."
+        return recalled.model_copy(update={"notes": [*recalled.notes, note]})
+    return recalled
 
 
 def recall(store: Store, project: Project, request: QueryRequest, *, wait: bool = True) -> Recalled:

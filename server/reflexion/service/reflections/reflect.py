@@ -23,6 +23,9 @@ from reflexion_store.search import is_generic
 
 CALLER = "caller"
 EARLIER_LESSONS = 3
+ANSWER_THE_PROMPT = (
+    "The failure is saved. Answer `prompt`; call again with `failureId` and `analysis`."
+)
 
 Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
 
@@ -160,12 +163,9 @@ class Reflector:
         )
 
     def _needs_analysis(self, failure: Failure, reason: str) -> Generated:
-        advice = (
-            "The failure is saved. Answer `prompt`; call again with `failureId` and `analysis`."
-        )
         return Generated(
             status="needs_analysis",
             failure_id=failure.id,
             prompt=self._prompt(failure),
-            notes=[reason, advice, *self.project.notes, *self.intake.notes],
+            notes=[reason, ANSWER_THE_PROMPT, *self.project.notes, *self.intake.notes],
         )

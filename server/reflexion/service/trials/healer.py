@@ -33,7 +33,7 @@ BLOCK_LENGTH = 2800
 ACCOUNT_LENGTH = 300
 
 NO_REFLECTION = (
-    "A failure got no reflection, so the fixer was told only what was tried and how it failed. "
+    "A failure got no reflection, so the fixer was not told why it happened. "
     "Reflections need ANTHROPIC_API_KEY, or REFLEXION_BACKEND=claude-cli."
 )
 
