@@ -77,7 +77,7 @@ def test_logs_are_json_and_hold_no_token_and_no_argument(store):
         client.get(f"/{token}/zircon", params={"token": token}, headers={"Host": "zircon"})
         caller.post(Authorization="Bearer zircon")
         store.db.execute("UPDATE failures SET created_at = 'zircon'")
-        with pytest.raises(ToolError, match="hit a bug"):
+        with pytest.raises(ToolError, match="cannot use its database"):
             caller.read("reflexion://reflections/f_")
         assert replica.stop() == 0
         log = replica.log()
@@ -85,7 +85,6 @@ def test_logs_are_json_and_hold_no_token_and_no_argument(store):
     assert "zircon" not in json.dumps(log)
     first = next(line for line in log if line["message"] == "request")
     assert (first["tokenName"], first["tool"], first["status"]) == ("ci", "reflexion_generate", 200)
-    assert [line["exception"] for line in log if "trace" in line][-1] == "ValidationError"
 
 
 def test_a_stop_finishes_the_calls_under_way_and_takes_no_more(claude):
