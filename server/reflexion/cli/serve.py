@@ -2,6 +2,7 @@
 
 import gc
 from contextlib import closing
+from pathlib import Path
 
 import click
 from click.core import ParameterSource
@@ -10,6 +11,11 @@ from reflexion.service.workspace import Workspace
 
 
 @click.command(context_settings={"show_default": True})
+@click.option(
+    "--cwd",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder to work in, whose project is served. Default: this one.",
+)
 @click.option("--http", is_flag=True, help="Serve Streamable HTTP at /mcp, to holders of a token.")
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @click.option("--port", default=8765, type=click.IntRange(0, 65535), help="0 takes a free one.")
@@ -38,6 +44,7 @@ from reflexion.service.workspace import Workspace
     help="The largest request.",
 )
 def serve(
+    cwd: Path | None,
     http: bool,
     host: str,
     port: int,
@@ -54,8 +61,10 @@ def serve(
 
         gc.freeze()
         gc.enable()
-        stdio.serve(Workspace())
+        stdio.serve(Workspace(cwd=cwd))
 
+    if cwd:
+        raise click.UsageError("Over HTTP there is no folder. Leave --cwd out.")
     from reflexion.mcp.http import serving
     from reflexion.mcp.http.app import Policy
     from reflexion.mcp.http.hosts import public_names
@@ -71,5 +80,6 @@ def serve(
 
 def _refuse_http_options(context: click.Context) -> None:
     for option in context.command.params:
-        if context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE:
+        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if is_given and option.name != "cwd":
             raise click.UsageError(f"{option.opts[0]} is for HTTP. Add --http.")

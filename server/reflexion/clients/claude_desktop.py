@@ -18,7 +18,9 @@ PLACES = ("REFLEXION_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "HF_HOME")
 def install() -> list[Edit]:
     """Whatever the user added to our entry, such as a key in `env`, stays."""
     config = JsonFile(config_file())
-    config.section("mcpServers", NAME, kind=dict).update(launch("serve"))
+    # The app's own working folder is undefined, and would pass for a project. A home is none.
+    serve = launch("serve", "--cwd", str(Path.home()))
+    config.section("mcpServers", NAME, kind=dict).update(serve)
     for name in PLACES:
         if place := os.environ.get(name):
             absolute = place if "://" in place else str(Path(place).expanduser().absolute())

@@ -9,10 +9,10 @@ from reflexion.clients.edits import Json
 PATIENCE_S = 20
 
 
-def launch(subcommand: str) -> Json:
+def launch(*arguments: str) -> Json:
     """The arguments are a list, so no shell reads them and a space in a path needs no quotes."""
     # Without -P, a project's own `click.py` or `reflexion/` would be imported in place of ours.
-    return {"command": sys.executable, "args": ["-P", "-m", "reflexion", subcommand]}
+    return {"command": sys.executable, "args": ["-P", "-m", "reflexion", *arguments]}
 
 
 def fault_of(server: Json) -> str | None:
@@ -20,7 +20,8 @@ def fault_of(server: Json) -> str | None:
     command, args = str(server.get("command")), server.get("args")
     if not shutil.which(command):
         return f"{command} does not exist"
-    if args != launch("serve")["args"]:
+    ours = launch("serve")["args"]
+    if not isinstance(args, list) or args[: len(ours)] != ours:
         return None  # Someone's own way of starting it is not ours to run.
     try:
         trial = [command, *launch("--version")["args"]]

@@ -114,10 +114,11 @@ def test_the_commands_run_from_a_folder_with_a_space_and_on_a_bare_path(
         json.loads(file.read_text())["mcpServers"]["reflexion"]
         for file in (plugin / ".mcp.json", claude_desktop.config_file())
     )
-    assert (code["command"], code["args"]) == (desktop["command"], desktop["args"])
+    assert (code["command"], code["args"]) == (desktop["command"], desktop["args"][:4])
     monkeypatch.delenv("REFLEXION_DB")
     server = start_server(command=[desktop["command"], *desktop["args"]], **desktop["env"])
-    assert server.call("reflexion_stats")["totalFailures"] == 1
+    stats = server.call("reflexion_stats")
+    assert (stats["project"], stats["totalFailures"]) == (None, 1)  # Wherever it was started.
     assert "reflexion_hook" not in server.tools()
 
     cli("uninstall", "claude-code")
