@@ -23,16 +23,11 @@ from reflexion.service.messages import MAX_TEXT_BYTES, Arguments, Result, Scoped
 from reflexion.service.tabs.overview import overview
 from reflexion.service.tabs.pages import PageRequest
 from reflexion.service.tabs.patterns import PatternsRequest, PatternsTab, patterns_tab
-from reflexion.service.tabs.reflections import (
-    ReflectionsRequest,
-    loss,
-    pending_tab,
-    reflections_tab,
-)
+from reflexion.service.tabs.reflections import ReflectionsRequest, pending_tab, reflections_tab
 from reflexion.service.tabs.success import success_tab
 from reflexion.service.tabs.work import AttemptsRequest, TaskRequest, attempts_tab, task_tab
 from reflexion.service.upkeep.editing import EditRequest, edit
-from reflexion.service.upkeep.forgetting import ForgetRequest, forget
+from reflexion.service.upkeep.forgetting import ForgetRequest, forget, loss
 from reflexion.service.upkeep.stories import ShowRequest, show
 from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, ReflexionError

@@ -3,8 +3,7 @@
 from mcp.types import Resource, ResourceTemplate, TextResourceContents
 
 from reflexion.service.lessons.playbook import PlaybookRequest, playbook
-from reflexion.service.recall.advice import readable_members
-from reflexion.service.upkeep.stories import ShowRequest, Story, show
+from reflexion.service.upkeep.stories import ShowRequest, readable_story
 from reflexion.service.workspace import Workspace
 from reflexion_store import NotFound
 
@@ -28,17 +27,6 @@ def read(workspace: Workspace, uri: str) -> TextResourceContents:
         return TextResourceContents(uri=uri, text=text, mime_type=PLAYBOOK.mime_type)
     folder, _, record_id = uri.rpartition("/")
     if f"{folder}/{{id}}" == REFLECTION.uri_template:
-        text = _story(workspace, ShowRequest.parse({"id": record_id})).model_dump_json()
+        text = readable_story(workspace, ShowRequest.parse({"id": record_id})).model_dump_json()
         return TextResourceContents(uri=uri, text=text, mime_type=REFLECTION.mime_type)
     raise NotFound(f"No such resource. Use {PLAYBOOK.uri} or {REFLECTION.uri_template}.")
-
-
-def _story(workspace: Workspace, request: ShowRequest) -> Story:
-    """A global lesson is any project's to read, though its members are not."""
-    store, project = workspace.store, workspace.project()
-    lesson = store.lessons.get(request.id)
-    if not (lesson and lesson.is_global):
-        story = show(workspace, request)
-        if not (lesson := story.lesson):
-            return story
-    return Story(lesson=project.view_of(lesson), members=readable_members(store, project, lesson))

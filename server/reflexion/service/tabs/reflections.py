@@ -4,7 +4,6 @@ from reflexion.service.messages import FilledText, Label
 from reflexion.service.recall.query import query
 from reflexion.service.recall.request import QueryRequest
 from reflexion.service.tabs.pages import PAGE_SIZE, Page, PageRequest
-from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
 from reflexion.service.upkeep.stories import ListRequest, list_records
 from reflexion.service.workspace import Workspace
 from reflexion_store.records import Failure, Lesson, Reflection, RootCause, State
@@ -46,23 +45,6 @@ def pending_tab(workspace: Workspace, request: PageRequest) -> PendingTab:
     wanted = ListRequest(**request.model_dump(), limit=PAGE_SIZE, pending=True)
     listed = list_records(workspace, wanted)
     return PendingTab(total=listed.total, failures=listed.failures)
-
-
-def loss(workspace: Workspace, request: ForgetRequest) -> Forgotten:
-    """What forgetting this would remove."""
-
-    def decline(preview: Forgotten) -> None:
-        raise _Declined(preview)
-
-    try:
-        return forget(workspace, request, decline)
-    except _Declined as declined:
-        return declined.preview
-
-
-class _Declined(Exception):
-    def __init__(self, preview: Forgotten) -> None:
-        self.preview = preview
 
 
 def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str]) -> ReflectionsTab:

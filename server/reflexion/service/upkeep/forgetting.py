@@ -48,6 +48,11 @@ def forget(
     return forgotten.model_copy(update={"notes": [*forgotten.notes, *filter(None, [leftovers])]})
 
 
+def loss(workspace: Workspace, request: ForgetRequest) -> Forgotten:
+    """What forgetting this would remove."""
+    return _preview(workspace.store, find_subject(workspace, request.id, request.project))
+
+
 def _removal_of(store: Store, subject: Reflection | Failure) -> Removal:
     ids = {subject.id}
     seed = Removal(failures=ids) if isinstance(subject, Failure) else Removal(reflections=ids)

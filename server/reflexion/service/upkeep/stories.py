@@ -4,6 +4,7 @@ from pydantic import Field
 
 from reflexion.service.membership import members_of
 from reflexion.service.messages import Label, Request, Result, ScopedRequest
+from reflexion.service.recall.advice import readable_members
 from reflexion.service.upkeep.subjects import find_subject
 from reflexion.service.views import LinkView, ReflectionView
 from reflexion.service.workspace import Workspace
@@ -84,6 +85,17 @@ def show(workspace: Workspace, request: ShowRequest) -> Story:
     failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
     others = [each for each in occurrences if not each.failure_id]
     return _story(store, subject, failures[::-1]).model_copy(update={"other_sources": others})
+
+
+def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
+    """For an agent. A global lesson is any project's to read, though its members are not."""
+    store, project = workspace.store, workspace.project()
+    lesson = store.lessons.get(request.id)
+    if not (lesson and lesson.is_global):
+        story = show(workspace, request)
+        if not (lesson := story.lesson):
+            return story
+    return Story(lesson=project.view_of(lesson), members=readable_members(store, project, lesson))
 
 
 def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:

@@ -110,7 +110,7 @@ const reflectionRow = (reflection, relevance, { project }) =>
         chip(reflection.outcome === "success" ? "From a success" : words(reflection.rootCause)),
         reflection.role,
         !project && reflection.project,
-        reflection.occurrences > 1 && `drawn ${reflection.occurrences} times`,
+        reflection.occurrences > 1 && `seen ${reflection.occurrences} times`,
         time(reflection.createdAt),
       ),
     ),
