@@ -1,0 +1,113 @@
+"""Every regular expression in the three packages, and how it is applied."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from reflexion.terminal.commands import programs
+from reflexion.terminal.signals import builds, linters, reading
+from reflexion_store import redaction
+from reflexion_store.search import masks
+
+ROOT = Path(__file__).resolve().parents[2]
+ANCHORED = ("match", "fullmatch")
+FUNCTIONS = (*ANCHORED, "compile", "search", "finditer", "findall", "split", "sub", "subn")
+FLAG = re.compile(r"\bre\.([A-Z]+)\b")
+
+
+class Regex(NamedTuple):
+    module: str
+    pattern: re.Pattern[Any]
+    method: str
+    """`match`, `fullmatch`, or `search` for whatever tries every position."""
+
+
+def every_regex() -> list[Regex]:
+    trees = {
+        ".".join(file.relative_to(ROOT / top).with_suffix("").parts): ast.parse(file.read_bytes())
+        for top in ("server", "prompts", "store")
+        for file in sorted((ROOT / top).rglob("*.py"))
+    }
+    found = list(_in_tables())
+    with_tables = {regex.module for regex in found}
+    everywhere = _methods_called(*trees.values())
+    for module, tree in trees.items():
+        # A private name is another pattern in each module.
+        own = {name: used for name, used in _methods_called(tree).items() if name[0] == "_"}
+        found += _in_source(module, tree, everywhere | own, has_table=module in with_tables)
+    return list({regex[1:]: regex for regex in found}.values())
+
+
+def _in_tables() -> Iterator[Regex]:
+    """Those that a loop compiles."""
+    formats = [entry for family in reading.FAMILIES for table in family for entry in table]
+    for entry in (*formats, builds.MAKE_STOPPED, linters.DIAGNOSTICS):
+        conditions = filter(None, (entry.when, entry.unless, entry.needs))
+        for pattern in (entry.regex, *(re.compile(each, re.MULTILINE) for each in conditions)):
+            yield Regex(type(entry).__module__, pattern, "search")
+    for name, patterns in vars(programs).items():
+        if name.isupper() and isinstance(patterns, tuple):
+            yield Regex(programs.__name__, programs.compiled(patterns), "match")
+    for _, shape in (*redaction.SHAPES, redaction.ASSIGNMENT):
+        yield Regex(redaction.__name__, re.compile(shape), "search")
+    for clue, group in masks.MASKS:
+        for pattern in (clue, *(pattern for pattern, _ in group)):
+            yield Regex(masks.__name__, pattern, "search")
+
+
+def _in_source(
+    module: str, tree: ast.Module, methods: dict[str, set[str]], *, has_table: bool
+) -> Iterator[Regex]:
+    assigned = {
+        ast.unparse(node.targets[0]): node.value
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign)
+    }
+    names = {value: name for name, value in assigned.items()}
+    for call in ast.walk(tree):
+        if not isinstance(call, ast.Call):
+            continue
+        owner, _, function = ast.unparse(call.func).partition(".")
+        if owner != "re" or function not in FUNCTIONS:
+            continue
+        scope = vars(import_module(module))
+        source = _value(call.args[0], scope) or _sketch(call.args[0], scope, assigned)
+        if source is None and has_table:
+            continue
+        if source is None:
+            raise LookupError(f"Cannot read {module}:{call.lineno}. Add it to `_in_tables`.")
+        flags = sum({re.RegexFlag[name] for name in FLAG.findall(ast.unparse(call))})
+        used = methods.get(names.get(call, "")) if function == "compile" else {function}
+        for method in used or ["search"]:
+            yield Regex(
+                module, re.compile(source, flags), method if method in ANCHORED else "search"
+            )
+
+
+def _methods_called(*trees: ast.Module) -> dict[str, set[str]]:
+    """On each name."""
+    methods = defaultdict(set)
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            methods[node.value.id].add(node.attr)
+    return methods
+
+
+def _value(node: ast.expr, scope: dict[str, Any]) -> Any:
+    """None if it depends on a function's variables."""
+    with suppress(NameError):
+        return eval(ast.unparse(node), scope)
+    return None
+
+
+def _sketch(node: ast.expr, scope: dict[str, Any], assigned: dict[str, ast.expr]) -> str | None:
+    """An f-string, with a word for each part that is only known when it runs."""
+    node = assigned.get(ast.unparse(node), node)
+    if not isinstance(node, ast.JoinedStr):
+        return None
+    return "".join(_value(ast.JoinedStr([part]), scope) or "word" for part in node.values)
