@@ -26,8 +26,10 @@ from reflexion_store.redaction import redact
 from reflexion_store.search import signature
 
 SMALL, LARGE = 250_000, 2_000_000
-HEATS = ((2_000, 20), (12_000, 4), (60_000, 1))
+PATTERN_HEATS = ((2_000, 20), (12_000, 4), (60_000, 1))
 """A length, and how many of the lines that are slowest at it go on to the next."""
+PARSER_HEATS = ((12_000, 20), (150_000, 1))
+"""Longer, since a parser may give up on some lines at a length that it reads others past."""
 MOST_GROWTH = 3
 """In time per character, from SMALL to LARGE. Linear is 1, and quadratic 8."""
 PATIENCE_S_PER_CHAR = 15e-6
@@ -35,6 +37,7 @@ TICK_S = 0.004
 SHOWN = 8
 
 Reader = Callable[[str], object]
+Heats = Iterable[tuple[int, int]]
 
 # Trouble for the code between the patterns: nesting, wide tables, and accents to be sorted.
 STRUCTURES = [
@@ -100,8 +103,8 @@ def seconds(read: Reader, line: Line, length: int, clock: Callable[[], float]) -
     return elapsed
 
 
-def worst_of(name: str, read: Reader, lines: Iterable[Line]) -> Worst:
-    for length, places in HEATS:
+def worst_of(name: str, read: Reader, lines: Iterable[Line], heats: Heats) -> Worst:
+    for length, places in heats:
         times = {}
         for line in lines:
             # The CPU's clock may tick only every few milliseconds, which is too coarse for this.
@@ -139,7 +142,7 @@ def _of_parsers(patterns: list[Worst]) -> Iterator[Worst]:
         if lines := [each.line for each in patterns if modules in each.name.split()[0]]:
             # Parsers clip long lines, which many short ones get around.
             short = [Line("", f"{line.text(250)}\n") for line in lines]
-            yield worst_of(name, read, dict.fromkeys([*lines, *short, *STRUCTURES]))
+            yield worst_of(name, read, dict.fromkeys([*lines, *short, *STRUCTURES]), PARSER_HEATS)
 
 
 def _report(what: str, results: list[Worst]) -> Target:
@@ -174,6 +177,7 @@ def main() -> int:
             f"{regex.module} {regex.pattern.pattern[:70]!r}",
             partial(_apply, regex),
             hostile_lines(regex.pattern),
+            PATTERN_HEATS,
         )
         for regex in every_regex()
         if only in regex.module

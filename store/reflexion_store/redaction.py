@@ -23,6 +23,8 @@ _LABEL = (
 _VALUE = r"""(?P<secret>\\?"[^"\n]{1,500}"|'[^'\n]{1,500}'|["']?[^\s"'`]+)"""
 # A label before one of these is no match at all, so that the labels inside it are still seen.
 _CODE = r"[{<]|\$[{(]|[a-z_.]{1,80}+[(\[]|(?-i:self|this|os|process|config|settings|args)\."
+# After a program in group 1. They end where it is named again, so no text is read twice over.
+_OPTIONS = r"(?:(?!\b\1\b).){0,300}?"
 _LINE_BREAK = r"(?:\s|\\[rn])"
 _BASE64 = "[A-Za-z0-9+/=]"
 
@@ -72,9 +74,12 @@ SHAPES = [
         "key=|sig=|signature=",
         r"""[?&](?:key|sig|[\w-]{0,9}[Ss]ignature)=(?P<secret>[^\s&"']{8,})""",
     ),
-    ("curl ", r"""curl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])[^\s:]{1,100}:(?P<secret>[^\s"']+)"""),
-    ("mysql|mariadb", rf"\b(?:mysql|mysqldump|mariadb)\b[^\n]{{0,300}}? -p{_VALUE}"),
-    ("sshpass|docker login", rf"\b(?:sshpass|docker login)\b[^\n]{{0,300}}? -p ?{_VALUE}"),
+    (
+        "curl ",
+        rf"""\b(curl)\b{_OPTIONS} (?:-u ?|--user[ =])[^\s:]{{1,100}}+:(?P<secret>[^\s"']+)""",
+    ),
+    ("mysql|mariadb", rf"\b(mysql|mysqldump|mariadb)\b{_OPTIONS} -p{_VALUE}"),
+    ("sshpass|docker login", rf"\b(sshpass|docker login)\b{_OPTIONS} -p ?{_VALUE}"),
     (
         "--",
         r"--(?:[a-z]{1,20}-){0,3}(?:password|passphrase|token|secret|api-?key) "

@@ -34,6 +34,8 @@ LABELLED = [
     "deploy --api-key={}",
     "curl -s -u ann:{} localhost",
     "mysql -u root -p{} shop",
+    "mysql -h mysql.internal -p{} shop",
+    "curl -A curl/8 -u ann:{} localhost",
     "Cookie: session={}",
     "x-api-key: {}",
     "key sk-ant-api03-{}",

@@ -145,6 +145,15 @@ def test_many_options_of_make_are_not_tried_in_every_combination():
     assert read_signals(f"make{' -j' * 100} docs", "", 0) == []
 
 
+@pytest.mark.parametrize("look", ["ls;", "$(ls)"])
+def test_a_command_too_long_to_read_can_change_something(look):
+    assert can_change(f"ls {look * 3000} $(rm x)")
+
+
+def test_the_unread_end_of_a_command_is_part_of_its_check():
+    assert check_of(f"{'a;' * 3000} b") != check_of(f"{'a;' * 3000} c")
+
+
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from([*"|&;()<>'\"`\\\n #$", "ls", "sh -c ", "env ", "<<a", "x"])))
 def test_any_text_is_judged_consistently(pieces):

@@ -56,7 +56,7 @@ class Row(Arguments):
     @field_validator("cycle", "exit_code", mode="before")
     @classmethod
     def _as_a_spreadsheet_shows_it(cls, value: object) -> object:
-        if isinstance(value, str) and re.fullmatch(r"\d{1,3}(?:[,.' \xa0\u202f]\d{3})+", value):
+        if isinstance(value, str) and re.fullmatch(r"\d{1,3}(?:[,.' \xa0\u202f]\d{3})++", value):
             return re.sub(r"\D", "", value)
         return value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
-from reflexion.terminal.commands.syntax import Part, split, unquote
+from reflexion.terminal.commands.syntax import MOST_PARTS, PIPES, Part, split, unquote
 
 DEEPEST = 4
 END_CHARS = 300
@@ -59,7 +60,7 @@ class Call:
 
     @property
     def piped(self) -> bool:
-        return self.operator in ("|", "|&")
+        return self.operator in PIPES
 
     @property
     def line(self) -> str:
@@ -70,7 +71,9 @@ class Call:
 
 def calls_of(command: str) -> list[Call]:
     """Every call in order, those inside `sh -c` and `$(...)` included."""
-    return list(_calls(command, DEEPEST))
+    calls = _calls(command, DEEPEST)
+    read = list(islice(calls, MOST_PARTS))
+    return [*read, Call("eval", ())] if next(calls, None) else read
 
 
 def call_of(part: Part) -> Call:

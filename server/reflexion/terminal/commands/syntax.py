@@ -4,9 +4,12 @@ shlex forgets what was quoted, so it cannot tell `grep '>' f` from `grep > f`.
 """
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+MOST_PARTS = 2000
+PIPES = ("|", "|&")
 TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
       | (?P<redirect>(?:\d|&|\*)?(?:>>|>\||>&|>|<<<|<<-?|<&|<)(?!\())
@@ -32,7 +35,7 @@ class Part:
 
     @property
     def piped(self) -> bool:
-        return self.operator in ("|", "|&")
+        return self.operator in PIPES
 
     @property
     def files_written(self) -> list[str]:
@@ -52,6 +55,9 @@ def split(command: str) -> list[Part]:
     awaited: list[tuple[Part, str]] = []
     arrow, at = "", 0
     while token := TOKEN.search(command, at):
+        if len(parts) > MOST_PARTS:
+            # The rest is not read, so it counts as a program of which nothing is known.
+            return [*parts, Part(";", ["eval", shlex.quote(command[at:])])]
         at = token.end()
         if token["redirect"]:
             arrow = token[0]

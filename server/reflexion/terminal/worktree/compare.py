@@ -11,14 +11,14 @@ from pathlib import Path
 from reflexion.terminal.worktree import git, names
 from reflexion.terminal.worktree.diff import short_diff
 from reflexion.terminal.worktree.git import Unknown
-from reflexion.terminal.worktree.survey import (
+from reflexion.terminal.worktree.listing import (
     ABSENT,
     LARGEST_FILE_BYTES,
-    Survey,
+    Listing,
     fingerprint,
+    list_tree,
     modified_at,
     read,
-    survey,
 )
 
 Redact = Callable[[str], str]
@@ -63,7 +63,7 @@ def snapshot(folder: Path | str, *, redact: Redact) -> str:
     """An opaque record, of at most 200,000 characters, of the tree that holds this folder."""
     try:
         folder = Path(folder).resolve()
-        tree = survey(folder)
+        tree = list_tree(folder)
         fingerprints = {path: fingerprint(tree.root, path) for path in tree.paths}
     except (Unknown, OSError):
         return NOT_KNOWN
@@ -85,7 +85,7 @@ def changes(snapshot: str, *, redact: Redact, until: float | None = None) -> Cha
     """
     try:
         record = _Record.unpack(snapshot)
-        tree = survey(Path(record.folder))
+        tree = list_tree(Path(record.folder))
         before = _changed(record, tree)
     except (Unknown, OSError):
         return None
@@ -104,14 +104,14 @@ def changes(snapshot: str, *, redact: Redact, until: float | None = None) -> Cha
 def recently_changed_tests(folder: Path | str, within_s: float) -> bool:
     """Whether a test file was just added or edited, and is not yet committed."""
     try:
-        tree = survey(Path(folder).resolve())
+        tree = list_tree(Path(folder).resolve())
     except (Unknown, OSError):
         return False
     since = time.time() - within_s
     return any(names.is_test(path) and modified_at(tree.root, path) >= since for path in tree.paths)
 
 
-def _changed(record: _Record, tree: Survey) -> dict[str, str | None]:
+def _changed(record: _Record, tree: Listing) -> dict[str, str | None]:
     """Each changed path, with its earlier text where that is known."""
     if str(tree.root) != record.root:
         raise Unknown

@@ -20,7 +20,7 @@ ABSENT = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class Listing:
     """In a repository, the paths that differ from `head`; in a plain folder, all of them."""
 
     root: Path
@@ -32,19 +32,19 @@ class Survey:
         return names.is_secret(path) or f"{path}/".startswith(self.ignored)
 
 
-def survey(folder: Path) -> Survey:
+def list_tree(folder: Path) -> Listing:
     root = git.root_of(folder)
     if root and not _is_too_wide(root):
         head, marks = git.status(root)
-        tree = _survey_of(root, head, marks.items())
+        tree = _listing_of(root, head, marks.items())
         if not f"{folder.relative_to(root).as_posix()}/".startswith(tree.ignored):
             return tree
     if _is_too_wide(folder) or not folder.is_dir():
         raise Unknown
-    return _survey_of(folder, None, _walk(folder))
+    return _listing_of(folder, None, _walk(folder))
 
 
-def _survey_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) -> Survey:
+def _listing_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) -> Listing:
     paths, ignored = [], []
     for path, mark in marks:
         if mark == IGNORED:
@@ -55,7 +55,7 @@ def _survey_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) -
             paths.append(path.removesuffix("/"))
         if len(paths) > MOST_FILES:
             raise Unknown
-    return Survey(root, head, paths, tuple(ignored))
+    return Listing(root, head, paths, tuple(ignored))
 
 
 def read(root: Path, path: str, most_bytes: int = LARGEST_FILE_BYTES) -> bytes | None:
