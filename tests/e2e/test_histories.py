@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -55,6 +56,16 @@ class History(RuleBasedStateMachine):
 
     def teardown(self):
         self.memory.close()
+
+    @initialize()
+    def begin(self):
+        """From an empty store, a short history seldom gets as far as a merge or a proof."""
+        old, *_, plain, proven = (
+            {"lesson": lesson, "confidence": 0.9, "root_cause": "api_misuse"} for lesson in LESSONS
+        )
+        self.import_an_old_row("shop", ERRORS[0], old)
+        self.generate("shop", "dev", ERRORS[1], plain)
+        self.fail_and_then_succeed("shop", proven)
 
     @rule(project=projects, role=roles, error=errors, analysis=st.none() | analyses)
     def generate(self, project, role, error, analysis):
