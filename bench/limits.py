@@ -65,8 +65,8 @@ def long_texts(tools: list[Json], text: str) -> Iterator[Call]:
         for name, schema in tool["inputSchema"]["properties"].items():
             if "string" in {each.get("type") for each in schema.get("anyOf", [schema])}:
                 yield Call(tool["name"], {name: text}, "2 MB")
-    for tool, given in _nested(text):
-        yield Call(tool, given, "2 MB")
+    for name, given in _nested(text):
+        yield Call(name, given, "2 MB")
 
 
 def large_numbers(times: int) -> Iterator[Call]:
