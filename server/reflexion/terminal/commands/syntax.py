@@ -55,7 +55,7 @@ def split(command: str) -> list[Part]:
     awaited: list[tuple[Part, str]] = []
     arrow, at = "", 0
     while token := TOKEN.search(command, at):
-        if len(parts) > MOST_PARTS:
+        if len(parts) + len(awaited) > MOST_PARTS:
             # The rest is not read, so it counts as a program of which nothing is known.
             return [*parts, Part(";", ["eval", shlex.quote(command[at:])])]
         at = token.end()
