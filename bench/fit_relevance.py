@@ -13,7 +13,7 @@ import numpy as np
 
 from bench.relevance.cases import Case, collect
 from bench.relevance.fitting import Rates, fit, rates
-from bench.relevance.suites import everyday, in_folder
+from bench.relevance.suites import everyday, in_folder, one_project
 from reflexion_store.search.relevance import COEFFICIENTS, Calibration
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "recall"
@@ -35,7 +35,7 @@ def report(title: str, cases: Sequence[Case], fitted: Mapping[str, Pair]) -> Non
         full: Rates = rates([c for c in cases if c.suite == suite and not c.is_small], *pair)
         small = rates([c for c in cases if c.suite == suite and c.is_small], *pair)
         rows[suite] = (*full, small.found, small.wrong)
-    ours = {"everyday": rows.pop("everyday")}
+    ours = {name: rows.pop(name) for name in ("everyday", "one-project")}
     for name, row in {**rows, "mean": np.mean([*rows.values()], axis=0), **ours}.items():
         print("{:32}{:7.3f}{:7.3f}{:7.3f}{:15.3f}{:7.3f}".format(name, *row))
 
@@ -49,7 +49,7 @@ def main() -> None:
         print(f"Skipped: there are no suites in {args.data}. Name a folder with --data.")
         return
 
-    suites = [*public, everyday()]
+    suites = [*public, everyday(), *one_project()]
     by_mode = {
         mode: [case for suite in suites for case in collect(suite, embeddings)]
         for mode, embeddings in (("With embeddings", MODEL), ("Without", "off"))

@@ -4,9 +4,11 @@ import json
 import random
 import tomllib
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 EVERYDAY = Path(__file__).with_name("everyday.toml")
+ONE_PROJECT = Path(__file__).with_name("one_project.jsonl")
 SMALL_STORES, SMALL_SIZE, SMALL_QUERIES = 20, 8, 20
 
 
@@ -30,14 +32,15 @@ class Suite:
     name: str
     memories: list[Memory]
     questions: list[Question]
+    small_sizes: tuple[int, ...] = (SMALL_SIZE,)
 
     def small_stores(self) -> list["Suite"]:
         """A new user's first week: a few memories, and half of the questions have no answer."""
         rng = random.Random(self.name)
         groups = sorted({question.group for question in self.questions if question.group})
         stores = []
-        for _ in range(SMALL_STORES):
-            chosen = rng.sample(groups, min(SMALL_SIZE, len(groups) // 2))
+        for size in islice(cycle(self.small_sizes), SMALL_STORES):
+            chosen = rng.sample(groups, min(size, len(groups) // 2))
             kept = [rng.choice([m for m in self.memories if m.group == g]) for g in chosen]
             inside = [question for question in self.questions if question.group in chosen]
             outside = [question for question in self.questions if question.group not in chosen]
@@ -54,6 +57,16 @@ def everyday() -> Suite:
         memories.append(Memory(f"g{number}", row["task"], row["error"], row["lesson"]))
         questions += [Question(query, f"g{number}") for query in row["queries"]]
     return Suite("everyday", memories, questions)
+
+
+def one_project(file: Path = ONE_PROJECT) -> list[Suite]:
+    """For each project, failures that all come from its own few tools, and so look alike."""
+    suites: dict[str, Suite] = {}
+    for number, row in enumerate(map(json.loads, file.read_text(encoding="utf-8").splitlines())):
+        suite = suites.setdefault(row["project"], Suite("one-project", [], [], (1, 2, 3, 5, 7)))
+        suite.memories.append(Memory(f"g{number}", row["task"], row["error"], row["lesson"]))
+        suite.questions.extend(Question(query, f"g{number}") for query in row["queries"])
+    return list(suites.values())
 
 
 def in_folder(root: Path) -> list[Suite]:

@@ -13,7 +13,7 @@ from reflexion_store.redaction import redact, storable
 _REMOTE = re.compile(
     r"(?:(?:[a-z][a-z0-9+.-]*://)(?:.*@)?(?P<host>[^/:@]+)(?::\d*)?/"  # https://me@host:22/path
     r"|(?:[^/@]*@)?(?P<scp_host>[^/:\\]{2,}):(?!//))(?P<path>.+)",  # git@host:path
-    re.IGNORECASE,
+    re.IGNORECASE | re.DOTALL,
 )
 
 

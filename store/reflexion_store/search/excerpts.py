@@ -21,10 +21,13 @@ _CLUES = (
     *("conflict", "unknown", "unsupported", "not supported", "not exist"),
 )
 _HEADLINE = re.compile(
-    r"(?:Error|Exception|Failure|Fault)(?::|$)"
+    r"(?:Error|Exception|Failure|Fault)(?::|$| \[\w{1,60}\]:)"
     r"|(?i:\b(?:error|fatal|panic|err!)(?:\[\w+\]| [a-z]+\d+)?(?::|\]))"
-    r"|^(?:E:? |ERROR\b|FATAL\b|npm (?:ERR!|error) |● )|panicked at|Segmentation fault"
+    r"|^(?:E:? |ERROR\b|FATAL\b|npm (?:ERR!|error) |\d+:\d+ +error )"
+    r"|panicked at|Segmentation fault"
 )
+_FINDING = re.compile(r"● |[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]")
+"""A headline with no word of trouble in it: a failed test of Jest's, or a finding of Ruff's."""
 _TROUBLE = re.compile(
     r"\b(?:errors?|exception|fatal|fail(?:s|ed|ure)?|cannot|can't|could not|couldn't|unable|"
     r"not found|no such|denied|refused|invalid|undefined|(?:un)?expected|missing|timed out|killed|"
@@ -75,11 +78,13 @@ def severity(line: str) -> int:
     if FRAME.match(line):
         return 0
     lowered = f"\n{line.lower()}"
-    if not any(word in lowered for word in _CLUES) and not line.startswith("●"):
+    if not any(word in lowered for word in _CLUES) and not _FINDING.match(line):
         return 0
     if is_epilogue(line) or _ASIDE.match(line):
         return 0
-    return 2 if _HEADLINE.search(line) else 1 if _TROUBLE.search(line) else 0
+    return (
+        2 if _HEADLINE.search(line) or _FINDING.match(line) else 1 if _TROUBLE.search(line) else 0
+    )
 
 
 def is_epilogue(line: str) -> bool:
@@ -89,9 +94,11 @@ def is_epilogue(line: str) -> bool:
 
 def is_library_frame(line: str) -> bool:
     """A frame of a runtime, a test runner or an installed package, which many errors share."""
-    if not FRAME.match(line):
-        return False
-    return line.startswith(_JVM_LIBRARY, len("at ")) or bool(_LIBRARY_FOLDER.search(line))
+    return bool(FRAME.match(line)) and is_in_library(line)
+
+
+def is_in_library(frame: str) -> bool:
+    return frame.startswith(_JVM_LIBRARY, len("at ")) or bool(_LIBRARY_FOLDER.search(frame))
 
 
 def focus(text: str) -> str:

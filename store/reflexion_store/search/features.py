@@ -79,14 +79,22 @@ def compare_meanings(query: Floats, entries: Sequence[Entry], model: Model) -> F
 
 
 def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:
-    """The same exception, but with another code, or raised elsewhere about something else."""
-    cosine, in_both = overlap.cosine, overlap.in_both
-    other_message = (cosine[Field.MESSAGE] < 0.25) & (cosine[Field.WHOLE] < 0.5)
-    other_code = in_both[Field.CODES] & (cosine[Field.CODES] == 0)
+    """Two errors that look alike, but that something specific tells apart."""
+    cosine = overlap.cosine
+    is_disjoint = overlap.in_both & (cosine == 0)
+    same_kind = cosine[Field.KINDS] > 0
+    other_message = (cosine[Field.FRAMES] < 0.3) & (cosine[Field.MESSAGE] < 0.25)
+    other_matter = same_kind & other_message & (cosine[Field.WHOLE] < 0.5)
+    other_kind = is_disjoint[Field.KINDS] & other_message
+    is_worded_alike = same_kind | overlap.in_both[Field.FRAMES] & (cosine[Field.MESSAGE] > 0.1)
     # A lesson that does not mention the name may well hold for any name.
-    other_name = in_both[Field.NAMES] & (cosine[Field.NAMES] < 0.4) & overlap.lesson_has_name
-    other_matter = (cosine[Field.FRAMES] < 0.3) & (other_message | other_name)
-    conflicts: NDArray[np.bool_] = (cosine[Field.EXCEPTIONS] > 0) & (other_code | other_matter)
+    other_name = is_worded_alike & is_disjoint[Field.NAMES] & overlap.lesson_has_name
+    # Two tests' assertions seldom share a cause, unless the lesson or the values speak for it.
+    is_unconnected = (cosine[Field.LESSON] == 0) & (cosine[Field.MESSAGE] < 0.8)
+    other_test = is_disjoint[Field.ASSERTED] & is_unconnected
+    conflicts: NDArray[np.bool_] = (
+        is_disjoint[Field.CODES] | other_kind | other_matter | other_name | other_test
+    )
     return conflicts
 
 

@@ -28,8 +28,11 @@ class Field(IntEnum):
     NAMES = 6
     """What the message quotes."""
     CODES = 7
-    """Error codes and HTTP statuses."""
-    EXCEPTIONS = 8
+    """Error codes, a linter's rules and HTTP statuses."""
+    KINDS = 8
+    """Those, and the names of exceptions."""
+    ASSERTED = 9
+    """The tests in which an assertion failed."""
 
 
 TERM = np.dtype([("hash", "<u4"), ("weights", "u1", len(Field))])
@@ -42,8 +45,12 @@ LESSON_WEIGHT = 1.5
 BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
 
-_NAME = re.compile(r"""(?<!\w)['"]([^'"\s]{2,40})['"]""")
-_CODE = re.compile(r"\b[A-Z]{1,4}\d{3,5}\b|(?<![\w.:/-])[45]\d\d(?= [A-Z])|Errno -?\d+")
+_NAME = re.compile(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
+_CODE = re.compile(
+    r"\b[A-Z]{1,4}\d{3,5}\b|(?<![\w.:/-])[45]\d\d(?= [A-Z])|Errno -?\d+|\bERR_[A-Z_]+"
+)
+_RULE = re.compile(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
+"""The name of a linter's rule, which it sets apart at the end of the line."""
 
 
 def unpack(blob: bytes) -> Terms:
@@ -56,11 +63,12 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
     phrases_of = cache(lambda line: words_of(line) | pairs(line))
     advice, aim = read_lines(lesson), read_lines(task)
     message = "\n".join(error.message)
+    codes = _CODE.findall(message) + _RULE.findall(message)
     whole = [
         *_fading(error.message + advice + aim),
         *((line, max(weight, BACKGROUND_WEIGHT)) for line, weight in _fading(error.story, 0.9)),
         *_fading(error.callers[:4], 0.85),
-        *((line, BACKGROUND_WEIGHT) for line in error.frames + error.code),
+        *((line, BACKGROUND_WEIGHT) for line in error.frames + error.tests + error.code),
     ]
     key = _fading(error.story[:1] + error.message + aim[:3]) + _fading(advice, start=LESSON_WEIGHT)
     lines_with = Counter(chain.from_iterable(map(words_of, dict(whole))))
@@ -75,8 +83,9 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
             Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
             Field.FRAMES: _merge(words_of, _fading(error.callers[:FRAME_LINES], 0.8)),
             Field.NAMES: words(" ".join(_NAME.findall(message))),
-            Field.CODES: _exactly(_CODE.findall(message)),
-            Field.EXCEPTIONS: _exactly(error.exceptions),
+            Field.CODES: _exactly(codes),
+            Field.KINDS: _exactly(codes + error.exceptions),
+            Field.ASSERTED: _exactly(error.tests if error.is_assertion else []),
             Field.LESSON: _merge(phrases_of, _fading(advice)),
         }
     )

@@ -29,9 +29,9 @@ class Query:
     @cached_property
     def spellings(self) -> dict[int, str]:
         """The query's own word for each of its terms. The store keeps only hashes."""
-        distinct = dict.fromkeys(
-            tokens(" ".join(self.reading.story + self.reading.frames + self.reading.code))
-        )
+        reading = self.reading
+        lines = reading.story + reading.frames + reading.tests + reading.code
+        distinct = dict.fromkeys(tokens(" ".join(lines)))
         return {term: token for token in distinct for term in token_terms(token)}
 
     @cached_property

@@ -92,7 +92,7 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
         "the query says only that something failed": is_generic(compared.query.signature),
         "has every word of the query": value["has_keywords"],
         "the same error message": value["same_message"],
-        "conflict: the same exception, with another message, name or code": value["conflict"],
+        "conflict: another code, kind of error, message, name or test": value["conflict"],
         f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,
         likeness: True,
         "other stack frames": value["other_frames"] > 0.7,

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from reflexion_store.search import layout
 from reflexion_store.search.excerpts import (
     FRAME,
     focus_lines,
     is_epilogue,
-    is_library_frame,
+    is_in_library,
     read_lines,
     severity,
 )
@@ -22,6 +23,7 @@ _PLACE = re.compile(
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
 )
 _EXCEPTION = re.compile(r"\b(\w+(?:Error|Exception)): ")
+_ASSERTION = re.compile(r"\bAssertionError\b|^E +assert ")
 _FRAME_SYNTAX = re.compile(r'^File |, line \d+|<\w+>|\.\w{1,4}(?=[" )]|$)')
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+|\d+")
@@ -36,7 +38,9 @@ class Reading:
     frames: list[str]
     """The application's own stack frames, innermost first."""
     code: list[str]
-    """The source lines that a Python traceback quotes."""
+    """The source lines that a traceback or a test runner quotes."""
+    tests: list[str]
+    """The names of the tests that failed."""
 
     @property
     def has_headline(self) -> bool:
@@ -46,16 +50,22 @@ class Reading:
     @property
     def details(self) -> list[str]:
         """The message without the name of its exception, which very different errors share."""
-        return [_EXCEPTION.split(line)[-1] for line in self.message]
+        return [_EXCEPTION.split(layout.without_position(line))[-1] for line in self.message]
 
     @property
     def exceptions(self) -> list[str]:
-        return [found[1] for line in self.message if (found := _EXCEPTION.search(line))]
+        named = [found[1] for line in self.message if (found := _EXCEPTION.search(line))]
+        return named or (["AssertionError"] if self.is_assertion else [])
+
+    @property
+    def is_assertion(self) -> bool:
+        return any(_ASSERTION.search(line) for line in self.message)
 
     @property
     def callers(self) -> list[str]:
         """The frames as names of files and functions, without what any two frames share."""
-        return [_FRAME_SYNTAX.sub(" ", _PLACE.sub(" ", frame)) for frame in self.frames]
+        names = [_FRAME_SYNTAX.sub(" ", _PLACE.sub(" ", frame)) for frame in self.frames]
+        return names + self.tests
 
     @property
     def statement(self) -> str:
@@ -66,20 +76,24 @@ class Reading:
 
 def read(text: str) -> Reading:
     lines = read_lines(text)
-    story, frames, code = [], [], []
+    story, frames, code, tests = [], [], [], []
     for previous, line in dict.fromkeys(pairwise(["", *lines])):
-        if FRAME.match(line):
-            if not is_library_frame(line):
+        if FRAME.match(line) or layout.is_runners_frame(line):
+            if not is_in_library(line):
                 frames.append(line)
+        elif test := layout.failed_test(line):
+            tests.append(test)
+        elif layout.is_quoted_source(line):
+            code.append(line)
         elif previous.startswith('File "') and severity(line) < 2:
-            if not is_library_frame(previous):
+            if not is_in_library(previous):
                 code.append(line)
-        elif not _BANNER.match(line) and not is_epilogue(line):
-            story.append(line)
+        elif not (_BANNER.match(line) or is_epilogue(line) or layout.is_routine(line)):
+            story.append(layout.trimmed(line))
     story = list(dict.fromkeys(story or lines))
-    if frames and frames[0].startswith("File"):
+    if frames and (frames[0].startswith("File") or ".py:" in frames[0]):
         frames.reverse()
-    return Reading(focus_lines(story), story, frames, code)
+    return Reading(focus_lines(story), story, frames, code, list(dict.fromkeys(tests)))
 
 
 def plain(text: str) -> str:

@@ -43,7 +43,7 @@ _COMMON = frozenset(
         expected fail failure false fatal file first fix following found function get issue just
         last let lib like line main make more must name need new no none not now null off only org
         other out problem result return run same see self set src step test true try type use value
-        var work""".split()  # noqa: SIM905
+        var work def py js ts""".split()  # noqa: SIM905
     )
 )
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bench.relevance.cases import documents
-from bench.relevance.suites import everyday
+from bench.relevance.suites import everyday, one_project
 
 
 def traceback(path, function, code, message):
@@ -27,6 +27,22 @@ def test_everyday_failures_are_found_and_unrelated_ones_are_not(either):
     wrong = [answer not in ([], [lesson]) for lesson, answer in answers]
     assert sum(found) / len(found) > 0.8
     assert sum(wrong) / len(wrong) < 0.05
+
+
+@pytest.mark.parametrize("suite", one_project(), ids=["python", "typescript"])
+def test_a_projects_only_lesson_is_not_given_for_the_other_errors_of_its_tools(shelf, suite):
+    wrong = 0
+    for memory, document in zip(suite.memories, documents(suite), strict=True):
+        shelf.add_all([document])
+        wrong += sum(bool(shelf.subjects(m.error)) for m in suite.memories if m is not memory)
+        shelf.search.remove([document.subject_id])
+    assert wrong / len(suite.memories) ** 2 < 0.03
+
+
+def vitest(test, complaint):
+    banner = "> shop@1.0.0 test\n> vitest run\n RUN  v3.2.7 /home/dev/shop\n ✓ adds 1ms"
+    failure = f" FAIL  src/cart.test.ts > {test}\nAssertionError: {complaint} // Object.is equality"
+    return f"{banner}\n{failure}\n ❯ src/cart.test.ts:4:40\n Test Files  1 failed (1)"
 
 
 def test_a_gpu_error_finds_nothing_among_lessons_on_packaging(either):
@@ -56,9 +72,24 @@ def test_a_store_of_one_knows_a_match_from_a_near_miss(either):
         (LOCKED, "Use WAL mode.", "sqlite3.OperationalError: no such table: jobs"),
         ("HTTPError: 429 Client Error for /a", "Back off.", "HTTPError: 401 Client Error for /a"),
         ("ImportError: No module named 'yaml'", "Add yaml.", "ImportError: No module named 'cv2'"),
+        (
+            "src/a.ts(6,1): error TS2532: Object is possibly 'undefined'.",
+            "Handle a missing element.",
+            "src/a.ts(3,1): error TS2304: Cannot find name 'foo'.",
+        ),
+        (
+            "src/a.js\n  1:7  error  'a' is never reassigned  prefer-const",
+            "Declare it once.",
+            "src/a.js\n  1:7  error  'a' is never used  no-unused-vars",
+        ),
+        (
+            vitest("total", "expected 0.30000000000000004 to be 0.3"),
+            "Round money to cents.",
+            vitest("count", "expected 1 to be 3"),
+        ),
     ],
 )
-def test_the_same_exception_about_something_else_is_held_back(shelf, stored, lesson, asked):
+def test_a_look_alike_that_is_about_something_else_is_held_back(shelf, stored, lesson, asked):
     shelf.add("stored", stored, lesson)
     found = shelf.find(asked)
     assert found.hits == []
