@@ -77,8 +77,7 @@ class Model:
         reflection = self.saying(draft.project, draft.lesson) or draft
         if reflection is draft:
             self.reflections.append(draft)
-        is_repeated = occurrence.failure in reflection.failures
-        self._join(reflection, draft.confidence, [] if is_repeated else [occurrence])
+        self._join(reflection, draft.confidence, [occurrence])
         return reflection
 
     def reword(self, reflection, lesson):
@@ -86,6 +85,8 @@ class Model:
         if twin is not reflection:
             self.reflections.remove(reflection)
             self._join(twin, reflection.confidence, reflection.occurrences)
+            if (reflection.state, twin.state) == ("verified", "unverified"):
+                twin.state = "verified"
             twin.was_verified |= reflection.was_verified
             twin.times_helped += reflection.times_helped
         twin.lesson = lesson
@@ -111,7 +112,8 @@ class Model:
 
     def _join(self, reflection, confidence, occurrences):
         reflection.confidence = max(reflection.confidence, confidence)
-        reflection.occurrences += occurrences
+        known = reflection.failures
+        reflection.occurrences += [each for each in occurrences if each.failure not in known]
 
     def _lose(self, reflections, is_lost):
         for reflection in reflections:

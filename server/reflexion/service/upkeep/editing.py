@@ -158,6 +158,11 @@ def _merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflect
     def renamed(record_id: str) -> str:
         return into.id if record_id == reflection.id else record_id
 
+    shared = store.occurrences.pluck("failure_id", [into.id], by="reflection_id")
+    ours = store.occurrences.all(reflection_id=reflection.id)
+    store.occurrences.delete(each.id for each in ours if each.failure_id in shared)
+    if reflection.state is State.VERIFIED and into.state is State.UNVERIFIED:
+        into = store.reflections.update(into, state=State.VERIFIED)
     for table in (store.occurrences, store.events, store.attempts):
         table.reassign("reflection_id", [reflection.id], into.id)
     links = [*store.links.all(from_id=reflection.id), *store.links.all(to_id=reflection.id)]
