@@ -7,6 +7,7 @@ from reflexion import Reflexion
 from reflexion_prompts import ModelError
 from reflexion_prompts.claude_cli import ClaudeCli
 from tests.support.samples import ERROR, LESSON, TASK, reply
+from tests.support.waiting import eventually, is_gone, pid_in
 
 
 @pytest.fixture
@@ -26,6 +27,15 @@ def install(home, monkeypatch):
 def printing(**fields):
     usage = {"input_tokens": 3, "cache_read_input_tokens": 4, "output_tokens": 5}
     return f"cat <<'END'\n{json.dumps({'is_error': False, 'usage': usage} | fields)}\nEND"
+
+
+def test_it_ends_with_the_server_that_asked(install, home, start_server):
+    install("echo $$ > ~/pid; sleep 300")
+    server = start_server(REFLEXION_BACKEND="claude-cli")
+    server.begin("reflexion_generate", task=TASK, error=ERROR)
+    pid = pid_in(home / "pid")
+    server.stop()
+    eventually(lambda: is_gone(pid))
 
 
 def test_it_is_used_only_when_chosen_and_gets_the_prompt_on_stdin(install, home, memory):

@@ -28,7 +28,12 @@ class HookOutput(Result):
     hook_specific_output: dict[str, str] | None = Field(None, exclude_if=lambda said: not said)
 
 
-def hook_tool() -> Tool:
+def impatient_workspace() -> Workspace:
+    """A tool may wait long for a lock and a hook may not, so hooks have their own connections."""
+    return Workspace(lock_timeout_s=LOCK_TIMEOUT_S, embeddings="off")
+
+
+def hook_tool(impatient: Workspace) -> Tool:
     """It takes any arguments and never refuses, since a refusal would be shown to the user."""
     definition = types.Tool(
         name="reflexion_hook",
@@ -37,8 +42,6 @@ def hook_tool() -> Tool:
         input_schema={"type": "object"},
         annotations=ADDS,
     )
-    # A tool may wait long for a lock and a hook may not, so hooks have connections of their own.
-    impatient = Workspace(lock_timeout_s=LOCK_TIMEOUT_S, embeddings="off")
     return Tool(definition, partial(_answer, impatient))
 
 

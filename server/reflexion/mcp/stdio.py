@@ -6,6 +6,9 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import NoReturn, cast
 
 import anyio
@@ -14,7 +17,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from reflexion import terminal
-from reflexion.mcp.hook_tool import PLUGIN_INSTRUCTIONS, hook_tool
+from reflexion.mcp.hook_tool import PLUGIN_INSTRUCTIONS, hook_tool, impatient_workspace
 from reflexion.mcp.lines import Oversized, claim_stdin, lines_of
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
@@ -30,24 +33,25 @@ logger = logging.getLogger(__name__)
 
 
 def serve(workspace: Workspace) -> NoReturn:
-    server = _server(workspace)
+    impatient = impatient_workspace() if is_plugin() else None
+    server, leave = _server(workspace, impatient), partial(_leave, workspace, impatient)
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: _leave(workspace))
-    threading.Thread(target=_follow_parent, args=[os.getppid(), workspace], daemon=True).start()
+            signal.signal(getattr(signal, name), lambda *_: leave())
+    threading.Thread(target=_follow_parent, args=[os.getppid(), leave], daemon=True).start()
     threading.Thread(target=_warm_up, args=[workspace], daemon=True).start()
     try:
         anyio.run(_run, server)
     except* OSError:
         pass  # The client closed its end while we were writing.
-    _leave(workspace)
+    leave()
 
 
-def _server(workspace: Workspace) -> Server[object]:
+def _server(workspace: Workspace, impatient: Workspace | None) -> Server[object]:
     tools = tools_for(workspace.settings)
-    if not is_plugin():
+    if impatient is None:
         return Handlers(tools, lambda _: workspace).server()
-    server = Handlers([*tools, hook_tool()], lambda _: workspace).server()
+    server = Handlers([*tools, hook_tool(impatient)], lambda _: workspace).server()
     server.instructions = PLUGIN_INSTRUCTIONS
     return server
 
@@ -74,22 +78,28 @@ def _warm_up(workspace: Workspace) -> None:
         logger.warning("%s", error)  # Each tool call will say so too.
 
 
-def _follow_parent(parent: int, workspace: Workspace) -> None:
+def _follow_parent(parent: int, leave: Callable[[], NoReturn]) -> None:
     """A killed client's other children can hold our stdin open, so its end may never come."""
     while os.getppid() == parent:
         time.sleep(1)
-    _leave(workspace)
+    leave()
 
 
-def _leave(workspace: Workspace) -> NoReturn:
+def _leave(*workspaces: Workspace | None) -> NoReturn:
     """Exit without joining the threads, which may be waiting on a model for most of a minute.
 
     Nothing is lost: whatever was acknowledged is committed, and the rest rolls back.
     """
+    import psutil
+
     terminal.stop_all()
+    for child in psutil.Process().children(recursive=True):  # Such as `claude -p`, which bills.
+        with suppress(psutil.Error):
+            child.kill()
     # Closing moves the last writes out of SQLite's -wal file, which a person's copy would miss.
-    closing = threading.Thread(target=workspace.close, daemon=True)
-    closing.start()
-    closing.join(CLOSING_S)
+    for workspace in filter(None, workspaces):
+        closing = threading.Thread(target=workspace.close, daemon=True)
+        closing.start()
+        closing.join(CLOSING_S)
     sys.stderr.flush()
     os._exit(0)
