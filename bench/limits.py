@@ -75,7 +75,7 @@ def large_numbers(times: int) -> Iterator[Call]:
     yield Call("reflexion_generate", {"previousAttempts": attempts}, "limit of 100")
     yield Call("reflexion_query", {"topK": 50 * times + 1}, "limit of 50")
     for tool in ("terminal_exec", "reflexion_start"):
-        yield Call(tool, {"timeoutMs": 3_600_000 * times + 1}, "limit of 3,600,000")
+        yield Call(tool, {"timeoutMs": 3_600_000 * times + 1}, "limit of 3600000")
 
 
 def _nested(text: str) -> Iterator[tuple[str, Json]]:

@@ -14,6 +14,8 @@ from reflexion.cli.output import console, counted, emit, plain
 from reflexion.service.messages import WritingRequest
 from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file, export_stream
 from reflexion.service.transfer.importing import Imported, Progress, import_file
+from reflexion.service.workspace import Workspace
+from reflexion_store import ReflexionError
 
 
 @click.command("import")
@@ -44,7 +46,7 @@ def export_command(file: Path, as_json: bool, **arguments: object) -> None:
     """Write a complete backup, as JSON Lines, to FILE or to stdout."""
     workspace, request = options.open_workspace(), ExportRequest.parse(arguments)
     if str(file) == "-":
-        for note in export_stream(workspace, request, sys.stdout.buffer).notes:
+        for note in _export_to_stdout(workspace, request).notes:
             console(stderr=True).print(plain(f"Note: {note}", "dim"), soft_wrap=True)
         return
 
@@ -53,6 +55,19 @@ def export_command(file: Path, as_json: bool, **arguments: object) -> None:
         out.print(plain(f"Wrote {rows} to {file}."), soft_wrap=True)
 
     emit(export_file(workspace, request, file), as_json, draw)
+
+
+def _export_to_stdout(workspace: Workspace, request: ExportRequest) -> Exported:
+    try:
+        exported = export_stream(workspace, request, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # As under `| head`. Click ends quietly on it.
+        raise
+    except OSError as error:
+        raise ReflexionError(
+            f"Cannot write the export: {error.strerror}. It is incomplete; export elsewhere."
+        ) from error
+    return exported
 
 
 @contextmanager

@@ -113,7 +113,7 @@ class Arguments(Model):
             case "extra_forbidden":
                 return f"Unknown field {name}. Leave it out."
             case "less_than_equal":
-                return f"{name} is over the limit of {facts['le']:,.15g}. Give that or less."
+                return f"{name} is over the limit of {facts['le']:.15g}. Give that or less."
             case "too_long":
                 return f"{name} is over the limit of {facts['max_length']} items. Send fewer."
             case "value_error" | "long_text":

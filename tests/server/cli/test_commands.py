@@ -114,7 +114,7 @@ def test_doctor_shows_the_store_and_fails_on_a_broken_one(store, project, monkey
     assert store.db.location in cli_json("doctor")["findings"][0]["detail"]
     (project / "broken.db").write_text("Not a database. " * 100)
     monkeypatch.setenv("REFLEXION_DB", "broken.db")
-    assert "Restore a backup" in " ".join(cli("doctor", exit_code=1).stdout.split())
+    assert "It is damaged" in " ".join(cli("doctor", exit_code=1).stdout.split())
 
 
 def test_a_pattern_goes_from_suggestion_to_playbook(memory, project):
