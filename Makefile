@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-slow test-postgres lint fix docs freeze check bench bench-peers
+.PHONY: demo test test-slow test-postgres lint fix docs freeze check bench bench-limits bench-peers
 
 demo: $(RUNNABLE) ## Watch a failure become a lesson
 	$(BIN)/reflexion demo
@@ -40,6 +40,11 @@ bench: $(INSTALLED) ## Time start-up, recall and the terminal; the first run bui
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.recall_speed
 	$(BIN)/python -m bench.terminal
+
+bench-limits: $(INSTALLED) ## Time refusals, growth at ten times the size, and every pattern
+	$(BIN)/python -m bench.limits
+	$(BIN)/python -m bench.growth
+	$(BIN)/python -m bench.regexes
 
 bench-peers: $(INSTALLED) ## Time recall beside two other memories
 	$(BIN)/python -m bench.peers
