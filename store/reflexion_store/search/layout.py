@@ -12,12 +12,14 @@ _ROUTINE = (
     r"> (?:tsc|eslint|vitest|jest|mocha|node|vite|next)\b|Node\.js v\d",
     # pytest and unittest.
     r"platform \w+ -- |(?:rootdir|configfile|cachedir|plugins|testpaths): |collected \d+ item",
-    r"(?:\S+\.py )?[.FEsxX]++(?: ++\[ *\d+%\])?$|!{3,} |Ran \d+ tests? in |FAILED \(\w+=\d",
+    r"(?:\S+\.py )?[.FEsxX]++(?: ++\[ *\d+%\])?$|Ran \d+ tests? in |FAILED \(\w+=\d",
+    r"!{3,} .* !{3,}$",
     r"Hint: make sure your test|Traceback:$|ImportError while importing test module",
     # JavaScript's runners, and the tests that passed.
-    r"RUN +v\d|(?:Test Files|Test Suites|Tests|Snapshots|Start at|Duration|Time):? +(?:\d|no )",
+    r"RUN +v\d|(?:Test Files|Test Suites|Tests|Snapshots|Start at):? +(?:\d|no )",
+    r"(?:Duration|Time):? +[\d.]+ ?m?s\b",
     r"⎯{3}|Ran all test suites|[ℹ#] [a-z_]+ [\d.]+$|❯ \S+ \(\d+ tests?\b",
-    r"[✓✔√] |PASS |ok \d+ |test \S+ \.\.\. ok$",
+    r"✖ failing tests:$|[✓✔√] |PASS |ok \d+ |test \S+ \.\.\. ok$",
     # A linter's totals.
     r"✖ \d+ problems? |\[\*\] \d+ fixable|\d+ errors? and \d+ warnings? potentially fixable",
 )
@@ -32,7 +34,8 @@ _FAILED_TESTS = (
     r"ERROR (\S+\.py)$",
     r"(?:FAIL|ERROR): (test\w+) \(",  # unittest
     r"FAIL ++\S++ [>\[] (.+)",  # vitest
-    r"[×✕✖] (.{1,200}?)(?: \(?[\d.]{1,12} ?ms\)?)?$",
+    r"✕ (.{1,200}?)(?: \(\d{1,9} ms\))?$",  # jest
+    r"[×✖] (.{1,200}?) \(?[\d.]{1,12} ?ms\)?$",  # Without a time, it is any tool's error.
     r"not ok \d+ - (.+)",  # TAP
 )
 _ROUTINE_LINE = re.compile("|".join(_ROUTINE))

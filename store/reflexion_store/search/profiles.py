@@ -46,9 +46,16 @@ BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
 
 _NAME = re.compile(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
-_CODE = re.compile(
-    r"\b[A-Z]{1,4}\d{3,5}\b|(?<![\w.:/-])[45]\d\d(?= [A-Z])|Errno -?\d+|\bERR_[A-Z_]+"
+_CODES = (
+    # After any other word, as in `invoice INV1001`, it is the id of something.
+    r"(?:(?<![a-z] )|(?<=rror )|(?<=arning )|(?<=code ))\b[A-Z]{1,4}\d{3,5}\b",
+    r"(?<![\w.:/-])[45]\d\d(?= [A-Z])",
+    r"\bERR_[A-Z_]+",
+    r"Errno -?\d+",
+    # An errno's text counts too, since systems number one error differently.
+    r"(?:(?<=Errno ..\] )|(?<=Errno ...\] ))[A-Z][a-z ]{5,40}",
 )
+_CODE = re.compile("|".join(_CODES))
 _RULE = re.compile(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
 """The name of a linter's rule, which it sets apart at the end of the line."""
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bench.relevance.cases import documents
 from bench.relevance.suites import everyday, one_project
+from reflexion_store.search.reading import read
 
 
 def traceback(path, function, code, message):
@@ -94,6 +95,23 @@ def test_a_look_alike_that_is_about_something_else_is_held_back(shelf, stored, l
     found = shelf.find(asked)
     assert found.hits == []
     assert any(reason.startswith("conflict") for reason in found.held_back[0].reasons)
+
+
+@pytest.mark.parametrize(
+    ("error", "stored", "asked"),
+    [
+        ("Error: the gateway rejected invoice {} as it has no currency", "INV1001", "INV1002"),
+        ("psql: error: [Errno {}] Connection refused by the billing database", 111, 61),
+    ],
+)
+def test_an_id_or_another_systems_errno_is_no_other_code(shelf, error, stored, asked):
+    shelf.add("stored", error.format(stored), "Check the settings first.")
+    assert shelf.subjects(error.format(asked)) == ["stored"]
+
+
+@pytest.mark.parametrize("line", ["✖ Cannot find module 'sharp'", "!!! Error: the disk is full"])
+def test_an_error_that_starts_like_a_test_runners_line_is_the_message(line):
+    assert read(f"Loading the configuration\n{line}").message[-1] == line
 
 
 def test_a_lesson_that_names_no_module_applies_to_any(shelf):
