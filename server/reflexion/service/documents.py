@@ -1,7 +1,6 @@
 """Reads what people write or pipe to us, however their editor or their shell encoded it."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,12 +13,7 @@ def read_text(stream: BinaryIO, name: str) -> str:
     data = stream.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise InvalidInput(f"{name} is over the limit of 2 MB. Give the part that matters.")
-    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
-        with suppress(UnicodeDecodeError):  # UTF-16 is what PowerShell 5's `>` writes.
-            return data.decode(encoding)
-    # Where no byte above ASCII is part of a UTF-8 character, an older Windows program wrote it.
-    is_utf8 = not data.decode("utf-8", errors="ignore").isascii()
-    return data.decode("utf-8-sig" if is_utf8 else "cp1252", errors="replace")
+    return data.decode(_encoding_of(data), errors="replace")
 
 
 def read_document(file: Path) -> str:
@@ -43,3 +37,15 @@ def read_object(file: Path, *, remedy: str) -> dict[str, object]:
     if not isinstance(found, dict):
         raise InvalidInput(f"{file} does not hold a JSON object. {remedy}")
     return found
+
+
+def _encoding_of(data: bytes) -> str:
+    """PowerShell 5's `>` writes UTF-16, and older Windows programs write cp1252."""
+    guess = json.detect_encoding(data)
+    has_mark = guess in ("utf-8-sig", "utf-16", "utf-32")
+    if has_mark or (guess != "utf-8" and data.count(0) > len(data) / 4):
+        return guess
+    as_utf8 = len(data.decode("utf-8", errors="ignore").encode())
+    as_ascii = len(data.decode("ascii", errors="ignore"))
+    fitting, stray = as_utf8 - as_ascii, len(data) - as_utf8
+    return "utf-8" if fitting >= stray else "cp1252"
