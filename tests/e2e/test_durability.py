@@ -1,5 +1,6 @@
 """A full disk, a read-only folder and a damaged file: what is said, what is kept, what mends it."""
 
+import json
 import os
 import random
 import sqlite3
@@ -186,10 +187,43 @@ def test_the_wal_of_a_killed_server_outlives_whatever_befalls_the_file(file, sta
         assert "-wal and -shm" in cli("list", exit_code=1).stderr
         assert (file.read_bytes(), wal.read_bytes()) == (damaged, writes)
     file.unlink()
-    assert "its last writes are still in" in cli("list", exit_code=1).stderr
+    assert "its last writes may be in" in cli("list", exit_code=1).stderr
 
     file.write_bytes(sound)
     assert lessons() == {LESSON, *noted}
+
+
+def test_a_copy_that_is_put_beside_a_later_wal_is_not_spoilt_by_it(file, start_server):
+    copy = file.read_bytes()
+    rows = [{"error": f"OSError: disk{n} is gone", "lesson": f"Mount disk{n}."} for n in range(100)]
+    Path("rows.json").write_text(json.dumps(rows))
+    cli("import", "rows.json")
+    leave_writes_in_the_wal(start_server, 1)
+    file.write_bytes(copy)
+    assert "delete only the -wal and -shm" in cli("list", exit_code=1).stderr
+    for suffix in ("-wal", "-shm"):
+        Path(f"{file}{suffix}").unlink()
+    cli("note", "It takes writes again.")
+    assert lessons() == {LESSON, "It takes writes again."}
+
+
+def test_no_new_store_starts_beside_the_shared_memory_of_a_deleted_one(file, start_server):
+    note(start_server(), "The server holds the store open.")
+    cli("prune")
+    file.unlink()
+    assert "stop every client" in cli("note", "Not here.", exit_code=1).stderr
+
+
+def test_a_store_inside_the_project_keeps_its_locks_while_edits_are_watched(
+    start_server, project, monkeypatch
+):
+    monkeypatch.setenv("REFLEXION_DB", str(project / "memory"))
+    server = start_server()
+    noted = {note(server, "Before the command.")}
+    server.call("terminal_exec", command="exit 1")
+    cli("list")  # The last one to close a store deletes its WAL, and locks tell who is last.
+    noted.add(note(server, "After the command."))
+    assert lessons() == noted
 
 
 def test_a_damaged_wal_costs_the_writes_from_there_on_and_no_others(file, start_server):

@@ -9,7 +9,8 @@ from reflexion_store.errors import StoreError
 # A -wal file that stays behind takes the last writes with it, and spoils a file put in its place.
 DAMAGED = (
     "It is damaged, and was left as it is. Move it to another folder, with its -wal and -shm "
-    "files. A new store then starts, which `reflexion import` can fill from a backup."
+    "files. A new store then starts, which `reflexion import` can fill from a backup. If you have "
+    "just put a copy in its place, stop every client and delete only the -wal and -shm files."
 )
 NO_DATABASE = f"{DAMAGED} If it never was a store, set REFLEXION_DB to another path."
 UNWRITABLE = (
