@@ -43,5 +43,5 @@ def test_claude_code_stores_and_recalls_over_http_with_a_token(tmp_path, store):
     assert (stored["status"], recalled["applicableLessons"]) == ("stored", [LESSON])
     assert [each.project for each in store.reflections.all()] == ["shop"]
     lines = map(json.loads, log.read_text().splitlines())
-    served = [(line["call"], line["tokenName"]) for line in lines if line.get("call") in calls]
+    served = [(line["tool"], line["tokenName"]) for line in lines if "tool" in line]
     assert served == [(tool, "ana") for tool in calls]

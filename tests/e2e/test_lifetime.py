@@ -72,12 +72,13 @@ def test_the_server_leaves_when_its_parent_dies_though_its_input_stays_open(star
 
 @pytest.mark.slow
 def test_twenty_starts_and_stops_leave_no_process(start_server):
+    from_other_tests = set(psutil.Process().children(recursive=True))
     for _ in range(20):
         server = start_server()
         server.call("terminal_exec", command="true")
         server.stop()
         assert server.process.returncode == 0
-    assert psutil.Process().children(recursive=True) == []
+    assert set(psutil.Process().children(recursive=True)) <= from_other_tests
 
 
 def test_the_stdio_server_opens_no_port(server):

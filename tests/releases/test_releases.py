@@ -64,10 +64,11 @@ def schema_of(location):
         if "://" not in location:
             return store.db.rows("SELECT name, sql FROM sqlite_master ORDER BY name")
     columns = "SELECT table_name, column_name, data_type FROM information_schema.columns"
-    return (
-        sql(location, f"{columns} WHERE table_schema = 'reflexion' ORDER BY 1, 2"),
-        sql(location, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'reflexion' ORDER BY 1"),
-    )
+    indexes = "SELECT tablename, indexdef FROM pg_indexes"
+    rows = sql(location, f"{columns} WHERE table_schema = 'reflexion' ORDER BY 1, 2")
+    rows += sql(location, f"{indexes} WHERE schemaname = 'reflexion' ORDER BY 1, 2")
+    # No migration makes these: each comes with the first vector of its model.
+    return [row for row in rows if not row[0].startswith("search_graph_")]
 
 
 def test_this_version_is_frozen():
