@@ -18,6 +18,8 @@ from reflexion_store.search.relevance import COEFFICIENTS, Calibration
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "recall"
 MODEL = "Xenova/all-MiniLM-L6-v2"
+CHECK_ONLY = "one-project"
+"""It checks the rules. Fitted on, it makes differing frames count for too little elsewhere."""
 
 Pair = tuple[Calibration, Calibration]
 """Without embeddings, and with them."""
@@ -35,7 +37,7 @@ def report(title: str, cases: Sequence[Case], fitted: Mapping[str, Pair]) -> Non
         full: Rates = rates([c for c in cases if c.suite == suite and not c.is_small], *pair)
         small = rates([c for c in cases if c.suite == suite and c.is_small], *pair)
         rows[suite] = (*full, small.found, small.wrong)
-    ours = {name: rows.pop(name) for name in ("everyday", "one-project")}
+    ours = {name: rows.pop(name) for name in ("everyday", CHECK_ONLY)}
     for name, row in {**rows, "mean": np.mean([*rows.values()], axis=0), **ours}.items():
         print("{:32}{:7.3f}{:7.3f}{:7.3f}{:15.3f}{:7.3f}".format(name, *row))
 
@@ -54,7 +56,7 @@ def main() -> None:
         mode: [case for suite in suites for case in collect(suite, embeddings)]
         for mode, embeddings in (("With embeddings", MODEL), ("Without", "off"))
     }
-    cases = [case for of_mode in by_mode.values() for case in of_mode]
+    cases = [case for of_mode in by_mode.values() for case in of_mode if case.suite != CHECK_ONLY]
     terms, semantic = fitted = fit_both(cases)
     left_out = {s.name: fit_both([c for c in cases if c.suite != s.name]) for s in suites}
     for mode, of_mode in by_mode.items():
