@@ -8,6 +8,7 @@ from reflexion.service.budget import clip
 from reflexion.service.conversations.conversation import last_capture
 from reflexion.service.messages import Result
 from reflexion.service.reflections.consulting import backend_for, calls_today
+from reflexion.service.settings import config_file, unknown_variables
 from reflexion.service.workspace import SWITCHED_OFF, Workspace
 from reflexion_prompts import ModelError
 from reflexion_store import ReflexionError
@@ -32,6 +33,7 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
     """`more` is what only a door knows how to examine."""
     parts = [
         ("store", _store),
+        ("settings", _settings),
         ("project", _project),
         ("embeddings", _embeddings),
         ("model", _model),
@@ -61,6 +63,12 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
     reflections = store.reflections.count()
     megabytes = store.db.size_bytes() / 2**20
     return "ok", f"{store.db.location}, {reflections:,} reflections, {megabytes:.1f} MB"
+
+
+def _settings(_: Workspace) -> tuple[Health, str]:
+    if unknown := ", ".join(unknown_variables()):
+        return "warning", f"Nothing reads {unknown}. Check the spelling against docs/settings.md."
+    return "ok", str(config_file()) if config_file().is_file() else f"no {config_file()}"
 
 
 def _project(workspace: Workspace) -> tuple[Health, str]:

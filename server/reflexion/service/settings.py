@@ -26,6 +26,9 @@ PLUGIN_VARIABLE = "REFLEXION_PLUGIN"
 PLUGIN_DEFAULTS = {"terminal": False, "backend": "caller"}
 """Claude Code has its own shell, permission rules and model. Its key must bring no second bill."""
 
+OTHER_VARIABLES = ("ALLOW_HOST", "HOOK_TIMEOUT_S", "LOG", "MAX_REQUEST_MB", "PLUGIN", "RATE_LIMIT")
+"""With the prefix, these are read elsewhere and are no `Settings`."""
+
 
 def is_plugin() -> bool:
     """Whether the Claude Code plugin started this process."""
@@ -63,6 +66,12 @@ class Settings(BaseSettings):
         cls, settings_cls: type[BaseSettings], *args: object, **sources: PydanticBaseSettingsSource
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return (sources["init_settings"],)  # `Layers` merges the rest.
+
+
+def unknown_variables() -> list[str]:
+    """Those that look like ours, and that nothing reads."""
+    known = {f"REFLEXION_{name.upper()}" for name in (*Settings.model_fields, *OTHER_VARIABLES)}
+    return sorted(n for n in os.environ if n.startswith("REFLEXION_") and n.upper() not in known)
 
 
 class Layers:

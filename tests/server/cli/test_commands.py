@@ -1,10 +1,12 @@
 import json
+import os
+import re
 import shlex
 
 import pytest
 
 from tests.support.cli import cli, cli_json
-from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis, reply
+from tests.support.samples import APPROACH, CHECKOUT, ERROR, LESSON, TASK, analysis, reply
 from tests.support.themes import remember_theme
 
 
@@ -108,6 +110,16 @@ def test_retire_and_restore_keep_their_causes(stored):
 def test_stored_text_is_never_markup_or_an_escape_code():
     cli("note", "[red]Literal[/red] \x1b[2J:smile:")
     assert "[red]Literal[/red] :smile:" in cli("list").stdout
+
+
+def test_doctor_warns_of_a_misspelt_variable_and_of_none_that_is_read(monkeypatch):
+    sources = "".join(file.read_text() for file in (CHECKOUT / "server").rglob("*.py"))
+    for name in {*re.findall(r"\bREFLEXION_[A-Z_]+", sources)} - {*os.environ}:
+        monkeypatch.setenv(name, "")
+    monkeypatch.setenv("REFLEXION_TERMNAL", "off")
+    [finding] = [each for each in cli_json("doctor")["findings"] if each["part"] == "settings"]
+    assert finding["health"] == "warning"
+    assert finding["detail"].startswith("Nothing reads REFLEXION_TERMNAL.")
 
 
 def test_doctor_shows_the_store_and_fails_on_a_broken_one(store, project, monkeypatch):
