@@ -16,7 +16,7 @@ test-slow: $(INSTALLED) .cache/claude/claude ## Install from a wheel, and drive 
 
 test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/pytest -q -n auto --postgres
-	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py
+	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py tests/e2e/test_sharing.py
 
 lint: $(INSTALLED) ## Format, lint, types and import rules
 	$(BIN)/ruff format --check

@@ -26,6 +26,7 @@ WRITERS, WRITES = 8, 50
 
 
 @pytest.mark.parametrize("killed", [0, 2])
+@pytest.mark.slow
 def test_eight_servers_on_a_new_store_lose_no_acknowledged_write(start_server, request, killed):
     together = threading.Barrier(WRITERS)
 
