@@ -11,8 +11,9 @@ demo: $(RUNNABLE) ## Watch a failure become a lesson
 test: $(INSTALLED) ## Run the tests; they need no key and no service
 	$(BIN)/pytest -q -n auto
 
+# One at a time: Claude Code waits only 5 s for a server, and some of these tests fill every core.
 test-slow: $(INSTALLED) .cache/claude/claude ## Install from a wheel, and drive the real Claude Code
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -m slow
 
 test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/pytest -q -n auto --postgres

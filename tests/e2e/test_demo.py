@@ -43,5 +43,7 @@ def test_the_demo_runs_from_an_installation_outside_the_checkout(tmp_path, sourc
         run(pip, "wheel", "--quiet", "--no-deps", CHECKOUT)
         [package] = tmp_path.glob("*.whl")
     run(pip, "install", "--quiet", package)
-    printed = subprocess.check_output([pip.with_name("reflexion"), "demo"], text=True)
+    # With no `env`, it would also inherit the COLUMNS that readline sets behind Python's back.
+    demo = [pip.with_name("reflexion"), "demo"]
+    printed = subprocess.check_output(demo, text=True, env=os.environ)
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
