@@ -59,10 +59,11 @@ def everyday() -> Suite:
     return Suite("everyday", memories, questions)
 
 
-def one_project(file: Path = ONE_PROJECT) -> list[Suite]:
+def one_project() -> list[Suite]:
     """For each project, failures that all come from its own few tools, and so look alike."""
     suites: dict[str, Suite] = {}
-    for number, row in enumerate(map(json.loads, file.read_text(encoding="utf-8").splitlines())):
+    lines = ONE_PROJECT.read_text(encoding="utf-8").splitlines()
+    for number, row in enumerate(map(json.loads, lines)):
         suite = suites.setdefault(row["project"], Suite("one-project", [], [], (1, 2, 3, 5, 7)))
         suite.memories.append(Memory(f"g{number}", row["task"], row["error"], row["lesson"]))
         suite.questions.extend(Question(query, f"g{number}") for query in row["queries"])

@@ -7,6 +7,7 @@ import textwrap
 import click
 
 from reflexion.cli import main
+from reflexion.mcp.lines import MAX_MESSAGE_MB
 from reflexion.mcp.replies import MAX_REPLY
 from reflexion.mcp.tools import INSTRUCTIONS, TOOLS
 from tests.support.samples import CHECKOUT
@@ -23,8 +24,8 @@ Arguments are camelCase, and snake_case is accepted too. A list, an object or a 
 as its JSON text. An unknown argument is an error that names it. Each result is structured content,
 with the same JSON as text, and has `notes`: sentences on what was cut, skipped or degraded.
 
-A text argument is at most 2 MB, and a request 32 MB. A reply is at most {MAX_REPLY:,} characters; a
-longer one is cut, and says so.
+A text argument is at most 2 MB, and a request {MAX_MESSAGE_MB} MB. A reply is at most
+{MAX_REPLY:,} characters; a longer one is cut, and says so.
 
 The resources are `reflexion://playbook` and `reflexion://reflections/{{id}}`. The prompts are
 `reflect` and `iterate`. The server tells the model:

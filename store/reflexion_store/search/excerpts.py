@@ -77,14 +77,14 @@ def severity(line: str) -> int:
     """2 for an error's headline, 1 for another line that tells of trouble, else 0."""
     if FRAME.match(line):
         return 0
-    lowered = f"\n{line.lower()}"
-    if not any(word in lowered for word in _CLUES) and not _FINDING.match(line):
+    lowered, is_finding = f"\n{line.lower()}", _FINDING.match(line)
+    if not is_finding and not any(word in lowered for word in _CLUES):
         return 0
     if is_epilogue(line) or _ASIDE.match(line):
         return 0
-    return (
-        2 if _HEADLINE.search(line) or _FINDING.match(line) else 1 if _TROUBLE.search(line) else 0
-    )
+    if is_finding or _HEADLINE.search(line):
+        return 2
+    return 1 if _TROUBLE.search(line) else 0
 
 
 def is_epilogue(line: str) -> bool:

@@ -10,11 +10,11 @@ _ROUTINE = (
     # npm's banner, and Node's last word.
     r"> (?>[\w@/.-]+?@\d)\S*+ [\w:.-]+$",
     r"> (?:tsc|eslint|vitest|jest|mocha|node|vite|next)\b|Node\.js v\d",
-    # pytest and unittest.
+    # Python, pytest and unittest.
     r"platform \w+ -- |(?:rootdir|configfile|cachedir|plugins|testpaths): |collected \d+ item",
     r"(?:\S+\.py )?[.FEsxX]++(?: ++\[ *\d+%\])?$|Ran \d+ tests? in |FAILED \(\w+=\d",
-    r"!{3,} .* !{3,}$",
-    r"Hint: make sure your test|Traceback:$|ImportError while importing test module",
+    r"=+ .* =+$|!{3,} .* !{3,}$|Traceback(?::$| \(most)",
+    r"Hint: make sure your test|ImportError while importing test module",
     # JavaScript's runners, and the tests that passed.
     r"RUN +v\d|(?:Test Files|Test Suites|Tests|Snapshots|Start at):? +(?:\d|no )",
     r"(?:Duration|Time):? +[\d.]+ ?m?s\b",

@@ -17,7 +17,6 @@ from reflexion_store.search.excerpts import (
 OPENING_CHARS = 120
 PLAIN_CHARS = 400
 
-_BANNER = re.compile(r"Traceback \(most|=+ .* =+$")
 _PLACE = re.compile(
     r"(?<![\w./-])[\w.~-]{0,255}+/(?:[\w.@-]++/)++|:\d+(?::\d+)?\b(?=[:)]|$)"
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
@@ -88,7 +87,7 @@ def read(text: str) -> Reading:
         elif previous.startswith('File "') and severity(line) < 2:
             if not is_in_library(previous):
                 code.append(line)
-        elif not (_BANNER.match(line) or is_epilogue(line) or layout.is_routine(line)):
+        elif not (is_epilogue(line) or layout.is_routine(line)):
             story.append(layout.trimmed(line))
     story = list(dict.fromkeys(story or lines))
     if frames and (frames[0].startswith("File") or ".py:" in frames[0]):

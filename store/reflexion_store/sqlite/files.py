@@ -51,16 +51,16 @@ class Files:
 
     def _refuse_remains(self) -> None:
         # In this order, since a process that is creating the store fills them in the other.
-        has_wal = _size_bytes(self.wal) + _size_bytes(self._beside("-shm")) > 0
+        has_wal_or_shm = _size_bytes(self.wal) + _size_bytes(self._beside("-shm")) > 0
         size = _size_bytes(self.main)
-        if has_wal and size < SMALLEST_PAGE_BYTES:
+        if has_wal_or_shm and size < SMALLEST_PAGE_BYTES:
             raise unusable(
                 str(self.main),
                 f"it is missing or empty, but its last writes may be in {self.wal.name}",
                 "If you moved it, move its -wal and -shm files too. "
                 "To start a new store, stop every client and delete what is left of the three.",
             )
-        if not has_wal and size % SMALLEST_PAGE_BYTES and self.main.is_file():
+        if not has_wal_or_shm and size % SMALLEST_PAGE_BYTES and self.main.is_file():
             raise unusable(str(self.main), "it is cut off, or is not a database", NO_DATABASE)
 
     def _beside(self, suffix: str) -> Path:

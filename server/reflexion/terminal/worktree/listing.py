@@ -51,8 +51,8 @@ def _listing_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) 
             ignored.append(path.removesuffix("/") + "/")
         # An ignored `.env` is still watched: editing it is a common fix.
         watched = mark != IGNORED or (names.is_secret(path) and not path.endswith("/"))
-        is_artefact = names.is_artefact(path, tracked=mark not in (UNTRACKED, IGNORED))
-        if watched and not is_artefact and not _is_open_database(root, path):
+        tracked = mark not in (UNTRACKED, IGNORED)
+        if watched and not (names.is_artefact(path, tracked=tracked) or _is_open_db(root, path)):
             paths.append(path.removesuffix("/"))
         if len(paths) > MOST_FILES:
             raise Unknown
@@ -64,7 +64,7 @@ def read(root: Path, path: str, most_bytes: int = LARGEST_FILE_BYTES) -> bytes |
     with suppress(OSError):
         status = (root / path).lstat()
         small = stat.S_ISREG(status.st_mode) and status.st_size <= most_bytes
-        if small and not names.is_secret(path) and not _is_open_database(root, path):
+        if small and not names.is_secret(path) and not _is_open_db(root, path):
             return (root / path).read_bytes()
     return None
 
@@ -95,7 +95,7 @@ def _digest(content: bytes) -> str:
     return hashlib.blake2b(content, digest_size=6).hexdigest()
 
 
-def _is_open_database(root: Path, path: str) -> bool:
+def _is_open_db(root: Path, path: str) -> bool:
     """It may be our store, and closing any of its files would drop this process's locks on it."""
     return os.path.lexists(root / f"{path.removesuffix('-wal').removesuffix('-shm')}-shm")
 
