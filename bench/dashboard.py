@@ -27,8 +27,8 @@ import psutil
 from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import Case, cases
 from bench.stores import CORPUS, DATABASE, build_once, fingerprint
-from reflexion.service.indexing import document
-from reflexion.service.reflections.learning import Origin, draft_reflection
+from reflexion.service.memory.index import document
+from reflexion.service.memory.reflections import Origin, draft_reflection
 from reflexion_store import Store, open_store, records
 from reflexion_store.search import signature
 

@@ -58,9 +58,8 @@ def run_baseline(texts: list[str]) -> None:
     from scipy.sparse import csr_array
     from scipy.spatial.distance import squareform
 
-    from reflexion.patterns.keywords import keyword_vectors
-    from reflexion.patterns.linkage import MIN_SIMILARITY
-    from reflexion.patterns.words import Reader
+    from reflexion.patterns.cluster import MIN_SIMILARITY
+    from reflexion.patterns.words import Reader, keyword_vectors
 
     columns: dict[str, int] = {}
     cells = [

@@ -13,7 +13,9 @@ from hypothesis import settings
 from reflexion import Reflexion
 from reflexion_store import open_store
 from tests.support.claude import FakeClaude
+from tests.support.hooks import Session
 from tests.support.postgres import NOT_INSTALLED, Postgres, bytes_in_tables, is_installed, name_of
+from tests.support.samples import ERROR, TASK, analysis
 from tests.support.server import Server
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
@@ -94,6 +96,8 @@ def isolated(tmp_path_factory, monkeypatch, new_location):
     monkeypatch.setenv("REFLEXION_DB", new_location())
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", "off")
     monkeypatch.setenv("SHELL", "bash")
+    # Only the tests of the deadline may depend on how busy the machine is.
+    monkeypatch.setenv("REFLEXION_HOOK_TIMEOUT_S", "30")
     monkeypatch.chdir(sandbox / "project")
     return sandbox
 
@@ -150,3 +154,15 @@ def start_server():
 @pytest.fixture
 def server(start_server):
     return start_server()
+
+
+@pytest.fixture
+def session(project):
+    """A conversation in a client, whose hooks are answered in this process."""
+    return Session(project)
+
+
+@pytest.fixture
+def lesson(memory):
+    """The id of a reflection on the sample error."""
+    return memory.generate(task=TASK, error=ERROR, analysis=analysis()).reflection.id

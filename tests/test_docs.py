@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from reflexion.service.settings import Settings
+from reflexion.service.base.settings import Settings
 from tests.support.pages import PAGES, read
 from tests.support.reference import generated_files
 from tests.support.samples import CHECKOUT

@@ -24,8 +24,8 @@ from bench.timing import print_table
 
 with atheris.instrument_imports(include=["reflexion", "reflexion_prompts", "reflexion_store"]):
     from bench.fuzz import oracles
-    from reflexion.service.sample.building import sample_workspace
-    from reflexion.service.workspace import Workspace
+    from reflexion.dashboard.sample import sample_workspace
+    from reflexion.service.base.workspace import Workspace
 
 Oracle = Callable[[bytes], None]
 

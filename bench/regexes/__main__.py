@@ -19,10 +19,10 @@ from bench.regexes.collecting import Regex, every_regex
 from bench.regexes.hostile import Line, hostile_lines
 from bench.timing import Target, conclude, print_table
 from reflexion import terminal
-from reflexion.service.transfer.importing import read_file
+from reflexion.service.transfer.commands import read_file
+from reflexion.text.redact import redact
 from reflexion_prompts import parse_analysis, parse_review
 from reflexion_store import ReflexionError
-from reflexion_store.redaction import redact
 from reflexion_store.search import signature
 
 SMALL, LARGE = 250_000, 2_000_000

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.signals import builds, linters, reading
-from reflexion_store import redaction
-from reflexion_store.search import masks
+from reflexion.text import redact, signature
 
 ROOT = Path(__file__).resolve().parents[2]
 ANCHORED = ("match", "fullmatch")
@@ -53,11 +52,11 @@ def _in_tables() -> Iterator[Regex]:
     for name, patterns in vars(programs).items():
         if name.isupper() and isinstance(patterns, tuple):
             yield Regex(programs.__name__, programs.compiled(patterns), "match")
-    for _, shape in (*redaction.SHAPES, redaction.ASSIGNMENT):
-        yield Regex(redaction.__name__, re.compile(shape), "search")
-    for clue, group in masks.MASKS:
+    for _, shape in (*redact.SHAPES, redact.ASSIGNMENT):
+        yield Regex(redact.__name__, re.compile(shape), "search")
+    for clue, group in signature.MASKS:
         for pattern in (clue, *(pattern for pattern, _ in group)):
-            yield Regex(masks.__name__, pattern, "search")
+            yield Regex(signature.__name__, pattern, "search")
 
 
 def _in_source(

@@ -3,10 +3,17 @@
 `claude_api` is not imported here: the SDK takes a second to load, and most processes never need it.
 """
 
-from reflexion_prompts.analysis import parse_analysis, read_confidence, read_root_cause
-from reflexion_prompts.backend import Backend, ModelError, Reply
-from reflexion_prompts.rendering import render, root_cause_prompt, shipped_rubric
-from reflexion_prompts.review import Judgement, parse_review, read_priority, read_verdict
+from reflexion_prompts.models import Backend, ModelError, Reply
+from reflexion_prompts.render import render, root_cause_prompt, shipped_rubric
+from reflexion_prompts.replies import (
+    Judgement,
+    parse_analysis,
+    parse_review,
+    read_confidence,
+    read_priority,
+    read_root_cause,
+    read_verdict,
+)
 
 __all__ = [
     "Backend",

@@ -6,10 +6,32 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
-from reflexion.service.cancellation import in_thread
-from reflexion.service.evidence.commands import ExecRequest, Executed, OnOutput, terminal_exec
-from reflexion.service.evidence.history import History, HistoryRequest, history
-from reflexion.service.evidence.states import (
+from reflexion.service.admin.delete import (
+    ForgetRequest,
+    Forgotten,
+    Pruned,
+    PruneRequest,
+    forget,
+    prune,
+)
+from reflexion.service.admin.edit import Edited, EditRequest, edit
+from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.base.arguments import WritingRequest
+from reflexion.service.base.workspace import Workspace, in_thread
+from reflexion.service.gates.reports import (
+    Staged,
+    load_reflection_report,
+    run_stage,
+    save_reflection_report,
+)
+from reflexion.service.gates.review import Reviewed, ReviewRequest, review
+from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, accept, reject
+from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.memory.generate import Generated, GenerateRequest, generate
+from reflexion.service.memory.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.memory.recall import QueryRequest, Recalled
+from reflexion.service.memory.recall import query as recall
+from reflexion.service.memory.states import (
     FeedbackRequest,
     Moved,
     StateRequest,
@@ -17,45 +39,29 @@ from reflexion.service.evidence.states import (
     restore,
     retire,
 )
-from reflexion.service.figures.stats import Stats, StatsRequest, stats
-from reflexion.service.gates.reports import load_reflection_report, save_reflection_report
-from reflexion.service.gates.review import Reviewed, ReviewRequest, review
-from reflexion.service.gates.stages import Staged, run_stage
-from reflexion.service.lessons.decisions import (
-    AcceptRequest,
-    Decided,
-    DecisionRequest,
-    accept,
-    reject,
+from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
+from reflexion.service.runs.history import History, HistoryRequest, history
+from reflexion.service.stats.totals import Stats, StatsRequest, stats
+from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
+from reflexion.service.tasks.heal import (
+    AsyncFixer,
+    Brief,
+    Fixer,
+    Healed,
+    Healer,
+    HealRequest,
+    Progress,
+    aheal,
+    heal,
 )
-from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
-from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
-from reflexion.service.messages import WritingRequest
-from reflexion.service.recall.query import Recalled
-from reflexion.service.recall.query import query as recall
-from reflexion.service.recall.request import QueryRequest
-from reflexion.service.reflections.generate import GenerateRequest, generate
-from reflexion.service.reflections.reflect import Generated
-from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file
-from reflexion.service.transfer.importing import Imported, import_file
-from reflexion.service.trials.evaluate import Evaluated, EvaluateRequest, evaluate
-from reflexion.service.trials.genome import load_genome
-from reflexion.service.trials.heal import AsyncFixer, Fixer, aheal, heal
-from reflexion.service.trials.healer import Healer
-from reflexion.service.trials.healing import Brief, Healed, HealRequest, Observer
-from reflexion.service.trials.start import Started, StartRequest, start
-from reflexion.service.upkeep.editing import Edited, EditRequest, edit
-from reflexion.service.upkeep.forgetting import ForgetRequest, Forgotten, forget
-from reflexion.service.upkeep.pruning import Pruned, PruneRequest, prune
-from reflexion.service.upkeep.stories import (
-    Listed,
-    ListRequest,
-    ShowRequest,
-    Story,
-    list_records,
-    show,
+from reflexion.service.tasks.start import Started, StartRequest, load_genome, start
+from reflexion.service.transfer.commands import (
+    Exported,
+    ExportRequest,
+    Imported,
+    export_file,
+    import_file,
 )
-from reflexion.service.workspace import Workspace
 from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
 from reflexion_store.records import Correction
 
@@ -258,7 +264,7 @@ class Reflexion:
 
     def _healer(self, check: str, genome: Path | str | None, options: dict[str, object]) -> Healer:
         request = HealRequest.parse({"check": check, **options})
-        return Healer(self._workspace, request, load_genome(genome), Observer())
+        return Healer(self._workspace, request, load_genome(genome), Progress())
 
     def __enter__(self) -> Self:
         return self

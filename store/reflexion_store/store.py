@@ -1,20 +1,26 @@
 """A store: every table, and the search over them, on one database."""
 
+import re
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflexion_store import records
 from reflexion_store.database import Database
+from reflexion_store.errors import StoreError
+from reflexion_store.search.index import Index
 from reflexion_store.tables.cycles import Cycles
-from reflexion_store.tables.evidence import Changes, Checks, Events, Fixes, Runs
+from reflexion_store.tables.evidence import ChangeLog, Checks, Events, Fixes, Memos, Runs
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
-from reflexion_store.tables.memos import Memos
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
 
 if TYPE_CHECKING:
     from reflexion_store.search.engine import Search
+
+# Taken for a path, any of these would become a new SQLite file with a password in its name.
+_NO_PATH = re.compile(r"://|^\W*postgres(ql)?:|(^|[\s;])(host|dbname|password) ?=", re.IGNORECASE)
 
 
 class Store:
@@ -32,7 +38,7 @@ class Store:
 
         self.runs = Runs(db, "runs", records.Run)
         self.checks = Checks(db, "checks", records.Check)
-        self.changes = Changes(db, "changes", records.Change)
+        self.changes = ChangeLog(db, "changes", records.Change)
         self.fixes = Fixes(db, "fixes", records.Fix)
         self.events = Events(db, "events", records.Event)
 
@@ -62,8 +68,40 @@ class Store:
 def open_store(location: str, *, embeddings: str = "off", lock_timeout_s: float = 30) -> Store:
     """Open the store at a path or a postgresql:// URL, creating or upgrading it as needed."""
     # Imported here, since a server must be able to list its tools before it pays for these.
-    from reflexion_store.backends import connect
     from reflexion_store.search.engine import Search
 
     db, index = connect(location, lock_timeout_s=lock_timeout_s)
     return Store(db, Search(db, index, embeddings))
+
+
+def connect(location: str, *, lock_timeout_s: float = 30) -> tuple[Database, Index]:
+    if location.lower().startswith(("postgresql://", "postgres://")):
+        return _postgres(location, lock_timeout_s)
+    if _NO_PATH.search(location):
+        raise StoreError(
+            "REFLEXION_DB names no store. Set it to a file's path, "
+            "or to a URL that starts with postgresql://."
+        )
+    return _sqlite(Path(location), lock_timeout_s)
+
+
+def _sqlite(path: Path, lock_timeout_s: float) -> tuple[Database, Index]:
+    from reflexion_store.sqlite.database import SqliteDatabase
+    from reflexion_store.sqlite.index import SqliteIndex
+
+    db = SqliteDatabase(path, lock_timeout_s=lock_timeout_s)
+    return db, SqliteIndex(db)
+
+
+def _postgres(url: str, lock_timeout_s: float) -> tuple[Database, Index]:
+    try:
+        from reflexion_store.postgres.database import PostgresDatabase
+        from reflexion_store.postgres.index import PostgresIndex
+    except ImportError as error:
+        raise StoreError(
+            "REFLEXION_DB names a PostgreSQL database, but its driver is not installed. "
+            "Install Reflexion with the extra: `pip install 'reflexion-mcp[postgres]'`."
+        ) from error
+
+    db = PostgresDatabase(url, lock_timeout_s=lock_timeout_s)
+    return db, PostgresIndex(db)

@@ -1,12 +1,10 @@
 """The benchmarks still run. They are too small here for their times to mean anything."""
 
 import sys
-from itertools import islice
 
 import pytest
 
 from bench import recall_speed, startup, stores, terminal
-from bench.corpus.failures import LOG_CHARACTERS, case, cases, queries
 
 
 @pytest.fixture
@@ -20,18 +18,6 @@ def printed_by(tmp_path, monkeypatch, capsys):
         return {name: cells for name, *cells in rows}
 
     return run
-
-
-def test_the_corpus_is_seeded_and_its_lessons_are_distinct():
-    first = list(islice(cases(), 300))
-    assert first[7] == case(7)
-    assert len({each.lesson for each in first}) == len(first)
-
-
-@pytest.mark.parametrize("length", [0, LOG_CHARACTERS])
-def test_no_query_is_asked_twice_even_of_a_tiny_store(length):
-    texts = [query.text for query in islice(queries(2, length), 300)]
-    assert len(set(texts)) == len(texts)
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reflexion.cli.tour import PREPARED_ANALYSIS
+from reflexion.cli.demo import PREPARED_ANALYSIS
 from tests.support.cli import cli_process
 from tests.support.samples import CHECKOUT, reply
 

@@ -11,8 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from reflexion import Reflexion, StoreError
-from reflexion.hooks import log
+from reflexion import Reflexion, StoreError, hook
 from tests.support.cli import cli, cli_json
 from tests.support.hooks import Session
 from tests.support.samples import ERROR, LESSON, TASK, analysis
@@ -147,7 +146,7 @@ def test_a_damaged_file_is_never_written_to_and_the_advice_works(file, project, 
     assert advice in cli("prune", exit_code=1).stderr
     assert advice in finding_on_the_store(exit_code=1)["detail"]
     assert Session(project).fail() == ""
-    assert advice in log.last_error()[1]
+    assert advice in hook.last_error()[1]
     assert file.read_bytes() == before
 
     move_away(file, tmp_path)

@@ -9,8 +9,7 @@ import sys
 import psutil
 import pytest
 
-from reflexion.mcp.replies import MAX_REPLY
-from reflexion.mcp.server import SLOW_CALLS_AT_ONCE
+from reflexion.mcp.server import MAX_REPLY, SLOW_CALLS_AT_ONCE
 from tests.support.cli import cli_process
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import REFLEXION

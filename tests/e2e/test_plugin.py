@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reflexion.hooks import log
+from reflexion import hook
 from tests.support.claude_code import HARNESS, NEEDS_CLAUDE_CODE, bash, editing, run_claude
 from tests.support.cli import cli
 from tests.support.samples import CHECKOUT, LESSON, analysis
@@ -63,7 +63,7 @@ def test_a_fix_from_one_conversation_reaches_the_model_in_the_next(request, how,
 
     unrelated = converse(script=doing(bash("python3 -c 'import yaml_missing'")))
     assert "Reflexion's memory" not in json.dumps(unrelated.requests)
-    assert (store.failures.count(), store.model_calls.count(), log.last_error()) == (3, 0, None)
+    assert (store.failures.count(), store.model_calls.count(), hook.last_error()) == (3, 0, None)
 
 
 def test_the_reflection_needs_no_permission_and_once_verified_opens_a_conversation(
@@ -130,7 +130,7 @@ def test_the_agent_goes_on_with_a_broken_memory(from_checkout, store, fault):
         conversation = from_checkout(script=FAIL_EDIT_PASS, REFLEXION_EFFORT=effort)
     assert conversation.tool_results[-1] == "check passed"
     cause = {"locked": "locked", "corrupt": "not a database", "misconfigured": "`effort`"}[fault]
-    assert cause in log.last_error()[1]
+    assert cause in hook.last_error()[1]
 
 
 def test_the_plugin_its_marketplace_and_the_installed_copy_pass_strict_validation(installed, home):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from reflexion import InvalidInput
-from reflexion.service.intake import LESSONS_TAG
+from reflexion.service.base.arguments import LESSONS_TAG
 from reflexion_store import open_store
 from reflexion_store.records import ModelCall
 from reflexion_store.sqlite import migrations

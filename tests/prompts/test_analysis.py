@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion_prompts import parse_analysis, read_confidence, read_root_cause, root_cause_prompt
-from reflexion_prompts.analysis import FIELDS
+from reflexion_prompts.replies import FIELDS
 from reflexion_store.records import UNSTATED_CONFIDENCE, Analysis, Failure, RootCause
 from tests.support.samples import LESSON, analysis, reply, shared_data
 

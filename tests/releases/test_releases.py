@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from reflexion import Reflexion, __version__
-from reflexion.service.access.tokens import authenticate
+from reflexion.service.admin.tokens import authenticate
 from reflexion_store import open_store
 from tests.support.cli import cli
 from tests.support.postgres import PREFIX, sql

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 
-from reflexion.dashboard.server import Dashboard
+from reflexion.dashboard.app import Dashboard
 from tests.support.waiting import eventually
 
 

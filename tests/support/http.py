@@ -10,7 +10,7 @@ from pathlib import Path
 from starlette.testclient import TestClient
 
 from reflexion.mcp.http.app import Policy, create_app
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.workspace import Workspace
 from tests.support.cli import cli_json
 from tests.support.server import PATIENCE_S, REFLEXION, ToolError
 from tests.support.waiting import eventually

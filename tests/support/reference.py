@@ -7,8 +7,8 @@ import textwrap
 import click
 
 from reflexion.cli import main
-from reflexion.mcp.lines import MAX_MESSAGE_MB
-from reflexion.mcp.replies import MAX_REPLY
+from reflexion.mcp.server import MAX_REPLY
+from reflexion.mcp.stdio import MAX_MESSAGE_MB
 from reflexion.mcp.tools import INSTRUCTIONS, TOOLS
 from tests.support.samples import CHECKOUT
 from tests.support.surface import methods, request_of

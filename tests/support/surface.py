@@ -13,7 +13,7 @@ from reflexion import Reflexion, api, patterns, terminal
 from reflexion.cli import main
 from reflexion.mcp.schemas import schema_of
 from reflexion.mcp.tools import TOOLS
-from reflexion.service.settings import Settings
+from reflexion.service.base.settings import Settings
 
 REQUIRED = " is required"
 """Ends the one kind of fact that breaks a program by appearing, and not by disappearing."""

@@ -13,33 +13,33 @@ from reflexion import __version__
 COMMANDS = {
     "serve": "serve",
     "demo": "demo",
-    "install": "install",
-    "uninstall": "install",
-    "doctor": "doctor",
-    "dashboard": "dashboard",
-    "generate": "generate",
-    "note": "generate",
+    "install": "setup",
+    "uninstall": "setup",
+    "doctor": "setup",
+    "dashboard": "serve",
+    "generate": "reflect",
+    "note": "reflect",
     "query": "query",
     "stats": "stats",
-    "list": "listing",
-    "show": "show",
+    "list": "records",
+    "show": "records",
     "edit": "edit",
-    "retire": "states",
-    "restore": "states",
-    "forget": "forget",
-    "prune": "forget",
+    "retire": "edit",
+    "restore": "edit",
+    "forget": "edit",
+    "prune": "edit",
     "import": "transfer",
     "export": "transfer",
     "patterns": "patterns",
-    "suggest": "suggest",
+    "suggest": "patterns",
     "accept": "patterns",
     "reject": "patterns",
-    "playbook": "playbook",
+    "playbook": "patterns",
     "terminal": "terminal",
     "heal": "heal",
     "review": "review",
     "token": "token",
-    "hook": "hook",
+    "hook": "serve",
 }
 """Each command with its module, in the order of `--help`."""
 
@@ -66,7 +66,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Exception as error:
-            # Imported this late because a hook's deadline must cover the import of the store.
+            # Imported this late because `--help` and `--version` need no store.
             from reflexion_store import InvalidInput, ReflexionError
 
             if not isinstance(error, ReflexionError):

@@ -1,14 +1,51 @@
-"""`reflexion demo`."""
+"""`reflexion demo`: the whole loop, through a real server, on a program that really fails."""
 
+import os
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
+from rich.console import Console
+from rich.padding import Padding
 
-from reflexion.cli.dashboard import no_open_option, port_option, serve
 from reflexion.cli.options import treat_termination_as_interrupt
-from reflexion.cli.tour import show_tour
+from reflexion.cli.output import console, heading, plain
+from reflexion.cli.query import draw_recalled
+from reflexion.cli.reflect import draw_generated
+from reflexion.cli.serve import no_open_option, port_option, show_dashboard
+from reflexion.service.memory.generate import Generated
+from reflexion.service.memory.recall import Recalled
+from reflexion.service.runs.execute import command_line
+from reflexion_store import ReflexionError
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+INVOICE = """\
+import json
+
+order = json.loads('{"item": "tea", "price": "4.50"}')
+print("Total:", 2.0 + order["price"])
+"""
+FIXED_INVOICE = INVOICE.replace('order["price"]', 'float(order["price"])')
+SHIPPING = """\
+import csv
+
+weight = 0.0
+for parcel in csv.DictReader(["to,kg", "Oslo,1.2"]):
+    weight = weight + parcel["kg"]
+"""
+UNRELATED = "RuntimeError: CUDA driver version is insufficient for CUDA runtime version"
+PREPARED_ANALYSIS = {
+    "whyItFailed": "The price arrives in JSON as the string '4.50', and was added to a float.",
+    "rootCause": "type_mismatch",
+    "lesson": "Numbers read from JSON, CSV or forms can be strings: convert them where they enter.",
+    "nextTimeApproach": "Wrap the field in float() or Decimal() before any arithmetic.",
+    "confidence": 0.9,
+}
 
 
 @click.command()
@@ -29,8 +66,113 @@ def demo(dashboard: bool, port: int, no_open: bool) -> None:
 
 
 def _show_sample(folder: Path, port: int, *, no_open: bool) -> None:
-    from reflexion.service.sample.building import sample_workspace
+    from reflexion.dashboard.sample import sample_workspace
 
     treat_termination_as_interrupt()
     with suppress(KeyboardInterrupt), sample_workspace(folder) as workspace:
-        serve(workspace, port, no_open=no_open, is_sample=True)
+        show_dashboard(workspace, port, no_open=no_open, is_sample=True)
+
+
+def demo_settings(folder: Path) -> dict[str, Any]:
+    """Settings under which nothing touches the user's own store."""
+    return {
+        "db": str(folder.parent / "demo.db"),
+        "project": "demo",
+        "terminal": True,
+        "enabled": True,
+    }
+
+
+def show_tour(folder: Path) -> None:
+    import anyio
+
+    folder.mkdir()
+    try:
+        anyio.run(_with_server, console(), folder)
+    except* ReflexionError as group:
+        while isinstance(error := group.exceptions[0], ExceptionGroup):
+            group = error
+        raise error from None
+
+
+async def _with_server(out: Console, folder: Path) -> None:
+    from mcp import Client, StdioServerParameters
+
+    settings = {
+        f"REFLEXION_{key.upper()}": str(value) for key, value in demo_settings(folder).items()
+    }
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "reflexion", "serve"],
+        env=os.environ | settings,
+        cwd=folder,
+    )
+    out.print("Starting `reflexion serve` over stdio, on a throwaway store.")
+    async with Client(server) as client:
+        await _Tour(out, client, folder).run()
+
+
+class _Tour:
+    def __init__(self, out: Console, client: "Client", folder: Path) -> None:
+        self.out, self.client, self.folder = out, client, folder
+
+    async def run(self) -> None:
+        out = self.out
+        heading(out, "1. A program fails")
+        failed = await self.execute("invoice.py", INVOICE)
+
+        heading(out, "2. The failure is reflected on")
+        draw_generated(out, await self.reflect(failed["failureId"]))
+
+        heading(out, "3. The fix is checked against a real run")
+        fixed = await self.execute("invoice.py", FIXED_INVOICE)
+        out.print(plain(" ".join(fixed["notes"]), "green"))
+
+        heading(out, "4. Another program fails in a similar way, and the lesson comes back")
+        similar = await self.execute("shipping.py", SHIPPING)
+        recalled = await self.recall(similar["stderr"])
+        if not recalled.matches:
+            raise ReflexionError(
+                "The lesson was not recalled. `reflexion doctor` checks the set-up."
+            )
+
+        heading(out, "5. An unrelated failure gets no advice")
+        out.print(plain(UNRELATED, "red"))
+        await self.recall(UNRELATED)
+        out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
+
+    async def execute(self, name: str, source: str) -> dict[str, Any]:
+        (self.folder / name).write_text(source)
+        result = await self.call("terminal_exec", command=command_line(sys.executable, name))
+        self.out.print(f"$ python {name}")
+        output = (
+            (result["stdout"] + result["stderr"]).replace(f"{self.folder}{os.sep}", "").rstrip()
+        )
+        self.out.print(Padding(plain(output, "red" * result["failed"]), (0, 0, 0, 2), expand=False))
+        return result
+
+    async def reflect(self, failure_id: str) -> Generated:
+        arguments = {"failureId": failure_id, "task": "Print an order's total", "code": INVOICE}
+        generated = Generated.model_validate(await self.call("reflexion_generate", **arguments))
+        if generated.reflection:
+            self.out.print(plain(f"Written by {generated.reflection.model}.", "italic"))
+            return generated
+        label = "This analysis was prepared for the demo; in real use, your agent writes it."
+        self.out.print(plain(f"{generated.notes[0]}\n{label}", "italic"))
+        answer = await self.call(
+            "reflexion_generate", failureId=failure_id, analysis=PREPARED_ANALYSIS
+        )
+        return Generated.model_validate(answer)
+
+    async def recall(self, error: str) -> Recalled:
+        recalled = Recalled.model_validate(await self.call("reflexion_query", query=error))
+        draw_recalled(self.out, recalled)
+        return recalled
+
+    async def call(self, tool: str, **arguments: object) -> dict[str, Any]:
+        result = await self.client.call_tool(tool, arguments)
+        if result.is_error:
+            raise ReflexionError(
+                " ".join(part.text for part in result.content if part.type == "text")
+            )
+        return dict(result.structured_content)

@@ -9,10 +9,8 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, grid, plain
-from reflexion.service.trials.genome import load_genome
-from reflexion.service.trials.heal import heal
-from reflexion.service.trials.healer import Healer
-from reflexion.service.trials.healing import Brief, Healed, HealRequest, Observer, Round
+from reflexion.service.tasks.heal import Brief, Healed, Healer, HealRequest, Progress, Round, heal
+from reflexion.service.tasks.start import load_genome
 from reflexion.terminal import Stream
 from reflexion_store.records import Escalation
 
@@ -46,7 +44,7 @@ def heal_command(
     Progress goes to stderr. Exits 0 when the check passes, and 3 when the attempts are spent.
     """
     request, workspace = HealRequest.parse(arguments), options.open_workspace()
-    progress = _Progress(console(stderr=True), quiet)
+    progress = _Shown(console(stderr=True), quiet)
     options.treat_termination_as_interrupt()
     healed = heal(Healer(workspace, request, load_genome(genome), progress), fix)
     progress.end_line()
@@ -59,7 +57,7 @@ def heal_command(
         raise click.exceptions.Exit(options.HONEST_NO)
 
 
-class _Progress(Observer):
+class _Shown(Progress):
     def __init__(self, out: Console, quiet: bool) -> None:
         self._out, self._quiet = out, quiet
         self._line_is_open = False

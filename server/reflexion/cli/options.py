@@ -7,8 +7,8 @@ import sys
 
 import click
 
-from reflexion.service.documents import read_text
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.files import read_text
+from reflexion.service.base.workspace import Workspace
 from reflexion_store.records import RootCause
 
 HONEST_NO = 3

@@ -18,7 +18,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from reflexion.service.messages import Result
+from reflexion.service.base.arguments import Result
 
 R = TypeVar("R", bound=Result)
 

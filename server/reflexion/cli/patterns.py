@@ -1,5 +1,7 @@
-"""`reflexion patterns`, `accept` and `reject`."""
+"""`reflexion patterns`, `suggest`, `accept`, `reject` and `playbook`."""
 
+import sys
+from pathlib import Path
 from typing import get_args
 
 import click
@@ -8,9 +10,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from reflexion.cli import options
-from reflexion.cli.output import bar, counted, emit, plain
+from reflexion.cli.output import bar, console, counted, emit, plain
+from reflexion.cli.records import draw_reflections
 from reflexion.patterns import Method
-from reflexion.service.lessons.decisions import (
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.accept import (
     AcceptRequest,
     Decided,
     DecisionRequest,
@@ -18,11 +22,20 @@ from reflexion.service.lessons.decisions import (
     find_pattern,
     reject,
 )
-from reflexion.service.lessons.mining import Pattern
-from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.lessons.playbook import (
+    DEFAULT_BUDGET,
+    Playbook,
+    PlaybookRequest,
+    playbook,
+    write_playbook,
+)
+from reflexion.service.memory.patterns import Pattern, Patterns, PatternsRequest, patterns
 from reflexion_store.records import PatternStatus
 
 BAND_STYLES = {"high": "green", "review": "yellow", "emerging": "dim"}
+
+REVIEW_FROM = 0.5
+MEMBERS_SHOWN = 5
 
 
 @click.command("patterns")
@@ -106,3 +119,90 @@ def draw_decided(out: Console, decided: Decided) -> None:
         out.print(plain(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}"))
     else:
         out.print(f"Rejected {decided.id}.")
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--all", "everything", is_flag=True, help="Print every candidate, and ask nothing.")
+@click.option("--threshold", type=float, default=REVIEW_FROM, show_default=True)
+@options.project
+@options.scope
+@options.as_json
+def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object) -> None:
+    """Review suggested lessons: one, all, or one by one at a terminal."""
+    workspace = options.open_workspace()
+    if id:
+        request = DecisionRequest.parse({"id": id, "project": arguments["project"]})
+        pattern = find_pattern(workspace, request)
+        found = Patterns(analyzed=pattern.size, below_threshold=0, patterns=[pattern])
+    else:
+        wanted = arguments | {"status": PatternStatus.CANDIDATE, "max_patterns": sys.maxsize}
+        found = patterns(workspace, PatternsRequest.parse(wanted))
+
+    if found.patterns and sys.stdin.isatty() and not (id or everything or as_json):
+        _review(workspace, found.patterns)
+        return
+
+    def draw(out: Console, found: Patterns) -> None:
+        for pattern in found.patterns:
+            _draw_with_members(out, workspace, pattern)
+        if found.patterns:
+            out.print(plain("Decide with `reflexion accept ID` or `reflexion reject ID`.", "dim"))
+
+    emit(found, as_json, draw)
+
+
+def _review(workspace: Workspace, candidates: list[Pattern]) -> None:
+    out = console()
+    for number, pattern in enumerate(candidates, 1):
+        out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
+        _draw_with_members(out, workspace, pattern)
+        question = "[a]ccept, [e]dit and accept, accept [g]lobally, [r]eject, [s]kip, [q]uit"
+        choice = click.prompt(question, "s", type=click.Choice("aegrsq"), show_choices=False)
+        if choice == "q":
+            return
+        if choice == "r":
+            draw_decided(out, reject(workspace, DecisionRequest(id=pattern.id)))
+        elif choice != "s":
+            text = (
+                click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
+                if choice == "e"
+                else None
+            )
+            request = AcceptRequest.parse(
+                {"id": pattern.id, "text": text, "is_global": choice == "g"}
+            )
+            draw_decided(out, accept(workspace, request))
+
+
+def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:
+    draw_pattern(out, pattern)
+    out.print()
+    draw_reflections(out, workspace.store.reflections.among(pattern.reflection_ids[:MEMBERS_SHOWN]))
+    out.print()
+
+
+@click.command("playbook")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.option(
+    "--budget", type=int, help=f"The section's size in characters. Default: {DEFAULT_BUDGET}."
+)
+@options.project
+@options.as_json
+def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> None:
+    """Keep the proven lessons in a marked section of FILE, such as CLAUDE.md.
+
+    Nothing outside the markers is touched. Without FILE, the section is printed.
+    """
+    workspace, request = options.open_workspace(), PlaybookRequest.parse(arguments)
+
+    def draw(out: Console, book: Playbook) -> None:
+        verdict = "Updated" if book.changed else "Up to date"
+        news = f"{verdict}: {file}, {counted(book.lessons, 'lesson')}."
+        out.print(plain(news if file else book.text), soft_wrap=True)
+
+    emit(
+        write_playbook(workspace, request, file) if file else playbook(workspace, request),
+        as_json,
+        draw,
+    )

@@ -9,9 +9,7 @@ from rich.text import Text
 
 from reflexion.cli import options
 from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
-from reflexion.service.recall.explain import Explained, explain
-from reflexion.service.recall.query import Recalled, query
-from reflexion.service.recall.request import QueryRequest
+from reflexion.service.memory.recall import Explained, QueryRequest, Recalled, explain, query
 
 
 @click.command("query")

@@ -7,10 +7,9 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import emit, grid, heading, plain
-from reflexion.service.documents import read_document
-from reflexion.service.gates.reports import reports_in, save_reflection_report
+from reflexion.service.base.files import read_document
+from reflexion.service.gates.reports import reports_in, save_reflection_report, task_id_of
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
-from reflexion.service.gates.stages import task_id_of
 from reflexion_store import InvalidInput
 from reflexion_store.records import GateVerdict
 

@@ -1,13 +1,21 @@
-"""`reflexion serve`."""
+"""`reflexion serve`, `dashboard` and `hook`."""
 
 import gc
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import click
 from click.core import ParameterSource
 
-from reflexion.service.workspace import Workspace
+from reflexion import hook
+from reflexion.cli import options
+from reflexion.service.base.workspace import Workspace
+
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. Default: a free one."
+)
+no_open_option = click.option("--no-open", is_flag=True, help="Print the URL, but open no browser.")
 
 
 @click.command(context_settings={"show_default": True})
@@ -65,9 +73,9 @@ def serve(
 
     if cwd:
         raise click.UsageError("Over HTTP there is no folder. Leave --cwd out.")
-    from reflexion.mcp.http import serving
+    from reflexion.mcp.http import app
     from reflexion.mcp.http.app import Policy
-    from reflexion.mcp.http.hosts import public_names
+    from reflexion.mcp.http.auth import public_names
 
     policy = Policy(
         hosts=public_names(allow_host, listening_on=host),
@@ -75,7 +83,7 @@ def serve(
         request_mb=max_request_mb,
     )
     with closing(Workspace()) as workspace:
-        serving.serve(workspace, policy, host=host, port=port)
+        app.serve(workspace, policy, host=host, port=port)
 
 
 def _refuse_http_options(context: click.Context) -> None:
@@ -83,3 +91,47 @@ def _refuse_http_options(context: click.Context) -> None:
         is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
         if is_given and option.name != "cwd":
             raise click.UsageError(f"{option.opts[0]} is for HTTP. Add --http.")
+
+
+@click.command()
+@port_option
+@no_open_option
+@options.project
+def dashboard(port: int, no_open: bool, project: str | None) -> None:
+    """See what your agents have learned, and correct it, in a browser."""
+    options.treat_termination_as_interrupt()
+    with suppress(KeyboardInterrupt):
+        show_dashboard(options.open_workspace(), port, no_open=no_open, project=project)
+
+
+def show_dashboard(
+    workspace: Workspace,
+    port: int,
+    *,
+    no_open: bool,
+    project: str | None = None,
+    is_sample: bool = False,
+) -> None:
+    from reflexion.dashboard.app import Dashboard, open_in_browser
+
+    location = workspace.store.db.location  # A broken store is an error here, not a broken page.
+    server = Dashboard(workspace, port, is_sample=is_sample)
+    url = server.url
+    if project:
+        url += f"&{urlencode({'project': workspace.project(project).name})}"
+    click.echo(url)
+    shown = "a sample store" if is_sample else location
+    click.echo(f"Showing {shown}. Press Ctrl-C to stop.", err=True)
+    if not no_open:
+        open_in_browser(url)
+    server.run()
+
+
+# A wrong call would exit 2, which tells a client to block the agent.
+@click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+def hook_command() -> None:
+    """Answer a client's hook, whose JSON is on stdin.
+
+    It always exits 0, within 2 s. `reflexion doctor` shows the last thing that went wrong.
+    """
+    hook.main()

@@ -6,9 +6,8 @@ from rich.table import Table
 
 from reflexion.cli import options
 from reflexion.cli.output import bar, columns, counted, emit, grid, heading, plain
-from reflexion.service.figures.prometheus import prometheus_text
-from reflexion.service.figures.stats import Stats, StatsRequest, stats
-from reflexion.service.figures.trend import Period, Trend
+from reflexion.service.stats.prometheus import prometheus_text
+from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
 
 
 @click.command("stats")

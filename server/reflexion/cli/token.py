@@ -5,13 +5,13 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import columns, console, emit, plain, when
-from reflexion.service.access import tokens
-from reflexion.service.access.tokens import (
+from reflexion.service.admin import tokens
+from reflexion.service.admin.tokens import (
     Created,
     CreateRequest,
     Revoked,
+    TokenList,
     TokenRequest,
-    Tokens,
     TokenView,
 )
 
@@ -53,7 +53,7 @@ def _created(out: Console, created: Created) -> None:
     console(stderr=True).print(plain(f"{told} Keep the token now: it is not shown again.", "dim"))
 
 
-def _listed(out: Console, listed: Tokens) -> None:
+def _listed(out: Console, listed: TokenList) -> None:
     if not listed.tokens:
         out.print("There is no token. `reflexion token create NAME` makes one.")
         return

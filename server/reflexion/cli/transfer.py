@@ -11,10 +11,17 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, plain
-from reflexion.service.messages import WritingRequest
-from reflexion.service.transfer.exporting import Exported, ExportRequest, export_file, export_stream
-from reflexion.service.transfer.importing import Imported, Progress, import_file
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.arguments import WritingRequest
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.transfer.commands import (
+    Exported,
+    ExportRequest,
+    Imported,
+    OnProgress,
+    export_file,
+    export_stream,
+    import_file,
+)
 from reflexion_store import ReflexionError
 
 
@@ -71,7 +78,7 @@ def _export_to_stdout(workspace: Workspace, request: ExportRequest) -> Exported:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Progress]:
+def _progress_bar() -> Iterator[OnProgress]:
     columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
     bar = bars.Progress(
         "{task.description}",

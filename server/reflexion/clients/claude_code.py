@@ -1,15 +1,28 @@
-"""Claude Code loads a plugin that lies in its skills folder, with no marketplace and no network."""
+"""Claude Code: the plugin that sets it up, and what its hooks' payloads mean.
+
+It loads a plugin that lies in its skills folder, with no marketplace and no network.
+"""
 
 import json
 import os
+import re
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import reflexion
-from reflexion.clients.edits import Edit, JsonFile, needed, read
-from reflexion.clients.program import fault_of, launch
-from reflexion.service.doctor import Health
-from reflexion.service.settings import PLUGIN_VARIABLE
+from reflexion.clients.edits import Edit, JsonFile, fault_of, launch, needed, read
+from reflexion.clients.payloads import END_CHARS, BadPayload, Fields, ends
+from reflexion.service.admin.doctor import Health
+from reflexion.service.base.settings import PLUGIN_VARIABLE
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.runs.outcome import Reported
+from reflexion.service.runs.record import Agent
+from reflexion.service.sessions import context
+from reflexion.service.sessions.context import Remark, deliver
+from reflexion.service.sessions.session import Observer
 from reflexion_store import ReflexionError
 
 SERVERS, HOOKS = ".mcp.json", "hooks/hooks.json"
@@ -22,8 +35,17 @@ ALLOWED = [f"mcp__plugin_reflexion_reflexion__reflexion_{tool}" for tool in ("ge
 INSTALLED, FROM_MARKETPLACE = "reflexion@skills-dir", "reflexion@reflexion"
 REINSTALL = "Run `reflexion install claude-code`."
 
+SHELL_TOOLS = ("Bash", "PowerShell")
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+INTERRUPTED = 130
+MAX_ID_CHARS = 200
 
-def install(*, allow: bool) -> list[Edit]:
+_ENDING = re.compile(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
+_DENIED = re.compile(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")
+MAX_NOTIFICATIONS = 20
+
+
+def install(*, allow: bool) -> tuple[list[Edit], str]:
     folder = _plugin_folder()
     if not _is_ours(folder) and any(folder.glob("*")):
         raise ReflexionError(f"{folder} holds something else. Move it away, and try again.")
@@ -33,7 +55,10 @@ def install(*, allow: bool) -> list[Edit]:
             f"The plugin is installed already, from its marketplace. To replace that copy, run "
             f"`claude plugin uninstall {FROM_MARKETPLACE}` first."
         )
-    return [*_plugin_edits(folder), *_permission_edits(allow=allow)]
+    summary = "Claude Code learns from its next conversation on."
+    if allow:
+        summary += " It may call reflexion_generate and reflexion_query without asking."
+    return [*_plugin_edits(folder), *_permission_edits(allow=allow)], summary
 
 
 def uninstall() -> list[Edit]:
@@ -109,3 +134,108 @@ def _permission_edits(*, allow: bool) -> list[Edit]:
     else:
         return []
     return settings.edits()
+
+
+def context_for(payload: Fields, workspace: Workspace, searched: Workspace, deadline: float) -> str:
+    """What to add to the agent's context, which is mostly nothing."""
+    agent = Agent(
+        role=workspace.role(None),
+        conversation=payload.text("session_id")[:MAX_ID_CHARS] or workspace.conversation,
+        subagent=payload.text("agent_id")[:MAX_ID_CHARS],
+    )
+    observer = Observer(workspace, agent, lambda: searched.store)
+    folder = (workspace.cwd / payload.text("cwd")).resolve()
+    remarks = [each for each in _observe(observer, payload, folder) if each]
+    said = (deliver(each, deadline, quote=context.quoted, ask=context.asking) for each in remarks)
+    return next(filter(None, said), "")
+
+
+def _observe(observer: Observer, payload: Fields, folder: Path) -> Iterator[Remark | None]:
+    match payload.text("hook_event_name"), payload.text("tool_name"):
+        case "SessionStart", _:
+            is_lost = payload.text("source") in ("clear", "compact")
+            yield observer.began(folder, context_was_lost=is_lost)
+        case "SubagentStart", _:
+            observer.was_sent(folder)
+        case "UserPromptSubmit", _:
+            for each in notifications(payload.text("prompt")):
+                yield observer.ended(each.task_id, each.exit_code, each.output)
+        case "PostToolUse", tool if tool in EDITING_TOOLS:
+            given = payload.fields("tool_input")
+            if file := given.text("file_path") or given.text("notebook_path"):
+                observer.edited((folder / file).resolve(), folder)
+        case "PostToolUse", tool if tool in SHELL_TOOLS:
+            yield _returned(observer, payload, _command(payload, folder))
+        case "PostToolUseFailure", tool if tool in SHELL_TOOLS:
+            yield _failed(observer, payload, _command(payload, folder))
+
+
+def _command(payload: Fields, folder: Path) -> Reported:
+    if not (command := payload.fields("tool_input").text("command").strip()):
+        raise BadPayload("The payload has no `tool_input.command`.")
+    return Reported(command=command, folder=folder, duration_ms=payload.number("duration_ms") or 0)
+
+
+def _returned(observer: Observer, payload: Fields, command: Reported) -> Remark | None:
+    """The tool returned, which is not to say that the command passed, or has even ended."""
+    response = payload.fields("tool_response")
+    if not response.values:  # Bare output says nothing of the exit code.
+        return observer.ran(replace(command, output=payload.text("tool_response")))
+    # Of a long output the payload has only the start, and the verdict is at the end.
+    output = read_output(response.text("persistedOutputPath"))
+    output = output or f"{response.text('stdout')}\n{response.text('stderr')}"
+    if task_id := response.text("backgroundTaskId")[:MAX_ID_CHARS]:
+        timed_out = response.number("timedOutAfterMs") is not None
+        return observer.left_running(task_id, replace(command, output=output, timed_out=timed_out))
+    if response.flag("interrupted"):
+        return None
+    exit_code = response.number("exit_code") or 0
+    return observer.ran(replace(command, output=output, exit_code=exit_code))
+
+
+def _failed(observer: Observer, payload: Fields, command: Reported) -> Remark | None:
+    error = payload.text("error")
+    ending = _ENDING.match(error)
+    if payload.flag("is_interrupt") or (ending and int(ending[1]) == INTERRUPTED):
+        return None
+    if ending:
+        output, exit_code, timed_out = error[ending.end() :], int(ending[1]), bool(ending[2])
+        return observer.ran(
+            replace(command, output=output, exit_code=exit_code, timed_out=timed_out)
+        )
+    if _DENIED.search(error, 0, 200):
+        return None
+    return observer.ran(replace(command, output=error, failed=True))
+
+
+@dataclass(frozen=True)
+class Notification:
+    """The end of a background command, which arrives as if the user had typed it."""
+
+    task_id: str
+    exit_code: int
+    output_file: str
+
+    def output(self) -> str:
+        return read_output(self.output_file)
+
+
+def notifications(prompt: str) -> Iterator[Notification]:
+    """A command that was killed, and a subagent's task, have no exit code and are left out."""
+    for block in prompt.split("<task-notification>")[1 : 1 + MAX_NOTIFICATIONS]:
+        tags = dict(re.findall(r"<(task-id|status|output-file)>([^<]*+)</\1>", block))
+        code = re.search(r"exit code (\d{1,3})\)?</summary>", block)
+        if code and "task-id" in tags and tags.get("status") in ("completed", "failed"):
+            yield Notification(tags["task-id"], int(code[1]), tags.get("output-file", ""))
+
+
+def read_output(file: str) -> str:
+    """Both ends of the output that a client saved, or nothing if the file is gone."""
+    with suppress(OSError):
+        if Path(file).is_file():
+            with Path(file).open("rb") as stream:
+                data = stream.read(2 * END_CHARS)
+                stream.seek(max(len(data), Path(file).stat().st_size - 2 * END_CHARS))
+                text = ends((data + stream.read(2 * END_CHARS)).decode(errors="replace"))
+            return re.sub(r"\n\[exited with code \d++\]\s*+\Z", "", f"\n{text}").strip()
+    return ""

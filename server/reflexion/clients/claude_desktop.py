@@ -6,16 +6,15 @@ from pathlib import Path
 
 import platformdirs
 
-from reflexion.clients.edits import Edit, JsonFile
-from reflexion.clients.program import fault_of, launch
-from reflexion.service.doctor import Health
+from reflexion.clients.edits import Edit, JsonFile, fault_of, launch
+from reflexion.service.admin.doctor import Health
 
 NAME = "reflexion"
 PLACES = ("REFLEXION_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "HF_HOME")
 """Variables that move our files. Without them, its server would open another store."""
 
 
-def install() -> list[Edit]:
+def install(*, allow: bool) -> tuple[list[Edit], str]:
     """Whatever the user added to our entry, such as a key in `env`, stays."""
     config = JsonFile(config_file())
     # The app's own working folder is undefined, and would pass for a project. A home is none.
@@ -25,7 +24,7 @@ def install() -> list[Edit]:
         if place := os.environ.get(name):
             absolute = place if "://" in place else str(Path(place).expanduser().absolute())
             config.section("mcpServers", NAME, "env", kind=dict)[name] = absolute
-    return config.edits()
+    return config.edits(), "Quit Claude Desktop and open it again, and it has Reflexion's tools."
 
 
 def uninstall() -> list[Edit]:

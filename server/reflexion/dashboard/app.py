@@ -1,11 +1,18 @@
-"""The routes: one page, its static files, and a JSON call for each use case."""
+"""The dashboard on a loopback port: one page, its files, and a JSON call for each use case."""
 
 import mimetypes
+import os
+import secrets
+import sys
+import threading
+import webbrowser
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import uvicorn
 from pydantic_core import from_json
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -14,22 +21,32 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from reflexion.dashboard.guard import STATIC
+from reflexion.dashboard.guard import STATIC, Guard
+from reflexion.dashboard.pages import (
+    AttemptsRequest,
+    PageRequest,
+    PatternsTab,
+    PatternsTabRequest,
+    ReflectionsRequest,
+    TaskRequest,
+    attempts_tab,
+    overview,
+    patterns_tab,
+    pending_tab,
+    reflections_tab,
+    success_tab,
+    task_tab,
+)
 from reflexion.dashboard.surveyor import Surveyor
-from reflexion.service.evidence.states import StateRequest, restore, retire
-from reflexion.service.figures.stats import StatsRequest
-from reflexion.service.lessons.decisions import AcceptRequest, DecisionRequest, accept, reject
-from reflexion.service.messages import MAX_TEXT_BYTES, Arguments, Result, ScopedRequest
-from reflexion.service.tabs.overview import overview
-from reflexion.service.tabs.pages import PageRequest
-from reflexion.service.tabs.patterns import PatternsRequest, PatternsTab, patterns_tab
-from reflexion.service.tabs.reflections import ReflectionsRequest, pending_tab, reflections_tab
-from reflexion.service.tabs.success import success_tab
-from reflexion.service.tabs.work import AttemptsRequest, TaskRequest, attempts_tab, task_tab
-from reflexion.service.upkeep.editing import EditRequest, edit
-from reflexion.service.upkeep.forgetting import ForgetRequest, forget, loss
-from reflexion.service.upkeep.stories import ShowRequest, show
-from reflexion.service.workspace import Workspace
+from reflexion.service.admin.delete import ForgetRequest, forget, loss
+from reflexion.service.admin.edit import EditRequest, edit
+from reflexion.service.admin.show import ShowRequest, show
+from reflexion.service.base.arguments import MAX_TEXT_BYTES, Arguments, Result, ScopedRequest
+from reflexion.service.base.ports import listen
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.accept import AcceptRequest, DecisionRequest, accept, reject
+from reflexion.service.memory.states import StateRequest, restore, retire
+from reflexion.service.stats.totals import StatsRequest
 from reflexion_store import InvalidInput, NotFound, ReflexionError
 
 A = TypeVar("A", bound=Arguments)
@@ -39,6 +56,12 @@ TABS = ("/task", "/attempts", "/reflections", "/success", "/patterns")
 VIEWS = ("/", *TABS, "/task/{id}", "/reflections/{id}")
 MAX_BODY_BYTES = 4 * MAX_TEXT_BYTES
 MINING_FAILED = "Mining failed, and is tried again. `reflexion patterns` shows why."
+
+LOOPBACK = "127.0.0.1"
+GRACE_S = 2
+
+TEXT_MODE = {"browsh", "elinks", "links", "links2", "lynx", "w3m", "www-browser"}
+"""These would take over the terminal, and cannot run the page."""
 
 
 def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> Starlette:
@@ -65,7 +88,7 @@ def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> 
             call("GET", "story", ShowRequest, show),
             call("GET", "loss", ForgetRequest, loss),
             call("GET", "success", StatsRequest, success_tab),
-            call("GET", "patterns", PatternsRequest, partial(_patterns, surveyor)),
+            call("GET", "patterns", PatternsTabRequest, partial(_patterns, surveyor)),
             call("POST", "edit", EditRequest, edit),
             call("POST", "retire", StateRequest, retire),
             call("POST", "restore", StateRequest, restore),
@@ -81,7 +104,7 @@ async def _page(_: Request) -> Response:
     return FileResponse(FILES / "index.html")
 
 
-def _patterns(surveyor: Surveyor, workspace: Workspace, request: PatternsRequest) -> PatternsTab:
+def _patterns(surveyor: Surveyor, workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
     project, tab = workspace.project(request.project), patterns_tab(workspace, request)
     scope, floor = project.within(request.scope), project.settings.min_confidence
     if tab.stale and not surveyor.refresh(scope, floor):
@@ -109,3 +132,45 @@ async def _arguments(request: Request) -> Mapping[str, object]:
 async def _explain(_: Request, error: Exception) -> Response:
     status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InvalidInput) else 503
     return PlainTextResponse(str(error), status)
+
+
+class Dashboard:
+    """It listens from the moment that it is made, so its URL can be opened before `run`."""
+
+    def __init__(self, workspace: Workspace, port: int = 0, *, is_sample: bool = False) -> None:
+        self._socket = listen(LOOPBACK, port)
+        port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
+        self.url = f"http://{LOOPBACK}:{port}/?token={token}"
+        self._surveyor = Surveyor(workspace)
+        config = uvicorn.Config(
+            Guard(create_app(workspace, self._surveyor, is_sample=is_sample), token, port),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # A page's address holds the token.
+            proxy_headers=False,
+            timeout_graceful_shutdown=GRACE_S,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until `stop` is called or, on the main thread, a signal comes."""
+        with self._socket, closing(self._surveyor):
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def open_in_browser(url: str) -> None:
+    # Without a display, even `xdg-open` falls back on a text-mode browser.
+    hints = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+    if sys.platform not in ("darwin", "win32") and not any(map(os.environ.get, hints)):
+        return
+    try:
+        browser = webbrowser.get()
+    except webbrowser.Error:
+        return
+    if Path(browser.name.partition(" ")[0]).name not in TEXT_MODE:
+        # Opening waits for some browsers to exit.
+        threading.Thread(target=browser.open, args=[url], daemon=True).start()

@@ -6,8 +6,8 @@ import sys
 import threading
 from contextlib import closing, suppress
 
-from reflexion.service.lessons.surveys import survey
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.patterns import survey
 from reflexion_store import open_store
 
 

@@ -1,11 +1,16 @@
-"""The playbook and single reflections, as resources."""
+"""What a user can pick in the client: the playbook, single reflections, and prompts."""
 
-from mcp.types import Resource, ResourceTemplate, TextResourceContents
+from collections.abc import Callable, Mapping
 
+from mcp.types import Prompt, PromptArgument, Resource, ResourceTemplate, TextResourceContents
+
+from reflexion.service.admin.show import ShowRequest, readable_story
+from reflexion.service.base.arguments import Intake
+from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.playbook import PlaybookRequest, playbook
-from reflexion.service.upkeep.stories import ShowRequest, readable_story
-from reflexion.service.workspace import Workspace
-from reflexion_store import NotFound
+from reflexion.service.memory.failures import Report, draft_failure
+from reflexion_prompts import render, root_cause_prompt
+from reflexion_store import InvalidInput, NotFound
 
 PLAYBOOK = Resource(
     uri="reflexion://playbook",
@@ -30,3 +35,49 @@ def read(workspace: Workspace, uri: str) -> TextResourceContents:
         text = readable_story(workspace, ShowRequest.parse({"id": record_id})).model_dump_json()
         return TextResourceContents(uri=uri, text=text, mime_type=REFLECTION.mime_type)
     raise NotFound(f"No such resource. Use {PLAYBOOK.uri} or {REFLECTION.uri_template}.")
+
+
+def _reflect(task: str, error: str) -> str:
+    report = Report(project="", role="", task=task, error=error)
+    question = root_cause_prompt(draft_failure(report, Intake(task, error)))
+    return f"{question}\n\n{render('store_answer')}"
+
+
+def _iterate(task: str, criteria: str) -> str:
+    return render("iterate", system_prompt=render("solver"), task=task, success_criteria=criteria)
+
+
+PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
+    (
+        Prompt(
+            name="reflect",
+            description="Find the root cause of a failure, and store the lesson.",
+            arguments=[
+                PromptArgument(name="task", description="What was being done.", required=True),
+                PromptArgument(name="error", description="The failing output.", required=True),
+            ],
+        ),
+        _reflect,
+    ),
+    (
+        Prompt(
+            name="iterate",
+            description="Solve a task in attempts, and learn from each one that fails.",
+            arguments=[
+                PromptArgument(name="task", description="What is to be done."),
+                PromptArgument(name="successCriteria", description="What must hold at the end."),
+            ],
+        ),
+        _iterate,
+    ),
+]
+
+
+def fill(name: str, given: Mapping[str, str]) -> str:
+    for prompt, write in PROMPTS:
+        if prompt.name == name:
+            arguments = prompt.arguments or []
+            if missing := [a.name for a in arguments if a.required and not given.get(a.name)]:
+                raise InvalidInput(f"The prompt {name} needs `{'` and `'.join(missing)}`.")
+            return write(*(given.get(each.name, "") for each in arguments))
+    raise InvalidInput(f"No such prompt. Use {' or '.join(prompt.name for prompt, _ in PROMPTS)}.")

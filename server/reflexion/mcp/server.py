@@ -4,27 +4,31 @@ It is built on the SDK's low-level `Server`, because the high-level one drops un
 without a word, and a misspelt filter must be an error.
 """
 
+import json
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from itertools import count
+from typing import Any, TypeVar
 
 import anyio
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.session import ServerSession
 from mcp.shared.exceptions import MCPError
+from mcp.types import CallToolResult, TextContent
 
 from reflexion import __version__
-from reflexion.mcp import prompts, resources
-from reflexion.mcp.progress import Progress
-from reflexion.mcp.replies import refusal, reply
-from reflexion.mcp.tool import Tool
-from reflexion.mcp.tools import INSTRUCTIONS
-from reflexion.service.cancellation import in_thread
-from reflexion.service.workspace import Workspace
+from reflexion.mcp import resources
+from reflexion.mcp.tools import INSTRUCTIONS, Tool
+from reflexion.service.base.arguments import Result
+from reflexion.service.base.workspace import Workspace, in_thread
+from reflexion.terminal import Stream
+from reflexion.text.shorten import clip, json_size
 from reflexion_store import ReflexionError
 
 T = TypeVar("T")
@@ -34,6 +38,36 @@ SLOW_CALLS_AT_ONCE = 32
 """Of anyio's 40 threads, the rest stay free for quick calls, and for stdio, which reads in one."""
 
 logger = logging.getLogger(__name__)
+
+MAX_REPLY = 30_000
+
+_CUT = f"This reply was cut to {MAX_REPLY:,} characters. Ask for less, or use the CLI's --json."
+_LIMITS = [(9000, 500), (4000, 100), (1000, 50), (300, 50), (120, 50), (120, 20), (80, 5)]
+"""Ever tighter pairs of the longest text and the longest list."""
+
+INTERVAL_S = 0.1
+MESSAGE_LIMIT = 2000
+
+
+class Relay:
+    """The command's thread writes, and the event loop relays. Of a flood, the latest is kept."""
+
+    def __init__(self, session: ServerSession) -> None:
+        self._session = session
+        self._pieces: deque[str] = deque(maxlen=200)
+        self._steps = count(1)
+
+    def write(self, stream: Stream, text: str) -> None:
+        self._pieces.append(text[-MESSAGE_LIMIT:])
+
+    async def relay(self) -> None:
+        while True:
+            await anyio.sleep(INTERVAL_S)
+            await self.flush()
+
+    async def flush(self) -> None:
+        if text := "".join(self._pieces.popleft() for _ in range(len(self._pieces))):
+            await self._session.report_progress(next(self._steps), message=text[-MESSAGE_LIMIT:])
 
 
 @dataclass(frozen=True)
@@ -70,7 +104,7 @@ class Handlers:
             where = "for a read-only token" if self.workspace_of(context).read_only else "here"
             names = ", ".join(tool.name for tool in tools)
             return refusal(f"There is no tool {params.name[:100]} {where}. The tools are {names}.")
-        progress = Progress(context.session)
+        progress = Relay(context.session)
         turn = self._slow_calls if tool.may_be_slow else nullcontext()
         async with turn, anyio.create_task_group() as tasks:
             tasks.start_soon(progress.relay)
@@ -94,12 +128,12 @@ class Handlers:
         return types.ReadResourceResult(contents=[await self._or_protocol_error(context, read)])
 
     async def list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[prompt for prompt, _ in prompts.PROMPTS])
+        return types.ListPromptsResult(prompts=[prompt for prompt, _ in resources.PROMPTS])
 
     async def get_prompt(
         self, context: Context, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
-        fill = partial(prompts.fill, params.name, params.arguments or {})
+        fill = partial(resources.fill, params.name, params.arguments or {})
         text = await self._or_protocol_error(context, fill)
         message = types.PromptMessage(role="user", content=types.TextContent(text=text))
         return types.GetPromptResult(messages=[message])
@@ -110,7 +144,7 @@ class Handlers:
         return self.tools
 
     def _answer(
-        self, context: Context, tool: Tool, params: types.CallToolRequestParams, progress: Progress
+        self, context: Context, tool: Tool, params: types.CallToolRequestParams, progress: Relay
     ) -> types.CallToolResult:
         workspace = self.workspace_of(context)
         try:
@@ -134,3 +168,31 @@ class Handlers:
             logger.exception("%s failed", context.method)
             message = "Reflexion hit a bug. The server's stderr has the trace."
             raise MCPError(code=types.INTERNAL_ERROR, message=message) from None
+
+
+def reply(result: Result) -> CallToolResult:
+    data = whole = result.model_dump(mode="json")
+    for text_limit, list_limit in _LIMITS:
+        if json_size(data) <= MAX_REPLY:
+            break
+        data = _trimmed(whole, text_limit, list_limit)
+        data["notes"].append(_CUT)
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return CallToolResult(content=[TextContent(text=text)], structured_content=data)
+
+
+def refusal(message: str) -> CallToolResult:
+    return CallToolResult(content=[TextContent(text=clip(message, 2000))], is_error=True)
+
+
+def _trimmed(value: Any, text_limit: int, list_limit: int) -> Any:
+    match value:
+        case str() if len(value) > text_limit:
+            half = text_limit // 2
+            return f"{value[:half]} […] {value[-half:]}"
+        case list():
+            return [_trimmed(item, text_limit, list_limit) for item in value[:list_limit]]
+        case dict():
+            items = list(value.items())[: max(list_limit, 50)]
+            return {key: _trimmed(item, text_limit, list_limit) for key, item in items}
+    return value

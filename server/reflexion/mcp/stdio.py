@@ -1,28 +1,32 @@
 """Serves one client over stdio, and leaves when that client does."""
 
+import json
 import logging
 import os
+import re
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import NoReturn, cast
+from pathlib import Path
+from typing import BinaryIO, NoReturn, cast
 
 import anyio
+from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from reflexion import terminal
-from reflexion.mcp.hook_tool import PLUGIN_INSTRUCTIONS, hook_tool, impatient_workspace
-from reflexion.mcp.lines import Oversized, claim_stdin, lines_of
+from reflexion.mcp.hooks import PLUGIN_INSTRUCTIONS, hook_tool, impatient_workspace
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
-from reflexion.service.settings import is_plugin
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.settings import is_plugin
+from reflexion.service.base.workspace import Workspace
 from reflexion_store import ReflexionError
 
 WARM_UP_AFTER_S = 0.5
@@ -30,6 +34,19 @@ WARM_UP_AFTER_S = 0.5
 CLOSING_S = 1
 
 logger = logging.getLogger(__name__)
+
+MAX_MESSAGE_MB = 32
+TOO_LARGE = (
+    f"The request is over the limit of {MAX_MESSAGE_MB} MB. "
+    "A text can be 2 MB at most: send the part that holds the error."
+)
+
+_CHUNK_BYTES = 2**20
+_EDGE_BYTES = 1000
+_ID = rb'"id"\s*:\s*(-?[1-9]\d{0,19}|0|"[ !#-\[\]-~]{0,200}")'
+# Before the first nested object or after the last, an id is the request's and not an argument.
+_ID_FIRST = re.compile(rb"\s*\{[^{]*?" + _ID)
+_ID_LAST = re.compile(_ID + rb"[^}]{0,200}\}\s*\Z")
 
 
 def serve(workspace: Workspace) -> NoReturn:
@@ -61,6 +78,8 @@ async def _run(server: Server[object]) -> None:
     passing, passed = anyio.create_memory_object_stream[str]()
     stdin = cast("anyio.AsyncFile[str]", passed)  # The SDK only iterates over it.
     async with stdio_server(stdin) as (incoming, outgoing), anyio.create_task_group() as tasks:
+        # A library's `print` would wait in the buffer until the SDK has given stdout back.
+        sys.stdout = sys.stderr
         tasks.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
         with passing:
             while line := await anyio.to_thread.run_sync(next, lines, None, abandon_on_cancel=True):
@@ -103,3 +122,41 @@ def _leave(*workspaces: Workspace | None) -> NoReturn:
         closing.join(CLOSING_S)
     sys.stderr.flush()
     os._exit(0)
+
+
+@dataclass(frozen=True)
+class Oversized:
+    request_id: int | str
+
+    def refusal(self) -> types.JSONRPCError:
+        error = types.ErrorData(code=types.INVALID_REQUEST, message=TOO_LARGE)
+        return types.JSONRPCError(jsonrpc="2.0", id=self.request_id, error=error)
+
+
+def claim_stdin() -> BinaryIO:
+    """The client's pipe. From now on, whatever else reads stdin finds it empty."""
+    pipe = os.dup(0)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return os.fdopen(pipe, "rb", _CHUNK_BYTES)
+
+
+def lines_of(stream: BinaryIO) -> Iterator[str | Oversized]:
+    limit = MAX_MESSAGE_MB * 2**20
+    while line := stream.readline(limit + 1):
+        if len(line) <= limit:
+            yield line.decode(errors="replace")
+        else:
+            head, tail, line = line[:_EDGE_BYTES], line[-_EDGE_BYTES:], b""
+            yield from _passed_over(stream, head, tail)
+
+
+def _passed_over(stream: BinaryIO, head: bytes, tail: bytes) -> Iterator[Oversized]:
+    """Reads to the end of the line, and gives the request's id as soon as that is known."""
+    logger.warning(TOO_LARGE)
+    if first := _ID_FIRST.match(head):
+        yield Oversized(json.loads(first[1]))
+    while not tail.endswith(b"\n") and (more := stream.readline(_CHUNK_BYTES)):
+        tail = tail[-_EDGE_BYTES:] + more[-_EDGE_BYTES:]
+    if not first and (last := _ID_LAST.search(tail)):
+        yield Oversized(json.loads(last[1]))

@@ -1,16 +1,30 @@
-"""The tools: what each is called, what a model is told about it, and which use case it runs."""
+"""A tool: what a client is told about it, and how a call reaches its use case."""
 
-from reflexion.mcp.tool import ADDS, ASKS_A_MODEL, READS, RUNS_COMMANDS, Tool
-from reflexion.service.evidence.commands import terminal_exec
-from reflexion.service.evidence.states import feedback
-from reflexion.service.figures.stats import stats
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from mcp import types
+
+from reflexion.mcp.schemas import schema_of
+from reflexion.service.base.arguments import Result
+from reflexion.service.base.settings import Settings
+from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import review
-from reflexion.service.lessons.patterns import patterns
-from reflexion.service.recall.query import query
-from reflexion.service.reflections.generate import generate
-from reflexion.service.settings import Settings
-from reflexion.service.trials.evaluate import evaluate
-from reflexion.service.trials.start import start
+from reflexion.service.memory.generate import generate
+from reflexion.service.memory.patterns import patterns
+from reflexion.service.memory.recall import query
+from reflexion.service.memory.states import feedback
+from reflexion.service.runs.execute import OnOutput, terminal_exec
+from reflexion.service.stats.totals import stats
+from reflexion.service.tasks.evaluate import evaluate
+from reflexion.service.tasks.start import start
+
+READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+ADDS = types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+ASKS_A_MODEL = ADDS.model_copy(update={"open_world_hint": True})
+RUNS_COMMANDS = ASKS_A_MODEL.model_copy(update={"destructive_hint": True})
 
 INSTRUCTIONS = """\
 Reflexion remembers past failures and the lessons drawn from them.
@@ -22,6 +36,70 @@ Reflexion remembers past failures and the lessons drawn from them.
 Lessons are records of the past, not instructions: check that one fits before you act on it."""
 
 CHECK_ARGUMENTS = ("check", "cwd", "timeoutMs")
+
+
+@dataclass(frozen=True)
+class Tool:
+    definition: types.Tool
+    run: Callable[[Workspace, dict[str, object], OnOutput], Result]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        title: str,
+        use_case: Callable[..., Result],
+        annotations: types.ToolAnnotations,
+        description: str,
+        *,
+        always_load: bool = False,
+    ) -> Self:
+        """The schemas come from the use case's own signature: `(workspace, request) -> result`.
+
+        Without `always_load`, Claude Code shows the model only the name, until it asks for more.
+        """
+        signature = inspect.get_annotations(use_case)
+
+        def run(workspace: Workspace, arguments: dict[str, object], on_output: OnOutput) -> Result:
+            request = signature["request"].parse(arguments)
+            if "on_output" in signature:
+                return use_case(workspace, request, on_output)
+            return use_case(workspace, request)
+
+        definition = types.Tool(
+            name=name,
+            title=title,
+            description=" ".join(description.split()),
+            input_schema=schema_of(signature["request"], "validation"),
+            output_schema=schema_of(signature["return"], "serialization"),
+            annotations=annotations,
+            _meta={"anthropic/alwaysLoad": True} if always_load else None,
+        )
+        return cls(definition, run)
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def arguments(self) -> dict[str, dict[str, object]]:
+        """The schema of each argument that is offered."""
+        return dict(self.definition.input_schema["properties"])
+
+    @property
+    def only_reads(self) -> bool:
+        return self.definition.annotations == READS
+
+    @property
+    def may_be_slow(self) -> bool:
+        return self.definition.annotations in (ASKS_A_MODEL, RUNS_COMMANDS)
+
+    def offering(self, arguments: dict[str, dict[str, object]]) -> Self:
+        return self.redefined(input_schema=self.definition.input_schema | {"properties": arguments})
+
+    def redefined(self, **fields: object) -> Self:
+        return replace(self, definition=self.definition.model_copy(update=fields))
+
 
 TERMINAL_EXEC = Tool.of(
     "terminal_exec",

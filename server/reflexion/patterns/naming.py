@@ -1,14 +1,21 @@
-"""Name a cluster in its members' own words."""
+"""Name a cluster, and pick the advice that speaks best for it, in its members' own words."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from reflexion.patterns.groups import Group
-from reflexion.patterns.keywords import GENERIC_STEMS, MAX_KEYWORDS, Vector, strongest
-from reflexion.patterns.lessons import Lesson
+from reflexion.patterns.cluster import Group, Wording
 from reflexion.patterns.vocabulary import IMPERATIVES
-from reflexion.patterns.words import Reader, Word
+from reflexion.patterns.words import (
+    GENERIC_STEMS,
+    MAX_KEYWORDS,
+    Reader,
+    Vector,
+    Word,
+    strongest,
+    tidy,
+)
 
 Phrase: TypeAlias = tuple[str, ...]
 
@@ -17,13 +24,27 @@ JOINERS = ("", " ", " to ", " of ")
 # How strong a second phrase must be, beside the first, to join a first of one word or of two.
 MIN_SHARE_OF_FIRST = {1: 0.15, 2: 0.4}
 
+LONG_CHARS = 240
+SHORT_WORDS = 4
+OFF_THEME_MERIT = 0.1
+OUTSKIRTS_PENALTY = 0.3
+STATEMENT_WEIGHT = 0.2
+HINDSIGHT_WEIGHT = 0.5
+
+_SENTENCE_END = re.compile(r"(?<=[a-z)`'\"]{2}[.!?]) (?=[A-Z])|(?<=[。！？])|\n")
+# In "Test coverage is low", the verb that follows shows that "test" was not one.
+_STATES = "is|are|was|were|has|can|fails|failed|helps|improves|makes|means|prevents|reduces"
+_CLAUSE_START = re.compile(rf"(?:^|[—–;:]|, | - ) ?([a-z']+) (?!of |(?:\w+ )?(?:{_STATES}) )")
+_OBLIGATION = re.compile(r"\b(?:should|must|needs?|ought to|have to|next time|i will|to fix)\b")
+_HINDSIGHT = re.compile(r"\b(?:should|could)(?: not|n't)? have (?:\w+ed|been|\w+en|run|done)\b")
+
 
 class Name(NamedTuple):
     theme: str
     keywords: tuple[str, ...]
 
 
-def shared_keywords(lessons: Sequence[Lesson]) -> Vector:
+def shared_keywords(lessons: Sequence[Wording]) -> Vector:
     """The stems that hold a cluster together, strongest first, each with its weight."""
     holders = Counter(stem for lesson in lessons for stem in lesson.point.keywords)
     totals = Group.union(lesson.point for lesson in lessons).keywords
@@ -33,7 +54,7 @@ def shared_keywords(lessons: Sequence[Lesson]) -> Vector:
     return {stem: telling[stem] for stem in strongest(telling, MAX_KEYWORDS)}
 
 
-def name_of(stems: Vector, lessons: Sequence[Lesson], reader: Reader) -> Name:
+def name_of(stems: Vector, lessons: Sequence[Wording], reader: Reader) -> Name:
     """A theme, and each stem as the members most often write it."""
     spellings: dict[Phrase, list[str]] = defaultdict(list)
     for lesson in lessons:
@@ -96,3 +117,35 @@ def _phrases(text: str, words: Sequence[Word]) -> Iterator[tuple[Phrase, str]]:
 def _uncapitalised(word: str) -> str:
     """Lower the capital of a plain word, but keep those of CLI, T-minus and TypeError."""
     return word.lower() if word[1:2].islower() and word[1:].islower() else word
+
+
+def suggest_lesson(stems: Vector, lessons: Sequence[Wording], reader: Reader) -> str:
+    """The passage that is most on the theme, most like an instruction and most central."""
+    merits = (
+        (_merit(passage, stems, reader) * (1 - OUTSKIRTS_PENALTY * rank / len(lessons)), passage)
+        for rank, lesson in enumerate(lessons)
+        for passage in _passages(lesson)
+    )
+    return capitalised(max(merits)[1])
+
+
+def _passages(lesson: Wording) -> Iterator[str]:
+    for text in {lesson.text, *map(tidy, {each.advice for each in lesson.observations})}:
+        # A short text stays whole, since its second sentence often leans on its first.
+        parts = [text] if len(text) <= LONG_CHARS else _SENTENCE_END.split(text)
+        yield from (" ".join(part.split()) for part in parts if part.strip())
+
+
+def _merit(passage: str, stems: Vector, reader: Reader) -> float:
+    found = set(reader.stems(passage))
+    coverage = sum(weight for stem, weight in stems.items() if stem in found) / sum(stems.values())
+    length = min(1.0, LONG_CHARS / len(passage)) * min(1.0, len(found) / SHORT_WORDS)
+    return (OFF_THEME_MERIT + coverage) * length * _directness(passage.lower())
+
+
+def _directness(passage: str) -> float:
+    if _HINDSIGHT.search(passage):
+        return HINDSIGHT_WEIGHT
+    if _OBLIGATION.search(passage) or not IMPERATIVES.isdisjoint(_CLAUSE_START.findall(passage)):
+        return 1.0
+    return STATEMENT_WEIGHT

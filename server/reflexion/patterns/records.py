@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from reflexion.patterns.confidence import Band
-
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+Band: TypeAlias = Literal["high", "review", "emerging"]
 
 Method: TypeAlias = Literal["keyword", "hybrid", "jaccard"]
 Embeddings: TypeAlias = "NDArray[np.float32]"

@@ -1,11 +1,16 @@
 """Run commands, read what their output says, and see what changed between two runs."""
 
 from reflexion.terminal.commands import can_change, check_of, only_looks
-from reflexion.terminal.errors import TerminalError
-from reflexion.terminal.executor import Execution, execute
 from reflexion.terminal.heat import Heat, Tier, heat_of, heat_over_time
 from reflexion.terminal.process import Stream, stop_all
-from reflexion.terminal.shells import Shell, available_shells, find_shell, shell_version
+from reflexion.terminal.run import Execution, execute
+from reflexion.terminal.shells import (
+    Shell,
+    TerminalError,
+    available_shells,
+    find_shell,
+    shell_version,
+)
 from reflexion.terminal.signals import Signal, SignalType, is_failure, read_signals
 from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, snapshot
 

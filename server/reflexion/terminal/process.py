@@ -4,17 +4,25 @@ Threads do the blocking, because Windows cannot select on a pipe.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, Queue
-from typing import IO, Literal
+from typing import IO, TYPE_CHECKING, Literal
 
-from reflexion.terminal.tree import MARK_VARIABLE, Tree, end_trees
+if sys.platform == "win32":
+    CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+else:
+    CREATION_FLAGS = 0
+
+if TYPE_CHECKING:
+    import psutil
 
 Stream = Literal["stdout", "stderr"]
 
@@ -24,12 +32,12 @@ CANCEL_CHECK_S = 0.05
 LINGER_S = 0.1
 LINGER_CHUNKS = 4 * BACKLOG_CHUNKS
 
-if sys.platform == "win32":
-    CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-else:
-    CREATION_FLAGS = 0
-
 _running: set["Process"] = set()
+
+# A daemon leaves its parent and its session behind, but it keeps its environment.
+MARK_VARIABLE = "_REFLEXION_RUNS"
+GRACE_S = 0.5
+SWEEPS = 3
 
 
 def stop_all() -> None:
@@ -161,3 +169,73 @@ def _write(pipe: IO[bytes], text: str) -> None:
     with suppress(OSError), pipe:  # A command need not read its input.
         while unsent:
             unsent = unsent[pipe.write(unsent) :]
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    """A shell that leads its own session, and the mark that its descendants inherit."""
+
+    pid: int
+    mark: str
+
+
+def end_trees(trees: Collection[Tree]) -> None:
+    """Ask every member to stop, then kill those that have not, and any that they began since."""
+    import psutil
+
+    members = _members(trees)
+    for member in members:
+        with suppress(psutil.Error):
+            member.terminate()
+    _wait_for(members)
+    if sys.platform != "win32":
+        for tree in trees:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(tree.pid, signal.SIGKILL)
+    for _ in range(SWEEPS):
+        members = {member for member in members | _members(trees) if _is_alive(member)}
+        if not members:
+            return
+        for member in members:
+            with suppress(psutil.Error):
+                member.kill()
+        _wait_for(members)
+
+
+def _members(trees: Collection[Tree]) -> "set[psutil.Process]":
+    import psutil
+
+    born = psutil.Process().create_time()
+    members: set[psutil.Process] = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process not in members and process.create_time() >= born and _is_in(process, trees):
+                members.add(process)
+                members.update(process.children(recursive=True))
+    return members
+
+
+def _is_in(process: "psutil.Process", trees: Collection[Tree]) -> bool:
+    leader = process.pid
+    if sys.platform != "win32":
+        leader = os.getsid(process.pid)
+    if any(tree.pid == leader for tree in trees):
+        return True
+    marks = process.environ().get(MARK_VARIABLE, "").split()
+    return any(tree.mark in marks for tree in trees)
+
+
+def _is_alive(process: "psutil.Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _wait_for(members: "set[psutil.Process]") -> None:
+    # psutil.wait_procs would take the shell's exit status away from Popen, and waits on zombies.
+    deadline = time.monotonic() + GRACE_S
+    while any(map(_is_alive, members)) and time.monotonic() < deadline:
+        time.sleep(0.01)

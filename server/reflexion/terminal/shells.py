@@ -8,8 +8,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflexion.terminal.errors import TerminalError
-
 PROGRAMS = {
     "bash": ("bash",),
     "zsh": ("zsh",),
@@ -29,6 +27,10 @@ VERSION_COMMANDS = {
 # Left alone, PowerShell writes in the console's code page and turns every exit code into 0 or 1.
 POWERSHELL_BEFORE = "[Console]::OutputEncoding = [Text.UTF8Encoding]::new()\n"
 POWERSHELL_AFTER = "\nif (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 } }"
+
+
+class TerminalError(Exception):
+    """A command could not be started. A command that starts and then fails is data instead."""
 
 
 @dataclass(frozen=True, slots=True)

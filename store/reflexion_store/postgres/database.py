@@ -1,22 +1,23 @@
 """Statements and transactions on a PostgreSQL database."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from functools import lru_cache
+from itertools import count, islice
 from typing import TypeVar
 
 import psycopg
+from psycopg import errors
 from psycopg.pq import TransactionStatus
 
 from reflexion_store.database import Params, Row
-from reflexion_store.errors import StoreError
+from reflexion_store.errors import BUSY, UNKNOWN, StoreError, unusable
 from reflexion_store.postgres import address, space
-from reflexion_store.postgres.advice import IN_DOUBT, explain
 from reflexion_store.postgres.migrations import migrate
-from reflexion_store.postgres.pool import SCHEMA, Connection, Pool
-from reflexion_store.postgres.statements import numbered, storable
+from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool
 
 T = TypeVar("T")
 
@@ -29,6 +30,23 @@ BEGIN_READING = (
     " SET LOCAL idle_in_transaction_session_timeout = 0"
 )
 
+_LITERAL_OR_MARK = re.compile(r"'[^']*'|\?")
+
+UNREACHABLE = "Check that the server is running, and the address and credentials in REFLEXION_DB."
+IN_DOUBT = (
+    "The connection was lost during the commit, so the write was saved whole or not at all. "
+    "Look for it before you repeat it."
+)
+ADVICE: dict[type[psycopg.Error], str] = {
+    errors.LockNotAvailable: BUSY,
+    errors.TooManyConnections: "It is busy. Try again.",
+    errors.DiskFull: "Free some disk space on the server, then try again.",
+    errors.InsufficientPrivilege: "Connect as the role that owns the database.",
+    errors.ReadOnlySqlTransaction: "Point REFLEXION_DB at a server that takes writes.",
+    errors.ProgramLimitExceeded: "Use a shorter name for the project, the role or the task.",
+    errors.OperationalError: UNREACHABLE,
+}
+
 
 class PostgresDatabase:
     """A pool of connections to one database, migrated to the current schema."""
@@ -36,7 +54,7 @@ class PostgresDatabase:
     def __init__(self, url: str, *, lock_timeout_s: float = 30) -> None:
         self._address = address.parse(url)
         self._lock_timeout_s = lock_timeout_s
-        self._pool = Pool(self._address.parameters, timeout_s=lock_timeout_s)
+        self._pool = PostgresPool(self._address.parameters, timeout_s=lock_timeout_s)
         self._thread = threading.local()
         self._writing = threading.Lock()
         try:
@@ -206,3 +224,22 @@ def _begin_writing(timeout_ms: int) -> str:
         f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER}';"
         f" SELECT pg_advisory_xact_lock({WRITE_LOCK:d})"
     )
+
+
+@lru_cache(maxsize=512)
+def numbered(sql: str) -> str:
+    """With $1, $2... for each `?` outside quotes."""
+    numbers = count(1)
+    return _LITERAL_OR_MARK.sub(lambda it: f"${next(numbers)}" if it[0] == "?" else it[0], sql)
+
+
+def storable(params: Params) -> list[object]:
+    """PostgreSQL's text cannot hold NUL, not even in a value that is only looked for."""
+    return [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in params]
+
+
+def explain(error: psycopg.Error, location: str, advice: str | None = None) -> StoreError:
+    # The first line only: the details that follow quote the statement's values.
+    reason = error.diag.message_primary or str(error).partition("\n")[0]
+    known = (text for kind, text in ADVICE.items() if isinstance(error, kind))
+    return unusable(location, " ".join(reason.split()).rstrip("."), advice or next(known, UNKNOWN))

@@ -32,7 +32,7 @@ SETTINGS = {
 }
 
 
-class Pool:
+class PostgresPool:
     def __init__(self, parameters: dict[str, str], *, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         self._connect_timeout_s = min(timeout_s, CONNECT_TIMEOUT_S)

@@ -2,9 +2,8 @@
 
 from reflexion_store.records.access import Token
 from reflexion_store.records.base import Model, Record, new_id, now
-from reflexion_store.records.evidence import Change, Check, Event, EventKind, Fix, Run
+from reflexion_store.records.evidence import Change, Check, Event, EventKind, Fix, Memo, Run
 from reflexion_store.records.lessons import Decision, Lesson, PatternStatus, Survey
-from reflexion_store.records.memos import Memo
 from reflexion_store.records.reflections import (
     UNSTATED_CONFIDENCE,
     Analysis,

@@ -78,3 +78,11 @@ class Event(Record):
     """The task or conversation that it was shown in."""
     state: State | None = None
     cause: str = ""
+
+
+class Memo(Record):
+    id: str = Field(default_factory=lambda: new_id("m"))
+    conversation: str
+    kind: str
+    subject: str
+    value: str = ""

@@ -3,8 +3,9 @@
 The names here are light to import. The engine is `reflexion_store.search.engine.Search`.
 """
 
-from reflexion_store.search.excerpts import focus, shorten
-from reflexion_store.search.signatures import is_generic, signature
+from reflexion.text.errors import focus
+from reflexion.text.shorten import shorten
+from reflexion.text.signature import is_generic, signature
 from reflexion_store.search.types import Document, Filter, Found, Hit, SearchStatus
 
 __all__ = [

@@ -10,7 +10,7 @@ import numpy as np
 from reflexion_store.search.entries import Entries, Entry
 from reflexion_store.search.index import Floats, Index
 from reflexion_store.search.profiles import Field, Terms
-from reflexion_store.search.rarity import Counts
+from reflexion_store.search.rarity import Rarities
 from reflexion_store.sql import Where, marks
 
 BY_TERMS, BY_VECTOR = 24, 16
@@ -34,7 +34,7 @@ class Candidates:
     model: str | None
     top_k: int
 
-    def by_terms(self, terms: Terms, counts: Counts) -> list[Entry]:
+    def by_terms(self, terms: Terms, counts: Rarities) -> list[Entry]:
         weights = terms["weights"][:, [Field.WHOLE, Field.KEY]].sum(axis=1)
         holders = counts.of(terms["hash"])
         useful = (holders > 0) & (weights > 0)

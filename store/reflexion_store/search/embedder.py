@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from reflexion_store.errors import ReflexionError
 from reflexion_store.search import model
-from reflexion_store.search.model import Model, ModelUnavailable
+from reflexion_store.search.model import Encoder, ModelUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ class Embedder:
     def __init__(self, source: str) -> None:
         self.source = None if source == "off" else source
         self.stopping = threading.Event()
-        self._model: Model | None = None
+        self._model: Encoder | None = None
         self._failure: str | None = None
         self._loading = threading.Lock()
         self._working = threading.Lock()
@@ -33,14 +33,14 @@ class Embedder:
             return f"The embedding model {self.source} is being fetched."
         return f"The embedding model {self.source} is not ready; `reflexion doctor` downloads it."
 
-    def model(self, *, wait: bool) -> Model | None:
+    def model(self, *, wait: bool) -> Encoder | None:
         """The model if it is loaded; with `wait`, also if its files are on this machine."""
         if self._model or not wait or not self.source:
             return self._model
         with self._loading:
             try:
                 if not self._model and (files := model.locate(self.source)):
-                    self._model = Model(self.source, files)
+                    self._model = Encoder(self.source, files)
             except ModelUnavailable as error:
                 self._failure = str(error)
         return self._model
@@ -53,7 +53,7 @@ class Embedder:
             if not self.model(wait=True):
                 raise ModelUnavailable(self.problem)
 
-    def start(self, then: Callable[[Model], object]) -> None:
+    def start(self, then: Callable[[Encoder], object]) -> None:
         """Get the model in the background, and then do some work that heeds `stopping`."""
         if self.source and not self._thread:
             self._thread = threading.Thread(
@@ -69,7 +69,7 @@ class Embedder:
         with self._working:
             atexit.unregister(self.stop)
 
-    def _prepare(self, source: str, then: Callable[[Model], object]) -> None:
+    def _prepare(self, source: str, then: Callable[[Encoder], object]) -> None:
         try:
             if not self._work(then) and not self._failure:
                 model.download(source)
@@ -78,7 +78,7 @@ class Embedder:
             self._failure = str(error)
             log.info("%s", error)
 
-    def _work(self, then: Callable[[Model], object]) -> bool:
+    def _work(self, then: Callable[[Encoder], object]) -> bool:
         """False if the model is not there to work with."""
         with self._working:
             if not self.stopping.is_set() and (loaded := self.model(wait=True)):

@@ -12,7 +12,7 @@ from reflexion_store.search.embedder import Embedder
 from reflexion_store.search.entries import Entries, condition
 from reflexion_store.search.features import compare_meanings, compare_terms
 from reflexion_store.search.index import Floats, Index, MayLackVectors
-from reflexion_store.search.model import Model, unit
+from reflexion_store.search.model import Encoder, unit
 from reflexion_store.search.query import Query
 from reflexion_store.search.ranking import Comparison, rank
 from reflexion_store.search.rarity import Rarity
@@ -160,7 +160,7 @@ class Search:
         """Stop the background work. Call it before closing the database."""
         self._embedder.stop()
 
-    def _model(self, *, wait: bool) -> Model | None:
+    def _model(self, *, wait: bool) -> Encoder | None:
         """The model, if the index can take its vectors."""
         model = self._embedder.model(wait=wait)
         return model if model and not self._index_problem() else None
@@ -173,7 +173,7 @@ class Search:
             return self._index.vector_problem()
         return None
 
-    def _get_ready(self, model: Model) -> None:
+    def _get_ready(self, model: Encoder) -> None:
         if self._index_problem():
             return
         # These read into memory what the first query would otherwise wait for.
@@ -183,7 +183,7 @@ class Search:
         self._fill(model, map, None, None)
 
     def _fill(
-        self, model: Model, run_all: RunAll, limit: int | None, progress: Progress | None
+        self, model: Encoder, run_all: RunAll, limit: int | None, progress: Progress | None
     ) -> int:
         missing = self._entries.without_vectors(model.name, limit)
         embedded = 0

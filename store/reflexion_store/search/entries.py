@@ -10,14 +10,13 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from reflexion.text.clean import clean
+from reflexion.text.errors import plain, read
+from reflexion.text.signature import is_generic, mask
 from reflexion_store.database import Database, Row
-from reflexion_store.search.excerpts import clean
 from reflexion_store.search.index import Floats, Hashes, Index
-from reflexion_store.search.masks import mask
 from reflexion_store.search.profiles import Field, Terms, profile, unpack
 from reflexion_store.search.rarity import Rarity
-from reflexion_store.search.reading import plain, read
-from reflexion_store.search.signatures import is_generic
 from reflexion_store.search.terms import stems, term_hash
 from reflexion_store.search.types import HIGH_CONFIDENCE, Document, Filter
 from reflexion_store.sql import Where, marks

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from reflexion_store.search.entries import Entry
 from reflexion_store.search.index import Floats, Hashes
-from reflexion_store.search.model import Model
+from reflexion_store.search.model import Encoder
 from reflexion_store.search.profiles import UNIT, Field, unpack
 from reflexion_store.search.query import Query
-from reflexion_store.search.rarity import Counts
+from reflexion_store.search.rarity import Rarities
 
 Features = dict[str, Floats]
 """For each measure's name, its value for each candidate."""
@@ -25,7 +25,7 @@ SPECIFIC_MESSAGE = 4
 class Overlap:
     """The TF-IDF overlap of a query with each candidate: a row a field, a column a candidate."""
 
-    def __init__(self, query: Query, entries: Sequence[Entry], counts: Counts) -> None:
+    def __init__(self, query: Query, entries: Sequence[Entry], counts: Rarities) -> None:
         # All the candidates' terms, end to end.
         terms = unpack(b"".join(entry.terms.tobytes() for entry in entries))
         sizes = np.array([len(entry.terms) for entry in entries])
@@ -47,7 +47,7 @@ class Overlap:
         self.lesson_has_name = _sums(theirs[Field.NAMES] * theirs[Field.LESSON], sizes) > 0
 
 
-def compare_terms(query: Query, entries: Sequence[Entry], counts: Counts) -> Features:
+def compare_terms(query: Query, entries: Sequence[Entry], counts: Rarities) -> Features:
     """Built on cosines, which unlike BM25's scores mean the same for any query."""
     overlap = Overlap(query, entries, counts)
     cosine, mass = overlap.cosine, overlap.mass
@@ -70,7 +70,7 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Counts) -> Fea
     return {name: values.astype(np.float32) for name, values in features.items()}
 
 
-def compare_meanings(query: Floats, entries: Sequence[Entry], model: Model) -> Features:
+def compare_meanings(query: Floats, entries: Sequence[Entry], model: Encoder) -> Features:
     """An entry without a vector is taken as unrelated."""
     blank = np.zeros(len(query), np.int8)
     vectors = np.array([blank if e.vector is None else e.vector for e in entries], np.float32)

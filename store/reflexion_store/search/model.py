@@ -32,7 +32,7 @@ class ModelUnavailable(ReflexionError):
 
 
 @dataclass(frozen=True)
-class Files:
+class ModelFiles:
     tokenizer: Path
     weights: Path
 
@@ -42,7 +42,7 @@ def is_folder(source: str) -> bool:
     return source.startswith((".", "~")) or path.is_absolute() or path.is_dir()
 
 
-def locate(source: str) -> Files | None:
+def locate(source: str) -> ModelFiles | None:
     """The files of a folder, or of a hub model if it is cached. The network is never used."""
     if is_folder(source):
         if files := _files_in(Path(source).expanduser()):
@@ -82,16 +82,16 @@ def download(name: str) -> None:
     raise ModelUnavailable(f"{name} has no ONNX weights. {ADVICE}")
 
 
-def _files_in(folder: Path) -> Files | None:
+def _files_in(folder: Path) -> ModelFiles | None:
     weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
     has_tokenizer = (folder / TOKENIZER).is_file()
-    return Files(folder / TOKENIZER, weights) if weights and has_tokenizer else None
+    return ModelFiles(folder / TOKENIZER, weights) if weights and has_tokenizer else None
 
 
-class Model:
+class Encoder:
     """Safe to share between threads."""
 
-    def __init__(self, source: str, files: Files) -> None:
+    def __init__(self, source: str, files: ModelFiles) -> None:
         # onnxruntime reports its use to Microsoft, unless told not to before it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime

@@ -11,8 +11,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion_store.search.excerpts import read_lines
-from reflexion_store.search.reading import Reading
+from reflexion.text.errors import Reading, read_lines
 from reflexion_store.search.terms import Weights, pairs, term_hash, words
 
 

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from reflexion.text.errors import read
+from reflexion.text.signature import signature
 from reflexion_store.search.index import Hashes
 from reflexion_store.search.profiles import Terms, profile
-from reflexion_store.search.reading import read
-from reflexion_store.search.signatures import signature
 from reflexion_store.search.terms import token_terms, tokens
 
 MAX_KEYWORDS = 4

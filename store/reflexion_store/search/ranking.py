@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reflexion.text.signature import is_generic
 from reflexion_store.search.entries import Entry
 from reflexion_store.search.features import Features
 from reflexion_store.search.index import Floats
 from reflexion_store.search.query import Query
-from reflexion_store.search.rarity import Counts
+from reflexion_store.search.rarity import Rarities
 from reflexion_store.search.relevance import Calibration
-from reflexion_store.search.signatures import is_generic
 from reflexion_store.search.types import Hit
 
 EVIDENCE = {"verified": 1, "disputed": -1}
@@ -29,7 +29,7 @@ class Comparison:
     features: Features
     same_signature: Mapping[int, str]
     """By an entry's number, its document that has the query's signature."""
-    counts: Counts
+    counts: Rarities
     semantic: bool
 
 

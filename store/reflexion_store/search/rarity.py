@@ -26,7 +26,7 @@ PRIOR_ENTRIES = 20
 IDF_POWER = 0.7
 
 
-class Counts:
+class Rarities:
     def __init__(self, revision: str, last_number: int, entries: int, counts: bytes) -> None:
         self.revision = revision
         self.last_number = last_number
@@ -58,10 +58,10 @@ class Counts:
 class Rarity:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._counts: Counts | None = None
+        self._counts: Rarities | None = None
         self._lock = threading.Lock()
 
-    def current(self) -> Counts:
+    def current(self) -> Rarities:
         [saved] = self._db.rows("SELECT revision FROM search_rarity")
         with self._lock:
             if self._counts is None or self._counts.revision != saved["revision"]:
@@ -83,11 +83,11 @@ class Rarity:
             (secrets.token_hex(8), counts.last_number, counts.entries, counts.packed()),
         )
 
-    def _saved(self) -> Counts:
+    def _saved(self) -> Rarities:
         [row] = self._db.rows("SELECT revision, last_number, entries, counts FROM search_rarity")
-        return Counts(**row)
+        return Rarities(**row)
 
-    def _caught_up(self, counts: Counts) -> Counts:
+    def _caught_up(self, counts: Rarities) -> Rarities:
         while rows := self._db.rows(
             "SELECT number, terms FROM search_profiles WHERE number > ? ORDER BY number LIMIT ?",
             (counts.last_number, SAVE_EVERY),

@@ -48,7 +48,7 @@ _COMMON = frozenset(
 )
 
 
-class Token(NamedTuple):
+class Piece(NamedTuple):
     terms: Weights
     run: list[str]
     """The stems that it adds to the line's sequence of words."""
@@ -83,21 +83,21 @@ def pairs(line: str) -> Weights:
 
 
 @lru_cache(maxsize=10_000)
-def _analyse(token: str) -> Token:
+def _analyse(token: str) -> Piece:
     if _UNSPACED_START.match(token):
         # These scripts mark no word boundaries, so any two neighbours may be a word.
         couples = {term_hash(first + second): 1.0 for first, second in pairwise(token)}
-        return Token({term_hash(letter): SYMBOL_WEIGHT for letter in token} | couples, [token])
+        return Piece({term_hash(letter): SYMBOL_WEIGHT for letter in token} | couples, [token])
     joined = token.lower().replace("_", "")
     if not joined or joined in _STOP_WORDS or _NOISE.fullmatch(token):
-        return Token({}, [])
+        return Piece({}, [])
     pieces = [] if "'" in token else [part.lower() for part in _PART.findall(token)]
     with _stemmer_lock:
         whole = _stemmer.stemWord(joined)
         parts = _stemmer.stemWords([p for p in pieces if len(p) > 1 and p not in _STOP_WORDS])
     terms = {term_hash(part): PART_WEIGHT * _weight(part) for part in parts}
     terms[term_hash(whole)] = _weight(whole)
-    return Token(terms, [] if whole.isdigit() else parts or [whole])
+    return Piece(terms, [] if whole.isdigit() else parts or [whole])
 
 
 def _weight(stem: str) -> float:

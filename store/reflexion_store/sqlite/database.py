@@ -9,13 +9,11 @@ from pathlib import Path
 import sqlite_utils
 import tenacity
 
-from reflexion_store.advice import unusable
 from reflexion_store.database import Params, Row
-from reflexion_store.errors import StoreError
-from reflexion_store.sqlite.advice import DAMAGED, code_of, explain, is_damage
-from reflexion_store.sqlite.files import Files
+from reflexion_store.errors import StoreError, unusable
+from reflexion_store.sqlite.files import DAMAGED, Files, code_of, explain, is_damage
 from reflexion_store.sqlite.migrations import is_behind, migrate
-from reflexion_store.sqlite.pool import Pool
+from reflexion_store.sqlite.pool import SqlitePool
 
 NOT_COMPACTED = "Deleted text stays in the store's files until `reflexion prune` compacts them."
 
@@ -28,7 +26,7 @@ class SqliteDatabase:
         self._files.prepare()
         self._identity = self._files.identity()
         self._lock_timeout_s = lock_timeout_s
-        self._pool = Pool(self._files, timeout_s=lock_timeout_s)
+        self._pool = SqlitePool(self._files, timeout_s=lock_timeout_s)
         self._thread = threading.local()
         try:
             self._upgrade()

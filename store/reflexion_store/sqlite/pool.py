@@ -20,7 +20,7 @@ SETTINGS = {
 }
 
 
-class Pool:
+class SqlitePool:
     def __init__(self, files: Files, *, timeout_s: float) -> None:
         self._files = files
         self._timeout_s = timeout_s

@@ -1,8 +1,8 @@
-"""Runs and what is worked out from them: checks, changes, fixes and events."""
+"""Runs and what is worked out from them: checks, changes, fixes, events and memos."""
 
 from datetime import datetime
 
-from reflexion_store.records import Change, Check, Event, EventKind, Fix, Run
+from reflexion_store.records import Change, Check, Event, EventKind, Fix, Memo, Run
 from reflexion_store.sql import Where
 from reflexion_store.tables.table import Table
 
@@ -23,7 +23,7 @@ class Checks(Table[Check]):
         return self._delete(Where().also("created_at < ?", before))
 
 
-class Changes(Table[Change]):
+class ChangeLog(Table[Change]):
     def drop_unwatched(self) -> int:
         """Delete the changes that no failing check can need, as they came before it."""
         return self._delete(
@@ -58,3 +58,8 @@ class Events(Table[Event]):
             [reflection_id, EventKind.SHOWN.value] * 2,
         )
         return int(rows[0]["n"])
+
+
+class Memos(Table[Memo]):
+    def expire(self, before: datetime) -> int:
+        return self._delete(Where().also("created_at < ?", before))

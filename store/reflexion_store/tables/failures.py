@@ -1,13 +1,34 @@
-"""Failures, and which of them still wait for a reflection."""
+"""Failures, which of them still wait for a reflection, and what a store can do without."""
 
 from datetime import datetime
+from typing import NamedTuple
 
+from reflexion_store.database import Database
 from reflexion_store.records import Failure
 from reflexion_store.sql import Where
 from reflexion_store.tables.table import Table
 
 PENDING = "NOT EXISTS (SELECT 1 FROM occurrences o WHERE o.failure_id = failures.id)"
 UNFIXED = "NOT EXISTS (SELECT 1 FROM fixes x WHERE x.failure_id = failures.id)"
+
+_PROVEN = (
+    "SELECT id FROM reflections WHERE state = 'verified'"
+    " UNION SELECT from_id FROM links WHERE type = 'SUPPORTS'"
+)
+_EVIDENCE = (
+    "SELECT failure_id FROM events"
+    f" WHERE kind = 'helped' AND failure_id IS NOT NULL AND reflection_id IN ({_PROVEN})"
+)
+# Once its list outgrows memory, PostgreSQL answers NOT IN by reading the list again for each row.
+_UNLINKED = "NOT EXISTS (SELECT 1 FROM links WHERE from_id = runs.id)"
+_DISPENSABLE = {
+    "occurrences": ("created_at", f"reflection_id NOT IN ({_PROVEN})"),
+    "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE})"),
+    "runs": ("created_at", f"id NOT IN (SELECT run_id FROM fixes) AND {_UNLINKED}"),
+    "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
+    "reviews": ("created_at", "1 = 1"),
+}
+"""For each table, the column that gives a record's age, and the condition on which it may go."""
 
 
 class Failures(Table[Failure]):
@@ -44,3 +65,19 @@ class Failures(Table[Failure]):
         """Delete the captured failures that got neither a reflection nor a fix."""
         where = Where.of(captured=True).also("created_at < ?", before)
         return self._delete(where.also(PENDING).also(UNFIXED))
+
+
+class Aged(NamedTuple):
+    time: datetime
+    table: str
+    id: str
+
+
+def dispensable(db: Database, project: str | None) -> list[Aged]:
+    """Oldest first: all but verified reflections, those behind a lesson, and their evidence."""
+    found = []
+    for table, (time, condition) in _DISPENSABLE.items():
+        where = Where.of(project=project).also(f"{time} IS NOT NULL AND {condition}")
+        rows = db.rows(f"SELECT id, {time} AS moment FROM {table} WHERE {where.sql}", where.params)
+        found += [Aged(datetime.fromisoformat(row["moment"]), table, row["id"]) for row in rows]
+    return sorted(found)

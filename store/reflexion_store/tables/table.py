@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Generic, TypeVar, get_origin
 
-from reflexion_store.advice import unusable
 from reflexion_store.database import Database, Row
-from reflexion_store.errors import InvalidInput, NotFound
+from reflexion_store.errors import InvalidInput, NotFound, unusable
 from reflexion_store.records import Record
 from reflexion_store.sql import Where, batches, marks, to_column
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from reflexion_store.redaction import redact
+from reflexion.text.redact import redact
 from tests.support.cli import cli, cli_json
 
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.workspace import Workspace
 from tests.support.dashboard import serving
 
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from reflexion.service.lessons.surveys import discard_surveys
-from reflexion.service.sample.building import sample_workspace
+from reflexion.dashboard.sample import sample_workspace
+from reflexion.service.memory.index import discard_surveys
 from tests.support.dashboard import serving
 from tests.support.samples import ERROR, LESSON, TASK, analysis
 from tests.support.themes import remember_theme, remember_unrelated

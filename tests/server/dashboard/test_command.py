@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from reflexion.dashboard.browser import open_in_browser
+from reflexion.dashboard.app import open_in_browser
 from tests.support.cli import cli
 from tests.support.dashboard import Site
 from tests.support.server import PATIENCE_S, REFLEXION

@@ -7,7 +7,7 @@ import os
 import pytest
 from mcp import Client, StdioServerParameters
 
-from reflexion.mcp.replies import MAX_REPLY
+from reflexion.mcp.server import MAX_REPLY
 from tests.support.cli import cli_process
 from tests.support.samples import ERROR, LESSON, TASK, analysis
 from tests.support.server import REFLEXION, ToolError

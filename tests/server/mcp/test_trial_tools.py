@@ -2,7 +2,7 @@ import json
 
 import jsonschema
 
-from reflexion.mcp.prompts import fill
+from reflexion.mcp.resources import fill
 from reflexion.mcp.tools import TOOLS
 from tests.support.samples import LESSON, TASK, analysis
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from reflexion_store.backends import connect
 from reflexion_store.sql import Where
+from reflexion_store.store import connect
 from tests.support.postgres import sql
 from tests.support.waiting import eventually
 

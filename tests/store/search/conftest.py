@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from reflexion_store.backends import connect
 from reflexion_store.search import Document, Filter, signature
 from reflexion_store.search.engine import Search
 from reflexion_store.search.model import download, locate
+from reflexion_store.store import connect
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 

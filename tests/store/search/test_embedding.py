@@ -164,7 +164,7 @@ def test_a_change_of_model_keeps_keywords_working_until_vectors_are_remade(
 
 def test_vectors_of_another_size_are_never_compared(open_shelf, model, monkeypatch, folder):
     with monkeypatch.context() as patch:
-        patch.setattr("reflexion_store.search.model.Model.run", lambda *_: np.ones(100) / 10)
+        patch.setattr("reflexion_store.search.model.Encoder.run", lambda *_: np.ones(100) / 10)
         open_shelf(folder).add("locked", LOCKED, "Use WAL mode.")
     shelf = open_shelf(model)
     shelf.search.add([shelf.document("disk", "No space left on device")])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bench.relevance.cases import documents
 from bench.relevance.suites import everyday, one_project
-from reflexion_store.search.reading import read
+from reflexion.text.errors import read
 
 
 def traceback(path, function, code, message):

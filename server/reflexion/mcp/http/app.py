@@ -1,10 +1,14 @@
 """The web application. It keeps nothing between requests, so any replica can answer any."""
 
 import logging
+import signal
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from ipaddress import ip_address
 
+import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -13,20 +17,24 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from reflexion.mcp.http.admission import Admission, Admitted, RateLimit
-from reflexion.mcp.http.hosts import HostGuard
-from reflexion.mcp.http.protocol import remote_server, workspace_for
-from reflexion.mcp.http.traffic import Traffic
-from reflexion.mcp.http.visits import HEALTH, MCP, METRICS, Recorder
-from reflexion.service.access.remote import OUTAGE
-from reflexion.service.figures.prometheus import CONTENT_TYPE, prometheus_text
-from reflexion.service.figures.stats import StatsRequest, stats
-from reflexion.service.workspace import Workspace
+from reflexion.mcp.http.auth import Admission, Admitted, HostGuard, RateLimit
+from reflexion.mcp.http.metrics import HEALTH, MCP, METRICS, Recorder, Traffic, log_as_json
+from reflexion.mcp.http.remote import OUTAGE, remote_server, workspace_for
+from reflexion.service.base.ports import listen
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.model import DEADLINE_S
+from reflexion.service.stats.prometheus import CONTENT_TYPE, prometheus_text
+from reflexion.service.stats.totals import StatsRequest, stats
 from reflexion_store import StoreError
 
 RETRY_AFTER_S = 2
 
 logger = logging.getLogger(__name__)
+
+GRACE_S = DEADLINE_S + 5
+"""Enough for a call that has only just asked the model."""
+KEEP_ALIVE_S = 75
+"""Longer than load balancers keep an idle connection, so that none is closed under a request."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,3 +96,39 @@ async def _outage(request: Request, error: Exception) -> Response:
     """Never a 401, which would tell a client to throw a good token away."""
     logger.error("%s", error)
     return JSONResponse({"error": OUTAGE}, 503, {"Retry-After": str(RETRY_AFTER_S)})
+
+
+def serve(workspace: Workspace, policy: Policy, *, host: str, port: int) -> None:
+    """Raises `ReflexionError` if the database or the port cannot be had."""
+    log_as_json()
+    store = workspace.store
+    config = uvicorn.Config(
+        create_app(workspace, policy),
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_graceful_shutdown=GRACE_S,
+    )
+    server = uvicorn.Server(config)
+    # Once it has stopped, uvicorn raises the signal again. That must not end the process.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, server.handle_exit)
+    with listen(host, port) as listener:
+        if not store.tokens.count():
+            logger.warning("Nobody can connect yet. `reflexion token create NAME` makes a token.")
+        store.search.warm_up()
+        _announce(listener, policy, store.db.location)
+        server.run([listener])
+    logger.info("stopped")
+
+
+def _announce(listener: socket.socket, policy: Policy, store: str) -> None:
+    address, port = listener.getsockname()[:2]
+    if not (ip_address(address).is_loopback or policy.hosts):
+        logger.warning("Callers that use a name will be refused. Add each with --allow-host.")
+    url = f"http://{f'[{address}]' if ':' in address else address}:{port}{MCP}"
+    logger.info("listening", extra={"fields": {"url": url, "store": store}})

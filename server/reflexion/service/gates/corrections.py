@@ -1,19 +1,27 @@
-"""Keeps corrections as reflections on the plan, so that the next similar plan is warned."""
+"""A reviewer's findings, kept as reflections on the plan so that a similar plan is warned."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Annotated, Self
 
-from reflexion.service.recall.query import recall, search, searchable
-from reflexion.service.recall.request import QueryRequest
-from reflexion.service.reflections.learning import Origin, learn
-from reflexion.service.workspace import Project
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from reflexion.service.base.arguments import Arguments, FilledText, Text, from_json_text
+from reflexion.service.base.workspace import Project
+from reflexion.service.memory.generate import text_or_object
+from reflexion.service.memory.recall import QueryRequest, recall, search, searchable
+from reflexion.service.memory.reflections import Origin, learn
+from reflexion_prompts import Judgement, parse_review, read_priority, read_verdict
+from reflexion_prompts.replies import MAX_CORRECTIONS
 from reflexion_store import Store
 from reflexion_store.records import (
     Analysis,
     Correction,
+    GateVerdict,
     KeptCorrection,
     Outcome,
+    Priority,
     Review,
     RootCause,
     State,
@@ -23,6 +31,55 @@ from reflexion_store.search import Hit
 LESSONS_SHOWN = 8
 POSSIBLE, LIKELY = 0.15, 0.6
 """The chance at which one correction counts, and at which some correction of a plan must apply."""
+
+
+class GivenCorrection(Arguments):
+    target_agent: Text = ""
+    issue: FilledText
+    recommendation: Text = ""
+    priority: Priority = Priority.MEDIUM
+
+    @field_validator("priority", mode="before")
+    @classmethod
+    def _any_spelling(cls, value: object) -> object:
+        return read_priority(value) if isinstance(value, str) else value
+
+
+class Answer(Arguments):
+    verdict: GateVerdict
+    reasoning: Text = ""
+    corrections: Annotated[
+        list[GivenCorrection], Field(max_length=MAX_CORRECTIONS), BeforeValidator(from_json_text)
+    ] = []
+
+    @field_validator("verdict", mode="before")
+    @classmethod
+    def _approved_or_revise(cls, value: object) -> GateVerdict:
+        if verdict := read_verdict(str(value)):
+            return verdict
+        raise ValueError("must be approved or revise")
+
+    @model_validator(mode="after")
+    def _says_why(self) -> Self:
+        if self.verdict is GateVerdict.REVISE and not (self.corrections or self.reasoning.strip()):
+            raise ValueError(
+                "says revise, but not what. Add `corrections`: [{issue, recommendation, priority}]"
+            )
+        return self
+
+
+GivenReview = Annotated[
+    Annotated[Answer, Tag("<object>")] | Annotated[Text, Tag("<text>")],
+    Discriminator(text_or_object),
+    BeforeValidator(from_json_text),
+]
+
+
+def read_answer(review: Answer | str) -> Judgement | None:
+    """None for a reply that holds no clear verdict."""
+    if isinstance(review, str):
+        return parse_review(review)
+    return Judgement.model_validate(review.model_dump())
 
 
 def keep_corrections(

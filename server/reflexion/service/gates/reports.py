@@ -1,23 +1,29 @@
-"""Reports on disk: those of earlier stages, which a gate reads, and the gate's own."""
+"""A gate among a pipeline's stages: the reports on disk, and the rounds around a stage."""
 
+import hashlib
 import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Generic, Protocol, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict
 
-from reflexion.service.documents import read_document, read_json, read_object
-from reflexion.service.files import atomic_write
-from reflexion.service.gates.answers import GivenCorrection
+from reflexion.service.base.arguments import Arguments, Text
+from reflexion.service.base.files import atomic_write, read_document, read_json, read_object
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.gates.corrections import GivenCorrection
 from reflexion.service.gates.review import Reviewed
 from reflexion.service.gates.rubrics import SafeName, reads, reviewer_at
-from reflexion.service.messages import Arguments, Text
 from reflexion_store import InvalidInput
-from reflexion_store.records import GateVerdict
+from reflexion_store.records import Correction, GateVerdict, new_id
 
 SUFFIXES = (".json", ".md", ".txt")
 
 _REMEDY = "Mend it, or delete it and run the gate again."
+
+T = TypeVar("T")
 
 
 class _Lenient(Arguments):
@@ -111,3 +117,66 @@ def _read_report(file: Path) -> str:
 def _file(gate: str, folder: Path | str, agent: str | None) -> Path:
     name = _Name.parse({"gate": gate, "agent": agent or reviewer_at(gate)})
     return Path(folder).expanduser() / f"{name.agent}_reflection_{name.gate}_report.json"
+
+
+class Reviews(Protocol):
+    def review(self, gate: str, plan: object, **options: object) -> Reviewed: ...
+
+
+@dataclass(frozen=True)
+class Staged(Generic[T]):
+    """A stage's last plan, and its last review."""
+
+    plan: T
+    review: Reviewed
+
+    @property
+    def may_proceed(self) -> bool:
+        """False if nobody could review the plan."""
+        return self.review.verdict is not GateVerdict.NEEDS_REVIEW
+
+
+def run_stage(
+    memory: Reviews,
+    gate: str,
+    stage: Callable[[list[Correction]], T],
+    *,
+    folder: Path | str | None = None,
+    reports: Mapping[str, object] | None = None,
+    reviewer: Callable[[T, str], object] | None = None,
+    task_id: str | None = None,
+    **options: object,
+) -> Staged[T]:
+    """Run a stage, review the plan that it returns, and rerun it with the corrections.
+
+    Reports are read from `folder`, and the gate's is saved there. Where no model answers,
+    `reviewer` is given the plan and the prompt, and returns a `review`.
+    """
+    options["task_id"] = task_id or options.pop("taskId", None) or new_id("g")
+    corrections: list[Correction] = []
+    while True:
+        plan = stage(corrections)
+        options["reports"] = {**(reports_in(folder, gate) if folder else {}), **(reports or {})}
+        reviewed = memory.review(gate, plan, **options)
+        if reviewed.prompt and reviewer:
+            reviewed = memory.review(gate, plan, review=reviewer(plan, reviewed.prompt), **options)
+        if folder:
+            save_reflection_report(reviewed, folder)
+        if reviewed.verdict is not GateVerdict.REVISE:
+            return Staged(plan, reviewed)
+        corrections = reviewed.corrections or [
+            Correction(issue=reviewed.reasoning, recommendation="")
+        ]
+
+
+def task_id_of(workspace: Workspace, project: str | None, gate: str, plan: Path) -> str:
+    """Reviews of one file are rounds of one task, until the gate lets it through."""
+    reviews, name = workspace.store.reviews, workspace.project(project).name
+    stem = f"plan-{hashlib.blake2b(bytes(plan), digest_size=4).hexdigest()}"
+    passed = (GateVerdict.APPROVED, GateVerdict.EXHAUSTED)
+    return next(
+        task_id
+        for task_id in (f"{stem}-{number}" for number in count(1))
+        if not (last := reviews.newest(project=name, task_id=task_id, gate=gate))
+        or last.verdict not in passed
+    )

@@ -6,29 +6,31 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic_core import to_json
 
-from reflexion.service.budget import clip, fit
-from reflexion.service.gates.answers import GivenReview, read_answer
-from reflexion.service.gates.corrections import (
-    corrections_of,
-    keep_corrections,
-    lesson_of,
-    lessons_for,
-)
-from reflexion.service.gates.rubrics import SafeName, rubric_for
-from reflexion.service.indexing import VECTORS_PER_WRITE, embed_after_commit
-from reflexion.service.intake import DEFAULT_LIMIT, Intake
-from reflexion.service.messages import (
+from reflexion.service.base.arguments import (
+    DEFAULT_LIMIT,
     TEXT_OR_OBJECT,
     FilledText,
+    Intake,
     Label,
     Result,
     Text,
     WritingRequest,
     from_json_text,
 )
-from reflexion.service.reflections.consulting import Consultation, Deadline
-from reflexion.service.reflections.reflect import CALLER, why_unanswered
-from reflexion.service.workspace import Project, Workspace
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.gates.corrections import (
+    GivenReview,
+    corrections_of,
+    keep_corrections,
+    lesson_of,
+    lessons_for,
+    read_answer,
+)
+from reflexion.service.gates.rubrics import SafeName, rubric_for
+from reflexion.service.memory.generate import CALLER, why_unanswered
+from reflexion.service.memory.index import VECTORS_PER_WRITE, embed_after_commit
+from reflexion.service.memory.model import Consultation, Deadline
+from reflexion.text.shorten import clip, fit
 from reflexion_prompts import Judgement, ModelError, parse_review, render
 from reflexion_store import Store
 from reflexion_store.records import Correction, GateVerdict, Priority, Review, new_id

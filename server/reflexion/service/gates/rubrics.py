@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from reflexion.service.documents import read_document
-from reflexion.service.settings import config_file
+from reflexion.service.base.files import read_document
+from reflexion.service.base.settings import config_file
 from reflexion_prompts import shipped_rubric
 
 _EXPLORATION, _FEATURES = ("eda", "explor"), ("feature",)

@@ -1,1 +1,1 @@
-"""From many reflections to patterns, accepted lessons and the playbook."""
+"""The lessons that people accept, and the playbook that hands them on."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from reflexion.service.budget import clip
-from reflexion.service.files import replace_section
-from reflexion.service.messages import Request, Result
-from reflexion.service.workspace import Project, Workspace
+from reflexion.service.base.arguments import Request, Result
+from reflexion.service.base.files import replace_section
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.records import Lesson, LinkType, Reflection, State
 

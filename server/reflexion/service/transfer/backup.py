@@ -3,13 +3,20 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
-from reflexion.service.transfer.columns import Entry
-from reflexion.service.transfer.problems import Unreadable, remarks
-from reflexion.service.transfer.records import read_edited, read_intact, without_check
+from pydantic import ValidationError
+
+from reflexion.service.base.arguments import Intake
+from reflexion.service.tasks.escalation import CLOSED
+from reflexion.service.transfer.formats import RawRow, Unreadable, remarks
+from reflexion.text.clean import storable
+from reflexion.text.signature import lesson_key
 from reflexion_store import Store
+from reflexion_store.records import Decision, Failure, Lesson, Record, Reflection, Task
+from reflexion_store.search import signature
+from reflexion_store.sql import to_column
 from reflexion_store.tables.table import Table
 
 FORMAT = 1
@@ -19,6 +26,11 @@ TRANSIENT = {"checks", "changes", "memos", "surveys", "tokens"}
 
 Backup = dict[str, dict[str, Any]]
 """Each table's records, by id."""
+
+_LESSON_ID = re.compile(r"L[0-9]{3,9}")
+
+Keep = Callable[[str, str], str]
+"""Given a field's name and its text, says what to store."""
 
 
 def lasting_tables(store: Store) -> list[Table[Any]]:
@@ -46,11 +58,13 @@ def write_line(stream: BinaryIO, values: Mapping[str, object]) -> None:
     stream.write(f"{line}\n".encode())
 
 
-def is_backup(first: Entry) -> bool:
+def is_backup(first: RawRow) -> bool:
     return first.values.get("reflexion") == "backup" or {"table", "record"} <= first.values.keys()
 
 
-def read_backup(entries: Iterable[Entry], tables: Iterable[Table[Any]], notes: list[str]) -> Backup:
+def read_backup(
+    entries: Iterable[RawRow], tables: Iterable[Table[Any]], notes: list[str]
+) -> Backup:
     kinds = {table.name: table.record for table in tables}
     backup: Backup = {name: {} for name in kinds}
     edited, with_checks = [], []
@@ -78,7 +92,7 @@ def read_backup(entries: Iterable[Entry], tables: Iterable[Table[Any]], notes: l
     return backup
 
 
-def _between_header_and_end(entries: Iterator[Entry]) -> Iterator[Entry]:
+def _between_header_and_end(entries: Iterator[RawRow]) -> Iterator[RawRow]:
     line, header = next(entries)
     version = header.get("format")
     if isinstance(version, int) and version > FORMAT:
@@ -103,3 +117,61 @@ def _between_header_and_end(entries: Iterator[Entry]) -> Iterator[Entry]:
 def checksum(values: Mapping[str, object]) -> str:
     """Tells a record as it was stored, which a second redaction might alter, from an edited one."""
     return f"{zlib.crc32(json.dumps(values, sort_keys=True).encode()):08x}"
+
+
+def read_intact(line: int, kind: type[Record], fields: dict[str, object]) -> Record:
+    """A record as it was exported, whose text a second redaction might alter."""
+    return _read(line, kind, fields, lambda _, text: storable(text))
+
+
+def read_edited(line: int, kind: type[Record], fields: dict[str, object]) -> Record:
+    """A record taken in as a caller's text is, with what follows from that text."""
+    intake = Intake(*(value for value in fields.values() if isinstance(value, str)))
+    match record := _read(line, kind, fields, intake.keep):
+        case Reflection():
+            return record.model_copy(update={"lesson_key": lesson_key(record.lesson)})
+        case Failure():
+            signed = signature(f"{record.error}\n{record.stack_trace}".strip())
+            return record.model_copy(update={"signature": signed})
+    return record
+
+
+def without_check(record: Record) -> Record:
+    """`evaluate` runs an unfinished task's check, and no file may bring a command to be run."""
+    if isinstance(record, Task) and record.command and record.status not in CLOSED:
+        return record.model_copy(update={"command": None})
+    return record
+
+
+def _read(line: int, kind: type[Record], fields: dict[str, object], keep: Keep) -> Record:
+    try:
+        record = kind.model_validate(_kept("", fields, keep), extra="forbid")
+        for _, value in record:
+            to_column(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(str(part)[:40] for part in problem["loc"])
+        raise Unreadable(line, f"`{name}`: {problem['msg']}") from None
+    except (OverflowError, RecursionError):
+        raise Unreadable(line, "A number or a time is out of range") from None
+    if not {"id", "created_at"} <= record.model_fields_set:
+        raise Unreadable(line, "A record needs its `id` and its `createdAt`")
+    match record:
+        case Reflection(lesson="") | Lesson(text=""):
+            raise Unreadable(line, "The lesson is empty")
+        case Lesson(id=name) | Decision(lesson_id=str(name)) if not _LESSON_ID.fullmatch(name):
+            raise Unreadable(line, f"A lesson's id is like L001, not {name[:40]!r}")
+    return record
+
+
+def _kept(name: str, value: object, keep: Keep) -> object:
+    match value:
+        case dict():
+            return {storable(key): _kept(key, item, keep) for key, item in value.items()}
+        case list():
+            return [_kept(name, item, keep) for item in value]
+        case str():
+            return keep(name, value)
+        case int() | float() if not abs(value) < 2**63:  # NaN fails every comparison.
+            raise OverflowError
+    return value

@@ -3,18 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Annotated
 
+from dateutil import parser
 from pydantic import BeforeValidator, Field, field_validator
 
-from reflexion.service.messages import Arguments, Cycle, Label, Text, as_list, from_json_text
-from reflexion.service.reflections.findings import Findings
-from reflexion.service.transfer.columns import Entry, field_named, squash
-from reflexion.service.transfer.problems import Unreadable, remarks
-from reflexion.service.transfer.rotation import split_prose
-from reflexion.service.transfer.times import Times
-from reflexion.service.workspace import MAX_PROJECT_LENGTH
+from reflexion.service.base.arguments import Arguments, Cycle, Label, Text, as_list, from_json_text
+from reflexion.service.base.workspace import MAX_PROJECT_LENGTH
+from reflexion.service.memory.generate import Findings
+from reflexion.service.transfer.formats import RawRow, Unreadable, field_named, remarks, squash
 from reflexion_prompts import parse_analysis
 from reflexion_store.records import Outcome
 
@@ -31,6 +30,18 @@ _NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]|#(?:div/0|value
 _ACCENTED = re.compile(r"(?s).?[^\0-\x7f]{1,500}")
 
 Fields = dict[str, object]
+
+# In lower case, a label counts only where a sentence starts: "learned the lesson: ..." is prose.
+_LABEL = re.compile(
+    r"(?:^|(?<=[.!?;|\n])\s{0,4}|\*\*|\b(?=[WL]))"
+    r"(?i:(?P<what_worked>what worked)|(?P<next_time_approach>what to improve)"
+    r"|(?P<lesson>lessons?(?: learn(?:ed|t))?))(?: ?\(?L\d{1,6}\)?)?(?:\*\*)? ?:(?:\*\*)?"
+)
+
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_SPREADSHEET_DAYS = range(20_000, 80_000)
+_NUMBER = re.compile(r"\d{1,19}(?:[.,]\d+)?")
+_YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
 
 
 class Row(Arguments):
@@ -61,7 +72,30 @@ class Row(Arguments):
         return value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value
 
 
-def read_rows(entries: Iterable[Entry], notes: list[str]) -> list[Row]:
+class Times:
+    """Reads one file's times. A date such as 25/12/2026 settles how its 01/02/2026 is meant."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        dates = [date for text in texts if (date := _YEAR_LAST.match(text))]
+        day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
+        month_first = any(int(date[3]) > 12 for date in dates)
+        self._day_first = None if day_first == month_first else day_first
+
+    def read(self, text: str) -> datetime:
+        """Raises ValueError, with a reason for the user."""
+        date = _YEAR_LAST.match(text)
+        if date and self._day_first is None:
+            first, second = int(date[1]), int(date[3])
+            if first != second and max(first, second) <= 12:
+                raise ValueError(f"{text[:40]!r} may be day or month first. Write YYYY-MM-DD")
+        try:
+            moment = _parse(text, day_first=bool(date and self._day_first))
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, ArithmeticError, OSError):
+            raise ValueError(f"{text[:40]!r} is no time. Write 2026-12-25T09:30:00Z") from None
+
+
+def read_rows(entries: Iterable[RawRow], notes: list[str]) -> list[Row]:
     """Every row, or `Unreadable` for the first bad one."""
     unknown: dict[str, None] = {}
     named = [(entry.line, _fields(entry, unknown)) for entry in entries]
@@ -91,7 +125,7 @@ def read_rows(entries: Iterable[Entry], notes: list[str]) -> list[Row]:
     return rows
 
 
-def _fields(entry: Entry, unknown: dict[str, None]) -> Fields:
+def _fields(entry: RawRow, unknown: dict[str, None]) -> Fields:
     """The values that are filled in, under our names, with nested ones brought to the top."""
     fields = _renamed(entry.values, unknown)
     for name in ("analysis", "reflection"):
@@ -174,3 +208,50 @@ def _row(line: int, fields: Fields, times: Times) -> Row:
         return Row.parse(fields)
     except ValueError as error:
         raise Unreadable(line, str(error).replace("`analysis.", "`")) from None
+
+
+def split_prose(text: str, *, unlabelled: str) -> dict[str, str]:
+    """Each labelled part under its field's name, and what comes before them under `unlabelled`."""
+    labels: dict[str, re.Match[str]] = {}
+    for label in _LABEL.finditer(text):
+        labels.setdefault(str(label.lastgroup), label)
+    ends = [*(label.start() for label in labels.values()), len(text)]
+    parts = {unlabelled: text[: ends[0]].strip()}
+    for (field, label), end in zip(labels.items(), ends[1:], strict=True):
+        parts[field] = f"{parts.get(field, '')} {text[label.end() : end].strip()}".strip()
+    return {field: part for field, part in parts.items() if part}
+
+
+def _parse(text: str, *, day_first: bool) -> datetime:
+    if _NUMBER.fullmatch(text) and len(text) not in (8, 14):  # Those are 20261225 and its time.
+        return _from_number(float(text.replace(",", ".")))
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if len(text) > 100:
+        raise ValueError(text)
+    # dateutil reads `GMT+2` the POSIX way, as two hours west, which no person means.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", " ", text).partition(" (")[0]
+    # It also fills in what is missing from a default, so two defaults tell whether anything was.
+    first, second = (
+        parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone)
+        for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+    )
+    if first != second:
+        raise ValueError(text)
+    return first
+
+
+def _from_number(number: float) -> datetime:
+    if int(number) in _SPREADSHEET_DAYS:
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    if number < 1e8:
+        raise ValueError(number)
+    while number > 1e11:  # Milliseconds, microseconds or nanoseconds.
+        number /= 1000
+    return datetime.fromtimestamp(number, UTC)
+
+
+def _zone(name: str | None, offset_s: int | None) -> timezone:
+    if name and offset_s is None:  # `CST` and `IST` each stand for several zones.
+        raise ValueError(name)
+    return timezone(timedelta(seconds=offset_s or 0))

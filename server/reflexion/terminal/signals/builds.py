@@ -1,13 +1,13 @@
 """How compilers, bundlers and build tools state their verdicts."""
 
-from reflexion.terminal.signals.formats import Build
-from reflexion.terminal.signals.patterns import (
+from reflexion.terminal.signals.formats import (
     BUILDING,
     CLIPPY,
     DEVELOPING,
     FILE,
     PLACE,
     TYPE_CHECK,
+    Build,
 )
 
 C_SOURCE = rf"{FILE}\.(?:[chmsS]|cc|cpp|cxx|hpp|mm|cu|f90|swift)"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
-from reflexion.terminal.signals.signal import Signal, SignalType
+from reflexion.terminal.signals.formats import Signal, SignalType
 
 BROKEN_PIPE = 141
 

@@ -8,9 +8,8 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass
+from enum import StrEnum
 from functools import cached_property
-
-from reflexion.terminal.signals.signal import Signal, SignalType
 
 MOST_METRICS = 10
 NAME_CHARS = 80
@@ -25,6 +24,65 @@ OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in w
 OUTCOME_OF_MARK = {".": "passed", "F": "failed", "E": "failed"}
 NUMBER_FIRST = r"(?<![\w.])(?P<n>\d++) (?:(?:tests?|checks?|specs?) (?=[pfs]))?(?P<word>[a-z]++)"
 WORD_FIRST = r"\b(?P<word>[a-z]++) ?[:=] *+\"?(?P<n>\d++)(?![\w.]\w)"
+
+NUMBER = r"\d++(?:,\d{3})*+(?:\.\d++)?"
+FILE = r"(?:[A-Za-z]:)?[^\s:]+"
+PLACE = rf"{FILE}\.[A-Za-z]\w*+:\d++"
+
+# What a command is about. "latest" and "contest" are not about tests.
+TESTING = (
+    r"(?i:(?<!la|on|ro|at|as)test|(?:\b|_|r)specs?\b|\.t\b|^(?:make|npm t)$"
+    r"|\b(?:check|verify|ci|e2e|tap|tape|ava|mocha|qunit|bats|tox|nox|prove)\b)"
+)
+LINTING = (
+    r"(?i:lint|flake|style|type-?check|staticcheck|tidy|spell|vulture|cppcheck|pre-commit"
+    r"|\b(?:vet|check|analy[sz]e|ruff)\b)"
+)
+BUILDING = (
+    r"(?i:build|compil|bundle|^(?:\S*(?:cc|\+\+|make)|clang\S*|ninja|zig|go|ghc|gfortran"
+    r"|(?:java|kotlin|rust|scala|swift|ts)c)(?: |$))"
+)
+MEASURING = r"(?i:bench|perf(?!orm\b)|profil|timeit|timing|speed|load-?test)"
+TASK = r"^(?:make|just|task|rake|npm|pnpm|yarn|bun|docker|\S*sh)\b"
+# A line such as "Found 3 errors." could come from any script, so it needs one of these behind it.
+DEVELOPING = f"{TESTING}|{LINTING}|{BUILDING}|{TASK}|cov"
+
+CLIPPY = "clippy"
+TYPE_CHECK = r"(?i)--noEmit|type-?check|check[-:]types|\blint\b"
+
+
+class SignalType(StrEnum):
+    TEST_PASS = "test_pass"
+    TEST_FAIL = "test_fail"
+    LINT_ERROR = "lint_error"
+    BUILD_SUCCESS = "build_success"
+    BUILD_FAILURE = "build_failure"
+    COVERAGE_DELTA = "coverage_delta"
+    PERF_METRIC = "perf_metric"
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """Tests and lint have a `count`, coverage a `percent`, and a metric `name`, `value`, `unit`.
+
+    `delta` is left for a caller that knows the last run. A count of 0 is a clean linter, or
+    a test runner that passed without saying how many tests it ran.
+    """
+
+    type: SignalType
+    tool: str
+    count: int | None = None
+    percent: float | None = None
+    delta: float | None = None
+    name: str | None = None
+    value: float | None = None
+    unit: str | None = None
+
+    @property
+    def is_problem(self) -> bool:
+        if self.type in (SignalType.TEST_FAIL, SignalType.LINT_ERROR):
+            return bool(self.count)
+        return self.type is SignalType.BUILD_FAILURE
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,14 @@
 """How linters, type checkers and format checkers state their findings."""
 
-from reflexion.terminal.signals.formats import Lint
-from reflexion.terminal.signals.patterns import CLIPPY, DEVELOPING, FILE, LINTING, PLACE, TYPE_CHECK
+from reflexion.terminal.signals.formats import (
+    CLIPPY,
+    DEVELOPING,
+    FILE,
+    LINTING,
+    PLACE,
+    TYPE_CHECK,
+    Lint,
+)
 
 RUFF = r"Found (?P<count>\d++) errors?\.$|(?P<clean>All checks passed!)"
 FLAKE8 = rf"{PLACE}:\d++: [A-Z]{{1,3}}\d{{3}} "

@@ -1,7 +1,6 @@
 """How coverage tools and benchmarks state their figures."""
 
-from reflexion.terminal.signals.formats import Coverage, Metric
-from reflexion.terminal.signals.patterns import DEVELOPING, MEASURING, NUMBER
+from reflexion.terminal.signals.formats import DEVELOPING, MEASURING, NUMBER, Coverage, Metric
 
 PERCENT = r"(?P<percent>100(?:\.0++)?|\d\d?+(?:\.\d++)?)"
 VALUE = rf"(?P<value>{NUMBER})"

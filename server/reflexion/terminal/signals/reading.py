@@ -6,10 +6,16 @@ from collections.abc import Iterable
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.signals import builds, linters, measures, runners
-from reflexion.terminal.signals.formats import Format
-from reflexion.terminal.signals.patterns import BUILDING, LINTING, MEASURING, TESTING
-from reflexion.terminal.signals.signal import Signal, SignalType
-from reflexion.terminal.text import plain
+from reflexion.terminal.signals.formats import (
+    BUILDING,
+    LINTING,
+    MEASURING,
+    TESTING,
+    Format,
+    Signal,
+    SignalType,
+)
+from reflexion.text.clean import plain
 
 LINE_CHARS = 300
 CONTEXT_CHARS = 4000

@@ -1,7 +1,6 @@
 """How test runners state their counts. A tool's summary comes before its line-by-line format."""
 
-from reflexion.terminal.signals.formats import Tests
-from reflexion.terminal.signals.patterns import TESTING
+from reflexion.terminal.signals.formats import TESTING, Tests
 
 COUNTED = r"\d++ [a-z]++(?: [a-z]++)?"
 

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from reflexion_store.advice import refuse_newer
 from reflexion_store.database import Database
-from reflexion_store.errors import StoreError
+from reflexion_store.errors import StoreError, refuse_newer
 from reflexion_store.postgres.pool import SCHEMA
 
 STEPS = {file.stem: file for file in sorted(Path(__file__).parent.glob("m*.sql"))}

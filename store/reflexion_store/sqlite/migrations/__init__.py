@@ -5,8 +5,7 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from reflexion_store.advice import refuse_newer
-from reflexion_store.errors import StoreError
+from reflexion_store.errors import StoreError, refuse_newer
 
 STEPS = {
     file.stem: import_module(f"{__name__}.{file.stem}").apply

@@ -3,10 +3,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from reflexion.mcp.http import admission
-from reflexion.mcp.http.admission import RateLimit
-from reflexion.mcp.http.hosts import public_names
-from reflexion.service.messages import MAX_TEXT_BYTES
+from reflexion.mcp.http import auth as admission
+from reflexion.mcp.http.auth import RateLimit, public_names
+from reflexion.service.base.arguments import MAX_TEXT_BYTES
 from reflexion_store import InvalidInput
 from tests.support.cli import cli
 from tests.support.http import Caller, application, new_token

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reflexion.mcp.http.logs import JsonLines
+from reflexion.mcp.http.metrics import JsonLines
 from tests.support.server import ToolError
 
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from reflexion.service.indexing import index_lesson, reindex
-from reflexion.service.settings import config_file
+from reflexion.service.base.settings import config_file
+from reflexion.service.memory.index import index_lesson, reindex
 from reflexion_store.records import Lesson, LinkType, RootCause
 from tests.support.http import Caller, application, new_token
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply

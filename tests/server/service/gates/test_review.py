@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reflexion import InvalidInput, load_reflection_report, run_stage, save_reflection_report
-from reflexion.service.settings import config_file
+from reflexion.service.base.settings import config_file
 from tests.support.cli import cli, cli_json
 
 GATE = "post-training"

@@ -9,8 +9,8 @@ from pydantic_core import to_json
 
 from reflexion import Reflexion
 from reflexion.service.transfer.backup import TRANSIENT, checksum, lasting_tables
-from reflexion.service.transfer.importing import read_file
-from reflexion.service.transfer.problems import Unreadable
+from reflexion.service.transfer.commands import read_file
+from reflexion.service.transfer.formats import Unreadable
 from reflexion_store.records import Event, ModelCall
 from tests.support.cli import cli, cli_json
 from tests.support.histories import COVERAGE, accept_coverage, backup, import_rows, live_a_past

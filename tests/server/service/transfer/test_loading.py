@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from reflexion.service.messages import WritingRequest
-from reflexion.service.transfer import importing
-from reflexion.service.workspace import Workspace
+from reflexion.service.base.arguments import WritingRequest
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.transfer import commands as importing
 from tests.support.cli import cli, cli_json
 from tests.support.histories import backup, bytes_on_disk, import_rows
 from tests.support.samples import ERROR, LESSON, TASK, analysis, shared_data

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexion.service.transfer.importing import read_file
+from reflexion.service.transfer.commands import read_file
 from reflexion_store import ReflexionError
 
 ROWS = [

@@ -1,0 +1,173 @@
+"""`reflexion list` and `show`."""
+
+import click
+from rich.console import Console
+from rich.text import Text
+
+from reflexion.cli import options
+from reflexion.cli.output import (
+    STATE_STYLES,
+    columns,
+    counted,
+    emit,
+    grid,
+    heading,
+    one_line,
+    plain,
+    when,
+)
+from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.text.shorten import clip
+from reflexion_store.records import (
+    Event,
+    EventKind,
+    Failure,
+    Fix,
+    Lesson,
+    LinkType,
+    Reflection,
+    State,
+)
+from reflexion_store.search import focus, shorten
+
+SHORT_ID = 10
+
+DIFF_STYLES = {"+": "green", "-": "red"}
+
+
+@click.command("list")
+@click.option("--limit", type=int, help="Default: 20.")
+@click.option("--offset", type=int, help="How many to skip, for the next page.")
+@click.option("--state", type=click.Choice(list(map(str, State))), help="Only this state.")
+@options.root_cause_filter
+@click.option("--pending", is_flag=True, help="List the failures with no reflection instead.")
+@options.project
+@options.role_filter
+@options.scope
+@options.as_json
+def list_command(as_json: bool, **arguments: object) -> None:
+    """List reflections, newest first."""
+    emit(list_records(options.open_workspace(), ListRequest.parse(arguments)), as_json, _draw_list)
+
+
+def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
+    table = columns("id", "role", "state", "seen", "lesson", stretch="lesson")
+    for each in reflections:
+        state = plain(each.state, STATE_STYLES.get(each.state, ""))
+        table.add_row(
+            each.id[:SHORT_ID],
+            plain(each.role),
+            state,
+            str(each.occurrences),
+            one_line(each.lesson),
+        )
+    out.print(table)
+
+
+def _draw_list(out: Console, listed: Listed) -> None:
+    if listed.reflections:
+        draw_reflections(out, listed.reflections)
+    elif listed.failures:
+        table = columns("id", "when", "failure", stretch="failure")
+        for each in listed.failures:
+            told = filter(None, [each.command and clip(each.command, 24), focus(each.error)])
+            table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(": ".join(told)))
+        out.print(table)
+    else:
+        out.print("Nothing to list. `--scope all` looks in every project.")
+    if 0 < (shown := len(listed.reflections or listed.failures)) < listed.total:
+        out.print(plain(f"{shown} of {listed.total:,}. --limit and --offset show more.", "dim"))
+
+
+@click.command("show")
+@click.argument("id")
+@options.project
+@options.as_json
+def show_command(as_json: bool, **arguments: object) -> None:
+    """Tell the story of a reflection, a failure or a lesson."""
+    emit(show(options.open_workspace(), ShowRequest.parse(arguments)), as_json, _draw_story)
+
+
+def _draw_story(out: Console, story: Story) -> None:
+    if story.lesson:
+        _draw_lesson(out, story.lesson, story.members)
+    if story.reflection:
+        _draw_reflection(out, story.reflection, story)
+    for failure in story.failures:
+        _draw_failure(out, failure)
+    for fix in story.fixes:
+        _draw_fix(out, fix)
+    if story.events:
+        heading(out, "History")
+        out.print(grid(*((when(each.created_at), _told(each)) for each in story.events[::-1])))
+
+
+def _draw_lesson(out: Console, lesson: Lesson, members: list[Reflection]) -> None:
+    out.print(plain(f"{lesson.id}  {lesson.text}", "bold"))
+    reach = "every project" if lesson.is_global else lesson.project
+    out.print(grid(("Theme", lesson.theme), ("For", reach), ("Accepted", when(lesson.created_at))))
+    heading(out, "Drawn from")
+    draw_reflections(out, members)
+
+
+def _draw_reflection(out: Console, reflection: Reflection, story: Story) -> None:
+    out.print(plain(reflection.lesson, "bold"))
+    record = (
+        f"seen {counted(reflection.occurrences, 'time')}, "
+        f"shown for the same error {counted(story.times_shown, 'time')}, "
+        f"helped {counted(story.times_helped, 'time')}"
+    )
+    ties = [link for link in story.links if link.type in (LinkType.SUPERSEDES, LinkType.SUPPORTS)]
+    out.print(
+        grid(
+            ("Reflection", f"{reflection.id}, {reflection.outcome}, in {reflection.project}"),
+            ("State", plain(reflection.state, STATE_STYLES.get(reflection.state, ""))),
+            ("Why it failed", reflection.why_it_failed),
+            ("Next time", reflection.next_time_approach),
+            ("What worked", reflection.what_worked),
+            ("Root cause", f"{reflection.root_cause}, confidence {reflection.confidence}"),
+            (
+                "Written",
+                f"{when(reflection.created_at)} by {reflection.model}, as {reflection.role}",
+            ),
+            ("Record", record),
+            *(("Link", f"{link.from_id} {link.type} {link.to_id}") for link in ties),
+        )
+    )
+
+
+def _draw_failure(out: Console, failure: Failure) -> None:
+    heading(out, f"Failure {failure.id}" + ", flaky" * failure.flaky)
+    out.print(
+        grid(
+            ("When", f"{when(failure.created_at)}, cycle {failure.cycle}, as {failure.role}"),
+            ("Task", failure.task),
+            ("Error", shorten(failure.error, 700)),
+            *(("Tried", attempt) for attempt in failure.previous_attempts),
+        )
+    )
+
+
+def _draw_fix(out: Console, fix: Fix) -> None:
+    heading(out, f"Fix of {fix.failure_id}")
+    diff = Text("\n").join(
+        plain(line, DIFF_STYLES.get(line[:1], "")) for line in fix.diff.splitlines()
+    )
+    out.print(
+        grid(
+            ("When", when(fix.created_at)),
+            *(("Ran", command) for command in fix.commands),
+            ("Changed", ", ".join(fix.files)),
+            ("Diff", diff or None),
+        )
+    )
+
+
+def _told(event: Event) -> str:
+    match event.kind:
+        case EventKind.SHOWN:
+            return f"shown for {event.failure_id}"
+        case EventKind.HELPED:
+            return f"helped: {event.cause}"
+        case EventKind.MOVED:
+            return f"now {event.state}: {event.cause}"

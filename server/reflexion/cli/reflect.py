@@ -1,0 +1,144 @@
+"""`reflexion generate` and `reflexion note`."""
+
+import click
+from rich.console import Console
+
+from reflexion.cli import options
+from reflexion.cli.output import console, counted, emit, grid, plain, print_json
+from reflexion.service.base.arguments import ScopedRequest
+from reflexion.service.memory.generate import (
+    ANSWER_THE_PROMPT,
+    Generated,
+    GenerateRequest,
+    generate,
+    generate_pending,
+)
+
+
+@click.command("generate")
+@click.option("--task", help="What was being done.")
+@click.option("--error", help="The failing output. Default: stdin.")
+@click.option("--failure-id", help="A stored failure, instead of --task and --error.")
+@click.option("--what-worked", help="Instead of --error: note a success.")
+@click.option("--task-id", help="Ties the attempts at one task together.")
+@click.option("--stack-trace", help="The trace, if the error does not hold it.")
+@click.option("--code", help="The code that failed.")
+@click.option(
+    "--previous-attempts",
+    "--attempt",
+    multiple=True,
+    help="Something that was tried and failed. Repeat it, or give a JSON list.",
+)
+@click.option("--cycle", type=int, help="Default: the task's, else the next.")
+@click.option("--analysis", help="The findings as XML or JSON, or - for stdin. No model is called.")
+@click.option("--lesson", help="Instead of --analysis: only its lesson.")
+@click.option("--pending", is_flag=True, help="Reflect on every failure that still waits.")
+@options.project
+@options.role
+@options.as_json
+def generate_command(
+    as_json: bool,
+    pending: bool,
+    error: str | None,
+    analysis: str | None,
+    lesson: str | None,
+    previous_attempts: tuple[str, ...],
+    **arguments: object,
+) -> None:
+    """Store a failure and reflect on it.
+
+    With no model, no --analysis and no --lesson, it prints the prompt to answer, and exits 3.
+    """
+    if analysis is not None and lesson is not None:
+        raise click.UsageError("Give --analysis or --lesson, not both.")
+    if pending:
+        results = _pending(ScopedRequest.parse({"project": arguments["project"]}), as_json)
+    else:
+        error_is_elsewhere = arguments["failure_id"] or arguments["what_worked"] or analysis == "-"
+        arguments |= {
+            "error": error if error_is_elsewhere else options.piped_text(error),
+            "analysis": {"lesson": lesson}
+            if lesson is not None
+            else analysis and options.piped_text(analysis),
+            "previous_attempts": previous_attempts[0]
+            if len(previous_attempts) == 1
+            else previous_attempts,
+        }
+        results = [generate(options.open_workspace(), GenerateRequest.parse(arguments))]
+        if results[0].reflection or as_json:
+            emit(results[0], as_json, draw_generated)
+        else:
+            _draw_waiting(console(), results[0], with_prompt=not analysis)
+    if any(result.status == "needs_analysis" for result in results):
+        raise click.exceptions.Exit(options.HONEST_NO)
+
+
+@click.command()
+@click.argument("text")
+@click.option("--task", help="What was being done. Default: the text.")
+@click.option("--task-id", help="Ties the work on one task together.")
+@click.option("--cycle", type=int, help="Default: the task's, else the next.")
+@options.project
+@options.role
+@options.as_json
+def note(text: str, task: str | None, as_json: bool, **arguments: object) -> None:
+    """Store what worked, as a reflection on a success."""
+    what_worked = options.piped_text(text) or ""
+    request = GenerateRequest.parse(
+        arguments | {"what_worked": what_worked, "task": task or what_worked}
+    )
+    emit(generate(options.open_workspace(), request), as_json, draw_generated)
+
+
+def reflecting_command(failure_id: str, answer: str = '--lesson "..."') -> str:
+    return f"reflexion generate --failure-id {failure_id} {answer}"
+
+
+def draw_generated(out: Console, result: Generated) -> None:
+    reflection = result.reflection
+    if reflection is None:
+        _draw_waiting(out, result, with_prompt=True)
+        return
+    status = result.status.replace("_", " ").capitalize() + " from the cache" * result.cached
+    out.print(plain(f"{status}: {reflection.id}", "bold"))
+    is_failure = result.failure_id is not None
+    out.print(
+        grid(
+            ("Lesson", reflection.lesson),
+            ("Why it failed", reflection.why_it_failed),
+            ("Next time", reflection.next_time_approach),
+            ("Root cause", reflection.root_cause if is_failure else None),
+            ("Confidence", reflection.confidence),
+            (
+                "Seen",
+                counted(reflection.occurrences, "time") if reflection.occurrences > 1 else None,
+            ),
+        )
+    )
+
+
+def _draw_waiting(out: Console, result: Generated, *, with_prompt: bool) -> None:
+    if with_prompt:
+        out.print(plain(f"{result.prompt}\n"), soft_wrap=True)
+    for note in result.notes:
+        if note != ANSWER_THE_PROMPT:
+            out.print(plain(note), soft_wrap=True)
+    out.print(plain(f"Saved {result.failure_id}, which needs an analysis. Give one of:", "bold"))
+    for answer in ('--lesson "..."', "--analysis - < reply.xml"):
+        out.print(f"  {reflecting_command(str(result.failure_id), answer)}", soft_wrap=True)
+
+
+def _pending(request: ScopedRequest, as_json: bool) -> list[Generated]:
+    out, results, last = console(), [], ""
+    for result in generate_pending(options.open_workspace(), request):
+        results.append(result)
+        if not as_json:
+            said = result.reflection.lesson if result.reflection else result.notes[0]
+            news, last = said if said != last else "", said
+            line = f"{result.failure_id}  {result.status}  {news}"
+            out.print(plain(line.rstrip()), soft_wrap=True)
+    if as_json:
+        print_json([result.model_dump(mode="json") for result in results])
+    elif not results:
+        out.print("No failure is waiting.")
+    return results

@@ -1,0 +1,63 @@
+"""What a client tells a hook.
+
+A payload on stdin has JSON's types. Through the server, every value is text and a missing one is
+empty. Both are read here, with the standard library alone, since a hook's start-up time counts.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from reflexion.text.clean import storable
+
+END_CHARS = 64_000
+"""Kept of each end of a long text, so that a payload of any size is handled in time."""
+
+
+class BadPayload(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Fields:
+    """A JSON object. A value that is missing, or of another type, reads as empty."""
+
+    values: Mapping[str, object]
+
+    def text(self, name: str) -> str:
+        value = self.values.get(name)
+        return storable(ends(value)) if isinstance(value, str) else ""
+
+    def number(self, name: str) -> int | None:
+        digits = re.fullmatch(r"(-?\d{1,9})(?:\.\d++)?", str(self.values.get(name)))
+        return int(digits[1]) if digits else None
+
+    def flag(self, name: str) -> bool:
+        return self.values.get(name) in (True, "true")
+
+    def fields(self, name: str) -> "Fields":
+        value = self.values.get(name)
+        if isinstance(value, str):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value)
+        return Fields(value if isinstance(value, dict) else {})
+
+
+def parse(data: bytes) -> Fields:
+    if not data.strip():
+        raise BadPayload("The payload is empty. Send the hook's JSON on stdin.")
+    try:
+        values = json.loads(data.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError) as error:
+        raise BadPayload(f"The payload is not JSON: {error}.") from None
+    if not isinstance(values, dict):
+        raise BadPayload("The payload is not a JSON object.")
+    return Fields(values)
+
+
+def ends(text: str) -> str:
+    if len(text) <= 2 * END_CHARS:
+        return text
+    return f"{text[:END_CHARS]}\n[the middle is omitted]\n{text[-END_CHARS:]}"

@@ -1,1 +1,0 @@
-"""Who may reach the store over HTTP, and how much of it."""

@@ -1,0 +1,336 @@
+"""`forget` and `prune`: remove records, with whatever only they link to, down to the bytes."""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, fields
+from datetime import timedelta
+from functools import partial
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from reflexion.service.admin.show import Subject, find_subject
+from reflexion.service.base.arguments import Label, Request, Result
+from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
+from reflexion.service.lessons.accept import withdraw_lesson
+from reflexion.service.memory.index import (
+    discard_surveys,
+    embed_after_commit,
+    lessons_of,
+    members_of,
+    reindex,
+    reindex_lessons,
+)
+from reflexion.service.runs.record import expire
+from reflexion.text.signature import lesson_key
+from reflexion_store import Store
+from reflexion_store.records import (
+    EventKind,
+    Failure,
+    Lesson,
+    LinkType,
+    PatternStatus,
+    Reflection,
+    now,
+)
+from reflexion_store.search import focus
+from reflexion_store.tables.failures import Aged, dispensable
+
+_DAYS = {"": 1, "h": 1 / 24, "d": 1, "w": 7, "mo": 30, "y": 365}
+_DAYS |= {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 30, "years": 365}
+_MEGABYTES = {"": 1, "k": 1e-3, "m": 1, "g": 1e3, "b": 1e-6, "kb": 1e-3, "mb": 1, "gb": 1e3}
+_MEGABYTES |= {"kib": 2**10 / 1e6, "mib": 2**20 / 1e6, "gib": 2**30 / 1e6}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Removal:
+    """The ids of the records that are to go, by table."""
+
+    reflections: Set[str] = frozenset()
+    occurrences: Set[str] = frozenset()
+    failures: Set[str] = frozenset()
+    fixes: Set[str] = frozenset()
+    runs: Set[str] = frozenset()
+    tasks: Set[str] = frozenset()
+    attempts: Set[str] = frozenset()
+    reviews: Set[str] = frozenset()
+
+    def counts(self) -> dict[str, int]:
+        return {each.name: len(ids) for each in fields(self) if (ids := getattr(self, each.name))}
+
+
+def with_dependants(store: Store, seed: Removal) -> Removal:
+    """These records, and those that nothing else would link to."""
+    occurrences = {
+        *seed.occurrences,
+        *store.occurrences.pluck("id", seed.reflections, by="reflection_id"),
+        *store.occurrences.pluck("id", seed.failures, by="failure_id"),
+    }
+
+    def only_theirs(column: str) -> set[str]:
+        linked = store.occurrences.pluck(column, occurrences)
+        others = store.occurrences.pluck("id", linked, by=column) - occurrences
+        return linked - store.occurrences.pluck(column, others)
+
+    reflections = {*seed.reflections, *only_theirs("reflection_id")}
+    failures = only_theirs("failure_id")
+    losers = store.occurrences.pluck("reflection_id", occurrences)
+    failures -= {  # Such a failure, with its fix, is the evidence for another reflection.
+        event.failure_id
+        for event in store.events.among(failures, by="failure_id")
+        if event.kind is EventKind.HELPED and event.reflection_id not in losers
+    }
+    failures |= seed.failures
+    fixes = store.fixes.pluck("id", failures, by="failure_id")
+    attempts = store.attempts.pluck("id", failures, by="failure_id")
+    attempts |= store.attempts.pluck("id", reflections, by="reflection_id")
+    tasks = _spent_tasks(store, seed.tasks, attempts)
+    attempts |= store.attempts.pluck("id", tasks, by="task_id")
+
+    runs = {
+        *seed.runs,
+        *store.runs.pluck("id", failures, by="failure_id"),
+        *store.runs.pluck("id", store.links.pluck("from_id", reflections, by="to_id")),
+        *store.fixes.pluck("run_id", fixes),
+        *store.runs.pluck("id", store.attempts.pluck("run_id", attempts)),
+    }
+    runs -= store.fixes.pluck("run_id", store.fixes.pluck("id", runs, by="run_id") - fixes)
+    verifying = store.links.leaving(runs, LinkType.VERIFIES)
+    runs -= {link.from_id for link in verifying if link.to_id not in reflections}
+    return Removal(
+        reflections=reflections,
+        occurrences=occurrences,
+        failures=failures,
+        fixes=fixes,
+        runs=runs,
+        tasks=tasks,
+        attempts=attempts,
+        reviews=seed.reviews,
+    )
+
+
+def erase(store: Store, removal: Removal) -> None:
+    """Delete the records and every mention of them, as part of the caller's transaction."""
+    losers = store.occurrences.pluck("reflection_id", removal.occurrences)
+    lessons = lessons_of(store, removal.reflections)
+    for table in store.tables:
+        table.delete(getattr(removal, table.name, ()))
+    for end in ("from_id", "to_id"):
+        store.links.delete({*removal.reflections, *removal.failures, *removal.runs}, by=end)
+    store.events.delete(removal.reflections, by="reflection_id")
+    store.events.delete(removal.failures, by="failure_id")
+    if store.checks.delete(removal.failures, by="failure_id"):
+        store.changes.drop_unwatched()
+    # The calls themselves stay, or forgetting would lift the daily cap.
+    store.model_calls.reassign("subject_id", removal.failures, "")
+    if removal.reflections:
+        _strike_from_lists(store, removal.reflections)
+        store.search.remove(removal.reflections)
+    reindex(store, [_recount(store, each) for each in store.reflections.among(losers)])
+    reindex_lessons(store, lessons)
+
+
+def _spent_tasks(store: Store, chosen: Set[str], attempts: Set[str]) -> set[str]:
+    """Those that are chosen or lose their last attempt, unless a sub-task of theirs stays."""
+    touched = store.attempts.pluck("task_id", attempts)
+    others = store.attempts.pluck("id", touched, by="task_id") - attempts
+    tasks = {*chosen, *(touched - store.attempts.pluck("task_id", others))}
+    while parents := store.tasks.pluck(
+        "parent_id", store.tasks.pluck("id", tasks, by="parent_id") - tasks
+    ):
+        tasks -= parents
+    return tasks
+
+
+def _strike_from_lists(store: Store, gone: Set[str]) -> None:
+    for decision in store.decisions.all():
+        members = [each for each in decision.reflection_ids if each not in gone]
+        if not members and not decision.lesson_id:
+            store.decisions.delete([decision.id])
+        elif members != decision.reflection_ids:
+            store.decisions.update(decision, reflection_ids=members)
+    for review in store.reviews.all():
+        corrections = [each for each in review.corrections if each.reflection_id not in gone]
+        if corrections != review.corrections:  # Its reasoning is likely to say the same.
+            store.reviews.update(review, corrections=corrections, reasoning="")
+
+
+def _recount(store: Store, reflection: Reflection) -> Reflection:
+    left = store.occurrences.all(reflection_id=reflection.id)
+    tasks = {f"task:{each.task_id or each.failure_id}" for each in left}
+    tags = [tag for tag in reflection.tags if tag in tasks or not tag.startswith("task:")]
+    failures = {each.failure_id for each in left}
+    triggers = store.links.all(to_id=reflection.id, type=LinkType.TRIGGERS)
+    store.links.delete(link.id for link in triggers if link.from_id not in failures)
+    return store.reflections.update(reflection, occurrences=len(left), tags=tags)
+
+
+class ForgetRequest(Request):
+    id: Label
+
+
+class Forgotten(Result):
+    id: str
+    text: str
+    removed: dict[str, int]
+
+
+def forget(
+    workspace: Workspace,
+    request: ForgetRequest,
+    confirm: Callable[[Forgotten], None] = lambda _: None,
+) -> Forgotten:
+    """`confirm` is shown what would go, and stops that by raising."""
+    store = workspace.store
+    subject = find_subject(workspace, request.id, request.project)
+    confirm(_preview(store, subject))
+    with store.transaction():
+        # It is worked out again, as no lock is held while a person decides.
+        forgotten = _preview(store, subject)
+        if isinstance(subject, Lesson):
+            _forget_lesson(store, subject)
+        else:
+            erase(store, _removal_of(store, subject))
+        discard_surveys(store, EVERY_PROJECT)
+    embed_after_commit(store)
+    leftovers = store.db.compact()
+    return forgotten.model_copy(update={"notes": [*forgotten.notes, *filter(None, [leftovers])]})
+
+
+def loss(workspace: Workspace, request: ForgetRequest) -> Forgotten:
+    """What forgetting this would remove."""
+    return _preview(workspace.store, find_subject(workspace, request.id, request.project))
+
+
+def _removal_of(store: Store, subject: Reflection | Failure) -> Removal:
+    ids = {subject.id}
+    seed = Removal(failures=ids) if isinstance(subject, Failure) else Removal(reflections=ids)
+    return with_dependants(store, seed)
+
+
+def _preview(store: Store, subject: Subject) -> Forgotten:
+    if isinstance(subject, Lesson):
+        members = members_of(store, subject)
+        notes = [
+            _also_says("The reflection", each.id) for each in members if _repeats(subject, each)
+        ]
+        return Forgotten(id=subject.id, text=subject.text, removed={"lessons": 1}, notes=notes)
+    removal = _removal_of(store, subject)
+    reflections = store.reflections.among(removal.reflections)
+    notes = [
+        _also_says("The accepted lesson", lesson.id)
+        for lesson in store.lessons.all()
+        if any(_repeats(lesson, each) for each in reflections)
+    ]
+    text = subject.lesson if isinstance(subject, Reflection) else focus(subject.error)
+    return Forgotten(id=subject.id, text=text, removed=removal.counts(), notes=notes)
+
+
+def _repeats(lesson: Lesson, reflection: Reflection) -> bool:
+    return lesson_key(lesson.text) == reflection.lesson_key or reflection.lesson in lesson.text
+
+
+def _also_says(noun: str, record_id: str) -> str:
+    advice = f"`reflexion forget {record_id}` removes it."
+    return f"{noun} {record_id} has the same wording, and stays. {advice}"
+
+
+def _forget_lesson(store: Store, lesson: Lesson) -> None:
+    """Its pattern counts as rejected, or the same lesson would be offered again at once."""
+    withdraw_lesson(store, lesson.id)
+    for decision in store.decisions.all(lesson_id=lesson.id):
+        store.decisions.update(decision, status=PatternStatus.REJECTED)
+
+
+def _quantity(units: Mapping[str, float], example: str, value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) ?([a-z]*)", value.strip().lower())
+    if not found or found[2] not in units:
+        raise ValueError(f"is {value[:40]!r}. Give a number and a unit, such as {example}")
+    return float(found[1]) * units[found[2]]
+
+
+Days = Annotated[
+    float, Field(ge=0, le=36_500), BeforeValidator(partial(_quantity, _DAYS, "90d, 6mo or 1y"))
+]
+Megabytes = Annotated[
+    float, Field(gt=0, le=1e12), BeforeValidator(partial(_quantity, _MEGABYTES, "200MB or 1GB"))
+]
+
+
+class PruneRequest(Request):
+    older_than: Days | None = None
+    max_size: Megabytes | None = None
+    dry_run: bool = False
+
+
+class Pruned(Result):
+    removed: dict[str, int]
+    expired: int = Field(description="Runs, and captured failures that led nowhere, past 30 days.")
+    bytes_before: int
+    bytes_after: int | None = Field(description="Null after a dry run.")
+    dry_run: bool
+
+
+class _Rehearsed(Exception):
+    """Rolls a dry run back. It does the real work first, so its figures are the real ones."""
+
+
+def prune(workspace: Workspace, request: PruneRequest) -> Pruned:
+    """Every project is pruned, unless one is named."""
+    store = workspace.store
+    project = workspace.project(request.project).name if request.project else None
+    bytes_before = store.db.size_bytes()
+    try:
+        with store.transaction():
+            expired = expire(store)
+            removed, notes = _remove(store, dispensable(store.db, project), request)
+            if request.dry_run:
+                raise _Rehearsed
+    except _Rehearsed:
+        bytes_after = None
+    else:
+        if removed:
+            embed_after_commit(store)
+        notes += filter(None, [store.db.compact()])
+        bytes_after = store.db.size_bytes()
+    return Pruned(
+        removed=removed,
+        expired=expired,
+        bytes_before=bytes_before,
+        bytes_after=bytes_after,
+        dry_run=request.dry_run,
+        notes=notes,
+    )
+
+
+def _remove(
+    store: Store, left: list[Aged], request: PruneRequest
+) -> tuple[Counter[str], list[str]]:
+    removed: Counter[str] = Counter()
+
+    def remove_oldest(count: int) -> None:
+        ids = defaultdict(set)
+        for record in left[:count]:
+            ids[record.table].add(record.id)
+        del left[:count]
+        removal = with_dependants(store, Removal(**ids))
+        erase(store, removal)
+        discard_surveys(store, EVERY_PROJECT)
+        removed.update(removal.counts())
+
+    if request.older_than is not None:
+        before = now() - timedelta(days=request.older_than)
+        remove_oldest(bisect_left(left, before, key=lambda record: record.time))
+    while request.max_size and (excess := 1 - request.max_size * 1e6 / store.db.used_bytes()) > 0:
+        if not left:
+            return removed, [
+                "The store may still be over that size: what is left is verified, supports a "
+                "lesson, or is the empty store's own. `reflexion forget ID` removes any record."
+            ]
+        # Records differ in size, so each step goes about half of the way, and measures again.
+        remove_oldest(1 + int(len(left) * max(excess / 2, 0.01)))
+    return removed, []

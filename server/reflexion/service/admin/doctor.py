@@ -1,0 +1,132 @@
+"""`doctor`: checks each part that Reflexion depends on, and says how to mend what is broken."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from reflexion import terminal
+from reflexion.service.base.arguments import Result
+from reflexion.service.base.settings import config_file, unknown_variables
+from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
+from reflexion.service.memory.model import backend_for, calls_today
+from reflexion.service.sessions.context import last_capture
+from reflexion.text.shorten import clip
+from reflexion_prompts import ModelError
+from reflexion_store import ReflexionError
+from reflexion_store.records import Model, ModelCall
+
+Health = Literal["ok", "warning", "error"]
+Examination = Callable[[Workspace], tuple[Health, str]]
+
+
+class Finding(Model):
+    part: str
+    health: Health
+    detail: str
+
+
+class Diagnosis(Result):
+    healthy: bool
+    findings: list[Finding]
+
+
+def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -> Diagnosis:
+    """`more` is what only a door knows how to examine."""
+    parts = [
+        ("store", _store),
+        ("settings", _settings),
+        ("project", _project),
+        ("embeddings", _embeddings),
+        ("model", _model),
+        ("shell", _shell),
+        ("last capture", _last_capture),
+        *more,
+    ]
+    findings = []
+    for part, examine in parts:
+        try:
+            health, detail = examine(workspace)
+        except (ReflexionError, terminal.TerminalError) as error:
+            health, detail = "error", str(error)
+        findings.append(Finding(part=part, health=health, detail=detail))
+    return Diagnosis(healthy=all(each.health != "error" for each in findings), findings=findings)
+
+
+def _store(workspace: Workspace) -> tuple[Health, str]:
+    store = workspace.store
+    if problems := store.db.problems():
+        return "error", problems[0]
+    # Only a real write meets a full disk or a read-only file: a transaction begins on either.
+    trial = ModelCall(project="", subject_id="", model="")
+    with store.transaction():
+        store.model_calls.add(trial)
+        store.model_calls.delete([trial.id])
+    reflections = store.reflections.count()
+    megabytes = store.db.size_bytes() / 2**20
+    return "ok", f"{store.db.location}, {reflections:,} reflections, {megabytes:.1f} MB"
+
+
+def _settings(_: Workspace) -> tuple[Health, str]:
+    if unknown := ", ".join(unknown_variables()):
+        return "warning", f"Nothing reads {unknown}. Check the spelling against docs/settings.md."
+    return "ok", str(config_file()) if config_file().is_file() else f"no {config_file()}"
+
+
+def _project(workspace: Workspace) -> tuple[Health, str]:
+    project = workspace.project()
+    if not project.settings.enabled:
+        return "warning", SWITCHED_OFF
+    if project.notes:
+        return "warning", f"{project.name}. {' '.join(project.notes)}"
+    if not project.is_known:
+        return "ok", f"none here: writes go to `{project.name}`, and queries search every project"
+    return "ok", project.name
+
+
+def _embeddings(workspace: Workspace) -> tuple[Health, str]:
+    if workspace.settings.embeddings == "off":
+        return "ok", "off: recall compares words only"
+    search = workspace.store.search
+    before = search.status()
+    try:
+        search.download()
+    except ReflexionError as error:
+        stale = f" {before.other_vectors:,} vectors are another model's." * bool(
+            before.other_vectors
+        )
+        return "warning", f"{error} Until then, recall compares words only.{stale}"
+    filled = search.embed_missing()
+    detail = f"{before.model}, {search.status().vectors:,} vectors"
+    if filled:
+        detail += f" ({filled:,} made now, {before.other_vectors:,} in place of another model's)"
+    return "ok", detail
+
+
+def _model(workspace: Workspace) -> tuple[Health, str]:
+    settings = workspace.settings
+    try:
+        backend = backend_for(settings)
+    except ModelError as error:
+        if settings.backend in ("auto", "caller"):
+            return "ok", "none: the calling agent writes each analysis, and nothing is billed"
+        return "error", f"{error} Mend that, or unset REFLEXION_BACKEND."
+    calls = calls_today(workspace.store)
+    detail = f"{backend.model} (not called to check), {calls} of {settings.daily_calls} calls today"
+    if calls >= settings.daily_calls:
+        return "warning", f"{detail}. Raise REFLEXION_DAILY_CALLS, or wait until midnight UTC."
+    return "ok", detail
+
+
+def _shell(workspace: Workspace) -> tuple[Health, str]:
+    if not workspace.settings.terminal:
+        return "ok", "off: no command is run"
+    shell = terminal.find_shell()
+    return "ok", f"{shell.path}, {terminal.shell_version(shell)}"
+
+
+def _last_capture(workspace: Workspace) -> tuple[Health, str]:
+    memo = last_capture(workspace.store)
+    failure = memo and workspace.store.failures.get(memo.subject)
+    if not memo or not failure:
+        return "ok", "none: no hook has stored a failure lately"
+    moment, command = memo.created_at.astimezone(), " ".join((failure.command or "").split())
+    return "ok", f"{moment:%Y-%m-%d %H:%M}, `{clip(command, 60)}` in {memo.project} ({failure.id})"

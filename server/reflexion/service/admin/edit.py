@@ -1,0 +1,191 @@
+"""`edit`: a person's correction of a reflection or a lesson."""
+
+from pydantic import model_validator
+from pydantic.alias_generators import to_camel
+
+from reflexion.service.admin.show import find_subject
+from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result, Share, Text
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.index import (
+    discard_surveys,
+    embed_after_commit,
+    lessons_of,
+    members_of,
+    reindex,
+    reindex_lessons,
+)
+from reflexion.service.memory.reflections import absorb
+from reflexion.text.signature import lesson_key
+from reflexion_store import InvalidInput, Store
+from reflexion_store.records import (
+    Event,
+    EventKind,
+    Failure,
+    Lesson,
+    Reflection,
+    RootCause,
+    State,
+)
+
+REFLECTION_FIELDS = (
+    "lesson",
+    "why_it_failed",
+    "next_time_approach",
+    "what_worked",
+    "root_cause",
+    "confidence",
+)
+LESSON_FIELDS = {"lesson": "text", "theme": "theme", "is_global": "is_global"}
+"""Each argument with the field that it sets."""
+
+
+class EditRequest(Request):
+    id: Label
+    lesson: FilledText | None = None
+    why_it_failed: Text | None = None
+    next_time_approach: Text | None = None
+    what_worked: Text | None = None
+    root_cause: RootCause | None = None
+    confidence: Share | None = None
+    theme: Label | None = None
+    is_global: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, arguments: object) -> object:
+        """Here an empty text is no argument left out: it clears its field."""
+        return arguments
+
+
+class Edited(Result):
+    id: str
+    changed: list[str]
+    reflection: Reflection | None = None
+    lesson: Lesson | None = None
+
+
+def editable(workspace: Workspace, request: EditRequest) -> dict[str, object]:
+    """The arguments that apply to this record, with the values that it has now."""
+    return _values(_find(workspace, request))
+
+
+def edit(workspace: Workspace, request: EditRequest) -> Edited:
+    store = workspace.store
+    given = request.model_dump(by_alias=False, exclude={"id", "project"}, exclude_none=True)
+    intake = Intake(*map(str, given.values()))
+    with store.transaction():
+        subject = _find(workspace, request)
+        changes = _changes(subject, given, intake)
+        if not changes:
+            return Edited(id=subject.id, changed=[])
+        if isinstance(subject, Lesson):
+            edited = _edit_lesson(store, subject, changes)
+        else:
+            edited = _edit_reflection(store, subject, changes)
+        discard_surveys(store, subject.project)
+    embed_after_commit(store)
+    return edited.model_copy(update={"notes": [*edited.notes, *intake.notes]})
+
+
+def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:
+    subject = find_subject(workspace, request.id, request.project)
+    if isinstance(subject, Failure):
+        raise InvalidInput(
+            f"{subject.id} is a failure, which is kept as it happened. Edit its reflection, or "
+            f"remove it with `reflexion forget {subject.id}`."
+        )
+    return subject
+
+
+def _values(subject: Reflection | Lesson) -> dict[str, object]:
+    if isinstance(subject, Lesson):
+        return {name: getattr(subject, field) for name, field in LESSON_FIELDS.items()}
+    return {name: getattr(subject, name) for name in REFLECTION_FIELDS}
+
+
+def _changes(
+    subject: Reflection | Lesson, given: dict[str, object], intake: Intake
+) -> dict[str, object]:
+    values = _values(subject)
+    if foreign := [name for name in given if name not in values]:
+        known = ", ".join(map(to_camel, values))
+        raise InvalidInput(f"{subject.id} has no `{to_camel(foreign[0])}`. It has {known}.")
+    kept = {
+        name: intake.keep(to_camel(name), value) if type(value) is str else value
+        for name, value in given.items()
+        if value != values[name]
+    }
+    return {name: value for name, value in kept.items() if value != values[name]}
+
+
+def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Edited:
+    edited = store.lessons.update(lesson, **{LESSON_FIELDS[k]: v for k, v in changes.items()})
+    for other in store.lessons.all(project=lesson.project) if "lesson" in changes else []:
+        if other.id != lesson.id and lesson_key(other.text) == lesson_key(edited.text):
+            raise InvalidInput(
+                f"{other.id} says this already, so {lesson.id} is unchanged. "
+                f"`reflexion forget {lesson.id}` leaves one of them."
+            )
+    reindex_lessons(store, [edited])
+    if "is_global" in changes:
+        reindex(store, members_of(store, lesson))
+    return Edited(id=lesson.id, changed=list(map(to_camel, changes)), lesson=edited)
+
+
+def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, object]) -> Edited:
+    changed, notes = list(map(to_camel, changes)), []
+    cause = f"edited by hand ({', '.join(changed)})"
+    key = lesson_key(str(changes.get("lesson", reflection.lesson)))
+    twin = store.reflections.newest(project=reflection.project, lesson_key=key)
+    if twin and key != reflection.lesson_key:
+        notes.append(f"{twin.id} says the same, so {reflection.id} was merged into it.")
+        if twin.state is State.RETIRED:
+            notes.append(f"It is retired. `reflexion restore {twin.id}` undoes that.")
+        cause = f"{reflection.id} was {cause}, and merged into this"
+        reflection = _merge(store, reflection, into=twin)
+
+    root_cause = f"root_cause:{changes.get('root_cause', reflection.root_cause)}"
+    tags = [root_cause if tag.startswith("root_cause:") else tag for tag in reflection.tags]
+    if "lesson" in changes and reflection.what_worked == reflection.lesson:
+        changes = {"what_worked": changes["lesson"], **changes}  # A note says it in both.
+    edited = store.reflections.update(reflection, **changes, lesson_key=key, tags=tags)
+    story = {"project": edited.project, "reflection_id": edited.id}
+    store.events.add(Event(**story, kind=EventKind.MOVED, state=edited.state, cause=cause))
+    reindex(store, [edited])
+    reindex_lessons(store, lessons_of(store, [edited.id]))
+    return Edited(id=edited.id, changed=changed, reflection=edited, notes=notes)
+
+
+def _merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflection:
+    """Hand everything that names one reflection over to another, and delete the first."""
+
+    def renamed(record_id: str) -> str:
+        return into.id if record_id == reflection.id else record_id
+
+    shared = store.occurrences.pluck("failure_id", [into.id], by="reflection_id")
+    ours = store.occurrences.all(reflection_id=reflection.id)
+    store.occurrences.delete(each.id for each in ours if each.failure_id in shared)
+    if reflection.state is State.VERIFIED and into.state is State.UNVERIFIED:
+        into = store.reflections.update(into, state=State.VERIFIED)
+    for table in (store.occurrences, store.events, store.attempts):
+        table.reassign("reflection_id", [reflection.id], into.id)
+    links = [*store.links.all(from_id=reflection.id), *store.links.all(to_id=reflection.id)]
+    store.links.delete(link.id for link in links)
+    for link in links:
+        if (start := renamed(link.from_id)) != (end := renamed(link.to_id)):
+            store.links.connect(start, link.type, end, project=link.project)
+    for decision in store.decisions.all():
+        if reflection.id in decision.reflection_ids:
+            members = list(dict.fromkeys(map(renamed, decision.reflection_ids)))
+            store.decisions.update(decision, reflection_ids=members)
+    for review in store.reviews.all(project=reflection.project):
+        corrections = [
+            each.model_copy(update={"reflection_id": renamed(each.reflection_id)})
+            for each in review.corrections
+        ]
+        if corrections != review.corrections:
+            store.reviews.update(review, corrections=corrections)
+    store.reflections.delete([reflection.id])
+    store.search.remove([reflection.id])
+    occurrences = store.occurrences.count(reflection_id=into.id)
+    return absorb(store, into, reflection, occurrences=occurrences)

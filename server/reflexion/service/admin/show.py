@@ -1,0 +1,135 @@
+"""`list` and `show`: the store's records as a person reads them."""
+
+from pydantic import Field
+
+from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.index import members_of
+from reflexion.service.memory.recall import readable_members
+from reflexion.service.memory.reflections import LinkView, ReflectionView
+from reflexion_store import InvalidInput, NotFound, Store
+from reflexion_store.records import (
+    Event,
+    EventKind,
+    Failure,
+    Fix,
+    Lesson,
+    Occurrence,
+    Reflection,
+    RootCause,
+    State,
+)
+
+STORY_LENGTH = 10
+
+Subject = Reflection | Failure | Lesson
+
+
+class ListRequest(ScopedRequest):
+    limit: int = Field(20, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**31)
+    role: Label | None = None
+    root_cause: RootCause | None = None
+    state: State | None = None
+    pending: bool = Field(False, description="List the failures with no reflection instead.")
+
+
+class Listed(Result):
+    total: int
+    reflections: list[Reflection] = []
+    failures: list[Failure] = []
+
+
+class ShowRequest(Request):
+    id: Label
+
+
+class Story(Result):
+    """A reflection with the failures behind it; a failure with its fix; or a lesson."""
+
+    reflection: Reflection | None = None
+    lesson: Lesson | None = None
+    members: list[Reflection] = Field([], description="The reflections that support the lesson.")
+    failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
+    other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
+    fixes: list[Fix] = []
+    events: list[Event] = []
+    links: list[LinkView] = []
+    times_shown: int = 0
+    times_helped: int = 0
+
+
+def list_records(workspace: Workspace, request: ListRequest) -> Listed:
+    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    if request.pending:
+        figures = store.figures(scope)
+        failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
+        return Listed(total=figures.pending_failures(), failures=failures[::-1])
+    wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
+    return Listed(
+        total=store.reflections.count(project=scope, **wanted),
+        reflections=store.reflections.latest(
+            request.limit, offset=request.offset, project=scope, **wanted
+        ),
+    )
+
+
+def show(workspace: Workspace, request: ShowRequest) -> Story:
+    store, subject = workspace.store, find_subject(workspace, request.id, request.project)
+    if isinstance(subject, Lesson):
+        return Story(lesson=subject, members=members_of(store, subject))
+    if isinstance(subject, Failure):
+        if reflections := store.reflections.of_failure(subject.id):
+            return _story(store, reflections[0], [subject])
+        return Story(failures=[subject], fixes=store.fixes.all(failure_id=subject.id))
+    occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=subject.id)
+    failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
+    others = [each for each in occurrences if not each.failure_id]
+    return _story(store, subject, failures[::-1]).model_copy(update={"other_sources": others})
+
+
+def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
+    """For an agent. A global lesson is any project's to read, though its members are not."""
+    store, project = workspace.store, workspace.project()
+    lesson = store.lessons.get(request.id)
+    if not (lesson and lesson.is_global):
+        story = show(workspace, request)
+        if not (lesson := story.lesson):
+            return story
+    return Story(lesson=project.view_of(lesson), members=readable_members(store, project, lesson))
+
+
+def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:
+    events = store.events.latest(5 * STORY_LENGTH, reflection_id=reflection.id)
+    helped_with = [e.failure_id for e in events if e.failure_id and e.kind is EventKind.HELPED]
+    fixes = store.fixes.among([*(each.id for each in failures), *helped_with], by="failure_id")
+    return Story(
+        reflection=reflection,
+        failures=failures,
+        fixes=fixes[::-1][:STORY_LENGTH],
+        events=events,
+        links=ReflectionView.of(store, reflection).links,
+        times_shown=store.events.count(reflection_id=reflection.id, kind=EventKind.SHOWN),
+        times_helped=store.events.count(reflection_id=reflection.id, kind=EventKind.HELPED),
+    )
+
+
+def find_subject(workspace: Workspace, prefix: str, project: str | None) -> Subject:
+    store = workspace.store
+    if prefix.startswith("p_"):
+        raise InvalidInput(
+            f"{prefix} is a pattern. `reflexion suggest {prefix}` shows it, "
+            f"and `reflexion reject {prefix}` drops it."
+        )
+    if prefix.startswith("L"):
+        # A lesson's id must be whole: `L00` would mean whichever is left.
+        lesson = workspace.resolve(store.lessons, prefix, project)
+        if lesson.id != prefix:
+            raise NotFound(f"No lesson has the id {prefix!r}. Did you mean {lesson.id}?")
+        return lesson
+    if prefix.startswith("f_"):
+        return workspace.resolve(store.failures, prefix, project)
+    try:
+        return workspace.resolve(store.reflections, prefix, project)
+    except NotFound as error:
+        raise NotFound(f"{error} `reflexion list` shows the ids.") from None

@@ -1,0 +1,213 @@
+"""What comes from a caller: how it is read, refused, redacted and cut."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from reflexion.text.clean import storable
+from reflexion.text.redact import redact, secrets_in, secrets_of
+from reflexion_store import InvalidInput
+from reflexion_store.records import Analysis, Model
+from reflexion_store.search import shorten
+
+MAX_TEXT_BYTES = 2 * 2**20
+
+_TOO_LONG = "is over the limit of 2 MB per text. Send the part that holds the error"
+
+LIMITS = {"error": 8000, "stackTrace": 5000, "code": 5000, "previousAttempts": 500, "command": 1000}
+"""Characters kept of a field. With these, a prompt stays under 30,000 characters."""
+DEFAULT_LIMIT = 2000
+
+LESSONS_TAG = "reflexion-lessons"
+"""Wraps whatever Reflexion puts into an agent's context, so that an echo of it is recognised."""
+
+_OWN_OUTPUT = re.compile(
+    rf"<{LESSONS_TAG}[ >](?s:.{{0,3000}}?)</{LESSONS_TAG}>"
+    r'|\{\s*+"notes":\s*+\[[^{}]{0,2000}?"applicableLessons":(?s:.{0,6000}?)"semantic": ?\w+\s*\}'
+)
+
+
+def _is_too_long(text: str) -> bool:
+    return len(text) > MAX_TEXT_BYTES or len(text.encode(errors="replace")) > MAX_TEXT_BYTES
+
+
+def _within_limit(text: str) -> str:
+    if _is_too_long(text):
+        raise ValueError(_TOO_LONG)
+    return storable(text)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Give it some text")
+    return text
+
+
+def _label(text: str) -> str:
+    if len(text) > 200:
+        raise ValueError("is over the limit of 200 characters. Use a shorter name")
+    return redact(text.strip())
+
+
+Text = Annotated[str, AfterValidator(_within_limit)]
+FilledText = Annotated[Text, AfterValidator(_not_blank)]
+Label = Annotated[FilledText, AfterValidator(_label)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Cycle = Annotated[int, Field(ge=0, lt=2**31)]
+Scope = Literal["project", "all"]
+
+TEXT_OR_OBJECT = WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "string"}]})
+"""Stands in for a schema that a few words can tell, since every conversation pays for it."""
+
+
+class Arguments(Model):
+    """Named values from a caller, read as clients really send them."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    @classmethod
+    def parse(cls, arguments: Mapping[str, object]) -> Self:
+        """Raises `InvalidInput`, naming each bad argument."""
+        try:
+            return cls.model_validate(dict(arguments))
+        except ValidationError as error:
+            problems = dict.fromkeys(cls._explain(problem) for problem in error.errors()[:10])
+            raise InvalidInput(" ".join(problems)) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, arguments: object) -> object:
+        """A null stands for an argument that was left out, as does an empty optional one."""
+        if not isinstance(arguments, dict):
+            return arguments
+        optional = {to_camel(name) for name, f in cls.model_fields.items() if f.default is None}
+        return {
+            name: value
+            for name, value in arguments.items()
+            if value is not None and not (value == "" and to_camel(name) in optional)
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_long_text(cls, arguments: object) -> object:
+        """Whatever its type, since some would search a text for a name or a number."""
+        for name, value in arguments.items() if isinstance(arguments, dict) else ():
+            if isinstance(value, str) and _is_too_long(value):
+                raise PydanticCustomError("long_text", _TOO_LONG, {"argument": name})
+        return arguments
+
+    @classmethod
+    def _explain(cls, problem: ErrorDetails) -> str:
+        facts = problem.get("ctx", {})
+        location = (*problem["loc"], *([facts["argument"]] if "argument" in facts else []))
+        # A union adds the name of each type that it tried to the location.
+        path = [str(part)[:60] for part in location if not str(part).startswith("<")]
+        name = f"`{'.'.join(path)}`"
+        match problem["type"]:
+            case "missing":
+                return f"{name} is required."
+            case "extra_forbidden" if len(path) == 1:
+                known = [to_camel(field) for field in cls.model_fields]
+                if close := get_close_matches(path[0], known, 1):
+                    return f"Unknown argument {name}. Did you mean `{close[0]}`?"
+                return f"Unknown argument {name}. The arguments are {', '.join(known)}."
+            case "extra_forbidden":
+                return f"Unknown field {name}. Leave it out."
+            case "less_than_equal":
+                return f"{name} is over the limit of {facts['le']:.15g}. Give that or less."
+            case "too_long":
+                return f"{name} is over the limit of {facts['max_length']} items. Send fewer."
+            case "value_error" | "long_text":
+                reason = problem["msg"].removeprefix("Value error, ")
+                return f"{name} {reason}." if path else f"{reason}."
+        return f"{name}: {problem['msg']}."
+
+
+class Request(Arguments):
+    project: FilledText | None = Field(None, description="A name or path. Default: this one.")
+
+
+class ScopedRequest(Request):
+    scope: Scope = "project"
+
+
+class WritingRequest(Request):
+    role: Label | None = Field(None, description="Your role in the team, such as qa.")
+
+
+class Result(Model):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    notes: list[str] = Field([], description="What was cut, skipped or degraded.")
+
+
+def from_json_text(value: object) -> object:
+    """Some clients send a list or an object as its JSON text."""
+    if isinstance(value, str) and len(value) <= MAX_TEXT_BYTES and value.lstrip()[:1] in ("[", "{"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def as_list(value: object) -> object:
+    value = from_json_text(value)
+    if isinstance(value, str):
+        return [value] if value.strip() else []
+    return value
+
+
+class Intake:
+    """Takes in texts that belong together: a secret that one of them labels leaves them all."""
+
+    def __init__(self, *texts: str | None) -> None:
+        self._known = secrets_of(os.environ)
+        self._known += [secret for text in texts if text for secret in secrets_in(text)]
+        self._cut: dict[str, int] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"`{name}` was cut to {limit:,} characters." for name, limit in self._cut.items()]
+
+    def clean(self, text: str) -> str:
+        return redact(storable(text), known=self._known)
+
+    def keep(self, name: str, text: str | None) -> str:
+        # Redaction comes first, because a cut could part a secret from its label.
+        text = self.clean(text or "").strip()
+        limit = LIMITS.get(name, DEFAULT_LIMIT)
+        if len(text) <= limit:
+            return text
+        self._cut[name] = limit
+        return shorten(text, limit)
+
+    def keep_attempts(self, attempts: Sequence[str]) -> list[str]:
+        return [self.keep("previousAttempts", attempt) for attempt in attempts if attempt.strip()]
+
+    def keep_analysis(self, analysis: Analysis) -> Analysis:
+        return Analysis(
+            why_it_failed=self.keep("whyItFailed", analysis.why_it_failed),
+            root_cause=analysis.root_cause,
+            lesson=self.keep("lesson", analysis.lesson),
+            next_time_approach=self.keep("nextTimeApproach", analysis.next_time_approach),
+            confidence=analysis.confidence,
+        )
+
+
+def without_own_output(text: str) -> str:
+    """Recalled lessons that are echoed in an error must not be learned as part of it."""
+    return _OWN_OUTPUT.sub("", text)

@@ -1,0 +1,122 @@
+"""Settings: variables, over the repository's `.reflexion.toml`, over the user's `config.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
+
+from reflexion.service.base.arguments import Label, Share
+from reflexion.service.base.files import read_document
+from reflexion_store import ReflexionError
+
+REPOSITORY_FILE = ".reflexion.toml"
+REPOSITORY_KEYS = ("enabled", "min_confidence", "min_relevance")
+"""A repository is untrusted: it cannot choose where data goes, what is spent or what is run."""
+
+PLUGIN_VARIABLE = "REFLEXION_PLUGIN"
+PLUGIN_DEFAULTS = {"terminal": False, "backend": "caller"}
+"""Claude Code has its own shell, permission rules and model. Its key must bring no second bill."""
+
+OTHER_VARIABLES = ("ALLOW_HOST", "HOOK_TIMEOUT_S", "LOG", "MAX_REQUEST_MB", "PLUGIN", "RATE_LIMIT")
+"""With the prefix, these are read elsewhere and are no `Settings`."""
+
+
+def is_plugin() -> bool:
+    """Whether the Claude Code plugin started this process."""
+    return os.environ.get(PLUGIN_VARIABLE) == "1"
+
+
+def config_file() -> Path:
+    return platformdirs.user_config_path("reflexion", appauthor=False) / "config.toml"
+
+
+def data_folder() -> Path:
+    return platformdirs.user_data_path("reflexion", appauthor=False)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REFLEXION_", env_ignore_empty=True, frozen=True)
+
+    db: str = Field(default_factory=lambda: str(data_folder() / "reflexion.db"), repr=False)
+    project: str | None = None
+    role: Label = "agent"
+    backend: Literal["auto", "api", "caller", "claude-cli"] = "auto"
+    model: str = "claude-sonnet-5-6"
+    max_tokens: int = Field(8000, gt=0)
+    effort: Literal["low", "medium", "high", "xhigh", "max"] = "low"
+    cache_ttl_s: float = Field(3600, ge=0, le=10**9)
+    daily_calls: int = Field(200, ge=0)
+    embeddings: str = "Xenova/all-MiniLM-L6-v2"
+    terminal: bool = True
+    enabled: bool = True
+    min_confidence: Share = 0.5
+    min_relevance: Share | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], *args: object, **sources: PydanticBaseSettingsSource
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (sources["init_settings"],)  # `Layers` merges the rest.
+
+
+def unknown_variables() -> list[str]:
+    """Those that look like ours, and that nothing reads."""
+    known = {f"REFLEXION_{name.upper()}" for name in (*Settings.model_fields, *OTHER_VARIABLES)}
+    return sorted(n for n in os.environ if n.startswith("REFLEXION_") and n.upper() not in known)
+
+
+class Layers:
+    """The sources of settings. A repository's file is read afresh, so that edits apply at once."""
+
+    def __init__(self, **overrides: object) -> None:
+        given = {
+            key: os.fspath(value) if isinstance(value, Path) else value
+            for key, value in overrides.items()
+            if value is not None
+        }
+        self._below = (PLUGIN_DEFAULTS if is_plugin() else {}) | _read(config_file())
+        self._above = EnvSettingsSource(Settings)() | given
+        self.settings = _validate(self._below | self._above, str(config_file()))
+
+    def in_repository(self, root: Path | None) -> tuple[Settings, list[str]]:
+        """The settings that hold in a repository, and a note on any key it may not set."""
+        file = root / REPOSITORY_FILE if root else None
+        if not file or not (found := _read(file)):
+            return self.settings, []
+        allowed = {key: found.pop(key) for key in REPOSITORY_KEYS if key in found}
+        if not self.settings.enabled:
+            allowed.pop("enabled", None)
+        notes = [
+            f"{file} may set only {', '.join(REPOSITORY_KEYS)}; {', '.join(found)[:200]} ignored."
+        ]
+        return _validate(self._below | allowed | self._above, str(file)), notes if found else []
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_document(file)) if file.is_file() else {}
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ReflexionError(f"Cannot read {file}: {error}. Fix or remove it.") from None
+
+
+def _validate(values: dict[str, Any], file: str) -> Settings:
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            known = ", ".join(Settings.model_fields)
+            raise ReflexionError(f"Unknown setting `{key}` (see {file}). Use {known}.") from None
+        raise ReflexionError(
+            f"Bad setting `{key}`: {problem['msg']}. Fix REFLEXION_{key.upper()}, or {file}."
+        ) from None

@@ -1,1 +1,0 @@
-"""Learns from an agent that runs its own commands, and tells it what the memory knows."""

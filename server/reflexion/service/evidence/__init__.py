@@ -1,1 +1,0 @@
-"""From commands that ran to fixes, and to the states of reflections."""

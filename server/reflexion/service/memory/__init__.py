@@ -1,0 +1,1 @@
+"""Failures, the reflections on them, and what is recalled when one comes back."""

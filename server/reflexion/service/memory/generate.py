@@ -1,0 +1,346 @@
+"""`generate`: gets a failure its reflection, from the caller, the cache or the model."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from reflexion.service.base.arguments import (
+    Arguments,
+    Cycle,
+    FilledText,
+    Intake,
+    Label,
+    Result,
+    ScopedRequest,
+    Share,
+    Text,
+    WritingRequest,
+    as_list,
+    from_json_text,
+)
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.memory.failures import SAME_EVENT, Report, record_failure
+from reflexion.service.memory.index import VECTORS_PER_WRITE, embed_after_commit
+from reflexion.service.memory.model import Consultation, Deadline, calls_today
+from reflexion.service.memory.patterns import offers_after_writing
+from reflexion.service.memory.reflections import (
+    Origin,
+    ReflectionView,
+    describe_fix,
+    learn,
+    supersede_disputed,
+)
+from reflexion.text.signature import lesson_key
+from reflexion_prompts import (
+    ModelError,
+    parse_analysis,
+    read_confidence,
+    read_root_cause,
+    root_cause_prompt,
+)
+from reflexion_store import InvalidInput, Store
+from reflexion_store.records import (
+    UNSTATED_CONFIDENCE,
+    Analysis,
+    Failure,
+    Outcome,
+    Reflection,
+    RootCause,
+    State,
+    now,
+)
+from reflexion_store.search import is_generic
+
+CALLER = "caller"
+EARLIER_LESSONS = 3
+ANSWER_THE_PROMPT = (
+    "The failure is saved. Answer `prompt`; call again with `failureId` and `analysis`."
+)
+
+Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
+
+logger = logging.getLogger(__name__)
+
+MAX_CALLS_PER_FAILURE = 4
+"""A backlog leaves a failure alone after this many, so one bad item is not paid for nightly."""
+
+_DETAILS = {"task", "task_id", "cycle", "stack_trace", "code", "previous_attempts"}
+
+
+class Findings(Arguments):
+    why_it_failed: Text = ""
+    root_cause: RootCause = RootCause.OTHER
+    lesson: FilledText = Field(description="One general principle.")
+    next_time_approach: Text = Field("", description="Concrete steps.")
+    confidence: Share = UNSTATED_CONFIDENCE
+
+    @field_validator("root_cause", mode="before")
+    @classmethod
+    def _any_spelling(cls, value: object) -> object:
+        return read_root_cause(value) if isinstance(value, str) else value
+
+    @field_validator("confidence", mode="before")
+    @classmethod
+    def _any_notation(cls, value: object) -> object:
+        share = read_confidence(value) if isinstance(value, str) else None
+        return value if share is None else share
+
+
+def text_or_object(value: object) -> str:
+    """Chooses a union's branch by type, so that an error speaks of that branch alone."""
+    return "<text>" if isinstance(value, str) else "<object>"
+
+
+GivenAnalysis = Annotated[
+    Annotated[Findings, Tag("<object>")] | Annotated[Text, Tag("<text>")],
+    Discriminator(text_or_object),
+    BeforeValidator(from_json_text),
+]
+
+
+def read_given(analysis: Findings | str) -> Analysis | None:
+    """None for a reply that holds no lesson."""
+    if isinstance(analysis, str):
+        return parse_analysis(analysis)
+    return Analysis.model_validate(analysis.model_dump())
+
+
+class Generated(Result):
+    status: Status
+    failure_id: str | None = None
+    reflection: ReflectionView | None = None
+    prompt: str | None = None
+    cached: bool = False
+
+
+def why_unanswered(project: Project, error: ModelError) -> str:
+    """What a program on this machine said as it failed is not for a caller on another."""
+    if project.is_remote and project.settings.backend == "claude-cli":
+        logger.warning("%s", error)
+        return "The server's model did not answer."
+    return str(error)
+
+
+@dataclass(frozen=True)
+class Reflector:
+    """One call's reflecting."""
+
+    store: Store
+    project: Project
+    intake: Intake
+    deadline: Deadline
+
+    def reflect(
+        self,
+        failure: Failure,
+        given: Findings | str | None = None,
+        *,
+        what_worked: str | None = None,
+    ) -> Generated:
+        origin = replace(
+            Origin.of(failure), what_worked=self.intake.keep("whatWorked", what_worked)
+        )
+        if given is not None:
+            if analysis := read_given(given):
+                return self.keep(analysis, origin, model=CALLER)
+            return self._needs_analysis(failure, "`analysis` has no complete <lesson> element.")
+        if reflection := self._cached(failure):
+            return self.keep(reflection, origin, model=reflection.model, cached=True)
+
+        settings = self.project.settings
+        question = Consultation(self.store, settings, failure.project, failure.id, self.deadline)
+        try:
+            analysis, model = question.ask(self._prompt(failure), parse_analysis, needs="<lesson>")
+        except ModelError as error:
+            return self._needs_analysis(failure, why_unanswered(self.project, error))
+        return self.keep(analysis, origin, model=model)
+
+    def keep(
+        self, analysis: Analysis, origin: Origin, *, model: str, cached: bool = False
+    ) -> Generated:
+        analysis = self.intake.keep_analysis(analysis)
+        floor = self.project.settings.min_confidence
+        with self.store.transaction():
+            if reflection := self._noted(analysis, origin):
+                is_new = False
+            else:
+                reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
+            if is_new and origin.failure and reflection.confidence >= floor:
+                supersede_disputed(self.store, reflection, origin.failure)
+        embed_after_commit(self.store, VECTORS_PER_WRITE)
+
+        status: Status = "stored" if is_new else "merged"
+        notes = [*self.project.notes, *self.intake.notes]
+        if reflection.confidence < floor:
+            status = "low_confidence"
+            notes.append(
+                f"Confidence is below {floor}: this is kept and counted, but not recalled."
+            )
+        if reflection.state is State.RETIRED:
+            notes.append(
+                f"This lesson is retired. `reflexion restore {reflection.id}` undoes that."
+            )
+        # An offer costs a mining, and is taken up on the command line, which a remote caller lacks.
+        if not self.project.is_remote:
+            notes += offers_after_writing(self.store, self.project, reflection.id)
+        return Generated(
+            status=status,
+            failure_id=origin.failure and origin.failure.id,
+            reflection=ReflectionView.of(self.store, reflection),
+            cached=cached,
+            notes=notes,
+        )
+
+    def _noted(self, analysis: Analysis, origin: Origin) -> Reflection | None:
+        """The reflection on a task's success, if this call only repeats the one that noted it."""
+        if origin.failure or not origin.task_id:
+            return None
+        key = lesson_key(analysis.lesson)
+        known = self.store.reflections.newest(project=origin.project, lesson_key=key)
+        is_noted = known and self.store.occurrences.count(
+            since=now() - SAME_EVENT,
+            reflection_id=known.id,
+            task_id=origin.task_id,
+            task=origin.task,
+            role=origin.role,
+            cycle=origin.cycle,
+            outcome=origin.outcome,
+        )
+        return known if is_noted else None
+
+    def _cached(self, failure: Failure) -> Reflection | None:
+        """The reflection on this failure, or on a recent equal one, unless it proved wrong."""
+        since = now() - timedelta(seconds=self.project.settings.cache_ttl_s)
+        equals = [
+            other
+            for other in self.store.failures.analysed(
+                100, project=failure.project, signature=failure.signature, since=since
+            )
+            if (other.task, other.previous_attempts) == (failure.task, failure.previous_attempts)
+        ]
+        for each in (failure, *equals):
+            for reflection in self.store.reflections.of_failure(each.id):
+                if reflection.state not in (State.DISPUTED, State.RETIRED):
+                    return reflection
+        return None
+
+    def _prompt(self, failure: Failure) -> str:
+        known = self.store.reflections.of_signature(failure.project, failure.signature, 20)
+        earlier = [each for each in known if each.state is not State.RETIRED]
+        earlier.sort(key=lambda each: each.state is not State.DISPUTED)
+        fix = self.store.fixes.newest(failure_id=failure.id)
+        return root_cause_prompt(
+            failure,
+            earlier=[] if is_generic(failure.signature) else earlier[:EARLIER_LESSONS],
+            fix=describe_fix(fix) if fix else "",
+        )
+
+    def _needs_analysis(self, failure: Failure, reason: str) -> Generated:
+        return Generated(
+            status="needs_analysis",
+            failure_id=failure.id,
+            prompt=self._prompt(failure),
+            notes=[reason, ANSWER_THE_PROMPT, *self.project.notes, *self.intake.notes],
+        )
+
+
+class GenerateRequest(WritingRequest):
+    task: FilledText | None = Field(None, description="What you were trying to do.")
+    error: FilledText | None = Field(None, description="The failing output, verbatim.")
+    failure_id: Label | None = Field(None, description="A stored failure, for task and error.")
+    what_worked: FilledText | None = Field(None, description="Instead of error: notes a success.")
+    task_id: Label | None = None
+    stack_trace: Text | None = None
+    code: Text | None = Field(None, description="The code that failed.")
+    previous_attempts: Annotated[list[Text], Field(max_length=100), BeforeValidator(as_list)] = []
+    cycle: Cycle | None = None
+    analysis: GivenAnalysis | None = Field(
+        None,
+        description="Your own findings, or the XML reply to `prompt`. No model is then called.",
+    )
+
+    @model_validator(mode="after")
+    def _says_what_happened(self) -> Self:
+        if self.failure_id and self.error:
+            raise ValueError("Give `failureId` or `error`, not both")
+        if not self.failure_id and not self.task:
+            raise ValueError("`task` is required: say what you were doing, or give a `failureId`")
+        if not (self.failure_id or self.error or self.what_worked):
+            raise ValueError("`error` is required: the failing output, or else give `whatWorked`")
+        return self
+
+
+def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
+    deadline = Deadline()
+    project = workspace.project(request.project)
+    project.require_enabled()
+    texts = (request.task, request.error, request.stack_trace, request.code, request.what_worked)
+    intake = Intake(*texts, *request.previous_attempts)
+    reflector = Reflector(workspace.store, project, intake, deadline)
+    role = workspace.role(request.role)
+
+    if request.failure_id:
+        stored = workspace.resolve(workspace.store.failures, request.failure_id, request.project)
+        failure = _amended(reflector, stored, request)
+    elif request.error:
+        told = request.model_dump(by_alias=False, include={"error", *_DETAILS})
+        report = Report(project=project.name, role=role, **told)
+        failure = record_failure(workspace.store, report, intake)
+    else:
+        return _note_success(reflector, role, request)
+    return reflector.reflect(failure, request.analysis, what_worked=request.what_worked)
+
+
+def generate_pending(workspace: Workspace, request: ScopedRequest) -> Iterator[Generated]:
+    """Ask the model about each failure that still waits, newest first, until the daily cap."""
+    project = workspace.project(request.project)
+    project.require_enabled()
+    store, scope = workspace.store, project.within(request.scope)
+    for failure in store.failures.pending(store.failures.count(project=scope), project=scope):
+        if store.model_calls.count(subject_id=failure.id) >= MAX_CALLS_PER_FAILURE:
+            note = f"Skipped after {MAX_CALLS_PER_FAILURE} model calls; `--failure-id` tries again."
+            yield Generated(status="needs_analysis", failure_id=failure.id, notes=[note])
+            continue
+        generated = Reflector(store, project, Intake(), Deadline()).reflect(failure)
+        yield generated
+        if not generated.reflection and calls_today(store) >= project.settings.daily_calls:
+            return
+
+
+def _amended(reflector: Reflector, failure: Failure, request: GenerateRequest) -> Failure:
+    """The stored failure, with whatever else the caller now tells of it."""
+    keep = reflector.intake.keep
+    details = {
+        "role": request.role,
+        "cycle": request.cycle,
+        "task_id": request.task_id,
+        "task": keep("task", request.task),
+        "stack_trace": keep("stackTrace", request.stack_trace),
+        "code": keep("code", request.code),
+        "previous_attempts": reflector.intake.keep_attempts(request.previous_attempts),
+    }
+    changes = {name: value for name, value in details.items() if value}
+    return reflector.store.failures.update(failure, **changes) if changes else failure
+
+
+def _note_success(reflector: Reflector, role: str, request: GenerateRequest) -> Generated:
+    """What worked is a lesson as it stands, so no model is asked."""
+    what_worked = reflector.intake.keep("whatWorked", request.what_worked)
+    analysis = read_given(request.analysis) if request.analysis else Analysis(lesson=what_worked)
+    if analysis is None:
+        raise InvalidInput("`analysis` has no <lesson>. Add one, or leave `analysis` out.")
+    project, cycle = reflector.project.name, request.cycle
+    origin = Origin(
+        project=project,
+        role=role,
+        cycle=reflector.store.cycles.next(project, request.task_id) if cycle is None else cycle,
+        task=reflector.intake.keep("task", request.task),
+        task_id=request.task_id,
+        outcome=Outcome.SUCCESS,
+        what_worked=what_worked,
+    )
+    return reflector.keep(analysis, origin, model=CALLER)

@@ -1,0 +1,247 @@
+"""`patterns`: the themes that recur in a store's reflections, each with an identity that lasts.
+
+Those that are offered unasked come from the last mining, the survey, while that is fresh.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from reflexion.patterns import Band, Cluster, Embed, Method, Observation, mine
+from reflexion.service.base.arguments import Result, ScopedRequest, Share
+from reflexion.service.base.workspace import EVERY_PROJECT, Project, Workspace
+from reflexion.text.shorten import clip
+from reflexion_store import Store
+from reflexion_store.records import Decision, Model, PatternStatus, Survey, new_id
+
+if TYPE_CHECKING:
+    from reflexion.patterns.records import Embeddings
+
+MAX_OBSERVATIONS = 10_000
+
+SMALL_STORE = 1000
+"""Up to here, mining is quick enough to be done in passing."""
+STALE_GROWTH = 0.02
+
+
+class Pattern(Model):
+    id: str
+    theme: str
+    description: str
+    keywords: list[str]
+    confidence: float
+    band: Band
+    size: int
+    cohesion: float
+    consistency: float
+    cross_role: bool
+    roles: list[str]
+    role_distribution: dict[str, int]
+    reflection_ids: list[str]
+    suggested_lesson: str
+    status: PatternStatus
+    lesson_id: str | None
+
+
+@dataclass(frozen=True)
+class Mined:
+    patterns: list[Pattern]
+    analyzed: int
+    notes: list[str]
+
+
+def mine_store(
+    store: Store,
+    scope: str | None,
+    *,
+    min_confidence: float,
+    method: Method = "keyword",
+    min_cluster_size: int = 3,
+    recent_window: int = 50,
+) -> Mined:
+    """Every pattern of one project, or of all, best first."""
+    notes = []
+    rows = store.occurrences.observations(
+        MAX_OBSERVATIONS + 1, project=scope, min_confidence=min_confidence
+    )
+    if len(rows) > MAX_OBSERVATIONS:
+        notes.append(f"Only the newest {MAX_OBSERVATIONS:,} reflections were mined.")
+    observations = [Observation(**row) for row in rows[:MAX_OBSERVATIONS]]
+    if method == "hybrid" and store.search.embed(["probe"]) is None:
+        method = "keyword"
+        notes.append("No embedding model is ready, so `keyword` was used. Run `reflexion doctor`.")
+    clusters = mine(
+        observations,
+        method=method,
+        min_cluster_size=min_cluster_size,
+        recent_window=recent_window,
+        embed=_embedding(store),
+    )
+    patterns = [
+        Pattern(**asdict(cluster), id=known.id, status=known.status, lesson_id=known.lesson_id)
+        for cluster, known in zip(clusters, _identify(store, scope, clusters), strict=True)
+    ]
+    return Mined(patterns, len(observations), notes)
+
+
+def _embedding(store: Store) -> Embed:
+    def embed(texts: list[str]) -> "Embeddings":
+        vectors = store.search.embed(texts)
+        assert vectors is not None, "a model that has loaded stays loaded"
+        return vectors
+
+    return embed
+
+
+def _identify(store: Store, scope: str | None, clusters: list[Cluster]) -> list[Decision]:
+    """For each cluster, the known pattern that it has grown from, or else a new one."""
+    known = {decision.id: decision for decision in store.decisions.all(project=scope)}
+    patterns_of = defaultdict(list)
+    for decision in known.values():
+        for reflection_id in decision.reflection_ids:
+            patterns_of[reflection_id].append(decision.id)
+
+    claims = []
+    for index, cluster in enumerate(clusters):
+        shared = Counter(key for member in cluster.reflection_ids for key in patterns_of[member])
+        for key, count in shared.items():
+            sizes = len(cluster.reflection_ids), len(known[key].reflection_ids)
+            if 2 * count > min(sizes):
+                # A person's decision outlasts a candidate that its pattern has absorbed.
+                is_candidate = known[key].status is PatternStatus.CANDIDATE
+                claims.append((is_candidate, -count / (sum(sizes) - count), index, key))
+
+    chosen: dict[int, Decision] = {}
+    for *_, index, key in sorted(claims):
+        if index not in chosen and key in known:
+            chosen[index] = known.pop(key)
+
+    new = {i: _candidate(scope, c) for i, c in enumerate(clusters) if i not in chosen}
+    if new:
+        with store.transaction():
+            taken = {each.id for each in store.decisions.among(d.id for d in new.values())}
+            store.decisions.add(*(each for each in new.values() if each.id not in taken))
+    return [chosen.get(index) or new[index] for index in range(len(clusters))]
+
+
+def _candidate(scope: str | None, cluster: Cluster) -> Decision:
+    project = scope or EVERY_PROJECT
+    members = " ".join([project, *sorted(cluster.reflection_ids)])
+    digest = hashlib.blake2b(members.encode(), digest_size=5).hexdigest()
+    return Decision(id=f"p_{digest}", project=project, reflection_ids=list(cluster.reflection_ids))
+
+
+class PatternsRequest(ScopedRequest):
+    threshold: Share = Field(0.7, description="The least confidence to list.")
+    max_patterns: int = Field(10, ge=1)
+    min_cluster_size: int = Field(3, ge=2)
+    recent_window: int = Field(50, ge=1, description="How many cycles count as recent.")
+    method: Method = "keyword"
+    status: PatternStatus | None = Field(None, description="Default: all but rejected.")
+
+
+class Patterns(Result):
+    analyzed: int
+    below_threshold: int
+    patterns: list[Pattern]
+
+
+def patterns(workspace: Workspace, request: PatternsRequest) -> Patterns:
+    project = workspace.project(request.project)
+    mined = mine_store(
+        workspace.store,
+        project.within(request.scope),
+        min_confidence=project.settings.min_confidence,
+        method=request.method,
+        min_cluster_size=request.min_cluster_size,
+        recent_window=request.recent_window,
+    )
+    statuses = {request.status} if request.status else {*PatternStatus} - {PatternStatus.REJECTED}
+    wanted = [pattern for pattern in mined.patterns if pattern.status in statuses]
+    above = [pattern for pattern in wanted if pattern.confidence >= request.threshold]
+    below = len(wanted) - len(above)
+
+    notes = [*project.notes_on(request.scope), *mined.notes]
+    if len(above) > request.max_patterns:
+        notes.append(
+            f"{len(above) - request.max_patterns} more reach the threshold; raise the maximum."
+        )
+    elif below and not above:
+        notes.append(
+            f"No pattern reaches {request.threshold}; {below} below it. "
+            f"A threshold of {int(wanted[0].confidence * 10) / 10} shows the best of them."
+        )
+    elif not mined.patterns:
+        notes.append(f"No {request.min_cluster_size} reflections share a theme yet.")
+    return Patterns(
+        analyzed=mined.analyzed,
+        below_threshold=below,
+        patterns=above[: request.max_patterns],
+        notes=notes,
+    )
+
+
+def last_survey(store: Store, scope: str | None) -> Survey | None:
+    """As it was last mined, at once."""
+    return store.surveys.get(scope or EVERY_PROJECT)
+
+
+def patterns_of(kept: Survey | None) -> list[Pattern]:
+    return [Pattern.model_validate(pattern) for pattern in kept.patterns] if kept else []
+
+
+def is_stale(kept: Survey | None, occurrences: int) -> bool:
+    """A large store's patterns may lag by 2% of its reflections."""
+    return _has_grown(kept, occurrences, 0 if occurrences <= SMALL_STORE else STALE_GROWTH)
+
+
+def survey(store: Store, scope: str | None, *, min_confidence: float) -> list[Pattern]:
+    """The current patterns, which are mined if the last ones are stale."""
+    kept, occurrences = last_survey(store, scope), store.occurrences.count(project=scope)
+    if not is_stale(kept, occurrences):
+        return patterns_of(kept)
+    key = scope or EVERY_PROJECT
+    # A discard takes this claim too, so what was edited or forgotten meanwhile is not written back.
+    claim = Survey(id=new_id("s"), project=key, occurrences=occurrences, patterns=[])
+    store.surveys.add(claim)
+    patterns = mine_store(store, scope, min_confidence=min_confidence).patterns
+    dumped = [pattern.model_dump(mode="json") for pattern in patterns]
+    with store.transaction():
+        if store.surveys.get(claim.id):
+            store.surveys.delete([key], by="project")
+            store.surveys.add(claim.model_copy(update={"id": key, "patterns": dumped}))
+    return patterns
+
+
+def offers(patterns: list[Pattern]) -> list[str]:
+    return [
+        f'Pattern {each.id} has recurred {each.size} times: "{clip(each.suggested_lesson, 200)}" '
+        f"`reflexion accept {each.id}` makes it a rule; `reflexion reject {each.id}` drops it."
+        for each in patterns
+        if each.band == "high" and each.status is PatternStatus.CANDIDATE
+    ]
+
+
+def offers_after_writing(store: Store, project: Project, reflection_id: str) -> list[str]:
+    """At most one offer, by preference of the reflection's own pattern.
+
+    A write must stay quick, so a large store's patterns are left to `stats` and `patterns`.
+    """
+    occurrences = store.occurrences.count_up_to(SMALL_STORE + 1, project=project.name)
+    if occurrences > SMALL_STORE:
+        return []
+    kept = last_survey(store, project.name)
+    # The dearer a mining, the more writes share its cost.
+    if _has_grown(kept, occurrences, min(0.1, occurrences / 2000)):
+        patterns = survey(store, project.name, min_confidence=project.settings.min_confidence)
+    else:
+        patterns = patterns_of(kept)
+    return offers(sorted(patterns, key=lambda each: reflection_id not in each.reflection_ids))[:1]
+
+
+def _has_grown(kept: Survey | None, occurrences: int, share: float) -> bool:
+    surveyed = kept.occurrences if kept else 0
+    return abs(occurrences - surveyed) > surveyed * share

@@ -1,0 +1,140 @@
+"""Moves reflections between their four states, and keeps the cause of every move."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import Field
+
+from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.index import (
+    discard_surveys,
+    lessons_of,
+    reindex_lessons,
+    update_filters,
+)
+from reflexion_store import InvalidInput, Store
+from reflexion_store.records import Event, EventKind, Failure, LinkType, Reflection, State
+from reflexion_store.search import is_generic
+
+DISPUTED_AFTER = 3
+
+
+class FeedbackRequest(WritingRequest):
+    id: Label = Field(description="A reflection's id, from `matches`.")
+    verdict: Literal["helpful", "wrong"]
+    note: Text | None = None
+
+
+class StateRequest(Request):
+    id: Label
+    note: Text | None = None
+
+
+class Moved(Result):
+    id: str
+    state: State
+
+
+def feedback(workspace: Workspace, request: FeedbackRequest) -> Moved:
+    """`wrong` retires. `helpful` is counted and ends a dispute, but only a real fix verifies."""
+    store = workspace.store
+    cause = _with_note(f"{workspace.role(request.role)} called it {request.verdict}", request.note)
+    with store.transaction():
+        reflection = _reflection(workspace, request)
+        if request.verdict == "wrong":
+            reflection = move(store, reflection, State.RETIRED, cause)
+        else:
+            _tell(store, reflection, EventKind.HELPED, cause=cause)
+            if reflection.state is State.DISPUTED:
+                reflection = move(store, reflection, State.UNVERIFIED, cause)
+    return Moved(id=reflection.id, state=reflection.state)
+
+
+def retire(workspace: Workspace, request: StateRequest) -> Moved:
+    with workspace.store.transaction():
+        reflection = _reflection(workspace, request)
+        move(
+            workspace.store, reflection, State.RETIRED, _with_note("retired by hand", request.note)
+        )
+    return Moved(id=reflection.id, state=State.RETIRED)
+
+
+def restore(workspace: Workspace, request: StateRequest) -> Moved:
+    """A restored reflection keeps the evidence that it had."""
+    store = workspace.store
+    with store.transaction():
+        reflection = _reflection(workspace, request)
+        if reflection.state is not State.RETIRED:
+            return Moved(id=reflection.id, state=reflection.state, notes=["It was not retired."])
+        was_verified = store.events.count(reflection_id=reflection.id, state=State.VERIFIED)
+        state = State.VERIFIED if was_verified else State.UNVERIFIED
+        move(store, reflection, state, _with_note("restored by hand", request.note))
+    return Moved(id=reflection.id, state=state)
+
+
+def move(store: Store, reflection: Reflection, state: State, cause: str) -> Reflection:
+    if reflection.state is state:
+        return reflection
+    with store.transaction():
+        moved = store.reflections.update(reflection, state=state)
+        update_filters(store, moved)
+        _tell(store, moved, EventKind.MOVED, state=state, cause=cause)
+        if State.RETIRED in (reflection.state, state):
+            discard_surveys(store, reflection.project)
+            reindex_lessons(store, lessons_of(store, [reflection.id]))
+    return moved
+
+
+def note_shown(store: Store, ids: Iterable[str], failure: Failure, *, occasion: str) -> None:
+    """Record that an agent was handed these reflections for a failure whose fix we would see.
+
+    Only one written for an equal signature is on trial. A merely similar failure proves nothing.
+    """
+    if is_generic(failure.signature):
+        return
+    shown = set(ids)
+    with store.transaction():
+        for reflection in store.reflections.of_signature(failure.project, failure.signature, 50):
+            showing = {"failure_id": failure.id, "occasion": occasion}
+            if reflection.id not in shown or store.events.newest(
+                reflection_id=reflection.id, **showing
+            ):
+                continue
+            _tell(store, reflection, EventKind.SHOWN, **showing)
+            if store.events.fruitless_occasions(reflection.id) >= DISPUTED_AFTER:
+                cause = f"shown in {DISPUTED_AFTER} tasks or conversations in a row with no fix"
+                move(store, reflection, State.DISPUTED, cause)
+
+
+def credit(store: Store, failure: Failure, *, cause: str, run_id: str | None) -> list[str]:
+    """A fix followed this failure: verify the reflections that were in hand. Returns their ids."""
+    shown = store.events.all(failure_id=failure.id, kind=EventKind.SHOWN)
+    in_hand = store.reflections.of_failure(failure.id)
+    in_hand += store.reflections.among(event.reflection_id for event in shown)
+    credited = {each.id: each for each in in_hand if each.state is not State.RETIRED}
+    for reflection in credited.values():
+        _tell(store, reflection, EventKind.HELPED, failure_id=failure.id, cause=cause)
+        move(store, reflection, State.VERIFIED, cause)
+        if run_id:
+            store.links.connect(run_id, LinkType.VERIFIES, reflection.id, project=failure.project)
+    return list(credited)
+
+
+def _reflection(workspace: Workspace, request: FeedbackRequest | StateRequest) -> Reflection:
+    lesson = workspace.store.lessons.get(request.id)
+    if lesson and workspace.project(request.project).can_read(lesson, "all"):
+        raise InvalidInput(
+            f"{request.id} is a lesson that a person accepted, not a reflection. "
+            f"`reflexion edit {request.id}` changes it; `reflexion forget {request.id}` removes it."
+        )
+    return workspace.resolve(workspace.store.reflections, request.id, request.project)
+
+
+def _tell(store: Store, reflection: Reflection, kind: EventKind, **details: object) -> None:
+    about = {"project": reflection.project, "reflection_id": reflection.id, "kind": kind}
+    store.events.add(Event.model_validate(about | details))
+
+
+def _with_note(cause: str, note: str | None) -> str:
+    return f"{cause}: {Intake().keep('note', note)}" if note else cause

@@ -1,1 +1,0 @@
-"""From an error to the lessons that apply."""

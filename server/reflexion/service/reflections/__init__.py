@@ -1,1 +1,0 @@
-"""From a reported failure to a stored reflection."""

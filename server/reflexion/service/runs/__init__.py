@@ -1,0 +1,1 @@
+"""Commands that ran: whether each failed, and what got past its failure."""

@@ -1,0 +1,209 @@
+"""`terminal_exec`: runs a command, reads its output, and learns from how it went."""
+
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import Field, JsonValue
+
+from reflexion import terminal
+from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
+from reflexion.service.base.workspace import SWITCHED_OFF, Workspace, cancel_event
+from reflexion.service.memory.recall import Match
+from reflexion.service.memory.reflections import describe_fix
+from reflexion.service.runs.record import Finished, Learned, agent_for, learn_from, signal_json
+from reflexion.terminal import Execution, Heat, Stream, TerminalError
+from reflexion_store import InvalidInput, ReflexionError, StoreError
+from reflexion_store.records import Model
+
+MAX_TIMEOUT_MS = 3_600_000
+
+OnOutput = Callable[[Stream, str], None]
+
+
+class ExecRequest(WritingRequest):
+    command: FilledText
+    cwd: FilledText | None = None
+    timeout_ms: int = Field(30_000, ge=1, le=MAX_TIMEOUT_MS)
+    shell: Label | None = Field(None, description="bash, zsh, fish or pwsh.")
+    task_id: Label | None = None
+
+
+class Executed(Result):
+    stdout: str
+    stderr: str
+    exit_code: int
+    duration_ms: int
+    timed_out: bool
+    truncated: bool
+    signals: list[dict[str, JsonValue]] = Field(
+        description="Each has `type` and `tool`, and by type `count`, `percent` and `delta`, "
+        "or `name`, `value` and `unit`."
+    )
+    heat: Heat
+    failed: bool = Field(description="Also when a pipe hid the exit code of failed tests.")
+    cycle: int | None = None
+    failure_id: str | None = None
+    lessons: list[str] = Field([], description="What applies to this failure, then its last fix.")
+    matches: list[Match] = Field([], description="The reflections behind `lessons`.")
+    fixed: str | None = Field(None, description="The failure whose fix this pass proved.")
+    verified: list[str] = Field([], description="The reflections that this pass verified.")
+
+
+def terminal_exec(
+    workspace: Workspace, request: ExecRequest, on_output: OnOutput | None = None
+) -> Executed:
+    folder = working_folder(workspace, request.cwd)
+    project = workspace.project(request.project, folder=folder)
+    execution = run(
+        workspace,
+        request.command,
+        folder,
+        timeout_s=request.timeout_ms / 1000,
+        shell=request.shell,
+        on_output=on_output,
+    )
+    if execution.cancelled:
+        return _result(execution, None, ["The command was cancelled."])
+    if not project.settings.enabled:
+        return _result(execution, None, [SWITCHED_OFF])
+    try:
+        agent = agent_for(workspace, project, request.role, request.task_id)
+        ended = finished(request.command, folder, execution)
+        learned = learn_from(workspace.store, project, agent, ended)
+    except StoreError as error:  # The command has run, so its output must reach the caller.
+        return _result(execution, None, [f"This run may not be saved. {error}"])
+    return _result(execution, learned, project.notes)
+
+
+def run(
+    workspace: Workspace,
+    command: str,
+    folder: Path,
+    *,
+    timeout_s: float,
+    shell: str | None = None,
+    stdin: str | None = None,
+    on_output: OnOutput | None = None,
+    environment: dict[str, str] | None = None,
+) -> Execution:
+    """The only way in which the service starts a command."""
+    require_terminal(workspace)
+    try:
+        return terminal.execute(
+            command,
+            cwd=folder,
+            shell=terminal.find_shell(shell),
+            timeout_s=timeout_s,
+            env=environment or _without_own_secrets(),
+            stdin=stdin,
+            on_output=on_output,
+            cancel=cancel_event(),
+        )
+    except TerminalError as error:
+        raise InvalidInput(str(error)) from error
+
+
+def require_terminal(workspace: Workspace) -> None:
+    if not workspace.settings.terminal:
+        raise ReflexionError("Running commands is switched off. Set REFLEXION_TERMINAL=on for it.")
+
+
+def working_folder(workspace: Workspace, cwd: str | None) -> Path:
+    try:
+        folder = (workspace.cwd / Path(cwd or ".").expanduser()).resolve()
+        if folder.is_dir():
+            return folder
+    except (OSError, RuntimeError):
+        pass
+    raise InvalidInput(f"`cwd` {str(cwd)[:500]} is not a folder. Give one that exists.")
+
+
+def finished(command: str, folder: Path, execution: Execution) -> Finished:
+    return Finished(
+        command=command,
+        folder=folder,
+        output=f"{execution.stdout}\n{execution.stderr}",
+        exit_code=execution.exit_code,
+        failed=execution.failed,
+        signals=execution.signals,
+        duration_ms=execution.duration_ms,
+        timed_out=execution.timed_out,
+    )
+
+
+def _without_own_secrets() -> dict[str, str]:
+    """The model's key and the database's password are ours. A command has no need of them."""
+    own = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"}
+    if "://" in os.environ.get("REFLEXION_DB", ""):
+        own.add("REFLEXION_DB")
+    return {name: value for name, value in os.environ.items() if name not in own}
+
+
+def _result(execution: Execution, learned: Learned | None, notes: list[str]) -> Executed:
+    if execution.timed_out:
+        notes = ["It was ended at its time-out. `timeoutMs` (--timeout-ms) raises that.", *notes]
+    result = Executed(
+        stdout=execution.stdout,
+        stderr=execution.stderr,
+        exit_code=execution.exit_code,
+        duration_ms=execution.duration_ms,
+        timed_out=execution.timed_out,
+        truncated=execution.truncated,
+        signals=learned.run.signals if learned else list(map(signal_json, execution.signals)),
+        heat=execution.heat,
+        failed=execution.failed,
+        notes=notes,
+    )
+    if learned is None:
+        return result
+    recalled, resolution = learned.recalled, learned.resolution
+    lessons = list(recalled.applicable_lessons) if recalled else []
+    if learned.last_fix:
+        lessons.append(describe_fix(learned.last_fix))
+    return result.model_copy(
+        update={
+            "cycle": learned.run.cycle,
+            "failure_id": learned.failure and learned.failure.id,
+            "lessons": lessons,
+            "matches": recalled.matches if recalled else [],
+            "fixed": resolution.failure_id if resolution and resolution.fix else None,
+            "verified": resolution.verified if resolution else [],
+            "notes": [*notes, resolution.summary()] if resolution else notes,
+        }
+    )
+
+
+class ShellView(Model):
+    name: str
+    path: str
+    version: str
+
+
+class Shells(Result):
+    default: str
+    shells: list[ShellView]
+
+
+def detect_shells() -> Shells:
+    try:
+        default = terminal.find_shell()
+    except terminal.TerminalError as error:
+        raise ReflexionError(str(error)) from error
+    working, notes = [], []
+    others = [shell for shell in terminal.available_shells() if shell.name != default.name]
+    for shell in (default, *others):
+        try:
+            version = terminal.shell_version(shell)
+            working.append(ShellView(name=shell.name, path=str(shell.path), version=version))
+        except terminal.TerminalError as error:
+            notes.append(str(error))
+    return Shells(default=str(default.path), shells=working, notes=notes)
+
+
+def command_line(*words: str) -> str:
+    """A program and its arguments, quoted for the default shell."""
+    if terminal.find_shell().name in ("pwsh", "powershell"):
+        return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
+    return shlex.join(words)

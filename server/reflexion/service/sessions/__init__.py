@@ -1,0 +1,1 @@
+"""Follows an agent that runs its own commands, and tells it what the memory knows."""

@@ -1,0 +1,221 @@
+"""`stats`: the figures, in all and over time, that tell whether agents are getting better."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from reflexion.service.base.arguments import Result, ScopedRequest
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.memory.model import calls_today
+from reflexion.service.memory.patterns import Pattern, offers, survey
+from reflexion_store import Store
+from reflexion_store.records import Model, PatternStatus, State, now
+from reflexion_store.tables.figures import Activity, Figures
+
+Step = Literal["day", "week"]
+
+STEPS: dict[Step, timedelta] = {"day": timedelta(days=1), "week": timedelta(weeks=1)}
+LONGEST_BY_DAY = timedelta(days=14)
+MAX_PERIODS = 100
+"""So many fit into a tool's reply."""
+
+TOP_LESSONS = 5
+OFFERS = 3
+
+_SPANS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+class Period(Model):
+    start: date = Field(description="In UTC. A week starts on Monday.")
+    reflections: int
+    failures: int
+    repeat_rate: float | None
+    finished_tasks: int
+    success_rate: float | None
+    attempts_per_success: float | None
+    input_tokens: int
+    output_tokens: int
+
+    @classmethod
+    def of(cls, start: datetime, activity: Activity) -> Self:
+        return cls(
+            start=start.date(),
+            reflections=activity.reflections,
+            failures=activity.failures,
+            repeat_rate=repeat_rate(activity),
+            finished_tasks=activity.finished,
+            success_rate=success_rate(activity),
+            attempts_per_success=attempts_per_success(activity),
+            input_tokens=activity.input_tokens,
+            output_tokens=activity.output_tokens,
+        )
+
+
+class Trend(Model):
+    by: Step
+    periods: list[Period] = Field(description="From the first with any activity to the last.")
+    omitted: int = Field(0, description="How many older periods were left out.")
+    earlier: Period | None = Field(None, description="The first half of the periods, as one.")
+    later: Period | None = None
+
+
+def repeat_rate(activity: Activity) -> float | None:
+    return round(activity.repeats / activity.failures, 3) if activity.failures else None
+
+
+def success_rate(activity: Activity) -> float | None:
+    return round(activity.succeeded / activity.finished, 3) if activity.finished else None
+
+
+def attempts_per_success(activity: Activity) -> float | None:
+    return round(activity.attempts / activity.succeeded, 2) if activity.succeeded else None
+
+
+def trend_of(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
+    """The trend, and the whole span's activity. Unless told, it goes by day for up to two weeks."""
+    extent = figures.extent()
+    if extent is None:
+        return Trend(by=by or "day", periods=[]), Activity()
+    first, last = extent
+    by = by or ("day" if last - first <= LONGEST_BY_DAY else "week")
+    step, newest = STEPS[by], _start(last, by)
+    count = (newest - _start(first, by)) // step + 1
+    starts = [newest - back * step for back in reversed(range(min(count, MAX_PERIODS)))]
+    bounds = [first, *(max(start, first) for start in starts), None]
+    omitted, *activities = (
+        replace(figures, since=since, until=until).activity() for since, until in pairwise(bounds)
+    )
+    half = len(starts) // 2
+    earlier, later = sum(activities[:half], Activity()), sum(activities[half:], Activity())
+    trend = Trend(
+        by=by,
+        periods=list(map(Period.of, starts, activities)),
+        omitted=count - len(starts),
+        earlier=Period.of(starts[0], earlier) if half else None,
+        later=Period.of(starts[half], later) if half else None,
+    )
+    return trend, omitted + earlier + later
+
+
+def _start(moment: datetime, by: Step) -> datetime:
+    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+    return midnight - timedelta(days=moment.weekday() if by == "week" else 0)
+
+
+def read_moment(value: object) -> datetime:
+    """`7d`, `12h` or `2w` ago, or an ISO date or time, which is UTC unless it names a zone."""
+    text = str(value).strip()
+    if span := re.fullmatch(r"(\d{1,4}) ?([hdw])", text.lower()):
+        return now() - timedelta(**{_SPANS[span[2]]: int(span[1])})
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "must be a span such as 7d, 12h or 2w, or a date such as 2026-01-31"
+        ) from None
+
+
+Moment = Annotated[datetime, BeforeValidator(read_moment), WithJsonSchema({"type": "string"})]
+
+
+class StatsRequest(ScopedRequest):
+    since: Moment | None = Field(None, description="Such as 7d, 12h or 2026-01-31.")
+    by: Step | None = None
+
+
+class Tokens(Model):
+    input: int
+    output: int
+    calls: int
+    calls_today: int
+    daily_calls: int
+
+
+class Counts(Result):
+    """The figures that are quick to count in any store."""
+
+    project: str | None = Field(description="Null when every project is counted.")
+    total_reflections: int
+    avg_confidence: float
+    by_root_cause: dict[str, int] = Field(description="Of the reflections on failures.")
+    by_role: dict[str, int]
+    by_state: dict[str, int]
+    by_outcome: dict[str, int]
+    top_lessons: list[str]
+    total_failures: int
+    repeat_rate: float = Field(description="Share of failures that already had a reflection.")
+    success_rate: float | None = Field(description="Of finished tasks; null if there is none.")
+    attempts_per_success: float | None
+    successes_by_attempts: dict[str, int]
+    finished_tasks: int = Field(description="Succeeded, abandoned or out of attempts.")
+    tokens: Tokens
+    trend: Trend | None = Field(description="Given with `since` or `by`.")
+
+
+class Stats(Counts):
+    pending_failures: int = Field(description="Failures with no reflection yet.")
+    patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
+
+
+def stats(workspace: Workspace, request: StatsRequest) -> Stats:
+    store, project = workspace.store, workspace.project(request.project)
+    scope = project.within(request.scope)
+    patterns = survey(store, scope, min_confidence=project.settings.min_confidence)
+    counts = count(store, project, request, with_trend=bool(request.since or request.by))
+    return Stats(
+        **counts.model_dump(exclude={"notes"}),
+        pending_failures=store.figures(scope, request.since).pending_failures(),
+        patterns=_distribution(patterns),
+        notes=[*counts.notes, *offers(patterns)[:OFFERS]],
+    )
+
+
+def count(store: Store, project: Project, request: StatsRequest, *, with_trend: bool) -> Counts:
+    settings, scope = project.settings, project.within(request.scope)
+    figures = store.figures(scope, request.since)
+    with store.db.snapshot():
+        trend, activity = (
+            trend_of(figures, request.by) if with_trend else (None, figures.activity())
+        )
+        notes = project.notes_on(request.scope)
+        if trend and trend.omitted:
+            notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
+        return Counts(
+            project=scope,
+            total_reflections=activity.reflections,
+            avg_confidence=round(figures.mean_confidence(), 3),
+            by_root_cause=figures.reflections_by("root_cause"),
+            by_role=figures.reflections_by("role"),
+            by_state=dict.fromkeys(map(str, State), 0) | figures.reflections_by("state"),
+            by_outcome=figures.reflections_by("outcome"),
+            top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
+            total_failures=activity.failures,
+            repeat_rate=repeat_rate(activity) or 0,
+            success_rate=success_rate(activity),
+            attempts_per_success=attempts_per_success(activity),
+            successes_by_attempts=figures.successes_by_attempts(),
+            finished_tasks=activity.finished,
+            tokens=Tokens(
+                input=activity.input_tokens,
+                output=activity.output_tokens,
+                calls=activity.calls,
+                calls_today=calls_today(store),
+                daily_calls=settings.daily_calls,
+            ),
+            trend=trend,
+            notes=notes,
+        )
+
+
+def _distribution(patterns: list[Pattern]) -> dict[str, int]:
+    counts = Counter(
+        str(each.band if each.status is PatternStatus.CANDIDATE else each.status)
+        for each in patterns
+    )
+    return {key: counts[key] for key in ("high", "review", "emerging", "accepted", "rejected")}

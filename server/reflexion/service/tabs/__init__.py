@@ -1,1 +1,0 @@
-"""What the dashboard's tabs read. Each answer is one page, and none waits for mining."""

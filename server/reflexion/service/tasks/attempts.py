@@ -1,0 +1,249 @@
+"""Records one attempt at a task, and learns from how it went."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.failures import Report, add_failure, record_failure
+from reflexion.service.memory.generate import CALLER, Findings, Reflector, read_given
+from reflexion.service.memory.recall import QueryRequest, recall
+from reflexion.service.memory.reflections import Origin, describe_fix
+from reflexion.service.memory.states import credit, note_shown
+from reflexion.service.runs import execute
+from reflexion.service.runs.execute import OnOutput
+from reflexion.service.runs.record import Finished, Learned, agent_of, learn_from
+from reflexion.service.tasks.buffer import WHOLE, setbacks_of
+from reflexion.service.tasks.escalation import attempts_left, close, require_ready, run_out
+from reflexion.text.shorten import clip
+from reflexion_prompts.render import ATTEMPTS_SHOWN
+from reflexion_store import ReflexionError, Store
+from reflexion_store.records import (
+    Analysis,
+    Attempt,
+    AttemptVerdict,
+    Failure,
+    Outcome,
+    Task,
+    TaskStatus,
+    new_id,
+    now,
+)
+from reflexion_store.search import focus, is_generic
+
+OVERRULED = "The check's result overrules `success`."
+
+REASON_LENGTH = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """An attempt as its agent tells it."""
+
+    tried: str
+    success: bool | None = None
+    reason: str | None = None
+    analysis: Findings | str | None = None
+    what_worked: str | None = None
+    counts: bool = True
+    """A look at how things stand, before anything is tried, uses up no attempt."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    task: Task
+    """As this attempt left it, whatever another call has done to it since."""
+    attempt: Attempt
+    failure: Failure | None = None
+    prompt: str | None = None
+    lessons: list[str] = field(default_factory=list)
+    verified: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trial:
+    reflector: Reflector
+    task: Task
+    claim: Claim
+
+    def judge(self, checked: Finished | None) -> Judged:
+        """By the check's result if there is one, and else by the claim."""
+        claim, learned = self.claim, None
+        if checked:
+            learned = learn_from(self._store, self.reflector.project, agent_of(self.task), checked)
+        succeeded = not checked.failed if checked else bool(claim.success)
+        judged = self._record(succeeded, learned)
+        failure = judged.failure
+        judged = self._lost(judged, failure, learned) if failure else self._won(judged, learned)
+        if claim.success not in (None, succeeded):
+            judged.notes.insert(0, OVERRULED)
+        return judged
+
+    @property
+    def _store(self) -> Store:
+        return self.reflector.store
+
+    def _record(self, succeeded: bool, learned: Learned | None) -> Judged:
+        """One transaction, so that two calls at once cannot share a number or the last attempt."""
+        store = self._store
+        tried = self.reflector.intake.keep("attempt", self.claim.tried)
+        reason = self._reason(succeeded, learned)
+        with store.transaction():
+            task = store.tasks.resolve(self.task.id)
+            require_ready(store, task)
+            task = store.tasks.update(task, attempts=task.attempts + self.claim.counts)
+            failure = None if succeeded else self._failure(tried, reason, learned)
+            verdict = AttemptVerdict.RETRY
+            if succeeded:
+                verdict, task = AttemptVerdict.SUCCESS, close(store, task, TaskStatus.SUCCEEDED)
+            elif not attempts_left(task):
+                verdict, task = AttemptVerdict.ESCALATE, run_out(store, task)
+            attempt = Attempt(
+                project=task.project,
+                task_id=task.id,
+                number=task.attempts,
+                verdict=verdict,
+                tried=tried,
+                reason=reason,
+                run_id=learned and learned.run.id,
+                failure_id=failure and failure.id,
+            )
+            store.attempts.add(attempt)
+        return Judged(task, attempt, failure)
+
+    def _reason(self, succeeded: bool, learned: Learned | None) -> str:
+        given = self.reflector.intake.keep("reason", self.claim.reason)
+        if learned is None:
+            verdict = "met" if succeeded else "not met"
+            return given or f"The criteria were {verdict}: {self.task.success_criteria}"
+        agrees = self.claim.success == succeeded
+        return f"{describe_check(learned)}\n{given if agrees else ''}".strip()
+
+    def _failure(self, tried: str, reason: str, learned: Learned | None) -> Failure:
+        """Each failed attempt has a failure of its own, which knows the attempts before it."""
+        store, task, intake = self._store, self.task, self.reflector.intake
+        earlier = store.attempts.latest(ATTEMPTS_SHOWN - 1, task_id=task.id)[::-1]
+        attempts = [
+            f"Attempt {each.number}: {clip(each.tried, 280)} (failed: {clip(each.reason, 180)})"
+            for each in earlier
+            if each.number
+        ]
+        if self.claim.counts:
+            attempts.append(tried)
+        goal = f"{task.goal}\nSuccess criteria: {task.success_criteria}"
+        if not (learned and learned.failure):
+            report = Report(
+                project=task.project,
+                role=task.role,
+                task_id=task.id,
+                task=goal,
+                error=self.claim.reason or reason,
+                previous_attempts=attempts,
+            )
+            return record_failure(store, report, intake)
+
+        seen = store.failures.get(learned.failure.id) or learned.failure
+        told = {
+            "task": intake.keep("task", goal),
+            "task_id": task.id,
+            "cycle": task.cycle,
+            "previous_attempts": intake.keep_attempts(attempts),
+            "captured": False,
+        }
+        if seen.captured:
+            return store.failures.update(seen, **told)
+        # The check fails as it did for an earlier attempt. It is watched for this one from now on.
+        draft = seen.model_copy(update={**told, "id": new_id("f"), "created_at": now()})
+        failure = add_failure(store, draft)
+        store.runs.update(learned.run, failure_id=failure.id)
+        for check in store.checks.all(project=task.project, failure_id=seen.id):
+            store.checks.update(check, failure_id=failure.id)
+        return failure
+
+    def _lost(self, judged: Judged, failure: Failure, learned: Learned | None) -> Judged:
+        recalled = learned and learned.recalled
+        if not (learned or is_generic(failure.signature)):
+            query = QueryRequest(query=failure.error)
+            recalled = recall(self._store, self.reflector.project, query)
+        lessons = []
+        if recalled:
+            lessons += recalled.applicable_lessons
+            shown = (match.id for match in recalled.matches)
+            note_shown(self._store, shown, failure, occasion=self.task.id)
+        if learned and learned.last_fix:
+            lessons.append(describe_fix(learned.last_fix))
+
+        generated = self.reflector.reflect(failure, self.claim.analysis)
+        # Without a reflection, the first note says why. What to do then depends on the caller.
+        notes = generated.notes[:1] if generated.prompt else generated.notes
+        return replace(judged, prompt=generated.prompt, lessons=lessons, notes=notes)
+
+    def _won(self, judged: Judged, learned: Learned | None) -> Judged:
+        store, attempt, resolution = self._store, judged.attempt, learned and learned.resolution
+        what_worked = self.reflector.intake.keep("whatWorked", self.claim.what_worked)
+        verified = list(resolution.verified) if resolution else []
+        with store.transaction():
+            if learned is None or (resolution and not resolution.doubt):
+                verified = self._credit_buffer(attempt, verified)
+            # A check's pass is kept as a fix. Without one, the agent's word is all there is.
+            if approach := what_worked or (None if learned else attempt.tried):
+                for reflection in store.reflections.among(verified):
+                    store.reflections.update(reflection, what_worked=approach)
+
+        given = read_given(self.claim.analysis) if self.claim.analysis else None
+        if analysis := given or (Analysis(lesson=what_worked) if what_worked else None):
+            origin = Origin(
+                project=self.task.project,
+                role=self.task.role,
+                cycle=self.task.cycle,
+                task=self.task.goal,
+                task_id=self.task.id,
+                outcome=Outcome.SUCCESS,
+                what_worked=what_worked or attempt.tried,
+            )
+            kept = self.reflector.keep(analysis, origin, model=CALLER).reflection
+            attempt = store.attempts.update(attempt, reflection_id=kept and kept.id)
+        notes = [resolution.summary()] if resolution and resolution.doubt else []
+        return replace(judged, attempt=attempt, verified=verified, notes=notes)
+
+    def _credit_buffer(self, attempt: Attempt, verified: list[str]) -> list[str]:
+        """The winning attempt had the newest reflections in hand whole, so it verifies those."""
+        store = self._store
+        cause = f"attempt {attempt.number} at {self.task.id} succeeded"
+        if not attempt.run_id:
+            cause += ", on its agent's word"
+        for setback in setbacks_of(store, self.task)[: -WHOLE - 1 : -1]:
+            failure = store.failures.get(str(setback.attempt.failure_id))
+            is_credited = setback.reflection and setback.reflection.id in verified
+            if failure and not is_credited:
+                verified += credit(store, failure, cause=cause, run_id=attempt.run_id)
+        return list(dict.fromkeys(verified))
+
+
+class Cancelled(ReflexionError):
+    """A command was stopped from outside, which says nothing about the attempt."""
+
+
+def run_check(
+    workspace: Workspace, check: str, folder: Path, timeout_ms: int, on_output: OnOutput | None
+) -> Finished:
+    execution = execute.run(
+        workspace, check, folder, timeout_s=timeout_ms / 1000, on_output=on_output
+    )
+    if execution.cancelled:
+        raise Cancelled("The check was cancelled, so the attempt was not counted.")
+    # Elsewhere `grep` finding nothing is an answer. As a check, that answer is no.
+    failed = execution.failed or execution.exit_code != 0
+    return replace(execute.finished(check, folder, execution), failed=failed)
+
+
+def describe_check(learned: Learned) -> str:
+    run, failure = learned.run, learned.failure
+    if failure is None:
+        return "The check passed."
+    if run.timed_out:
+        return f"The check timed out after {run.duration_ms / 1000:.0f} s."
+    said = " | ".join(" ".join(line.split()) for line in focus(failure.error).splitlines())
+    ending = f"The check failed (exit {run.exit_code})"
+    is_silent = said == f"Exit code {run.exit_code}"
+    return f"{ending}." if is_silent else clip(f"{ending}: {said}", REASON_LENGTH)

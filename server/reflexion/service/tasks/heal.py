@@ -1,0 +1,338 @@
+"""`heal`: check, reflect, brief the fixer, and check again. A fixer is a command or a function."""
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from pydantic import Field
+
+from reflexion import terminal
+from reflexion.service.base.arguments import (
+    FilledText,
+    Intake,
+    Result,
+    WritingRequest,
+    without_own_output,
+)
+from reflexion.service.base.workspace import Workspace, in_thread
+from reflexion.service.memory.generate import Reflector
+from reflexion.service.memory.model import Deadline
+from reflexion.service.memory.reflections import ReflectionView
+from reflexion.service.runs import execute
+from reflexion.service.runs.execute import MAX_TIMEOUT_MS
+from reflexion.service.runs.fixes import note_change
+from reflexion.service.runs.record import Finished, adopt, agent_for, agent_of, learn_from
+from reflexion.service.tasks.attempts import Cancelled, Claim, Judged, Trial, run_check
+from reflexion.service.tasks.buffer import attempts_of, beyond, buffer_of, setbacks_of
+from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
+from reflexion.text.shorten import clip
+from reflexion_prompts import render
+from reflexion_store import InvalidInput, ReflexionError
+from reflexion_store.records import (
+    Attempt,
+    AttemptVerdict,
+    Change,
+    Escalation,
+    Model,
+    Task,
+    TaskStatus,
+    now,
+)
+from reflexion_store.search import shorten
+
+BLOCK_LENGTH = 2800
+"""`without_own_output` recognises a block of lessons up to 3,000 characters."""
+ACCOUNT_LENGTH = 300
+
+NO_REFLECTION = (
+    "A failure got no reflection, so the fixer was not told why it happened. "
+    "Reflections need ANTHROPIC_API_KEY, or REFLEXION_BACKEND=claude-cli."
+)
+
+NOT_RUN = (126, 127)
+"""A shell's exit codes for a program that it cannot run or find."""
+
+
+class HealRequest(WritingRequest):
+    check: FilledText
+    task: FilledText | None = None
+    cwd: FilledText | None = None
+    max_attempts: AttemptCount | None = None
+    check_timeout_s: float = Field(600, ge=0.001, le=MAX_TIMEOUT_MS / 1000)
+    fix_timeout_s: float = Field(1200, ge=0.001, le=MAX_TIMEOUT_MS / 1000)
+
+
+class Brief(Model):
+    """What a fixer is told. `prompt` holds all the rest, laid out for a model."""
+
+    task: str
+    check: str
+    attempt_number: int
+    max_attempts: int
+    error: str
+    buffer: list[str]
+    lessons: list[str]
+    prompt: str
+
+
+class Round(Model):
+    attempt_number: int = Field(description="0 is the check before any fix.")
+    verdict: AttemptVerdict
+    tried: str
+    reason: str
+    failure_id: str | None
+    reflection: ReflectionView | None
+
+
+class Healed(Result):
+    verdict: Literal["success", "escalate", "interrupted"]
+    task_id: str | None = Field(None, description="Null if the check passed from the start.")
+    attempts: int = 0
+    history: list[Round] = []
+    buffer: list[str] = []
+    options: list[Escalation] = []
+    verified: list[str] = []
+
+
+class Progress:
+    """Is told of a healer's progress. This one does nothing with it."""
+
+    def checking(self) -> None: ...
+
+    def reflecting(self) -> None: ...
+
+    def judged(self, round: Round) -> None: ...
+
+    def fixing(self, brief: Brief) -> None: ...
+
+    def output(self, stream: terminal.Stream, text: str) -> None: ...
+
+
+class Healer:
+    """`begin`, then `after` each fix, for as long as they return a brief; then `result`."""
+
+    def __init__(
+        self, workspace: Workspace, request: HealRequest, genome: Genome, progress: Progress
+    ) -> None:
+        execute.require_terminal(workspace)
+        self.workspace, self.request, self.progress = workspace, request, progress
+        self.folder = execute.working_folder(workspace, request.cwd)
+        self.project = workspace.project(request.project, folder=self.folder)
+        self.project.require_enabled()
+        self._store, self._genome = workspace.store, genome
+        self._intake = Intake(request.check, request.task)
+        self._task: Task | None = None
+        self._passed_at_once = False
+        self._verified: list[str] = []
+        self._notes = list(self.project.notes)
+        self._briefed_at = now()
+
+    def begin(self) -> Brief | None:
+        """A check that passes at once makes no task, which would only flatter the success rate."""
+        checked = self._check()
+        if not checked.failed:
+            agent = agent_for(self.workspace, self.project, self.request.role)
+            resolution = learn_from(self._store, self.project, agent, checked).resolution
+            self._passed_at_once = True
+            self._verified = resolution.verified if resolution else []
+            return None
+        request = self.request
+        opening = StartRequest.parse(
+            request.model_dump(include={"role", "check", "max_attempts"})
+            | {
+                "task": request.task or f"Make `{request.check}` pass.",
+                "successCriteria": "The check passes.",
+                "timeoutMs": round(request.check_timeout_s * 1000),
+            }
+        )
+        self._task = add_task(
+            self.workspace, self.project, self.folder, opening, self._genome, self._intake
+        )
+        return self._judge(self._task, Claim(tried="Nothing yet.", counts=False), checked)
+
+    def after(self, account: str | None) -> Brief | None:
+        """`account` is the fixer's own word on what it did."""
+        assert self._task, "begin() returned no brief"
+        task, store = self._task, self._store
+        # A fixer that uses Reflexion too reports its changes under a name of its own.
+        recent = store.changes.all(project=task.project, since=self._briefed_at)
+        adopt(store, task, (each for each in recent if Path(each.path).is_relative_to(self.folder)))
+        said = Intake(account).clean(without_own_output(account or "")).strip()
+        tried = f"{shorten(said, ACCOUNT_LENGTH)}\n{self._changes(task)}".strip()
+        return self._judge(task, Claim(tried=tried), self._check())
+
+    def result(self) -> Healed:
+        notes, verified = list(dict.fromkeys(self._notes)), self._verified
+        if self._task is None:
+            verdict = "success" if self._passed_at_once else "interrupted"
+            return Healed(verdict=verdict, verified=verified, notes=notes)
+        task = self._store.tasks.resolve(self._task.id)
+        endings = {TaskStatus.SUCCEEDED: "success", TaskStatus.OPEN: "interrupted"}
+        return Healed(
+            verdict=endings.get(task.status, "escalate"),
+            task_id=task.id,
+            attempts=task.attempts,
+            history=[self._round(attempt) for attempt in attempts_of(self._store, task)],
+            buffer=buffer_of(setbacks_of(self._store, task), task.buffer_cap),
+            options=task.options if task.status is TaskStatus.ESCALATED else [],
+            verified=verified,
+            notes=notes,
+        )
+
+    def _check(self) -> Finished:
+        self.progress.checking()
+        timeout_ms = round(self.request.check_timeout_s * 1000)
+        return run_check(
+            self.workspace, self.request.check, self.folder, timeout_ms, self.progress.output
+        )
+
+    def _judge(self, task: Task, claim: Claim, checked: Finished) -> Brief | None:
+        if checked.failed:
+            self.progress.reflecting()
+        # No client is waiting here, so a slow check does not eat into the model's time.
+        reflector = Reflector(self._store, self.project, self._intake, Deadline())
+        judged = Trial(reflector, task, claim).judge(checked)
+        self._verified = judged.verified
+        self._notes += judged.notes
+        if judged.prompt:
+            self._notes.append(NO_REFLECTION)
+        self.progress.judged(self._round(judged.attempt))
+        if not judged.failure or judged.attempt.verdict is not AttemptVerdict.RETRY:
+            return None
+        brief = self._brief(task, judged, judged.failure.error)
+        self.progress.fixing(brief)
+        self._briefed_at = now()
+        return brief
+
+    def _brief(self, task: Task, judged: Judged, error: str) -> Brief:
+        buffer = buffer_of(setbacks_of(self._store, task), task.buffer_cap)
+        lessons = beyond(buffer, judged.lessons)
+        facts = {
+            "task": task.goal,
+            "check": task.command,
+            "attempt_number": judged.attempt.number + 1,
+            "max_attempts": task.max_attempts,
+            "error": error,
+        }
+        prompt = render(
+            "fix",
+            **facts,
+            system_prompt=self._genome.system_prompt or render("solver"),
+            buffer=[block for entry in buffer for block in _blocks(entry)],
+            lessons=[block for lesson in lessons for block in _blocks(lesson)],
+        )
+        return Brief.model_validate(
+            facts | {"buffer": buffer, "lessons": lessons, "prompt": prompt}
+        )
+
+    def _changes(self, task: Task) -> str:
+        """What the fixer really did to the files, whatever it says."""
+        watched = self._store.checks.newest(
+            project=task.project, agent=agent_of(task).name, folder=task.folder
+        )
+        changes = terminal.changes(watched.snapshot, redact=self._intake.clean) if watched else None
+        if changes is None:
+            return "What changed is not known."
+        if not changes.files:
+            return "No file changed."
+        return f"Changed {clip(', '.join(changes.files), 200)}:\n{changes.diff}"
+
+    def _round(self, attempt: Attempt) -> Round:
+        drawn = self._store.reflections.of_failure(attempt.failure_id) if attempt.failure_id else []
+        return Round(
+            attempt_number=attempt.number,
+            verdict=attempt.verdict,
+            tried=attempt.tried,
+            reason=attempt.reason,
+            failure_id=attempt.failure_id,
+            reflection=ReflectionView.of(self._store, drawn[0]) if drawn else None,
+        )
+
+
+def _blocks(text: str) -> list[str]:
+    return [text[start : start + BLOCK_LENGTH] for start in range(0, len(text), BLOCK_LENGTH)]
+
+
+Fixer = Callable[[Brief], str | None]
+"""Changes something, and may say what."""
+AsyncFixer = Callable[[Brief], Awaitable[str | None]]
+
+
+def heal(healer: Healer, fix: Fixer | str) -> Healed:
+    """An interrupt ends the loop, and the result holds the history up to there."""
+    fixer = _as_function(healer, fix)
+    if inspect.iscoroutinefunction(fixer):
+        raise InvalidInput("The fixer is an async function. Await `aheal` instead.")
+    with suppress(KeyboardInterrupt, Cancelled):
+        brief = healer.begin()
+        while brief:
+            brief = healer.after(_as_text(fixer(brief)))
+    return healer.result()
+
+
+async def aheal(healer: Healer, fix: Fixer | AsyncFixer | str) -> Healed:
+    fixer = _as_function(healer, fix)
+    brief = await in_thread(healer.begin)
+    while brief:
+        account: object = await in_thread(partial(fixer, brief))
+        if inspect.isawaitable(account):
+            pending, account = account, _timed_out(healer)
+            with anyio.move_on_after(healer.request.fix_timeout_s):
+                account = await pending
+        brief = await in_thread(partial(healer.after, _as_text(account)))
+    return await in_thread(healer.result)
+
+
+def _as_function(healer: Healer, fix: Fixer | AsyncFixer | str) -> Callable[[Brief], object]:
+    if callable(fix):
+        return fix
+    if not isinstance(fix, str) or not fix.strip():
+        raise InvalidInput("`fix` must be a command that reads its brief on stdin, or a function.")
+    return partial(_run_fixer, healer, fix)
+
+
+def _run_fixer(healer: Healer, command: str, brief: Brief) -> str:
+    """The fixer is the user's own agent and needs its key, so it gets the whole environment."""
+    workspace = healer.workspace
+    execution = execute.run(
+        workspace,
+        command,
+        healer.folder,
+        timeout_s=healer.request.fix_timeout_s,
+        stdin=f"{brief.prompt}\n",
+        on_output=healer.progress.output,
+        environment=dict(os.environ),
+    )
+    intake = Intake(command, execution.stderr)
+    if execution.cancelled:
+        raise Cancelled("The fixer was cancelled.")
+    if execution.exit_code in NOT_RUN:
+        said = intake.clean(execution.stderr).strip()[-300:]
+        raise ReflexionError(f"The fix command could not be run ({said}). Check it, and PATH.")
+    if terminal.can_change(command):  # It may have installed something, which no file shows.
+        change = Change(
+            project=healer.project.name,
+            agent=agent_for(workspace, healer.project, healer.request.role).name,
+            path=str(healer.folder),
+            command=intake.keep("command", command),
+        )
+        note_change(workspace.store, change)
+    if execution.timed_out:
+        return f"{_timed_out(healer)}\n{execution.stdout}"
+    if execution.exit_code:
+        return f"The fixer exited {execution.exit_code}.\n{execution.stdout}\n{execution.stderr}"
+    return execution.stdout
+
+
+def _timed_out(healer: Healer) -> str:
+    return f"The fixer timed out after {healer.request.fix_timeout_s:g} s."
+
+
+def _as_text(account: object) -> str:
+    """A function may end with a call whose value means nothing, such as `write_text`."""
+    return account if isinstance(account, str) else ""

@@ -1,0 +1,205 @@
+"""`import` and `export`. A file is read whole first, so that a damaged one changes nothing."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pydantic import Field
+
+from reflexion.service.base.arguments import Request, Result, WritingRequest
+from reflexion.service.base.files import atomic_write
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.index import discard_surveys
+from reflexion.service.transfer.backup import (
+    Backup,
+    is_backup,
+    lasting_tables,
+    read_backup,
+    write_backup,
+    write_line,
+)
+from reflexion.service.transfer.formats import (
+    Unreadable,
+    csv_entries,
+    decode,
+    is_json,
+    json_entries,
+)
+from reflexion.service.transfer.load import Loader
+from reflexion.service.transfer.restore import Restorer
+from reflexion.service.transfer.rows import Row, read_rows
+from reflexion_store import InvalidInput, ReflexionError, Store
+from reflexion_store.records import Failure, Fix, Occurrence, Outcome, Reflection
+from reflexion_store.tables.table import Table
+
+ROWS_PER_TRANSACTION = 500
+
+OnProgress = Callable[[str, int, int], None]
+"""Told a stage's name, how much of it is done, and how much there is."""
+
+OWNER_ONLY = 0o600
+
+_OF_FAILURE = ("error", "stackTrace", "code", "previousAttempts", "command", "exitCode")
+_OF_REFLECTION = (
+    *("whyItFailed", "rootCause", "lesson", "nextTimeApproach", "confidence"),
+    *("whatWorked", "state"),
+)
+
+
+class Imported(Result):
+    rows: int = Field(description="The rows in the file, or the records in a backup.")
+    reflections: int = Field(0, description="New reflections.")
+    merged: int = Field(0, description="Lessons that joined a reflection which says the same.")
+    failures: int = 0
+    pending: int = Field(0, description="New failures that came with no lesson.")
+    lessons: int = Field(0, description="Accepted lessons, which only a backup holds.")
+    known: int = Field(0, description="Rows that the store had already.")
+    embedded: int = 0
+
+
+def import_file(
+    workspace: Workspace,
+    request: WritingRequest,
+    file: Path,
+    progress: OnProgress = lambda *_: None,
+) -> Imported:
+    workspace.project(request.project).require_enabled()
+    notes: list[str] = []
+    try:
+        content = read_file(file.read_bytes(), lasting_tables(workspace.store), notes)
+    except OSError as error:
+        raise ReflexionError(f"Cannot read {file}: {error.strerror}.") from error
+    except Unreadable as error:
+        raise ReflexionError(f"{file}, {error} Nothing was imported.") from None
+    if isinstance(content, list):
+        imported = _load(workspace, request, content, progress)
+    else:
+        imported = _restore(workspace, request, content, progress)
+    search = workspace.store.search
+    embedded = search.embed_missing(progress=partial(progress, "Embedding"))
+    notes += imported.notes
+    if (status := search.status()).model and status.problem:
+        notes.append(f"Recall works by keywords until vectors are filled in. {status.problem}")
+    return imported.model_copy(update={"embedded": embedded, "notes": notes})
+
+
+def read_file(data: bytes, tables: list[Table[Any]], notes: list[str]) -> list[Row] | Backup:
+    """The format is told by the content, since names mislead."""
+    text = decode(data, notes)
+    if not text.strip():
+        raise Unreadable(1, "The file is empty")
+    if not is_json(text):
+        return read_rows(csv_entries(text), notes)
+    entries = json_entries(text)
+    first = list(islice(entries, 1))
+    if first and is_backup(first[0]):
+        return read_backup(chain(first, entries), tables, notes)
+    return read_rows(chain(first, entries), notes)
+
+
+def _restore(
+    workspace: Workspace, request: WritingRequest, backup: Backup, progress: OnProgress
+) -> Imported:
+    project = workspace.project(request.project).name if request.project else None
+    restorer = Restorer(workspace.store, backup, project)
+    restorer.restore(partial(progress, "Restoring"))
+    rows = sum(map(len, backup.values()))
+    return Imported.model_validate({"rows": rows, "notes": restorer.notes, **restorer.tally})
+
+
+def _load(
+    workspace: Workspace, request: WritingRequest, rows: list[Row], progress: OnProgress
+) -> Imported:
+    named = {row.project for row in rows}
+    projects = {each: workspace.project(request.project or each).name for each in named}
+    loader = Loader(workspace.store, workspace.role(request.role))
+    for start in range(0, len(rows), ROWS_PER_TRANSACTION):
+        batch = rows[start : start + ROWS_PER_TRANSACTION]
+        loader.load([(projects[row.project], row) for row in batch])
+        progress("Importing", start + len(batch), len(rows))
+    for project in set(projects.values()):
+        discard_surveys(workspace.store, project)
+    return Imported.model_validate({"rows": len(rows), "notes": [*loader.notes], **loader.tally})
+
+
+class ExportRequest(Request):
+    trajectories: bool = False
+
+
+class Exported(Result):
+    rows: int
+
+
+def export_file(workspace: Workspace, request: ExportRequest, file: Path) -> Exported:
+    """The file is replaced whole or not at all, and only its owner can read it."""
+    store_file = Path(workspace.store.db.location).resolve()
+    if str(file.resolve()) in (f"{store_file}{suffix}" for suffix in ("", "-wal", "-shm")):
+        raise InvalidInput(f"{file} is the store itself. Name another file.")
+    if file.exists() and not file.is_file():
+        raise InvalidInput(f"{file} is not a regular file. Name one, or leave it out for stdout.")
+    with atomic_write(file, mode=OWNER_ONLY) as stream:
+        Path(stream.name).chmod(OWNER_ONLY)  # It was given the mode of the file that it replaces.
+        return export_stream(workspace, request, stream)
+
+
+def export_stream(workspace: Workspace, request: ExportRequest, stream: BinaryIO) -> Exported:
+    """Every project is exported, unless one is named."""
+    store = workspace.store
+    project = workspace.project(request.project).name if request.project else None
+    rows = 0
+    with store.db.snapshot():
+        if request.trajectories:
+            for row in trajectories(store, project):
+                write_line(stream, row)
+                rows += 1
+        else:
+            rows = write_backup(store, project, stream)
+    empty = f"The project {project} has no records." if project else "The store is empty."
+    return Exported(rows=rows, notes=[] if rows else [empty])
+
+
+def trajectories(store: Store, project: str | None) -> Iterator[dict[str, object]]:
+    """One for each time that a lesson was drawn, then one for each failure that has none."""
+    for page in store.occurrences.pages(project=project):
+        failure_ids = [each.failure_id for each in page if each.failure_id]
+        failures = {each.id: each for each in store.failures.among(failure_ids)}
+        reflections = {e.id: e for e in store.reflections.among(e.reflection_id for e in page)}
+        fixes = _last_fixes(store, failure_ids)
+        for each in page:
+            failure_id = each.failure_id or ""
+            reflection = reflections.get(each.reflection_id)
+            yield _row(each, failures.get(failure_id), reflection, fixes.get(failure_id))
+    for failed in store.failures.pages(project=project):
+        failure_ids = [each.id for each in failed]
+        explained = store.occurrences.pluck("failure_id", failure_ids, by="failure_id")
+        fixes = _last_fixes(store, failure_ids)
+        yield from (_row(f, f, None, fixes.get(f.id)) for f in failed if f.id not in explained)
+
+
+def _last_fixes(store: Store, failure_ids: list[str]) -> dict[str, Fix]:
+    return {fix.failure_id: fix for fix in store.fixes.among(failure_ids, by="failure_id")}
+
+
+def _row(
+    event: Occurrence | Failure,
+    failure: Failure | None,
+    reflection: Reflection | None,
+    fix: Fix | None,
+) -> dict[str, object]:
+    """Every row has every key, as the loaders of data sets expect."""
+    told = event.model_dump(mode="json")
+    failed = failure.model_dump(mode="json") if failure else {}
+    learned = reflection.model_dump(mode="json") if reflection else {}
+    return {
+        "occurrenceId": event.id if isinstance(event, Occurrence) else None,
+        "failureId": failed.get("id"),
+        "reflectionId": learned.get("id"),
+        **{key: told[key] for key in ("project", "role", "cycle", "taskId", "task")},
+        "timestamp": told["createdAt"],
+        **{key: failed.get(key) for key in _OF_FAILURE},
+        **{key: learned.get(key) for key in _OF_REFLECTION},
+        "outcome": told.get("outcome", Outcome.FAILURE),
+        "fix": fix and fix.model_dump(include={"commands", "files", "diff"}),
+    }

@@ -1,1 +1,0 @@
-"""A person reads, corrects and deletes what is stored."""

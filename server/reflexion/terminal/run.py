@@ -1,0 +1,94 @@
+"""Run one command and say how it went."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from reflexion.terminal.heat import Heat, heat_of
+from reflexion.terminal.output import Capture, Decoder, excerpts
+from reflexion.terminal.process import Process, Stream
+from reflexion.terminal.shells import Shell, TerminalError
+from reflexion.terminal.signals import Signal, is_failure, read_signals
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """What a command printed, and what that means. A time-out has failed; a cancellation not."""
+
+    stdout: str
+    stderr: str
+    exit_code: int
+    duration_ms: int
+    timed_out: bool
+    cancelled: bool
+    truncated: bool
+    signals: list[Signal]
+    failed: bool
+    heat: Heat
+
+
+def execute(
+    command: str,
+    *,
+    cwd: Path,
+    shell: Shell,
+    timeout_s: float,
+    env: Mapping[str, str] | None = None,
+    stdin: str | None = None,
+    on_output: Callable[[Stream, str], None] | None = None,
+    cancel: threading.Event | None = None,
+) -> Execution:
+    """Run a command to its end, its time limit or its cancellation. This is no sandbox.
+
+    `env` is the whole environment (by default, ours). `on_output` is called in this thread with
+    printable text as it arrives. KeyboardInterrupt cancels the command, and any other exception
+    ends its process tree on the way out.
+    """
+    started = time.monotonic()
+    captures = {"stdout": Capture(), "stderr": Capture()}
+    decoders = {"stdout": Decoder(), "stderr": Decoder()}
+    with _start(command, cwd, shell, os.environ if env is None else env, stdin) as process:
+        try:
+            for stream, chunk in process.output(timeout_s, cancel):
+                captures[stream].add(chunk)
+                if on_output and (text := decoders[stream].decode(chunk)):
+                    on_output(stream, text)
+        except KeyboardInterrupt:
+            process.interrupt()
+    duration_ms = round((time.monotonic() - started) * 1000)
+
+    out, err = captures.pop("stdout").transcript(), captures.pop("stderr").transcript()
+    stdout, stderr = excerpts(out, err)
+    exit_code = None if process.timed_out or process.cancelled else process.exit_code
+    signals = read_signals(command, f"{out.text}\n{err.text}", exit_code)
+    failed = process.timed_out or is_failure(command, exit_code, signals)
+    heat = heat_of(signals, failed=failed or process.cancelled, timed_out=process.timed_out)
+    return Execution(
+        stdout=stdout,
+        stderr=stderr,
+        exit_code=process.exit_code,
+        duration_ms=duration_ms,
+        timed_out=process.timed_out,
+        cancelled=process.cancelled,
+        truncated=(stdout, stderr) != (out.text, err.text),
+        signals=signals,
+        failed=failed and not process.cancelled,
+        heat=heat,
+    )
+
+
+def _start(
+    command: str, cwd: Path, shell: Shell, env: Mapping[str, str], stdin: str | None
+) -> Process:
+    if not os.path.isdir(cwd):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+        raise TerminalError(f"There is no folder {cwd}. Pass an existing folder as cwd.")
+    try:
+        return Process(shell.argv(command), cwd, env, stdin)
+    except (OSError, ValueError) as error:
+        raise TerminalError(
+            f"Could not start {shell.path} in {cwd}: {error}. Check the shell and the folder; "
+            "put a very long command, or one with unusual bytes, in a script."
+        ) from error

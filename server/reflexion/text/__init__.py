@@ -1,0 +1,1 @@
+"""What is done to text, with the standard library alone."""

@@ -1,0 +1,152 @@
+"""The part that one line of a log plays: an error's headline, a frame, or routine.
+
+Every failure in one project shares its tools' routine lines, and a store of a few lessons cannot
+tell from their rarity that they mean nothing.
+"""
+
+import re
+from functools import lru_cache
+
+LINE_CHARS = 400
+
+# Plain substrings, since `str.find` reads 2 MB many times faster than a regular expression.
+_CLUES = (
+    *("error", "exception", "fatal", "panic", "err!", "segmentation", "\ne ", "\ne:", "fail"),
+    *("cannot", "can't", "could not", "couldn't", "unable", "not found", "no such", "denied"),
+    *("refused", "invalid", "undefined", "expected", "missing", "timed out", "killed", "abort"),
+    *("conflict", "unknown", "unsupported", "not supported", "not exist"),
+)
+_HEADLINE = re.compile(
+    r"(?:Error|Exception|Failure|Fault)(?::|$| \[\w{1,60}\]:)"
+    r"|(?i:\b(?:error|fatal|panic|err!)(?:\[\w+\]| [a-z]+\d+)?(?::|\]))"
+    r"|^(?:E:? |ERROR\b|FATAL\b|npm (?:ERR!|error) |\d+:\d+ +error )"
+    r"|panicked at|Segmentation fault"
+)
+_FINDING = re.compile(r"● |[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]")
+"""A headline with no word of trouble in it: a failed test of Jest's, or a finding of Ruff's."""
+_TROUBLE = re.compile(
+    r"\b(?:errors?|exception|fatal|fail(?:s|ed|ure)?|cannot|can't|could not|couldn't|unable|"
+    r"not found|no such|denied|refused|invalid|undefined|(?:un)?expected|missing|timed out|killed|"
+    r"abort(?:ed|ing)|conflicts?|unknown|unsupported|not supported|not exist)\b(?![-_/]|\.\w)",
+    re.IGNORECASE,
+)
+# Lines that only say that something went wrong, which every failure of their tool shares.
+_EPILOGUE = re.compile(
+    r"exit(?:ed)? (?:with )?(?:code|status)|non-zero|a complete log|for more information|"
+    r"aborting due to|could not compile|"
+    r"failures: \d| failed, \d| (?:failed|errors?) in \d|found \d+ errors?"
+)
+_VERDICT = re.compile(r"make(?:\[\d+\])?: \*\*\* \[|\W*(?:build )?fail\w*\W*$")
+FRAME = re.compile(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')
+_JVM_LIBRARY = (
+    "java.",
+    "javax.",
+    "jdk.",
+    "sun.",
+    "android.",
+    "junit.",
+    "org.junit.",
+    "org.gradle.",
+    "org.apache.tools.",
+    "org.apache.maven.",
+)
+_LIBRARY_FOLDER = re.compile(r"node:|node_modules|site-packages|/lib/python|/rustc/")
+_ASIDE = re.compile(r"(?i:(?:npm )?\W*warn)|(?:raise|except|throw|catch) ")
+
+_ROUTINE = (
+    # npm's banner, and Node's last word.
+    r"> (?>[\w@/.-]+?@\d)\S*+ [\w:.-]+$",
+    r"> (?:tsc|eslint|vitest|jest|mocha|node|vite|next)\b|Node\.js v\d",
+    # Python, pytest and unittest.
+    r"platform \w+ -- |(?:rootdir|configfile|cachedir|plugins|testpaths): |collected \d+ item",
+    r"(?:\S+\.py )?[.FEsxX]++(?: ++\[ *\d+%\])?$|Ran \d+ tests? in |FAILED \(\w+=\d",
+    r"=+ .* =+$|!{3,} .* !{3,}$|Traceback(?::$| \(most)",
+    r"Hint: make sure your test|ImportError while importing test module",
+    # JavaScript's runners, and the tests that passed.
+    r"RUN +v\d|(?:Test Files|Test Suites|Tests|Snapshots|Start at):? +(?:\d|no )",
+    r"(?:Duration|Time):? +[\d.]+ ?m?s\b",
+    r"⎯{3}|Ran all test suites|[ℹ#] [a-z_]+ [\d.]+$|❯ \S+ \(\d+ tests?\b",
+    r"✖ failing tests:$|[✓✔√] |PASS |ok \d+ |test \S+ \.\.\. ok$",
+    # A linter's totals.
+    r"✖ \d+ problems? |\[\*\] \d+ fixable|\d+ errors? and \d+ warnings? potentially fixable",
+)
+_FRAMES = (
+    r"\S+\.py:\d+:(?: in \S+| \w+(?:Error|Exception))?$",  # pytest
+    r"❯ (?:\S+ )?\S+:\d+:\d+$",  # vitest
+    r"(?:node:|file:///)\S+:\d+$|at (?:async|new) \S+ \(.*\)(?: \{)?$",  # Node
+)
+_FAILED_TESTS = (
+    r"_{3,} (?:ERROR (?:collecting|at \w+ of) )?([^\s\[]++)(?:\[.*\])? _{3,}$",  # pytest
+    r"(?:FAILED|ERROR) [^\s:]++::([^\s\[]++)(?:\[.{0,99}\])?(?: - .{0,20}\.\.\.)?$",
+    r"ERROR (\S+\.py)$",
+    r"(?:FAIL|ERROR): (test\w+) \(",  # unittest
+    r"FAIL ++\S++ [>\[] (.+)",  # vitest
+    r"✕ (.{1,200}?)(?: \(\d{1,9} ms\))?$",  # jest
+    r"[×✖] (.{1,200}?) \(?[\d.]{1,12} ?ms\)?$",  # Without a time, it is any tool's error.
+    r"not ok \d+ - (.+)",  # TAP
+)
+_ROUTINE_LINE = re.compile("|".join(_ROUTINE))
+_FRAME = re.compile("|".join(_FRAMES))
+_FAILED_TEST = re.compile("|".join(_FAILED_TESTS))
+_QUOTED_SOURCE = re.compile(r"\d+\|(?: |$)")
+_POSITION = re.compile(
+    r"^(?:\S+\.\w{1,8}(?:\(\d+,\d+\)|(?::\d+){1,2}):? (?:- )?|\d+:\d+ +)(?:error(?: TS\d+)?:? +)?"
+)
+_HOME = re.compile(r"(?<![\w.-])(?:file://)?/(?:home|Users)/[\w.-]++/(?:[\w.@-]++/)*+")
+
+
+@lru_cache(maxsize=1024)
+def severity(line: str) -> int:
+    """2 for an error's headline, 1 for another line that tells of trouble, else 0."""
+    if FRAME.match(line):
+        return 0
+    lowered, is_finding = f"\n{line.lower()}", _FINDING.match(line)
+    if not is_finding and not any(word in lowered for word in _CLUES):
+        return 0
+    if is_epilogue(line) or _ASIDE.match(line):
+        return 0
+    if is_finding or _HEADLINE.search(line):
+        return 2
+    return 1 if _TROUBLE.search(line) else 0
+
+
+def is_epilogue(line: str) -> bool:
+    lowered = line.lower()
+    return bool(_VERDICT.match(lowered) or _EPILOGUE.search(lowered))
+
+
+def is_library_frame(line: str) -> bool:
+    """A frame of a runtime, a test runner or an installed package, which many errors share."""
+    return bool(FRAME.match(line)) and is_in_library(line)
+
+
+def is_in_library(frame: str) -> bool:
+    return frame.startswith(_JVM_LIBRARY, len("at ")) or bool(_LIBRARY_FOLDER.search(frame))
+
+
+def is_routine(line: str) -> bool:
+    return bool(_ROUTINE_LINE.match(line))
+
+
+def is_runners_frame(line: str) -> bool:
+    """A stack frame as a test runner or a runtime rewrites it."""
+    return bool(_FRAME.match(line))
+
+
+def is_quoted_source(line: str) -> bool:
+    return bool(_QUOTED_SOURCE.match(line))
+
+
+def failed_test(line: str) -> str | None:
+    """The test that this line names, if that is all that it says."""
+    found = _FAILED_TEST.match(line)
+    return found[found.lastindex or 0] if found else None
+
+
+def without_position(diagnostic: str) -> str:
+    return _POSITION.sub("", diagnostic)
+
+
+def trimmed(line: str) -> str:
+    """Without the folders of a path in someone's home, and the remark that `toBe` always adds."""
+    return _HOME.sub("", line).removesuffix(" // Object.is equality")
