@@ -103,8 +103,8 @@ def test_no_hook_asks_a_model_though_there_is_a_key(claude, session, store):
 def test_a_hook_that_is_stuck_ends_by_its_own_deadline(monkeypatch):
     monkeypatch.setenv("REFLEXION_HOOK_TIMEOUT_S", "0.1")
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*REFLEXION, "hook"], **pipes) as hook:  # Its stdin never ends.
-        assert (hook.wait(PATIENCE_S), hook.stdout.read(), hook.stderr.read()) == (0, b"", b"")
+    with subprocess.Popen([*REFLEXION, "hook"], **pipes) as stuck:  # Its stdin never ends.
+        assert (stuck.wait(PATIENCE_S), stuck.stdout.read(), stuck.stderr.read()) == (0, b"", b"")
     assert "no answer within 0.1 s" in hook.last_error()[1]
 
 

@@ -46,3 +46,7 @@ def remember_theme(memory, start=0, stop=5, **options):
 def remember_unrelated(memory):
     for lesson in UNRELATED:
         memory.generate(lesson, what_worked=lesson)
+
+
+def forget_what_was_mined(store):
+    store.surveys.delete([each.id for each in store.surveys.all()])

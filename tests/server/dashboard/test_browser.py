@@ -7,10 +7,9 @@ from collections import Counter
 import pytest
 
 from reflexion.dashboard.sample import sample_workspace
-from reflexion.service.memory.index import discard_surveys
 from tests.support.dashboard import serving
 from tests.support.samples import ERROR, LESSON, TASK, analysis
-from tests.support.themes import remember_theme, remember_unrelated
+from tests.support.themes import forget_what_was_mined, remember_theme, remember_unrelated
 
 pytestmark = pytest.mark.slow
 
@@ -105,7 +104,7 @@ def test_an_empty_store_explains_how_to_begin_and_fills_live(page, site, memory)
 def test_a_pattern_is_accepted_its_lesson_edited_and_then_rejected(page, site, memory, store):
     remember_theme(memory)
     remember_unrelated(memory)
-    discard_surveys(store, "*")
+    forget_what_was_mined(store)
     page.goto(site.url("/patterns"))
     expect(page.locator("main")).to_contain_text("Out of date")
     press(page, "Accept…")

@@ -1,11 +1,11 @@
 import pytest
 
 from reflexion import NotFound
-from reflexion.service.memory import patterns as surveys
+from reflexion.service.memory import patterns
 from tests.support.cli import cli_json
 from tests.support.histories import live_a_past
 from tests.support.samples import ERROR, LESSON, TASK, analysis
-from tests.support.themes import remember_theme, remember_unrelated
+from tests.support.themes import forget_what_was_mined, remember_theme, remember_unrelated
 from tests.support.waiting import eventually
 
 
@@ -99,8 +99,8 @@ def test_a_reflection_is_edited_retired_restored_and_forgotten(site, memory, sto
 def test_pages_answer_at_once_while_patterns_are_mined_elsewhere(site, memory, store, monkeypatch):
     remember_theme(memory)
     remember_unrelated(memory)
-    surveys.discard_surveys(store, "*")
-    monkeypatch.setattr(surveys, "mine_store", lambda *_, **__: pytest.fail("a page mined"))
+    forget_what_was_mined(store)
+    monkeypatch.setattr(patterns, "mine_store", lambda *_, **__: pytest.fail("a page mined"))
     assert site.read("success")["totalReflections"] == 8
     waiting = site.read("patterns")
     assert (waiting["stale"], waiting["patterns"]) == (True, [])
@@ -113,21 +113,21 @@ def test_pages_answer_at_once_while_patterns_are_mined_elsewhere(site, memory, s
 
 def test_a_mining_that_fails_is_reported(site, memory, store, monkeypatch):
     remember_theme(memory)
-    surveys.discard_surveys(store, "*")
+    forget_what_was_mined(store)
     monkeypatch.setattr("sys.executable", "false")
     assert "Mining failed" in eventually(lambda: site.read("patterns")["notes"])[0]
 
 
 def test_what_is_forgotten_during_a_mining_is_not_written_back(memory, store, monkeypatch):
     last = remember_theme(memory).reflection
-    surveys.discard_surveys(store, "*")
-    mine_store = surveys.mine_store
+    forget_what_was_mined(store)
+    mine_store = patterns.mine_store
 
     def mine_then_forget(*arguments, **options):
         mined = mine_store(*arguments, **options)
         memory.forget(last.id)
         return mined
 
-    monkeypatch.setattr(surveys, "mine_store", mine_then_forget)
-    assert surveys.survey(store, None, min_confidence=0.5)
+    monkeypatch.setattr(patterns, "mine_store", mine_then_forget)
+    assert patterns.survey(store, None, min_confidence=0.5)
     assert store.surveys.all() == []
