@@ -27,10 +27,11 @@ from reflexion.service.gates.reports import (
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
 from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, accept, reject
 from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.memory.advice import Recalled
+from reflexion.service.memory.advice import query as recall
 from reflexion.service.memory.generate import Generated, GenerateRequest, generate
 from reflexion.service.memory.patterns import Patterns, PatternsRequest, patterns
-from reflexion.service.memory.recall import QueryRequest, Recalled
-from reflexion.service.memory.recall import query as recall
+from reflexion.service.memory.recall import QueryRequest
 from reflexion.service.memory.states import (
     FeedbackRequest,
     Moved,

@@ -1,6 +1,9 @@
 """A store: every table, and the search over them, on one database."""
 
 import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +13,7 @@ from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
 from reflexion_store.search.index import Index
 from reflexion_store.tables.cycles import Cycles
-from reflexion_store.tables.evidence import ChangeLog, Checks, Events, Fixes, Memos, Runs
+from reflexion_store.tables.evidence import ChangeLog, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
@@ -27,7 +30,7 @@ class Store:
     def __init__(self, db: Database, search: "Search") -> None:
         self.db = db
         self.search = search
-        self.transaction = db.transaction
+        self._thread = threading.local()
         self.cycles = Cycles(db)
 
         self.failures = Failures(db, "failures", records.Failure)
@@ -37,7 +40,7 @@ class Store:
         self.model_calls = Table(db, "model_calls", records.ModelCall)
 
         self.runs = Runs(db, "runs", records.Run)
-        self.checks = Checks(db, "checks", records.Check)
+        self.checks = Table(db, "checks", records.Check)
         self.changes = ChangeLog(db, "changes", records.Change)
         self.fixes = Fixes(db, "fixes", records.Fix)
         self.events = Events(db, "events", records.Event)
@@ -50,12 +53,46 @@ class Store:
         self.attempts = Table(db, "attempts", records.Attempt)
         self.reviews = Table(db, "reviews", records.Review)
 
-        self.memos = Memos(db, "memos", records.Memo)
+        self.memos = Table(db, "memos", records.Memo)
         self.tokens = Table(db, "tokens", records.Token)
 
     @property
     def tables(self) -> list[Table[Any]]:
         return [member for member in vars(self).values() if isinstance(member, Table)]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make this thread's statements atomic, and keep other writers out. It can be nested."""
+        is_outermost = not hasattr(self._thread, "deferred")
+        deferred = vars(self._thread).setdefault("deferred", [])
+        try:
+            with self.db.transaction():
+                yield
+        finally:
+            if is_outermost:
+                del self._thread.deferred
+        for work in deferred if is_outermost else ():
+            work()
+
+    def after_commit(self, work: Callable[[], object]) -> None:
+        """Within a transaction: do this once it is committed, and holds nobody up."""
+        self._thread.deferred.append(work)
+
+    def members_of(self, lesson: records.Lesson) -> list[records.Reflection]:
+        """The reflections that support an accepted lesson."""
+        return self.reflections.among(self.links.pluck("from_id", [lesson.id], by="to_id"))
+
+    def lessons_of(self, reflection_ids: Iterable[str]) -> list[records.Lesson]:
+        links = self.links.leaving(reflection_ids, records.LinkType.SUPPORTS)
+        return self.lessons.among(link.to_id for link in links)
+
+    def expire(self, before: datetime) -> int:
+        """Delete the older runs, and captured failures that led nowhere. Returns their number."""
+        with self.transaction():
+            if self.checks.expire(before):
+                self.changes.drop_unwatched()
+            self.memos.expire(before)
+            return self.runs.expire(before) + self.failures.expire(before)
 
     def figures(self, project: str | None, since: datetime | None = None) -> Figures:
         return Figures(self.db, project, since)

@@ -1,6 +1,7 @@
 """Asks Claude through the Messages API. This module holds the only retry policy."""
 
 import asyncio
+import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Literal
 
 import anthropic
 import httpx2
@@ -16,7 +16,7 @@ import tenacity
 from anthropic.types import MessageParam
 from pydantic import BaseModel, ValidationError
 
-from reflexion_prompts.models import ModelError, Reply
+from reflexion_prompts.models import Effort, ModelError, ModelOptions, Reply
 
 MAX_ATTEMPTS = 3
 
@@ -60,7 +60,7 @@ class ClaudeApi:
     api_key: str = field(repr=False)
     model: str
     max_tokens: int
-    effort: Literal["low", "medium", "high", "xhigh", "max"]
+    effort: Effort
 
     def ask(self, turns: Sequence[str], *, timeout_s: float) -> Reply:
         # Only asyncio can end a request that keeps trickling in. It gets a thread of its own,
@@ -113,6 +113,11 @@ class ClaudeApi:
                 f"Cannot set up a connection to the Claude API ({error}). Check "
                 "ANTHROPIC_BASE_URL, SSL_CERT_FILE and the proxy variables."
             ) from error
+
+
+def connect(options: ModelOptions) -> ClaudeApi:
+    key = os.environ["ANTHROPIC_API_KEY"].strip()
+    return ClaudeApi(key, options.model, options.max_tokens, options.effort)
 
 
 def _reply(body: bytes) -> Reply:

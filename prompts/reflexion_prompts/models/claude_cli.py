@@ -1,5 +1,6 @@
 """Asks Claude through the Claude Code command, on the user's own login and quota."""
 
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
-from reflexion_prompts.models import ModelError, Reply
+from reflexion_prompts.models import ModelError, ModelOptions, NoModel, Reply
 from reflexion_prompts.render import render
 
 SYSTEM_PROMPT = "You analyse software work. Reply in exactly the form that you are asked for."
@@ -75,3 +76,9 @@ class ClaudeCli:
             raise ModelError(f"Claude Code did not answer in time ({timeout_s:.0f} s).") from None
         except OSError as error:
             raise ModelError(f"Cannot run {self.program}: {error.strerror}.") from error
+
+
+def connect(options: ModelOptions) -> ClaudeCli:
+    if not (program := shutil.which("claude")):
+        raise NoModel("The backend is `claude-cli`, but `claude` is not on PATH. Install it.")
+    return ClaudeCli(program, options.model)

@@ -16,8 +16,8 @@ from reflexion.cli.output import console, heading, plain
 from reflexion.cli.query import draw_recalled
 from reflexion.cli.reflect import draw_generated
 from reflexion.cli.serve import no_open_option, port_option, show_dashboard
+from reflexion.service.memory.advice import Recalled
 from reflexion.service.memory.generate import Generated
-from reflexion.service.memory.recall import Recalled
 from reflexion.service.runs.execute import command_line
 from reflexion_store import ReflexionError
 

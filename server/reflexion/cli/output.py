@@ -5,7 +5,6 @@ Stored text is always wrapped in `plain`, so that it is never read as markup or 
 
 import json
 import os
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,13 +18,12 @@ from rich.table import Table
 from rich.text import Text
 
 from reflexion.service.base.arguments import Result
+from reflexion.text.clean import printable
 
 R = TypeVar("R", bound=Result)
 
 PIPE_WIDTH = 120
 STATE_STYLES = {"verified": "green", "disputed": "yellow", "retired": "dim"}
-
-_CONTROL = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -79,7 +77,7 @@ def print_json(data: object) -> None:
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub("", str(text)), style)
+    return Text(printable(str(text)).replace("\r", ""), style)
 
 
 def one_line(text: str, style: str = "") -> Text:

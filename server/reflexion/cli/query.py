@@ -9,7 +9,8 @@ from rich.text import Text
 
 from reflexion.cli import options
 from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
-from reflexion.service.memory.recall import Explained, QueryRequest, Recalled, explain, query
+from reflexion.service.memory.advice import Explained, Recalled, explain, query
+from reflexion.service.memory.recall import QueryRequest
 
 
 @click.command("query")
@@ -35,7 +36,7 @@ def query_command(text: str | None, explaining: bool, as_json: bool, **arguments
 
 
 def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = False) -> None:
-    if not recalled.matches:
+    if not (recalled.matches or recalled.suggested_approaches):
         out.print("No lesson applies.")
     for match, lesson in zip(recalled.matches, recalled.applicable_lessons, strict=True):
         facts = [match.id, f"relevance {match.relevance:.2f}", str(match.root_cause)]

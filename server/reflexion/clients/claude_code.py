@@ -9,7 +9,8 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import reflexion
@@ -18,11 +19,16 @@ from reflexion.clients.payloads import END_CHARS, BadPayload, Fields, ends
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import PLUGIN_VARIABLE
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.outcome import Reported
-from reflexion.service.runs.record import Agent
-from reflexion.service.sessions import context
-from reflexion.service.sessions.context import Remark, deliver
-from reflexion.service.sessions.session import Observer
+from reflexion.service.runs.command import Agent
+from reflexion.service.sessions.events import (
+    BackgroundEnded,
+    CommandEnded,
+    ConversationStarted,
+    FileEdited,
+    Happening,
+    SubagentStarted,
+)
+from reflexion.service.sessions.session import Session
 from reflexion_store import ReflexionError
 
 SERVERS, HOOKS = ".mcp.json", "hooks/hooks.json"
@@ -137,96 +143,82 @@ def _permission_edits(*, allow: bool) -> list[Edit]:
 
 
 def context_for(payload: Fields, workspace: Workspace, searched: Workspace, deadline: float) -> str:
-    """What to add to the agent's context, which is mostly nothing."""
+    """What a hook adds to the agent's context."""
     agent = Agent(
         role=workspace.role(None),
         conversation=payload.text("session_id")[:MAX_ID_CHARS] or workspace.conversation,
         subagent=payload.text("agent_id")[:MAX_ID_CHARS],
     )
-    observer = Observer(workspace, agent, lambda: searched.store)
     folder = (workspace.cwd / payload.text("cwd")).resolve()
-    remarks = [each for each in _observe(observer, payload, folder) if each]
-    said = (deliver(each, deadline, quote=context.quoted, ask=context.asking) for each in remarks)
-    return next(filter(None, said), "")
+    return Session(workspace, agent, searched).answer(_events(payload, folder), deadline)
 
 
-def _observe(observer: Observer, payload: Fields, folder: Path) -> Iterator[Remark | None]:
+def _events(payload: Fields, folder: Path) -> Iterator[Happening]:
     match payload.text("hook_event_name"), payload.text("tool_name"):
         case "SessionStart", _:
             is_lost = payload.text("source") in ("clear", "compact")
-            yield observer.began(folder, context_was_lost=is_lost)
+            yield ConversationStarted(folder=folder, context_was_lost=is_lost)
         case "SubagentStart", _:
-            observer.was_sent(folder)
+            yield SubagentStarted(folder=folder)
         case "UserPromptSubmit", _:
-            for each in notifications(payload.text("prompt")):
-                yield observer.ended(each.task_id, each.exit_code, each.output)
+            yield from _notifications(payload.text("prompt"), folder)
         case "PostToolUse", tool if tool in EDITING_TOOLS:
             given = payload.fields("tool_input")
             if file := given.text("file_path") or given.text("notebook_path"):
-                observer.edited((folder / file).resolve(), folder)
+                yield FileEdited(folder=folder, file=(folder / file).resolve())
         case "PostToolUse", tool if tool in SHELL_TOOLS:
-            yield _returned(observer, payload, _command(payload, folder))
+            yield from _returned(payload, _command(payload, folder))
         case "PostToolUseFailure", tool if tool in SHELL_TOOLS:
-            yield _failed(observer, payload, _command(payload, folder))
+            yield from _failed(payload, _command(payload, folder))
 
 
-def _command(payload: Fields, folder: Path) -> Reported:
-    if not (command := payload.fields("tool_input").text("command").strip()):
+def _command(payload: Fields, folder: Path) -> CommandEnded:
+    if not (line := payload.fields("tool_input").text("command").strip()):
         raise BadPayload("The payload has no `tool_input.command`.")
-    return Reported(command=command, folder=folder, duration_ms=payload.number("duration_ms") or 0)
+    return CommandEnded(line=line, folder=folder, duration_ms=payload.number("duration_ms") or 0)
 
 
-def _returned(observer: Observer, payload: Fields, command: Reported) -> Remark | None:
+def _returned(payload: Fields, command: CommandEnded) -> Iterator[CommandEnded]:
     """The tool returned, which is not to say that the command passed, or has even ended."""
     response = payload.fields("tool_response")
     if not response.values:  # Bare output says nothing of the exit code.
-        return observer.ran(replace(command, output=payload.text("tool_response")))
+        yield replace(command, output=payload.text("tool_response"))
+        return
     # Of a long output the payload has only the start, and the verdict is at the end.
     output = read_output(response.text("persistedOutputPath"))
     output = output or f"{response.text('stdout')}\n{response.text('stderr')}"
     if task_id := response.text("backgroundTaskId")[:MAX_ID_CHARS]:
         timed_out = response.number("timedOutAfterMs") is not None
-        return observer.left_running(task_id, replace(command, output=output, timed_out=timed_out))
-    if response.flag("interrupted"):
-        return None
-    exit_code = response.number("exit_code") or 0
-    return observer.ran(replace(command, output=output, exit_code=exit_code))
+        yield replace(command, output=output, timed_out=timed_out, task_id=task_id)
+    elif not response.flag("interrupted"):
+        yield replace(command, output=output, exit_code=response.number("exit_code") or 0)
 
 
-def _failed(observer: Observer, payload: Fields, command: Reported) -> Remark | None:
+def _failed(payload: Fields, command: CommandEnded) -> Iterator[CommandEnded]:
     error = payload.text("error")
     ending = _ENDING.match(error)
     if payload.flag("is_interrupt") or (ending and int(ending[1]) == INTERRUPTED):
-        return None
+        return
     if ending:
         output, exit_code, timed_out = error[ending.end() :], int(ending[1]), bool(ending[2])
-        return observer.ran(
-            replace(command, output=output, exit_code=exit_code, timed_out=timed_out)
-        )
-    if _DENIED.search(error, 0, 200):
-        return None
-    return observer.ran(replace(command, output=error, failed=True))
+        yield replace(command, output=output, exit_code=exit_code, timed_out=timed_out)
+    elif not _DENIED.search(error, 0, 200):
+        yield replace(command, output=error, is_error=True)
 
 
-@dataclass(frozen=True)
-class Notification:
-    """The end of a background command, which arrives as if the user had typed it."""
+def _notifications(prompt: str, folder: Path) -> Iterator[BackgroundEnded]:
+    """A background command's end arrives as if the user had typed it.
 
-    task_id: str
-    exit_code: int
-    output_file: str
-
-    def output(self) -> str:
-        return read_output(self.output_file)
-
-
-def notifications(prompt: str) -> Iterator[Notification]:
-    """A command that was killed, and a subagent's task, have no exit code and are left out."""
+    A command that was killed, and a subagent's task, have no exit code and are left out.
+    """
     for block in prompt.split("<task-notification>")[1 : 1 + MAX_NOTIFICATIONS]:
         tags = dict(re.findall(r"<(task-id|status|output-file)>([^<]*+)</\1>", block))
         code = re.search(r"exit code (\d{1,3})\)?</summary>", block)
         if code and "task-id" in tags and tags.get("status") in ("completed", "failed"):
-            yield Notification(tags["task-id"], int(code[1]), tags.get("output-file", ""))
+            output = partial(read_output, tags.get("output-file", ""))
+            yield BackgroundEnded(
+                folder=folder, task_id=tags["task-id"], exit_code=int(code[1]), output=output
+            )
 
 
 def read_output(file: str) -> str:

@@ -8,8 +8,9 @@ from reflexion.service.admin.show import ListRequest, list_records
 from reflexion.service.base.arguments import FilledText, Label, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.corrections import corrections_of
+from reflexion.service.memory.advice import query
 from reflexion.service.memory.patterns import Pattern, is_stale, last_survey, patterns_of
-from reflexion.service.memory.recall import QueryRequest, query
+from reflexion.service.memory.recall import QueryRequest
 from reflexion.service.runs.history import CommandHeat, HistoryRequest, history
 from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of

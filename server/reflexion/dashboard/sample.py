@@ -6,6 +6,7 @@ It is played through the real use cases. No command is run and no model asked.
 import tomllib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import cycle
 from pathlib import Path
@@ -19,11 +20,11 @@ from reflexion.service.lessons.accept import AcceptRequest, accept
 from reflexion.service.memory.generate import Findings, GenerateRequest, Reflector, generate
 from reflexion.service.memory.model import Deadline
 from reflexion.service.memory.patterns import survey
-from reflexion.service.runs.fixes import note_change
-from reflexion.service.runs.record import Finished, agent_of
+from reflexion.service.runs.command import Command
 from reflexion.service.tasks.attempts import Claim, Trial
 from reflexion.service.tasks.start import Genome, StartRequest, add_task
-from reflexion_store.records import Change, Model, ModelCall, RootCause, Task, now
+from reflexion.terminal import Changes
+from reflexion_store.records import Model, ModelCall, RootCause, Task, dated, now
 
 FOLDER = Path("/sample/shop")
 CHECKS = {
@@ -89,26 +90,38 @@ class Script(Model):
     incidents: list[Incident]
 
 
+@dataclass(frozen=True)
+class _Edited:
+    """Stands for a working tree, of which the sample has none."""
+
+    edits: Changes | None
+
+    def snapshot(self, folder: Path, **_: object) -> str:
+        return ""
+
+    def changes(self, snapshot: str, **_: object) -> Changes | None:
+        return self.edits
+
+
 def read_script() -> Script:
     text = Path(__file__).with_name("sample.toml").read_text("utf-8")
     return Script.model_validate(tomllib.loads(text))
 
 
-def checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> Finished:
+def checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> Command:
     """A run of the role's check, as pytest would have printed it."""
     command, tests = CHECKS[role], 12 * len(role)
     counts = f"{failed} failed, {tests - failed} passed" if failed else f"{tests} passed"
     summary = f"===== {counts} in {duration_ms / 1000:.2f}s ====="
     output = f"===== FAILURES =====\nE   {error}\n{summary}" if failed else summary
-    exit_code = int(failed > 0)
-    return Finished(
-        command=command,
+    return Command(
+        line=command,
         folder=FOLDER,
         output=output,
-        exit_code=exit_code,
-        failed=failed > 0,
-        signals=terminal.read_signals(command, output, exit_code),
+        outcome=terminal.judge(command, output, int(failed > 0)),
+        ended_at=now(),
         duration_ms=duration_ms,
+        tree=_Edited(None),
     )
 
 
@@ -148,27 +161,15 @@ class _Team:
 
     def play(self) -> None:
         for moment, word in _schedule(self.script.weeks):
-            with self.dated(now() - moment):
+            with dated(moment), self.store.transaction():
                 self.work(word[0], int(word[1]))
         for role, task, error in self.script.pending:
-            with self.dated(timedelta(hours=len(role))):
+            with dated(now() - timedelta(hours=len(role))):
                 generate(self.workspace, GenerateRequest(task=task, error=error, role=role))
         self.begin_current_task(*self.script.incidents[-2:])
         best, *_ = survey(self.store, PROJECT, min_confidence=0.5)
         accept(self.workspace, AcceptRequest(id=best.id))
         survey(self.store, PROJECT, min_confidence=0.5)
-
-    @contextmanager
-    def dated(self, ago: timedelta) -> Iterator[None]:
-        """Whatever is stored within is moved back in time."""
-        began = now()
-        with self.store.transaction():
-            yield
-            for table in self.store.tables:
-                for record in table.all(since=began):
-                    table.update(record, created_at=record.created_at - ago)
-                    if isinstance(record, Task) and record.finished_at:
-                        table.update(record, finished_at=record.finished_at - ago)
 
     def work(self, kind: str, failures: int) -> None:
         if kind == "s":
@@ -182,23 +183,19 @@ class _Team:
         for tried in (incident.tried, *RETRIES)[:failures]:
             self.lose(task, incident, tried)
         if failures < MAX_ATTEMPTS:
-            agent = agent_of(task).name
-            note_change(self.store, Change(project=PROJECT, agent=agent, path=incident.file))
-            run_id = self.win(task, incident.next)
-            for fix in self.store.fixes.all(run_id=run_id):
-                self.store.fixes.update(fix, diff=incident.diff)
+            self.win(task, incident.next, Changes([incident.file], incident.diff))
         else:
             self.store.checks.delete(check.id for check in self.store.checks.all())
 
     def begin_current_task(self, first: Incident, second: Incident) -> None:
-        with self.dated(timedelta(minutes=14)):
+        with dated(now() - timedelta(minutes=14)):
             task = self.start(first.role, first.goals[0])
         for minutes, (plan, judgement) in zip((13, 11), PLANS.items(), strict=True):
             asked = {"gate": "design", "plan": plan, "review": judgement, "role": task.role}
-            with self.dated(timedelta(minutes=minutes)):
+            with dated(now() - timedelta(minutes=minutes)):
                 review(self.workspace, ReviewRequest.parse(asked | {"taskId": task.id}))
         for minutes, incident in ((7, first), (2, second)):
-            with self.dated(timedelta(minutes=minutes)):
+            with dated(now() - timedelta(minutes=minutes)):
                 self.lose(task, incident, incident.tried)
 
     def start(self, role: str, goal: str) -> Task:
@@ -225,9 +222,9 @@ class _Team:
         )
         self.store.model_calls.add(call)
 
-    def win(self, task: Task, tried: str) -> str | None:
-        run = checked(task.role, self.dice.randrange(4000, 30_000))
-        return self.trial(task, Claim(tried=tried)).judge(run).attempt.run_id
+    def win(self, task: Task, tried: str, edits: Changes | None = None) -> None:
+        run = replace(checked(task.role, self.dice.randrange(4000, 30_000)), tree=_Edited(edits))
+        self.trial(task, Claim(tried=tried)).judge(run)
 
     def trial(self, task: Task, claim: Claim) -> Trial:
         return Trial(Reflector(self.store, self.project, Intake(), Deadline()), task, claim)

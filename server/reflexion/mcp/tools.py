@@ -12,9 +12,9 @@ from reflexion.service.base.arguments import Result
 from reflexion.service.base.settings import Settings
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import review
+from reflexion.service.memory.advice import query
 from reflexion.service.memory.generate import generate
 from reflexion.service.memory.patterns import patterns
-from reflexion.service.memory.recall import query
 from reflexion.service.memory.states import feedback
 from reflexion.service.runs.execute import OnOutput, terminal_exec
 from reflexion.service.stats.totals import stats

@@ -2,6 +2,7 @@
 
 from reflexion.terminal.commands import can_change, check_of, only_looks
 from reflexion.terminal.heat import Heat, Tier, heat_of, heat_over_time
+from reflexion.terminal.outcome import Outcome, Verdict, is_failure, judge
 from reflexion.terminal.process import Stream, stop_all
 from reflexion.terminal.run import Execution, execute
 from reflexion.terminal.shells import (
@@ -11,19 +12,21 @@ from reflexion.terminal.shells import (
     find_shell,
     shell_version,
 )
-from reflexion.terminal.signals import Signal, SignalType, is_failure, read_signals
-from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, snapshot
+from reflexion.terminal.signals import Signal, SignalType, read_signals
+from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, root_of, snapshot
 
 __all__ = [
     "Changes",
     "Execution",
     "Heat",
+    "Outcome",
     "Shell",
     "Signal",
     "SignalType",
     "Stream",
     "TerminalError",
     "Tier",
+    "Verdict",
     "available_shells",
     "can_change",
     "changes",
@@ -33,9 +36,11 @@ __all__ = [
     "heat_of",
     "heat_over_time",
     "is_failure",
+    "judge",
     "only_looks",
     "read_signals",
     "recently_changed_tests",
+    "root_of",
     "shell_version",
     "snapshot",
     "stop_all",

@@ -4,14 +4,15 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reflexion.terminal.heat import Heat, heat_of
+from reflexion.terminal.outcome import Outcome, judge
 from reflexion.terminal.output import Capture, Decoder, excerpts
 from reflexion.terminal.process import Process, Stream
 from reflexion.terminal.shells import Shell, TerminalError
-from reflexion.terminal.signals import Signal, is_failure, read_signals
+from reflexion.terminal.signals import Signal
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Execution:
     signals: list[Signal]
     failed: bool
     heat: Heat
+    outcome: Outcome = field(default_factory=Outcome)
 
 
 def execute(
@@ -63,9 +65,11 @@ def execute(
     out, err = captures.pop("stdout").transcript(), captures.pop("stderr").transcript()
     stdout, stderr = excerpts(out, err)
     exit_code = None if process.timed_out or process.cancelled else process.exit_code
-    signals = read_signals(command, f"{out.text}\n{err.text}", exit_code)
-    failed = process.timed_out or is_failure(command, exit_code, signals)
-    heat = heat_of(signals, failed=failed or process.cancelled, timed_out=process.timed_out)
+    # As at a terminal, where a pipe's last filter prints after the errors that went round it.
+    outcome = judge(command, f"{err.text}\n{out.text}", exit_code, timed_out=process.timed_out)
+    heat = heat_of(
+        outcome.signals, failed=outcome.failed or process.cancelled, timed_out=process.timed_out
+    )
     return Execution(
         stdout=stdout,
         stderr=stderr,
@@ -74,9 +78,10 @@ def execute(
         timed_out=process.timed_out,
         cancelled=process.cancelled,
         truncated=(stdout, stderr) != (out.text, err.text),
-        signals=signals,
-        failed=failed and not process.cancelled,
+        signals=list(outcome.signals),
+        failed=outcome.failed and not process.cancelled,
         heat=heat,
+        outcome=outcome,
     )
 
 

@@ -8,7 +8,9 @@ ESCAPE = re.compile(
     r"|[ -/]{0,4}[0-~])"
 )
 CONTROLS = [chr(code) for code in (*range(1, 32), 127) if chr(code) not in "\t\n\r"]
+_C1 = re.compile("[\x80-\x9f]")
 
+# Signatures are made from what these two leave, so stored failures depend on them as they are.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[ -/]?[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
@@ -20,7 +22,7 @@ def printable(text: str) -> str:
     for control in CONTROLS:
         if control in text:
             text = text.replace(control, "")
-    return text.replace("\0", "\ufffd")
+    return text if text.isascii() and "\0" not in text else _C1.sub("", storable(text))
 
 
 def plain(text: str) -> str:

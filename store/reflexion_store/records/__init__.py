@@ -1,7 +1,7 @@
 """The records that a store keeps. They are plain data, and know nothing of storage."""
 
 from reflexion_store.records.access import Token
-from reflexion_store.records.base import Model, Record, new_id, now
+from reflexion_store.records.base import Model, Record, dated, new_id, now
 from reflexion_store.records.evidence import Change, Check, Event, EventKind, Fix, Memo, Run
 from reflexion_store.records.lessons import Decision, Lesson, PatternStatus, Survey
 from reflexion_store.records.reflections import (
@@ -66,6 +66,7 @@ __all__ = [
     "Task",
     "TaskStatus",
     "Token",
+    "dated",
     "new_id",
     "now",
 ]

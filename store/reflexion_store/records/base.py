@@ -1,14 +1,29 @@
 """What every record has in common: its spelling on the wire, its id and its time."""
 
 import secrets
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime, timedelta
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+_behind: ContextVar[timedelta] = ContextVar("behind", default=timedelta(0))
+
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(UTC) - _behind.get()
+
+
+@contextmanager
+def dated(moment: datetime) -> Iterator[None]:
+    """Set the clock to a moment, so that what is stored of an event has the event's time."""
+    token = _behind.set(datetime.now(UTC) - moment)
+    try:
+        yield
+    finally:
+        _behind.reset(token)
 
 
 def new_id(kind: str) -> str:

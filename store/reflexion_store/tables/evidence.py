@@ -1,8 +1,8 @@
-"""Runs and what is worked out from them: checks, changes, fixes, events and memos."""
+"""Runs and what is worked out from them: changes, fixes and events."""
 
 from datetime import datetime
 
-from reflexion_store.records import Change, Check, Event, EventKind, Fix, Memo, Run
+from reflexion_store.records import Change, Event, EventKind, Fix, Run
 from reflexion_store.sql import Where
 from reflexion_store.tables.table import Table
 
@@ -16,11 +16,6 @@ class Runs(Table[Run]):
         """Delete old runs, except those that proved a fix."""
         where = Where().also("created_at < ?", before)
         return self._delete(where.also("id NOT IN (SELECT run_id FROM fixes)"))
-
-
-class Checks(Table[Check]):
-    def expire(self, before: datetime) -> int:
-        return self._delete(Where().also("created_at < ?", before))
 
 
 class ChangeLog(Table[Change]):
@@ -58,8 +53,3 @@ class Events(Table[Event]):
             [reflection_id, EventKind.SHOWN.value] * 2,
         )
         return int(rows[0]["n"])
-
-
-class Memos(Table[Memo]):
-    def expire(self, before: datetime) -> int:
-        return self._delete(Where().also("created_at < ?", before))

@@ -46,6 +46,9 @@ class Table(Generic[R]):
             for batch in batches(values)
         )
 
+    def expire(self, before: datetime) -> int:
+        return self._delete(Where().also("created_at < ?", before))
+
     def get(self, record_id: str) -> R | None:
         return self.newest(id=record_id)
 

@@ -3,27 +3,17 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass, fields
-from datetime import timedelta
-from functools import partial
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ByteSize, Field, WithJsonSchema
 
 from reflexion.service.admin.show import Subject, find_subject
-from reflexion.service.base.arguments import Label, Request, Result
-from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
+from reflexion.service.base.arguments import Duration, Label, Request, Result
+from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
 from reflexion.service.lessons.accept import withdraw_lesson
-from reflexion.service.memory.index import (
-    discard_surveys,
-    embed_after_commit,
-    lessons_of,
-    members_of,
-    reindex,
-    reindex_lessons,
-)
-from reflexion.service.runs.record import expire
+from reflexion.service.memory import index
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
@@ -37,11 +27,6 @@ from reflexion_store.records import (
 )
 from reflexion_store.search import focus
 from reflexion_store.tables.failures import Aged, dispensable
-
-_DAYS = {"": 1, "h": 1 / 24, "d": 1, "w": 7, "mo": 30, "y": 365}
-_DAYS |= {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 30, "years": 365}
-_MEGABYTES = {"": 1, "k": 1e-3, "m": 1, "g": 1e3, "b": 1e-6, "kb": 1e-3, "mb": 1, "gb": 1e3}
-_MEGABYTES |= {"kib": 2**10 / 1e6, "mib": 2**20 / 1e6, "gib": 2**30 / 1e6}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +99,7 @@ def with_dependants(store: Store, seed: Removal) -> Removal:
 def erase(store: Store, removal: Removal) -> None:
     """Delete the records and every mention of them, as part of the caller's transaction."""
     losers = store.occurrences.pluck("reflection_id", removal.occurrences)
-    lessons = lessons_of(store, removal.reflections)
+    lessons = [lesson.id for lesson in store.lessons_of(removal.reflections)]
     for table in store.tables:
         table.delete(getattr(removal, table.name, ()))
     for end in ("from_id", "to_id"):
@@ -127,9 +112,11 @@ def erase(store: Store, removal: Removal) -> None:
     store.model_calls.reassign("subject_id", removal.failures, "")
     if removal.reflections:
         _strike_from_lists(store, removal.reflections)
-        store.search.remove(removal.reflections)
-    reindex(store, [_recount(store, each) for each in store.reflections.among(losers)])
-    reindex_lessons(store, lessons)
+    for reflection in store.reflections.among(losers):
+        _recount(store, reflection)
+    index.changed(
+        store, EVERY_PROJECT, reflections={*losers, *removal.reflections}, lessons=lessons
+    )
 
 
 def _spent_tasks(store: Store, chosen: Set[str], attempts: Set[str]) -> set[str]:
@@ -157,14 +144,14 @@ def _strike_from_lists(store: Store, gone: Set[str]) -> None:
             store.reviews.update(review, corrections=corrections, reasoning="")
 
 
-def _recount(store: Store, reflection: Reflection) -> Reflection:
+def _recount(store: Store, reflection: Reflection) -> None:
     left = store.occurrences.all(reflection_id=reflection.id)
     tasks = {f"task:{each.task_id or each.failure_id}" for each in left}
     tags = [tag for tag in reflection.tags if tag in tasks or not tag.startswith("task:")]
     failures = {each.failure_id for each in left}
     triggers = store.links.all(to_id=reflection.id, type=LinkType.TRIGGERS)
     store.links.delete(link.id for link in triggers if link.from_id not in failures)
-    return store.reflections.update(reflection, occurrences=len(left), tags=tags)
+    store.reflections.update(reflection, occurrences=len(left), tags=tags)
 
 
 class ForgetRequest(Request):
@@ -191,10 +178,9 @@ def forget(
         forgotten = _preview(store, subject)
         if isinstance(subject, Lesson):
             _forget_lesson(store, subject)
+            index.changed(store, EVERY_PROJECT)
         else:
             erase(store, _removal_of(store, subject))
-        discard_surveys(store, EVERY_PROJECT)
-    embed_after_commit(store)
     leftovers = store.db.compact()
     return forgotten.model_copy(update={"notes": [*forgotten.notes, *filter(None, [leftovers])]})
 
@@ -212,7 +198,7 @@ def _removal_of(store: Store, subject: Reflection | Failure) -> Removal:
 
 def _preview(store: Store, subject: Subject) -> Forgotten:
     if isinstance(subject, Lesson):
-        members = members_of(store, subject)
+        members = store.members_of(subject)
         notes = [
             _also_says("The reflection", each.id) for each in members if _repeats(subject, each)
         ]
@@ -244,26 +230,26 @@ def _forget_lesson(store: Store, lesson: Lesson) -> None:
         store.decisions.update(decision, status=PatternStatus.REJECTED)
 
 
-def _quantity(units: Mapping[str, float], example: str, value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) ?([a-z]*)", value.strip().lower())
-    if not found or found[2] not in units:
-        raise ValueError(f"is {value[:40]!r}. Give a number and a unit, such as {example}")
-    return float(found[1]) * units[found[2]]
+def _in_megabytes(value: object) -> str:
+    """A bare number is megabytes, where `ByteSize` would take it for bytes."""
+    size = str(value).strip()[:40]
+    size += "MB" * size[-1:].isdigit()
+    if not re.fullmatch(r"(?i)[\d.]++ ?(?:[kmg]i?b?|b)", size):
+        raise ValueError(f"is {size!r}. Give a number and a unit, such as 200MB or 1GB")
+    return size.upper().removesuffix("B") + "B"
 
 
-Days = Annotated[
-    float, Field(ge=0, le=36_500), BeforeValidator(partial(_quantity, _DAYS, "90d, 6mo or 1y"))
-]
-Megabytes = Annotated[
-    float, Field(gt=0, le=1e12), BeforeValidator(partial(_quantity, _MEGABYTES, "200MB or 1GB"))
+Size = Annotated[
+    ByteSize,
+    Field(gt=0, le=10**18),
+    BeforeValidator(_in_megabytes),
+    WithJsonSchema({"type": "number"}),
 ]
 
 
 class PruneRequest(Request):
-    older_than: Days | None = None
-    max_size: Megabytes | None = None
+    older_than: Duration | None = None
+    max_size: Size | None = None
     dry_run: bool = False
 
 
@@ -286,15 +272,13 @@ def prune(workspace: Workspace, request: PruneRequest) -> Pruned:
     bytes_before = store.db.size_bytes()
     try:
         with store.transaction():
-            expired = expire(store)
+            expired = store.expire(now() - RETENTION)
             removed, notes = _remove(store, dispensable(store.db, project), request)
             if request.dry_run:
                 raise _Rehearsed
     except _Rehearsed:
         bytes_after = None
     else:
-        if removed:
-            embed_after_commit(store)
         notes += filter(None, [store.db.compact()])
         bytes_after = store.db.size_bytes()
     return Pruned(
@@ -319,13 +303,12 @@ def _remove(
         del left[:count]
         removal = with_dependants(store, Removal(**ids))
         erase(store, removal)
-        discard_surveys(store, EVERY_PROJECT)
         removed.update(removal.counts())
 
     if request.older_than is not None:
-        before = now() - timedelta(days=request.older_than)
+        before = now() - request.older_than
         remove_oldest(bisect_left(left, before, key=lambda record: record.time))
-    while request.max_size and (excess := 1 - request.max_size * 1e6 / store.db.used_bytes()) > 0:
+    while request.max_size and (excess := 1 - request.max_size / store.db.used_bytes()) > 0:
         if not left:
             return removed, [
                 "The store may still be over that size: what is left is verified, supports a "

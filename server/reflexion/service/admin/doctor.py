@@ -8,7 +8,7 @@ from reflexion.service.base.arguments import Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
 from reflexion.service.memory.model import backend_for, calls_today
-from reflexion.service.sessions.context import last_capture
+from reflexion.service.sessions.conversation import last_capture
 from reflexion.text.shorten import clip
 from reflexion_prompts import ModelError
 from reflexion_store import ReflexionError

@@ -6,14 +6,7 @@ from pydantic.alias_generators import to_camel
 from reflexion.service.admin.show import find_subject
 from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result, Share, Text
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.index import (
-    discard_surveys,
-    embed_after_commit,
-    lessons_of,
-    members_of,
-    reindex,
-    reindex_lessons,
-)
+from reflexion.service.memory import index
 from reflexion.service.memory.reflections import absorb
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, Store
@@ -82,8 +75,6 @@ def edit(workspace: Workspace, request: EditRequest) -> Edited:
             edited = _edit_lesson(store, subject, changes)
         else:
             edited = _edit_reflection(store, subject, changes)
-        discard_surveys(store, subject.project)
-    embed_after_commit(store)
     return edited.model_copy(update={"notes": [*edited.notes, *intake.notes]})
 
 
@@ -126,14 +117,13 @@ def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Ed
                 f"{other.id} says this already, so {lesson.id} is unchanged. "
                 f"`reflexion forget {lesson.id}` leaves one of them."
             )
-    reindex_lessons(store, [edited])
-    if "is_global" in changes:
-        reindex(store, members_of(store, lesson))
+    members = [each.id for each in store.members_of(lesson)] if "is_global" in changes else []
+    index.changed(store, lesson.project, reflections=members, lessons=[lesson.id])
     return Edited(id=lesson.id, changed=list(map(to_camel, changes)), lesson=edited)
 
 
 def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, object]) -> Edited:
-    changed, notes = list(map(to_camel, changes)), []
+    edited_id, changed, notes = reflection.id, list(map(to_camel, changes)), []
     cause = f"edited by hand ({', '.join(changed)})"
     key = lesson_key(str(changes.get("lesson", reflection.lesson)))
     twin = store.reflections.newest(project=reflection.project, lesson_key=key)
@@ -151,8 +141,7 @@ def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, ob
     edited = store.reflections.update(reflection, **changes, lesson_key=key, tags=tags)
     story = {"project": edited.project, "reflection_id": edited.id}
     store.events.add(Event(**story, kind=EventKind.MOVED, state=edited.state, cause=cause))
-    reindex(store, [edited])
-    reindex_lessons(store, lessons_of(store, [edited.id]))
+    index.changed(store, edited.project, reflections={edited.id, edited_id})
     return Edited(id=edited.id, changed=changed, reflection=edited, notes=notes)
 
 
@@ -186,6 +175,5 @@ def _merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflect
         if corrections != review.corrections:
             store.reviews.update(review, corrections=corrections)
     store.reflections.delete([reflection.id])
-    store.search.remove([reflection.id])
     occurrences = store.occurrences.count(reflection_id=into.id)
     return absorb(store, into, reflection, occurrences=occurrences)

@@ -4,7 +4,6 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.index import members_of
 from reflexion.service.memory.recall import readable_members
 from reflexion.service.memory.reflections import LinkView, ReflectionView
 from reflexion_store import InvalidInput, NotFound, Store
@@ -77,7 +76,7 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
 def show(workspace: Workspace, request: ShowRequest) -> Story:
     store, subject = workspace.store, find_subject(workspace, request.id, request.project)
     if isinstance(subject, Lesson):
-        return Story(lesson=subject, members=members_of(store, subject))
+        return Story(lesson=subject, members=store.members_of(subject))
     if isinstance(subject, Failure):
         if reflections := store.reflections.of_failure(subject.id):
             return _story(store, reflections[0], [subject])

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -26,7 +28,10 @@ from reflexion_store.records import Analysis, Model
 from reflexion_store.search import shorten
 
 MAX_TEXT_BYTES = 2 * 2**20
+MAX_DAYS = 36_500
 
+_DAYS = {"": 1, "h": 1 / 24, "d": 1, "w": 7, "mo": 30, "y": 365}
+_DAYS |= {"hours": 1 / 24, "days": 1, "weeks": 7, "months": 30, "years": 365}
 _TOO_LONG = "is over the limit of 2 MB per text. Send the part that holds the error"
 
 LIMITS = {"error": 8000, "stackTrace": 5000, "code": 5000, "previousAttempts": 500, "command": 1000}
@@ -211,3 +216,20 @@ class Intake:
 def without_own_output(text: str) -> str:
     """Recalled lessons that are echoed in an error must not be learned as part of it."""
     return _OWN_OUTPUT.sub("", text)
+
+
+def read_duration(value: object) -> timedelta:
+    """Such as `12h`, `7d`, `2w`, `6mo` or `1y`. A bare number is days."""
+    if isinstance(value, timedelta):
+        return value
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,20})?) ?([a-z]*)", str(value).strip().lower())
+    if not found or found[2] not in _DAYS:
+        raise ValueError(
+            f"is {str(value)[:40]!r}. Give a number and a unit, such as 90d, 6mo or 1y"
+        )
+    if (days := float(found[1]) * _DAYS[found[2]]) > MAX_DAYS:
+        raise ValueError(f"is over the limit of {MAX_DAYS} days. Give that or less")
+    return timedelta(days=days)
+
+
+Duration = Annotated[timedelta, BeforeValidator(read_duration), WithJsonSchema({"type": "number"})]

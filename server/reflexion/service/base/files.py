@@ -17,12 +17,26 @@ from typing import BinaryIO
 from reflexion.service.base.arguments import MAX_TEXT_BYTES
 from reflexion_store import InvalidInput, ReflexionError
 
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+"""PowerShell 5's `>` writes UTF-16, and older Windows programs write Windows-1252."""
 ABANDONED_AFTER_S = 600
 
 _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ROOM = "Free some disk space, then try again."
 _UNWRITABLE = "Check the path, and that the file and its folder are writable for you."
-_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+def decode(data: bytes, name: str) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(data, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    # The library ranks a log that is full of `✓` higher as Windows-1252, which garbles it.
+    found = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    if found is None:
+        raise InvalidInput(f"{name} is damaged, or in an unknown encoding. Save it as UTF-8.")
+    return str(found), found.encoding
 
 
 def read_text(stream: BinaryIO, name: str) -> str:
@@ -30,7 +44,7 @@ def read_text(stream: BinaryIO, name: str) -> str:
     data = stream.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise InvalidInput(f"{name} is over the limit of 2 MB. Give the part that matters.")
-    return data.decode(_encoding_of(data), errors="replace")
+    return decode(data, name)[0]
 
 
 def read_document(file: Path) -> str:
@@ -54,18 +68,6 @@ def read_object(file: Path, *, remedy: str) -> dict[str, object]:
     if not isinstance(found, dict):
         raise InvalidInput(f"{file} does not hold a JSON object. {remedy}")
     return found
-
-
-def _encoding_of(data: bytes) -> str:
-    """PowerShell 5's `>` writes UTF-16, and older Windows programs write cp1252."""
-    guess = json.detect_encoding(data)
-    has_mark = guess in ("utf-8-sig", "utf-16", "utf-32")
-    if has_mark or (guess != "utf-8" and data.count(0) > len(data) / 4):
-        return guess
-    as_utf8 = len(data.decode("utf-8", errors="ignore").encode())
-    as_ascii = len(data.decode("ascii", errors="ignore"))
-    fitting, stray = as_utf8 - as_ascii, len(data) - as_utf8
-    return "utf-8" if fitting >= stray else "cp1252"
 
 
 @contextmanager
@@ -108,7 +110,7 @@ def replace_section(file: Path, text: str, *, begin: str, end: str) -> bool:
     """
     try:
         before = file.read_bytes() if file.exists() else b""
-        encoding = _ENCODINGS.get(before[:2], "utf-8")
+        encoding = _MARKS.get(before[:2], "utf-8")
         errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
         old = before.decode(encoding, errors)
     except (OSError, UnicodeError) as error:

@@ -1,6 +1,6 @@
 """Which project a folder belongs to, so that worktrees, teammates and CI all agree.
 
-Git's files are read directly: Claude Desktop's PATH may have no `git`, and every door must reach
+Git's files are read directly: a desktop client's PATH may have no `git`, and every door must reach
 the same answer.
 """
 

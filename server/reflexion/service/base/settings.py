@@ -3,10 +3,11 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
 
 import platformdirs
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic_core import PydanticCustomError
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -16,6 +17,7 @@ from pydantic_settings import (
 
 from reflexion.service.base.arguments import Label, Share
 from reflexion.service.base.files import read_document
+from reflexion_prompts.models import BACKENDS, Effort
 from reflexion_store import ReflexionError
 
 REPOSITORY_FILE = ".reflexion.toml"
@@ -24,14 +26,14 @@ REPOSITORY_KEYS = ("enabled", "min_confidence", "min_relevance")
 
 PLUGIN_VARIABLE = "REFLEXION_PLUGIN"
 PLUGIN_DEFAULTS = {"terminal": False, "backend": "caller"}
-"""Claude Code has its own shell, permission rules and model. Its key must bring no second bill."""
+"""A plugin's host has its own shell, permissions and model. Its key must bring no second bill."""
 
 OTHER_VARIABLES = ("ALLOW_HOST", "HOOK_TIMEOUT_S", "LOG", "MAX_REQUEST_MB", "PLUGIN", "RATE_LIMIT")
 """With the prefix, these are read elsewhere and are no `Settings`."""
 
 
 def is_plugin() -> bool:
-    """Whether the Claude Code plugin started this process."""
+    """Whether a client's plugin started this process."""
     return os.environ.get(PLUGIN_VARIABLE) == "1"
 
 
@@ -43,16 +45,24 @@ def data_folder() -> Path:
     return platformdirs.user_data_path("reflexion", appauthor=False)
 
 
+def _known_backend(name: str) -> str:
+    if name not in (names := ["auto", "caller", *BACKENDS]):
+        raise PydanticCustomError(
+            "backend", "Input should be one of {names}", {"names": ", ".join(names)}
+        )
+    return name
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="REFLEXION_", env_ignore_empty=True, frozen=True)
 
     db: str = Field(default_factory=lambda: str(data_folder() / "reflexion.db"), repr=False)
     project: str | None = None
     role: Label = "agent"
-    backend: Literal["auto", "api", "caller", "claude-cli"] = "auto"
+    backend: Annotated[str, AfterValidator(_known_backend)] = "auto"
     model: str = "claude-sonnet-5-6"
     max_tokens: int = Field(8000, gt=0)
-    effort: Literal["low", "medium", "high", "xhigh", "max"] = "low"
+    effort: Effort = "low"
     cache_ttl_s: float = Field(3600, ge=0, le=10**9)
     daily_calls: int = Field(200, ge=0)
     embeddings: str = "Xenova/all-MiniLM-L6-v2"

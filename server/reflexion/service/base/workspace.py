@@ -3,21 +3,24 @@
 import secrets
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
 from reflexion.service.base.arguments import Scope
 from reflexion.service.base.identity import identify, project_named
 from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings
-from reflexion_store import InvalidInput, ReflexionError, Store, open_store
-from reflexion_store.records import Lesson
+from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
+from reflexion_store.records import Lesson, now
 from reflexion_store.tables.table import R, Table
 
 DEFAULT_PROJECT = "default"
 EVERY_PROJECT = "*"
 MAX_PROJECT_LENGTH = 1000
+RETENTION, EXPIRES_EVERY = timedelta(days=30), timedelta(hours=1)
 
 SWITCHED_OFF = (
     "Reflexion is switched off for this project. To switch it on, remove `enabled = false` "
@@ -87,6 +90,7 @@ class Workspace:
         self._lock_timeout_s = lock_timeout_s
         self._store: Store | None = None
         self._opening = threading.Lock()
+        self._expired_at: datetime | None = None
 
     @property
     def store(self) -> Store:
@@ -116,6 +120,13 @@ class Workspace:
     def resolve(self, table: Table[R], prefix: str, named: str | None) -> R:
         """The record with this id. An id is unambiguous, so only a named project narrows it."""
         return table.resolve(prefix, project=self.project(named).name if named else None)
+
+    def expire(self) -> None:
+        """Now and then, delete what is past its time. A store that is busy can wait."""
+        if self._expired_at is None or now() - self._expired_at > EXPIRES_EVERY:
+            self._expired_at = now()
+            with suppress(StoreError):
+                self.store.expire(now() - RETENTION)
 
     def role(self, given: str | None) -> str:
         return given or self.settings.role

@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from reflexion.service.base.arguments import Arguments, FilledText, Text, from_json_text
 from reflexion.service.base.workspace import Project
+from reflexion.service.memory.advice import for_text
 from reflexion.service.memory.generate import text_or_object
-from reflexion.service.memory.recall import QueryRequest, recall, search, searchable
+from reflexion.service.memory.recall import QueryRequest, search, searchable
 from reflexion.service.memory.reflections import Origin, learn
 from reflexion_prompts import Judgement, parse_review, read_priority, read_verdict
 from reflexion_prompts.replies import MAX_CORRECTIONS
@@ -130,7 +131,7 @@ def corrections_of(store: Store, review: Review) -> list[Correction]:
 
 def lessons_for(store: Store, project: Project, plan: str) -> list[str]:
     """What recall has to say of this plan, and the corrections of plans that resemble it."""
-    recalled = recall(store, project, QueryRequest(query=plan)).applicable_lessons
+    recalled = for_text(store, project, QueryRequest(query=plan)).recalled().applicable_lessons
     lessons = dict.fromkeys([*_of_similar_plans(store, project, plan), *recalled])
     return list(lessons)[:LESSONS_SHOWN]
 

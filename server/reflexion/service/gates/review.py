@@ -28,7 +28,6 @@ from reflexion.service.gates.corrections import (
 )
 from reflexion.service.gates.rubrics import SafeName, rubric_for
 from reflexion.service.memory.generate import CALLER, why_unanswered
-from reflexion.service.memory.index import VECTORS_PER_WRITE, embed_after_commit
 from reflexion.service.memory.model import Consultation, Deadline
 from reflexion.text.shorten import clip, fit
 from reflexion_prompts import Judgement, ModelError, parse_review, render
@@ -228,8 +227,6 @@ class _Round:
                 corrections = keep_corrections(store, kept, judgement.corrections)
                 kept = kept.model_copy(update={"corrections": corrections})
             store.reviews.add(kept)
-        if model and judgement.corrections:
-            embed_after_commit(store, VECTORS_PER_WRITE + len(judgement.corrections))
         return Reviewed(
             **kept.model_dump(include={"verdict", "gate", "task_id", "iteration", "reasoning"}),
             corrections=judgement.corrections,

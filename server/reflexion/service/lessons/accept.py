@@ -4,13 +4,7 @@ from collections.abc import Iterator
 
 from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
-from reflexion.service.memory.index import (
-    discard_surveys,
-    embed_after_commit,
-    index_lesson,
-    members_of,
-    reindex,
-)
+from reflexion.service.memory import index
 from reflexion.service.memory.patterns import Pattern, mine_store, survey
 from reflexion_store import NotFound, Store
 from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus
@@ -67,17 +61,14 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
         store.lessons.add(lesson)
         for member in members:
             store.links.connect(member.id, LinkType.SUPPORTS, lesson.id, project=lesson.project)
-        index_lesson(store, lesson)
-        if lesson.is_global:
-            reindex(store, members)
         store.decisions.update(
             decision,
             status=PatternStatus.ACCEPTED,
             lesson_id=lesson.id,
             reflection_ids=pattern.reflection_ids,
         )
-        discard_surveys(store, decision.project)
-    embed_after_commit(store)
+        widened = pattern.reflection_ids if lesson.is_global else []
+        index.changed(store, decision.project, reflections=widened, lessons=[lesson.id])
     return Decided(id=pattern.id, status=PatternStatus.ACCEPTED, lesson=lesson, notes=intake.notes)
 
 
@@ -88,7 +79,7 @@ def reject(workspace: Workspace, request: DecisionRequest) -> Decided:
         was_accepted = decision.lesson_id and withdraw_lesson(store, decision.lesson_id)
         # The lesson's id stays with the pattern, so that no other lesson is ever given it.
         store.decisions.update(decision, status=PatternStatus.REJECTED)
-        discard_surveys(store, decision.project)
+        index.changed(store, decision.project)
     notes = [f"Its lesson {decision.lesson_id} is withdrawn."] if was_accepted else []
     return Decided(id=decision.id, status=PatternStatus.REJECTED, notes=notes)
 
@@ -98,12 +89,10 @@ def withdraw_lesson(store: Store, lesson_id: str) -> bool:
     lesson = store.lessons.get(lesson_id)
     if lesson is None:
         return False
-    members = members_of(store, lesson)
+    narrowed = [each.id for each in store.members_of(lesson)] if lesson.is_global else []
     store.lessons.delete([lesson_id])
     store.links.delete([lesson_id], by="to_id")
-    store.search.remove([lesson_id])
-    if lesson.is_global:
-        reindex(store, members)
+    index.changed(store, lesson.project, reflections=narrowed, lessons=[lesson_id])
     return True
 
 

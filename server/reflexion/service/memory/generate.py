@@ -24,7 +24,6 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.failures import SAME_EVENT, Report, record_failure
-from reflexion.service.memory.index import VECTORS_PER_WRITE, embed_after_commit
 from reflexion.service.memory.model import Consultation, Deadline, calls_today
 from reflexion.service.memory.patterns import offers_after_writing
 from reflexion.service.memory.reflections import (
@@ -119,7 +118,7 @@ class Generated(Result):
 
 def why_unanswered(project: Project, error: ModelError) -> str:
     """What a program on this machine said as it failed is not for a caller on another."""
-    if project.is_remote and project.settings.backend == "claude-cli":
+    if project.is_remote and project.settings.backend not in ("auto", "api", "caller"):
         logger.warning("%s", error)
         return "The server's model did not answer."
     return str(error)
@@ -171,7 +170,6 @@ class Reflector:
                 reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
                 supersede_disputed(self.store, reflection, origin.failure)
-        embed_after_commit(self.store, VECTORS_PER_WRITE)
 
         status: Status = "stored" if is_new else "merged"
         notes = [*self.project.notes, *self.intake.notes]

@@ -1,24 +1,100 @@
-"""Keeps the search index in step with the reflections and the accepted lessons."""
+"""Keeps what is derived from reflections and lessons in step: the index, vectors and surveys."""
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store, StoreError
-from reflexion_store.records import (
-    Failure,
-    Lesson,
-    LinkType,
-    Occurrence,
-    Reflection,
-    RootCause,
-    State,
-)
+from reflexion_store.records import Failure, Occurrence, Reflection, RootCause, State
 from reflexion_store.search import Document
 
 VECTORS_PER_WRITE = 4
 """A write embeds its own text and little more. A backlog is left to the background."""
+
+
+def added(
+    store: Store,
+    reflection: Reflection,
+    occurrence: Occurrence,
+    failure: Failure | None,
+    *,
+    embed: bool,
+) -> None:
+    """Within the transaction that adds an occurrence. Surveys notice growth by themselves."""
+    is_global = reflection.occurrences > 1 and _supports_global_lesson(store, reflection.id)
+    store.search.add([document(reflection, occurrence, failure, is_global=is_global)])
+    if embed:
+        store.after_commit(partial(_embed, store, VECTORS_PER_WRITE))
+
+
+def changed(
+    store: Store,
+    project: str,
+    *,
+    reflections: Iterable[str] = (),
+    lessons: Iterable[str] = (),
+    embed: bool = True,
+) -> None:
+    """After any other change: an edit, a decision or a deletion. The ids may be of records gone."""
+    ids = list(reflections)
+    lesson_ids = {*lessons, *(lesson.id for lesson in store.lessons_of(ids))}
+    with store.transaction():
+        store.search.remove([*ids, *lesson_ids])
+        documents = [*_of_reflections(store, ids), *_of_lessons(store, lesson_ids)]
+        store.search.add(documents)
+        every = [each.project for each in store.surveys.all()] if project == EVERY_PROJECT else []
+        store.surveys.delete([project, EVERY_PROJECT, *every], by="project")
+        if embed and documents:
+            store.after_commit(partial(_embed, store, None))
+
+
+def reweighed(store: Store, reflection: Reflection) -> None:
+    """Its state or its confidence changed, and its text did not, so its vectors stay."""
+    store.search.update(
+        reflection.id,
+        state=reflection.state,
+        confidence=reflection.confidence,
+        root_cause=reflection.root_cause,
+    )
+
+
+def _embed(store: Store, limit: int | None) -> None:
+    """What was written is saved, and must not be reported as lost because its vector is late."""
+    with suppress(StoreError):
+        store.search.embed_missing(limit=limit)
+
+
+def _of_reflections(store: Store, ids: list[str]) -> Iterable[Document]:
+    reflections = {each.id: each for each in store.reflections.among(ids)}
+    occurrences = store.occurrences.among(reflections, by="reflection_id")
+    failure_ids = [each.failure_id for each in occurrences if each.failure_id]
+    failures: dict[str | None, Failure] = {f.id: f for f in store.failures.among(failure_ids)}
+    is_global = {key: _supports_global_lesson(store, key) for key in reflections}
+    for each in occurrences:
+        reflection, failure = reflections[each.reflection_id], failures.get(each.failure_id)
+        yield document(reflection, each, failure, is_global=is_global[reflection.id])
+
+
+def _of_lessons(store: Store, ids: Iterable[str]) -> Iterable[Document]:
+    """A lesson is found through its members. Only wording that none of them has is indexed."""
+    for lesson in store.lessons.among(ids):
+        said = {m.lesson_key for m in store.members_of(lesson) if m.state is not State.RETIRED}
+        if lesson_key(lesson.text) not in said:
+            yield Document(
+                id=lesson.id,
+                subject_id=lesson.id,
+                project=None if lesson.is_global else lesson.project,
+                role="",
+                root_cause=RootCause.OTHER,
+                confidence=1,
+                state=State.VERIFIED,
+                task=lesson.theme,
+                error="",
+                lesson=lesson.text,
+                signature=None,
+            )
 
 
 def document(
@@ -39,86 +115,6 @@ def document(
     )
 
 
-def supports_global_lesson(store: Store, reflection: Reflection) -> bool:
+def _supports_global_lesson(store: Store, reflection_id: str) -> bool:
     """Such a reflection is searched from every project, where it stands for that lesson."""
-    return any(lesson.is_global for lesson in lessons_of(store, [reflection.id]))
-
-
-def reindex(store: Store, reflections: Iterable[Reflection]) -> None:
-    """Index reflections afresh, after their text or their reach changed."""
-    by_id = {reflection.id: reflection for reflection in reflections}
-    with store.transaction():
-        occurrences = store.occurrences.among(by_id, by="reflection_id")
-        failure_ids = [each.failure_id for each in occurrences if each.failure_id]
-        failures: dict[str | None, Failure] = {f.id: f for f in store.failures.among(failure_ids)}
-        is_global = {key: supports_global_lesson(store, value) for key, value in by_id.items()}
-        store.search.remove(list(by_id))
-        store.search.add(
-            [
-                document(
-                    by_id[each.reflection_id],
-                    each,
-                    failures.get(each.failure_id),
-                    is_global=is_global[each.reflection_id],
-                )
-                for each in occurrences
-            ]
-        )
-
-
-def embed_after_commit(store: Store, limit: int | None = None) -> None:
-    """What was written is saved, and must not be reported as lost because its vector is late."""
-    with suppress(StoreError):
-        store.search.embed_missing(limit=limit)
-
-
-def update_filters(store: Store, reflection: Reflection) -> None:
-    store.search.update(
-        reflection.id,
-        state=reflection.state,
-        confidence=reflection.confidence,
-        root_cause=reflection.root_cause,
-    )
-
-
-def index_lesson(store: Store, lesson: Lesson) -> None:
-    """A lesson is found through its members. Only wording that none of them has is indexed."""
-    members = members_of(store, lesson)
-    if lesson_key(lesson.text) in {m.lesson_key for m in members if m.state is not State.RETIRED}:
-        return
-    document = Document(
-        id=lesson.id,
-        subject_id=lesson.id,
-        project=None if lesson.is_global else lesson.project,
-        role="",
-        root_cause=RootCause.OTHER,
-        confidence=1,
-        state=State.VERIFIED,
-        task=lesson.theme,
-        error="",
-        lesson=lesson.text,
-        signature=None,
-    )
-    store.search.add([document])
-
-
-def reindex_lessons(store: Store, lessons: list[Lesson]) -> None:
-    """Whether a lesson has an entry of its own depends on its members' wording."""
-    store.search.remove(lesson.id for lesson in lessons)
-    for lesson in lessons:
-        index_lesson(store, lesson)
-
-
-def members_of(store: Store, lesson: Lesson) -> list[Reflection]:
-    return store.reflections.among(store.links.pluck("from_id", [lesson.id], by="to_id"))
-
-
-def lessons_of(store: Store, reflection_ids: Iterable[str]) -> list[Lesson]:
-    links = store.links.leaving(reflection_ids, LinkType.SUPPORTS)
-    return store.lessons.among(link.to_id for link in links)
-
-
-def discard_surveys(store: Store, project: str) -> None:
-    """After any change but a new occurrence: a decision, an edit, a retirement, a deletion."""
-    every = [each.project for each in store.surveys.all()] if project == EVERY_PROJECT else []
-    store.surveys.delete([project, EVERY_PROJECT, *every], by="project")
+    return any(lesson.is_global for lesson in store.lessons_of([reflection_id]))

@@ -1,7 +1,6 @@
 """Puts a question to the configured model: within the daily cap, counted, and repaired once."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,17 +9,14 @@ from typing import TypeVar
 from reflexion.service.base.settings import Settings
 from reflexion.text.redact import redact, secrets_of
 from reflexion_prompts import Backend, ModelError, render
+from reflexion_prompts.models import ModelOptions, NoModel, connect
 from reflexion_store import Store
 from reflexion_store.records import ModelCall, now
 
 T = TypeVar("T")
 
 DEADLINE_S = 50
-"""How long one call may wait for the model in all. Claude Desktop gives up on a tool at 60."""
-
-
-class NoModel(ModelError):
-    """No model can be asked at present, whatever the question."""
+"""How long one call may wait for the model in all. Some clients give up on a tool at 60."""
 
 
 @dataclass(frozen=True)
@@ -33,20 +29,10 @@ class Deadline:
 
 def backend_for(settings: Settings) -> Backend:
     """Raises `NoModel`. A login is used only if it was chosen, and never as a fallback."""
-    key = os.environ.get("ANTHROPIC_API_KEY", "").strip()
     if settings.backend == "caller":
         raise NoModel("The backend is `caller`, so no model was asked.")
-    if settings.backend == "claude-cli":
-        if not (program := shutil.which("claude")):
-            raise NoModel("The backend is `claude-cli`, but `claude` is not on PATH. Install it.")
-        from reflexion_prompts.models.claude_cli import ClaudeCli
-
-        return ClaudeCli(program, settings.model)
-    if not key:
-        raise NoModel("ANTHROPIC_API_KEY is not set, so no model was asked.")
-    from reflexion_prompts.models.claude_api import ClaudeApi
-
-    return ClaudeApi(key, settings.model, settings.max_tokens, settings.effort)
+    options = ModelOptions(settings.model, settings.max_tokens, settings.effort)
+    return connect("api" if settings.backend == "auto" else settings.backend, options)
 
 
 def calls_today(store: Store) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from reflexion.service.memory.index import document, supports_global_lesson, update_filters
+from reflexion.service.memory import index
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
@@ -83,7 +83,13 @@ def draft_reflection(analysis: Analysis, origin: Origin, *, model: str) -> Refle
 
 
 def learn(
-    store: Store, analysis: Analysis, origin: Origin, *, model: str, cached: bool = False
+    store: Store,
+    analysis: Analysis,
+    origin: Origin,
+    *,
+    model: str,
+    cached: bool = False,
+    embed: bool = True,
 ) -> tuple[Reflection, bool]:
     """The reflection that now holds the lesson, and whether it is new. One transaction."""
     draft = draft_reflection(analysis, origin, model=model)
@@ -100,8 +106,7 @@ def learn(
 
         occurrence = origin.occurrence(reflection.id, cached=cached)
         store.occurrences.add(occurrence)
-        is_global = known is not None and supports_global_lesson(store, known)
-        store.search.add([document(reflection, occurrence, failure, is_global=is_global)])
+        index.added(store, reflection, occurrence, failure, embed=embed)
         if failure:
             store.links.connect(
                 failure.id, LinkType.TRIGGERS, reflection.id, project=origin.project
@@ -131,7 +136,7 @@ def absorb(store: Store, known: Reflection, other: Reflection, *, occurrences: i
         what_worked=known.what_worked or other.what_worked,
     )
     if merged.confidence != known.confidence:
-        update_filters(store, merged)
+        index.reweighed(store, merged)
     return merged
 
 

@@ -7,12 +7,7 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.index import (
-    discard_surveys,
-    lessons_of,
-    reindex_lessons,
-    update_filters,
-)
+from reflexion.service.memory import index
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Event, EventKind, Failure, LinkType, Reflection, State
 from reflexion_store.search import is_generic
@@ -78,11 +73,11 @@ def move(store: Store, reflection: Reflection, state: State, cause: str) -> Refl
         return reflection
     with store.transaction():
         moved = store.reflections.update(reflection, state=state)
-        update_filters(store, moved)
+        index.reweighed(store, moved)
         _tell(store, moved, EventKind.MOVED, state=state, cause=cause)
         if State.RETIRED in (reflection.state, state):
-            discard_surveys(store, reflection.project)
-            reindex_lessons(store, lessons_of(store, [reflection.id]))
+            lessons = [lesson.id for lesson in store.lessons_of([reflection.id])]
+            index.changed(store, reflection.project, lessons=lessons)
     return moved
 
 

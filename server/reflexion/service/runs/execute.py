@@ -9,15 +9,18 @@ from pydantic import Field, JsonValue
 
 from reflexion import terminal
 from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
-from reflexion.service.base.workspace import SWITCHED_OFF, Workspace, cancel_event
+from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace, cancel_event
+from reflexion.service.memory.advice import for_failure
 from reflexion.service.memory.recall import Match
-from reflexion.service.memory.reflections import describe_fix
-from reflexion.service.runs.record import Finished, Learned, agent_for, learn_from, signal_json
+from reflexion.service.runs.command import Agent, Command, agent_for, located
+from reflexion.service.runs.record import record, signal_json
 from reflexion.terminal import Execution, Heat, Stream, TerminalError
-from reflexion_store import InvalidInput, ReflexionError, StoreError
-from reflexion_store.records import Model
+from reflexion.text.shorten import clip
+from reflexion_store import InvalidInput, ReflexionError, Store, StoreError
+from reflexion_store.records import Model, now
 
 MAX_TIMEOUT_MS = 3_600_000
+APPROACH_CHARS = 350
 
 OnOutput = Callable[[Stream, str], None]
 
@@ -47,6 +50,7 @@ class Executed(Result):
     failure_id: str | None = None
     lessons: list[str] = Field([], description="What applies to this failure, then its last fix.")
     matches: list[Match] = Field([], description="The reflections behind `lessons`.")
+    approaches: list[str] = Field([], description="What worked, or what to try.")
     fixed: str | None = Field(None, description="The failure whose fix this pass proved.")
     verified: list[str] = Field([], description="The reflections that this pass verified.")
 
@@ -64,17 +68,17 @@ def terminal_exec(
         shell=request.shell,
         on_output=on_output,
     )
+    result = _result(execution)
     if execution.cancelled:
-        return _result(execution, None, ["The command was cancelled."])
+        return _noted(result, "The command was cancelled.")
     if not project.settings.enabled:
-        return _result(execution, None, [SWITCHED_OFF])
+        return _noted(result, SWITCHED_OFF)
     try:
         agent = agent_for(workspace, project, request.role, request.task_id)
-        ended = finished(request.command, folder, execution)
-        learned = learn_from(workspace.store, project, agent, ended)
+        command = command_of(request.command, folder, execution)
+        return _noted(_learned(workspace.store, project, agent, command, result), *project.notes)
     except StoreError as error:  # The command has run, so its output must reach the caller.
-        return _result(execution, None, [f"This run may not be saved. {error}"])
-    return _result(execution, learned, project.notes)
+        return _noted(result, f"This run may not be saved. {error}")
 
 
 def run(
@@ -90,6 +94,7 @@ def run(
 ) -> Execution:
     """The only way in which the service starts a command."""
     require_terminal(workspace)
+    workspace.expire()
     try:
         return terminal.execute(
             command,
@@ -120,16 +125,16 @@ def working_folder(workspace: Workspace, cwd: str | None) -> Path:
     raise InvalidInput(f"`cwd` {str(cwd)[:500]} is not a folder. Give one that exists.")
 
 
-def finished(command: str, folder: Path, execution: Execution) -> Finished:
-    return Finished(
-        command=command,
+def command_of(line: str, folder: Path, execution: Execution) -> Command:
+    line, folder = located(line, folder)
+    return Command(
+        line=line,
         folder=folder,
         output=f"{execution.stdout}\n{execution.stderr}",
-        exit_code=execution.exit_code,
-        failed=execution.failed,
-        signals=execution.signals,
+        outcome=execution.outcome,
+        ended_at=now(),
         duration_ms=execution.duration_ms,
-        timed_out=execution.timed_out,
+        tree=terminal,
     )
 
 
@@ -141,38 +146,49 @@ def _without_own_secrets() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in own}
 
 
-def _result(execution: Execution, learned: Learned | None, notes: list[str]) -> Executed:
-    if execution.timed_out:
-        notes = ["It was ended at its time-out. `timeoutMs` (--timeout-ms) raises that.", *notes]
-    result = Executed(
+def _result(execution: Execution) -> Executed:
+    timed_out = "It was ended at its time-out. `timeoutMs` (--timeout-ms) raises that."
+    return Executed(
         stdout=execution.stdout,
         stderr=execution.stderr,
         exit_code=execution.exit_code,
         duration_ms=execution.duration_ms,
         timed_out=execution.timed_out,
         truncated=execution.truncated,
-        signals=learned.run.signals if learned else list(map(signal_json, execution.signals)),
+        signals=list(map(signal_json, execution.signals)),
         heat=execution.heat,
         failed=execution.failed,
-        notes=notes,
+        notes=[timed_out] if execution.timed_out else [],
     )
-    if learned is None:
-        return result
-    recalled, resolution = learned.recalled, learned.resolution
-    lessons = list(recalled.applicable_lessons) if recalled else []
-    if learned.last_fix:
-        lessons.append(describe_fix(learned.last_fix))
-    return result.model_copy(
-        update={
-            "cycle": learned.run.cycle,
-            "failure_id": learned.failure and learned.failure.id,
-            "lessons": lessons,
-            "matches": recalled.matches if recalled else [],
-            "fixed": resolution.failure_id if resolution and resolution.fix else None,
-            "verified": resolution.verified if resolution else [],
-            "notes": [*notes, resolution.summary()] if resolution else notes,
+
+
+def _learned(
+    store: Store, project: Project, agent: Agent, command: Command, result: Executed
+) -> Executed:
+    recorded = record(store, project, agent, command)
+    run = recorded.run
+    learned: dict[str, object] = {"cycle": run.cycle, "signals": run.signals} if run else {}
+    if failure := recorded.failure:
+        advice = for_failure(store, project, failure)
+        learned |= {
+            "failure_id": failure.id,
+            "lessons": advice.hand_over(store, failure, occasion=agent.occasion),
+            "matches": [each.match for each in advice.lessons],
+            "approaches": [
+                clip(e.approach, APPROACH_CHARS) for e in advice.lessons[:1] if e.approach
+            ],
         }
-    )
+    if resolution := recorded.resolution:
+        result = _noted(result, resolution.summary())
+        learned |= {
+            "fixed": resolution.fix and resolution.failure_id,
+            "verified": resolution.verified,
+        }
+    return result.model_copy(update=learned)
+
+
+def _noted(result: Executed, *notes: str) -> Executed:
+    return result.model_copy(update={"notes": [*result.notes, *notes]})
 
 
 class ShellView(Model):

@@ -1,14 +1,15 @@
 """Watches a failing check until it passes, and decides whether what happened between was a fix."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.memory.states import credit
+from reflexion.service.runs.command import Command, agent_of
 from reflexion_store import Store
-from reflexion_store.records import Change, Check, Failure, Fix, Memo, Run
+from reflexion_store.records import Change, Check, Failure, Fix, Memo, Run, Task
 
 MAX_FAILURES_WATCHED = 5
 """One check can fail in several ways before it passes. The pass is credited to the latest few."""
@@ -45,18 +46,22 @@ class Watch:
     store: Store
     project: str
     agent: str
-    folder: Path
-    command: str
+    command: Command
+    check: str
     intake: Intake
+
+    @property
+    def folder(self) -> Path:
+        return self.command.folder
 
     def failing(self) -> list[Check]:
         """Each way in which it has failed since it last passed, oldest first."""
         return self.store.checks.all(
-            project=self.project, agent=self.agent, folder=str(self.folder), command=self.command
+            project=self.project, agent=self.agent, folder=str(self.folder), command=self.check
         )
 
     def snapshot(self) -> str:
-        return terminal.snapshot(self.folder, redact=self.intake.clean)
+        return self.command.tree.snapshot(self.folder, redact=self.intake.clean)
 
     def failed(self, failure: Failure, *, tests: int, snapshot: str) -> None:
         """Watch from here. An edit that was followed by the same failure was not its fix."""
@@ -70,7 +75,7 @@ class Watch:
                 project=self.project,
                 agent=self.agent,
                 folder=str(self.folder),
-                command=self.command,
+                command=self.check,
                 failure_id=failure.id,
                 signature=failure.signature,
                 # Deleting one failing test of two must not lower the bar for the pass.
@@ -84,14 +89,13 @@ class Watch:
             self.store.checks.delete(check.id for check in stale)
             self.store.changes.drop_unwatched()
 
-    def passed(self, run: Run, *, tests: int | None, until: datetime | None) -> Resolution | None:
-        """None if it was not failing. What an agent did after `until` cannot have made it pass.
-
-        The tree is read before the write lock is taken.
-        """
+    def passed(self, run: Run, *, tests: int | None) -> Resolution | None:
+        """None if it was not failing. The tree is read before the write lock is taken."""
         checks = self.failing()
         if not checks:
             return None
+        # What its agent did while it ran in the background cannot have made it pass.
+        until = self.command.began_at if self.command.in_background else None
         fixes = [self._fix(check, run, until) for check in checks]
         last = checks[-1]
         doubt = self._doubt(last, tests, until)
@@ -110,7 +114,7 @@ class Watch:
             for fix in fixes:
                 if fix and not _is_empty(fix) and fix.failure_id in failures:
                     self.store.fixes.add(fix)
-                    cause = f"`{self.command}` passed after a fix"
+                    cause = f"`{self.check}` passed after a fix"
                     verified += credit(
                         self.store, failures[fix.failure_id], cause=cause, run_id=run.id
                     )
@@ -133,8 +137,8 @@ class Watch:
         commands = list(dict.fromkeys(change.command for change in own if change.command))
         edited = list(dict.fromkeys(change.path for change in own if not change.command))
         # What the passing run wrote itself, such as a report, is not what made it pass.
-        began = run.created_at.timestamp() - run.duration_ms / 1000
-        changes = terminal.changes(check.snapshot, redact=self.intake.clean, until=began)
+        began = self.command.began_at.timestamp()
+        changes = self.command.tree.changes(check.snapshot, redact=self.intake.clean, until=began)
         if changes is None and not own:
             return None
         return Fix(
@@ -156,17 +160,27 @@ class Watch:
 
     def _since(self, check: Check) -> list[Change]:
         changes = self.store.changes.all(project=self.project, since=check.created_at)
-        return [change for change in changes if change.command != self.command]
+        return [change for change in changes if change.command != self.check]
 
     def _touches(self, change: Change) -> bool:
         path = Path(change.path)
         return path.is_relative_to(self.folder) or self.folder.is_relative_to(path)
 
 
-def note_change(store: Store, change: Change) -> None:
+def note_change(
+    store: Store, project: str, agent: str, path: Path, command: str | None = None
+) -> None:
     """Keep an edit or a command for as long as some failing check could turn out to need it."""
-    if store.checks.count(project=change.project):
-        store.changes.add(change)
+    if store.checks.count(project=project):
+        store.changes.add(Change(project=project, agent=agent, path=str(path), command=command))
+
+
+def adopt(store: Store, task: Task, changes: Iterable[Change]) -> None:
+    """Count these changes as the task's own, so that they make a fix instead of a doubt."""
+    agent = agent_of(task).name
+    for change in changes:
+        if change.agent != agent:
+            store.changes.update(change, agent=agent)
 
 
 def note_delegation(store: Store, project: str, *, sender: str, delegate: str) -> None:

@@ -1,126 +1,151 @@
 """Follows what one agent does, and works out what it should be told."""
 
 import json
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.advice import for_failure
+from reflexion.service.runs.command import Agent, Command, located
 from reflexion.service.runs.fixes import note_change, note_delegation
-from reflexion.service.runs.outcome import Reported, judged, located
-from reflexion.service.runs.record import Agent, record_run
-from reflexion.service.sessions import context as asking
-from reflexion.service.sessions import context as tips
-from reflexion.service.sessions.context import Conversation, Kind, Remark, join
+from reflexion.service.runs.record import record
+from reflexion.service.sessions import context
+from reflexion.service.sessions.conversation import Conversation, Kind, join
+from reflexion.service.sessions.events import (
+    BackgroundEnded,
+    CommandEnded,
+    ConversationStarted,
+    FileEdited,
+    Happening,
+    SubagentStarted,
+)
+from reflexion.terminal import Outcome, Verdict
+from reflexion.terminal.commands.calls import calls_of
 from reflexion.terminal.worktree.names import is_test
-from reflexion_store import Store
-from reflexion_store.records import Change, now
+from reflexion_store.records import dated
+
+Remark = Callable[[], str]
+"""What could be said. Calling it gives the text, which from then on counts as said."""
 
 
 @dataclass(frozen=True)
-class Observer:
+class Session:
     workspace: Workspace
     agent: Agent
-    searched: Callable[[], Store]
-    """The same records as the workspace's store, with the embedding model if one is loaded."""
+    searched: Workspace
+    """The same records as the workspace's, with the embedding model if one is loaded."""
 
-    def began(self, folder: Path, *, context_was_lost: bool) -> Remark | None:
-        if not (conversation := self._join(folder)):
+    def answer(self, events: Iterable[Happening], deadline: float) -> str:
+        """What to add to the agent's context, which is mostly nothing."""
+        for remark in list(filter(None, map(self.notice, events))):
+            # One transaction, so that hooks that run side by side do not both say the same.
+            with self.workspace.store.transaction():
+                if (
+                    time.monotonic() > deadline
+                ):  # Nobody is listening, so nothing may count as said.
+                    break
+                if text := remark():
+                    return text
+        return ""
+
+    def notice(self, event: Happening) -> Remark | None:
+        with dated(event.at):
+            match event:
+                case ConversationStarted():
+                    return self._started(event)
+                case SubagentStarted():
+                    self._delegated(event)
+                case FileEdited():
+                    self._edited(event)
+                case CommandEnded():
+                    line, folder = located(
+                        event.line,
+                        event.folder,
+                        has_moved=event.exit_code == 0 and not event.task_id,
+                    )
+                    return self._ran(replace(event, line=line, folder=folder))
+                case BackgroundEnded():
+                    return self._ended(event)
+        return None
+
+    def _started(self, event: ConversationStarted) -> Remark | None:
+        if not (conversation := join(self.workspace, self.agent, event.folder)):
             return None
-        if context_was_lost:
-            tips.forget_told(conversation)
-        return Remark(conversation, tips.opening_tips(conversation))
+        self.workspace.expire()
+        return partial(context.opening, conversation, context_was_lost=event.context_was_lost)
 
-    def was_sent(self, folder: Path) -> None:
-        """This agent is a subagent, and has just been given its task."""
-        if conversation := self._join(folder):
-            note_delegation(
-                conversation.store,
-                conversation.project.name,
-                sender=replace(self.agent, subagent="").name,
-                delegate=self.agent.name,
-            )
+    def _delegated(self, event: SubagentStarted) -> None:
+        if conversation := join(self.workspace, self.agent, event.folder):
+            sender, project = replace(self.agent, subagent="").name, conversation.project.name
+            note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
 
-    def edited(self, file: Path, folder: Path) -> None:
-        if conversation := self._join(file.parent):
-            self._note_change(conversation, file)
+    def _edited(self, event: FileEdited) -> None:
+        file, folder = event.file, event.folder
+        if conversation := join(self.workspace, self.agent, file.parent):
+            note_change(conversation.store, conversation.project.name, self.agent.name, file)
             name = file.relative_to(folder).as_posix() if folder in file.parents else file.name
             if is_test(name):
                 conversation.remember(Kind.TEST_EDITED, Intake().keep("file", name))
 
-    def ran(self, reported: Reported) -> Remark | None:
-        reported = located(reported)
-        conversation = None if reported.is_our_own else self._join(reported.folder)
-        return self._learn(conversation, reported) if conversation else None
-
-    def left_running(self, task_id: str, reported: Reported) -> Remark | None:
-        """It went to the background, by request or because it timed out."""
-        reported = located(reported)
-        if reported.is_our_own or not (conversation := self._join(reported.folder)):
-            return None
-        started = [Intake().keep("command", reported.command), str(reported.folder)]
-        conversation.remember(Kind.BACKGROUND, task_id, json.dumps(started))
-        if reported.timed_out:
-            return self._learn(conversation, reported)
-        # A server that a check was missing is a fix, and may never end.
-        self._note_command(conversation, reported)
-        return None
-
-    def ended(self, task_id: str, exit_code: int, output: Callable[[], str]) -> Remark | None:
-        """Of the tasks that a client says have ended, only those that we saw begin are read."""
-        memos = self.workspace.store.memos
-        memo = memos.newest(
-            conversation=self.agent.conversation, kind=Kind.BACKGROUND, subject=task_id
-        )
+    def _ended(self, event: BackgroundEnded) -> Remark | None:
+        memos, conversation = self.workspace.store.memos, self.agent.conversation
+        memo = memos.newest(conversation=conversation, kind=Kind.BACKGROUND, subject=event.task_id)
         if not memo or not memos.delete([memo.id]):
             return None
-        command, folder = json.loads(memo.value)
-        reported = Reported(
-            command=command,
-            folder=Path(folder),
-            output=output(),
-            exit_code=exit_code,
-            duration_ms=int((now() - memo.created_at).total_seconds() * 1000),
-            background_since=memo.created_at,
+        line, folder = json.loads(memo.value)
+        ended = CommandEnded(
+            line=line,
+            folder=event.folder / folder,
+            at=event.at,
+            output=event.output(),
+            exit_code=event.exit_code,
+            duration_ms=int((event.at - memo.created_at).total_seconds() * 1000),
         )
-        conversation = self._join(reported.folder)
-        return self._learn(conversation, reported) if conversation else None
+        return self._ran(ended, in_background=True)
 
-    def _join(self, folder: Path) -> Conversation | None:
-        return join(self.workspace, self.agent, folder)
-
-    def _learn(self, conversation: Conversation, reported: Reported) -> Remark | None:
-        store, project = conversation.store, conversation.project
-        finished = judged(reported)
-        if finished is None:
-            self._note_command(conversation, reported)
+    def _ran(self, event: CommandEnded, *, in_background: bool = False) -> Remark | None:
+        is_our_own = any(c.program in ("reflexion", "reflexion-mcp") for c in calls_of(event.line))
+        if is_our_own or not (conversation := join(self.workspace, self.agent, event.folder)):
             return None
-        if not finished.failed and terminal.only_looks(reported.command):
-            # Most of an agent's commands only look. They matter only if they had been failing.
-            check = terminal.check_of(reported.command)
-            if not store.checks.count(project=project.name, agent=self.agent.name, command=check):
-                return None
+        if event.task_id:
+            started = [Intake().keep("command", event.line), str(event.folder)]
+            conversation.remember(Kind.BACKGROUND, event.task_id, json.dumps(started))
+        command = Command(
+            line=event.line,
+            folder=event.folder,
+            output=event.output,
+            outcome=_outcome(event),
+            ended_at=event.at,
+            duration_ms=event.duration_ms,
+            tree=terminal,
+            is_overheard=True,
+            in_background=in_background,
+        )
+        return self._learn(conversation, command)
 
-        learned = record_run(store, project, self.agent, finished)
-        if failure := learned.failure:
+    def _learn(self, conversation: Conversation, command: Command) -> Remark | None:
+        recorded = record(conversation.store, conversation.project, self.agent, command)
+        if failure := recorded.failure:
             conversation.remember(Kind.CAPTURED, failure.id)
-            found = tips.tips_for(conversation, failure, self.searched())
-            return Remark(conversation, found, failure)
-        if resolution := learned.resolution:
-            fixed = asking.worth_asking_about(conversation, learned.run, resolution)
-            return Remark(conversation, to_reflect_on=fixed)
-        return None
+            advice = for_failure(self.searched.store, conversation.project, failure, wait=False)
+            if advice.lessons or advice.fix:
+                return partial(context.advising, conversation, failure, advice)
+            self.workspace.expire()  # For an agent whose conversations are not seen to start.
+        run, resolution = recorded.run, recorded.resolution
+        fixed = (
+            context.worth_asking_about(conversation, run, resolution)
+            if run and resolution
+            else None
+        )
+        return partial(context.asking, conversation, fixed) if fixed else None
 
-    def _note_command(self, conversation: Conversation, reported: Reported) -> None:
-        if terminal.can_change(reported.command):
-            check = Intake(reported.command).keep("command", terminal.check_of(reported.command))
-            self._note_change(conversation, reported.folder, check)
 
-    def _note_change(
-        self, conversation: Conversation, path: Path, command: str | None = None
-    ) -> None:
-        project = conversation.project.name
-        change = Change(project=project, agent=self.agent.name, path=str(path), command=command)
-        note_change(conversation.store, change)
+def _outcome(event: CommandEnded) -> Outcome:
+    if event.task_id and not event.timed_out:
+        return Outcome()  # A server that a check was missing is a fix, and may never end.
+    outcome = terminal.judge(event.line, event.output, event.exit_code, timed_out=event.timed_out)
+    return replace(outcome, verdict=Verdict.FAILED) if event.is_error else outcome

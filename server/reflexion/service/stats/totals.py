@@ -1,6 +1,5 @@
 """`stats`: the figures, in all and over time, that tell whether agents are getting better."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -9,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from reflexion.service.base.arguments import Result, ScopedRequest
+from reflexion.service.base.arguments import Result, ScopedRequest, read_duration
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.model import calls_today
 from reflexion.service.memory.patterns import Pattern, offers, survey
@@ -26,8 +25,6 @@ MAX_PERIODS = 100
 
 TOP_LESSONS = 5
 OFFERS = 3
-
-_SPANS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
 class Period(Model):
@@ -110,9 +107,9 @@ def _start(moment: datetime, by: Step) -> datetime:
 def read_moment(value: object) -> datetime:
     """`7d`, `12h` or `2w` ago, or an ISO date or time, which is UTC unless it names a zone."""
     text = str(value).strip()
-    if span := re.fullmatch(r"(\d{1,4}) ?([hdw])", text.lower()):
-        return now() - timedelta(**{_SPANS[span[2]]: int(span[1])})
     try:
+        if text[-1:].isalpha() and ":" not in text:
+            return now() - read_duration(text)
         moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):

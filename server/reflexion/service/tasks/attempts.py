@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.advice import for_failure
 from reflexion.service.memory.failures import Report, add_failure, record_failure
 from reflexion.service.memory.generate import CALLER, Findings, Reflector, read_given
-from reflexion.service.memory.recall import QueryRequest, recall
-from reflexion.service.memory.reflections import Origin, describe_fix
-from reflexion.service.memory.states import credit, note_shown
+from reflexion.service.memory.reflections import Origin
+from reflexion.service.memory.states import credit
 from reflexion.service.runs import execute
+from reflexion.service.runs.command import Command, agent_of
 from reflexion.service.runs.execute import OnOutput
-from reflexion.service.runs.record import Finished, Learned, agent_of, learn_from
+from reflexion.service.runs.record import Recorded, record
 from reflexion.service.tasks.buffer import WHOLE, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left, close, require_ready, run_out
 from reflexion.text.shorten import clip
@@ -28,7 +29,7 @@ from reflexion_store.records import (
     new_id,
     now,
 )
-from reflexion_store.search import focus, is_generic
+from reflexion_store.search import focus
 
 OVERRULED = "The check's result overrules `success`."
 
@@ -66,15 +67,15 @@ class Trial:
     task: Task
     claim: Claim
 
-    def judge(self, checked: Finished | None) -> Judged:
+    def judge(self, checked: Command | None) -> Judged:
         """By the check's result if there is one, and else by the claim."""
-        claim, learned = self.claim, None
+        claim, recorded = self.claim, None
         if checked:
-            learned = learn_from(self._store, self.reflector.project, agent_of(self.task), checked)
-        succeeded = not checked.failed if checked else bool(claim.success)
-        judged = self._record(succeeded, learned)
+            recorded = record(self._store, self.reflector.project, agent_of(self.task), checked)
+        succeeded = not checked.outcome.failed if checked else bool(claim.success)
+        judged = self._record(succeeded, recorded)
         failure = judged.failure
-        judged = self._lost(judged, failure, learned) if failure else self._won(judged, learned)
+        judged = self._lost(judged, failure) if failure else self._won(judged, recorded)
         if claim.success not in (None, succeeded):
             judged.notes.insert(0, OVERRULED)
         return judged
@@ -83,16 +84,16 @@ class Trial:
     def _store(self) -> Store:
         return self.reflector.store
 
-    def _record(self, succeeded: bool, learned: Learned | None) -> Judged:
+    def _record(self, succeeded: bool, recorded: Recorded | None) -> Judged:
         """One transaction, so that two calls at once cannot share a number or the last attempt."""
         store = self._store
         tried = self.reflector.intake.keep("attempt", self.claim.tried)
-        reason = self._reason(succeeded, learned)
+        reason = self._reason(succeeded, recorded)
         with store.transaction():
             task = store.tasks.resolve(self.task.id)
             require_ready(store, task)
             task = store.tasks.update(task, attempts=task.attempts + self.claim.counts)
-            failure = None if succeeded else self._failure(tried, reason, learned)
+            failure = None if succeeded else self._failure(tried, reason, recorded)
             verdict = AttemptVerdict.RETRY
             if succeeded:
                 verdict, task = AttemptVerdict.SUCCESS, close(store, task, TaskStatus.SUCCEEDED)
@@ -105,21 +106,21 @@ class Trial:
                 verdict=verdict,
                 tried=tried,
                 reason=reason,
-                run_id=learned and learned.run.id,
+                run_id=recorded and recorded.run and recorded.run.id,
                 failure_id=failure and failure.id,
             )
             store.attempts.add(attempt)
         return Judged(task, attempt, failure)
 
-    def _reason(self, succeeded: bool, learned: Learned | None) -> str:
+    def _reason(self, succeeded: bool, recorded: Recorded | None) -> str:
         given = self.reflector.intake.keep("reason", self.claim.reason)
-        if learned is None:
+        if recorded is None:
             verdict = "met" if succeeded else "not met"
             return given or f"The criteria were {verdict}: {self.task.success_criteria}"
         agrees = self.claim.success == succeeded
-        return f"{describe_check(learned)}\n{given if agrees else ''}".strip()
+        return f"{describe_check(recorded)}\n{given if agrees else ''}".strip()
 
-    def _failure(self, tried: str, reason: str, learned: Learned | None) -> Failure:
+    def _failure(self, tried: str, reason: str, recorded: Recorded | None) -> Failure:
         """Each failed attempt has a failure of its own, which knows the attempts before it."""
         store, task, intake = self._store, self.task, self.reflector.intake
         earlier = store.attempts.latest(ATTEMPTS_SHOWN - 1, task_id=task.id)[::-1]
@@ -131,7 +132,7 @@ class Trial:
         if self.claim.counts:
             attempts.append(tried)
         goal = f"{task.goal}\nSuccess criteria: {task.success_criteria}"
-        if not (learned and learned.failure):
+        if not (recorded and recorded.run and recorded.failure):
             report = Report(
                 project=task.project,
                 role=task.role,
@@ -142,7 +143,7 @@ class Trial:
             )
             return record_failure(store, report, intake)
 
-        seen = store.failures.get(learned.failure.id) or learned.failure
+        seen = store.failures.get(recorded.failure.id) or recorded.failure
         told = {
             "task": intake.keep("task", goal),
             "task_id": task.id,
@@ -155,38 +156,28 @@ class Trial:
         # The check fails as it did for an earlier attempt. It is watched for this one from now on.
         draft = seen.model_copy(update={**told, "id": new_id("f"), "created_at": now()})
         failure = add_failure(store, draft)
-        store.runs.update(learned.run, failure_id=failure.id)
+        store.runs.update(recorded.run, failure_id=failure.id)
         for check in store.checks.all(project=task.project, failure_id=seen.id):
             store.checks.update(check, failure_id=failure.id)
         return failure
 
-    def _lost(self, judged: Judged, failure: Failure, learned: Learned | None) -> Judged:
-        recalled = learned and learned.recalled
-        if not (learned or is_generic(failure.signature)):
-            query = QueryRequest(query=failure.error)
-            recalled = recall(self._store, self.reflector.project, query)
-        lessons = []
-        if recalled:
-            lessons += recalled.applicable_lessons
-            shown = (match.id for match in recalled.matches)
-            note_shown(self._store, shown, failure, occasion=self.task.id)
-        if learned and learned.last_fix:
-            lessons.append(describe_fix(learned.last_fix))
-
+    def _lost(self, judged: Judged, failure: Failure) -> Judged:
+        advice = for_failure(self._store, self.reflector.project, failure)
+        lessons = advice.hand_over(self._store, failure, occasion=self.task.id)
         generated = self.reflector.reflect(failure, self.claim.analysis)
         # Without a reflection, the first note says why. What to do then depends on the caller.
         notes = generated.notes[:1] if generated.prompt else generated.notes
         return replace(judged, prompt=generated.prompt, lessons=lessons, notes=notes)
 
-    def _won(self, judged: Judged, learned: Learned | None) -> Judged:
-        store, attempt, resolution = self._store, judged.attempt, learned and learned.resolution
+    def _won(self, judged: Judged, recorded: Recorded | None) -> Judged:
+        store, attempt, resolution = self._store, judged.attempt, recorded and recorded.resolution
         what_worked = self.reflector.intake.keep("whatWorked", self.claim.what_worked)
         verified = list(resolution.verified) if resolution else []
         with store.transaction():
-            if learned is None or (resolution and not resolution.doubt):
+            if recorded is None or (resolution and not resolution.doubt):
                 verified = self._credit_buffer(attempt, verified)
             # A check's pass is kept as a fix. Without one, the agent's word is all there is.
-            if approach := what_worked or (None if learned else attempt.tried):
+            if approach := what_worked or (None if recorded else attempt.tried):
                 for reflection in store.reflections.among(verified):
                     store.reflections.update(reflection, what_worked=approach)
 
@@ -226,24 +217,27 @@ class Cancelled(ReflexionError):
 
 def run_check(
     workspace: Workspace, check: str, folder: Path, timeout_ms: int, on_output: OnOutput | None
-) -> Finished:
+) -> Command:
     execution = execute.run(
         workspace, check, folder, timeout_s=timeout_ms / 1000, on_output=on_output
     )
     if execution.cancelled:
         raise Cancelled("The check was cancelled, so the attempt was not counted.")
-    # Elsewhere `grep` finding nothing is an answer. As a check, that answer is no.
-    failed = execution.failed or execution.exit_code != 0
-    return replace(execute.finished(check, folder, execution), failed=failed)
+    command = execute.command_of(check, folder, execution)
+    return replace(command, outcome=command.outcome.of_a_check())
 
 
-def describe_check(learned: Learned) -> str:
-    run, failure = learned.run, learned.failure
-    if failure is None:
+def describe_check(recorded: Recorded) -> str:
+    run, failure = recorded.run, recorded.failure
+    if run is None or failure is None:
         return "The check passed."
     if run.timed_out:
         return f"The check timed out after {run.duration_ms / 1000:.0f} s."
     said = " | ".join(" ".join(line.split()) for line in focus(failure.error).splitlines())
-    ending = f"The check failed (exit {run.exit_code})"
+    ending = (
+        f"The check failed (exit {run.exit_code})"
+        if run.exit_code
+        else "The check's output shows that it failed"
+    )
     is_silent = said == f"Exit code {run.exit_code}"
     return f"{ending}." if is_silent else clip(f"{ending}: {said}", REASON_LENGTH)

@@ -17,8 +17,9 @@ from reflexion.service.base.arguments import (
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.generate import GivenAnalysis, Reflector
 from reflexion.service.memory.model import Deadline
+from reflexion.service.runs.command import agent_for
 from reflexion.service.runs.execute import OnOutput
-from reflexion.service.runs.record import adopt, agent_for
+from reflexion.service.runs.fixes import adopt
 from reflexion.service.tasks.attempts import Claim, Judged, Trial, run_check
 from reflexion.service.tasks.buffer import beyond, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import (

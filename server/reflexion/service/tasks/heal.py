@@ -24,9 +24,10 @@ from reflexion.service.memory.generate import Reflector
 from reflexion.service.memory.model import Deadline
 from reflexion.service.memory.reflections import ReflectionView
 from reflexion.service.runs import execute
+from reflexion.service.runs.command import Command, agent_for, agent_of
 from reflexion.service.runs.execute import MAX_TIMEOUT_MS
-from reflexion.service.runs.fixes import note_change
-from reflexion.service.runs.record import Finished, adopt, agent_for, agent_of, learn_from
+from reflexion.service.runs.fixes import adopt, note_change
+from reflexion.service.runs.record import record
 from reflexion.service.tasks.attempts import Cancelled, Claim, Judged, Trial, run_check
 from reflexion.service.tasks.buffer import attempts_of, beyond, buffer_of, setbacks_of
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
@@ -36,7 +37,6 @@ from reflexion_store import InvalidInput, ReflexionError
 from reflexion_store.records import (
     Attempt,
     AttemptVerdict,
-    Change,
     Escalation,
     Model,
     Task,
@@ -135,9 +135,9 @@ class Healer:
     def begin(self) -> Brief | None:
         """A check that passes at once makes no task, which would only flatter the success rate."""
         checked = self._check()
-        if not checked.failed:
+        if not checked.outcome.failed:
             agent = agent_for(self.workspace, self.project, self.request.role)
-            resolution = learn_from(self._store, self.project, agent, checked).resolution
+            resolution = record(self._store, self.project, agent, checked).resolution
             self._passed_at_once = True
             self._verified = resolution.verified if resolution else []
             return None
@@ -184,15 +184,15 @@ class Healer:
             notes=notes,
         )
 
-    def _check(self) -> Finished:
+    def _check(self) -> Command:
         self.progress.checking()
         timeout_ms = round(self.request.check_timeout_s * 1000)
         return run_check(
             self.workspace, self.request.check, self.folder, timeout_ms, self.progress.output
         )
 
-    def _judge(self, task: Task, claim: Claim, checked: Finished) -> Brief | None:
-        if checked.failed:
+    def _judge(self, task: Task, claim: Claim, checked: Command) -> Brief | None:
+        if checked.outcome.failed:
             self.progress.reflecting()
         # No client is waiting here, so a slow check does not eat into the model's time.
         reflector = Reflector(self._store, self.project, self._intake, Deadline())
@@ -232,9 +232,7 @@ class Healer:
 
     def _changes(self, task: Task) -> str:
         """What the fixer really did to the files, whatever it says."""
-        watched = self._store.checks.newest(
-            project=task.project, agent=agent_of(task).name, folder=task.folder
-        )
+        watched = self._store.checks.newest(project=task.project, agent=agent_of(task).name)
         changes = terminal.changes(watched.snapshot, redact=self._intake.clean) if watched else None
         if changes is None:
             return "What changed is not known."
@@ -315,13 +313,9 @@ def _run_fixer(healer: Healer, command: str, brief: Brief) -> str:
         said = intake.clean(execution.stderr).strip()[-300:]
         raise ReflexionError(f"The fix command could not be run ({said}). Check it, and PATH.")
     if terminal.can_change(command):  # It may have installed something, which no file shows.
-        change = Change(
-            project=healer.project.name,
-            agent=agent_for(workspace, healer.project, healer.request.role).name,
-            path=str(healer.folder),
-            command=intake.keep("command", command),
-        )
-        note_change(workspace.store, change)
+        agent = agent_for(workspace, healer.project, healer.request.role).name
+        ran = intake.keep("command", command)
+        note_change(workspace.store, healer.project.name, agent, healer.folder, ran)
     if execution.timed_out:
         return f"{_timed_out(healer)}\n{execution.stdout}"
     if execution.exit_code:

@@ -16,7 +16,8 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.files import read_object
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.recall import QueryRequest, recall
+from reflexion.service.memory.advice import for_text
+from reflexion.service.memory.recall import QueryRequest
 from reflexion.service.runs.execute import MAX_TIMEOUT_MS, require_terminal, working_folder
 from reflexion_store import InvalidInput
 from reflexion_store.records import Escalation, Task
@@ -101,7 +102,7 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
     intake = Intake(request.task, request.success_criteria, request.check)
     require_storable_check(workspace, intake, request.check)
     task = add_task(workspace, project, folder, request, genome or Genome(), intake)
-    recalled = recall(workspace.store, project, QueryRequest(query=task.goal))
+    recalled = for_text(workspace.store, project, QueryRequest(query=task.goal)).recalled()
     notes = [*recalled.notes, *intake.notes]
     if request.cwd and workspace.is_remote:
         notes.append("`cwd` means nothing over HTTP, and was ignored.")

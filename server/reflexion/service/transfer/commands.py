@@ -11,7 +11,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import Request, Result, WritingRequest
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.index import discard_surveys
+from reflexion.service.memory import index
 from reflexion.service.transfer.backup import (
     Backup,
     is_backup,
@@ -23,9 +23,9 @@ from reflexion.service.transfer.backup import (
 from reflexion.service.transfer.formats import (
     Unreadable,
     csv_entries,
-    decode,
     is_json,
     json_entries,
+    text_of,
 )
 from reflexion.service.transfer.load import Loader
 from reflexion.service.transfer.restore import Restorer
@@ -71,6 +71,8 @@ def import_file(
         content = read_file(file.read_bytes(), lasting_tables(workspace.store), notes)
     except OSError as error:
         raise ReflexionError(f"Cannot read {file}: {error.strerror}.") from error
+    except InvalidInput as error:
+        raise ReflexionError(f"{file}: {error} Nothing was imported.") from None
     except Unreadable as error:
         raise ReflexionError(f"{file}, {error} Nothing was imported.") from None
     if isinstance(content, list):
@@ -87,7 +89,7 @@ def import_file(
 
 def read_file(data: bytes, tables: list[Table[Any]], notes: list[str]) -> list[Row] | Backup:
     """The format is told by the content, since names mislead."""
-    text = decode(data, notes)
+    text = text_of(data, notes)
     if not text.strip():
         raise Unreadable(1, "The file is empty")
     if not is_json(text):
@@ -120,7 +122,7 @@ def _load(
         loader.load([(projects[row.project], row) for row in batch])
         progress("Importing", start + len(batch), len(rows))
     for project in set(projects.values()):
-        discard_surveys(workspace.store, project)
+        index.changed(workspace.store, project)
     return Imported.model_validate({"rows": len(rows), "notes": [*loader.notes], **loader.tally})
 
 

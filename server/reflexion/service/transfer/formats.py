@@ -1,6 +1,5 @@
 """The entries of a JSON, JSON Lines or CSV file, each with the line that it starts on."""
 
-import codecs
 import csv
 import io
 import json
@@ -13,6 +12,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from reflexion.service.base.arguments import MAX_TEXT_BYTES
+from reflexion.service.base.files import decode
 from reflexion_store import ReflexionError
 
 NAMED_IN_A_NOTE = 8
@@ -47,14 +47,6 @@ _OTHER_NAMES = {
 }
 _SUBSTANCE = {"lesson", "error", "stack_trace", "what_worked", "analysis", "reflection"}
 
-# UTF-32's mark starts with UTF-16's, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 _NOT_TEXT = {
     b"PK\x03\x04": "This is a workbook or a zip file. Save it as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save it as CSV",
@@ -116,24 +108,14 @@ def is_row(names: Iterable[str]) -> bool:
     return any(field_named(name) in _SUBSTANCE for name in names)
 
 
-def decode(data: bytes, notes: list[str]) -> str:
+def text_of(data: bytes, notes: list[str]) -> str:
     """The text, with every line ending as a line feed."""
     for magic, problem in _NOT_TEXT.items():
         if data.startswith(magic):
             raise Unreadable(1, problem)
-    declared = _declared_encoding(data)
-    encoding = declared or "utf-8"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        if error.reason in ("unexpected end of data", "truncated data"):
-            raise Unreadable(line, "The file is cut off inside a character") from None
-        if declared or not data.decode("utf-8", "ignore").isascii():
-            problem = f"The text is not valid {encoding.upper()}. Save it as UTF-8"
-            raise Unreadable(line, problem) from None
-        text = data.decode("cp1252", "replace")
-        notes.append(f"Line {line} is not UTF-8, so the file was read as Windows-1252.")
+    text, encoding = decode(data, "The file")
+    if encoding == "cp1252":
+        notes.append("The file is not UTF-8, so it was read as Windows-1252.")
     # Joined files have a byte order mark each, and DOS tools end a file with Ctrl-Z.
     text = re.sub(r"\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n").strip("\ufeff\x1a")
     if (position := text.find("\0")) >= 0:
@@ -147,14 +129,6 @@ def _without_fence(text: str) -> str:
     if not opening:
         return text
     return opening[0].partition("`")[0] + text[opening.end() :].rstrip().removesuffix("```")
-
-
-def _declared_encoding(data: bytes) -> str | None:
-    if marked := next((name for mark, name in _MARKS.items() if data.startswith(mark)), None):
-        return marked
-    if re.match(rb"[^\0]\0[^\0]\0", data):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"\0[^\0]\0[^\0]", data) else None
 
 
 def is_json(text: str) -> bool:

@@ -116,7 +116,9 @@ class Loader:
             created_at=created_at,
         )
         # Marked as cached, since an old analysis must not answer for the model in the next hour.
-        reflection, is_new = learn(store, draft.analysis, origin, model=IMPORT, cached=True)
+        reflection, is_new = learn(
+            store, draft.analysis, origin, model=IMPORT, cached=True, embed=False
+        )
         if created_at < reflection.created_at and row.timestamp:
             store.reflections.update(reflection, created_at=created_at)
         if is_new and row.state == State.RETIRED:

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from reflexion.service.base.workspace import EVERY_PROJECT
-from reflexion.service.memory.index import discard_surveys, lessons_of, reindex, reindex_lessons
+from reflexion.service.memory import index
 from reflexion.service.memory.reflections import absorb
 from reflexion.service.transfer.backup import Backup, lasting_tables
 from reflexion.text.signature import lesson_key
@@ -43,7 +43,6 @@ class Restorer:
                 records[table.name] = self._add(table, records[table.name])
             self._update_known(incoming)
             self._index(progress)
-            discard_surveys(store, EVERY_PROJECT)
 
         failures = {each.id for each in records["failures"]}
         explained = {each.failure_id for each in records["occurrences"]}
@@ -162,10 +161,9 @@ class Restorer:
         ids = list(dict.fromkeys([*(each.id for each in records["reflections"]), *changed]))
         done = 0
         for batch in batches(ids):
-            reindex(store, store.reflections.among(batch))
+            index.changed(store, EVERY_PROJECT, reflections=batch, embed=False)
             progress(done := done + len(batch), len(ids))
-        lessons = {each.id: each for each in (*lessons_of(store, ids), *records["lessons"])}
-        reindex_lessons(store, list(lessons.values()))
+        index.changed(store, EVERY_PROJECT, lessons=[e.id for e in records["lessons"]], embed=False)
 
     def _referred_to_by(self, *tables: str) -> set[str]:
         return {each.reflection_id for name in tables for each in self._records[name]}

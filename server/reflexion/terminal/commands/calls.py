@@ -57,6 +57,7 @@ class Call:
     arguments: tuple[str, ...]
     operator: str = ""
     writes_file: bool = False
+    wrappers: tuple[str, ...] = ()
 
     @property
     def piped(self) -> bool:
@@ -77,9 +78,9 @@ def calls_of(command: str) -> list[Call]:
 
 
 def call_of(part: Part) -> Call:
-    words = _unwrapped([unquote(word) for word in part.words])
+    wrappers, words = _unwrapped([unquote(word) for word in part.words])
     program = _bare(words[0]) if words else ""
-    return Call(program, tuple(words[1:]), part.operator, bool(part.files_written))
+    return Call(program, tuple(words[1:]), part.operator, bool(part.files_written), wrappers)
 
 
 def _calls(command: str, depth: int) -> Iterator[Call]:
@@ -107,22 +108,24 @@ def _script_of(call: Call, part: Part) -> str:
     return part.document
 
 
-def _unwrapped(words: list[str]) -> list[str]:
-    at = 0
+def _unwrapped(words: list[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The wrappers' names, and the words that they run."""
+    at, wrappers = 0, list[str]()
     while at < len(words):
         program = _bare(words[at])
         pair = " ".join([program, *words[at + 1 : at + 2]])
         if words[at] in KEYWORDS or ASSIGNMENT.match(words[at]):
             at += 1
         elif pair in ("command -v", "command -V"):
-            return ["which", *words[at + 2 :]]
+            return (), ["which", *words[at + 2 :]]
         elif wrapper := next((name for name in (pair, program) if name in WRAPPERS), None):
+            wrappers.append(wrapper)
             at += len(wrapper.split())
             while at < len(words) and (words[at].startswith("-") or DURATION.fullmatch(words[at])):
                 at += 2 if words[at] in WRAPPERS[wrapper].split() else 1
         else:
             break
-    return words[at:]
+    return tuple(wrappers), words[at:]
 
 
 def _bare(program: str) -> str:

@@ -35,8 +35,9 @@ WRITES = (
     r"sed (?:.* )?(?:-(?>[A-Za-z]*?i)|--in-place)\S*|(?:yq|g?awk) (?:.* )?(?:-i|--inplace)"
     r"|g?awk (?:(?>.*?print).*> ?\"|.*system\().*|sort (?:.* )?-o\S*"
     r"|tee (?:-\S+ )*(?!/dev/)[^-].*"
-    r"|find .* (?:-delete|-fprint\w*|-(?:exec|execdir|ok) (?!(?:grep|cat|ls|wc|head|tail) )\S+)"
-    r"|fd (?:.* )?(?:-[xX]|--exec\S*)",
+    r"|find .* (?:-delete|-fprint\w*|-(?:exec|execdir|ok) "
+    r"(?!(?:[efz]?grep|rg|cat|ls|wc|head|tail) )\S+)"
+    r"|fd (?:.* )?(?:-[xX]|--exec\S*) (?!(?:[efz]?grep|rg) )\S+",
 )
 CHECKS = (
     r"pytest|py\.test|unittest|doctest|nose2|tox|nox|coverage|jest|vitest|_?mocha|ava|tap|tape|uvu"
@@ -78,7 +79,8 @@ LISTS = (
 # For these, exit code 1 is the answer "no".
 ANSWERS = (
     r"[efz]?grep|rg|ag|ack|findstr|diff|cmp|test|\[\[?|which|type|pgrep|pidof|lsof"
-    r"|git(?: -[Cc] \S+| --\S+)* (?:diff\S*|grep|check-ignore|merge-base)|jq (?:.* )?-e",
+    r"|git(?: -[Cc] \S+| --\S+)* (?:diff\S*|grep|check-ignore|merge-base)|jq (?:.* )?-e"
+    r"|(?:find|fd) (?:.* )?(?:-[xX]|--?exec\S*) (?:[efz]?grep|rg)",
 )
 FAILS = (r"false|exit [1-9]\d*",)
 # At the end of a pipe, these give the verdict where other filters only show the output.

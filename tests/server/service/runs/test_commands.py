@@ -118,6 +118,7 @@ def test_runs_and_failures_that_led_nowhere_expire_after_30_days(memory, store):
     for table in store.runs, store.failures, store.checks:
         for record in table.all():
             table.update(record, created_at=now() - timedelta(days=31))
-    memory.terminal_exec("true")
+    with Reflexion() as later:
+        later.terminal_exec("true")
     assert {failure.id for failure in store.failures.all()} == {reflected, reported}
     assert (store.runs.count(), store.checks.count()) == (1, 0)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion.service.sessions.context import MAX_CHARS, Tip, quoted
+from reflexion.service.sessions.context import MAX_CHARS, Quote, quoted
 from tests.support.hooks import Session
 from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis
 
@@ -100,7 +100,7 @@ PIECES = ["<", "/", " ", "reflexion-lessons>", "\n", "\r", "\u2028", "\x1b[0m", 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=1))
 def test_whatever_is_stored_the_block_is_short_quoted_and_closed_once(texts):
-    block, told = quoted([Tip("key", "Label", text) for text in texts])
+    block, told = quoted([Quote("key", "Label", text) for text in texts])
     lines = block.splitlines()
     assert len(block) <= MAX_CHARS
     assert len(re.findall(r"<\s*/", block)) == 1

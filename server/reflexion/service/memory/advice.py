@@ -1,0 +1,167 @@
+"""The one answer to "what do we know of this failure?". A door only words it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from reflexion.service.base.arguments import Result
+from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
+from reflexion.service.memory.recall import (
+    DEFAULT_TOP_K,
+    Applicable,
+    Match,
+    QueryRequest,
+    applicable,
+    search,
+    searchable,
+)
+from reflexion.service.memory.reflections import describe_fix
+from reflexion.service.memory.states import note_shown
+from reflexion.text.errors import focus
+from reflexion.text.shorten import clip, fit, json_size
+from reflexion.text.signature import is_generic, signature
+from reflexion_store import Store
+from reflexion_store.records import Failure, Fix, Model
+
+ANSWER_BUDGET = 2350
+"""Characters of JSON for an answer with the default `topK`, leaving room for a note."""
+
+_NO_MODEL = "Searched by keywords only. The server has no embedding model ready."
+
+
+class Recalled(Result):
+    applicable_lessons: list[str] = []
+    suggested_approaches: list[str] = Field([], description="What worked, or what to try.")
+    approaches_to_avoid: list[str] = Field([], description="Attempts that failed.")
+    matches: list[Match] = Field([], description="In the order of applicableLessons.")
+    semantic: bool = Field(False, description="Whether meaning was compared, as well as words.")
+
+
+class Candidate(Model):
+    id: str
+    lesson: str
+    relevance: float
+    matched: bool
+    reasons: list[str]
+
+
+class Explained(Recalled):
+    focus: str = Field(description="The lines of the query that were taken to state the error.")
+    threshold: float
+    candidates: list[Candidate]
+
+
+@dataclass(frozen=True)
+class Advice:
+    lessons: Sequence[Applicable] = ()
+    fix: Fix | None = None
+    semantic: bool = False
+    notes: Sequence[str] = ()
+
+    def recalled(self, top_k: int = DEFAULT_TOP_K) -> Recalled:
+        """As a tool's result."""
+        approaches = [describe_fix(self.fix)] if self.fix else []
+        approaches += [each.approach for each in self.lessons if each.approach]
+        whole = Recalled(
+            applicable_lessons=[each.lesson for each in self.lessons],
+            suggested_approaches=list(dict.fromkeys(approaches)),
+            approaches_to_avoid=list(dict.fromkeys(a for e in self.lessons for a in e.to_avoid)),
+            matches=[each.match for each in self.lessons],
+            semantic=self.semantic,
+            notes=list(self.notes),
+        )
+        return _within_budget(whole, ANSWER_BUDGET * max(top_k, DEFAULT_TOP_K) // DEFAULT_TOP_K)
+
+    def hand_over(self, store: Store, failure: Failure, *, occasion: str) -> list[str]:
+        """The lessons and then the fix, for an agent. That puts the lessons on trial."""
+        note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
+        fixes = [describe_fix(self.fix)] if self.fix else []
+        return [*self.recalled().applicable_lessons, *fixes]
+
+
+def for_failure(store: Store, project: Project, failure: Failure, *, wait: bool = True) -> Advice:
+    """With `wait` off, an embedding model that is not loaded yet is done without."""
+    if is_generic(failure.signature):
+        return Advice()
+    return for_text(store, project, QueryRequest(query=failure.error), wait=wait)
+
+
+def for_text(store: Store, project: Project, request: QueryRequest, *, wait: bool = True) -> Advice:
+    text = searchable(request.query)
+    found = search(store, project, request, text, wait=wait)
+    lessons = applicable(store, project, request, found.hits)[: request.top_k]
+    fix = None
+    if not request.is_filtered and not is_generic(signed := signature(text)):
+        fix = store.fixes.newest(project=project.within(request.scope), signature=signed)
+    if not fix:
+        fix = next(
+            filter(None, (store.fixes.last_of_reflection(e.match.id) for e in lessons[:2])), None
+        )
+    # The search's own note may name a folder of this machine.
+    notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
+    return Advice(lessons, fix, found.semantic, [*project.notes_on(request.scope), *notes])
+
+
+def query(workspace: Workspace, request: QueryRequest) -> Recalled:
+    project = workspace.project(request.project)
+    if not project.settings.enabled:
+        return Recalled(notes=[SWITCHED_OFF])
+    store = workspace.store
+    recalled = for_text(store, project, request).recalled(request.top_k)
+    is_named = request.project and request.scope == "project" and not project.is_confined
+    if is_named and not (
+        recalled.matches
+        or recalled.suggested_approaches
+        or store.reflections.count_up_to(1, project=project.name)
+    ):
+        note = f"The project {project.name} has no reflection. Check its name, or widen `scope`."
+        return recalled.model_copy(update={"notes": [*recalled.notes, note]})
+    return recalled
+
+
+def explain(workspace: Workspace, request: QueryRequest) -> Explained:
+    store, text = workspace.store, searchable(request.query)
+    found = search(store, workspace.project(request.project), request, text)
+    hits = [*found.hits, *found.held_back]
+    ids = [hit.subject_id for hit in hits]
+    lessons = {each.id: each.lesson for each in store.reflections.among(ids)}
+    lessons |= {each.id: each.text for each in store.lessons.among(ids)}
+    candidates = [
+        Candidate(
+            id=hit.subject_id,
+            lesson=lessons.get(hit.subject_id, ""),
+            relevance=round(hit.relevance, 3),
+            matched=hit in found.hits,
+            reasons=hit.reasons,
+        )
+        for hit in hits
+    ]
+    return Explained(
+        **dict(query(workspace, request)),
+        focus=focus(text),
+        threshold=found.threshold,
+        candidates=candidates,
+    )
+
+
+def _within_budget(answer: Recalled, budget: int) -> Recalled:
+    """An answer lands in an agent's context. Lessons are the last thing to be cut from it."""
+    excess = json_size(answer.model_dump(mode="json")) - budget
+    if excess <= 0:
+        return answer
+    lessons, approaches = answer.applicable_lessons, answer.suggested_approaches
+    room = json_size([*lessons, *approaches, *answer.approaches_to_avoid]) - excess
+    kept_attempts = answer.approaches_to_avoid[: len(lessons) + 1]
+    rest = [*approaches, *(clip(attempt, 200) for attempt in kept_attempts)]
+    lessons = fit(lessons, max(room - json_size(rest), room * 2 // 3))
+    rest = fit(rest, room - json_size(lessons))
+    note = "Long texts were cut; `reflexion show ID` or reflexion://reflections/ID has them whole."
+    return answer.model_copy(
+        update={
+            "applicable_lessons": lessons,
+            "suggested_approaches": rest[: len(approaches)],
+            "approaches_to_avoid": rest[len(approaches) :],
+            "notes": [*answer.notes, note],
+        }
+    )

@@ -1,0 +1,98 @@
+"""A command as every door hands it in: who ran it, where, when, and how it ended."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Protocol
+
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.terminal import Changes, Outcome
+from reflexion.terminal.commands.syntax import unquote
+from reflexion_store.records import Task
+
+_LEADING_CD = re.compile(
+    r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)"""
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    """Who is working. Two agents differ in their role, conversation or subagent."""
+
+    role: str
+    conversation: str
+    task_id: str | None = None
+    subagent: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.role}@{self.conversation}" + (self.subagent and f"/{self.subagent}")
+
+    @property
+    def occasion(self) -> str:
+        return self.task_id or self.conversation
+
+
+class Tree(Protocol):
+    """What knows of the files that a command ran among. `terminal` reads them as they are now."""
+
+    def snapshot(self, folder: Path, *, redact: Callable[[str], str]) -> str: ...
+
+    def changes(
+        self, snapshot: str, *, redact: Callable[[str], str], until: float | None = None
+    ) -> Changes | None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    line: str
+    folder: Path
+    output: str
+    outcome: Outcome
+    ended_at: datetime
+    duration_ms: int
+    tree: Tree
+    is_overheard: bool = False
+    """An agent ran it by itself, so its run is kept only if it is evidence."""
+    in_background: bool = False
+    """Its agent went on working while it ran."""
+
+    @property
+    def began_at(self) -> datetime:
+        return self.ended_at - timedelta(milliseconds=self.duration_ms)
+
+
+def agent_of(task: Task) -> Agent:
+    return Agent(role=task.role, conversation=task.conversation, task_id=task.id)
+
+
+def agent_for(
+    workspace: Workspace, project: Project, role: str | None, task_id: str | None = None
+) -> Agent:
+    """The caller, or the agent of the task that it names, unless it works in another role."""
+    task = workspace.store.tasks.newest(id=task_id, project=project.name) if task_id else None
+    if task and role in (None, task.role):
+        return agent_of(task)
+    return Agent(role=workspace.role(role), conversation=workspace.conversation, task_id=task_id)
+
+
+def located(line: str, folder: Path, *, has_moved: bool = False) -> tuple[str, Path]:
+    """`cd api && pytest` as `pytest` in `api`, so that its reruns compare equal.
+
+    `has_moved` is for a shell that stays where a command left it, and reports that folder.
+    """
+    cd = _LEADING_CD.match(line)
+    if not cd or not (rest := line[cd.end() :].strip()):
+        return line, folder
+    try:
+        step = Path(unquote(cd[1])).expanduser()
+        there = (folder / step).resolve()
+        exists = there.is_dir()
+    except (OSError, RuntimeError):
+        return line, folder
+    arrived = not exists or ".." in step.parts or folder.parts[-len(step.parts) :] == step.parts
+    if has_moved and arrived and not step.is_absolute():
+        return rest, folder
+    return (rest, there) if exists else (line, folder)

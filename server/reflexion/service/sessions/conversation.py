@@ -1,0 +1,54 @@
+"""One agent's conversation in one project, and what is remembered of it between events."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+
+from reflexion import terminal
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.runs.command import Agent
+from reflexion_store import Store
+from reflexion_store.records import Memo
+
+
+class Kind(StrEnum):
+    CAPTURED = "captured"  # A failure's id.
+    TEST_EDITED = "test-edited"  # A file.
+    BACKGROUND = "background"  # The id of a command that is still running.
+    TOLD = "told"  # The key of what was said. The value is the subagent whose context holds it.
+    ASKED = "asked"  # The signature of a failure that the agent was asked to reflect on.
+
+
+@dataclass(frozen=True)
+class Conversation:
+    store: Store
+    project: Project
+    agent: Agent
+
+    def remember(self, kind: Kind, subject: str, value: str = "") -> None:
+        about = {"project": self.project.name, "conversation": self.agent.conversation}
+        self.store.memos.add(
+            Memo.model_validate(about | {"kind": kind, "subject": subject, "value": value})
+        )
+
+    def memos(self, kind: Kind, *, since: datetime | None = None) -> list[Memo]:
+        return self.store.memos.all(conversation=self.agent.conversation, kind=kind, since=since)
+
+
+def join(workspace: Workspace, agent: Agent, folder: Path) -> Conversation | None:
+    """None where Reflexion is switched off: in this folder, or where the conversation began."""
+    began_in = workspace.project()
+    start = workspace.cwd.resolve() if began_in.is_known else None
+    # Outside a repository, each subfolder would be a project of its own.
+    repository = terminal.root_of(folder)
+    roots = (each for each in (folder, *folder.parents) if each in (start, repository))
+    root = next(roots, folder)
+    project = began_in if root == start else workspace.project(folder=root)
+    if not (began_in.settings.enabled and project.settings.enabled):
+        return None
+    return Conversation(workspace.store, project, agent)
+
+
+def last_capture(store: Store) -> Memo | None:
+    return next(iter(store.memos.latest(1, kind=Kind.CAPTURED)), None)

@@ -1,0 +1,224 @@
+"""The one judge of whether a command failed, which its exit code alone does not say."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import takewhile
+
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.calls import Call, calls_of
+from reflexion.terminal.signals import Signal, SignalType, read_signals
+from reflexion.text.errors import read_lines
+from reflexion.text.lines import is_epilogue, severity
+
+BROKEN_PIPE, XARGS_SAW_A_FAILURE = 141, 123
+LAST_LINES = 20
+SHOWS_THE_END = ("tail", "tee", "cat", "echo", "true")
+MEASURES = (SignalType.COVERAGE_DELTA, SignalType.PERF_METRIC)
+
+_COULD_NOT_START = re.compile(
+    r": (?:command not found|No module named|cannot execute|bad interpreter|Unknown command)"
+    r"|: (?:not found|No such file or directory|Permission denied)$|is not recognized as "
+    r"|: (?:未找到命令|找不到命令|コマンドが見つかりません|명령어?를 찾을 수 없|команда не найдена"
+    r"|(?:Befehl|Kommando) nicht gefunden|commande introuvable|(?:orden|comando) no encontrad"
+    r"|no se encontró la orden|comando não encontrado|comando non trovato)"
+)
+_CRASH = re.compile(
+    r"Traceback \(most recent call last\)|Exception in thread |panic: |goroutine \d+ \[running\]"
+    r"|thread '.{0,200}' (?:\(\d+\) )?panicked at|Node\.js v\d|.{0,200}\(core dumped\)"
+    r"|(?:.{0,200}\d )?(?:Segmentation fault|Bus error|Killed)\b|terminate called "
+)
+# `text.lines` knows English alone, and cannot learn more: stored signatures depend on it.
+_FOREIGN_ERROR = (
+    r"错误|錯誤|エラー|오류|에러|ошибка|помилка|грешка|σφάλμα|خطأ|שגיאה|त्रुटि|ข้อผิดพลาด"
+    r"|\b(?:fehler|erreur|errore|erro|fout|fel|fejl|feil|virhe|błąd|chyba|hiba|eroare|hata|lỗi"
+    r"|galat|kesalahan)(?: fatale?)?"
+)
+_FOREIGN_HEADLINE = re.compile(
+    rf"(?i)(?<!\d )(?:{_FOREIGN_ERROR}) ?(?:\w{{1,3}}\d+ ?)?[:：](?! ?0\b)"
+)
+_FOREIGN_TROUBLE = re.compile(
+    rf"(?i)(?:{_FOREIGN_ERROR})(?![a-z])|失败|失敗|无法|無法|找不到|没有那个|できません|見つかりません|실패"
+    r"|не удал|не найден|нет такого|fehlgeschlagen|nicht gefunden|échec|échoué|introuvable"
+    r"|impossib(?:le|ile) d|aucun fichier|\bfall[óo]\b|fallit[oa]|falh(?:a|ou)\b|no se pu(?:do|ede)"
+    r"|no existe|mislukt"
+    # A compiler's diagnostic, in a language that is not listed.
+    r"|^\S+:\d+: ?(?:\d+: )?[^\s\d\0-\x7f]"
+)
+_NOTHING_WRONG = re.compile(
+    r"(?i)\b(?:0|no|zero|without) ?(?:个|件の?)?(?:errors?|fail\w*|fehler|erreurs?|错误|エラー)"
+    r"|(?:errors?|fail\w{0,4}|fehler|错误|失败)[:=：] ?0\b"
+)
+_SUCCESS = re.compile(
+    r"(?i)^\W{0,4}(?:\[?info\]?:? |[\d:.,TZ-]++ |\[[^]]{0,40}\] ){0,3}"
+    r"(?:done|ok|success|finished|completed?|recovered|all\b.{0,40}(?:done|ok|passed))\b"
+    r"|\b(?:successfully|succeeded)\b|\b(?:completed?|finished|successful)[.!]?$"
+)
+_TRIES_AGAIN = re.compile(r"(?i)\b(?:retrying|will retry|trying again|falling back|reconnecting)")
+_LOGGED = re.compile(r"\b(?:ERROR|WARN(?:ING)?)\b")
+_COMPLAINT = re.compile(r"(?m)^(?:[efz]?grep|rg|find|fd|xargs|fatal): (?!.*[bB]inary file)")
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NO = "no"  # An answer, as from a search that finds nothing.
+    DOUBTFUL = "doubtful"  # The exit code is hidden, and the output tells of some trouble.
+    UNKNOWN = "unknown"  # The exit code is hidden, and so is what the output ended with.
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Only a failure is stored, and only a pass is evidence."""
+
+    verdict: Verdict = Verdict.UNKNOWN
+    exit_code: int | None = None
+    signals: Sequence[Signal] = ()
+    timed_out: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict is Verdict.FAILED
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is Verdict.PASSED
+
+    def of_a_check(self) -> "Outcome":
+        """A check is a question of yes or no, so an answer of no fails it, as does a doubt."""
+        is_unmet = self.exit_code or self.verdict in (Verdict.NO, Verdict.DOUBTFUL)
+        return replace(self, verdict=Verdict.FAILED) if is_unmet else self
+
+
+def judge(command: str, output: str, exit_code: int | None, *, timed_out: bool = False) -> Outcome:
+    """How a command really ended, of which the exit code is only its shell's last word."""
+    calls = calls_of(command)
+    is_hidden = _hides_exit_code(calls)
+    if is_hidden and (echoed := _echoed_exit_code(calls, output)) is not None:
+        exit_code, is_hidden = echoed, False
+    signals = read_signals(command, output, exit_code)
+    if timed_out or is_failure(command, exit_code, signals):
+        verdict = Verdict.FAILED
+    elif exit_code and exit_code != BROKEN_PIPE:
+        verdict = Verdict.FAILED if _COMPLAINT.search(output) else Verdict.NO
+    elif is_hidden or exit_code is None:
+        verdict = _by_its_words(calls, read_lines(output), signals, is_merged="2>&1" in command)
+    else:
+        verdict = Verdict.PASSED
+    return Outcome(verdict, exit_code, signals, timed_out)
+
+
+def is_failure(command: str, exit_code: int | None, signals: Iterable[Signal]) -> bool:
+    """What `judge` can tell with no output: failed tests are a failure, and an answer is not."""
+    problems = {signal.type for signal in signals if signal.is_problem}
+    if problems == {SignalType.LINT_ERROR} and exit_code == 0:
+        # A linter may let its findings pass; but after `| head`, the 0 is not the linter's.
+        return any(map(programs.looks, calls_of(command)[-1:]))
+    return bool(problems) or (bool(exit_code) and not _is_answer(calls_of(command), exit_code))
+
+
+def _is_answer(calls: list[Call], exit_code: int | None) -> bool:
+    if exit_code == BROKEN_PIPE:
+        return any(call.piped and call.program == "head" for call in calls)
+    if exit_code not in (1, XARGS_SAW_A_FAILURE):
+        return False
+    # Any link of a final `a && b` may have given the code, so none of them may be real work.
+    answered = False
+    for call in reversed(calls):
+        if programs.declares_failure(call) or not (programs.looks(call) or programs.answers(call)):
+            return False
+        answered |= programs.answers(call) and (exit_code == 1 or "xargs" in call.wrappers)
+        if call.operator != "&&":
+            break
+    return answered
+
+
+def _hides_exit_code(calls: list[Call]) -> bool:
+    """Whether the code is that of a `| tail`, a `; echo` or a `|| true` after the real work."""
+    working = [at for at, call in enumerate(calls) if not _only_shows(call)]
+    if not working:
+        return False
+    after = calls[working[-1] + 1 :]
+    if any(programs.asserts(call) or programs.declares_failure(call) for call in after):
+        return False
+    feeds_another = calls[working[-1]].piped and len(working) > 1
+    return feeds_another or any(call.operator != "&&" for call in after)
+
+
+def _only_shows(call: Call) -> bool:
+    return programs.looks(call) or (call.piped and programs.shows_text(call))
+
+
+def _echoed_exit_code(calls: list[Call], output: str) -> int | None:
+    """What a final `; echo "exit: $?"` printed, or 1 if a final `|| echo FAILED` ran."""
+    before, last = calls[-2:]
+    last_line = output.rstrip().rpartition("\n")[2]
+    if last.program != "echo" or before.piped:
+        return None
+    if last.operator == "||":
+        spellings = (last_line, re.sub(r"\d{1,3}$", "$?", last_line))
+        return 1 if last_line and " ".join(last.arguments) in spellings else None
+    code = re.search(r"\d{1,3}$", last_line[-3:])
+    return (
+        int(code[0]) if code and last.line.endswith("$?") and not programs.looks(before) else None
+    )
+
+
+def _by_its_words(
+    calls: list[Call], lines: list[str], signals: Sequence[Signal], *, is_merged: bool
+) -> Verdict:
+    """Unless stderr is merged into the pipe, it comes before all that the filter prints."""
+    if any(signal.type is SignalType.TEST_PASS for signal in signals):
+        lines = lines[-1:]  # Tests that pass may log anything.
+    echoed = {" ".join(call.arguments) for call in calls if call.program == "echo"}
+    lines = [line for line in lines if line not in echoed]
+    ending = lines[-LAST_LINES:]
+    shows_a_file = any(programs.shows_text(call) and not call.piped for call in calls)
+    is_its_own = any(
+        programs.can_report(call) and (call.writes_file or not shows_a_file) for call in calls
+    )
+    has_result = any(signal.type not in MEASURES for signal in signals)
+    is_fatal = any(map(_is_fatal, ending if is_merged else lines))
+    # What a program printed before its crash may be flushed after it.
+    recovered = _recovered(ending) and (not is_fatal or _logged_its_crash(lines))
+    is_broken = is_fatal or (not has_result and any(map(_states_an_error, ending)))
+    if is_broken and is_its_own and not recovered:
+        return Verdict.FAILED
+    if has_result:
+        return Verdict.PASSED
+    if not recovered and any(map(_tells_of_trouble, ending)):
+        return Verdict.DOUBTFUL
+    filters = [call.program for call in calls if call.piped and programs.looks(call)]
+    # If `head` printed nothing, nothing was cut. A silent `grep` may have hidden anything.
+    is_whole = all(name in SHOWS_THE_END or (name == "head" and not lines) for name in filters)
+    return Verdict.PASSED if is_whole else Verdict.UNKNOWN
+
+
+def _recovered(lines: list[str]) -> bool:
+    """Whether it ended by reporting success, whatever it had logged on the way."""
+    lines = [line for line in lines if not _TRIES_AGAIN.search(line)]
+    if not lines or _tells_of_trouble(lines[-1]):
+        return False
+    return bool(_SUCCESS.search(lines[-1]) or _NOTHING_WRONG.search(lines[-1]))
+
+
+def _logged_its_crash(lines: list[str]) -> bool:
+    before = list(takewhile(lambda line: not _is_fatal(line), lines))[-1:]
+    return any(_LOGGED.search(line) or _TRIES_AGAIN.search(line) for line in before)
+
+
+def _is_fatal(line: str) -> bool:
+    return bool(_CRASH.match(line) or _COULD_NOT_START.search(line))
+
+
+def _states_an_error(line: str) -> bool:
+    is_headline = severity(line) == 2 or _FOREIGN_HEADLINE.search(line)
+    return bool(is_headline) and not _TRIES_AGAIN.search(line)
+
+
+def _tells_of_trouble(line: str) -> bool:
+    line = _NOTHING_WRONG.sub("", line)
+    return bool(
+        severity(line) or is_epilogue(line) or _FOREIGN_TROUBLE.search(line) or _is_fatal(line)
+    )
