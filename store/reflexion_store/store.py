@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from reflexion_store import records
 from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
-from reflexion_store.search.index import Index
 from reflexion_store.tables.cycles import Cycles
 from reflexion_store.tables.evidence import ChangeLog, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
@@ -21,6 +20,7 @@ from reflexion_store.tables.table import Table
 
 if TYPE_CHECKING:
     from reflexion_store.search.engine import Search
+    from reflexion_store.search.index import Index
 
 # Taken for a path, any of these would become a new SQLite file with a password in its name.
 _NO_PATH = re.compile(r"://|^\W*postgres(ql)?:|(^|[\s;])(host|dbname|password) ?=", re.IGNORECASE)
@@ -111,7 +111,7 @@ def open_store(location: str, *, embeddings: str = "off", lock_timeout_s: float 
     return Store(db, Search(db, index, embeddings))
 
 
-def connect(location: str, *, lock_timeout_s: float = 30) -> tuple[Database, Index]:
+def connect(location: str, *, lock_timeout_s: float = 30) -> "tuple[Database, Index]":
     if location.lower().startswith(("postgresql://", "postgres://")):
         return _postgres(location, lock_timeout_s)
     if _NO_PATH.search(location):
@@ -122,7 +122,7 @@ def connect(location: str, *, lock_timeout_s: float = 30) -> tuple[Database, Ind
     return _sqlite(Path(location), lock_timeout_s)
 
 
-def _sqlite(path: Path, lock_timeout_s: float) -> tuple[Database, Index]:
+def _sqlite(path: Path, lock_timeout_s: float) -> "tuple[Database, Index]":
     from reflexion_store.sqlite.database import SqliteDatabase
     from reflexion_store.sqlite.index import SqliteIndex
 
@@ -130,7 +130,7 @@ def _sqlite(path: Path, lock_timeout_s: float) -> tuple[Database, Index]:
     return db, SqliteIndex(db)
 
 
-def _postgres(url: str, lock_timeout_s: float) -> tuple[Database, Index]:
+def _postgres(url: str, lock_timeout_s: float) -> "tuple[Database, Index]":
     try:
         from reflexion_store.postgres.database import PostgresDatabase
         from reflexion_store.postgres.index import PostgresIndex

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from reflexion.service.base.settings import config_file
-from reflexion.service.memory.index import index_lesson, reindex
+from reflexion.service.memory import index
 from reflexion_store.records import Lesson, LinkType, RootCause
 from tests.support.http import Caller, application, new_token
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
@@ -56,8 +56,8 @@ def accept(store, lesson_id, text, members, *, is_global, project="vault"):
     store.lessons.add(lesson)
     for member in members:
         store.links.connect(member.id, LinkType.SUPPORTS, lesson.id, project=project)
-    index_lesson(store, lesson)
-    reindex(store, members)
+    members = [each.id for each in members]
+    index.changed(store, lesson.project, reflections=members, lessons=[lesson.id])
     return lesson
 
 
