@@ -3,7 +3,11 @@
 The store is a SQLite file, or with `--postgres` a new database on a throwaway server.
 """
 
+import gc
 import os
+import shutil
+import sys
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,7 +20,7 @@ from tests.support.claude import FakeClaude
 from tests.support.hooks import Session
 from tests.support.postgres import NOT_INSTALLED, Postgres, bytes_in_tables, is_installed, name_of
 from tests.support.samples import ERROR, TASK, analysis
-from tests.support.server import Server
+from tests.support.server import Server, ServerProcess
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -33,6 +37,18 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("postgres") and not is_installed():
         raise pytest.UsageError(NOT_INSTALLED)
+    sys.dont_write_bytecode = False  # Or each run rewrites every test's assertions afresh.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the imports make lives to the end of the run, so collecting among it is wasted."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -65,11 +81,26 @@ def template_database(postgres):
     return name_of(url)
 
 
+@pytest.fixture(scope="session")
+def template_file(new_folder):
+    """An empty SQLite store, which is quicker to copy than to migrate."""
+    file = new_folder("template") / "reflexion.db"
+    open_store(str(file)).close()
+    return file
+
+
+@pytest.fixture(scope="session")
+def new_folder(tmp_path_factory):
+    """pytest's own `mktemp` lists all the earlier folders to number the next."""
+    base = tmp_path_factory.getbasetemp().resolve()
+    return lambda name: Path(tempfile.mkdtemp(prefix=name, dir=base))
+
+
 @pytest.fixture
-def new_location(request, tmp_path_factory):
+def new_location(request, new_folder):
     """Each call gives the place of another empty store, of the kind that is under test."""
     if not request.config.getoption("postgres"):
-        yield lambda: str(tmp_path_factory.mktemp("data").resolve() / "store" / "reflexion.db")
+        yield lambda: str(new_folder("data") / "store" / "reflexion.db")
         return
     server, template = map(request.getfixturevalue, ("postgres", "template_database"))
     with ExitStack() as stack:
@@ -83,11 +114,11 @@ def new_location(request, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch, new_location):
+def isolated(new_folder, monkeypatch, new_location):
     for name in [name for name in os.environ if name.startswith(CLEARED)]:
         monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each server compiles afresh.
-    sandbox = tmp_path_factory.mktemp("sandbox").resolve()
+    sandbox = new_folder("sandbox")
     for name in ("home", "project"):
         (sandbox / name).mkdir()
     for name in ("HOME", "USERPROFILE"):
@@ -111,6 +142,17 @@ def files_of_the_server(request, isolated, monkeypatch):
 
 
 @pytest.fixture
+def migrated(request, isolated):
+    """Spares a test the migrations. One that is about the SQLite file creates its own."""
+    if request.config.getoption("postgres") or request.node.get_closest_marker("sqlite"):
+        return
+    file = Path(os.environ["REFLEXION_DB"])
+    if not file.parent.exists():
+        file.parent.mkdir(mode=0o700)
+        shutil.copy(request.getfixturevalue("template_file"), file)
+
+
+@pytest.fixture
 def project(isolated):
     """The working folder, which is no git repository."""
     return isolated / "project"
@@ -122,22 +164,25 @@ def home(isolated):
 
 
 @pytest.fixture
-def claude(monkeypatch):
+def claude(monkeypatch, home):
     """A scripted Messages API on loopback, which the real SDK is pointed at."""
     with FakeClaude() as fake:
         monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key-for-tests")
         monkeypatch.setenv("ANTHROPIC_BASE_URL", fake.url)
+        # It speaks no TLS, and each of the SDK's clients would load every root certificate.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(home))
         yield fake
 
 
 @pytest.fixture
-def memory():
+def memory(migrated):
     with Reflexion() as opened:
         yield opened
 
 
 @pytest.fixture
-def store():
+def store(migrated):
     """The same store that `memory` and the servers use, for a look at the rows."""
     opened = open_store(os.environ["REFLEXION_DB"])
     yield opened
@@ -146,18 +191,25 @@ def store():
 
 @pytest.fixture
 def start_server():
-    """Starts `reflexion serve` over stdio. Keywords are `cwd` and environment variables."""
+    """Starts `reflexion serve` as a process. Keywords are `cwd`, `command` and variables."""
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(Server(**options))
+        yield lambda **options: stack.enter_context(ServerProcess(**options))
 
 
 @pytest.fixture
-def server(start_server):
+def server_process(start_server):
     return start_server()
 
 
 @pytest.fixture
-def session(project):
+def server(migrated):
+    """The MCP server in this process, for every test whose subject is not the process."""
+    with Server() as opened:
+        yield opened
+
+
+@pytest.fixture
+def session(project, migrated):
     """A conversation in a client, whose hooks are answered in this process."""
     return Session(project)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reflexion.cli.demo import PREPARED_ANALYSIS
-from tests.support.cli import cli_process
+from tests.support.cli import cli_forked
 from tests.support.samples import CHECKOUT, reply
 
 # Installing needs the machine's own pip settings, which a temporary home would hide.
@@ -14,7 +14,7 @@ MACHINE = dict(os.environ)
 
 
 def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(home):
-    result = cli_process("demo")
+    result = cli_forked("demo")
     printed = result.stdout.decode()
     assert result.returncode == 0, result.stderr
     assert "prepared for the demo" in printed
@@ -25,7 +25,7 @@ def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(
 
 def test_with_a_key_claude_writes_the_analysis(claude):
     claude.will_say(reply("Convert text to numbers first."))
-    printed = cli_process("demo").stdout.decode()
+    printed = cli_forked("demo").stdout.decode()
     assert "prepared" not in printed
     assert printed.count("Convert text to numbers first.") == 2
     assert "TypeError" in claude.prompts[0]

@@ -75,17 +75,17 @@ def leave_writes_in_the_wal(start_server, count):
 
 
 @linux_only
-def test_a_full_disk_refuses_writes_keeps_the_rest_and_needs_no_restart(file, server):
-    acknowledged, process = {LESSON}, psutil.Process(server.process.pid)
+def test_a_full_disk_refuses_writes_keeps_the_rest_and_needs_no_restart(file, server_process):
+    acknowledged, process = {LESSON}, psutil.Process(server_process.process.pid)
     _, most = process.rlimit(psutil.RLIMIT_FSIZE)
     process.rlimit(psutil.RLIMIT_FSIZE, (500_000, most))
     with pytest.raises(ToolError, match=r"Cannot use the store.*is not full"):
-        acknowledged.update(note(server, f"Step {number} worked.") for number in range(100))
+        acknowledged.update(note(server_process, f"Step {number} worked.") for number in range(100))
     assert len(acknowledged) > 1
-    assert server.call("reflexion_query", query=ERROR)["applicableLessons"] == [LESSON]
+    assert server_process.call("reflexion_query", query=ERROR)["applicableLessons"] == [LESSON]
 
     process.rlimit(psutil.RLIMIT_FSIZE, (most, most))
-    acknowledged.add(note(server, "There is room again."))
+    acknowledged.add(note(server_process, "There is room again."))
     assert lessons() == acknowledged
     assert finding_on_the_store()["health"] == "ok"
 

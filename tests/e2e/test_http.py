@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support.cli import cli, cli_process
+from tests.support.cli import cli, cli_forked
 from tests.support.http import Caller, Replica, new_token
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import PATIENCE_S, ToolError
@@ -104,7 +104,7 @@ def test_a_stop_finishes_the_calls_under_way_and_takes_no_more(claude):
 
 def test_a_taken_port_is_a_clear_error():
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        ended = cli_process("serve", "--http", "--port", taken.getsockname()[1])
+        ended = cli_forked("serve", "--http", "--port", taken.getsockname()[1])
     assert ended.returncode == 1
     assert b"Choose another with --port" in ended.stderr
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from reflexion.mcp.server import MAX_REPLY, SLOW_CALLS_AT_ONCE
-from tests.support.cli import cli_process
+from tests.support.cli import cli_forked
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import REFLEXION
 from tests.support.waiting import eventually, is_gone, pid_in
@@ -43,19 +43,19 @@ def test_a_server_starts_without_its_heavy_libraries():
 
 @pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])
 def test_the_server_leaves_with_its_commands_even_while_a_model_thinks(
-    claude, server, project, store, ending
+    claude, server_process, project, store, ending
 ):
     claude.will_say(reply())
     claude.may_answer.clear()
-    server.begin("reflexion_generate", task=TASK, error=ERROR)
-    server.begin("terminal_exec", command=SLEEPER, timeoutMs=300_000)
+    server_process.begin("reflexion_generate", task=TASK, error=ERROR)
+    server_process.begin("terminal_exec", command=SLEEPER, timeoutMs=300_000)
     sleeper = pid_in(project / "pid")
     claude.asked.wait(30)
     if ending == "SIGTERM":
-        server.process.send_signal(signal.SIGTERM)
+        server_process.process.send_signal(signal.SIGTERM)
     else:
-        server.process.stdin.close()
-    eventually(lambda: is_gone(server.process.pid) and is_gone(sleeper))
+        server_process.stdin.close()
+    eventually(lambda: is_gone(server_process.process.pid) and is_gone(sleeper))
     assert store.failures.count(task=TASK) == 1
 
 
@@ -73,29 +73,29 @@ def test_the_server_leaves_when_its_parent_dies_though_its_input_stays_open(star
 def test_twenty_starts_and_stops_leave_no_process(start_server):
     from_other_tests = set(psutil.Process().children(recursive=True))
     for _ in range(20):
-        server = start_server()
+        server = start_server(command=[*REFLEXION, "serve"])
         server.call("terminal_exec", command="true")
         server.stop()
         assert server.process.returncode == 0
     assert set(psutil.Process().children(recursive=True)) <= from_other_tests
 
 
-def test_the_stdio_server_opens_no_port(server):
-    server.call("reflexion_query", query=ERROR)
-    connections = psutil.Process(server.process.pid).net_connections()
+def test_the_stdio_server_opens_no_port(server_process):
+    server_process.call("reflexion_query", query=ERROR)
+    connections = psutil.Process(server_process.process.pid).net_connections()
     assert [each for each in connections if each.status == psutil.CONN_LISTEN] == []
 
 
-def test_a_command_cannot_take_the_servers_input(server):
+def test_a_command_cannot_take_the_servers_input(server_process):
     for command in ("cat", "read -p 'Sure? ' answer", "bash -i", "cat /dev/tty"):
         first, second = (
-            server.begin("terminal_exec", command=command),
-            server.begin("reflexion_stats"),
+            server_process.begin("terminal_exec", command=command),
+            server_process.begin("reflexion_stats"),
         )
-        result = server.result(first)
+        result = server_process.result(first)
         assert not result["timedOut"]
         assert "jsonrpc" not in result["stdout"] + result["stderr"]
-        assert "totalReflections" in server.result(second)
+        assert "totalReflections" in server_process.result(second)
 
 
 def test_output_streams_other_tools_answer_and_cancelling_ends_only_the_command(server, project):
@@ -112,12 +112,12 @@ def test_output_streams_other_tools_answer_and_cancelling_ends_only_the_command(
 
 
 @pytest.mark.slow
-def test_more_commands_than_threads_leave_the_server_answering(server, project):
+def test_more_commands_than_threads_leave_the_server_answering(server_process, project):
     for _ in range(50):
-        server.begin("terminal_exec", command="touch $$; exec sleep 300", timeoutMs=300_000)
+        server_process.begin("terminal_exec", command="touch $$; exec sleep 300", timeoutMs=300_000)
     eventually(lambda: len(list(project.iterdir())) >= SLOW_CALLS_AT_ONCE, 60)
-    assert server.call("reflexion_stats")["totalFailures"] == 0
-    server.stop()
+    assert server_process.call("reflexion_stats")["totalFailures"] == 0
+    server_process.stop()
     eventually(lambda: all(is_gone(int(file.name)) for file in project.iterdir()))
 
 
@@ -145,7 +145,7 @@ def test_a_flood_keeps_its_start_its_error_and_its_exit_code(server):
 
 def test_embedding_leaves_no_telemetry_in_the_home_folder(home, monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
-    report = cli_process("doctor", "--json", REFLEXION_EMBEDDINGS="")
+    report = cli_forked("doctor", "--json", REFLEXION_EMBEDDINGS="")
     health = {each["part"]: each["health"] for each in json.loads(report.stdout)["findings"]}
     assert health["embeddings"] == "ok"
     assert not list(home.rglob("*onnxruntime*"))

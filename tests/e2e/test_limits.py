@@ -66,7 +66,7 @@ def test_a_server_with_embeddings_outlives_what_is_far_over_a_limit(start_server
     for megabytes in (30, 100):
         with pytest.raises(ToolError, match="2 MB"):
             server.call("reflexion_generate", task=TASK, error="x" * megabytes * MB)
-    server.process.stdin.writelines([b"x" * MB] * 2500 + [b"\n"])
+    server.stdin.writelines([b"x" * MB] * 2500 + [b"\n"])
     assert server.call("reflexion_query", query=ERROR)["semantic"]
 
 

@@ -54,15 +54,17 @@ def test_eight_servers_on_a_new_store_lose_no_acknowledged_write(start_server, r
     assert store.db.problems() == []
 
 
-def test_a_slow_model_holds_no_lock_and_its_failure_is_already_committed(claude, server, memory):
+def test_a_slow_model_holds_no_lock_and_its_failure_is_already_committed(
+    claude, server_process, memory
+):
     claude.will_say(reply())
     claude.may_answer.clear()
-    waiting = server.begin("reflexion_generate", task=TASK, error=ERROR)
+    waiting = server_process.begin("reflexion_generate", task=TASK, error=ERROR)
     assert claude.asked.wait(30)
     assert memory.stats().pending_failures == 1
     assert memory.generate("Other", what_worked="It went well.").status == "stored"
     claude.may_answer.set()
-    assert server.result(waiting)["status"] == "stored"
+    assert server_process.result(waiting)["status"] == "stored"
     assert memory.query(ERROR).applicable_lessons == [LESSON]
 
 

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+from tempfile import TemporaryFile
 
 from click.testing import CliRunner
 
 from reflexion.cli import main
+from tests.support.forks import fork
 from tests.support.server import PATIENCE_S, REFLEXION
 
 
@@ -20,7 +22,21 @@ def cli_json(*args, **options):
     return json.loads(cli(*args, "--json", **options).stdout)
 
 
+def cli_forked(*args, **options):
+    """In a process of its own. Keywords are `stdin`, `stdout`, `cwd` and environment variables."""
+    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
+        process = fork(*args, **{"stdin": stdin, "stdout": stdout, "stderr": stderr} | options)
+        try:
+            process.wait(PATIENCE_S)
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(args, process.returncode, stdout.read(), stderr.read())
+
+
 def cli_process(*args, input=b"", cwd=None, **env):
+    """In a new interpreter, for a test of how the command starts."""
     return subprocess.run(
         [*REFLEXION, *map(str, args)],
         input=input,

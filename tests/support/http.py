@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,7 +11,8 @@ from starlette.testclient import TestClient
 from reflexion.mcp.http.app import Policy, create_app
 from reflexion.service.base.workspace import Workspace
 from tests.support.cli import cli_json
-from tests.support.server import PATIENCE_S, REFLEXION, ToolError
+from tests.support.forks import fork
+from tests.support.server import PATIENCE_S, ToolError
 from tests.support.waiting import eventually
 
 HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
@@ -74,9 +74,9 @@ class Replica:
     def __init__(self, *options, **env):
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        with self._log.open("wb") as log:
-            command = [*REFLEXION, "serve", "--http", "--port", "0", *options]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | env)
+        with self._log.open("wb") as log, Path(os.devnull).open("rb") as nothing:
+            files = {"stdin": nothing, "stdout": log, "stderr": log}
+            self.process = fork("serve", "--http", "--port", 0, *options, **files, **env)
 
     @property
     def url(self):

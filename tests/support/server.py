@@ -1,16 +1,25 @@
-"""A real `reflexion serve`, spoken to in raw JSON-RPC so that nothing on the wire is hidden."""
+"""The real server, spoken to in raw JSON-RPC so that nothing on the wire is hidden."""
 
+import io
 import itertools
 import json
 import os
 import queue
 import subprocess
-import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
-REFLEXION = [sys.executable, "-m", "reflexion"]
+import anyio
+from mcp.server.stdio import stdio_server
+
+from reflexion.mcp.server import Handlers
+from reflexion.mcp.tools import tools_for
+from reflexion.service.base.workspace import Workspace
+from tests.support.forks import REFLEXION, fork
+
+__all__ = ["PATIENCE_S", "REFLEXION", "Server", "ServerProcess", "ToolError"]
+
 PATIENCE_S = 60
 
 
@@ -18,17 +27,11 @@ class ToolError(Exception):
     pass
 
 
-class Server:
-    def __init__(self, *, cwd=None, command=(*REFLEXION, "serve"), **env):
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the server)
-        self.process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            cwd=cwd,
-            env=os.environ | env,
-        )
+class Client:
+    """Speaks to a server through two pipes."""
+
+    def __init__(self, stdin, stdout):
+        self.stdin, self._stdout = stdin, stdout
         self.lines = []
         self.notifications = []
         self._answers = {}
@@ -67,16 +70,12 @@ class Server:
         return {tool["name"]: tool for tool in self.request("tools/list")["tools"]}
 
     def stderr(self):
-        self._log.seek(0)
-        return self._log.read().decode(errors="replace")
+        return ""
 
     def stop(self):
         with suppress(BrokenPipeError):
-            self.process.stdin.close()
-        try:
-            self.process.wait(PATIENCE_S)
-        finally:
-            self.process.kill()
+            self.stdin.close()
+        self._await_end()
         self._reader.join(PATIENCE_S)
 
     def __enter__(self):
@@ -84,8 +83,10 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
-        self.process.stdout.close()
-        self._log.close()
+        self._stdout.close()
+
+    def _await_end(self):
+        raise NotImplementedError
 
     def _send_request(self, method, params):
         request_id = next(self._ids)
@@ -93,8 +94,8 @@ class Server:
         return request_id
 
     def _send(self, message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.process.stdin.flush()
+        self.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.stdin.flush()
 
     def _wait(self, request_id):
         while request_id not in self._answers:
@@ -112,7 +113,62 @@ class Server:
         return answer["result"]
 
     def _read(self):
-        for line in self.process.stdout:
+        for line in self._stdout:
             self.lines.append(line)
             self._incoming.put(line)
         self._incoming.put(b"")
+
+
+class Server(Client):
+    """The server in a thread of this process, with the settings of the moment."""
+
+    def __init__(self):
+        (their_stdin, stdin), (stdout, their_stdout) = _pipe(), _pipe()
+        served = (self._serve, Workspace(), their_stdin, their_stdout)
+        self._thread = threading.Thread(target=anyio.run, args=served, daemon=True)
+        self._thread.start()
+        super().__init__(stdin, stdout)
+
+    async def _serve(self, workspace, *pipes):
+        stdin, stdout = (io.TextIOWrapper(pipe, "utf-8") for pipe in pipes)
+        with closing(workspace), stdin, stdout:
+            server = Handlers(tools_for(workspace.settings), lambda _: workspace).server()
+            async with stdio_server(anyio.wrap_file(stdin), anyio.wrap_file(stdout)) as streams:
+                await server.run(*streams, server.create_initialization_options())
+
+    def _await_end(self):
+        self._thread.join(PATIENCE_S)
+
+
+class ServerProcess(Client):
+    """`reflexion serve`. It is forked, unless a `command` is to start it from nothing."""
+
+    def __init__(self, *, cwd=None, command=None, **env):
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the server)
+        (their_stdin, stdin), (stdout, their_stdout) = _pipe(), _pipe()
+        with their_stdin, their_stdout:
+            files = {"stdin": their_stdin, "stdout": their_stdout, "stderr": self._log}
+            if command:
+                self.process = subprocess.Popen(command, **files, cwd=cwd, env=os.environ | env)
+            else:
+                self.process = fork("serve", **files, cwd=cwd, **env)
+        super().__init__(stdin, stdout)
+
+    def stderr(self):
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
+
+    def __exit__(self, *_):
+        super().__exit__()
+        self._log.close()
+
+    def _await_end(self):
+        try:
+            self.process.wait(PATIENCE_S)
+        finally:
+            self.process.kill()
+
+
+def _pipe():
+    reading, writing = os.pipe()
+    return os.fdopen(reading, "rb"), os.fdopen(writing, "wb")

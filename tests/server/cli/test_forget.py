@@ -1,11 +1,9 @@
 import os
-import subprocess
 
 import pytest
 
-from tests.support.cli import cli
+from tests.support.cli import cli, cli_forked
 from tests.support.samples import ERROR, LESSON, TASK, analysis
-from tests.support.server import PATIENCE_S, REFLEXION
 
 
 @pytest.fixture
@@ -21,12 +19,10 @@ def test_away_from_a_terminal_forget_needs_yes(memory, reflection):
 
 @pytest.mark.parametrize(("answer", "exit_code", "left"), [(b"y\n", 0, 0), (b"\n", 1, 1)])
 def test_at_a_terminal_forget_asks(memory, reflection, answer, exit_code, left):
-    keyboard, terminal = os.openpty()
-    os.write(keyboard, answer)
-    command = [*REFLEXION, "forget", reflection]
-    done = subprocess.run(command, stdin=terminal, capture_output=True, timeout=PATIENCE_S)
-    os.close(keyboard)
-    os.close(terminal)
+    keyboard, terminal = (os.fdopen(end, "r+b", buffering=0) for end in os.openpty())
+    with keyboard, terminal:
+        keyboard.write(answer)
+        done = cli_forked("forget", reflection, stdin=terminal)
     assert LESSON in done.stderr.decode()
     assert (done.returncode, memory.list().total) == (exit_code, left)
 

@@ -1,13 +1,11 @@
 import stat
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import cli
+from tests.support.cli import cli, cli_forked
 from tests.support.histories import backup
 from tests.support.samples import ERROR, TASK, analysis
-from tests.support.server import REFLEXION
 
 
 def test_import_says_what_it_added_and_draws_no_bar_in_a_pipe():
@@ -32,7 +30,7 @@ def test_a_file_that_is_cut_off_changes_nothing_and_exits_1():
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_an_export_to_a_full_disk_says_that_it_is_incomplete():
     with Path("/dev/full").open("wb") as full:
-        ended = subprocess.run([*REFLEXION, "export"], stdout=full, stderr=subprocess.PIPE)
+        ended = cli_forked("export", stdout=full)
     assert ended.stderr.startswith(b"Error: Cannot write the export: No space")
     assert ended.returncode
 

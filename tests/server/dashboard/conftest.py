@@ -7,7 +7,7 @@ from tests.support.dashboard import serving
 
 
 @pytest.fixture
-def site():
+def site(migrated):
     """A dashboard on the store that `memory` writes to."""
     with closing(Workspace()) as workspace, serving(workspace) as served:
         yield served

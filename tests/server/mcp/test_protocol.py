@@ -26,7 +26,7 @@ CALLS = {
 def test_stdout_holds_nothing_but_json_rpc_even_with_debug_logging(start_server):
     # The hub's library prints to stdout when its address is no URL.
     noisy = {"REFLEXION_EMBEDDINGS": "made/up", "HF_ENDPOINT": "http://127.0.0.1:no-number"}
-    server = start_server(REFLEXION_LOG="debug", **noisy)
+    server = start_server(command=[*REFLEXION, "serve"], REFLEXION_LOG="debug", **noisy)
     results = {tool: server.call(tool, **arguments) for tool, arguments in CALLS.items()}
     later = {
         "reflexion_evaluate": {"taskId": results["reflexion_start"]["taskId"], "attempt": "Ran."},
@@ -134,7 +134,7 @@ def test_real_text_is_never_index_syntax(server):
 def test_any_text_survives_a_c_locale_and_bad_bytes_are_replaced(start_server, store):
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     lesson = "Đường → 失败 🙂"
-    server = start_server(**locale)
+    server = start_server(command=[*REFLEXION, "serve"], **locale)
     server.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis(lesson))
     assert server.call("reflexion_query", query=ERROR)["applicableLessons"] == [lesson]
 

@@ -3,15 +3,18 @@
 import itertools
 import os
 from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
 from reflexion_store.search import Document, Filter, signature
 from reflexion_store.search.engine import Search
-from reflexion_store.search.model import download, locate
+from reflexion_store.search.model import Encoder, download, locate
 from reflexion_store.store import connect
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+
+load_once = cache(Encoder)
 
 
 class Shelf:
@@ -54,7 +57,7 @@ class Shelf:
 
 
 @pytest.fixture
-def open_shelf():
+def open_shelf(migrated):
     """Each call opens the same store anew, as another process would."""
     with ExitStack() as stack:
 
@@ -81,6 +84,7 @@ def shelf(open_shelf):
 
 
 @pytest.fixture(params=["terms", "semantic"])
-def either(request, open_shelf):
+def either(request, open_shelf, monkeypatch):
     """Once without embeddings, and once with them."""
+    monkeypatch.setattr("reflexion_store.search.embedder.Encoder", load_once)
     return open_shelf("off" if request.param == "terms" else request.getfixturevalue("model"))

@@ -4,7 +4,7 @@ from tests.support.http import Caller, application, new_token
 
 
 @pytest.fixture
-def client():
+def client(migrated):
     with application() as opened:
         yield opened
 
