@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 from reflexion import InvalidInput
-from reflexion.service.base.arguments import LESSONS_TAG
 from reflexion_store import open_store
 from reflexion_store.records import ModelCall
 from reflexion_store.sqlite import migrations
@@ -23,6 +22,7 @@ from tests.support.server import REFLEXION, ToolError
 from tests.support.waiting import eventually
 
 WRITERS, WRITES = 8, 50
+LESSONS_TAG = "reflexion-lessons"
 
 
 @pytest.mark.parametrize("killed", [0, 2])

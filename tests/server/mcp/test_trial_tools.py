@@ -2,14 +2,12 @@ import json
 
 import jsonschema
 
-from reflexion.mcp.resources import fill
-from reflexion.mcp.tools import TOOLS
 from tests.support.samples import LESSON, TASK, analysis
 
 
-def test_names_descriptions_and_input_schemas_stay_under_10_kb():
-    told = {"name", "description", "input_schema"}
-    listed = [tool.definition.model_dump(by_alias=True, include=told) for tool in TOOLS]
+def test_names_descriptions_and_input_schemas_stay_under_10_kb(server):
+    told = ("name", "description", "inputSchema")
+    listed = [{key: tool[key] for key in told} for tool in server.tools().values()]
     assert len(json.dumps(listed).encode()) < 10_000
 
 
@@ -30,7 +28,11 @@ def test_a_task_is_attempted_until_its_check_passes(server):
     assert server.call("reflexion_stats")["successRate"] == 1
 
 
-def test_the_problem_solver_is_a_prompt():
-    assert "reflexion_evaluate" in fill("iterate", {})
-    filled = fill("iterate", {"task": TASK, "successCriteria": "It adds up."})
+def test_the_problem_solver_is_a_prompt(server):
+    def fill(arguments):
+        prompt = server.request("prompts/get", {"name": "iterate", "arguments": arguments})
+        return prompt["messages"][0]["content"]["text"]
+
+    assert "reflexion_evaluate" in fill({})
+    filled = fill({"task": TASK, "successCriteria": "It adds up."})
     assert f"<task>\n{TASK}\n</task>\n\n<success_criteria>\nIt adds up." in filled

@@ -3,7 +3,6 @@
 import pytest
 
 from reflexion import Reflexion
-from reflexion_store.postgres import index as pgvector
 from reflexion_store.search.model import download, locate
 from tests.support.cli import cli_json
 from tests.support.postgres import sql
@@ -67,7 +66,7 @@ def test_a_server_that_lacks_it_is_named_in_a_note(memory, url):
 
 
 def test_one_that_is_too_old_is_not_used(memory, monkeypatch):
-    monkeypatch.setattr(pgvector, "OLDEST", (99, 0))
+    monkeypatch.setattr("reflexion_store.postgres.index.OLDEST", (99, 0))
     recalled = store_and_recall(memory)
     assert not recalled.semantic
     assert "too old" in recalled.notes[0]

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from reflexion.mcp.http import auth as admission
+from reflexion.mcp.http import auth
 from reflexion.mcp.http.auth import RateLimit, public_names
 from reflexion.service.base.arguments import MAX_TEXT_BYTES
 from reflexion_store import InvalidInput
@@ -48,10 +48,10 @@ def test_a_database_that_fails_is_a_503_that_does_not_say_where_it_is(client, sh
 
 def test_requests_do_not_pile_up_behind_a_database_that_hangs(shop, monkeypatch):
     hanging = threading.Event()
-    monkeypatch.setattr(admission, "QUEUE_S", 0.2)
-    monkeypatch.setattr(admission, "authenticate", lambda *_: hanging.wait(PATIENCE_S) and None)
-    with ThreadPoolExecutor(admission.LOOKUPS_AT_ONCE + 1) as pool:
-        sent = [pool.submit(shop.post) for _ in range(admission.LOOKUPS_AT_ONCE + 1)]
+    monkeypatch.setattr(auth, "QUEUE_S", 0.2)
+    monkeypatch.setattr(auth, "authenticate", lambda *_: hanging.wait(PATIENCE_S) and None)
+    with ThreadPoolExecutor(auth.LOOKUPS_AT_ONCE + 1) as pool:
+        sent = [pool.submit(shop.post) for _ in range(auth.LOOKUPS_AT_ONCE + 1)]
         first = next(as_completed(sent)).result()
         hanging.set()
     assert first.status_code == 503

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from reflexion import Reflexion
-from reflexion.service.base.workspace import Workspace
 from tests.support.samples import ERROR, LESSON, TASK, analysis
 
 
@@ -24,7 +23,10 @@ def repository(folder, origin=None):
 
 
 def name(folder, named=None):
-    return Workspace(cwd=folder).project(named).name
+    with Reflexion(cwd=folder) as memory:
+        return (
+            memory.show(memory.generate(TASK, ERROR, project=named).failure_id).failures[0].project
+        )
 
 
 def test_root_subfolder_symlink_and_worktree_share_lessons_and_a_namesake_does_not(tmp_path):

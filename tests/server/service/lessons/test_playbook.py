@@ -1,10 +1,11 @@
 import pytest
 
 from reflexion import ReflexionError
-from reflexion.service.lessons.playbook import BEGIN, END
 from tests.support.themes import remember_theme
 
 RULE = "Wrap each schema change in one transaction."
+
+BEGIN, END = "<!-- reflexion:begin -->", "<!-- reflexion:end -->"
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
-import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from reflexion.mcp.server import reply
 from tests.support.cli import cli, cli_json
 from tests.support.samples import CHECKOUT, ERROR, TASK, analysis
 
@@ -57,12 +55,12 @@ def test_since_cuts_the_first_period_and_the_span_chooses_the_step(memory, task_
     assert "in this span" in cli("stats", "--since", "1h").stdout
 
 
-def test_a_long_trend_is_cut_to_fit_a_reply_but_the_totals_are_whole(memory, task_on):
+def test_a_long_trend_is_cut_to_fit_a_reply_but_the_totals_are_whole(memory, task_on, server):
     for day in (0, 400):
         task_on(day, 1)
     stats = memory.stats(by="day")
     assert (len(stats.trend.periods), stats.trend.omitted, stats.finished_tasks) == (100, 301, 2)
-    assert json.loads(reply(stats).content[0].text)["notes"] == [
+    assert server.call("reflexion_stats", by="day")["notes"] == [
         "The trend has only the last 100 days."
     ]
 

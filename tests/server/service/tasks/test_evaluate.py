@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reflexion import InvalidInput, NotFound, Reflexion, ReflexionError
-from reflexion.service.memory import model as consulting
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 
 CRITERIA = "The total is right."
@@ -79,7 +78,7 @@ def test_a_check_that_hangs_times_out(memory):
 
 
 def test_a_slow_check_uses_up_the_models_time(memory, claude, monkeypatch):
-    monkeypatch.setattr(consulting, "DEADLINE_S", 0.05)
+    monkeypatch.setattr("reflexion.service.memory.model.DEADLINE_S", 0.05)
     task_id = memory.start(TASK, CRITERIA, check="sleep 0.1; exit 1").task_id
     assert memory.evaluate(task_id, "Waited.").prompt
     assert claude.requests == []

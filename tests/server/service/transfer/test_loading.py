@@ -5,7 +5,7 @@ import pytest
 
 from reflexion.service.base.arguments import WritingRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.transfer import commands as importing
+from reflexion.service.transfer import commands
 from tests.support.cli import cli, cli_json
 from tests.support.histories import backup, bytes_on_disk, import_rows
 from tests.support.samples import ERROR, LESSON, TASK, analysis, shared_data
@@ -81,11 +81,11 @@ def test_an_interrupted_import_is_finished_by_the_next(monkeypatch, store):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(importing, "ROWS_PER_TRANSACTION", 2)
+    monkeypatch.setattr(commands, "ROWS_PER_TRANSACTION", 2)
     file, workspace = Path("rows.csv"), Workspace()
     file.write_text("lesson\nOne\nTwo\nThree\n")
     with pytest.raises(KeyboardInterrupt):
-        importing.import_file(workspace, WritingRequest(), file, interrupt)
+        commands.import_file(workspace, WritingRequest(), file, interrupt)
     workspace.close()
     again = cli_json("import", file)
     assert (again["known"], again["reflections"], store.occurrences.count()) == (2, 1, 3)
@@ -102,8 +102,8 @@ def test_vectors_are_in_place_and_an_interrupted_embedding_loses_nothing():
         if not workspace.store.search.status().ready:
             pytest.skip("the embedding model is not on this machine")
         with pytest.raises(KeyboardInterrupt):
-            importing.import_file(workspace, WritingRequest(), file, interrupt)
-        again = importing.import_file(workspace, WritingRequest(), file)
+            commands.import_file(workspace, WritingRequest(), file, interrupt)
+        again = commands.import_file(workspace, WritingRequest(), file)
         assert (again.known, workspace.store.search.status().vectors) == (40, 40)
         assert 0 < again.embedded < 40
     finally:
