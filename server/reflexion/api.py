@@ -6,14 +6,8 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
-from reflexion.service.admin.delete import (
-    ForgetRequest,
-    Forgotten,
-    Pruned,
-    PruneRequest,
-    forget,
-    prune,
-)
+from reflexion.service.admin import delete
+from reflexion.service.admin.delete import Forgotten, Pruned
 from reflexion.service.admin.edit import Edited, EditRequest, edit
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
 from reflexion.service.base.arguments import WritingRequest
@@ -27,42 +21,21 @@ from reflexion.service.gates.reports import (
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
 from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, accept, reject
 from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.memory import advice, states
 from reflexion.service.memory.advice import Recalled
-from reflexion.service.memory.advice import query as recall
 from reflexion.service.memory.generate import Generated, GenerateRequest, generate
 from reflexion.service.memory.patterns import Patterns, PatternsRequest, patterns
 from reflexion.service.memory.recall import QueryRequest
-from reflexion.service.memory.states import (
-    FeedbackRequest,
-    Moved,
-    StateRequest,
-    feedback,
-    restore,
-    retire,
-)
+from reflexion.service.memory.states import Moved
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
 from reflexion.service.runs.history import History, HistoryRequest, history
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
+from reflexion.service.tasks import heal as healing
 from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
-from reflexion.service.tasks.heal import (
-    AsyncFixer,
-    Brief,
-    Fixer,
-    Healed,
-    Healer,
-    HealRequest,
-    Progress,
-    aheal,
-    heal,
-)
+from reflexion.service.tasks.heal import AsyncFixer, Brief, Fixer, Healed, Healer
 from reflexion.service.tasks.start import Started, StartRequest, load_genome, start
-from reflexion.service.transfer.commands import (
-    Exported,
-    ExportRequest,
-    Imported,
-    export_file,
-    import_file,
-)
+from reflexion.service.transfer import commands as transfer
+from reflexion.service.transfer.commands import Exported, Imported
 from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
 from reflexion_store.records import Correction
 
@@ -136,12 +109,12 @@ class Reflexion:
 
     def query(self, query: str | BaseException, **options: object) -> Recalled:
         """The lessons that apply to an error. The lists are empty when none does."""
-        return recall(self._workspace, QueryRequest.parse({"query": _text(query), **options}))
+        return advice.query(self._workspace, QueryRequest.parse({"query": _text(query), **options}))
 
     def feedback(self, id: str, verdict: str, **options: object) -> Moved:
         """Call a reflection `helpful`, or `wrong`, which retires it."""
-        request = FeedbackRequest.parse({"id": id, "verdict": verdict, **options})
-        return feedback(self._workspace, request)
+        request = states.FeedbackRequest.parse({"id": id, "verdict": verdict, **options})
+        return states.feedback(self._workspace, request)
 
     def terminal_exec(
         self, command: str, *, on_output: OnOutput | None = None, **options: object
@@ -159,10 +132,8 @@ class Reflexion:
         **options: object,
     ) -> Started:
         """Open a task. Its criteria come first, and a `check` command can decide them."""
-        request = StartRequest.parse(
-            {"task": task, "success_criteria": success_criteria, **options}
-        )
-        return start(self._workspace, request, load_genome(genome))
+        given = {"task": task, "success_criteria": success_criteria, **options}
+        return start(self._workspace, StartRequest.parse(given), load_genome(genome))
 
     def evaluate(self, task_id: str, attempt: str | None = None, **options: object) -> Evaluated:
         """Judge an attempt and reflect on its failure, or take an `escalation`."""
@@ -173,7 +144,7 @@ class Reflexion:
         self, check: str, fix: Fixer | str, *, genome: Path | str | None = None, **options: object
     ) -> Healed:
         """Until `check` passes, hand `fix` a brief: the failure, and what earlier fixes taught."""
-        healed = heal(self._healer(check, genome, options), fix)
+        healed = healing.heal(self._healer(check, genome, options), fix)
         if healed.verdict == "interrupted":
             raise KeyboardInterrupt
         return healed
@@ -186,7 +157,8 @@ class Reflexion:
         genome: Path | str | None = None,
         **options: object,
     ) -> Healed:
-        return await aheal(await in_thread(partial(self._healer, check, genome, options)), fix)
+        healer = await in_thread(partial(self._healer, check, genome, options))
+        return await healing.aheal(healer, fix)
 
     def review(self, gate: str, plan: object, **options: object) -> Reviewed:
         """Review a plan, which is text, a dict or a list, before it is run."""
@@ -225,10 +197,10 @@ class Reflexion:
         return show(self._workspace, ShowRequest.parse({"id": id, **options}))
 
     def retire(self, id: str, **options: object) -> Moved:
-        return retire(self._workspace, StateRequest.parse({"id": id, **options}))
+        return states.retire(self._workspace, states.StateRequest.parse({"id": id, **options}))
 
     def restore(self, id: str, **options: object) -> Moved:
-        return restore(self._workspace, StateRequest.parse({"id": id, **options}))
+        return states.restore(self._workspace, states.StateRequest.parse({"id": id, **options}))
 
     def edit(self, id: str, **fields: object) -> Edited:
         """Correct a reflection, or an accepted lesson."""
@@ -236,23 +208,25 @@ class Reflexion:
 
     def forget(self, id: str, **options: object) -> Forgotten:
         """Delete a record for good, with whatever only it links to."""
-        return forget(self._workspace, ForgetRequest.parse({"id": id, **options}))
+        return delete.forget(self._workspace, delete.ForgetRequest.parse({"id": id, **options}))
 
     def prune(self, **options: object) -> Pruned:
         """Remove old records that nothing proven rests on: `older_than`, `max_size`, `dry_run`."""
-        return prune(self._workspace, PruneRequest.parse(options))
+        return delete.prune(self._workspace, delete.PruneRequest.parse(options))
 
     def import_file(self, file: Path | str, **options: object) -> Imported:
         """Load a backup, rows of JSON or CSV, or a rotation.json. No model is called."""
-        return import_file(self._workspace, WritingRequest.parse(options), Path(file))
+        return transfer.import_file(self._workspace, WritingRequest.parse(options), Path(file))
 
     def export_file(self, file: Path | str, **options: object) -> Exported:
         """Write a complete backup, or with `trajectories=True` one row for each failure."""
-        return export_file(self._workspace, ExportRequest.parse(options), Path(file))
+        return transfer.export_file(
+            self._workspace, transfer.ExportRequest.parse(options), Path(file)
+        )
 
     agenerate = _awaitable(generate)
     aquery = _awaitable(query)
-    afeedback = _awaitable(feedback)
+    afeedback = _awaitable(states.feedback)
     aterminal_exec = _awaitable(terminal_exec)
     astart = _awaitable(start)
     aevaluate = _awaitable(evaluate)
@@ -264,8 +238,8 @@ class Reflexion:
         self._workspace.close()
 
     def _healer(self, check: str, genome: Path | str | None, options: dict[str, object]) -> Healer:
-        request = HealRequest.parse({"check": check, **options})
-        return Healer(self._workspace, request, load_genome(genome), Progress())
+        request = healing.HealRequest.parse({"check": check, **options})
+        return Healer(self._workspace, request, load_genome(genome), healing.Progress())
 
     def __enter__(self) -> Self:
         return self

@@ -11,33 +11,13 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from reflexion.cli import options
+from reflexion.cli import options, output
 from reflexion.cli.demo import demo_settings
-from reflexion.cli.output import (
-    bar,
-    columns,
-    console,
-    counted,
-    emit,
-    grid,
-    heading,
-    one_line,
-    plain,
-    print_json,
-    when,
-)
+from reflexion.cli.output import columns, console, counted, emit, grid, heading, one_line, plain
 from reflexion.cli.reflect import reflecting_command
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.execute import (
-    ExecRequest,
-    Executed,
-    Shells,
-    command_line,
-    detect_shells,
-    require_terminal,
-    terminal_exec,
-    working_folder,
-)
+from reflexion.service.runs import execute
+from reflexion.service.runs.execute import ExecRequest, Executed, working_folder
 from reflexion.service.runs.history import CycleSummary, History, HistoryRequest, history
 from reflexion.terminal import Heat, SignalType, Stream
 from reflexion_store import StoreError
@@ -54,6 +34,7 @@ class Restock(unittest.TestCase):
     def test_from_empty(self): self.assertEqual(restock(0, 3), 3)
     def test_has_a_ceiling(self): self.assertEqual(restock(99, 3), 100)
 """
+DEMO_CODE = "def restock(have, more):\n    return {}\n"
 DEMO_VERSIONS = ("have * more", "have + more", "min(have + more, 100)")
 
 TIER_STYLES = {
@@ -74,7 +55,7 @@ def terminal() -> None:
 @options.as_json
 def detect(as_json: bool) -> None:
     """Show the shells that work here, and which one is used."""
-    emit(detect_shells(), as_json, _draw_shells)
+    emit(execute.detect_shells(), as_json, _draw_shells)
 
 
 @terminal.command(
@@ -97,10 +78,10 @@ def exec_command(command: tuple[str, ...], as_json: bool, **arguments: object) -
     workspace, request = options.open_workspace(), ExecRequest.parse(arguments | {"command": line})
     options.treat_termination_as_interrupt()
     if as_json:
-        result = terminal_exec(workspace, request)
-        print_json(result.model_dump(mode="json"))
+        result = execute.terminal_exec(workspace, request)
+        output.print_json(result.model_dump(mode="json"))
     else:
-        result = run_in_zones(console(), workspace, request)
+        result = _run_in_zones(console(), workspace, request)
     raise click.exceptions.Exit(result.exit_code)
 
 
@@ -125,21 +106,18 @@ def demo_command() -> None:
         folder = Path(temporary, "stock")
         folder.mkdir()
         (folder / "test_stock.py").write_text(DEMO_TESTS)
-        request = ExecRequest(
-            command=command_line(sys.executable, "-B", "-m", "unittest"), task_id="restock"
-        )
+        command = execute.command_line(sys.executable, "-B", "-m", "unittest")
+        request = ExecRequest(command=command, task_id="restock")
         with closing(Workspace(cwd=folder, embeddings="off", **demo_settings(folder))) as workspace:
             for version in DEMO_VERSIONS:
                 out.print(plain(f"\nrestock() returns {version}", "italic"))
-                (folder / "stock.py").write_text(
-                    f"def restock(have, more):\n    return {version}\n"
-                )
-                run_in_zones(out, workspace, request)
+                (folder / "stock.py").write_text(DEMO_CODE.format(version))
+                _run_in_zones(out, workspace, request)
             out.print()
             _draw_history(out, history(workspace, HistoryRequest()))
 
 
-def _draw_shells(out: Console, found: Shells) -> None:
+def _draw_shells(out: Console, found: execute.Shells) -> None:
     table = columns("shell", "path", "version", stretch="version")
     for shell in found.shells:
         name = plain(f"{shell.name} (used)", "bold") if shell.path == found.default else shell.name
@@ -153,25 +131,22 @@ def _draw_history(out: Console, past: History) -> None:
         return
     runs = columns("when", "cycle", "exit", "heat", "command", stretch="command")
     for run in past.runs[::-1]:
-        ending = plain(
-            "timeout" if run.timed_out else run.exit_code, "red" if run.failure_id else ""
-        )
-        runs.add_row(
-            when(run.created_at), str(run.cycle), ending, f"{run.heat:.2f}", one_line(run.command)
-        )
+        when, style = output.when(run.created_at), "red" if run.failure_id else ""
+        ending = plain("timeout" if run.timed_out else run.exit_code, style)
+        runs.add_row(when, str(run.cycle), ending, f"{run.heat:.2f}", one_line(run.command))
     commands = columns("heat over time", "runs", "command", stretch="command")
     for each in past.commands:
-        commands.add_row(heat_bar(out, each.heat, 10), str(each.runs), one_line(each.command))
+        commands.add_row(_heat_bar(out, each.heat, 10), str(each.runs), one_line(each.command))
     cycles = columns("heat", "cycle", "summary", stretch="summary")
     for cycle in past.cycles[::-1]:
-        cycles.add_row(heat_bar(out, cycle.heat, 10), str(cycle.cycle), describe_cycle(cycle))
+        cycles.add_row(_heat_bar(out, cycle.heat, 10), str(cycle.cycle), _describe_cycle(cycle))
     for title, table in ("Runs", runs), ("Commands", commands), ("Cycles", cycles):
         heading(out, title)
         out.print(table)
 
 
-def run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> Executed:
-    require_terminal(workspace)
+def _run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> Executed:
+    execute.require_terminal(workspace)
     _rule(out, _header(workspace, request))
     out.print(plain(f"$ {request.command}", "bold"))
     _rule(out, "output")
@@ -183,24 +158,23 @@ def run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> Ex
         out.file.flush()
         line_is_open = not text.endswith("\n")
 
-    result = terminal_exec(workspace, request, stream)
+    result = execute.terminal_exec(workspace, request, stream)
     if line_is_open:
         out.print()
     _rule(out, "heat")
-    out.print(heat_bar(out, result.heat))
+    out.print(_heat_bar(out, result.heat))
     _rule(out, "summary")
     _draw_summary(out, workspace, request, result)
     return result
 
 
-def heat_bar(out: Console, heat: Heat, width: int = 20) -> Text:
+def _heat_bar(out: Console, heat: Heat, width: int = 20) -> Text:
     style = TIER_STYLES[heat.tier]
-    return Text.assemble(
-        bar(out, heat.score, style, width), f" {heat.score:.2f} ", (heat.tier, style)
-    )
+    bar = output.bar(out, heat.score, style, width)
+    return Text.assemble(bar, f" {heat.score:.2f} ", (heat.tier, style))
 
 
-def describe_cycle(cycle: CycleSummary) -> str:
+def _describe_cycle(cycle: CycleSummary) -> str:
     parts = [f"{counted(cycle.commands, 'command')} ({cycle.failed_commands} failed)"]
     if cycle.tests_passed or cycle.tests_failed:
         parts.append(f"tests: {cycle.tests_passed} passed, {cycle.tests_failed} failed")
@@ -230,7 +204,7 @@ def _draw_summary(
         grid(
             ("Result", f"{ending} after {result.duration_ms / 1000:.2f} s"),
             ("Signals", ", ".join(map(_describe_signal, result.signals))),
-            *((f"Cycle {cycle.cycle}", describe_cycle(cycle)) for cycle in cycles),
+            *((f"Cycle {cycle.cycle}", _describe_cycle(cycle)) for cycle in cycles),
             ("Failure", result.failure_id),
             *(("Lesson", plain(lesson, "bold")) for lesson in result.lessons[:recalled]),
             *(("Last fix", fix) for fix in result.lessons[recalled:]),

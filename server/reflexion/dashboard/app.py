@@ -21,22 +21,9 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from reflexion.dashboard import pages
 from reflexion.dashboard.guard import STATIC, Guard
-from reflexion.dashboard.pages import (
-    AttemptsRequest,
-    PageRequest,
-    PatternsTab,
-    PatternsTabRequest,
-    ReflectionsRequest,
-    TaskRequest,
-    attempts_tab,
-    overview,
-    patterns_tab,
-    pending_tab,
-    reflections_tab,
-    success_tab,
-    task_tab,
-)
+from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
 from reflexion.dashboard.surveyor import Surveyor
 from reflexion.service.admin.delete import ForgetRequest, forget, loss
 from reflexion.service.admin.edit import EditRequest, edit
@@ -62,76 +49,6 @@ GRACE_S = 2
 
 TEXT_MODE = {"browsh", "elinks", "links", "links2", "lynx", "w3m", "www-browser"}
 """These would take over the terminal, and cannot run the page."""
-
-
-def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> Starlette:
-    # Windows' registry may call these plain text, which a browser refuses to run.
-    mimetypes.add_type("text/javascript", ".js")
-
-    def call(method: str, name: str, kind: type[A], use: Callable[[Workspace, A], Result]) -> Route:
-        async def endpoint(request: Request) -> Response:
-            arguments = kind.parse(await _arguments(request))
-            result = await run_in_threadpool(use, workspace, arguments)
-            return Response(result.model_dump_json(), media_type="application/json")
-
-        return Route(f"/api/{name}", endpoint, methods=[method])
-
-    return Starlette(
-        routes=[
-            *(Route(view, _page) for view in VIEWS),
-            Mount(STATIC, StaticFiles(directory=FILES)),
-            call("GET", "overview", ScopedRequest, partial(overview, is_sample=is_sample)),
-            call("GET", "task", TaskRequest, task_tab),
-            call("GET", "attempts", AttemptsRequest, attempts_tab),
-            call("GET", "reflections", ReflectionsRequest, reflections_tab),
-            call("GET", "pending", PageRequest, pending_tab),
-            call("GET", "story", ShowRequest, show),
-            call("GET", "loss", ForgetRequest, loss),
-            call("GET", "success", StatsRequest, success_tab),
-            call("GET", "patterns", PatternsTabRequest, partial(_patterns, surveyor)),
-            call("POST", "edit", EditRequest, edit),
-            call("POST", "retire", StateRequest, retire),
-            call("POST", "restore", StateRequest, restore),
-            call("POST", "forget", ForgetRequest, forget),
-            call("POST", "accept", AcceptRequest, accept),
-            call("POST", "reject", DecisionRequest, reject),
-        ],
-        exception_handlers={ReflexionError: _explain},
-    )
-
-
-async def _page(_: Request) -> Response:
-    return FileResponse(FILES / "index.html")
-
-
-def _patterns(surveyor: Surveyor, workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
-    project, tab = workspace.project(request.project), patterns_tab(workspace, request)
-    scope, floor = project.within(request.scope), project.settings.min_confidence
-    if tab.stale and not surveyor.refresh(scope, floor):
-        return tab.model_copy(update={"notes": [MINING_FAILED]})
-    return tab
-
-
-async def _arguments(request: Request) -> Mapping[str, object]:
-    if request.method != "POST":
-        return {name: value for name, value in request.query_params.items() if name != "token"}
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise InvalidInput("The request is over the limit of 8 MB. Send less text.")
-    try:
-        arguments = from_json(body)
-    except ValueError:
-        arguments = None
-    if not isinstance(arguments, dict):
-        raise InvalidInput('The body must be a JSON object, such as {"id": "r_9f2c"}.')
-    return arguments
-
-
-async def _explain(_: Request, error: Exception) -> Response:
-    status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InvalidInput) else 503
-    return PlainTextResponse(str(error), status)
 
 
 class Dashboard:
@@ -174,3 +91,73 @@ def open_in_browser(url: str) -> None:
     if Path(browser.name.partition(" ")[0]).name not in TEXT_MODE:
         # Opening waits for some browsers to exit.
         threading.Thread(target=browser.open, args=[url], daemon=True).start()
+
+
+def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> Starlette:
+    # Windows' registry may call these plain text, which a browser refuses to run.
+    mimetypes.add_type("text/javascript", ".js")
+
+    def call(method: str, name: str, kind: type[A], use: Callable[[Workspace, A], Result]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            arguments = kind.parse(await _arguments(request))
+            result = await run_in_threadpool(use, workspace, arguments)
+            return Response(result.model_dump_json(), media_type="application/json")
+
+        return Route(f"/api/{name}", endpoint, methods=[method])
+
+    return Starlette(
+        routes=[
+            *(Route(view, _page) for view in VIEWS),
+            Mount(STATIC, StaticFiles(directory=FILES)),
+            call("GET", "overview", ScopedRequest, partial(pages.overview, is_sample=is_sample)),
+            call("GET", "task", pages.TaskRequest, pages.task_tab),
+            call("GET", "attempts", pages.AttemptsRequest, pages.attempts_tab),
+            call("GET", "reflections", pages.ReflectionsRequest, pages.reflections_tab),
+            call("GET", "pending", pages.PageRequest, pages.pending_tab),
+            call("GET", "story", ShowRequest, show),
+            call("GET", "loss", ForgetRequest, loss),
+            call("GET", "success", StatsRequest, pages.success_tab),
+            call("GET", "patterns", PatternsTabRequest, partial(_patterns, surveyor)),
+            call("POST", "edit", EditRequest, edit),
+            call("POST", "retire", StateRequest, retire),
+            call("POST", "restore", StateRequest, restore),
+            call("POST", "forget", ForgetRequest, forget),
+            call("POST", "accept", AcceptRequest, accept),
+            call("POST", "reject", DecisionRequest, reject),
+        ],
+        exception_handlers={ReflexionError: _explain},
+    )
+
+
+async def _page(_: Request) -> Response:
+    return FileResponse(FILES / "index.html")
+
+
+def _patterns(surveyor: Surveyor, workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
+    project, tab = workspace.project(request.project), pages.patterns_tab(workspace, request)
+    scope, floor = project.within(request.scope), project.settings.min_confidence
+    if tab.stale and not surveyor.refresh(scope, floor):
+        return tab.model_copy(update={"notes": [MINING_FAILED]})
+    return tab
+
+
+async def _arguments(request: Request) -> Mapping[str, object]:
+    if request.method != "POST":
+        return {name: value for name, value in request.query_params.items() if name != "token"}
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise InvalidInput("The request is over the limit of 8 MB. Send less text.")
+    try:
+        arguments = from_json(body)
+    except ValueError:
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise InvalidInput('The body must be a JSON object, such as {"id": "r_9f2c"}.')
+    return arguments
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InvalidInput) else 503
+    return PlainTextResponse(str(error), status)

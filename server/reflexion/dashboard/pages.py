@@ -16,31 +16,14 @@ from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left
 from reflexion.terminal import Heat
-from reflexion_store import Store
-from reflexion_store.records import (
-    Attempt,
-    AttemptVerdict,
-    Correction,
-    Failure,
-    Lesson,
-    Model,
-    PatternStatus,
-    Reflection,
-    Review,
-    RootCause,
-    Run,
-    State,
-    Task,
-)
+from reflexion_store import Store, records
+from reflexion_store.records import Lesson, Model, PatternStatus, Reflection, RootCause, Task
 
 PAGE_SIZE = 20
-
 ASIDE = 6
 """The length of a list beside the main one."""
 RUNS_FOR_HEAT = 200
-
 NEAREST = 5
-
 MEMBERS_SHOWN = 25
 
 
@@ -80,20 +63,20 @@ def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -
 
 
 class RunView(Model):
-    run: Run
+    run: records.Run
     heat: Heat
 
 
 class AttemptView(Model):
-    attempt: Attempt
+    attempt: records.Attempt
     task: Task | None
     check: RunView | None
     reflection: Reflection | None
 
 
 class ReviewView(Model):
-    review: Review
-    corrections: list[Correction]
+    review: records.Review
+    corrections: list[records.Correction]
 
 
 class TaskRequest(ScopedRequest):
@@ -112,7 +95,7 @@ class TaskTab(Result):
 
 
 class AttemptsRequest(PageRequest):
-    verdict: AttemptVerdict | None = None
+    verdict: records.AttemptVerdict | None = None
 
 
 class AttemptsTab(Page):
@@ -158,33 +141,11 @@ def attempts_tab(workspace: Workspace, request: AttemptsRequest) -> AttemptsTab:
     )
 
 
-def _attempt(store: Store, attempt: Attempt) -> AttemptView:
-    run = store.runs.get(attempt.run_id) if attempt.run_id else None
-    if attempt.failure_id:
-        drawn = store.reflections.of_failure(attempt.failure_id)
-    else:
-        drawn = store.reflections.among(filter(None, [attempt.reflection_id]))
-    return AttemptView(
-        attempt=attempt,
-        task=store.tasks.get(attempt.task_id),
-        check=_run(run) if run else None,
-        reflection=next(iter(drawn), None),
-    )
-
-
-def _run(run: Run) -> RunView:
-    return RunView(run=run, heat=Heat.of(run.heat))
-
-
-def _review(store: Store, review: Review) -> ReviewView:
-    return ReviewView(review=review, corrections=corrections_of(store, review))
-
-
 class ReflectionsRequest(PageRequest):
     query: FilledText | None = None
     role: Label | None = None
     root_cause: RootCause | None = None
-    state: State | None = None
+    state: records.State | None = None
 
 
 class ReflectionsTab(Page):
@@ -197,7 +158,7 @@ class ReflectionsTab(Page):
 
 
 class PendingTab(Page):
-    failures: list[Failure]
+    failures: list[records.Failure]
 
 
 def reflections_tab(workspace: Workspace, request: ReflectionsRequest) -> ReflectionsTab:
@@ -214,28 +175,6 @@ def pending_tab(workspace: Workspace, request: PageRequest) -> PendingTab:
     wanted = ListRequest(**request.model_dump(), limit=PAGE_SIZE, pending=True)
     listed = list_records(workspace, wanted)
     return PendingTab(total=listed.total, failures=listed.failures)
-
-
-def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str]) -> ReflectionsTab:
-    store, wanted = workspace.store, request.model_dump(exclude={"offset", "state"})
-    answer = query(workspace, QueryRequest(**wanted, top_k=PAGE_SIZE))
-    is_recalled = bool(answer.matches)
-    if not is_recalled:
-        answer = query(workspace, QueryRequest(**wanted, top_k=NEAREST, min_relevance=0))
-    relevance = {
-        match.id: match.relevance
-        for match in answer.matches
-        if request.state in (None, match.state)
-    }
-    return ReflectionsTab(
-        total=len(relevance),
-        reflections=list(filter(None, map(store.reflections.get, relevance))),
-        lessons=list(filter(None, map(store.lessons.get, relevance))),
-        relevance=relevance,
-        is_recalled=is_recalled,
-        roles=roles,
-        notes=answer.notes,
-    )
 
 
 class PatternsTabRequest(PageRequest):
@@ -273,3 +212,47 @@ def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsT
 
 def success_tab(workspace: Workspace, request: StatsRequest) -> Counts:
     return count(workspace.store, workspace.project(request.project), request, with_trend=True)
+
+
+def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str]) -> ReflectionsTab:
+    store, wanted = workspace.store, request.model_dump(exclude={"offset", "state"})
+    answer = query(workspace, QueryRequest(**wanted, top_k=PAGE_SIZE))
+    is_recalled = bool(answer.matches)
+    if not is_recalled:
+        answer = query(workspace, QueryRequest(**wanted, top_k=NEAREST, min_relevance=0))
+    relevance = {
+        match.id: match.relevance
+        for match in answer.matches
+        if request.state in (None, match.state)
+    }
+    return ReflectionsTab(
+        total=len(relevance),
+        reflections=list(filter(None, map(store.reflections.get, relevance))),
+        lessons=list(filter(None, map(store.lessons.get, relevance))),
+        relevance=relevance,
+        is_recalled=is_recalled,
+        roles=roles,
+        notes=answer.notes,
+    )
+
+
+def _attempt(store: Store, attempt: records.Attempt) -> AttemptView:
+    run = store.runs.get(attempt.run_id) if attempt.run_id else None
+    if attempt.failure_id:
+        drawn = store.reflections.of_failure(attempt.failure_id)
+    else:
+        drawn = store.reflections.among(filter(None, [attempt.reflection_id]))
+    return AttemptView(
+        attempt=attempt,
+        task=store.tasks.get(attempt.task_id),
+        check=_run(run) if run else None,
+        reflection=next(iter(drawn), None),
+    )
+
+
+def _run(run: records.Run) -> RunView:
+    return RunView(run=run, heat=Heat.of(run.heat))
+
+
+def _review(store: Store, review: records.Review) -> ReviewView:
+    return ReviewView(review=review, corrections=corrections_of(store, review))

@@ -26,6 +26,8 @@ from reflexion.service.tasks.start import Genome, StartRequest, add_task
 from reflexion.terminal import Changes
 from reflexion_store.records import Model, ModelCall, RootCause, Task, dated, now
 
+SCRIPT = Path(__file__).with_name("sample.toml")
+PROJECT = "sample-shop"
 FOLDER = Path("/sample/shop")
 CHECKS = {
     "backend": "pytest tests/api",
@@ -35,7 +37,6 @@ CHECKS = {
     "data": "pytest tests/reports",
 }
 
-PROJECT = "sample-shop"
 MAX_ATTEMPTS = 3
 WEEK = timedelta(weeks=1)
 RETRIES = ("Cleared the caches and ran it again.", "Changed the test's set-up, not the code.")
@@ -57,6 +58,23 @@ PLANS = {
         "reasoning": "The guard is as narrow as it can be, and the test shows the race.",
     },
 }
+
+
+@contextmanager
+def sample_workspace(folder: Path) -> Iterator[Workspace]:
+    """A new store in this folder. None of the user's settings can send anything elsewhere."""
+    workspace = Workspace(
+        cwd=folder,
+        db=str(folder / "sample.db"),
+        project=PROJECT,
+        backend="caller",
+        embeddings="off",
+        enabled=True,
+        min_confidence=0.5,
+    )
+    with closing(workspace):
+        _Team(workspace).play()
+        yield workspace
 
 
 class Incident(Model):
@@ -103,12 +121,7 @@ class _Edited:
         return self.edits
 
 
-def read_script() -> Script:
-    text = Path(__file__).with_name("sample.toml").read_text("utf-8")
-    return Script.model_validate(tomllib.loads(text))
-
-
-def checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> Command:
+def _checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> Command:
     """A run of the role's check, as pytest would have printed it."""
     command, tests = CHECKS[role], 12 * len(role)
     counts = f"{failed} failed, {tests - failed} passed" if failed else f"{tests} passed"
@@ -125,23 +138,6 @@ def checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> Co
     )
 
 
-@contextmanager
-def sample_workspace(folder: Path) -> Iterator[Workspace]:
-    """A new store in this folder. None of the user's settings can send anything elsewhere."""
-    workspace = Workspace(
-        cwd=folder,
-        db=str(folder / "sample.db"),
-        project=PROJECT,
-        backend="caller",
-        embeddings="off",
-        enabled=True,
-        min_confidence=0.5,
-    )
-    with closing(workspace):
-        _Team(workspace).play()
-        yield workspace
-
-
 def _schedule(weeks: list[str]) -> Iterator[tuple[datetime, str]]:
     """Each task with its time. Weeks begin on Monday, as a trend's do."""
     end = now() - timedelta(hours=1)
@@ -155,7 +151,8 @@ def _schedule(weeks: list[str]) -> Iterator[tuple[datetime, str]]:
 class _Team:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.store, self.project = workspace, workspace.store, workspace.project()
-        self.script, self.dice = read_script(), Random(1)
+        self.script = Script.model_validate(tomllib.loads(SCRIPT.read_text("utf-8")))
+        self.dice = Random(1)
         self.smooth = cycle(self.script.smooth)
         self.unmet, self.met = iter(self.script.incidents), list[Incident]()
 
@@ -211,7 +208,7 @@ class _Team:
     def lose(self, task: Task, incident: Incident, tried: str) -> None:
         dice = self.dice
         claim = Claim(tried=tried, analysis=incident.findings(dice.randrange(68, 96) / 100))
-        run = checked(task.role, dice.randrange(4000, 30_000), incident.error, dice.randint(1, 9))
+        run = _checked(task.role, dice.randrange(4000, 30_000), incident.error, dice.randint(1, 9))
         attempt = self.trial(task, claim).judge(run).attempt
         call = ModelCall(
             project=PROJECT,
@@ -223,7 +220,7 @@ class _Team:
         self.store.model_calls.add(call)
 
     def win(self, task: Task, tried: str, edits: Changes | None = None) -> None:
-        run = replace(checked(task.role, self.dice.randrange(4000, 30_000)), tree=_Edited(edits))
+        run = replace(_checked(task.role, self.dice.randrange(4000, 30_000)), tree=_Edited(edits))
         self.trial(task, Claim(tried=tried)).judge(run)
 
     def trial(self, task: Task, claim: Claim) -> Trial:
