@@ -104,10 +104,5 @@ def _draw(out: Console, healed: Healed) -> None:
         out.print(plain(f"Gave up after {attempts}. The check still fails.", "bold red"))
     else:
         out.print(plain(f"Interrupted after {attempts}. The history is kept.", "bold yellow"))
-    out.print(
-        grid(
-            ("Task", healed.task_id),
-            ("Verified", ", ".join(healed.verified)),
-            *((option, WAYS_ON[option]) for option in healed.options),
-        )
-    )
+    ways_on = [(option, WAYS_ON[option]) for option in healed.options]
+    out.print(grid(("Task", healed.task_id), ("Verified", ", ".join(healed.verified)), *ways_on))

@@ -14,26 +14,13 @@ from reflexion.cli.output import bar, console, counted, emit, plain
 from reflexion.cli.records import draw_reflections
 from reflexion.patterns import Method
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.accept import (
-    AcceptRequest,
-    Decided,
-    DecisionRequest,
-    accept,
-    find_pattern,
-    reject,
-)
-from reflexion.service.lessons.playbook import (
-    DEFAULT_BUDGET,
-    Playbook,
-    PlaybookRequest,
-    playbook,
-    write_playbook,
-)
+from reflexion.service.lessons import accept, playbook
+from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, find_pattern
+from reflexion.service.lessons.playbook import DEFAULT_BUDGET, Playbook, PlaybookRequest
 from reflexion.service.memory.patterns import Pattern, Patterns, PatternsRequest, patterns
 from reflexion_store.records import PatternStatus
 
 BAND_STYLES = {"high": "green", "review": "yellow", "emerging": "dim"}
-
 REVIEW_FROM = 0.5
 MEMBERS_SHOWN = 5
 
@@ -68,7 +55,7 @@ def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
     if editing:
         draft = request.text or find_pattern(workspace, request).suggested_lesson
         request = AcceptRequest.parse(arguments | {"text": click.edit(draft) or draft})
-    emit(accept(workspace, request), as_json, draw_decided)
+    emit(accept.accept(workspace, request), as_json, _draw_decided)
 
 
 @click.command("reject")
@@ -77,48 +64,8 @@ def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
 @options.as_json
 def reject_command(as_json: bool, **arguments: object) -> None:
     """Stop offering a pattern, however it grows."""
-    emit(reject(options.open_workspace(), DecisionRequest.parse(arguments)), as_json, draw_decided)
-
-
-def _draw_all(out: Console, found: Patterns) -> None:
-    for pattern in found.patterns:
-        draw_pattern(out, pattern)
-        out.print()
-    summary = (
-        f"{counted(len(found.patterns), 'pattern')} in {counted(found.analyzed, 'reflection')}."
-    )
-    if found.below_threshold:
-        summary += (
-            f" {found.below_threshold} more below the threshold: lower --threshold to see them."
-        )
-    out.print(plain(summary, "dim"))
-
-
-def draw_pattern(out: Console, pattern: Pattern) -> None:
-    style = BAND_STYLES[pattern.band]
-    # Cut rather than rounded, or 0.795 would read as 0.80 and yet not be `high`.
-    score = f" {f'{pattern.confidence:.3f}'[:-1]} {pattern.band:8} "
-    out.print(
-        Text.assemble(
-            bar(out, pattern.confidence, style, 10), (score, style), plain(pattern.theme, "bold")
-        )
-    )
-    roles = ", ".join(f"{role} {count}" for role, count in pattern.role_distribution.items())
-    facts = [pattern.id, counted(pattern.size, "reflection")]
-    facts.append(f"cross-role ({roles})" if pattern.cross_role else roles)
-    if pattern.status is not PatternStatus.CANDIDATE:
-        accepted = pattern.status is PatternStatus.ACCEPTED
-        facts.append(f"accepted as {pattern.lesson_id}" if accepted else "rejected")
-    for line in plain(pattern.suggested_lesson), plain("; ".join(facts), "dim"):
-        out.print(Padding(line, (0, 0, 0, 2), expand=False))
-
-
-def draw_decided(out: Console, decided: Decided) -> None:
-    if lesson := decided.lesson:
-        reach = " for every project" * lesson.is_global
-        out.print(plain(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}"))
-    else:
-        out.print(f"Rejected {decided.id}.")
+    decided = accept.reject(options.open_workspace(), DecisionRequest.parse(arguments))
+    emit(decided, as_json, _draw_decided)
 
 
 @click.command()
@@ -152,36 +99,6 @@ def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object
     emit(found, as_json, draw)
 
 
-def _review(workspace: Workspace, candidates: list[Pattern]) -> None:
-    out = console()
-    for number, pattern in enumerate(candidates, 1):
-        out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
-        _draw_with_members(out, workspace, pattern)
-        question = "[a]ccept, [e]dit and accept, accept [g]lobally, [r]eject, [s]kip, [q]uit"
-        choice = click.prompt(question, "s", type=click.Choice("aegrsq"), show_choices=False)
-        if choice == "q":
-            return
-        if choice == "r":
-            draw_decided(out, reject(workspace, DecisionRequest(id=pattern.id)))
-        elif choice != "s":
-            text = (
-                click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
-                if choice == "e"
-                else None
-            )
-            request = AcceptRequest.parse(
-                {"id": pattern.id, "text": text, "is_global": choice == "g"}
-            )
-            draw_decided(out, accept(workspace, request))
-
-
-def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:
-    draw_pattern(out, pattern)
-    out.print()
-    draw_reflections(out, workspace.store.reflections.among(pattern.reflection_ids[:MEMBERS_SHOWN]))
-    out.print()
-
-
 @click.command("playbook")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @click.option(
@@ -201,8 +118,67 @@ def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> N
         news = f"{verdict}: {file}, {counted(book.lessons, 'lesson')}."
         out.print(plain(news if file else book.text), soft_wrap=True)
 
-    emit(
-        write_playbook(workspace, request, file) if file else playbook(workspace, request),
-        as_json,
-        draw,
-    )
+    if file:
+        emit(playbook.write_playbook(workspace, request, file), as_json, draw)
+    else:
+        emit(playbook.playbook(workspace, request), as_json, draw)
+
+
+def _review(workspace: Workspace, candidates: list[Pattern]) -> None:
+    out = console()
+    for number, pattern in enumerate(candidates, 1):
+        out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
+        _draw_with_members(out, workspace, pattern)
+        question = "[a]ccept, [e]dit and accept, accept [g]lobally, [r]eject, [s]kip, [q]uit"
+        choice = click.prompt(question, "s", type=click.Choice("aegrsq"), show_choices=False)
+        if choice == "q":
+            return
+        if choice == "r":
+            _draw_decided(out, accept.reject(workspace, DecisionRequest(id=pattern.id)))
+        elif choice != "s":
+            given = {"id": pattern.id, "is_global": choice == "g"}
+            if choice == "e":
+                given["text"] = click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
+            _draw_decided(out, accept.accept(workspace, AcceptRequest.parse(given)))
+
+
+def _draw_all(out: Console, found: Patterns) -> None:
+    for pattern in found.patterns:
+        _draw_pattern(out, pattern)
+        out.print()
+    listed, below = counted(len(found.patterns), "pattern"), found.below_threshold
+    summary = f"{listed} in {counted(found.analyzed, 'reflection')}."
+    if below:
+        summary += f" {below} more below the threshold: lower --threshold to see them."
+    out.print(plain(summary, "dim"))
+
+
+def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:
+    _draw_pattern(out, pattern)
+    out.print()
+    draw_reflections(out, workspace.store.reflections.among(pattern.reflection_ids[:MEMBERS_SHOWN]))
+    out.print()
+
+
+def _draw_pattern(out: Console, pattern: Pattern) -> None:
+    style = BAND_STYLES[pattern.band]
+    # Cut rather than rounded, or 0.795 would read as 0.80 and yet not be `high`.
+    score = f" {f'{pattern.confidence:.3f}'[:-1]} {pattern.band:8} "
+    gauge = bar(out, pattern.confidence, style, 10)
+    out.print(Text.assemble(gauge, (score, style), plain(pattern.theme, "bold")))
+    roles = ", ".join(f"{role} {count}" for role, count in pattern.role_distribution.items())
+    facts = [pattern.id, counted(pattern.size, "reflection")]
+    facts.append(f"cross-role ({roles})" if pattern.cross_role else roles)
+    if pattern.status is not PatternStatus.CANDIDATE:
+        accepted = pattern.status is PatternStatus.ACCEPTED
+        facts.append(f"accepted as {pattern.lesson_id}" if accepted else "rejected")
+    for line in plain(pattern.suggested_lesson), plain("; ".join(facts), "dim"):
+        out.print(Padding(line, (0, 0, 0, 2), expand=False))
+
+
+def _draw_decided(out: Console, decided: Decided) -> None:
+    if lesson := decided.lesson:
+        reach = " for every project" * lesson.is_global
+        out.print(plain(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}"))
+    else:
+        out.print(f"Rejected {decided.id}.")

@@ -55,15 +55,11 @@ def generate_command(
         results = _pending(ScopedRequest.parse({"project": arguments["project"]}), as_json)
     else:
         error_is_elsewhere = arguments["failure_id"] or arguments["what_worked"] or analysis == "-"
-        arguments |= {
-            "error": error if error_is_elsewhere else options.piped_text(error),
-            "analysis": {"lesson": lesson}
-            if lesson is not None
-            else analysis and options.piped_text(analysis),
-            "previous_attempts": previous_attempts[0]
-            if len(previous_attempts) == 1
-            else previous_attempts,
-        }
+        arguments["error"] = error if error_is_elsewhere else options.piped_text(error)
+        reply = analysis and options.piped_text(analysis)
+        arguments["analysis"] = reply if lesson is None else {"lesson": lesson}
+        is_one = len(previous_attempts) == 1
+        arguments["previous_attempts"] = previous_attempts[0] if is_one else previous_attempts
         results = [generate(options.open_workspace(), GenerateRequest.parse(arguments))]
         if results[0].reflection or as_json:
             emit(results[0], as_json, draw_generated)
@@ -84,9 +80,8 @@ def generate_command(
 def note(text: str, task: str | None, as_json: bool, **arguments: object) -> None:
     """Store what worked, as a reflection on a success."""
     what_worked = options.piped_text(text) or ""
-    request = GenerateRequest.parse(
-        arguments | {"what_worked": what_worked, "task": task or what_worked}
-    )
+    arguments |= {"what_worked": what_worked, "task": task or what_worked}
+    request = GenerateRequest.parse(arguments)
     emit(generate(options.open_workspace(), request), as_json, draw_generated)
 
 
@@ -101,7 +96,7 @@ def draw_generated(out: Console, result: Generated) -> None:
         return
     status = result.status.replace("_", " ").capitalize() + " from the cache" * result.cached
     out.print(plain(f"{status}: {reflection.id}", "bold"))
-    is_failure = result.failure_id is not None
+    is_failure, seen = result.failure_id is not None, reflection.occurrences
     out.print(
         grid(
             ("Lesson", reflection.lesson),
@@ -109,10 +104,7 @@ def draw_generated(out: Console, result: Generated) -> None:
             ("Next time", reflection.next_time_approach),
             ("Root cause", reflection.root_cause if is_failure else None),
             ("Confidence", reflection.confidence),
-            (
-                "Seen",
-                counted(reflection.occurrences, "time") if reflection.occurrences > 1 else None,
-            ),
+            ("Seen", counted(seen, "time") if seen > 1 else None),
         )
     )
 

@@ -55,16 +55,14 @@ def review_command(
     if [str(plan), str(rubric), answer].count("-") > 1:
         raise InvalidInput("Only one of --plan, --rubric and --review can come from stdin.")
     workspace = options.open_workspace()
-    request = ReviewRequest.parse(
-        arguments
-        | {
-            "gate": gate,
-            "plan": _text_of(plan),
-            "rubric": rubric and _text_of(rubric),
-            "reports": reports and reports_in(reports, gate, but=plan.resolve()),
-            "review": answer and options.piped_text(answer),
-        }
-    )
+    arguments |= {
+        "gate": gate,
+        "plan": _text_of(plan),
+        "rubric": rubric and _text_of(rubric),
+        "reports": reports and reports_in(reports, gate, but=plan.resolve()),
+        "review": answer and options.piped_text(answer),
+    }
+    request = ReviewRequest.parse(arguments)
     if not request.task_id and plan != STDIN:
         task_id = task_id_of(workspace, request.project, gate, plan.resolve())
         request = request.model_copy(update={"task_id": task_id})
@@ -89,13 +87,8 @@ def _draw(out: Console, reviewed: Reviewed) -> None:
         return
     title = f"{reviewed.verdict.capitalize()}: {reviewed.gate}, round {reviewed.iteration}"
     out.print(plain(title, f"bold {STYLES.get(reviewed.verdict, 'yellow')}"))
-    out.print(
-        grid(
-            ("Reasoning", reviewed.reasoning),
-            *(("Lesson", lesson) for lesson in reviewed.lessons),
-            ("Task", reviewed.task_id),
-        )
-    )
+    lessons = [("Lesson", lesson) for lesson in reviewed.lessons]
+    out.print(grid(("Reasoning", reviewed.reasoning), *lessons, ("Task", reviewed.task_id)))
     for number, each in enumerate(reviewed.corrections, 1):
         heading(out, f"Correction {number} ({each.priority})")
         out.print(

@@ -73,24 +73,12 @@ def serve(
 
     if cwd:
         raise click.UsageError("Over HTTP there is no folder. Leave --cwd out.")
-    from reflexion.mcp.http import app
-    from reflexion.mcp.http.app import Policy
-    from reflexion.mcp.http.auth import public_names
+    from reflexion.mcp.http import app, auth
 
-    policy = Policy(
-        hosts=public_names(allow_host, listening_on=host),
-        requests_per_minute=rate_limit,
-        request_mb=max_request_mb,
-    )
+    hosts = auth.public_names(allow_host, listening_on=host)
+    policy = app.Policy(hosts=hosts, requests_per_minute=rate_limit, request_mb=max_request_mb)
     with closing(Workspace()) as workspace:
         app.serve(workspace, policy, host=host, port=port)
-
-
-def _refuse_http_options(context: click.Context) -> None:
-    for option in context.command.params:
-        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
-        if is_given and option.name != "cwd":
-            raise click.UsageError(f"{option.opts[0]} is for HTTP. Add --http.")
 
 
 @click.command()
@@ -135,3 +123,10 @@ def hook_command() -> None:
     It always exits 0, within 2 s. `reflexion doctor` shows the last thing that went wrong.
     """
     hook.main()
+
+
+def _refuse_http_options(context: click.Context) -> None:
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if is_given and option.name != "cwd":
+            raise click.UsageError(f"{option.opts[0]} is for HTTP. Add --http.")

@@ -39,23 +39,18 @@ def _draw(out: Console, stats: Stats) -> None:
         out.print(plain(f"Nothing is stored for {stats.project or 'any project'} {span}."))
         out.print("`reflexion generate` stores a failure; `--scope all` counts every project.")
         return
-    tokens = stats.tokens
+    tokens, confidence = stats.tokens, stats.avg_confidence
+    calls = counted(tokens.calls, "call")
     out.print(
         grid(
             ("Project", stats.project or "all"),
-            (
-                "Reflections",
-                f"{stats.total_reflections:,}, mean confidence {stats.avg_confidence:.2f}",
-            ),
+            ("Reflections", f"{stats.total_reflections:,}, mean confidence {confidence:.2f}"),
             ("States", _listed(stats.by_state)),
             ("Failures", f"{stats.total_failures:,}, of which {stats.pending_failures:,} pending"),
             ("Repeat rate", f"{stats.repeat_rate:.0%}"),
             ("Success rate", _successes(stats)),
             ("Patterns", _listed(stats.patterns)),
-            (
-                "Tokens",
-                f"{tokens.input:,} in, {tokens.output:,} out, in {counted(tokens.calls, 'call')}",
-            ),
+            ("Tokens", f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"),
             ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}"),
         )
     )

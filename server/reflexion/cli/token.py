@@ -6,14 +6,7 @@ from rich.console import Console
 from reflexion.cli import options
 from reflexion.cli.output import columns, console, emit, plain, when
 from reflexion.service.admin import tokens
-from reflexion.service.admin.tokens import (
-    Created,
-    CreateRequest,
-    Revoked,
-    TokenList,
-    TokenRequest,
-    TokenView,
-)
+from reflexion.service.admin.tokens import Created, CreateRequest, TokenRequest, TokenView
 
 
 @click.group("token")
@@ -53,7 +46,7 @@ def _created(out: Console, created: Created) -> None:
     console(stderr=True).print(plain(f"{told} Keep the token now: it is not shown again.", "dim"))
 
 
-def _listed(out: Console, listed: TokenList) -> None:
+def _listed(out: Console, listed: tokens.TokenList) -> None:
     if not listed.tokens:
         out.print("There is no token. `reflexion token create NAME` makes one.")
         return
@@ -63,7 +56,7 @@ def _listed(out: Console, listed: TokenList) -> None:
     out.print(table)
 
 
-def _revoked(out: Console, revoked: Revoked) -> None:
+def _revoked(out: Console, revoked: tokens.Revoked) -> None:
     out.print(plain(f"{revoked.name} is revoked."))
 
 

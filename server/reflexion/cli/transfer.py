@@ -13,15 +13,8 @@ from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, plain
 from reflexion.service.base.arguments import WritingRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.transfer.commands import (
-    Exported,
-    ExportRequest,
-    Imported,
-    OnProgress,
-    export_file,
-    export_stream,
-    import_file,
-)
+from reflexion.service.transfer import commands
+from reflexion.service.transfer.commands import Exported, ExportRequest, Imported, OnProgress
 from reflexion_store import ReflexionError
 
 
@@ -38,7 +31,7 @@ def import_command(file: Path, as_json: bool, **arguments: object) -> None:
     """
     with _progress_bar() as progress:
         request = WritingRequest.parse(arguments)
-        imported = import_file(options.open_workspace(), request, file, progress)
+        imported = commands.import_file(options.open_workspace(), request, file, progress)
     emit(imported, as_json, _draw_imported)
 
 
@@ -61,12 +54,12 @@ def export_command(file: Path, as_json: bool, **arguments: object) -> None:
         rows = counted(exported.rows, "row" if request.trajectories else "record")
         out.print(plain(f"Wrote {rows} to {file}."), soft_wrap=True)
 
-    emit(export_file(workspace, request, file), as_json, draw)
+    emit(commands.export_file(workspace, request, file), as_json, draw)
 
 
 def _export_to_stdout(workspace: Workspace, request: ExportRequest) -> Exported:
     try:
-        exported = export_stream(workspace, request, sys.stdout.buffer)
+        exported = commands.export_stream(workspace, request, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # As under `| head`. Click ends quietly on it.
         raise

@@ -37,16 +37,14 @@ Context = ServerRequestContext[object]
 SLOW_CALLS_AT_ONCE = 32
 """Of anyio's 40 threads, the rest stay free for quick calls, and for stdio, which reads in one."""
 
-logger = logging.getLogger(__name__)
-
 MAX_REPLY = 30_000
+PROGRESS_EVERY_S, MAX_PROGRESS = 0.1, 2000
 
 _CUT = f"This reply was cut to {MAX_REPLY:,} characters. Ask for less, or use the CLI's --json."
 _LIMITS = [(9000, 500), (4000, 100), (1000, 50), (300, 50), (120, 50), (120, 20), (80, 5)]
 """Ever tighter pairs of the longest text and the longest list."""
 
-INTERVAL_S = 0.1
-MESSAGE_LIMIT = 2000
+logger = logging.getLogger(__name__)
 
 
 class Relay:
@@ -58,16 +56,16 @@ class Relay:
         self._steps = count(1)
 
     def write(self, stream: Stream, text: str) -> None:
-        self._pieces.append(text[-MESSAGE_LIMIT:])
+        self._pieces.append(text[-MAX_PROGRESS:])
 
     async def relay(self) -> None:
         while True:
-            await anyio.sleep(INTERVAL_S)
+            await anyio.sleep(PROGRESS_EVERY_S)
             await self.flush()
 
     async def flush(self) -> None:
         if text := "".join(self._pieces.popleft() for _ in range(len(self._pieces))):
-            await self._session.report_progress(next(self._steps), message=text[-MESSAGE_LIMIT:])
+            await self._session.report_progress(next(self._steps), message=text[-MAX_PROGRESS:])
 
 
 @dataclass(frozen=True)
@@ -97,13 +95,13 @@ class Handlers:
 
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> CallToolResult:
         tools = self._tools(context)
         tool = next((tool for tool in tools if tool.name == params.name), None)
         if tool is None:
             where = "for a read-only token" if self.workspace_of(context).read_only else "here"
             names = ", ".join(tool.name for tool in tools)
-            return refusal(f"There is no tool {params.name[:100]} {where}. The tools are {names}.")
+            return _refusal(f"There is no tool {params.name[:100]} {where}. The tools are {names}.")
         progress = Relay(context.session)
         turn = self._slow_calls if tool.may_be_slow else nullcontext()
         async with turn, anyio.create_task_group() as tasks:
@@ -135,7 +133,7 @@ class Handlers:
     ) -> types.GetPromptResult:
         fill = partial(resources.fill, params.name, params.arguments or {})
         text = await self._or_protocol_error(context, fill)
-        message = types.PromptMessage(role="user", content=types.TextContent(text=text))
+        message = types.PromptMessage(role="user", content=TextContent(text=text))
         return types.GetPromptResult(messages=[message])
 
     def _tools(self, context: Context) -> Sequence[Tool]:
@@ -145,15 +143,15 @@ class Handlers:
 
     def _answer(
         self, context: Context, tool: Tool, params: types.CallToolRequestParams, progress: Relay
-    ) -> types.CallToolResult:
+    ) -> CallToolResult:
         workspace = self.workspace_of(context)
         try:
             return reply(tool.run(workspace, params.arguments or {}, progress.write))
         except ReflexionError as error:
-            return refusal(workspace.explain(error))
+            return _refusal(workspace.explain(error))
         except Exception as error:
             logger.exception("%s failed", tool.name)
-            return refusal(
+            return _refusal(
                 f"{tool.name} hit a bug in Reflexion ({type(error).__name__}). The server's stderr "
                 "has the trace; `reflexion list --pending` shows the failures that were saved."
             )
@@ -181,7 +179,7 @@ def reply(result: Result) -> CallToolResult:
     return CallToolResult(content=[TextContent(text=text)], structured_content=data)
 
 
-def refusal(message: str) -> CallToolResult:
+def _refusal(message: str) -> CallToolResult:
     return CallToolResult(content=[TextContent(text=clip(message, 2000))], is_error=True)
 
 

@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NoReturn, cast
@@ -33,8 +32,6 @@ WARM_UP_AFTER_S = 0.5
 """Loading the embedding model competes for the interpreter, so the handshake goes first."""
 CLOSING_S = 1
 
-logger = logging.getLogger(__name__)
-
 MAX_MESSAGE_MB = 32
 TOO_LARGE = (
     f"The request is over the limit of {MAX_MESSAGE_MB} MB. "
@@ -47,6 +44,8 @@ _ID = rb'"id"\s*:\s*(-?[1-9]\d{0,19}|0|"[ !#-\[\]-~]{0,200}")'
 # Before the first nested object or after the last, an id is the request's and not an argument.
 _ID_FIRST = re.compile(rb"\s*\{[^{]*?" + _ID)
 _ID_LAST = re.compile(_ID + rb"[^}]{0,200}\}\s*\Z")
+
+logger = logging.getLogger(__name__)
 
 
 def serve(workspace: Workspace) -> NoReturn:
@@ -74,7 +73,7 @@ def _server(workspace: Workspace, impatient: Workspace | None) -> Server[object]
 
 
 async def _run(server: Server[object]) -> None:
-    lines = lines_of(claim_stdin())
+    lines = _lines_of(_claim_stdin())
     passing, passed = anyio.create_memory_object_stream[str]()
     stdin = cast("anyio.AsyncFile[str]", passed)  # The SDK only iterates over it.
     async with stdio_server(stdin) as (incoming, outgoing), anyio.create_task_group() as tasks:
@@ -83,10 +82,10 @@ async def _run(server: Server[object]) -> None:
         tasks.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
         with passing:
             while line := await anyio.to_thread.run_sync(next, lines, None, abandon_on_cancel=True):
-                if isinstance(line, Oversized):
-                    await outgoing.send(SessionMessage(line.refusal()))
-                else:
+                if isinstance(line, str):
                     await passing.send(line)
+                else:
+                    await outgoing.send(line)
 
 
 def _warm_up(workspace: Workspace) -> None:
@@ -124,16 +123,7 @@ def _leave(*workspaces: Workspace | None) -> NoReturn:
     os._exit(0)
 
 
-@dataclass(frozen=True)
-class Oversized:
-    request_id: int | str
-
-    def refusal(self) -> types.JSONRPCError:
-        error = types.ErrorData(code=types.INVALID_REQUEST, message=TOO_LARGE)
-        return types.JSONRPCError(jsonrpc="2.0", id=self.request_id, error=error)
-
-
-def claim_stdin() -> BinaryIO:
+def _claim_stdin() -> BinaryIO:
     """The client's pipe. From now on, whatever else reads stdin finds it empty."""
     pipe = os.dup(0)
     with Path(os.devnull).open("rb") as nothing:
@@ -141,7 +131,8 @@ def claim_stdin() -> BinaryIO:
     return os.fdopen(pipe, "rb", _CHUNK_BYTES)
 
 
-def lines_of(stream: BinaryIO) -> Iterator[str | Oversized]:
+def _lines_of(stream: BinaryIO) -> Iterator[str | SessionMessage]:
+    """Each line, or in place of one that is too long, its refusal."""
     limit = MAX_MESSAGE_MB * 2**20
     while line := stream.readline(limit + 1):
         if len(line) <= limit:
@@ -151,12 +142,17 @@ def lines_of(stream: BinaryIO) -> Iterator[str | Oversized]:
             yield from _passed_over(stream, head, tail)
 
 
-def _passed_over(stream: BinaryIO, head: bytes, tail: bytes) -> Iterator[Oversized]:
-    """Reads to the end of the line, and gives the request's id as soon as that is known."""
+def _passed_over(stream: BinaryIO, head: bytes, tail: bytes) -> Iterator[SessionMessage]:
+    """Reads to the end of the line, and refuses the request as soon as its id is known."""
     logger.warning(TOO_LARGE)
     if first := _ID_FIRST.match(head):
-        yield Oversized(json.loads(first[1]))
+        yield _refusal(first[1])
     while not tail.endswith(b"\n") and (more := stream.readline(_CHUNK_BYTES)):
         tail = tail[-_EDGE_BYTES:] + more[-_EDGE_BYTES:]
     if not first and (last := _ID_LAST.search(tail)):
-        yield Oversized(json.loads(last[1]))
+        yield _refusal(last[1])
+
+
+def _refusal(request_id: bytes) -> SessionMessage:
+    error = types.ErrorData(code=types.INVALID_REQUEST, message=TOO_LARGE)
+    return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=json.loads(request_id), error=error))

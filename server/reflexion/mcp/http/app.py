@@ -3,8 +3,6 @@
 import logging
 import signal
 import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -28,13 +26,12 @@ from reflexion.service.stats.totals import StatsRequest, stats
 from reflexion_store import StoreError
 
 RETRY_AFTER_S = 2
-
-logger = logging.getLogger(__name__)
-
 GRACE_S = DEADLINE_S + 5
 """Enough for a call that has only just asked the model."""
 KEEP_ALIVE_S = 75
 """Longer than load balancers keep an idle connection, so that none is closed under a request."""
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +63,6 @@ def create_app(workspace: Workspace, policy: Policy) -> Starlette:
         text = prometheus_text(figures) + traffic.text(figures.project)
         return Response(text, media_type=CONTENT_TYPE)
 
-    @asynccontextmanager
-    async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with transport.run():
-            yield
-
     admitted = [Middleware(Admitted, admission)]
     app = Starlette(
         routes=[
@@ -80,22 +72,11 @@ def create_app(workspace: Workspace, policy: Policy) -> Starlette:
         ],
         middleware=[Middleware(Recorder, traffic.count), Middleware(HostGuard, policy.hosts)],
         exception_handlers={HTTPException: _refused, StoreError: _outage},
-        lifespan=lifespan,
+        lifespan=lambda _: transport.run(),
     )
     # Behind a proxy that ends TLS, a redirect would send the caller and its token to plain HTTP.
     app.router.redirect_slashes = False
     return app
-
-
-async def _refused(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-
-
-async def _outage(request: Request, error: Exception) -> Response:
-    """Never a 401, which would tell a client to throw a good token away."""
-    logger.error("%s", error)
-    return JSONResponse({"error": OUTAGE}, 503, {"Retry-After": str(RETRY_AFTER_S)})
 
 
 def serve(workspace: Workspace, policy: Policy, *, host: str, port: int) -> None:
@@ -132,3 +113,14 @@ def _announce(listener: socket.socket, policy: Policy, store: str) -> None:
         logger.warning("Callers that use a name will be refused. Add each with --allow-host.")
     url = f"http://{f'[{address}]' if ':' in address else address}:{port}{MCP}"
     logger.info("listening", extra={"fields": {"url": url, "store": store}})
+
+
+async def _refused(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+
+async def _outage(request: Request, error: Exception) -> Response:
+    """Never a 401, which would tell a client to throw a good token away."""
+    logger.error("%s", error)
+    return JSONResponse({"error": OUTAGE}, 503, {"Retry-After": str(RETRY_AFTER_S)})

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-import anyio.to_thread
+from anyio import CapacityLimiter, move_on_after, to_thread
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
@@ -19,29 +19,17 @@ from reflexion.service.admin.tokens import authenticate
 from reflexion.service.base.workspace import Workspace
 from reflexion_store import InvalidInput, Store, StoreError
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-_HOST = "This server does not go by that name. Its operator can add the name with --allow-host."
-_ORIGIN = "Requests from another origin are refused."
-
 T = TypeVar("T")
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 LOOKUPS_AT_ONCE = 4
 QUEUE_S = 10
 
+_HOST = "This server does not go by that name. Its operator can add the name with --allow-host."
+_ORIGIN = "Requests from another origin are refused."
 _NO_TOKEN = (
     "Send a valid token as `Authorization: Bearer rfx_...`. `reflexion token create` makes one."
 )
-
-
-def host_name(authority: str) -> str | None:
-    """The name or address in `host[:port]`, or None if the text is anything else."""
-    try:
-        parts = urlsplit(f"//{authority}")
-        _ = parts.port  # Reading it checks it.
-    except ValueError:
-        return None
-    return parts.hostname if parts.netloc == authority and "@" not in authority else None
 
 
 def public_names(given: Iterable[str], *, listening_on: str) -> frozenset[str]:
@@ -52,16 +40,6 @@ def public_names(given: Iterable[str], *, listening_on: str) -> frozenset[str]:
     except ValueError:
         names += [listening_on] * (listening_on not in LOOPBACK)
     return frozenset(map(_public_name, names))
-
-
-def _public_name(given: str) -> str:
-    authority = given.rpartition("://")[2].partition("/")[0]
-    name = host_name(authority) or host_name(f"[{authority}]")
-    if not name or "*" in name:
-        raise InvalidInput(
-            f"{given!r} is not a host's name. List each one, as in memory.example.com."
-        )
-    return name
 
 
 @dataclass(frozen=True)
@@ -79,11 +57,11 @@ class HostGuard:
         host = headers.get("host", "")
         # A health probe names the address that it dialled. No attacker's DNS can stand behind that.
         dialled = scope["server"][0].removeprefix("::ffff:")
-        if host_name(host) not in (*LOOPBACK, dialled, *self.names):
+        if _host_name(host) not in (*LOOPBACK, dialled, *self.names):
             return JSONResponse({"error": _HOST}, 421)
         for origin in headers.getlist("origin"):
             authority = origin.partition("://")[2]
-            if authority.lower() != host.lower() and host_name(authority) not in self.names:
+            if authority.lower() != host.lower() and _host_name(authority) not in self.names:
                 return JSONResponse({"error": _ORIGIN}, 403)
         return None
 
@@ -111,14 +89,12 @@ class Admission:
         self._workspace = workspace
         self._rate = rate
         # Threads of its own, so that calls that wait for a model hold up nobody's admission.
-        self._threads = anyio.CapacityLimiter(LOOKUPS_AT_ONCE)
+        self._threads = CapacityLimiter(LOOKUPS_AT_ONCE)
 
     async def look_up(self, read: Callable[[Store], T]) -> T:
         """Raises `StoreError` rather than let requests pile up behind a database that hangs."""
-        with anyio.move_on_after(QUEUE_S):
-            return await anyio.to_thread.run_sync(
-                read, self._workspace.store, limiter=self._threads
-            )
+        with move_on_after(QUEUE_S):
+            return await to_thread.run_sync(read, self._workspace.store, limiter=self._threads)
         raise StoreError(f"The database kept a request waiting for {QUEUE_S} s.")
 
     async def admit(self, scope: Scope) -> None:
@@ -145,3 +121,23 @@ class Admitted:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.admission.admit(scope)
         await self.app(scope, receive, send)
+
+
+def _host_name(authority: str) -> str | None:
+    """The name or address in `host[:port]`, or None if the text is anything else."""
+    try:
+        parts = urlsplit(f"//{authority}")
+        _ = parts.port  # Reading it checks it.
+    except ValueError:
+        return None
+    return parts.hostname if parts.netloc == authority and "@" not in authority else None
+
+
+def _public_name(given: str) -> str:
+    authority = given.rpartition("://")[2].partition("/")[0]
+    name = _host_name(authority) or _host_name(f"[{authority}]")
+    if not name or "*" in name:
+        raise InvalidInput(
+            f"{given!r} is not a host's name. List each one, as in memory.example.com."
+        )
+    return name

@@ -19,13 +19,11 @@ from reflexion.text.redact import redact, secrets_of
 from reflexion_store.records import Token
 
 MCP, HEALTH, METRICS = PATHS = ("/mcp", "/healthz", "/metrics")
-
-logger = logging.getLogger(__name__)
-
 TRUSTED = ("reflexion", "uvicorn", "psycopg", "py.warnings")
 """Other libraries may quote a request, so of their messages only the source is kept."""
-
 BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -114,14 +112,6 @@ def log_as_json() -> None:
     logging.getLogger("reflexion").setLevel(logging.getLevelNamesMapping().get(level, logging.INFO))
 
 
-def _message(record: logging.LogRecord) -> str:
-    if not record.name.startswith(TRUSTED):
-        return f"A message from {record.funcName}, line {record.lineno}, was withheld."
-    if not record.args and hasattr(record, "fields"):
-        return str(record.msg)
-    return redact(record.getMessage(), known=secrets_of(os.environ))
-
-
 class Traffic:
     """`project` is the token's: `*` for one that reaches all, and empty where there was none."""
 
@@ -165,3 +155,11 @@ class _Visible:
                 and not sample.name.endswith("_created")
             ]
             yield metric
+
+
+def _message(record: logging.LogRecord) -> str:
+    if not record.name.startswith(TRUSTED):
+        return f"A message from {record.funcName}, line {record.lineno}, was withheld."
+    if not record.args and hasattr(record, "fields"):
+        return str(record.msg)
+    return redact(record.getMessage(), known=secrets_of(os.environ))

@@ -24,14 +24,9 @@ from reflexion_store.records import Token
 from reflexion_store.tables.table import R, Table
 
 OUTAGE = "The server cannot use its database at present. Try again shortly."
-
-logger = logging.getLogger(__name__)
-
 _PROJECT = "A name or clone URL. Default: the token's."
 
-
-def remote_settings(server: Workspace) -> Settings:
-    return server.settings.model_copy(update={"terminal": False})
+logger = logging.getLogger(__name__)
 
 
 class RemoteWorkspace(Workspace):
@@ -41,7 +36,7 @@ class RemoteWorkspace(Workspace):
 
     def __init__(self, server: Workspace, token: Token) -> None:
         self.token = token
-        self.settings = remote_settings(server)
+        self.settings = _remote_settings(server)
         self.conversation = f"token:{token.name}"
         self.read_only = token.read_only
         self._server = server
@@ -77,6 +72,21 @@ class RemoteWorkspace(Workspace):
         """The store is the server's to close."""
 
 
+def remote_server(workspace: Workspace) -> Server[object]:
+    tools = [_with_remote_project(tool) for tool in tools_for(_remote_settings(workspace))]
+    handlers = _NotingHandlers(tools, lambda context: workspace_for(workspace, _scope(context)))
+    server = handlers.server()
+    # No argument travels in a header. Unless it is told so, the SDK lists the tools at each call.
+    server.get_tool_input_schema = lambda _: None
+    return server
+
+
+def workspace_for(workspace: Workspace, scope: Scope) -> RemoteWorkspace:
+    token = Visit.of(scope).token
+    assert token, "only an admitted request gets this far"
+    return RemoteWorkspace(workspace, token)
+
+
 class _NotingHandlers(Handlers):
     """They tell the visit which tool was called, and how that went."""
 
@@ -90,19 +100,8 @@ class _NotingHandlers(Handlers):
         return answer
 
 
-def workspace_for(workspace: Workspace, scope: Scope) -> RemoteWorkspace:
-    token = Visit.of(scope).token
-    assert token, "only an admitted request gets this far"
-    return RemoteWorkspace(workspace, token)
-
-
-def remote_server(workspace: Workspace) -> Server[object]:
-    tools = [_with_remote_project(tool) for tool in tools_for(remote_settings(workspace))]
-    handlers = _NotingHandlers(tools, lambda context: workspace_for(workspace, _scope(context)))
-    server = handlers.server()
-    # No argument travels in a header. Unless it is told so, the SDK lists the tools at each call.
-    server.get_tool_input_schema = lambda _: None
-    return server
+def _remote_settings(server: Workspace) -> Settings:
+    return server.settings.model_copy(update={"terminal": False})
 
 
 def _with_remote_project(tool: Tool) -> Tool:
