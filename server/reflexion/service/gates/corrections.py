@@ -1,4 +1,4 @@
-"""A reviewer's findings, kept as reflections on the plan so that a similar plan is warned."""
+"""A reviewer's answer, and its corrections, kept as reflections that warn a similar plan."""
 
 import math
 from collections import defaultdict
@@ -15,18 +15,8 @@ from reflexion.service.memory.recall import QueryRequest, search, searchable
 from reflexion.service.memory.reflections import Origin, learn
 from reflexion_prompts import Judgement, parse_review, read_priority, read_verdict
 from reflexion_prompts.replies import MAX_CORRECTIONS
-from reflexion_store import Store
-from reflexion_store.records import (
-    Analysis,
-    Correction,
-    GateVerdict,
-    KeptCorrection,
-    Outcome,
-    Priority,
-    Review,
-    RootCause,
-    State,
-)
+from reflexion_store import Store, records
+from reflexion_store.records import Correction, GateVerdict, KeptCorrection, Priority, Review
 from reflexion_store.search import Hit
 
 LESSONS_SHOWN = 8
@@ -93,13 +83,13 @@ def keep_corrections(
         cycle=store.cycles.next(review.project, review.task_id),
         task=review.plan,
         task_id=review.task_id,
-        outcome=Outcome.PARTIAL,
+        outcome=records.Outcome.PARTIAL,
     )
     kept = []
     for correction in corrections:
-        analysis = Analysis(
+        analysis = records.Analysis(
             why_it_failed=correction.issue,
-            root_cause=RootCause.WRONG_APPROACH,
+            root_cause=records.RootCause.WRONG_APPROACH,
             lesson=lesson_of(correction),
             next_time_approach=correction.recommendation,
         )
@@ -125,7 +115,7 @@ def corrections_of(store: Store, review: Review) -> list[Correction]:
         )
         for kept in review.corrections
         if (reflection := store.reflections.get(kept.reflection_id))
-        and reflection.state is not State.RETIRED
+        and reflection.state is not records.State.RETIRED
     ]
 
 
@@ -136,13 +126,20 @@ def lessons_for(store: Store, project: Project, plan: str) -> list[str]:
     return list(lessons)[:LESSONS_SHOWN]
 
 
+def lesson_of(correction: Correction) -> str:
+    """Both halves, since a recommendation such as "Drop it." means nothing alone."""
+    issue = correction.issue
+    stop = "." if issue[-1:].isalnum() else ""
+    return f"{issue}{stop} {correction.recommendation}".strip()
+
+
 def _of_similar_plans(store: Store, project: Project, plan: str) -> list[str]:
     """Recall doubts a lesson that others equal, as one plan's corrections do. So they add up."""
     wanted = QueryRequest(query=plan, top_k=30, min_relevance=POSSIBLE)
     by_plan: defaultdict[str, list[Hit]] = defaultdict(list)
     for hit in search(store, project, wanted, searchable(plan)).hits:
         occurrence = store.occurrences.get(hit.document_id)
-        if occurrence and occurrence.outcome is Outcome.PARTIAL:
+        if occurrence and occurrence.outcome is records.Outcome.PARTIAL:
             by_plan[occurrence.task].append(hit)
     return [
         reflection.lesson
@@ -152,10 +149,3 @@ def _of_similar_plans(store: Store, project: Project, plan: str) -> list[str]:
         if (reflection := store.reflections.get(hit.subject_id))
         and reflection.project == project.name
     ]
-
-
-def lesson_of(correction: Correction) -> str:
-    """Both halves, since a recommendation such as "Drop it." means nothing alone."""
-    issue = correction.issue
-    stop = "." if issue[-1:].isalnum() else ""
-    return f"{issue}{stop} {correction.recommendation}".strip()

@@ -20,7 +20,6 @@ from reflexion_store import InvalidInput
 from reflexion_store.records import Correction, GateVerdict, new_id
 
 SUFFIXES = (".json", ".md", ".txt")
-
 _REMEDY = "Mend it, or delete it and run the gate again."
 
 T = TypeVar("T")
@@ -68,10 +67,7 @@ def save_reflection_report(
     report = {
         "agent": agent or reviewer_at(reviewed.gate),
         "status": "pending" if reviewed.verdict is GateVerdict.NEEDS_REVIEW else "completed",
-        "findings": {
-            "summary": f"{reviewed.gate}: {reviewed.verdict}",
-            "details": details,
-        },
+        "findings": {"summary": f"{reviewed.gate}: {reviewed.verdict}", "details": details},
     }
     with atomic_write(file) as stream:
         stream.write(f"{json.dumps(report, indent=2, ensure_ascii=False)}\n".encode())
@@ -104,19 +100,6 @@ def reports_in(folder: Path | str, gate: str, *, but: Path | None = None) -> dic
         if is_report and reads(gate, file.stem) and not is_own and file.resolve() != but:
             reports[file.name] = _read_report(file)
     return reports
-
-
-def _read_report(file: Path) -> str:
-    """JSON is parsed, so that a stage that died while writing is noticed, and packed tight."""
-    if file.suffix.lower() != ".json":
-        return read_document(file)
-    found = read_json(file, remedy="Mend it, or run its stage again.")
-    return json.dumps(found, ensure_ascii=False)
-
-
-def _file(gate: str, folder: Path | str, agent: str | None) -> Path:
-    name = _Name.parse({"gate": gate, "agent": agent or reviewer_at(gate)})
-    return Path(folder).expanduser() / f"{name.agent}_reflection_{name.gate}_report.json"
 
 
 class Reviews(Protocol):
@@ -180,3 +163,16 @@ def task_id_of(workspace: Workspace, project: str | None, gate: str, plan: Path)
         if not (last := reviews.newest(project=name, task_id=task_id, gate=gate))
         or last.verdict not in passed
     )
+
+
+def _read_report(file: Path) -> str:
+    """JSON is parsed, so that a stage that died while writing is noticed, and packed tight."""
+    if file.suffix.lower() != ".json":
+        return read_document(file)
+    found = read_json(file, remedy="Mend it, or run its stage again.")
+    return json.dumps(found, ensure_ascii=False)
+
+
+def _file(gate: str, folder: Path | str, agent: str | None) -> Path:
+    name = _Name.parse({"gate": gate, "agent": agent or reviewer_at(gate)})
+    return Path(folder).expanduser() / f"{name.agent}_reflection_{name.gate}_report.json"

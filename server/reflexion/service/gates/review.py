@@ -6,17 +6,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic_core import to_json
 
-from reflexion.service.base.arguments import (
-    DEFAULT_LIMIT,
-    TEXT_OR_OBJECT,
-    FilledText,
-    Intake,
-    Label,
-    Result,
-    Text,
-    WritingRequest,
-    from_json_text,
-)
+from reflexion.service.base import arguments
+from reflexion.service.base.arguments import DEFAULT_LIMIT, FilledText, Intake, Label, Result
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.gates.corrections import (
     GivenReview,
@@ -29,11 +20,10 @@ from reflexion.service.gates.corrections import (
 from reflexion.service.gates.rubrics import SafeName, rubric_for
 from reflexion.service.memory.generate import CALLER, why_unanswered
 from reflexion.service.memory.model import Consultation, Deadline
-from reflexion.text.shorten import clip, fit
+from reflexion.text.shorten import clip, fit, shorten
 from reflexion_prompts import Judgement, ModelError, parse_review, render
 from reflexion_store import Store
 from reflexion_store.records import Correction, GateVerdict, Priority, Review, new_id
-from reflexion_store.search import shorten
 
 PLAN_LENGTH = 12_000
 REPORTS_LENGTH = 8000
@@ -48,21 +38,21 @@ def _as_json(value: object) -> object:
 
 
 def _by_name(value: object) -> object:
-    value = from_json_text(value)
+    value = arguments.from_json_text(value)
     if isinstance(value, str):
         value = [value] if value.strip() else []
     return dict(enumerate(value, 1)) if isinstance(value, list) else value
 
 
 Reports = Annotated[
-    dict[Label, Annotated[Text, BeforeValidator(_as_json)]],
+    dict[Label, Annotated[arguments.Text, BeforeValidator(_as_json)]],
     Field(max_length=MAX_REPORTS),
     BeforeValidator(_by_name),
     WithJsonSchema({"type": "object"}),
 ]
 
 
-class ReviewRequest(WritingRequest):
+class ReviewRequest(arguments.WritingRequest):
     gate: SafeName = Field(
         description="Any name. post-feature-engineering, post-preprocessing and post-training "
         "have ML rubrics."
@@ -73,7 +63,7 @@ class ReviewRequest(WritingRequest):
     rubric: FilledText | None = None
     target_agent: Label | None = None
     max_iterations: int = Field(2, ge=0)
-    review: Annotated[GivenReview, TEXT_OR_OBJECT] | None = Field(
+    review: Annotated[GivenReview, arguments.TEXT_OR_OBJECT] | None = Field(
         None,
         description="The XML reply to `prompt`, or {verdict, reasoning, corrections: "
         "[{issue, recommendation, priority}]}",
@@ -174,10 +164,8 @@ class _Round:
     def _judge(self, prompt: str) -> tuple[Judgement, str]:
         if self.request.review is None:
             project = self.project
-            question = Consultation(
-                self.store, project.settings, project.name, self.id, self.deadline
-            )
-            return question.ask(prompt, parse_review, needs="<verdict>")
+            model = Consultation(self.store, project.settings, project.name, self.id, self.deadline)
+            return model.ask(prompt, parse_review, needs="<verdict>")
         if judgement := read_answer(self.request.review):
             return judgement, CALLER
         raise ModelError("`review` has no <verdict> of approved or revise, with its reasons.")

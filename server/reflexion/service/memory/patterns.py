@@ -6,22 +6,19 @@ Those that are offered unasked come from the last mining, the survey, while that
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 from pydantic import Field
 
-from reflexion.patterns import Band, Cluster, Embed, Method, Observation, mine
+from reflexion.patterns import Band, Cluster, Method, Observation, mine
+from reflexion.patterns.records import Embeddings
 from reflexion.service.base.arguments import Result, ScopedRequest, Share
 from reflexion.service.base.workspace import EVERY_PROJECT, Project, Workspace
 from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.records import Decision, Model, PatternStatus, Survey, new_id
 
-if TYPE_CHECKING:
-    from reflexion.patterns.records import Embeddings
-
 MAX_OBSERVATIONS = 10_000
-
 SMALL_STORE = 1000
 """Up to here, mining is quick enough to be done in passing."""
 STALE_GROWTH = 0.02
@@ -46,11 +43,55 @@ class Pattern(Model):
     lesson_id: str | None
 
 
+class PatternsRequest(ScopedRequest):
+    threshold: Share = Field(0.7, description="The least confidence to list.")
+    max_patterns: int = Field(10, ge=1)
+    min_cluster_size: int = Field(3, ge=2)
+    recent_window: int = Field(50, ge=1, description="How many cycles count as recent.")
+    method: Method = "keyword"
+    status: PatternStatus | None = Field(None, description="Default: all but rejected.")
+
+
+class Patterns(Result):
+    analyzed: int
+    below_threshold: int
+    patterns: list[Pattern]
+
+
 @dataclass(frozen=True)
 class Mined:
     patterns: list[Pattern]
     analyzed: int
     notes: list[str]
+
+
+def patterns(workspace: Workspace, request: PatternsRequest) -> Patterns:
+    project = workspace.project(request.project)
+    mined = mine_store(
+        workspace.store,
+        project.within(request.scope),
+        min_confidence=project.settings.min_confidence,
+        method=request.method,
+        min_cluster_size=request.min_cluster_size,
+        recent_window=request.recent_window,
+    )
+    statuses = {request.status} if request.status else {*PatternStatus} - {PatternStatus.REJECTED}
+    wanted = [pattern for pattern in mined.patterns if pattern.status in statuses]
+    above = [pattern for pattern in wanted if pattern.confidence >= request.threshold]
+    below = len(wanted) - len(above)
+
+    notes = [*project.notes_on(request.scope), *mined.notes]
+    if (surplus := len(above) - request.max_patterns) > 0:
+        notes.append(f"{surplus} more reach the threshold; raise the maximum.")
+    elif below and not above:
+        notes.append(
+            f"No pattern reaches {request.threshold}; {below} below it. "
+            f"A threshold of {int(wanted[0].confidence * 10) / 10} shows the best of them."
+        )
+    elif not mined.patterns:
+        notes.append(f"No {request.min_cluster_size} reflections share a theme yet.")
+    listed = above[: request.max_patterns]
+    return Patterns(analyzed=mined.analyzed, below_threshold=below, patterns=listed, notes=notes)
 
 
 def mine_store(
@@ -78,110 +119,13 @@ def mine_store(
         method=method,
         min_cluster_size=min_cluster_size,
         recent_window=recent_window,
-        embed=_embedding(store),
+        embed=partial(_embed, store),
     )
     patterns = [
         Pattern(**asdict(cluster), id=known.id, status=known.status, lesson_id=known.lesson_id)
         for cluster, known in zip(clusters, _identify(store, scope, clusters), strict=True)
     ]
     return Mined(patterns, len(observations), notes)
-
-
-def _embedding(store: Store) -> Embed:
-    def embed(texts: list[str]) -> "Embeddings":
-        vectors = store.search.embed(texts)
-        assert vectors is not None, "a model that has loaded stays loaded"
-        return vectors
-
-    return embed
-
-
-def _identify(store: Store, scope: str | None, clusters: list[Cluster]) -> list[Decision]:
-    """For each cluster, the known pattern that it has grown from, or else a new one."""
-    known = {decision.id: decision for decision in store.decisions.all(project=scope)}
-    patterns_of = defaultdict(list)
-    for decision in known.values():
-        for reflection_id in decision.reflection_ids:
-            patterns_of[reflection_id].append(decision.id)
-
-    claims = []
-    for index, cluster in enumerate(clusters):
-        shared = Counter(key for member in cluster.reflection_ids for key in patterns_of[member])
-        for key, count in shared.items():
-            sizes = len(cluster.reflection_ids), len(known[key].reflection_ids)
-            if 2 * count > min(sizes):
-                # A person's decision outlasts a candidate that its pattern has absorbed.
-                is_candidate = known[key].status is PatternStatus.CANDIDATE
-                claims.append((is_candidate, -count / (sum(sizes) - count), index, key))
-
-    chosen: dict[int, Decision] = {}
-    for *_, index, key in sorted(claims):
-        if index not in chosen and key in known:
-            chosen[index] = known.pop(key)
-
-    new = {i: _candidate(scope, c) for i, c in enumerate(clusters) if i not in chosen}
-    if new:
-        with store.transaction():
-            taken = {each.id for each in store.decisions.among(d.id for d in new.values())}
-            store.decisions.add(*(each for each in new.values() if each.id not in taken))
-    return [chosen.get(index) or new[index] for index in range(len(clusters))]
-
-
-def _candidate(scope: str | None, cluster: Cluster) -> Decision:
-    project = scope or EVERY_PROJECT
-    members = " ".join([project, *sorted(cluster.reflection_ids)])
-    digest = hashlib.blake2b(members.encode(), digest_size=5).hexdigest()
-    return Decision(id=f"p_{digest}", project=project, reflection_ids=list(cluster.reflection_ids))
-
-
-class PatternsRequest(ScopedRequest):
-    threshold: Share = Field(0.7, description="The least confidence to list.")
-    max_patterns: int = Field(10, ge=1)
-    min_cluster_size: int = Field(3, ge=2)
-    recent_window: int = Field(50, ge=1, description="How many cycles count as recent.")
-    method: Method = "keyword"
-    status: PatternStatus | None = Field(None, description="Default: all but rejected.")
-
-
-class Patterns(Result):
-    analyzed: int
-    below_threshold: int
-    patterns: list[Pattern]
-
-
-def patterns(workspace: Workspace, request: PatternsRequest) -> Patterns:
-    project = workspace.project(request.project)
-    mined = mine_store(
-        workspace.store,
-        project.within(request.scope),
-        min_confidence=project.settings.min_confidence,
-        method=request.method,
-        min_cluster_size=request.min_cluster_size,
-        recent_window=request.recent_window,
-    )
-    statuses = {request.status} if request.status else {*PatternStatus} - {PatternStatus.REJECTED}
-    wanted = [pattern for pattern in mined.patterns if pattern.status in statuses]
-    above = [pattern for pattern in wanted if pattern.confidence >= request.threshold]
-    below = len(wanted) - len(above)
-
-    notes = [*project.notes_on(request.scope), *mined.notes]
-    if len(above) > request.max_patterns:
-        notes.append(
-            f"{len(above) - request.max_patterns} more reach the threshold; raise the maximum."
-        )
-    elif below and not above:
-        notes.append(
-            f"No pattern reaches {request.threshold}; {below} below it. "
-            f"A threshold of {int(wanted[0].confidence * 10) / 10} shows the best of them."
-        )
-    elif not mined.patterns:
-        notes.append(f"No {request.min_cluster_size} reflections share a theme yet.")
-    return Patterns(
-        analyzed=mined.analyzed,
-        below_threshold=below,
-        patterns=above[: request.max_patterns],
-        notes=notes,
-    )
 
 
 def last_survey(store: Store, scope: str | None) -> Survey | None:
@@ -245,3 +189,47 @@ def offers_after_writing(store: Store, project: Project, reflection_id: str) -> 
 def _has_grown(kept: Survey | None, occurrences: int, share: float) -> bool:
     surveyed = kept.occurrences if kept else 0
     return abs(occurrences - surveyed) > surveyed * share
+
+
+def _embed(store: Store, texts: list[str]) -> Embeddings:
+    vectors = store.search.embed(texts)
+    assert vectors is not None, "a model that has loaded stays loaded"
+    return vectors
+
+
+def _identify(store: Store, scope: str | None, clusters: list[Cluster]) -> list[Decision]:
+    """For each cluster, the known pattern that it has grown from, or else a new one."""
+    known = {decision.id: decision for decision in store.decisions.all(project=scope)}
+    patterns_of = defaultdict(list)
+    for decision in known.values():
+        for reflection_id in decision.reflection_ids:
+            patterns_of[reflection_id].append(decision.id)
+
+    claims = []
+    for index, cluster in enumerate(clusters):
+        shared = Counter(key for member in cluster.reflection_ids for key in patterns_of[member])
+        for key, count in shared.items():
+            sizes = len(cluster.reflection_ids), len(known[key].reflection_ids)
+            if 2 * count > min(sizes):
+                # A person's decision outlasts a candidate that its pattern has absorbed.
+                is_candidate = known[key].status is PatternStatus.CANDIDATE
+                claims.append((is_candidate, -count / (sum(sizes) - count), index, key))
+
+    chosen: dict[int, Decision] = {}
+    for *_, index, key in sorted(claims):
+        if index not in chosen and key in known:
+            chosen[index] = known.pop(key)
+
+    new = {i: _candidate(scope, c) for i, c in enumerate(clusters) if i not in chosen}
+    if new:
+        with store.transaction():
+            taken = {each.id for each in store.decisions.among(d.id for d in new.values())}
+            store.decisions.add(*(each for each in new.values() if each.id not in taken))
+    return [chosen.get(index) or new[index] for index in range(len(clusters))]
+
+
+def _candidate(scope: str | None, cluster: Cluster) -> Decision:
+    project = scope or EVERY_PROJECT
+    members = " ".join([project, *sorted(cluster.reflection_ids)])
+    digest = hashlib.blake2b(members.encode(), digest_size=5).hexdigest()
+    return Decision(id=f"p_{digest}", project=project, reflection_ids=list(cluster.reflection_ids))

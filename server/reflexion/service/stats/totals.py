@@ -22,7 +22,6 @@ STEPS: dict[Step, timedelta] = {"day": timedelta(days=1), "week": timedelta(week
 LONGEST_BY_DAY = timedelta(days=14)
 MAX_PERIODS = 100
 """So many fit into a tool's reply."""
-
 TOP_LESSONS = 5
 OFFERS = 3
 
@@ -44,10 +43,10 @@ class Period(Model):
             start=start.date(),
             reflections=activity.reflections,
             failures=activity.failures,
-            repeat_rate=repeat_rate(activity),
+            repeat_rate=_repeat_rate(activity),
             finished_tasks=activity.finished,
-            success_rate=success_rate(activity),
-            attempts_per_success=attempts_per_success(activity),
+            success_rate=_success_rate(activity),
+            attempts_per_success=_attempts_per_success(activity),
             input_tokens=activity.input_tokens,
             output_tokens=activity.output_tokens,
         )
@@ -61,50 +60,7 @@ class Trend(Model):
     later: Period | None = None
 
 
-def repeat_rate(activity: Activity) -> float | None:
-    return round(activity.repeats / activity.failures, 3) if activity.failures else None
-
-
-def success_rate(activity: Activity) -> float | None:
-    return round(activity.succeeded / activity.finished, 3) if activity.finished else None
-
-
-def attempts_per_success(activity: Activity) -> float | None:
-    return round(activity.attempts / activity.succeeded, 2) if activity.succeeded else None
-
-
-def trend_of(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
-    """The trend, and the whole span's activity. Unless told, it goes by day for up to two weeks."""
-    extent = figures.extent()
-    if extent is None:
-        return Trend(by=by or "day", periods=[]), Activity()
-    first, last = extent
-    by = by or ("day" if last - first <= LONGEST_BY_DAY else "week")
-    step, newest = STEPS[by], _start(last, by)
-    count = (newest - _start(first, by)) // step + 1
-    starts = [newest - back * step for back in reversed(range(min(count, MAX_PERIODS)))]
-    bounds = [first, *(max(start, first) for start in starts), None]
-    omitted, *activities = (
-        replace(figures, since=since, until=until).activity() for since, until in pairwise(bounds)
-    )
-    half = len(starts) // 2
-    earlier, later = sum(activities[:half], Activity()), sum(activities[half:], Activity())
-    trend = Trend(
-        by=by,
-        periods=list(map(Period.of, starts, activities)),
-        omitted=count - len(starts),
-        earlier=Period.of(starts[0], earlier) if half else None,
-        later=Period.of(starts[half], later) if half else None,
-    )
-    return trend, omitted + earlier + later
-
-
-def _start(moment: datetime, by: Step) -> datetime:
-    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
-    return midnight - timedelta(days=moment.weekday() if by == "week" else 0)
-
-
-def read_moment(value: object) -> datetime:
+def _read_moment(value: object) -> datetime:
     """`7d`, `12h` or `2w` ago, or an ISO date or time, which is UTC unless it names a zone."""
     text = str(value).strip()
     try:
@@ -118,7 +74,7 @@ def read_moment(value: object) -> datetime:
         ) from None
 
 
-Moment = Annotated[datetime, BeforeValidator(read_moment), WithJsonSchema({"type": "string"})]
+Moment = Annotated[datetime, BeforeValidator(_read_moment), WithJsonSchema({"type": "string"})]
 
 
 class StatsRequest(ScopedRequest):
@@ -177,9 +133,7 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
     settings, scope = project.settings, project.within(request.scope)
     figures = store.figures(scope, request.since)
     with store.db.snapshot():
-        trend, activity = (
-            trend_of(figures, request.by) if with_trend else (None, figures.activity())
-        )
+        trend, activity = _trend(figures, request.by) if with_trend else (None, figures.activity())
         notes = project.notes_on(request.scope)
         if trend and trend.omitted:
             notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
@@ -193,9 +147,9 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
             by_outcome=figures.reflections_by("outcome"),
             top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
             total_failures=activity.failures,
-            repeat_rate=repeat_rate(activity) or 0,
-            success_rate=success_rate(activity),
-            attempts_per_success=attempts_per_success(activity),
+            repeat_rate=_repeat_rate(activity) or 0,
+            success_rate=_success_rate(activity),
+            attempts_per_success=_attempts_per_success(activity),
             successes_by_attempts=figures.successes_by_attempts(),
             finished_tasks=activity.finished,
             tokens=Tokens(
@@ -216,3 +170,46 @@ def _distribution(patterns: list[Pattern]) -> dict[str, int]:
         for each in patterns
     )
     return {key: counts[key] for key in ("high", "review", "emerging", "accepted", "rejected")}
+
+
+def _trend(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
+    """The trend, and the whole span's activity. Unless told, it goes by day for up to two weeks."""
+    extent = figures.extent()
+    if extent is None:
+        return Trend(by=by or "day", periods=[]), Activity()
+    first, last = extent
+    by = by or ("day" if last - first <= LONGEST_BY_DAY else "week")
+    step, newest = STEPS[by], _period_start(last, by)
+    count = (newest - _period_start(first, by)) // step + 1
+    starts = [newest - back * step for back in reversed(range(min(count, MAX_PERIODS)))]
+    bounds = [first, *(max(start, first) for start in starts), None]
+    omitted, *activities = (
+        replace(figures, since=since, until=until).activity() for since, until in pairwise(bounds)
+    )
+    half = len(starts) // 2
+    earlier, later = sum(activities[:half], Activity()), sum(activities[half:], Activity())
+    trend = Trend(
+        by=by,
+        periods=list(map(Period.of, starts, activities)),
+        omitted=count - len(starts),
+        earlier=Period.of(starts[0], earlier) if half else None,
+        later=Period.of(starts[half], later) if half else None,
+    )
+    return trend, omitted + earlier + later
+
+
+def _period_start(moment: datetime, by: Step) -> datetime:
+    midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
+    return midnight - timedelta(days=moment.weekday() if by == "week" else 0)
+
+
+def _repeat_rate(activity: Activity) -> float | None:
+    return round(activity.repeats / activity.failures, 3) if activity.failures else None
+
+
+def _success_rate(activity: Activity) -> float | None:
+    return round(activity.succeeded / activity.finished, 3) if activity.finished else None
+
+
+def _attempts_per_success(activity: Activity) -> float | None:
+    return round(activity.attempts / activity.succeeded, 2) if activity.succeeded else None

@@ -20,16 +20,10 @@ from reflexion.service.memory.model import Deadline
 from reflexion.service.runs.command import agent_for
 from reflexion.service.runs.execute import OnOutput
 from reflexion.service.runs.fixes import adopt
+from reflexion.service.tasks import escalation
 from reflexion.service.tasks.attempts import Claim, Judged, Trial, run_check
 from reflexion.service.tasks.buffer import beyond, buffer_of, setbacks_of
-from reflexion.service.tasks.escalation import (
-    CLOSED,
-    FORMS,
-    Choice,
-    attempts_left,
-    escalate,
-    require_ready,
-)
+from reflexion.service.tasks.escalation import CLOSED, FORMS, Choice
 from reflexion.service.tasks.start import require_storable_check
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import AttemptVerdict, Escalation, Model, Task, TaskStatus
@@ -94,12 +88,11 @@ def evaluate(
 ) -> Evaluated:
     deadline = Deadline()
     store, task, choice = workspace.store, _task(workspace, request), request.escalation
-    project = replace(
-        workspace.project(request.project, folder=Path(task.folder)), name=task.project
-    )
+    here = workspace.project(request.project, folder=Path(task.folder))
+    project = replace(here, name=task.project)
     project.require_enabled()
     intake = Intake(request.attempt, request.reason, request.what_worked)
-    require_ready(store, task, choice)
+    escalation.require_ready(store, task, choice)
     for check in choice.checks if choice else ():
         require_storable_check(workspace, intake, check)
 
@@ -109,7 +102,7 @@ def evaluate(
         judged = _judge(workspace, reflector, task, request, on_output)
     result = _result(store, judged.task if judged else task, judged)
     if choice and result.status not in CLOSED:
-        result = _result(store, escalate(store, task, choice, intake), judged)
+        result = _result(store, escalation.escalate(store, task, choice, intake), judged)
         result = result.model_copy(update={"reason": _DECIDED[choice.option]})
     notes = dict.fromkeys([*result.notes, *project.notes, *intake.notes])
     return result.model_copy(update={"notes": list(notes)})
@@ -160,7 +153,7 @@ def _result(store: Store, task: Task, judged: Judged | None) -> Evaluated:
         task_id=task.id,
         status=task.status,
         attempt_number=task.attempts,
-        attempts_left=attempts_left(task),
+        attempts_left=escalation.attempts_left(task),
         reason="",
         buffer=buffer,
         options=task.options if task.status is TaskStatus.ESCALATED else [],

@@ -22,11 +22,10 @@ from reflexion.service.runs.execute import MAX_TIMEOUT_MS, require_terminal, wor
 from reflexion_store import InvalidInput
 from reflexion_store.records import Escalation, Task
 
-AttemptCount = Annotated[int, Field(ge=1, le=10_000)]
-
+MAX_CHECK_LENGTH = 10_000
 _REMEDY = 'A genome looks like {"maxAttempts": 3, "bufferCap": 4000, "escalation": ["abandon"]}.'
 
-MAX_CHECK_LENGTH = 10_000
+AttemptCount = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class Genome(Arguments):
@@ -46,17 +45,6 @@ class Genome(Arguments):
         list(Escalation),
         description="The options on offer. With only abandon, it is taken at once.",
     )
-
-
-def load_genome(file: Path | str | None) -> Genome:
-    """With no file, the defaults."""
-    if file is None:
-        return Genome()
-    found = read_object(Path(file), remedy=_REMEDY)
-    try:
-        return Genome.parse(found)
-    except InvalidInput as error:
-        raise InvalidInput(f"{file} is not a valid genome. {error} {_REMEDY}") from None
 
 
 def _one_per_line(value: object) -> object:
@@ -107,6 +95,17 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
     if request.cwd and workspace.is_remote:
         notes.append("`cwd` means nothing over HTTP, and was ignored.")
     return Started(task_id=task.id, lessons=recalled.applicable_lessons, notes=notes)
+
+
+def load_genome(file: Path | str | None) -> Genome:
+    """With no file, the defaults."""
+    if file is None:
+        return Genome()
+    found = read_object(Path(file), remedy=_REMEDY)
+    try:
+        return Genome.parse(found)
+    except InvalidInput as error:
+        raise InvalidInput(f"{file} is not a valid genome. {error} {_REMEDY}") from None
 
 
 def add_task(

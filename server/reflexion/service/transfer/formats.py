@@ -1,4 +1,4 @@
-"""The entries of a JSON, JSON Lines or CSV file, each with the line that it starts on."""
+"""Reads JSON, JSON Lines or CSV into raw rows with their lines, and knows the fields' names."""
 
 import csv
 import io
@@ -16,35 +16,24 @@ from reflexion.service.base.files import decode
 from reflexion_store import ReflexionError
 
 NAMED_IN_A_NOTE = 8
-
 LONGEST_NAME = 200
+DELIMITERS = ",;\t|"
+TITLE_LINES = 50
+"""How far down the header is looked for."""
 
 _OTHER_NAMES = {
     "task_id": ["id"],
     "task": ["action"],
     "error": ["error_message"],
     "stack_trace": ["traceback"],
-    "code": [],
-    "previous_attempts": [],
-    "command": [],
-    "exit_code": [],
     "lesson": ["lesson_learned", "lessons_learned"],
-    "why_it_failed": [],
-    "root_cause": [],
     "next_time_approach": ["what_to_improve"],
-    "confidence": [],
-    "what_worked": [],
-    "analysis": [],
-    "reflection": [],
-    "role": [],
-    "project": [],
-    "cycle": [],
-    "outcome": [],
-    "state": [],
     "timestamp": ["created_at", "time", "date"],
-    "failure_id": [],
-    "occurrence_id": [],
 }
+_ONLY_NAMES = """
+    code previous_attempts command exit_code why_it_failed root_cause confidence what_worked
+    analysis reflection role project cycle outcome state failure_id occurrence_id
+"""
 _SUBSTANCE = {"lesson", "error", "stack_trace", "what_worked", "analysis", "reflection"}
 
 _NOT_TEXT = {
@@ -60,27 +49,12 @@ _BETWEEN_VALUES = re.compile(rf"(?:[\s,\x1e]++|{_COMMENT})*+")
 _BETWEEN_MEMBERS = re.compile(r"[\s,:]*+")
 _JSON = re.compile(rf'(?:[\s\x1e]++|{_COMMENT})*+(?:\{{|\[\s*+(?:[\[\]{{"\d]|\Z))')
 
-DELIMITERS = ",;\t|"
-TITLE_LINES = 50
-"""How far down the header is looked for."""
-
 
 class Unreadable(ReflexionError):
     """What is wrong with a file, and where."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem.rstrip('.')}.")
-
-
-def remarks(cases: Mapping[str, Collection[object]]) -> list[str]:
-    """A note for each remark that has cases, which names the first few."""
-    return [f"{remark}: {_some(found)}." for remark, found in cases.items() if found]
-
-
-def _some(cases: Collection[object]) -> str:
-    named = ", ".join(map(str, islice(cases, NAMED_IN_A_NOTE)))
-    more = len(cases) - NAMED_IN_A_NOTE
-    return f"{named} and {more:,} more" if more > 0 else named
 
 
 class RawRow(NamedTuple):
@@ -90,6 +64,11 @@ class RawRow(NamedTuple):
     values: Mapping[str, object]
 
 
+def remarks(cases: Mapping[str, Collection[object]]) -> list[str]:
+    """A note for each remark that has cases, which names the first few."""
+    return [f"{remark}: {_some(found)}." for remark, found in cases.items() if found]
+
+
 @lru_cache(maxsize=1000)
 def squash(name: str) -> str:
     """Equal for `rootCause`, `root_cause` and `Root Cause`."""
@@ -97,6 +76,7 @@ def squash(name: str) -> str:
 
 
 _FIELDS = {squash(name): field for field, rest in _OTHER_NAMES.items() for name in (field, *rest)}
+_FIELDS |= {squash(field): field for field in _ONLY_NAMES.split()}
 
 
 def field_named(name: str) -> str | None:
@@ -123,14 +103,6 @@ def text_of(data: bytes, notes: list[str]) -> str:
     return _without_fence(text)
 
 
-def _without_fence(text: str) -> str:
-    """Text that was copied from a chat may be in a code block. Its lines keep their numbers."""
-    opening = re.match(r"\s*+```\w*+(?=\n)", text)
-    if not opening:
-        return text
-    return opening[0].partition("`")[0] + text[opening.end() :].rstrip().removesuffix("```")
-
-
 def is_json(text: str) -> bool:
     return bool(_JSON.match(text))
 
@@ -144,6 +116,39 @@ def json_entries(text: str) -> Iterator[RawRow]:
             yield RawRow(line, value)
         elif value is not None:
             raise Unreadable(line, 'A row must be an object, such as {"lesson": "..."}')
+
+
+def csv_entries(text: str) -> Iterator[RawRow]:
+    lines = io.StringIO(text).readlines()
+    start, delimiter = _find_header(lines)
+    rows = _rows(lines, start, delimiter)
+    header_line, header = next(rows)
+    _require_distinct(header_line, header)
+    width = max(index for index, name in enumerate(header, 1) if name)
+    for line, cells in rows:
+        if cells == header or not any(cells):
+            continue
+        if any(cells[len(header) :]):
+            problem = f"The row has {len(cells)} cells, and the header {len(header)}"
+            raise Unreadable(line, f"{problem}. Put quotes around text that holds {delimiter!r}")
+        is_last = line + sum(cell.count("\n") for cell in cells) >= len(lines)
+        if len(cells) < width and is_last and not text.endswith("\n"):
+            raise Unreadable(line, f"The file is cut off after {len(cells)} of {width} cells")
+        yield RawRow(line, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+
+
+def _some(cases: Collection[object]) -> str:
+    named = ", ".join(map(str, islice(cases, NAMED_IN_A_NOTE)))
+    more = len(cases) - NAMED_IN_A_NOTE
+    return f"{named} and {more:,} more" if more > 0 else named
+
+
+def _without_fence(text: str) -> str:
+    """Text that was copied from a chat may be in a code block. Its lines keep their numbers."""
+    opening = re.match(r"\s*+```\w*+(?=\n)", text)
+    if not opening:
+        return text
+    return opening[0].partition("`")[0] + text[opening.end() :].rstrip().removesuffix("```")
 
 
 def _values(text: str) -> Iterator[tuple[int, object]]:
@@ -207,25 +212,6 @@ def _decode(text: str, position: int) -> tuple[object, int]:
     except (ValueError, RecursionError):
         line = text.count("\n", 0, position) + 1
         raise Unreadable(line, "The JSON is nested too deeply, or has a huge number") from None
-
-
-def csv_entries(text: str) -> Iterator[RawRow]:
-    lines = io.StringIO(text).readlines()
-    start, delimiter = _find_header(lines)
-    rows = _rows(lines, start, delimiter)
-    header_line, header = next(rows)
-    _require_distinct(header_line, header)
-    width = max(index for index, name in enumerate(header, 1) if name)
-    for line, cells in rows:
-        if cells == header or not any(cells):
-            continue
-        if any(cells[len(header) :]):
-            problem = f"The row has {len(cells)} cells, and the header {len(header)}"
-            raise Unreadable(line, f"{problem}. Put quotes around text that holds {delimiter!r}")
-        is_last = line + sum(cell.count("\n") for cell in cells) >= len(lines)
-        if len(cells) < width and is_last and not text.endswith("\n"):
-            raise Unreadable(line, f"The file is cut off after {len(cells)} of {width} cells")
-        yield RawRow(line, {name: cell for name, cell in zip(header, cells, strict=False) if name})
 
 
 def _find_header(lines: list[str]) -> tuple[int, str]:

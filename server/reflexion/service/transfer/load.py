@@ -13,10 +13,9 @@ from reflexion.service.memory.generate import read_given
 from reflexion.service.memory.reflections import Origin, learn
 from reflexion.service.memory.states import move
 from reflexion.service.transfer.rows import Row
-from reflexion.text.signature import lesson_key
+from reflexion.text.signature import is_generic, lesson_key
 from reflexion_store import Store
 from reflexion_store.records import Analysis, Failure, Occurrence, State, now
-from reflexion_store.search import is_generic
 
 IMPORT = "import"
 

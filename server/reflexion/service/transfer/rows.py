@@ -29,8 +29,6 @@ _OUTCOMES = {
 _NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]|#(?:div/0|value|ref|num|name)[!?]")
 _ACCENTED = re.compile(r"(?s).?[^\0-\x7f]{1,500}")
 
-Fields = dict[str, object]
-
 # In lower case, a label counts only where a sentence starts: "learned the lesson: ..." is prose.
 _LABEL = re.compile(
     r"(?:^|(?<=[.!?;|\n])\s{0,4}|\*\*|\b(?=[WL]))"
@@ -42,6 +40,8 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _SPREADSHEET_DAYS = range(20_000, 80_000)
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d+)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
+
+Fields = dict[str, object]
 
 
 class Row(Arguments):
@@ -72,34 +72,11 @@ class Row(Arguments):
         return value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value
 
 
-class Times:
-    """Reads one file's times. A date such as 25/12/2026 settles how its 01/02/2026 is meant."""
-
-    def __init__(self, texts: Iterable[str]) -> None:
-        dates = [date for text in texts if (date := _YEAR_LAST.match(text))]
-        day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
-        month_first = any(int(date[3]) > 12 for date in dates)
-        self._day_first = None if day_first == month_first else day_first
-
-    def read(self, text: str) -> datetime:
-        """Raises ValueError, with a reason for the user."""
-        date = _YEAR_LAST.match(text)
-        if date and self._day_first is None:
-            first, second = int(date[1]), int(date[3])
-            if first != second and max(first, second) <= 12:
-                raise ValueError(f"{text[:40]!r} may be day or month first. Write YYYY-MM-DD")
-        try:
-            moment = _parse(text, day_first=bool(date and self._day_first))
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        except (ValueError, ArithmeticError, OSError):
-            raise ValueError(f"{text[:40]!r} is no time. Write 2026-12-25T09:30:00Z") from None
-
-
 def read_rows(entries: Iterable[RawRow], notes: list[str]) -> list[Row]:
     """Every row, or `Unreadable` for the first bad one."""
     unknown: dict[str, None] = {}
     named = [(entry.line, _fields(entry, unknown)) for entry in entries]
-    times = Times(str(fields["timestamp"]) for _, fields in named if "timestamp" in fields)
+    times = _Times(str(fields["timestamp"]) for _, fields in named if "timestamp" in fields)
     rows, empty = [], []
     odd_outcomes: dict[str, None] = {}
     for line, fields in named:
@@ -125,6 +102,29 @@ def read_rows(entries: Iterable[RawRow], notes: list[str]) -> list[Row]:
     return rows
 
 
+class _Times:
+    """Reads one file's times. A date such as 25/12/2026 settles how its 01/02/2026 is meant."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        dates = [date for text in texts if (date := _YEAR_LAST.match(text))]
+        day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
+        month_first = any(int(date[3]) > 12 for date in dates)
+        self._day_first = None if day_first == month_first else day_first
+
+    def read(self, text: str) -> datetime:
+        """Raises ValueError, with a reason for the user."""
+        date = _YEAR_LAST.match(text)
+        if date and self._day_first is None:
+            first, second = int(date[1]), int(date[3])
+            if first != second and max(first, second) <= 12:
+                raise ValueError(f"{text[:40]!r} may be day or month first. Write YYYY-MM-DD")
+        try:
+            moment = _parse_time(text, day_first=bool(date and self._day_first))
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, ArithmeticError, OSError):
+            raise ValueError(f"{text[:40]!r} is no time. Write 2026-12-25T09:30:00Z") from None
+
+
 def _fields(entry: RawRow, unknown: dict[str, None]) -> Fields:
     """The values that are filled in, under our names, with nested ones brought to the top."""
     fields = _renamed(entry.values, unknown)
@@ -137,13 +137,13 @@ def _fields(entry: RawRow, unknown: dict[str, None]) -> Fields:
             case str() as reply if analysis := parse_analysis(reply):
                 inner = analysis.model_dump(by_alias=False)
             case str() as prose:
-                inner = {**split_prose(prose, unlabelled="lesson")}
+                inner = {**_split_prose(prose, unlabelled="lesson")}
             case _:
                 raise Unreadable(entry.line, f"`{name}` must be an object or text")
         fields = inner | fields
     if isinstance(prose_of_success := fields.get("what_worked"), str):
         del fields["what_worked"]
-        fields = {**split_prose(prose_of_success, unlabelled="what_worked"), **fields}
+        fields = {**_split_prose(prose_of_success, unlabelled="what_worked"), **fields}
     return fields
 
 
@@ -201,7 +201,7 @@ def _outcome(said: str, fields: Fields) -> Outcome:
     return Outcome.SUCCESS if "what_worked" in fields and "error" not in fields else Outcome.FAILURE
 
 
-def _row(line: int, fields: Fields, times: Times) -> Row:
+def _row(line: int, fields: Fields, times: _Times) -> Row:
     try:
         if "timestamp" in fields:
             fields["timestamp"] = times.read(str(fields["timestamp"]))
@@ -210,7 +210,7 @@ def _row(line: int, fields: Fields, times: Times) -> Row:
         raise Unreadable(line, str(error).replace("`analysis.", "`")) from None
 
 
-def split_prose(text: str, *, unlabelled: str) -> dict[str, str]:
+def _split_prose(text: str, *, unlabelled: str) -> dict[str, str]:
     """Each labelled part under its field's name, and what comes before them under `unlabelled`."""
     labels: dict[str, re.Match[str]] = {}
     for label in _LABEL.finditer(text):
@@ -222,9 +222,9 @@ def split_prose(text: str, *, unlabelled: str) -> dict[str, str]:
     return {field: part for field, part in parts.items() if part}
 
 
-def _parse(text: str, *, day_first: bool) -> datetime:
+def _parse_time(text: str, *, day_first: bool) -> datetime:
     if _NUMBER.fullmatch(text) and len(text) not in (8, 14):  # Those are 20261225 and its time.
-        return _from_number(float(text.replace(",", ".")))
+        return _time_from_number(float(text.replace(",", ".")))
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if len(text) > 100:
@@ -241,7 +241,7 @@ def _parse(text: str, *, day_first: bool) -> datetime:
     return first
 
 
-def _from_number(number: float) -> datetime:
+def _time_from_number(number: float) -> datetime:
     if int(number) in _SPREADSHEET_DAYS:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
     if number < 1e8:
