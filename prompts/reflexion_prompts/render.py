@@ -19,10 +19,6 @@ def render(name: str, **values: object) -> str:
     return _template(name).render(values).strip()
 
 
-def template_text(name: str) -> str:
-    return files(__package__).joinpath("templates", f"{name}.md").read_text(encoding="utf-8")
-
-
 def shipped_rubric(gate: str) -> str:
     """What a reviewer judges at this gate. A gate with no rubric of its own has the general one."""
     rubrics = {file.name: file for file in files(__package__).joinpath("rubrics").iterdir()}
@@ -51,7 +47,7 @@ def root_cause_prompt(
 def _template(name: str) -> "jinja2.Template":
     import jinja2
 
-    source = template_text(name)
+    source = files(__package__).joinpath("templates", f"{name}.md").read_text(encoding="utf-8")
     # Only the template's own tags are escaped, so `Vec<u8>` and `a && b` reach the model as is.
     own_tags = "|".join(set(re.findall(r"<([\w-]+)[ >]", source))) or "(?!)"
     opening = re.compile(rf"<(?=/?(?:{own_tags})[\s>])", re.IGNORECASE)

@@ -11,23 +11,17 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
-from reflexion_store.records import (
-    UNSTATED_CONFIDENCE,
-    Analysis,
-    Correction,
-    GateVerdict,
-    Model,
-    Priority,
-    RootCause,
-)
+from reflexion_store import records
+from reflexion_store.records import Analysis, Correction, GateVerdict, Model, Priority, RootCause
 
+FIELDS = ("why_it_failed", "root_cause", "lesson", "next_time_approach", "confidence")
+CORRECTION_FIELDS = ("target_agent", "issue", "recommendation", "priority")
+MAX_CORRECTIONS = 20
 MAX_JSON_STARTS = 50
 
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&#39;": "'", "&amp;": "&"}
 _ENTITY = re.compile("|".join(_ENTITIES))
 _MENTION = re.compile(r"(?<=\w )|(?<=`)")  # As in "the <lesson> comes third".
-
-FIELDS = ("why_it_failed", "root_cause", "lesson", "next_time_approach", "confidence")
 
 _NUMBER = re.compile(
     r"(?P<value>-?(?:\d{0,20}[.,])?\d++(?:e-\d++)?)\s*+"
@@ -35,84 +29,48 @@ _NUMBER = re.compile(
 )
 _IN_WORDS = {"low": 0.3, "medium": 0.5, "moderate": 0.5, "high": 0.8}
 
-MAX_CORRECTIONS = 20
-
-_FIELDS = ("target_agent", "issue", "recommendation", "priority")
 _CORRECTION = re.compile(r"<correction(\s[^<>]{0,200})?>", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""(\w{1,20})=["']([^"']*)["']""")
 _APPROVAL = re.compile(r"[\W_]*+(?:approved?|accept(?:ed)?|pass(?:ed)?)[\W_]*+", re.IGNORECASE)
 _REFUSALS = ("revis", "needsrevis", "reject", "notapprove")
 
 
-def read_elements(reply: str, names: Collection[str]) -> dict[str, str]:
-    """The text of each named element that the reply has. Of two with one name, the last counts."""
-    spellings = "|".join(name.replace("_", "[_ -]?") for name in names)
-    tags = re.finditer(
-        rf"<(/?)({spellings})(?:\s[^<>]{{0,200}})?>", reply, re.IGNORECASE | re.ASCII
-    )
-    name_of = {squash(name): name for name in names}
-
-    closed: dict[str, str] = {}
-    unclosed: dict[str, str] = {}
-    opened_at: dict[str, int] = {}
-    opening = None
-    for tag in tags:
-        name = name_of[squash(tag[2])]
-        if not tag[1]:
-            opened_at[name] = tag.end()
-        elif name in opened_at and (text := _text(reply[opened_at.pop(name) : tag.start()])):
-            closed[name] = text
-        # An element with no closing tag ends at the next tag. At the end, it was cut off.
-        if opening and (text := _text(reply[opening.end() : tag.start()])):
-            unclosed[name_of[squash(opening[2])]] = text
-        opening = None if tag[1] or _MENTION.match(reply, tag.start()) else tag
-    # With no closed element at all, the text only talks about the tags, as the prompt does.
-    return unclosed | closed if closed else {}
-
-
-def json_objects(reply: str) -> Iterator[dict[str, object]]:
-    """The JSON objects in a reply, with their keys squashed."""
-    decoder = json.JSONDecoder(strict=False)
-    for start in islice(re.finditer(r'\{\s*+"', reply), MAX_JSON_STARTS):
-        try:
-            found, _ = decoder.raw_decode(reply, start.start())
-        except (ValueError, RecursionError):
-            continue
-        yield {squash(key): value for key, value in found.items()}
-
-
-def squash(name: str) -> str:
-    """One spelling for `root_cause`, `rootCause` and `Root Cause`."""
-    return re.sub(r"[^a-z]", "", name.lower())
-
-
-def _text(content: str) -> str:
-    content = content.strip()
-    if content.startswith("<![CDATA[") and content.endswith("]]>"):
-        return content[len("<![CDATA[") : -len("]]>")].strip()
-    # A writer that left `<` or `&` bare was not escaping, and means `&lt;` literally.
-    if re.search("[<&]", _ENTITY.sub("", content)):
-        return content
-    return _ENTITY.sub(lambda entity: _ENTITIES[entity[0]], content)
+class Judgement(Model):
+    verdict: GateVerdict
+    reasoning: str = ""
+    corrections: list[Correction] = []
 
 
 def parse_analysis(reply: str) -> Analysis | None:
     """The analysis in a reply of any shape, or None if it holds no whole lesson."""
-    if analysis := _analysis(read_elements(reply, FIELDS)):
+    if analysis := _analysis(_elements(reply, FIELDS)):
         return analysis
-    for found in json_objects(reply):
-        if analysis := _analysis({name: found.get(squash(name)) for name in FIELDS}):
+    for found in _json_objects(reply):
+        if analysis := _analysis({name: found.get(_squash(name)) for name in FIELDS}):
             return analysis
+    return None
+
+
+def parse_review(reply: str) -> Judgement | None:
+    """None if the reply has no clear verdict, or asks for a revision without saying why."""
+    found = _elements(reply, ("verdict", "reasoning"))
+    if judgement := _judgement(found, _correction_elements(reply)):
+        return judgement
+    for each in _json_objects(reply):
+        listed = each.get("corrections")
+        corrections = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list) else []
+        if judgement := _judgement(each, corrections):
+            return judgement
     return None
 
 
 def read_root_cause(text: str) -> RootCause:
     """The category that the text names first, in any spelling, or else `other`."""
-    squashed = squash(text[:200])
-    named = [cause for cause in RootCause if cause != "other" and squash(cause) in squashed]
+    squashed = _squash(text[:200])
+    named = [cause for cause in RootCause if cause != "other" and _squash(cause) in squashed]
     if not named or squashed.startswith("other"):
         return RootCause.OTHER
-    return min(named, key=lambda cause: squashed.index(squash(cause)))
+    return min(named, key=lambda cause: squashed.index(_squash(cause)))
 
 
 def read_confidence(text: str) -> float | None:
@@ -129,6 +87,18 @@ def read_confidence(text: str) -> float | None:
     return round(value, 4) if 0 <= value <= 1 else None
 
 
+def read_verdict(text: str) -> GateVerdict | None:
+    """An approval is one word and no more: `approved, if the leak is fixed` is none."""
+    if _APPROVAL.fullmatch(text):
+        return GateVerdict.APPROVED
+    return GateVerdict.REVISE if _squash(text[:200]).startswith(_REFUSALS) else None
+
+
+def read_priority(text: str) -> Priority:
+    squashed = _squash(text[:60])
+    return next((each for each in Priority if squashed.startswith(each)), Priority.MEDIUM)
+
+
 def _analysis(found: Mapping[str, object]) -> Analysis | None:
     text = {name: value.strip() for name, value in found.items() if isinstance(value, str)}
     if not re.search(r"\w", text.get("lesson", "")):
@@ -139,39 +109,8 @@ def _analysis(found: Mapping[str, object]) -> Analysis | None:
         root_cause=read_root_cause(text.get("root_cause", "")),
         lesson=text["lesson"],
         next_time_approach=text.get("next_time_approach", ""),
-        confidence=UNSTATED_CONFIDENCE if confidence is None else confidence,
+        confidence=records.UNSTATED_CONFIDENCE if confidence is None else confidence,
     )
-
-
-class Judgement(Model):
-    verdict: GateVerdict
-    reasoning: str = ""
-    corrections: list[Correction] = []
-
-
-def parse_review(reply: str) -> Judgement | None:
-    """None if the reply has no clear verdict, or asks for a revision without saying why."""
-    found = read_elements(reply, ("verdict", "reasoning"))
-    if judgement := _judgement(found, _correction_elements(reply)):
-        return judgement
-    for each in json_objects(reply):
-        listed = each.get("corrections")
-        corrections = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list) else []
-        if judgement := _judgement(each, corrections):
-            return judgement
-    return None
-
-
-def read_verdict(text: str) -> GateVerdict | None:
-    """An approval is one word and no more: `approved, if the leak is fixed` is none."""
-    if _APPROVAL.fullmatch(text):
-        return GateVerdict.APPROVED
-    return GateVerdict.REVISE if squash(text[:200]).startswith(_REFUSALS) else None
-
-
-def read_priority(text: str) -> Priority:
-    squashed = squash(text[:60])
-    return next((each for each in Priority if squashed.startswith(each)), Priority.MEDIUM)
 
 
 def _correction_elements(reply: str) -> list[dict[str, str]]:
@@ -179,7 +118,7 @@ def _correction_elements(reply: str) -> list[dict[str, str]]:
     _, *parts = _CORRECTION.split(reply, maxsplit=MAX_CORRECTIONS + 1)
     pairs = islice(zip(parts[::2], parts[1::2], strict=True), MAX_CORRECTIONS)
     return [
-        dict(_ATTRIBUTE.findall(attributes or "")) | read_elements(content, _FIELDS)
+        dict(_ATTRIBUTE.findall(attributes or "")) | _elements(content, CORRECTION_FIELDS)
         for attributes, content in pairs
     ]
 
@@ -205,4 +144,56 @@ def _judgement(
 
 
 def _texts(found: Mapping[str, object]) -> dict[str, str]:
-    return {squash(key): value.strip() for key, value in found.items() if isinstance(value, str)}
+    return {_squash(key): value.strip() for key, value in found.items() if isinstance(value, str)}
+
+
+def _elements(reply: str, names: Collection[str]) -> dict[str, str]:
+    """The text of each named element that the reply has. Of two with one name, the last counts."""
+    spellings = "|".join(name.replace("_", "[_ -]?") for name in names)
+    tags = re.finditer(
+        rf"<(/?)({spellings})(?:\s[^<>]{{0,200}})?>", reply, re.IGNORECASE | re.ASCII
+    )
+    name_of = {_squash(name): name for name in names}
+
+    closed: dict[str, str] = {}
+    unclosed: dict[str, str] = {}
+    opened_at: dict[str, int] = {}
+    opening = None
+    for tag in tags:
+        name = name_of[_squash(tag[2])]
+        if not tag[1]:
+            opened_at[name] = tag.end()
+        elif name in opened_at and (text := _unescaped(reply[opened_at.pop(name) : tag.start()])):
+            closed[name] = text
+        # An element with no closing tag ends at the next tag. At the end, it was cut off.
+        if opening and (text := _unescaped(reply[opening.end() : tag.start()])):
+            unclosed[name_of[_squash(opening[2])]] = text
+        opening = None if tag[1] or _MENTION.match(reply, tag.start()) else tag
+    # With no closed element at all, the text only talks about the tags, as the prompt does.
+    return unclosed | closed if closed else {}
+
+
+def _json_objects(reply: str) -> Iterator[dict[str, object]]:
+    """The JSON objects in a reply, with their keys squashed."""
+    decoder = json.JSONDecoder(strict=False)
+    for start in islice(re.finditer(r'\{\s*+"', reply), MAX_JSON_STARTS):
+        try:
+            found, _ = decoder.raw_decode(reply, start.start())
+        except (ValueError, RecursionError):
+            continue
+        yield {_squash(key): value for key, value in found.items()}
+
+
+def _squash(name: str) -> str:
+    """One spelling for `root_cause`, `rootCause` and `Root Cause`."""
+    return re.sub(r"[^a-z]", "", name.lower())
+
+
+def _unescaped(content: str) -> str:
+    content = content.strip()
+    if content.startswith("<![CDATA[") and content.endswith("]]>"):
+        return content[len("<![CDATA[") : -len("]]>")].strip()
+    # A writer that left `<` or `&` bare was not escaping, and means `&lt;` literally.
+    if re.search("[<&]", _ENTITY.sub("", content)):
+        return content
+    return _ENTITY.sub(lambda entity: _ENTITIES[entity[0]], content)

@@ -1,4 +1,4 @@
-"""Join lessons into groups, without a similarity matrix."""
+"""Turn lessons into points, and join those into groups, without a similarity matrix."""
 
 import heapq
 import math
@@ -9,15 +9,7 @@ from statistics import median
 from typing import Self
 
 from reflexion.patterns.records import Embed, Embeddings, Observation
-from reflexion.patterns.words import (
-    MAX_KEYWORDS,
-    Reader,
-    Vector,
-    dot,
-    keyword_vectors,
-    strongest,
-    tidy,
-)
+from reflexion.patterns.words import Reader, Vector, dot, keyword_vectors, strongest, tidy
 
 MEANING_SHARE = 0.35
 # Unrelated lessons are about this alike by chance, even once centred.
@@ -41,25 +33,6 @@ MIN_SHARE_OF_MEDIAN = 0.6
 
 JACCARD_KEYWORDS = 5
 MIN_JACCARD = 0.3
-
-
-def meanings_of(texts: list[str], embed: Embed) -> Embeddings:
-    """A unit vector for each text, less what all the texts of this store have in common.
-
-    A text that is mostly not in Latin letters gets zeros: to an English model all such look alike.
-    """
-    import numpy as np
-
-    legible = np.array([[2 * len(text.encode("ascii", "ignore")) > len(text)] for text in texts])
-    vectors = embed(texts) * legible
-    centred = (vectors - vectors.sum(axis=0) / (legible.sum() + BACKGROUND_LESSONS)) * legible
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    return np.asarray(centred / np.maximum(lengths, 1e-6), dtype=np.float32)
-
-
-def blend(wording: float, meaning: float) -> float:
-    """One similarity from the cosine of keywords and that of embeddings."""
-    return (1 - MEANING_SHARE) * wording + MEANING_SHARE * (meaning - CHANCE) / (1 - CHANCE)
 
 
 @dataclass(slots=True, eq=False)
@@ -112,13 +85,56 @@ def read_lessons(
     texts = [text for text in sorted(by_text) if _says_something(text, reader)]
     roles = {observation.role for same in by_text.values() for observation in same}
     vectors = keyword_vectors(texts, roles, reader)
-    meanings = meanings_of(texts, embed) if embed and texts else [None] * len(texts)
+    meanings = _meanings_of(texts, embed) if embed and texts else [None] * len(texts)
+    points = zip(texts, vectors, meanings, strict=True)
     return [
         Wording(text, Group([position], vector, meaning), by_text[text])
-        for position, (text, vector, meaning) in enumerate(
-            zip(texts, vectors, meanings, strict=True)
-        )
+        for position, (text, vector, meaning) in enumerate(points)
     ]
+
+
+def average_linkage(lessons: Sequence[Group]) -> list[list[int]]:
+    """Join the closest groups for as long as their members are alike on average."""
+    groups = [Group.union([lesson]) for lesson in lessons]
+    # Each lesson has few neighbours, so two halves of one large theme may not meet until
+    # they are compared as groups, in a later round.
+    for _ in range(MAX_ROUNDS):
+        before, groups = len(groups), _join_neighbours(groups)
+        if len(groups) == before:
+            break
+    return [part for group in groups for part in _shed_stragglers(group.members, lessons)]
+
+
+def single_linkage(lessons: Sequence[Group]) -> list[list[int]]:
+    """Join any two lessons whose sets of top keywords overlap enough, by Jaccard's measure."""
+    tops = [strongest(lesson.keywords, JACCARD_KEYWORDS) for lesson in lessons]
+    parents = list(range(len(lessons)))
+    for a, b in _neighbours([Group([i], dict.fromkeys(top, 1.0)) for i, top in enumerate(tops)]):
+        if len({*tops[a]} & {*tops[b]}) / len({*tops[a], *tops[b]}) >= MIN_JACCARD:
+            parents[_root(parents, b)] = _root(parents, a)
+    members = defaultdict(list)
+    for position in range(len(lessons)):
+        members[_root(parents, position)].append(position)
+    return list(members.values())
+
+
+def blend(wording: float, meaning: float) -> float:
+    """One similarity from the cosine of keywords and that of embeddings."""
+    return (1 - MEANING_SHARE) * wording + MEANING_SHARE * (meaning - CHANCE) / (1 - CHANCE)
+
+
+def _meanings_of(texts: list[str], embed: Embed) -> Embeddings:
+    """A unit vector for each text, less what all the texts of this store have in common.
+
+    A text that is mostly not in Latin letters gets zeros: to an English model all such look alike.
+    """
+    import numpy as np
+
+    legible = np.array([[2 * len(text.encode("ascii", "ignore")) > len(text)] for text in texts])
+    vectors = embed(texts) * legible
+    centred = (vectors - vectors.sum(axis=0) / (legible.sum() + BACKGROUND_LESSONS)) * legible
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    return np.asarray(centred / np.maximum(lengths, 1e-6), dtype=np.float32)
 
 
 def _says_something(text: str, reader: Reader) -> bool:
@@ -126,7 +142,7 @@ def _says_something(text: str, reader: Reader) -> bool:
     return len(reader.stems(text)) >= (1 if " " in text else 2)
 
 
-def neighbours(groups: Sequence[Group]) -> list[tuple[int, int]]:
+def _neighbours(groups: Sequence[Group]) -> list[tuple[int, int]]:
     """Pairs of positions, the lower first."""
     count = NEIGHBOURS if len(groups) < LARGE_STORE else NEIGHBOURS_IN_LARGE_STORE
     return sorted({*_by_keyword(groups, count), *_by_meaning(groups, count)})
@@ -140,7 +156,7 @@ def _by_keyword(groups: Sequence[Group], count: int) -> Iterator[tuple[int, int]
     )
     for position, group in enumerate(groups):
         overlap: dict[int, float] = defaultdict(float)
-        for stem in strongest(group.keywords, MAX_KEYWORDS):
+        for stem in strongest(group.keywords):
             weight = group.keywords[stem] / len(group.members)
             for earlier, earlier_weight in latest[stem]:
                 overlap[earlier] += weight * earlier_weight
@@ -164,35 +180,10 @@ def _by_meaning(groups: Sequence[Group], count: int) -> Iterator[tuple[int, int]
                 yield from ((int(earlier), position) for earlier in nearest)
 
 
-def average_linkage(lessons: Sequence[Group]) -> list[list[int]]:
-    """Join the closest groups for as long as their members are alike on average."""
-    groups = [Group.union([lesson]) for lesson in lessons]
-    # Each lesson has few neighbours, so two halves of one large theme may not meet until
-    # they are compared as groups, in a later round.
-    for _ in range(MAX_ROUNDS):
-        before, groups = len(groups), _join_neighbours(groups)
-        if len(groups) == before:
-            break
-    return [part for group in groups for part in _shed_stragglers(group.members, lessons)]
-
-
-def single_linkage(lessons: Sequence[Group]) -> list[list[int]]:
-    """Join any two lessons whose sets of top keywords overlap enough, by Jaccard's measure."""
-    tops = [strongest(lesson.keywords, JACCARD_KEYWORDS) for lesson in lessons]
-    parents = list(range(len(lessons)))
-    for a, b in neighbours([Group([i], dict.fromkeys(top, 1.0)) for i, top in enumerate(tops)]):
-        if len({*tops[a]} & {*tops[b]}) / len({*tops[a], *tops[b]}) >= MIN_JACCARD:
-            parents[_root(parents, b)] = _root(parents, a)
-    members = defaultdict(list)
-    for position in range(len(lessons)):
-        members[_root(parents, position)].append(position)
-    return list(members.values())
-
-
 def _join_neighbours(groups: Sequence[Group]) -> list[Group]:
     # Joining never brings a group closer to another than the closer of its parts was. So a
     # queued similarity is an upper bound, and needs a second look only once it is at the top.
-    similarities = ((groups[a].similarity(groups[b]), a, b) for a, b in neighbours(groups))
+    similarities = ((groups[a].similarity(groups[b]), a, b) for a, b in _neighbours(groups))
     queue = [(-value, a, b) for value, a, b in similarities if value >= MIN_SIMILARITY]
     heapq.heapify(queue)
     parents = list(range(len(groups)))

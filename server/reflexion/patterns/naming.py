@@ -3,19 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from reflexion.patterns.cluster import Group, Wording
 from reflexion.patterns.vocabulary import IMPERATIVES
-from reflexion.patterns.words import (
-    GENERIC_STEMS,
-    MAX_KEYWORDS,
-    Reader,
-    Vector,
-    Word,
-    strongest,
-    tidy,
-)
+from reflexion.patterns.words import GENERIC_STEMS, Reader, Vector, Word, strongest, tidy
 
 Phrase: TypeAlias = tuple[str, ...]
 
@@ -39,11 +31,6 @@ _OBLIGATION = re.compile(r"\b(?:should|must|needs?|ought to|have to|next time|i 
 _HINDSIGHT = re.compile(r"\b(?:should|could)(?: not|n't)? have (?:\w+ed|been|\w+en|run|done)\b")
 
 
-class Name(NamedTuple):
-    theme: str
-    keywords: tuple[str, ...]
-
-
 def shared_keywords(lessons: Sequence[Wording]) -> Vector:
     """The stems that hold a cluster together, strongest first, each with its weight."""
     holders = Counter(stem for lesson in lessons for stem in lesson.point.keywords)
@@ -51,10 +38,12 @@ def shared_keywords(lessons: Sequence[Wording]) -> Vector:
     weights = {stem: total * holders[stem] for stem, total in totals.items()}
     shared = {stem: weight for stem, weight in weights.items() if holders[stem] > 1} or weights
     telling = {stem: shared[stem] for stem in shared if stem not in GENERIC_STEMS} or shared
-    return {stem: telling[stem] for stem in strongest(telling, MAX_KEYWORDS)}
+    return {stem: telling[stem] for stem in strongest(telling)}
 
 
-def name_of(stems: Vector, lessons: Sequence[Wording], reader: Reader) -> Name:
+def name_of(
+    stems: Vector, lessons: Sequence[Wording], reader: Reader
+) -> tuple[str, tuple[str, ...]]:
     """A theme, and each stem as the members most often write it."""
     spellings: dict[Phrase, list[str]] = defaultdict(list)
     for lesson in lessons:
@@ -67,7 +56,17 @@ def name_of(stems: Vector, lessons: Sequence[Wording], reader: Reader) -> Name:
         for phrase, each in spellings.items()
         if len(phrase) == 1 or len(each) >= min(len(lessons), 2)
     }
-    return Name(_theme(stems, recurring), tuple(keywords))
+    return _theme(stems, recurring), tuple(keywords)
+
+
+def suggest_lesson(stems: Vector, lessons: Sequence[Wording], reader: Reader) -> str:
+    """The passage that is most on the theme, most like an instruction and most central."""
+    merits = (
+        (_merit(passage, stems, reader) * (1 - OUTSKIRTS_PENALTY * rank / len(lessons)), passage)
+        for rank, lesson in enumerate(lessons)
+        for passage in _passages(lesson)
+    )
+    return _capitalised(max(merits)[1])
 
 
 def _theme(stems: Vector, spellings: Mapping[Phrase, list[str]]) -> str:
@@ -84,11 +83,11 @@ def _theme(stems: Vector, spellings: Mapping[Phrase, list[str]]) -> str:
             second = _commonest(spellings[phrase])
             if second not in theme:
                 joiner = " and " if (theme + second).isascii() else ", "
-                return capitalised(theme + joiner + second)
-    return capitalised(theme)
+                return _capitalised(theme + joiner + second)
+    return _capitalised(theme)
 
 
-def capitalised(text: str) -> str:
+def _capitalised(text: str) -> str:
     """With a capital first letter, unless it opens with a name such as `package.json`."""
     opening = text.split(" ", 1)[0].replace("-", "").rstrip(",:")
     return text[0].upper() + text[1:] if opening.isalpha() and opening.islower() else text
@@ -117,16 +116,6 @@ def _phrases(text: str, words: Sequence[Word]) -> Iterator[tuple[Phrase, str]]:
 def _uncapitalised(word: str) -> str:
     """Lower the capital of a plain word, but keep those of CLI, T-minus and TypeError."""
     return word.lower() if word[1:2].islower() and word[1:].islower() else word
-
-
-def suggest_lesson(stems: Vector, lessons: Sequence[Wording], reader: Reader) -> str:
-    """The passage that is most on the theme, most like an instruction and most central."""
-    merits = (
-        (_merit(passage, stems, reader) * (1 - OUTSKIRTS_PENALTY * rank / len(lessons)), passage)
-        for rank, lesson in enumerate(lessons)
-        for passage in _passages(lesson)
-    )
-    return capitalised(max(merits)[1])
 
 
 def _passages(lesson: Wording) -> Iterator[str]:

@@ -17,6 +17,7 @@ from reflexion.patterns.vocabulary import ABBREVIATIONS, GENERIC_WORDS, STOP_WOR
 MAX_LESSON_CHARS = 1000
 MIN_LETTERS = 3
 MAX_LETTERS = 40
+MAX_KEYWORDS = 10
 
 # Thai, Lao, Han, katakana and Hangul, whose words cannot be found by spaces alone.
 _UNSPACED = "\u0e00-\u0eff\u3400-\u9fff\u30a1-\u30fa\u30fc\uac00-\ud7af"
@@ -29,11 +30,10 @@ _CHINESE_PARTICLES = str.maketrans(dict.fromkeys("的了是在和与把被都也
 _FRAME = re.compile(r'\s*(?:at [^\s(]+\(|at .*:\d+\)?$|File ".*", line \d)')
 _REFERENCE = re.compile(r"^(?:L|#)\d+(?::| [-–—]) | \((?:L|#)\d+\)")
 _COMPARED_VALUES = re.compile(r"[Ee]xpected(?: same)?: ?<.*")
+_ASIDE = re.compile(r"—| [-–]{1,2} |; ")
 
 Vector: TypeAlias = dict[str, float]
 """Weights by stem."""
-
-MAX_KEYWORDS = 10
 
 # In a store of four lessons on testing, plain IDF would find "test" worthless. So rarity is
 # judged as if the store held this many more lessons on other subjects, and is kept within
@@ -50,8 +50,6 @@ REPEAT_EXPONENT = 0.3  # a word said ten times counts double
 # is about, so it may not crowd out the words that can.
 UNSHARED_WEIGHT = 0.85
 MAX_UNSHARED = 4
-
-_ASIDE = re.compile(r"—| [-–]{1,2} |; ")
 
 
 class Word(NamedTuple):
@@ -158,7 +156,7 @@ def keyword_vectors(lessons: Sequence[str], roles: Iterable[str], reader: Reader
     return [_vector(count, weights, frequency) for count in counts]
 
 
-def strongest(vector: Vector, count: int) -> list[str]:
+def strongest(vector: Vector, count: int = MAX_KEYWORDS) -> list[str]:
     return sorted(vector, key=vector.__getitem__, reverse=True)[:count]
 
 
@@ -185,6 +183,6 @@ def _vector(counts: Vector, weights: Vector, frequency: Mapping[str, int]) -> Ve
     unshared = {stem: scores[stem] for stem in scores if frequency[stem] == 1}
     for surplus in strongest(unshared, len(unshared))[MAX_UNSHARED:]:
         del scores[surplus]
-    keywords = strongest(scores, MAX_KEYWORDS)
+    keywords = strongest(scores)
     length = math.hypot(*(scores[stem] for stem in keywords))
     return {stem: scores[stem] / length for stem in keywords}

@@ -1,4 +1,4 @@
-"""A running shell, with its output as one sequence of chunks.
+"""A running shell, with its output as one sequence of chunks, and the ending of its tree.
 
 Threads do the blocking, because Windows cannot select on a pipe.
 """
@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, Queue
 from typing import IO, TYPE_CHECKING, Literal
@@ -32,12 +31,12 @@ CANCEL_CHECK_S = 0.05
 LINGER_S = 0.1
 LINGER_CHUNKS = 4 * BACKLOG_CHUNKS
 
-_running: set["Process"] = set()
-
 # A daemon leaves its parent and its session behind, but it keeps its environment.
 MARK_VARIABLE = "_REFLEXION_RUNS"
 GRACE_S = 0.5
 SWEEPS = 3
+
+_running: set["Process"] = set()
 
 
 def stop_all() -> None:
@@ -48,20 +47,24 @@ def stop_all() -> None:
     if processes := _running.copy():
         for process in processes:
             process.cancelled = True
-        end_trees([process.tree for process in processes])
+        _end_trees(processes)
 
 
 class Process:
-    """Starts at once. Leaving its `with` block by an exception ends the tree."""
+    """A shell that leads its own session, and whose descendants inherit its `mark`.
+
+    It starts at once. Leaving its `with` block by an exception ends the tree.
+    """
 
     def __init__(
         self, argv: list[str], cwd: Path, env: Mapping[str, str], stdin: str | None
     ) -> None:
-        mark = os.urandom(8).hex()
+        self.mark = os.urandom(8).hex()
+        marks = f"{env.get(MARK_VARIABLE, '')} {self.mark}".strip()
         self._popen = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**env, MARK_VARIABLE: f"{env.get(MARK_VARIABLE, '')} {mark}".strip()},
+            env={**env, MARK_VARIABLE: marks},
             stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -69,7 +72,7 @@ class Process:
             start_new_session=True,
             creationflags=CREATION_FLAGS,
         )
-        self.tree = Tree(self._popen.pid, mark)
+        self.pid = self._popen.pid
         self.timed_out = self.cancelled = False
         self._stdin = stdin
         self._listening = True
@@ -83,7 +86,7 @@ class Process:
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type:
-            end_trees([self.tree])
+            _end_trees([self])
         _running.discard(self)
         self._listening = False
         while not self._events.empty():
@@ -99,7 +102,7 @@ class Process:
 
     def interrupt(self) -> None:
         self.cancelled = True
-        end_trees([self.tree])
+        _end_trees([self])
 
     def output(
         self, timeout_s: float, cancel: threading.Event | None
@@ -116,7 +119,7 @@ class Process:
                 self.timed_out = time.monotonic() >= deadline
                 self.cancelled |= cancel is not None and cancel.is_set()
         if self.timed_out or self.cancelled:
-            end_trees([self.tree])
+            _end_trees([self])
         yield from self._leftovers()
 
     def _leftovers(self) -> Iterator[tuple[Stream, bytes]]:
@@ -171,29 +174,21 @@ def _write(pipe: IO[bytes], text: str) -> None:
             unsent = unsent[pipe.write(unsent) :]
 
 
-@dataclass(frozen=True, slots=True)
-class Tree:
-    """A shell that leads its own session, and the mark that its descendants inherit."""
-
-    pid: int
-    mark: str
-
-
-def end_trees(trees: Collection[Tree]) -> None:
+def _end_trees(shells: Collection[Process]) -> None:
     """Ask every member to stop, then kill those that have not, and any that they began since."""
     import psutil
 
-    members = _members(trees)
+    members = _members(shells)
     for member in members:
         with suppress(psutil.Error):
             member.terminate()
     _wait_for(members)
     if sys.platform != "win32":
-        for tree in trees:
+        for shell in shells:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(tree.pid, signal.SIGKILL)
+                os.killpg(shell.pid, signal.SIGKILL)
     for _ in range(SWEEPS):
-        members = {member for member in members | _members(trees) if _is_alive(member)}
+        members = {member for member in members | _members(shells) if _is_alive(member)}
         if not members:
             return
         for member in members:
@@ -202,7 +197,7 @@ def end_trees(trees: Collection[Tree]) -> None:
         _wait_for(members)
 
 
-def _members(trees: Collection[Tree]) -> "set[psutil.Process]":
+def _members(shells: Collection[Process]) -> "set[psutil.Process]":
     import psutil
 
     born = psutil.Process().create_time()
@@ -210,20 +205,20 @@ def _members(trees: Collection[Tree]) -> "set[psutil.Process]":
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process not in members and process.create_time() >= born and _is_in(process, trees):
+            if process not in members and process.create_time() >= born and _is_in(process, shells):
                 members.add(process)
                 members.update(process.children(recursive=True))
     return members
 
 
-def _is_in(process: "psutil.Process", trees: Collection[Tree]) -> bool:
+def _is_in(process: "psutil.Process", shells: Collection[Process]) -> bool:
     leader = process.pid
     if sys.platform != "win32":
         leader = os.getsid(process.pid)
-    if any(tree.pid == leader for tree in trees):
+    if any(shell.pid == leader for shell in shells):
         return True
     marks = process.environ().get(MARK_VARIABLE, "").split()
-    return any(tree.mark in marks for tree in trees)
+    return any(shell.mark in marks for shell in shells)
 
 
 def _is_alive(process: "psutil.Process") -> bool:

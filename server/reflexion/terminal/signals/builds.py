@@ -1,20 +1,12 @@
 """How compilers, bundlers and build tools state their verdicts."""
 
-from reflexion.terminal.signals.formats import (
-    BUILDING,
-    CLIPPY,
-    DEVELOPING,
-    FILE,
-    PLACE,
-    TYPE_CHECK,
-    Build,
-)
+from reflexion.terminal.signals.formats import BUILDING, DEVELOPING, FILE, PLACE, TYPE_CHECK, Build
 
 C_SOURCE = rf"{FILE}\.(?:[chmsS]|cc|cpp|cxx|hpp|mm|cu|f90|swift)"
 ANALYSERS = "tidy|cppcheck|lint|mypy"
 
 KNOWN = (
-    Build("cargo", r"error: (?:could not compile `|failed to run custom build)", unless=CLIPPY),
+    Build("cargo", r"error: (?:could not compile `|failed to run custom build)", unless="clippy"),
     Build("cargo", r"(?P<ok>Finished) .*target\(s\) in "),
     Build("rustc", r"error: aborting due to "),
     Build("go", r"FAIL\t\S++ \[(?:build|setup) failed\]"),
@@ -61,7 +53,7 @@ GENERAL = (
         "build",
         rf"{PLACE}(?::\d++)?:? (?i:(?:fatal )?error)\b",
         when=BUILDING,
-        unless=f"{ANALYSERS}|{CLIPPY}|check",
+        unless=f"{ANALYSERS}|clippy|check",
     ),
     Build(
         "build",

@@ -1,4 +1,4 @@
-"""The five kinds of entry in the tables of tools.
+"""Signals, and the five kinds of entry in the tables of tools that state them.
 
 A pattern matches from the start of a trimmed line, and its named groups say what it found.
 It must take linear time, which `python -m bench.regexes` checks.
@@ -46,8 +46,7 @@ MEASURING = r"(?i:bench|perf(?!orm\b)|profil|timeit|timing|speed|load-?test)"
 TASK = r"^(?:make|just|task|rake|npm|pnpm|yarn|bun|docker|\S*sh)\b"
 # A line such as "Found 3 errors." could come from any script, so it needs one of these behind it.
 DEVELOPING = f"{TESTING}|{LINTING}|{BUILDING}|{TASK}|cov"
-
-CLIPPY = "clippy"
+CHECKING = f"{TESTING}|{LINTING}|{BUILDING}|{MEASURING}"
 TYPE_CHECK = r"(?i)--noEmit|type-?check|check[-:]types|\blint\b"
 
 
@@ -176,8 +175,11 @@ class Build(Format):
         return [Signal(SignalType.BUILD_SUCCESS if ok else SignalType.BUILD_FAILURE, self.tool)]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Coverage(Format):
-    """Groups: `percent`. Several matches, one for each package, give their mean."""
+    """Groups: `percent`. Without `last`, the matches, one for each package, give their mean."""
+
+    last: bool = True
 
     def signals(self, matches: list[dict[str, str]]) -> list[Signal]:
         percent = sum(_number(groups["percent"]) for groups in matches) / len(matches)

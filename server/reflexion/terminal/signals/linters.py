@@ -1,14 +1,6 @@
 """How linters, type checkers and format checkers state their findings."""
 
-from reflexion.terminal.signals.formats import (
-    CLIPPY,
-    DEVELOPING,
-    FILE,
-    LINTING,
-    PLACE,
-    TYPE_CHECK,
-    Lint,
-)
+from reflexion.terminal.signals.formats import DEVELOPING, FILE, LINTING, PLACE, TYPE_CHECK, Lint
 
 RUFF = r"Found (?P<count>\d++) errors?\.$|(?P<clean>All checks passed!)"
 FLAKE8 = rf"{PLACE}:\d++: [A-Z]{{1,3}}\d{{3}} "
@@ -45,9 +37,9 @@ KNOWN = (
     Lint("prettier", r"\[warn\] Code style issues found in (?:(?P<count>\d++) files|the above)"),
     Lint("prettier", r"(?P<clean>All matched files use Prettier code style)"),
     # Rust and Go
-    Lint("clippy", r"error(?:\[E\d++\])?: .*\n--> ", when=CLIPPY),
-    Lint("clippy", r"error: could not compile .* due to (?P<count>\d++) previous", when=CLIPPY),
-    Lint("clippy", r"(?P<clean>Finished) .*target\(s\)", when=CLIPPY),
+    Lint("clippy", r"error(?:\[E\d++\])?: .*\n--> ", when="clippy"),
+    Lint("clippy", r"error: could not compile .* due to (?P<count>\d++) previous", when="clippy"),
+    Lint("clippy", r"(?P<clean>Finished) .*target\(s\)", when="clippy"),
     Lint("rustfmt", r"Diff in \S+(?::| at line )\d++:$"),
     Lint("golangci-lint", r"(?P<count>\d++) issues?[:.]$", when="lint"),
     Lint("go vet", rf"(?:vet: )?{FILE}\.go:\d++:\d++: ", when=r"\bgo vet\b"),

@@ -9,34 +9,25 @@ RATE = r"(?P<unit>(?:ops?|req(?:uests)?|it|i|[kKMG]i?B)/s(?:ec)?)\b"
 GAP = r"[ :=|]{1,80}+"
 
 KNOWN_COVERAGE = (
-    Coverage(
-        "coverage.py", rf"(?:FAIL )?Required test coverage .* Total coverage: {PERCENT}%", last=True
-    ),
+    Coverage("coverage.py", rf"(?:FAIL )?Required test coverage .* Total coverage: {PERCENT}%"),
     Coverage(
         "coverage.py",
         rf"\|? ?\**+TOTAL(?:[ |*]++\d++){{2,4}}[ |*]++{PERCENT}%[ |*]*+$",
         when=DEVELOPING,
-        last=True,
     ),
-    Coverage("coverage.py", rf"{PERCENT}$", when="coverage report .{0,200}format.total", last=True),
-    Coverage("istanbul", rf"All files *+\| *+{PERCENT} *+\|", last=True),
-    Coverage("istanbul", rf"Statements ++: {PERCENT}%", last=True),
-    Coverage("node:test", rf"[#ℹ] all files *+\| *+{PERCENT}", last=True),
-    Coverage("go test", rf"total:\s++\(statements\)\s++{PERCENT}%", last=True),
-    Coverage("go test", rf"(?:ok .*)?coverage: {PERCENT}% of statements"),
-    Coverage("tarpaulin", rf"{PERCENT}% coverage, \d++/\d++ lines covered", last=True),
-    Coverage(
-        "llvm-cov", rf"TOTAL(?: ++\d++ ++\d++ ++\S++){{2}} ++\d++ ++\d++ ++{PERCENT}%", last=True
-    ),
-    Coverage("gcov", rf"(?:Lines executed|lines\.*+): ?{PERCENT}%", last=True),
-    Coverage(
-        "simplecov",
-        rf"(?:Line Coverage: |Coverage report generated .* LOC \(){PERCENT}%",
-        last=True,
-    ),
-    Coverage("phpunit", rf"Lines: ++{PERCENT}% \(", last=True),
-    Coverage("coverlet", rf"\| Total *+\| {PERCENT}%", last=True),
-    Coverage("mix", rf"{PERCENT}% \| Total$", last=True),
+    Coverage("coverage.py", rf"{PERCENT}$", when="coverage report .{0,200}format.total"),
+    Coverage("istanbul", rf"All files *+\| *+{PERCENT} *+\|"),
+    Coverage("istanbul", rf"Statements ++: {PERCENT}%"),
+    Coverage("node:test", rf"[#ℹ] all files *+\| *+{PERCENT}"),
+    Coverage("go test", rf"total:\s++\(statements\)\s++{PERCENT}%"),
+    Coverage("go test", rf"(?:ok .*)?coverage: {PERCENT}% of statements", last=False),
+    Coverage("tarpaulin", rf"{PERCENT}% coverage, \d++/\d++ lines covered"),
+    Coverage("llvm-cov", rf"TOTAL(?: ++\d++ ++\d++ ++\S++){{2}} ++\d++ ++\d++ ++{PERCENT}%"),
+    Coverage("gcov", rf"(?:Lines executed|lines\.*+): ?{PERCENT}%"),
+    Coverage("simplecov", rf"(?:Line Coverage: |Coverage report generated .* LOC \(){PERCENT}%"),
+    Coverage("phpunit", rf"Lines: ++{PERCENT}% \("),
+    Coverage("coverlet", rf"\| Total *+\| {PERCENT}%"),
+    Coverage("mix", rf"{PERCENT}% \| Total$"),
 )
 
 GENERAL_COVERAGE = (
@@ -45,7 +36,6 @@ GENERAL_COVERAGE = (
         r"(?i:(?:(?:total|overall|lines?|statement|code|test) )*+coverage(?: is)?)"
         rf"[ :=]++{PERCENT} ?%",
         when=r"(?i)cov|test|spec",
-        last=True,
     ),
 )
 

@@ -6,15 +6,7 @@ from collections.abc import Iterable
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.signals import builds, linters, measures, runners
-from reflexion.terminal.signals.formats import (
-    BUILDING,
-    LINTING,
-    MEASURING,
-    TESTING,
-    Format,
-    Signal,
-    SignalType,
-)
+from reflexion.terminal.signals.formats import CHECKING, Format, Signal, SignalType
 from reflexion.text.clean import plain
 
 LINE_CHARS = 300
@@ -72,8 +64,7 @@ def _only_prints(call: Call) -> bool:
 
 
 def _is_about_checking(call: Call) -> bool:
-    about = f"{TESTING}|{LINTING}|{BUILDING}|{MEASURING}"
-    return programs.checks(call) or bool(re.search(about, call.line))
+    return programs.checks(call) or bool(re.search(CHECKING, call.line))
 
 
 def _trimmed(block: str) -> str:
