@@ -31,10 +31,30 @@ class PostgresIndex:
 
     def __init__(self, db: PostgresDatabase) -> None:
         self._db = db
-        self._pgvector = Pgvector(db)
+        self._schema: str | None = None
 
     def vector_problem(self) -> str | None:
-        return self._pgvector.problem()
+        """While pgvector is missing, every use looks again, so installing it needs no restart."""
+        if self._schema:
+            return None
+        found = self._pgvector()
+        if found and not found["version"]:
+            self._db.maintain(CREATE)
+            found = self._pgvector()
+        if not found:
+            return "The PostgreSQL server lacks pgvector. Install pgvector 0.8 or later on it."
+        if not found["version"]:
+            return (
+                "pgvector is not enabled in this database, and this role may not enable it. "
+                "As a superuser, run `CREATE EXTENSION vector` there."
+            )
+        if tuple(map(int, found["version"].split(".")[:2])) < OLDEST:
+            return (
+                f"pgvector {found['version']} is too old. Install 0.8 or later on the server, "
+                "and run `ALTER EXTENSION vector UPDATE`."
+            )
+        self._schema = found["schema"]
+        return None
 
     def add_terms(self, terms: Mapping[int, Hashes]) -> None:
         self._db.execute_many(
@@ -82,7 +102,7 @@ class PostgresIndex:
         table = _table(model, len(vector))
         if table not in self._tables():
             return []
-        distance = f"vector OPERATOR({self._pgvector.schema()}.<#>) ?"
+        distance = f"vector OPERATOR({self._vector_schema()}.<#>) ?"
         params = (*where.params, _spell(vector), limit)
         rows = self._db.rows(
             f"SELECT number FROM {table} AS found WHERE {_passes(where)}"
@@ -99,6 +119,21 @@ class PostgresIndex:
             )
         return [row["number"] for row in rows]
 
+    def _vector_schema(self) -> str:
+        """Where pgvector's types and operators are, quoted as SQL needs it."""
+        problem = self.vector_problem()
+        if not self._schema:
+            raise StoreError(problem)
+        return self._schema
+
+    def _pgvector(self) -> Row | None:
+        rows = self._db.rows(
+            "SELECT extversion AS version, extnamespace::regnamespace::text AS schema"
+            " FROM pg_available_extensions LEFT JOIN pg_extension ON extname = name"
+            " WHERE name = 'vector'"
+        )
+        return rows[0] if rows else None
+
     def _tables(self) -> list[str]:
         rows = self._db.rows(
             "SELECT relname FROM pg_class WHERE relname >= ? AND relname < ?"
@@ -108,7 +143,7 @@ class PostgresIndex:
         return [row["relname"] for row in rows]
 
     def _create(self, table: str, size: int) -> None:
-        home = self._pgvector.schema()
+        home = self._vector_schema()
         self._db.execute(
             f"CREATE TABLE {table} (number bigint PRIMARY KEY, vector {home}.halfvec({size:d}));"
             f" CREATE INDEX ON {table} USING hnsw (vector {home}.halfvec_ip_ops)"
@@ -136,48 +171,3 @@ def _array(numbers: list[int]) -> str:
 def _spell(vector: Floats) -> str:
     """Four digits are as many as half precision keeps."""
     return f"[{','.join(['%.4g'] * len(vector))}]" % tuple(vector.tolist())
-
-
-class Pgvector:
-    """While it is missing, every use looks again, so that installing it needs no restart."""
-
-    def __init__(self, db: PostgresDatabase) -> None:
-        self._db = db
-        self._schema: str | None = None
-
-    def problem(self) -> str | None:
-        if self._schema:
-            return None
-        found = self._look()
-        if found and not found["version"]:
-            self._db.maintain(CREATE)
-            found = self._look()
-        if not found:
-            return "The PostgreSQL server lacks pgvector. Install pgvector 0.8 or later on it."
-        if not found["version"]:
-            return (
-                "pgvector is not enabled in this database, and this role may not enable it. "
-                "As a superuser, run `CREATE EXTENSION vector` there."
-            )
-        if tuple(map(int, found["version"].split(".")[:2])) < OLDEST:
-            return (
-                f"pgvector {found['version']} is too old. Install 0.8 or later on the server, "
-                "and run `ALTER EXTENSION vector UPDATE`."
-            )
-        self._schema = found["schema"]
-        return None
-
-    def schema(self) -> str:
-        """Where its types and operators are, quoted as SQL needs it."""
-        problem = self.problem()
-        if not self._schema:
-            raise StoreError(problem)
-        return self._schema
-
-    def _look(self) -> Row | None:
-        rows = self._db.rows(
-            "SELECT extversion AS version, extnamespace::regnamespace::text AS schema"
-            " FROM pg_available_extensions LEFT JOIN pg_extension ON extname = name"
-            " WHERE name = 'vector'"
-        )
-        return rows[0] if rows else None

@@ -11,7 +11,7 @@ from reflexion_store.search.candidates import BY_TERMS, Candidates
 from reflexion_store.search.embedder import Embedder
 from reflexion_store.search.entries import Entries, condition
 from reflexion_store.search.features import compare_meanings, compare_terms
-from reflexion_store.search.index import Floats, Index, MayLackVectors
+from reflexion_store.search.index import Floats, Index
 from reflexion_store.search.model import Encoder, unit
 from reflexion_store.search.query import Query
 from reflexion_store.search.ranking import Comparison, rank
@@ -111,11 +111,7 @@ class Search:
         return Comparison(asked, entries, features, same, counts, model is not None)
 
     def embed_missing(
-        self,
-        *,
-        wait: bool = True,
-        limit: int | None = None,
-        progress: Progress | None = None,
+        self, *, wait: bool = True, limit: int | None = None, progress: Progress | None = None
     ) -> int:
         """Give this model's vectors to the entries that lack them, newest first, and count them.
 
@@ -169,9 +165,7 @@ class Search:
         return self._embedder.problem or self._index_problem()
 
     def _index_problem(self) -> str | None:
-        if self._embedder.source and isinstance(self._index, MayLackVectors):
-            return self._index.vector_problem()
-        return None
+        return self._index.vector_problem() if self._embedder.source else None
 
     def _get_ready(self, model: Encoder) -> None:
         if self._index_problem():

@@ -189,15 +189,11 @@ class Entries:
                 ),
             )
             terms = profile(error, lesson=document.lesson, task=document.task)
+            statement = error.statement or plain(document.task)
             self._db.execute(
                 "INSERT INTO search_profiles (number, statement, lesson, terms) "
                 "VALUES (?, ?, ?, ?)",
-                (
-                    number,
-                    error.statement or plain(document.task),
-                    plain(document.lesson),
-                    terms.tobytes(),
-                ),
+                (number, statement, plain(document.lesson), terms.tobytes()),
             )
         if document.signature and not is_generic(document.signature):
             self._db.execute(

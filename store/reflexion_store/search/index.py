@@ -1,7 +1,7 @@
 """What a backend brings to the search: quick ways to find the entries worth ranking."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ class Index(Protocol):
     `where` is on the columns of `search_entries`.
     """
 
+    def vector_problem(self) -> str | None:
+        """Why it can neither keep nor search vectors at present, and what to do."""
+
     def add_terms(self, terms: Mapping[int, Hashes]) -> None: ...
 
     def add_vectors(self, model: str, vectors: Mapping[int, Floats]) -> None:
@@ -31,11 +34,3 @@ class Index(Protocol):
 
     def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
         """Approximately the nearest entries among those with a vector of this model."""
-
-
-@runtime_checkable
-class MayLackVectors(Protocol):
-    """An index whose vectors depend on something that has to be installed."""
-
-    def vector_problem(self) -> str | None:
-        """Why it can neither keep nor search vectors at present, and what to do."""

@@ -37,6 +37,9 @@ class SqliteIndex:
         self._signs: Signs | None = None
         self._lock = threading.Lock()
 
+    def vector_problem(self) -> None:
+        """SQLite needs nothing installed."""
+
     def add_terms(self, terms: Mapping[int, Hashes]) -> None:
         self._db.execute_many(
             "INSERT INTO search_terms (rowid, terms) VALUES (?, ?)",

@@ -98,11 +98,8 @@ class Figures:
     def top_lessons(self, limit: int, *, min_confidence: float) -> list[str]:
         """The lessons drawn most often, then the verified ones, then the most confident."""
         where = self._scanning().also("state <> 'retired' AND confidence >= ?", min_confidence)
-        rows = self.db.rows(
-            f"SELECT lesson FROM reflections WHERE {where.sql} ORDER BY occurrences DESC,"
-            f" state = 'verified' DESC, confidence DESC, created_at DESC LIMIT {limit:d}",
-            where.params,
-        )
+        order = "occurrences DESC, state = 'verified' DESC, confidence DESC, created_at DESC"
+        rows = self._rows("lesson", "reflections", f"ORDER BY {order} LIMIT {limit:d}", where)
         return [row["lesson"] for row in rows]
 
     def failures(self) -> tuple[int, int]:
@@ -150,11 +147,8 @@ class Figures:
         """Every count of reflections, in one pass."""
         kind = "project, outcome, state, root_cause, role"
         where = self._within(Where.of(project=self.project), "created_at || ''")
-        return self.db.rows(
-            f"SELECT {kind}, COUNT(*) AS n, SUM(confidence) AS confidence FROM reflections"
-            f" WHERE {where.sql} GROUP BY {kind}",
-            where.params,
-        )
+        columns = f"{kind}, COUNT(*) AS n, SUM(confidence) AS confidence"
+        return self._rows(columns, "reflections", f"GROUP BY {kind}", where)
 
     def _pending(self) -> Where:
         # In the order of ids the two indexes merge, where NOT EXISTS would seek once for each row.
@@ -166,8 +160,8 @@ class Figures:
             where.params,
         )
 
-    def _rows(self, columns: str, table: str, ending: str) -> list[Row]:
-        where = self._where(table)
+    def _rows(self, columns: str, table: str, ending: str, where: Where | None = None) -> list[Row]:
+        where = where or self._where(table)
         sql = f"SELECT {columns} FROM {table} WHERE {where.sql} {ending}"
         return self.db.rows(sql, where.params)
 
