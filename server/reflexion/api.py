@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
 from reflexion.service.admin import delete
-from reflexion.service.admin.delete import Forgotten, Pruned
+from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
 from reflexion.service.base.arguments import WritingRequest
@@ -26,16 +26,16 @@ from reflexion.service.memory.advice import Recalled
 from reflexion.service.memory.generate import Generated, GenerateRequest, generate
 from reflexion.service.memory.patterns import Patterns, PatternsRequest, patterns
 from reflexion.service.memory.recall import QueryRequest
-from reflexion.service.memory.states import Moved
+from reflexion.service.memory.states import FeedbackRequest, Moved, StateRequest
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
 from reflexion.service.runs.history import History, HistoryRequest, history
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
 from reflexion.service.tasks import heal as healing
 from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
-from reflexion.service.tasks.heal import AsyncFixer, Brief, Fixer, Healed, Healer
+from reflexion.service.tasks.heal import AsyncFixer, Brief, Fixer, Healed, Healer, HealRequest
 from reflexion.service.tasks.start import Started, StartRequest, load_genome, start
 from reflexion.service.transfer import commands as transfer
-from reflexion.service.transfer.commands import Exported, Imported
+from reflexion.service.transfer.commands import Exported, ExportRequest, Imported
 from reflexion_store import InvalidInput, NotFound, ReflexionError, StoreError
 from reflexion_store.records import Correction
 
@@ -113,7 +113,7 @@ class Reflexion:
 
     def feedback(self, id: str, verdict: str, **options: object) -> Moved:
         """Call a reflection `helpful`, or `wrong`, which retires it."""
-        request = states.FeedbackRequest.parse({"id": id, "verdict": verdict, **options})
+        request = FeedbackRequest.parse({"id": id, "verdict": verdict, **options})
         return states.feedback(self._workspace, request)
 
     def terminal_exec(
@@ -197,10 +197,10 @@ class Reflexion:
         return show(self._workspace, ShowRequest.parse({"id": id, **options}))
 
     def retire(self, id: str, **options: object) -> Moved:
-        return states.retire(self._workspace, states.StateRequest.parse({"id": id, **options}))
+        return states.retire(self._workspace, StateRequest.parse({"id": id, **options}))
 
     def restore(self, id: str, **options: object) -> Moved:
-        return states.restore(self._workspace, states.StateRequest.parse({"id": id, **options}))
+        return states.restore(self._workspace, StateRequest.parse({"id": id, **options}))
 
     def edit(self, id: str, **fields: object) -> Edited:
         """Correct a reflection, or an accepted lesson."""
@@ -208,11 +208,11 @@ class Reflexion:
 
     def forget(self, id: str, **options: object) -> Forgotten:
         """Delete a record for good, with whatever only it links to."""
-        return delete.forget(self._workspace, delete.ForgetRequest.parse({"id": id, **options}))
+        return delete.forget(self._workspace, ForgetRequest.parse({"id": id, **options}))
 
     def prune(self, **options: object) -> Pruned:
         """Remove old records that nothing proven rests on: `older_than`, `max_size`, `dry_run`."""
-        return delete.prune(self._workspace, delete.PruneRequest.parse(options))
+        return delete.prune(self._workspace, PruneRequest.parse(options))
 
     def import_file(self, file: Path | str, **options: object) -> Imported:
         """Load a backup, rows of JSON or CSV, or a rotation.json. No model is called."""
@@ -220,13 +220,11 @@ class Reflexion:
 
     def export_file(self, file: Path | str, **options: object) -> Exported:
         """Write a complete backup, or with `trajectories=True` one row for each failure."""
-        return transfer.export_file(
-            self._workspace, transfer.ExportRequest.parse(options), Path(file)
-        )
+        return transfer.export_file(self._workspace, ExportRequest.parse(options), Path(file))
 
     agenerate = _awaitable(generate)
     aquery = _awaitable(query)
-    afeedback = _awaitable(states.feedback)
+    afeedback = _awaitable(feedback)
     aterminal_exec = _awaitable(terminal_exec)
     astart = _awaitable(start)
     aevaluate = _awaitable(evaluate)
@@ -238,7 +236,7 @@ class Reflexion:
         self._workspace.close()
 
     def _healer(self, check: str, genome: Path | str | None, options: dict[str, object]) -> Healer:
-        request = healing.HealRequest.parse({"check": check, **options})
+        request = HealRequest.parse({"check": check, **options})
         return Healer(self._workspace, request, load_genome(genome), healing.Progress())
 
     def __enter__(self) -> Self:
