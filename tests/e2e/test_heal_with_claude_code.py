@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.claude_code import CLIENT, NEEDS_CLAUDE_CODE, OUR_BIN, editing, run_claude
+from tests.support.claude_code import CLIENT, LOGIN, NEEDS_CLAUDE_CODE, OUR_BIN, editing, run_claude
 from tests.support.samples import reply
 
 HEAL = 'reflexion heal --check "pytest -q" --fix "claude -p --permission-mode acceptEdits" --json'
@@ -47,7 +47,7 @@ def test_a_wrong_fix_is_reflected_on_and_the_next_one_verifies_the_lesson(tmp_pa
     healer.chmod(0o755)
     path = (CLIENT.parent, OUR_BIN)
     ended = run_claude(
-        tmp_path, script=SCRIPT, program=healer, path=path, REFLEXION_BACKEND=backend
+        tmp_path, script=SCRIPT, program=healer, path=path, REFLEXION_BACKEND=backend, **LOGIN
     )
 
     healed = json.loads(ended.stdout)

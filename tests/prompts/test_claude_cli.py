@@ -73,3 +73,39 @@ def test_a_missing_program_leaves_the_failure_to_the_caller(monkeypatch, home):
     monkeypatch.setenv("PATH", str(home))
     with Reflexion(backend="claude-cli") as memory:
         assert "not on PATH" in memory.generate(TASK, ERROR).notes[0]
+
+
+def test_it_gets_the_login_but_no_key_and_attaches_no_file(install, home, monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"):
+        monkeypatch.setenv(name, "made-up")
+    monkeypatch.setenv("CLAUDE_CODE_DISABLE_ATTACHMENTS", "0")
+    install(f"env > ~/env\n{printing(result='Yes.')}").ask(["Why?"], timeout_s=30)
+    assert {line for line in (home / "env").read_text().split() if "made-up" in line} == {
+        "CLAUDE_CODE_OAUTH_TOKEN=made-up"
+    }
+    assert "CLAUDE_CODE_DISABLE_ATTACHMENTS=1\n" in (home / "env").read_text()
+
+
+RESULT = {"type": "result", "is_error": False, "result": "Yes."}
+EVENTS = [{"type": "system"}, RESULT, {"type": "notice", "is_error": True}]
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        json.dumps(EVENTS),
+        json.dumps(EVENTS, indent=2),
+        "\n".join(map(json.dumps, EVENTS)),
+        f"Now using node v22\n{json.dumps(RESULT)}",
+    ],
+    ids=["verbose", "indented", "lines", "banner"],
+)
+def test_the_result_is_found_among_whatever_else_is_printed(install, printed):
+    answer = install(f"cat <<'END'\n{printed}\nEND").ask(["Why?"], timeout_s=30)
+    assert (answer.text, answer.problem) == ("Yes.", None)
+
+
+def test_the_deadline_also_ends_the_program_behind_a_wrapper(install, home):
+    with pytest.raises(ModelError, match="in time"):
+        install("sleep 300 & echo $! > ~/pid; wait").ask(["Why?"], timeout_s=0.5)
+    eventually(lambda: is_gone(pid_in(home / "pid")))

@@ -15,6 +15,7 @@ from tests.support.samples import CHECKOUT
 CLIENT = CHECKOUT / ".cache" / "claude" / "claude"
 HARNESS = CHECKOUT / "tests" / "claude_code"
 OUR_BIN = Path(sys.executable).parent
+LOGIN = {"CLAUDE_CODE_OAUTH_TOKEN": "made-up-login"}
 
 NEEDS_CLAUDE_CODE = [
     pytest.mark.slow,

@@ -81,5 +81,5 @@ class Consultation:
             call, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens
         )
         if reply.problem:
-            raise ModelError(reply.problem)
+            raise ModelError(redact(reply.problem, known=secrets_of(os.environ)))
         return reply.text
