@@ -1,4 +1,8 @@
+import gc
+import os
+import select
 import socket
+import socketserver
 import threading
 
 import pytest
@@ -123,3 +127,67 @@ def test_a_name_server_that_stalls_does_not_outlast_the_deadline(claude, monkeyp
             break
     assert (began.is_set(), ended.is_set()) == (True, False)
     given_up.set()
+
+
+@pytest.fixture
+def proxies(monkeypatch):
+    """Sets proxy variables, in place of this machine's."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return lambda **variables: [monkeypatch.setenv(*each) for each in variables.items()]
+
+
+@pytest.fixture
+def socks():
+    """A SOCKS 5 proxy for loopback. `ports` are those that it was asked for."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            near = self.request
+            near.recv(64)
+            near.sendall(proxy.greeting)
+            if not (request := near.recv(64)):
+                return
+            proxy.ports.append(port := int.from_bytes(request[-2:]))
+            with socket.create_connection(("127.0.0.1", port)) as far:
+                near.sendall(b"\5\0\0\1" + bytes(6))
+                while data := (ready := select.select([near, far], [], [])[0][0]).recv(65536):
+                    (far if ready is near else near).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads, proxy.ports, proxy.greeting = True, [], b"\5\0"
+        proxy.address = f"127.0.0.1:{proxy.server_address[1]}"
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("variable", "scheme"),
+    [("ALL_PROXY", "socks5"), ("http_proxy", "socks5h"), ("all_proxy", "socks")],
+)
+def test_the_api_is_reached_through_a_socks_proxy(claude, socks, proxies, variable, scheme):
+    proxies(**{variable: f"{scheme}://{socks.address}/"})
+    claude.will_say("Because.")
+    assert ask().text == "Because."
+    assert [f"http://127.0.0.1:{port}" for port in socks.ports] == [claude.url]
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks", "socks4"])
+def test_a_socks_proxy_for_other_addresses_is_not_in_the_way(claude, socks, proxies, scheme):
+    proxy = f"{scheme}://{socks.address}"
+    for variables in ({"HTTPS_PROXY": proxy}, {"ALL_PROXY": proxy, "NO_PROXY": "a.b, 127.0.0.1"}):
+        proxies(**variables)
+        claude.will_say("Because.")
+        assert (ask().text, socks.ports) == ("Because.", [])
+
+
+@pytest.mark.parametrize(("scheme", "said"), [("socks4", "socks5://"), ("socks5", "proxy")])
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_proxy_that_cannot_be_used_is_not_gone_around(claude, socks, proxies, scheme, said):
+    socks.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
+    proxies(ALL_PROXY=f"{scheme}://{socks.address}")
+    with pytest.raises(ModelError, match=said):
+        ask()
+    assert not claude.requests
+    gc.collect()  # The HTTP library leaves the socket of a failed handshake open.

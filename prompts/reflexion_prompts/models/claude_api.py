@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from urllib.request import getproxies, proxy_bypass
 
 import anthropic
 import httpx2
@@ -107,7 +108,9 @@ class ClaudeApi:
 
     def _client(self, timeout_s: float) -> anthropic.AsyncAnthropic:
         try:
-            return anthropic.AsyncAnthropic(api_key=self.api_key, max_retries=0, timeout=timeout_s)
+            return anthropic.AsyncAnthropic(
+                api_key=self.api_key, max_retries=0, timeout=timeout_s, http_client=_amid_socks()
+            )
         except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
             raise ModelError(
                 f"Cannot set up a connection to the Claude API ({error}). Check "
@@ -118,6 +121,27 @@ class ClaudeApi:
 def connect(options: ModelOptions) -> ClaudeApi:
     key = os.environ["ANTHROPIC_API_KEY"].strip()
     return ClaudeApi(key, options.model, options.max_tokens, options.effort)
+
+
+def _amid_socks() -> httpx2.AsyncClient | None:
+    """A client with only the proxy that the API's address needs, if any variable names SOCKS.
+
+    The SDK's own sets up every proxy, and fails on one that it cannot speak and would not use.
+    """
+    proxies = getproxies()
+    if not any(url.lower().startswith("socks") for url in proxies.values()):
+        return None
+    api = httpx2.URL(os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com")
+    proxy = proxies.get(api.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(api.host) or proxy_bypass(api.netloc.decode()):
+        return httpx2.AsyncClient(transport=httpx2.AsyncHTTPTransport(), follow_redirects=True)
+    scheme, _, address = proxy.rpartition("://")
+    if scheme.lower().startswith("socks4"):
+        raise ValueError("SOCKS 4 is not supported; name the proxy as socks5://")
+    # Desktops export a SOCKS 5 proxy as `socks://`.
+    scheme = "socks5" if scheme.lower() == "socks" else scheme or "http"
+    transport = httpx2.AsyncHTTPTransport(proxy=f"{scheme}://{address}")
+    return httpx2.AsyncClient(transport=transport, follow_redirects=True)
 
 
 def _reply(body: bytes) -> Reply:
@@ -163,7 +187,10 @@ def _explain(error: anthropic.APIError) -> str:
     if isinstance(error, anthropic.APITimeoutError):
         return "Claude did not answer in time."
     if not isinstance(error, anthropic.APIStatusError):
-        return "The Claude API could not be reached. Check the network and ANTHROPIC_BASE_URL."
+        return (
+            "The Claude API could not be reached. "
+            "Check the network, the proxy variables and ANTHROPIC_BASE_URL."
+        )
     status = error.status_code
     advice = _STATUS_ADVICE.get(
         status, "Try again later." if status >= 500 else error.message[:300]

@@ -39,6 +39,7 @@ class Embedder:
             return self._model
         with self._loading:
             try:
+                model.require_runtime()
                 if not self._model and (files := model.locate(self.source)):
                     self._model = Encoder(self.source, files)
             except ModelUnavailable as error:
@@ -48,6 +49,8 @@ class Embedder:
     def download(self) -> None:
         """Return once the model is loaded, or raise `ModelUnavailable`."""
         if self.source and not self.model(wait=True):
+            model.require_runtime()
+            model.import_runtime()  # If it is broken, that is the problem to report.
             if not model.is_folder(self.source):
                 model.download(self.source)
             if not self.model(wait=True):

@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,9 @@ from reflexion_store.search.index import Floats
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 ADVICE = "Set REFLEXION_EMBEDDINGS to a folder with tokenizer.json and an ONNX model, or to `off`."
+RUNTIME = ("onnxruntime", "tokenizers")
+REVISIONS = {"xenova/all-minilm-l6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+"""The coefficients are fitted to these weights, so a later upload must not replace them."""
 
 # Some models call unrelated sentences 0.1 alike, and others 0.8. These show which kind one is.
 UNRELATED = (
@@ -37,6 +43,33 @@ class ModelFiles:
     weights: Path
 
 
+def require_runtime() -> None:
+    """Nothing is imported, so this is quick enough to come before a look for the files."""
+    for package in RUNTIME:
+        if package not in sys.modules and not find_spec(package):
+            raise ModelUnavailable(
+                f"{package} is not installed; some systems and Pythons have no build of it. "
+                "Install it beside Reflexion, or set REFLEXION_EMBEDDINGS to `off`."
+            )
+
+
+def import_runtime() -> None:
+    # onnxruntime reports its use to Microsoft, unless told not to before it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    for package in RUNTIME:
+        try:
+            import_module(package)
+        except Exception as error:  # A compiled library that does not fit raises anything.
+            raise ModelUnavailable(
+                f"{package} cannot be loaded ({_first_line(error)}). "
+                "Reinstall it, or set REFLEXION_EMBEDDINGS to `off`."
+            ) from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
 def is_folder(source: str) -> bool:
     path = Path(source)
     return source.startswith((".", "~")) or path.is_absolute() or path.is_dir()
@@ -52,31 +85,34 @@ def locate(source: str) -> ModelFiles | None:
     try:
         from huggingface_hub import try_to_load_from_cache  # It raises on a bad HF_ENDPOINT.
 
-        tokenizer = try_to_load_from_cache(source, TOKENIZER)
-    except (OSError, ValueError) as error:
+        tokenizer = try_to_load_from_cache(
+            source, TOKENIZER, revision=REVISIONS.get(source.lower())
+        )
+    except (ImportError, OSError, ValueError) as error:
         raise ModelUnavailable(f"Cannot look for the model {source}: {error} {ADVICE}") from error
     return _files_in(Path(tokenizer).parent) if isinstance(tokenizer, str) else None
 
 
 def download(name: str) -> None:
     import httpx2
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-    from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    revision = REVISIONS.get(name.lower())
     try:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import RemoteEntryNotFoundError
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
         with disable_progress_bars():
-            hf_hub_download(name, TOKENIZER)
+            hf_hub_download(name, TOKENIZER, revision=revision)
             for weights in WEIGHTS:
                 try:
-                    hf_hub_download(name, weights)
+                    hf_hub_download(name, weights, revision=revision)
                 except RemoteEntryNotFoundError:
                     continue
                 return
     except (OSError, ValueError, RuntimeError, ImportError, httpx2.HTTPError) as error:
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise ModelUnavailable(
-            f"Cannot download the embedding model {name}: {reason}. "
+            f"Cannot download the embedding model {name}: {_first_line(error)}. "
             f"Check the name and the network, then run `reflexion doctor`. Or: {ADVICE}"
         ) from error
     raise ModelUnavailable(f"{name} has no ONNX weights. {ADVICE}")
@@ -92,17 +128,17 @@ class Encoder:
     """Safe to share between threads."""
 
     def __init__(self, source: str, files: ModelFiles) -> None:
-        # onnxruntime reports its use to Microsoft, unless told not to before it is imported.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import_runtime()
         import onnxruntime
-        from tokenizers import Tokenizer
 
-        onnxruntime.disable_telemetry_events()  # For builds that do not read the variable.
-        options = onnxruntime.SessionOptions()
-        # Texts are a few dozen tokens: more threads would spend longer meeting than working.
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
         try:
+            from tokenizers import Tokenizer
+
+            onnxruntime.disable_telemetry_events()  # For builds that do not read the variable.
+            options = onnxruntime.SessionOptions()
+            # Texts are a few dozen tokens: more threads would spend longer meeting than working.
+            options.intra_op_num_threads = 1
+            options.log_severity_level = 4
             with files.weights.open("rb") as weights:
                 digest = hashlib.file_digest(weights, "sha256").hexdigest()
             self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()

@@ -8,13 +8,17 @@ import socket
 import subprocess
 import sys
 import threading
+import tomllib
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
 from reflexion_store.errors import ReflexionError
 from reflexion_store.search.engine import EMBEDDING_BATCH
-from reflexion_store.search.model import locate
+from reflexion_store.search.model import REVISIONS, locate
+from tests.support.cli import cli_json
+from tests.support.samples import CHECKOUT
 
 LOCKED = "sqlite3.OperationalError: database is locked"
 
@@ -59,16 +63,18 @@ def folder(model, tmp_path):
 
 @pytest.fixture
 def hub(model):
-    """The port of a model hub on loopback, whose one model is `made/up`."""
+    """The port of a model hub on loopback, with `made/up`, and the default model's one revision."""
     files = locate(model)
     served = {"tokenizer.json": files.tokenizer, "onnx/model.onnx": files.weights}
+    pinned = REVISIONS[model.lower()]
 
     class Hub(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            file = served.get(self.path.removeprefix("/made/up/resolve/main/"))
+            name = self.path.removeprefix("/made/up/resolve/main/")
+            file = served.get(name.removeprefix(f"/{model}/resolve/{pinned}/"))
             body = file.read_bytes() if file else b""
             self.send_response(200 if file else 404)
-            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("X-Repo-Commit", pinned)
             self.send_header("ETag", hashlib.sha256(body).hexdigest())
             if not file:
                 self.send_header("X-Error-Code", "EntryNotFound")
@@ -225,3 +231,53 @@ def test_embeddings_that_are_off_are_no_problem(shelf):
     shelf.search.download()
     status = shelf.search.status()
     assert (status.model, status.problem, shelf.find("disk").notes) == (None, None, [])
+
+
+def test_the_default_model_is_fetched_at_the_revision_that_was_measured(hub, model, tmp_path):
+    code = "search.download(); print(find().semantic)"
+    assert run_script(code, model, **hub_at(hub, tmp_path / "cache")) == "True\n"
+
+
+@pytest.mark.parametrize("package", ["onnxruntime", "tokenizers"])
+@pytest.mark.parametrize("fault", [None, "ImportError('DLL load failed')", "OSError()"])
+def test_without_a_working_runtime_recall_goes_on_and_doctor_says_why(
+    open_shelf, model, monkeypatch, tmp_path, package, fault
+):
+    monkeypatch.delitem(sys.modules, package, raising=False)
+    if fault:
+        (tmp_path / f"{package}.py").write_text(f"raise {fault}")
+        monkeypatch.syspath_prepend(tmp_path)
+    else:
+        monkeypatch.setattr("reflexion_store.search.model.find_spec", lambda name: name != package)
+    expected = f"{package} {'cannot be loaded' if fault else 'is not installed'}"
+    monkeypatch.setenv("REFLEXION_EMBEDDINGS", model)
+    [part] = (each for each in cli_json("doctor")["findings"] if each["part"] == "embeddings")
+    assert (part["health"], part["detail"][: len(expected)]) == ("warning", expected)
+
+    shelf = open_shelf(model)
+    shelf.search.warm_up()
+    shelf.add("locked", LOCKED, "Use WAL mode.")
+    found = shelf.find(LOCKED)
+    assert (len(found.hits), found.semantic) == (1, False)
+    assert expected in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "newest"),
+    [
+        ("linux", "x86_64", 14),
+        ("linux", "aarch64", 14),
+        ("linux", "armv7l", 0),
+        ("darwin", "arm64", 14),
+        ("darwin", "x86_64", 13),
+        ("win32", "AMD64", 14),
+        ("win32", "ARM64", 14),
+        ("freebsd14", "amd64", 0),
+    ],
+)
+def test_the_runtime_is_required_only_where_it_has_wheels(system, machine, newest):
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    [runtime] = (Requirement(each) for each in project["dependencies"] if "onnxruntime" in each)
+    for minor in range(11, 17):
+        here = {"sys_platform": system, "platform_machine": machine, "python_version": f"3.{minor}"}
+        assert runtime.marker.evaluate(here) == (minor <= newest)
