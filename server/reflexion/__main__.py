@@ -1,9 +1,14 @@
 """The `reflexion` command. A hook, which an agent waits for, does not pay for the command line."""
 
+# pathlib imports modules that a project could still replace at this point.
+# ruff: noqa: PTH100, PTH109, PTH110, PTH118, PTH120
+
+import os
 import sys
 
 
 def main() -> None:
+    _demote_pythonpath()
     if sys.argv[1:] == ["hook"]:
         from reflexion import hook
 
@@ -12,6 +17,41 @@ def main() -> None:
         from reflexion import cli
 
         cli.main(prog_name="reflexion")
+
+
+def _demote_pythonpath() -> None:
+    """Keep a project's `secrets.py` or `mcp/` from being imported in place of the real one.
+
+    The project's folders go last, and others behind the standard library. The variable itself
+    stays, for the commands that we run.
+    """
+    if not (variable := os.environ.get("PYTHONPATH")):
+        return
+    try:
+        named = {os.path.abspath(entry) for entry in variable.split(os.pathsep)}
+        project = _project_folder()
+    except OSError:  # The working folder is gone.
+        return
+    given = [entry for entry in sys.path if entry in named or entry == os.getcwd()]
+    rest = [entry for entry in sys.path if entry not in given]
+    holds_us = os.path.dirname(os.path.dirname(__file__)) in given
+    last = [entry for entry in given if not holds_us and _are_nested(entry, project)]
+    packages = next((n for n, entry in enumerate(rest) if entry.endswith("-packages")), len(rest))
+    rest[packages:packages] = [entry for entry in given if entry not in last]
+    sys.path[:] = rest + last
+
+
+def _project_folder() -> str:
+    folder = os.getcwd()
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return os.getcwd()
+    return folder
+
+
+def _are_nested(*folders: str) -> bool:
+    outer, inner = sorted((os.path.join(os.path.realpath(each), "") for each in folders), key=len)
+    return inner.startswith(outer)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Changes to a client's files. All are worked out before any is made, so a refusal makes none."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -111,8 +112,12 @@ class JsonFile:
 
 def launch(*arguments: str) -> Json:
     """The arguments are a list, so no shell reads them and a space in a path needs no quotes."""
-    # Without -P, a project's own `click.py` or `reflexion/` would be imported in place of ours.
-    return {"command": sys.executable, "args": ["-P", "-m", "reflexion", *arguments]}
+    # A project's own `types.py` or `reflexion/` would be imported in place of ours: from the
+    # working folder without -P, and from PYTHONPATH without -E. We may be installed there, though.
+    pythonpath = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    is_there = Path(__file__).parents[2] in [Path(entry).absolute() for entry in pythonpath]
+    flags = "-P" if is_there else "-EP"
+    return {"command": sys.executable, "args": [flags, "-m", "reflexion", *arguments]}
 
 
 def fault_of(server: Json) -> str | None:
@@ -120,11 +125,11 @@ def fault_of(server: Json) -> str | None:
     command, args = str(server.get("command")), server.get("args")
     if not shutil.which(command):
         return f"{command} does not exist"
-    ours = launch("serve")["args"]
-    if not isinstance(args, list) or args[: len(ours)] != ours:
+    ours = [[flags, "-m", "reflexion", "serve"] for flags in ("-P", "-EP")]
+    if not isinstance(args, list) or args[:4] not in ours:
         return None  # Someone's own way of starting it is not ours to run.
     try:
-        trial = [command, *launch("--version")["args"]]
+        trial = [command, *args[:3], "--version"]
         subprocess.run(trial, capture_output=True, timeout=PATIENCE_S, check=True)
     except (OSError, subprocess.SubprocessError):
         return f"{command} cannot run Reflexion"

@@ -1,6 +1,7 @@
 """Mines patterns in a process of its own. A thread would hold up pages, as it shares their lock."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -27,13 +28,14 @@ class Surveyor:
             if self._process and self._process.returncode:
                 self._process = None
                 return False
-            # -P keeps the working folder's modules out. A database's URL may hold a password,
-            # so the order goes through a pipe.
+            # -P and our own search path keep a project's modules out. A database's URL may hold a
+            # password, so the order goes through a pipe.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
             order = [self._workspace.settings.db, scope, min_confidence]
             assert self._process.stdin

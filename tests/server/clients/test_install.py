@@ -5,11 +5,14 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from reflexion import __version__
 from reflexion.clients import claude_code, claude_desktop
+from reflexion.clients.edits import fault_of, launch
+from reflexion_store import open_store
 from tests.support.cli import cli, cli_json
 from tests.support.hooks import real_payload
 from tests.support.samples import CHECKOUT
@@ -191,3 +194,71 @@ def test_doctor_notices_a_plugin_that_would_capture_nothing(home, name, text, cu
     found = finding("claude-code")
     assert found.startswith("warning")
     assert cure in found
+
+
+@pytest.mark.parametrize(
+    ("started_as", "pythonpath", "modules"),
+    [
+        ("installed", "src", ["types", "reflexion", "secrets", "click"]),
+        ("by 0.1.0", "src", ["secrets", "random", "click", "mcp"]),
+        ("by name", "{project}/src", ["secrets", "logging", "click", "mcp"]),
+        ("by name", "{home}/src", ["secrets", "logging"]),
+    ],
+)
+def test_modules_on_pythonpath_replace_none_of_ours_and_stay_there_for_commands(
+    project, home, start_server, started_as, pythonpath, modules
+):
+    pythonpath = pythonpath.format(project=project, home=home)
+    (project / pythonpath).mkdir()
+    for module in modules:
+        (project / pythonpath / f"{module}.py").write_text("raise SystemExit('Imported.')")
+    entry = launch("serve")
+    command = {
+        "installed": [entry["command"], *entry["args"]],
+        "by 0.1.0": [sys.executable, "-P", "-m", "reflexion", "serve"],
+        "by name": [str(Path(sys.executable).with_name("reflexion")), "serve"],
+    }
+    server = start_server(command=command[started_as], PYTHONPATH=pythonpath)
+    assert f"<{pythonpath}>" in str(
+        server.call("terminal_exec", command='printf "<%s>" $PYTHONPATH')
+    )
+
+
+def test_an_installation_that_is_found_through_pythonpath_goes_on_heeding_it(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(CHECKOUT / "server"))
+    assert launch("serve")["args"][0] == "-P"
+
+
+def test_doctor_still_tries_an_entry_that_an_earlier_version_wrote():
+    entry = {"command": sys.executable, "args": ["-P", "-m", "reflexion", "serve"]}
+    assert fault_of(entry) is None
+    assert fault_of(entry | {"command": "false"}) == "false cannot run Reflexion"
+
+
+NEW, OLD = ".reflexion", "AppData/Local/reflexion"
+APP = "AppData/Local/Packages/Claude_abc/LocalCache/Local/reflexion"
+
+
+@pytest.mark.parametrize(
+    ("existing", "used", "advice"),
+    [
+        ([], NEW, "server in"),
+        ([OLD], OLD, "and move"),
+        ([APP], APP, "and move"),
+        ([OLD, APP], OLD, "second store"),
+        ([NEW, OLD], NEW, "second store"),
+    ],
+)
+def test_on_windows_a_new_store_is_outside_appdata_and_an_old_one_is_still_found(
+    home, monkeypatch, existing, used, advice
+):
+    monkeypatch.delenv("REFLEXION_DB")
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "AppData" / "Local"))
+    monkeypatch.setattr("reflexion.service.base.settings.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(claude_desktop, "fault_of", lambda _: None)
+    (home / APP).mkdir(parents=True)
+    for folder in existing:
+        open_store(str(home / folder / "reflexion.db")).close()
+    cli("install", "claude-desktop")
+    assert finding("store").startswith(f"ok: {home / used / 'reflexion.db'},")
+    assert advice in finding("claude-desktop")

@@ -1,6 +1,7 @@
 """Settings: variables, over the repository's `.reflexion.toml`, over the user's `config.toml`."""
 
 import os
+import sys
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from reflexion.service.base.files import read_document
 from reflexion_prompts.models import BACKENDS, Effort
 from reflexion_store import ReflexionError
 
+STORE_FILE = "reflexion.db"
 REPOSITORY_FILE = ".reflexion.toml"
 REPOSITORY_KEYS = ("enabled", "min_confidence", "min_relevance")
 """A repository is untrusted: it cannot choose where data goes, what is spent or what is run."""
@@ -41,8 +43,24 @@ def config_file() -> Path:
     return platformdirs.user_config_path("reflexion", appauthor=False) / "config.toml"
 
 
+def data_folders() -> list[Path]:
+    """Where a default store may be. A new one is made in the first."""
+    usual = platformdirs.user_data_path("reflexion", appauthor=False)
+    if sys.platform == "win32":
+        # What a packaged app's children create under AppData goes to a folder of the app's own,
+        # so it and a terminal would each have a store. 0.1.0 left stores in both places.
+        private = usual.parent.glob("Packages/Claude_*/LocalCache/Local/reflexion")
+        return [Path.home() / ".reflexion", usual, *sorted(private)]
+    return [usual]
+
+
+def default_stores() -> list[Path]:
+    """Those that exist. The first is in use, unless `db` is set."""
+    return [file for folder in data_folders() if os.path.isfile(file := folder / STORE_FILE)]  # noqa: PTH113 (it never raises)
+
+
 def data_folder() -> Path:
-    return platformdirs.user_data_path("reflexion", appauthor=False)
+    return next((file.parent for file in default_stores()), data_folders()[0])
 
 
 def _known_backend(name: str) -> str:
@@ -56,7 +74,7 @@ def _known_backend(name: str) -> str:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="REFLEXION_", env_ignore_empty=True, frozen=True)
 
-    db: str = Field(default_factory=lambda: str(data_folder() / "reflexion.db"), repr=False)
+    db: str = Field(default_factory=lambda: str(data_folder() / STORE_FILE), repr=False)
     project: str | None = None
     role: Label = "agent"
     backend: Annotated[str, AfterValidator(_known_backend)] = "auto"
