@@ -32,6 +32,51 @@ ADVICE = {
 
 SMALLEST_PAGE_BYTES = 512
 
+# The last row is of folders that a virtual machine shares with its host.
+NETWORK_FILE_SYSTEMS = {
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "webdav", "davfs", "sshfs"),
+    *("ceph", "ceph-fuse", "glusterfs", "lustre", "gpfs", "beegfs", "juicefs"),
+    *("rclone", "s3fs", "gcsfuse", "gvfsd-fuse"),
+    *("9p", "drvfs", "virtiofs", "vboxsf", "vmhgfs-fuse", "prl_fs", "grpcfuse", "fakeowner"),
+}
+WAL_RACE_FIXED, WAL_RACE_BACKPORTS = (3, 51, 3), ((3, 44, 6), (3, 50, 7))
+
+
+def hazards(path: Path) -> list[str]:
+    """What could damage a store at this path, each with what to do about it."""
+    found, version = [], sqlite3.sqlite_version_info
+    if kind := _network_file_system(os.path.realpath(path.expanduser())):
+        found.append(
+            f"The store is on a network file system ({kind}), where SQLite's locks are not safe. "
+            "Set REFLEXION_DB to a path on a local disk, or share a store through PostgreSQL."
+        )
+    is_patched = any(version[:2] == fix[:2] and version >= fix for fix in WAL_RACE_BACKPORTS)
+    if version < WAL_RACE_FIXED and not is_patched:
+        found.append(
+            f"SQLite {'.'.join(map(str, version))} has a rare race in WAL mode, which can damage a "
+            "store that two processes write at once. Unless your vendor has patched it, use a "
+            "Python with SQLite 3.51.3 or later, or keep a backup with `reflexion export`."
+        )
+    return found
+
+
+def _network_file_system(path: str) -> str | None:
+    import psutil
+
+    if path.startswith("\\\\") and not path.startswith(("\\\\?\\", "\\\\.\\")):
+        return "a Windows share"
+    try:
+        mounts = psutil.disk_partitions(all=True)
+    except OSError:
+        return None
+    above = [mount for mount in mounts if Path(path).is_relative_to(mount.mountpoint)]
+    if not above:
+        return None
+    # Of two mounts at one place, the later hides the earlier.
+    mount = max(reversed(above), key=lambda each: len(each.mountpoint))
+    is_known = mount.fstype.lower().removeprefix("fuse.") in NETWORK_FILE_SYSTEMS
+    return mount.fstype if is_known or "remote" in mount.opts.split(",") else None
+
 
 def explain(error: sqlite3.Error, path: Path) -> StoreError:
     if str(error).startswith("Could not decode"):  # Python's own, which goes on to quote the text.

@@ -1,6 +1,7 @@
 """`doctor`: checks each part that Reflexion depends on, and says how to mend what is broken."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Literal
 
 from reflexion import terminal
@@ -13,6 +14,7 @@ from reflexion.text.shorten import clip
 from reflexion_prompts import ModelError
 from reflexion_store import ReflexionError
 from reflexion_store.records import Model, ModelCall
+from reflexion_store.sqlite.files import hazards
 
 Health = Literal["ok", "warning", "error"]
 Examination = Callable[[Workspace], tuple[Health, str]]
@@ -33,6 +35,7 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
     """`more` is what only a door knows how to examine."""
     parts = [
         ("store", _store),
+        *([] if "://" in workspace.settings.db else [("sqlite", _sqlite)]),
         ("settings", _settings),
         ("project", _project),
         ("embeddings", _embeddings),
@@ -63,6 +66,13 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
     reflections = store.reflections.count()
     megabytes = store.db.size_bytes() / 2**20
     return "ok", f"{store.db.location}, {reflections:,} reflections, {megabytes:.1f} MB"
+
+
+def _sqlite(workspace: Workspace) -> tuple[Health, str]:
+    """Apart from `_store`, since a hazard may be why the store does not open."""
+    if found := hazards(Path(workspace.settings.db)):
+        return "warning", " ".join(found)
+    return "ok", "no network file system, and no known WAL race"
 
 
 def _settings(_: Workspace) -> tuple[Health, str]:
