@@ -9,6 +9,7 @@ ESCAPE = re.compile(
 )
 CONTROLS = [chr(code) for code in (*range(1, 32), 127) if chr(code) not in "\t\n\r"]
 _C1 = re.compile("[\x80-\x9f]")
+_INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 
 # Signatures are made from what these two leave, so stored failures depend on them as they are.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[ -/]?[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))")
@@ -42,3 +43,8 @@ def clean(text: str) -> str:
 def storable(text: str) -> str:
     """The text without NUL and lone surrogates, which databases and JSON encoders refuse."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    """Printable text with no line break or tab, and nothing that reorders or hides its letters."""
+    return _INVISIBLE.sub("", printable(re.sub(r"[^\S ]++", " ", text)))

@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from reflexion.text.clean import one_line
 from reflexion.text.redact import redact, secrets_of
 from reflexion_store.records import Token
 
@@ -154,6 +155,8 @@ class _Visible:
                 if self._project in (None, sample.labels["project"])
                 and not sample.name.endswith("_created")
             ]
+            for sample in metric.samples:  # Only now, since access goes by the exact name.
+                sample.labels.update({key: one_line(text) for key, text in sample.labels.items()})
             yield metric
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.files import replace_section
 from reflexion.service.base.workspace import Project, Workspace
+from reflexion.text.clean import one_line
 from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.records import Lesson, LinkType, Reflection, State
@@ -22,6 +23,17 @@ _HEADING = [
     "",
     "Kept by `reflexion playbook`. Edits between the markers are overwritten.",
 ]
+_MARKUP = re.compile(
+    r"(?P<escaped>\\[\\`@<\[(])"
+    r"|(?P<span>(?P<ticks>`{1,500}+)(?:[^`]++|(?!(?P=ticks)(?!`))`++){1,500}+(?P=ticks))"
+    r"|(?P<stray>`++)"
+    r"|(?P<mention>(?<![^\W_])@[^\s`]++)"
+    r"|(?P<comment><!--)"
+    r"|(?P<opener>[<\[]|(?<=\])\()"
+    r"|(?P<address>://|(?i:www)\.)"
+    r"|(?P<gap>  ++)"
+)
+_RUNS_INTO_CODE = re.compile(r"[^\s`@]*+[`@]")
 
 
 class PlaybookRequest(Request):
@@ -104,5 +116,25 @@ def _roles(store: Store, project: Project) -> list[str]:
 
 def _line(text: str) -> str:
     """Stored text as one line that can neither fake a marker nor import a file with `@path`."""
-    line = clip(" ".join(text.split()), 500).replace("<!--", "&lt;!--")
-    return re.sub(r"(?<!\S)@\S+", lambda mention: f"`{mention[0]}`", line)
+    line = _MARKUP.sub(_defused, clip(one_line(text).strip(), 500))
+    return line.replace("<!-- reflexion:", "&lt;!-- reflexion:")
+
+
+def _defused(found: re.Match[str]) -> str:
+    """A code span stays as it was written: a client imports nothing that is inside one."""
+    markup, before, after = found[0], found.string[: found.start()], found.string[found.end() :]
+    match found.lastgroup:
+        case "mention":  # Backticks that touch would count as one longer run.
+            return f"{' ' * before.endswith('`')}`{markup}`{' ' * after.startswith('`')}"
+        case "stray":
+            return markup.replace("`", r"\`")
+        case "comment":
+            return "&lt;!--"
+        case "gap":
+            return " "
+        # A tag, a link or an address could swallow a backtick, and so turn a span inside out.
+        case "opener" if "@" in after:
+            return f"\\{markup}"
+        case "address" if "@" in after:
+            return f"{markup[:-1]}\\{markup[-1]}" if _RUNS_INTO_CODE.match(after) else markup
+    return markup

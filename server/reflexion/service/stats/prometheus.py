@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from reflexion.service.stats.totals import Stats
+from reflexion.text.clean import one_line
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -11,7 +12,7 @@ def prometheus_text(stats: Stats) -> str:
     """Every metric is a gauge, since forgetting and pruning make counts fall."""
     from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-    registry, project, tokens = CollectorRegistry(), stats.project or "*", stats.tokens
+    registry, project, tokens = CollectorRegistry(), one_line(stats.project or "*"), stats.tokens
 
     def gauge(name: str, value: float | None, meaning: str) -> None:
         if value is not None:
@@ -21,7 +22,7 @@ def prometheus_text(stats: Stats) -> str:
     def split(name: str, label: str, values: Mapping[str, int], meaning: str) -> None:
         metric = Gauge(f"reflexion_{name}", meaning, ["project", label], registry=registry)
         for key, value in values.items():
-            metric.labels(project, key).set(value)
+            metric.labels(project, one_line(key)).inc(value)  # Two keys may become one.
 
     gauge("reflections", stats.total_reflections, "Reflections, in any state.")
     gauge("confidence_mean", stats.avg_confidence, "Mean confidence of the reflections.")

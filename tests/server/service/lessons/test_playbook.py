@@ -1,6 +1,12 @@
+import re
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from reflexion import ReflexionError
+from reflexion.service.lessons.playbook import _line
 from tests.support.themes import remember_theme
 
 RULE = "Wrap each schema change in one transaction."
@@ -74,3 +80,48 @@ def test_a_lesson_can_neither_close_the_section_nor_import_a_file(memory, accept
     text = (project / "CLAUDE.md").read_text()
     assert text.count(END) == 1
     assert "`@~/.ssh/config`" in text
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("Run `npm i -D @types/node`, and return `Promise<void>`.", None),
+        ("Write `` `a` @b `` or `<!--  note -->`, as me@example.com does.", None),
+        ("Use `@a`, `x @b` and [the docs](https://example.com/a).", None),
+        ("Add @types/node to `a @b` (@c", "Add `@types/node` to `a @b` (`@c`"),
+        ("One ` and @a", r"One \` and `@a`"),
+        ("Run:\n```sh\nnpm i @a/b\n```", "Run: ```sh npm i @a/b ```"),
+        ("\x1b[31mRed\x1b[0m,\a\x7f\x9b\u202e calm\u2028 and\tflat.", "Red, calm and flat."),
+    ],
+)
+def test_code_spans_stay_as_written_and_control_characters_go(memory, accept, text, written):
+    accept(text)
+    assert f"- **L001** {written or text}\n" in memory.playbook().text
+
+
+PIECES = [
+    "`",
+    "``",
+    " ",
+    "@a",
+    " @a",
+    "\\",
+    "*",
+    "_",
+    " x",
+    "\n",
+    "\x1b",
+    '<a b="',
+    '">',
+    "[",
+    "](",
+    ")",
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_no_mention_is_left_outside_a_code_span(text):
+    [line] = MarkdownIt().disable("text_join").parseInline(_line(text))
+    prose = [each.content for each in line.children if each.type == "text"]
+    assert not [each for each in prose if re.search(r"(?<!\S)@\S", each)]

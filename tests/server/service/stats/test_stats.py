@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from reflexion import InvalidInput
+from reflexion.service.stats.prometheus import prometheus_text
 from reflexion_store.records import now
 from tests.support.samples import ERROR, LESSON, TASK, analysis
 
@@ -43,3 +44,12 @@ def test_since_takes_a_span_or_a_date(memory, store):
     assert counts == [0, 1, 1]
     with pytest.raises(InvalidInput, match="`since` must be a span such as 7d"):
         memory.stats(since="last Tuesday")
+
+
+def test_no_label_holds_a_control_character_and_none_is_written_twice(memory):
+    roles = {"qa\x1b[31m": 1, "qa\x07\x9b": 2, "a\r\nb": 4}
+    stats = memory.stats().model_copy(update={"project": "sh\x00op\x7f", "by_role": roles})
+    lines = prometheus_text(stats).split("\n")
+    assert all(line.isprintable() for line in lines)
+    by_role = [line.partition(",")[2] for line in lines if "by_role{" in line]
+    assert by_role == ['role="qa"} 3.0', 'role="a b"} 4.0']

@@ -96,7 +96,7 @@ def test_prometheus_text_parses_whatever_the_labels_hold(memory, task_on):
     samples = {each.name: each.samples for each in families}
     assert samples["reflexion_repeat_ratio"][0].value == memory.stats().repeat_rate == 0.5
     assert {each.labels["role"] for each in samples["reflexion_reflections_by_role"]} == {
-        role,
+        role.replace("\n", " "),
         "agent",
     }
     documented = (CHECKOUT / "docs" / "stats.md").read_text()
