@@ -43,12 +43,19 @@ class Judgement(Model):
 
 def parse_analysis(reply: str) -> Analysis | None:
     """The analysis in a reply of any shape, or None if it holds no whole lesson."""
-    if analysis := _analysis(_elements(reply, FIELDS)):
-        return analysis
+    return next(filter(None, map(_analysis, _readings(reply))), None)
+
+
+def stated_root_cause(reply: str) -> str:
+    """The root cause of that analysis, in the reply's own words."""
+    found = next(filter(_analysis, _readings(reply)), None)
+    return str((found and found.get("root_cause")) or "")
+
+
+def _readings(reply: str) -> Iterator[Mapping[str, object]]:
+    yield _elements(reply, FIELDS)
     for found in _json_objects(reply):
-        if analysis := _analysis({name: found.get(_squash(name)) for name in FIELDS}):
-            return analysis
-    return None
+        yield {name: found.get(_squash(name)) for name in FIELDS}
 
 
 def parse_review(reply: str) -> Judgement | None:

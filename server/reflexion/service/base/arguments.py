@@ -183,10 +183,13 @@ class Intake:
         self._known = secrets_of(os.environ)
         self._known += [secret for text in texts if text for secret in secrets_in(text)]
         self._cut: dict[str, int] = {}
+        self.remarks: list[str] = []
+        """What else was not taken as it was given."""
 
     @property
     def notes(self) -> list[str]:
-        return [f"`{name}` was cut to {limit:,} characters." for name, limit in self._cut.items()]
+        cuts = [f"`{name}` was cut to {limit:,} characters." for name, limit in self._cut.items()]
+        return cuts + self.remarks
 
     def clean(self, text: str) -> str:
         return redact(storable(text), known=self._known)

@@ -1,12 +1,22 @@
 """`generate`: gets a failure its reflection, from the caller, the cache or the model."""
 
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    ModelWrapValidatorHandler,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from reflexion.service.base.arguments import (
     Arguments,
@@ -33,6 +43,8 @@ from reflexion.service.memory.reflections import (
     learn,
     supersede_disputed,
 )
+from reflexion.text.clean import one_line
+from reflexion.text.shorten import clip
 from reflexion.text.signature import lesson_key
 from reflexion_prompts import (
     ModelError,
@@ -41,6 +53,7 @@ from reflexion_prompts import (
     read_root_cause,
     root_cause_prompt,
 )
+from reflexion_prompts.replies import stated_root_cause
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import (
     UNSTATED_CONFIDENCE,
@@ -59,6 +72,7 @@ EARLIER_LESSONS = 3
 ANSWER_THE_PROMPT = (
     "The failure is saved. Answer `prompt`; call again with `failureId` and `analysis`."
 )
+READ_AS_OTHER = f"is not known, and was read as `other`. The known ones: {', '.join(RootCause)}."
 
 Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
 
@@ -76,11 +90,20 @@ class Findings(Arguments):
     lesson: FilledText = Field(description="One general principle.")
     next_time_approach: Text = Field("", description="Concrete steps.")
     confidence: Share = UNSTATED_CONFIDENCE
+    _stated_cause: str = ""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _as_stated(cls, given: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        findings = validate(given)
+        if isinstance(given, dict) and findings.root_cause is RootCause.OTHER:
+            findings._stated_cause = str(given.get("rootCause") or given.get("root_cause") or "")
+        return findings
 
     @field_validator("root_cause", mode="before")
     @classmethod
     def _any_spelling(cls, value: object) -> object:
-        return read_root_cause(value) if isinstance(value, str) else value
+        return read_root_cause(str(value))
 
     @field_validator("confidence", mode="before")
     @classmethod
@@ -101,8 +124,18 @@ GivenAnalysis = Annotated[
 ]
 
 
-def read_given(analysis: Findings | str) -> Analysis | None:
-    """None for a reply that holds no lesson."""
+def unknown_cause(analysis: Findings | str) -> str | None:
+    """The root cause that it states, if that is none of ours."""
+    stated = stated_root_cause(analysis) if isinstance(analysis, str) else analysis._stated_cause
+    is_meant = re.match(r"(?i)\W*+(?:other\b|$)", stated)
+    return stated if read_root_cause(stated) is RootCause.OTHER and not is_meant else None
+
+
+def read_given(analysis: Findings | str, intake: Intake | None = None) -> Analysis | None:
+    """None for a reply that holds no lesson. The intake is told of an unknown root cause."""
+    if intake and (cause := unknown_cause(analysis)):
+        named = clip(one_line(intake.clean(cause)).strip(), 60)
+        intake.remarks.append(f'`rootCause` "{named}" {READ_AS_OTHER}')
     if isinstance(analysis, str):
         return parse_analysis(analysis)
     return Analysis.model_validate(analysis.model_dump())
@@ -144,7 +177,7 @@ class Reflector:
             Origin.of(failure), what_worked=self.intake.keep("whatWorked", what_worked)
         )
         if given is not None:
-            if analysis := read_given(given):
+            if analysis := read_given(given, self.intake):
                 return self.keep(analysis, origin, model=CALLER)
             return self._needs_analysis(failure, "`analysis` has no complete <lesson> element.")
         if reflection := self._cached(failure):
@@ -152,8 +185,9 @@ class Reflector:
 
         settings = self.project.settings
         question = Consultation(self.store, settings, failure.project, failure.id, self.deadline)
+        read = partial(read_given, intake=self.intake)
         try:
-            analysis, model = question.ask(self._prompt(failure), parse_analysis, needs="<lesson>")
+            analysis, model = question.ask(self._prompt(failure), read, needs="<lesson>")
         except ModelError as error:
             return self._needs_analysis(failure, why_unanswered(self.project, error))
         return self.keep(analysis, origin, model=model)
@@ -328,7 +362,8 @@ def _amended(reflector: Reflector, failure: Failure, request: GenerateRequest) -
 def _note_success(reflector: Reflector, role: str, request: GenerateRequest) -> Generated:
     """What worked is a lesson as it stands, so no model is asked."""
     what_worked = reflector.intake.keep("whatWorked", request.what_worked)
-    analysis = read_given(request.analysis) if request.analysis else Analysis(lesson=what_worked)
+    given = request.analysis
+    analysis = read_given(given, reflector.intake) if given else Analysis(lesson=what_worked)
     if analysis is None:
         raise InvalidInput("`analysis` has no <lesson>. Add one, or leave `analysis` out.")
     project, cycle = reflector.project.name, request.cycle

@@ -181,7 +181,8 @@ class Trial:
                 for reflection in store.reflections.among(verified):
                     store.reflections.update(reflection, what_worked=approach)
 
-        given = read_given(self.claim.analysis) if self.claim.analysis else None
+        claimed = self.claim.analysis
+        given = read_given(claimed, self.reflector.intake) if claimed else None
         if analysis := given or (Analysis(lesson=what_worked) if what_worked else None):
             origin = Origin(
                 project=self.task.project,

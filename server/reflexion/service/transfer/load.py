@@ -9,7 +9,7 @@ from datetime import datetime
 
 from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.memory.failures import Report, draft_failure
-from reflexion.service.memory.generate import read_given
+from reflexion.service.memory.generate import READ_AS_OTHER, read_given, unknown_cause
 from reflexion.service.memory.reflections import Origin, learn
 from reflexion.service.memory.states import move
 from reflexion.service.transfer.rows import Row
@@ -66,6 +66,8 @@ class Loader:
         texts = (row.task, row.error, row.stack_trace, row.code, row.what_worked)
         intake, role = Intake(*texts, *row.previous_attempts), row.role or self._role
         given = read_given(row.analysis) if row.analysis else None
+        if row.analysis and unknown_cause(row.analysis):  # Once, however many rows have one.
+            self.notes[f"At least one `rootCause` {READ_AS_OTHER}"] = None
         analysis = intake.keep_analysis(given) if given else None
         failure = None
         if without_own_output(row.error).strip():

@@ -15,6 +15,7 @@ from reflexion.service.base.workspace import MAX_PROJECT_LENGTH
 from reflexion.service.memory.generate import Findings
 from reflexion.service.transfer.formats import RawRow, Unreadable, field_named, remarks, squash
 from reflexion_prompts import parse_analysis
+from reflexion_prompts.replies import stated_root_cause
 from reflexion_store.records import Outcome
 
 _OUTCOMES = {
@@ -136,6 +137,7 @@ def _fields(entry: RawRow, unknown: dict[str, None]) -> Fields:
                 inner = _renamed({k: v for k, v in nested.items() if k != "id"}, unknown)
             case str() as reply if analysis := parse_analysis(reply):
                 inner = analysis.model_dump(by_alias=False)
+                inner["root_cause"] = stated_root_cause(reply)  # So that an unknown one is noted.
             case str() as prose:
                 inner = {**_split_prose(prose, unlabelled="lesson")}
             case _:

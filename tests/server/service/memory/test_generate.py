@@ -209,3 +209,37 @@ def test_bad_input_is_named(memory, arguments, message):
 def test_an_unknown_failure_is_named(memory):
     with pytest.raises(NotFound, match="f_123"):
         memory.generate(failure_id="f_123", analysis=analysis())
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"lesson": LESSON, "rootCause": "cosmic rays"},
+        {"lesson": LESSON, "root_cause": ["cosmic rays"]},
+        f"<root_cause>cosmic rays</root_cause><lesson>{LESSON}</lesson>",
+        'Here: {"lesson": "Wait.", "rootCause": "cosmic rays"}',
+        None,
+    ],
+)
+def test_an_unknown_root_cause_becomes_other_with_a_note(memory, claude, given):
+    if not given:
+        claude.will_say(f"<root_cause>cosmic rays</root_cause><lesson>{LESSON}</lesson>")
+    result = memory.generate(TASK, ERROR, analysis=given)
+    [note] = result.notes
+    assert result.reflection.root_cause == "other"
+    assert all(part in note for part in ("cosmic rays", "read as `other`", "api_misuse"))
+
+
+@pytest.mark.parametrize("cause", ["other", "Other: unclear", "API misuse", "", None])
+def test_a_known_or_unstated_root_cause_needs_no_note(memory, cause):
+    assert memory.generate(TASK, ERROR, analysis={"lesson": LESSON, "rootCause": cause}).notes == []
+
+
+@pytest.mark.parametrize("success", [True, False])
+def test_an_attempts_unknown_root_cause_is_noted_too(memory, success):
+    task = memory.start(task=TASK, success_criteria="It works.")
+    given = {"lesson": LESSON, "rootCause": "luck"}
+    result = memory.evaluate(
+        task.task_id, attempt="Tried.", success=success, reason="Seen.", analysis=given
+    )
+    assert sum('"luck" is not known' in note for note in result.notes) == 1

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -117,3 +118,17 @@ def test_a_real_teams_history_is_read_whole(store):
     for each in store.reflections.all():
         assert each.what_worked
         assert "What worked:" not in each.what_worked + each.lesson
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        {"lesson": "Wait.", "rootCause": "luck"},
+        "<root_cause>luck</root_cause><lesson>Wait.</lesson>",
+    ],
+)
+def test_unknown_root_causes_are_noted_once(project, analysis):
+    rows = [{"task": "Sum", "error": f"KeyError: '{key}'", "analysis": analysis} for key in "ab"]
+    (project / "rows.json").write_text(json.dumps(rows))
+    [note] = cli_json("import", "rows.json")["notes"]
+    assert "read as `other`" in note
