@@ -10,9 +10,8 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
-import Stemmer
-
 from reflexion.patterns.vocabulary import ABBREVIATIONS, GENERIC_WORDS, STOP_WORDS, TEST_NOISE
+from reflexion.text.stem import stemmer_for
 
 MAX_LESSON_CHARS = 1000
 MIN_LETTERS = 3
@@ -73,8 +72,8 @@ class Reader:
     """Finds the words that can be keywords. It remembers what it has read, so use one per job."""
 
     def __init__(self) -> None:
-        self._english = Stemmer.Stemmer("english", 0)
-        self._russian = Stemmer.Stemmer("russian", 0)
+        self._english = stemmer_for("english")
+        self._russian = stemmer_for("russian")
         self._words_in = cache(self._parse)
         self._stems: dict[str, tuple[str, ...]] = {}
 
@@ -117,7 +116,7 @@ class Reader:
 
     def _stem(self, word: str) -> str:
         stemmer = self._russian if "а" <= word[0] <= "я" else self._english
-        stem: str = stemmer.stemWord(ABBREVIATIONS.get(word, word))
+        stem = stemmer.stemWord(ABBREVIATIONS.get(word, word))
         # Snowball keeps "verify" (verifi) apart from "verification" (verif).
         return stem[:-1] if stem.endswith("ifi") else stem
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-import Stemmer
+from reflexion.text.stem import stemmer_for
 
 Weights = dict[int, float]
 
@@ -27,7 +27,7 @@ _TOKEN = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+(?:'t\b)?")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _NOISE = re.compile(r"0x[0-9a-f]{5,}|(?=[a-f]*\d)[0-9a-f]{7,}|\d{6,}|.{100,}", re.IGNORECASE)
 
-_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer = stemmer_for("english")
 _stemmer_lock = threading.Lock()
 
 _STOP_WORDS = frozenset(
