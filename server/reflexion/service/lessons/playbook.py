@@ -50,8 +50,8 @@ def playbook(workspace: Workspace, request: PlaybookRequest) -> Playbook:
     """Lessons have first call on the budget, then the metrics, then the roles."""
     store, project = workspace.store, workspace.project(request.project)
     accepted, verified = proven_lessons(store, project)
-    rules = [f"- **{each.id}** {_line(each.text)}" for each in accepted]
-    rules += [f"- {_line(each.lesson)} (verified)" for each in verified]
+    rules = [_item(f"**{each.id}** {_line(each.text)}") for each in accepted]
+    rules += [_item(f"{_line(each.lesson)} (verified)") for each in verified]
 
     room = request.budget - len("\n".join([BEGIN, *_HEADING, END])) - 1
     lessons, room = _fitting(["", *(rules or ["No lesson is accepted or verified yet."])], 1, room)
@@ -109,9 +109,15 @@ def _metrics(store: Store, project: Project) -> str:
 def _roles(store: Store, project: Project) -> list[str]:
     scope = project.within("project")
     return [
-        f"- {_line(row['role'])}: last in cycle {row['cycle']}; reflections: {row['reflections']}"
+        _item(f"{role}: last in cycle {row['cycle']}; reflections: {row['reflections']}")
         for row in store.figures(scope).roles()[:ROLES_SHOWN]
+        for role in [_line(row["role"])]
     ]
+
+
+def _item(line: str) -> str:
+    """In a list's item, Claude Code imports a ` @path` even from a code span. In a quote, not."""
+    return f"- > {line}" if " @" in line else f"- {line}"
 
 
 def _line(text: str) -> str:
@@ -121,7 +127,7 @@ def _line(text: str) -> str:
 
 
 def _defused(found: re.Match[str]) -> str:
-    """A code span stays as it was written: a client imports nothing that is inside one."""
+    """A code span stays as it was written, and any other `@path` is put into one."""
     markup, before, after = found[0], found.string[: found.start()], found.string[found.end() :]
     match found.lastgroup:
         case "mention":  # Backticks that touch would count as one longer run.

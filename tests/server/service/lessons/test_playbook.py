@@ -96,7 +96,7 @@ def test_a_lesson_can_neither_close_the_section_nor_import_a_file(memory, accept
 )
 def test_code_spans_stay_as_written_and_control_characters_go(memory, accept, text, written):
     accept(text)
-    assert f"- **L001** {written or text}\n" in memory.playbook().text
+    assert f" **L001** {written or text}\n" in memory.playbook().text
 
 
 PIECES = [
