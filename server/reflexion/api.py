@@ -10,7 +10,7 @@ from reflexion.service.admin import delete
 from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
-from reflexion.service.base.arguments import WritingRequest
+from reflexion.service.base.arguments import Request, WritingRequest
 from reflexion.service.base.workspace import Workspace, in_thread
 from reflexion.service.gates.reports import (
     Staged,
@@ -20,6 +20,7 @@ from reflexion.service.gates.reports import (
 )
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
 from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, accept, reject
+from reflexion.service.lessons.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
 from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
 from reflexion.service.memory import advice, states
 from reflexion.service.memory.advice import Recalled
@@ -29,6 +30,7 @@ from reflexion.service.memory.recall import QueryRequest
 from reflexion.service.memory.states import FeedbackRequest, Moved, StateRequest
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
 from reflexion.service.runs.history import History, HistoryRequest, history
+from reflexion.service.sessions.briefing import Briefing, briefing
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
 from reflexion.service.tasks import heal as healing
 from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
@@ -41,6 +43,7 @@ from reflexion_store.records import Correction
 
 __all__ = [
     "Brief",
+    "Briefing",
     "Correction",
     "Decided",
     "Edited",
@@ -57,6 +60,7 @@ __all__ = [
     "Moved",
     "NotFound",
     "Patterns",
+    "Pinned",
     "Playbook",
     "Pruned",
     "Recalled",
@@ -188,8 +192,19 @@ class Reflexion:
             return playbook(self._workspace, request)
         return write_playbook(self._workspace, request, Path(file))
 
+    def briefing(self, **options: object) -> Briefing:
+        """What the next conversation will be told at its start."""
+        return briefing(self._workspace, Request.parse(options))
+
+    def pin(self, text: str, **options: object) -> Pinned:
+        """Make a lesson that every briefing holds, from words or a reflection's or a fix's id."""
+        return pin(self._workspace, PinRequest.parse({"text": text, **options}))
+
+    def unpin(self, id: str, **options: object) -> Pinned:
+        return unpin(self._workspace, UnpinRequest.parse({"id": id, **options}))
+
     def list(self, **options: object) -> Listed:
-        """A page of reflections, newest first, or with `pending=True` the failures that wait."""
+        """A page of reflections and of fixes, or with `pending=True` the failures that wait."""
         return list_records(self._workspace, ListRequest.parse(options))
 
     def show(self, id: str, **options: object) -> Story:

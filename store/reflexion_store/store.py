@@ -12,7 +12,7 @@ from reflexion_store import records
 from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
 from reflexion_store.tables.cycles import Cycles
-from reflexion_store.tables.evidence import ChangeLog, Events, Fixes, Runs
+from reflexion_store.tables.evidence import ChangeLog, Checks, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
@@ -40,7 +40,7 @@ class Store:
         self.model_calls = Table(db, "model_calls", records.ModelCall)
 
         self.runs = Runs(db, "runs", records.Run)
-        self.checks = Table(db, "checks", records.Check)
+        self.checks = Checks(db, "checks", records.Check)
         self.changes = ChangeLog(db, "changes", records.Change)
         self.fixes = Fixes(db, "fixes", records.Fix)
         self.events = Events(db, "events", records.Event)

@@ -55,14 +55,14 @@ def test_a_fix_from_one_conversation_reaches_the_model_in_the_next(request, how,
     converse = request.getfixturevalue(how)
     first = converse(script=FAIL_EDIT_PASS)
     assert BLOCK not in first.added_context
-    assert f'failureId "{store.failures.newest().id}"' in first.added_context
+    assert "failureId" not in first.added_context
 
     second = converse(script=doing(bash(CHECK)))
     assert FIX in second.added_context
     assert BLOCK not in json.dumps(second.requests[0])
 
     unrelated = converse(script=doing(bash("python3 -c 'import yaml_missing'")))
-    assert "Reflexion's memory" not in json.dumps(unrelated.requests)
+    assert BLOCK not in json.dumps(unrelated.requests)
     assert (store.failures.count(), store.model_calls.count(), hook.last_error()) == (3, 0, None)
 
 
@@ -105,15 +105,19 @@ def test_a_fix_by_a_subagent_counts_though_the_shell_changed_folder(from_checkou
     assert FIX in store.fixes.newest().diff
 
 
-def test_a_test_that_was_written_to_fail_first_brings_no_request(from_checkout, store):
-    test = {
-        "file_path": "{{project}}/test_prices.py",
-        "content": FAIL_EDIT_PASS["files"]["check.py"],
-    }
-    check = bash("python3 test_prices.py")
-    steps = [{"tool": "Write", "input": test}, check, *editing("prices.py", "cost", "price"), check]
-    assert "failureId" not in from_checkout(script=doing(*steps)).added_context
-    assert store.fixes.count() == 1
+def test_a_variable_is_told_at_the_failure_and_then_at_the_start(installed):
+    files = {"release.py": 'import os\nprint(os.environ["CHANNEL"])\n'}
+    finding = doing(
+        bash("python3 release.py"), bash("CHANNEL=beta python3 release.py"), files=files
+    )
+    assert BLOCK not in json.dumps(installed(script=finding).requests)
+
+    second = installed(script=finding)
+    assert "CHANNEL=beta" not in json.dumps(second.requests[0])
+    assert "Use `CHANNEL=beta`" in json.dumps(second.requests[1])
+
+    third = installed(script=doing(files=files))
+    assert "For `release.py`, use `CHANNEL=beta`." in json.dumps(third.requests[0])
 
 
 @pytest.mark.sqlite

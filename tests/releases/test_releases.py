@@ -97,6 +97,21 @@ def test_its_store_recalls_and_takes_more(
         assert memory.show(again.failure_id).failures[0].repeated
 
 
+@pytest.mark.parametrize("source", ["store", "export"])
+def test_its_fixes_are_found_by_their_causes(source, old_store, release, expected):
+    with Reflexion(
+        db=old_store if source == "store" else None, project=expected["project"]
+    ) as memory:
+        if source == "export":
+            memory.import_file(release / "backup.jsonl")
+        fixes = memory.list().fixes
+        assert len(fixes) >= expected["rows"]["fixes"] > 0
+        for fix in fixes:
+            assert fix.cause
+            last_line = memory.show(fix.id).failures[0].error.splitlines()[-1]
+            assert fix.id in [each.id for each in memory.query(f"Elsewhere:\n{last_line}").fixes]
+
+
 def test_its_export_is_imported_whole(release, expected, tmp_path):
     with Reflexion(project=expected["project"]) as memory:
         assert memory.import_file(release / "backup.jsonl").notes == []

@@ -38,6 +38,13 @@ weight = 0.0
 for parcel in csv.DictReader(["to,kg", "Oslo,1.2"]):
     weight = weight + parcel["kg"]
 """
+RELEASE = """\
+import sys
+
+if "--channel=beta" not in sys.argv:
+    sys.exit("error: the stable channel is frozen")
+print("Released.")
+"""
 UNRELATED = "RuntimeError: CUDA driver version is insufficient for CUDA runtime version"
 PREPARED_ANALYSIS = {
     "whyItFailed": "The price arrives in JSON as the string '4.50', and was added to a float.",
@@ -109,14 +116,16 @@ async def _with_server(out: Console, folder: Path) -> None:
     )
     out.print("Starting `reflexion serve` over stdio, on a throwaway store.")
     async with Client(server) as client:
-        await _Tour(out, client, folder).run()
+        await _Tour(out, client, folder).first_conversation()
+    async with Client(server) as client:
+        await _Tour(out, client, folder).later_conversation()
 
 
 class _Tour:
     def __init__(self, out: Console, client: "Client", folder: Path) -> None:
         self.out, self.client, self.folder = out, client, folder
 
-    async def run(self) -> None:
+    async def first_conversation(self) -> None:
         out = self.out
         heading(out, "1. A program fails")
         failed = await self.execute("invoice.py", INVOICE)
@@ -139,12 +148,28 @@ class _Tour:
         heading(out, "5. An unrelated failure gets no advice")
         out.print(plain(UNRELATED, "red"))
         await self.recall(UNRELATED)
+
+        heading(out, "6. A command fails, and is run another way")
+        await self.execute("release.py", RELEASE)
+        found = await self.execute("release.py", RELEASE, "--channel=beta")
+        out.print(plain(" ".join(found["notes"]), "green"))
+
+    async def later_conversation(self) -> None:
+        out = self.out
+        heading(out, "7. In a later conversation it fails again, and is put right at once")
+        fixes = (await self.execute("release.py", RELEASE))["fixes"]
+        if not fixes:
+            raise ReflexionError("The fix was not recalled. `reflexion doctor` checks the set-up.")
+        out.print(plain(fixes[0]["text"].replace(command_line(sys.executable), "python"), "bold"))
+        await self.execute("release.py", RELEASE, "--channel=beta")
         out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
 
-    async def execute(self, name: str, source: str) -> dict[str, Any]:
+    async def execute(self, name: str, source: str, *options: str) -> dict[str, Any]:
         (self.folder / name).write_text(source)
-        result = await self.call("terminal_exec", command=command_line(sys.executable, name))
-        self.out.print(f"$ python {name}")
+        result = await self.call(
+            "terminal_exec", command=command_line(sys.executable, name, *options)
+        )
+        self.out.print(" ".join(["$ python", name, *options]))
         output = (
             (result["stdout"] + result["stderr"]).replace(f"{self.folder}{os.sep}", "").rstrip()
         )

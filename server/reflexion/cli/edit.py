@@ -86,7 +86,7 @@ def _draw_edited(out: Console, edited: Edited) -> None:
 @options.project
 @options.as_json
 def retire_command(as_json: bool, **arguments: object) -> None:
-    """Stop recalling a reflection, but keep it."""
+    """Stop recalling a reflection or a fix, but keep it."""
     emit(retire(options.open_workspace(), StateRequest.parse(arguments)), as_json, _draw_moved)
 
 
@@ -96,7 +96,7 @@ def retire_command(as_json: bool, **arguments: object) -> None:
 @options.project
 @options.as_json
 def restore_command(as_json: bool, **arguments: object) -> None:
-    """Recall a retired reflection again."""
+    """Recall a retired reflection or fix again."""
     emit(restore(options.open_workspace(), StateRequest.parse(arguments)), as_json, _draw_moved)
 
 
@@ -110,7 +110,7 @@ def _draw_moved(out: Console, moved: Moved) -> None:
 @options.project
 @options.as_json
 def forget_command(yes: bool, as_json: bool, **arguments: object) -> None:
-    """Delete a reflection, a failure or a lesson for good.
+    """Delete a reflection, a failure, a fix or a lesson for good.
 
     Whatever only it links to goes with it. `retire` stops a reflection without deleting it.
     """

@@ -25,7 +25,7 @@ from reflexion.service.memory.recall import QueryRequest
 @options.scope
 @options.as_json
 def query_command(text: str | None, explaining: bool, as_json: bool, **arguments: object) -> None:
-    """Recall the lessons that apply to an error, given as TEXT or on stdin."""
+    """Recall the lessons and fixes that apply to an error, given as TEXT or on stdin."""
     request = QueryRequest.parse(arguments | {"query": options.piped_text(text)})
     workspace = options.open_workspace()
     if explaining:
@@ -46,8 +46,13 @@ def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = Fal
         state = plain(match.state, STATE_STYLES.get(match.state, "dim"))
         out.print(plain(lesson, "bold"), soft_wrap=True)
         out.print(Text.assemble(plain(f"  {', '.join(facts)}, ", "dim"), state), soft_wrap=True)
+    for fix in recalled.fixes:
+        record = f"worked {fix.worked} of {counted(fix.worked + fix.failed, 'time')}"
+        out.print(plain(fix.text, "" if "\n" in fix.text else "bold"), soft_wrap=True)
+        out.print(plain(f"  {fix.id}, {fix.kind}, {record}", "dim"))
+    said = [*recalled.applicable_lessons, *(fix.text for fix in recalled.fixes)]
     for title, items in (
-        ("Try", [s for s in recalled.suggested_approaches if s not in recalled.applicable_lessons]),
+        ("Try", [each for each in recalled.suggested_approaches if each not in said]),
         ("Avoid", recalled.approaches_to_avoid),
     ):
         if items:

@@ -17,6 +17,7 @@ from reflexion.cli.output import (
     when,
 )
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.memory.fixes import describe_fix, is_offered
 from reflexion.text.shorten import clip
 from reflexion_store.records import (
     Event,
@@ -41,12 +42,13 @@ DIFF_STYLES = {"+": "green", "-": "red"}
 @click.option("--state", type=click.Choice(list(map(str, State))), help="Only this state.")
 @options.root_cause_filter
 @click.option("--pending", is_flag=True, help="List the failures with no reflection instead.")
+@click.option("--fixes", is_flag=True, help="List only fixes.")
 @options.project
 @options.role_filter
 @options.scope
 @options.as_json
 def list_command(as_json: bool, **arguments: object) -> None:
-    """List reflections, newest first."""
+    """List reflections and fixes, newest first."""
     emit(list_records(options.open_workspace(), ListRequest.parse(arguments)), as_json, _draw_list)
 
 
@@ -73,10 +75,35 @@ def _draw_list(out: Console, listed: Listed) -> None:
             told = filter(None, [each.command and clip(each.command, 24), focus(each.error)])
             table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(": ".join(told)))
         out.print(table)
-    else:
+    elif not listed.fixes:
         out.print("Nothing to list. `--scope all` looks in every project.")
     if 0 < (shown := len(listed.reflections or listed.failures)) < listed.total:
         out.print(plain(f"{shown} of {listed.total:,}. --limit and --offset show more.", "dim"))
+    if listed.fixes:
+        if listed.reflections:
+            out.print()
+        _draw_fixes(out, listed)
+
+
+def _draw_fixes(out: Console, listed: Listed) -> None:
+    table = columns("id", "kind", "worked", "cause", "fix", stretch="fix")
+    for fix in listed.fixes:
+        kind = (
+            plain(fix.kind)
+            if is_offered(fix)
+            else plain("retired" if fix.retired else "failing", "dim")
+        )
+        cause = fix.job if fix.cause.startswith("signature") else fix.cause
+        record = f"{fix.worked} of {fix.worked + fix.failed}"
+        table.add_row(
+            fix.id[:SHORT_ID], kind, record, plain(clip(cause, 30)), one_line(describe_fix(fix))
+        )
+    out.print(table)
+    if len(listed.fixes) < listed.total_fixes:
+        more = (
+            f"{len(listed.fixes)} of {listed.total_fixes:,} fixes. --limit and --offset show more."
+        )
+        out.print(plain(more, "dim"))
 
 
 @click.command("show")
@@ -84,13 +111,16 @@ def _draw_list(out: Console, listed: Listed) -> None:
 @options.project
 @options.as_json
 def show_command(as_json: bool, **arguments: object) -> None:
-    """Tell the story of a reflection, a failure or a lesson."""
+    """Tell the story of a reflection, a failure, a fix or a lesson."""
     emit(show(options.open_workspace(), ShowRequest.parse(arguments)), as_json, _draw_story)
 
 
 def _draw_story(out: Console, story: Story) -> None:
     if story.lesson:
         _draw_lesson(out, story.lesson, story.members)
+    if story.fix:
+        out.print(plain(describe_fix(story.fix).partition("\n")[0], "bold"), soft_wrap=True)
+        _draw_fix(out, story.fix)
     if story.reflection:
         _draw_reflection(out, story.reflection, story)
     for failure in story.failures:
@@ -106,15 +136,16 @@ def _draw_lesson(out: Console, lesson: Lesson, members: list[Reflection]) -> Non
     out.print(plain(f"{lesson.id}  {lesson.text}", "bold"))
     reach = "every project" if lesson.is_global else lesson.project
     out.print(grid(("Theme", lesson.theme), ("For", reach), ("Accepted", when(lesson.created_at))))
-    heading(out, "Drawn from")
-    draw_reflections(out, members)
+    if members:
+        heading(out, "Drawn from")
+        draw_reflections(out, members)
 
 
 def _draw_reflection(out: Console, reflection: Reflection, story: Story) -> None:
     out.print(plain(reflection.lesson, "bold"))
     record = (
         f"seen {counted(reflection.occurrences, 'time')}, "
-        f"shown for the same error {counted(story.times_shown, 'time')}, "
+        f"shown for the same cause {counted(story.times_shown, 'time')}, "
         f"helped {counted(story.times_helped, 'time')}"
     )
     ties = [link for link in story.links if link.type in (LinkType.SUPERSEDES, LinkType.SUPPORTS)]
@@ -149,13 +180,19 @@ def _draw_failure(out: Console, failure: Failure) -> None:
 
 
 def _draw_fix(out: Console, fix: Fix) -> None:
-    heading(out, f"Fix of {fix.failure_id}")
+    heading(out, f"Fix {fix.id} of {fix.failure_id}" + ", retired" * fix.retired)
     diff = Text("\n").join(
         plain(line, DIFF_STYLES.get(line[:1], "")) for line in fix.diff.splitlines()
     )
     out.print(
         grid(
             ("When", when(fix.created_at)),
+            (
+                "Kind",
+                f"{fix.kind}, which worked {counted(fix.worked, 'time')} and failed {fix.failed}",
+            ),
+            ("Cause", None if fix.cause.startswith("signature") else fix.cause),
+            ("Job", fix.job),
             *(("Ran", command) for command in fix.commands),
             ("Changed", ", ".join(fix.files)),
             ("Diff", diff or None),

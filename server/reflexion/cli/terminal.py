@@ -207,7 +207,7 @@ def _draw_summary(
             *((f"Cycle {cycle.cycle}", _describe_cycle(cycle)) for cycle in cycles),
             ("Failure", result.failure_id),
             *(("Lesson", plain(lesson, "bold")) for lesson in result.lessons[:recalled]),
-            *(("Last fix", fix) for fix in result.lessons[recalled:]),
+            *(("Fix", fix) for fix in result.lessons[recalled:]),
             *(("Note", note) for note in result.notes),
         )
     )

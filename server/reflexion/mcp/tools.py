@@ -107,9 +107,9 @@ TERMINAL_EXEC = Tool.of(
     terminal_exec,
     RUNS_COMMANDS,
     """Run a shell command, with no stdin. Returns its output, test, build and lint signals, and
-    heat (0 broken, 1 all green). A failure is stored and comes back with the `lessons` that apply
-    and a `failureId` for reflexion_generate. Rerun the same command after your fix: its pass
-    verifies the lesson.""",
+    heat (0 broken, 1 all green). A failure is stored and comes back with `lessons`, `fixes`
+    and a `failureId` for reflexion_generate. A later pass keeps your fix, and verifies the
+    lesson.""",
 )
 
 TOOLS = (
@@ -129,7 +129,7 @@ TOOLS = (
         "Recall lessons",
         query,
         READS,
-        """Call when something fails, before you retry. Returns the lessons from similar past
+        """Call when something fails, before you retry. Returns lessons and fixes from similar past
         failures, best first, with what worked and what to avoid. Empty lists mean that the failure
         is new: solve it, then call reflexion_generate.""",
         always_load=True,

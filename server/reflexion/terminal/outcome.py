@@ -9,6 +9,7 @@ from itertools import takewhile
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.signals import Signal, SignalType, read_signals
+from reflexion.text.causes import CauseKind, causes_of, unprefixed
 from reflexion.text.errors import read_lines
 from reflexion.text.lines import is_epilogue, severity
 
@@ -38,11 +39,11 @@ _FOREIGN_ERROR = (
 _FOREIGN_HEADLINE = re.compile(
     rf"(?i)(?<!\d )(?:{_FOREIGN_ERROR}) ?(?:\w{{1,3}}\d+ ?)?[:：](?! ?0\b)"
 )
-_FOREIGN_TROUBLE = re.compile(
+_MORE_TROUBLE = re.compile(
     rf"(?i)(?:{_FOREIGN_ERROR})(?![a-z])|失败|失敗|无法|無法|找不到|没有那个|できません|見つかりません|실패"
     r"|не удал|не найден|нет такого|fehlgeschlagen|nicht gefunden|échec|échoué|introuvable"
     r"|impossib(?:le|ile) d|aucun fichier|\bfall[óo]\b|fallit[oa]|falh(?:a|ou)\b|no se pu(?:do|ede)"
-    r"|no existe|mislukt"
+    r"|no existe|mislukt|unbound variable|(?-i:[A-Z_]{3}): (?:is |parameter (?:null or )?)?not set"
     # A compiler's diagnostic, in a language that is not listed.
     r"|^\S+:\d+: ?(?:\d+: )?[^\s\d\0-\x7f]"
 )
@@ -52,7 +53,7 @@ _NOTHING_WRONG = re.compile(
 )
 _SUCCESS = re.compile(
     r"(?i)^\W{0,4}(?:\[?info\]?:? |[\d:.,TZ-]++ |\[[^]]{0,40}\] ){0,3}"
-    r"(?:done|ok|success|finished|completed?|recovered|all\b.{0,40}(?:done|ok|passed))\b"
+    r"(?:done|ok|success|finished(?! in )|completed?|recovered|all\b.{0,40}(?:done|ok|passed))\b"
     r"|\b(?:successfully|succeeded)\b|\b(?:completed?|finished|successful)[.!]?$"
 )
 _TRIES_AGAIN = re.compile(r"(?i)\b(?:retrying|will retry|trying again|falling back|reconnecting)")
@@ -103,7 +104,7 @@ def judge(command: str, output: str, exit_code: int | None, *, timed_out: bool =
     elif exit_code and exit_code != BROKEN_PIPE:
         verdict = Verdict.FAILED if _COMPLAINT.search(output) else Verdict.NO
     elif is_hidden or exit_code is None:
-        verdict = _by_its_words(calls, read_lines(output), signals, is_merged="2>&1" in command)
+        verdict = _by_its_words(calls, output, signals, is_merged="2>&1" in command)
     else:
         verdict = Verdict.PASSED
     return Outcome(verdict, exit_code, signals, timed_out)
@@ -166,9 +167,10 @@ def _echoed_exit_code(calls: list[Call], output: str) -> int | None:
 
 
 def _by_its_words(
-    calls: list[Call], lines: list[str], signals: Sequence[Signal], *, is_merged: bool
+    calls: list[Call], output: str, signals: Sequence[Signal], *, is_merged: bool
 ) -> Verdict:
     """Unless stderr is merged into the pipe, it comes before all that the filter prints."""
+    lines = list(map(unprefixed, read_lines(output)))
     if any(signal.type is SignalType.TEST_PASS for signal in signals):
         lines = lines[-1:]  # Tests that pass may log anything.
     echoed = {" ".join(call.arguments) for call in calls if call.program == "echo"}
@@ -188,11 +190,20 @@ def _by_its_words(
     if has_result:
         return Verdict.PASSED
     if not recovered and any(map(_tells_of_trouble, ending)):
-        return Verdict.DOUBTFUL
-    filters = [call.program for call in calls if call.piped and programs.looks(call)]
-    # If `head` printed nothing, nothing was cut. A silent `grep` may have hidden anything.
-    is_whole = all(name in SHOWS_THE_END or (name == "head" and not lines) for name in filters)
-    return Verdict.PASSED if is_whole else Verdict.UNKNOWN
+        cause = causes_of(output)[0]
+        is_refused = cause.stage == 0 or cause.kind is CauseKind.GIT
+        is_named = cause.kind is not CauseKind.SIGNATURE and (is_its_own or is_refused)
+        return Verdict.FAILED if is_named and not shows_a_file else Verdict.DOUBTFUL
+    filters = [call for call in calls if call.piped and programs.looks(call)]
+    return Verdict.PASSED if all(_shows_the_end(e, output) for e in filters) else Verdict.UNKNOWN
+
+
+def _shows_the_end(filter: Call, output: str) -> bool:
+    """A `head` that printed less than it might cut nothing. A `grep` may have hidden anything."""
+    if filter.program != "head":
+        return filter.program in SHOWS_THE_END
+    lines = re.fullmatch(r"head(?: -(?:n ?)?(\d{1,9}))?", filter.line)
+    return len(output.strip().splitlines()) < (int(lines[1] or 10) if lines else 1)
 
 
 def _recovered(lines: list[str]) -> bool:
@@ -220,5 +231,5 @@ def _states_an_error(line: str) -> bool:
 def _tells_of_trouble(line: str) -> bool:
     line = _NOTHING_WRONG.sub("", line)
     return bool(
-        severity(line) or is_epilogue(line) or _FOREIGN_TROUBLE.search(line) or _is_fatal(line)
+        severity(line) or is_epilogue(line) or _MORE_TROUBLE.search(line) or _is_fatal(line)
     )

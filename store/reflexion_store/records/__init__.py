@@ -2,7 +2,16 @@
 
 from reflexion_store.records.access import Token
 from reflexion_store.records.base import Model, Record, dated, new_id, now
-from reflexion_store.records.evidence import Change, Check, Event, EventKind, Fix, Memo, Run
+from reflexion_store.records.evidence import (
+    Change,
+    Check,
+    Event,
+    EventKind,
+    Fix,
+    FixKind,
+    Memo,
+    Run,
+)
 from reflexion_store.records.lessons import Decision, Lesson, PatternStatus, Survey
 from reflexion_store.records.reflections import (
     UNSTATED_CONFIDENCE,
@@ -44,6 +53,7 @@ __all__ = [
     "EventKind",
     "Failure",
     "Fix",
+    "FixKind",
     "GateVerdict",
     "KeptCorrection",
     "Lesson",

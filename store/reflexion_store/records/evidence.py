@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import Field, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from reflexion_store.records.base import Record, new_id
 from reflexion_store.records.reflections import State
@@ -37,6 +37,11 @@ class Check(Record):
     tests: int
     snapshot: str
     """The working tree when it last failed, which is `created_at`."""
+    job: str = ""
+    causes: list[str] = []
+    """Those that it has not got past yet."""
+    tries: int = 1
+    """How often the job has failed since it last passed."""
 
 
 class Change(Record):
@@ -49,8 +54,15 @@ class Change(Record):
     command: str | None = None
 
 
+class FixKind(StrEnum):
+    COMMAND = "command"  # The job was run another way.
+    SETUP = "setup"  # Another command readied it.
+    EDIT = "edit"
+    RETRY = "retry"  # It passed with nothing changed.
+
+
 class Fix(Record):
-    """What changed between a check's failure and its pass."""
+    """What got past one cause. Its failure and its run are those that it was first seen in."""
 
     id: str = Field(default_factory=lambda: new_id("i"))
     failure_id: str
@@ -59,10 +71,23 @@ class Fix(Record):
     commands: list[str] = []
     files: list[str] = []
     diff: str = ""
+    kind: FixKind = FixKind.EDIT
+    cause: str = ""
+    """Empty in a fix that release 0.1.0 stored, until it is first looked for."""
+    family: str = ""
+    job: str = ""
+    adds: list[str] = []
+    drops: list[str] = []
+    worked: int = 1
+    failed: int = 0
+    retired: bool = False
+    conversations: list[str] = []
+    """The last few that met its cause, and got past it this way."""
+    needed_at: AwareDatetime | None = None
 
 
 class EventKind(StrEnum):
-    SHOWN = "shown"  # An agent was handed it for a failure with an equal signature.
+    SHOWN = "shown"  # An agent was handed it for a failure with the same cause.
     HELPED = "helped"  # A fix followed, or someone called it helpful.
     MOVED = "moved"  # Its state changed.
 

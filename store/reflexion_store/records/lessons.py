@@ -29,6 +29,10 @@ class Lesson(Record):
     keywords: list[str] = []
     roles: list[str] = []
     is_global: bool = False
+    pinned: bool = False
+    """Every briefing holds it."""
+    source_id: str | None = None
+    """If `pin` made it: the reflection or the fix that it came from, or empty for given words."""
 
 
 class Survey(Record):

@@ -70,6 +70,8 @@ class Failure(Record):
     """Its signature already had a reflection when it happened."""
     flaky: bool = False
     """Its check passed later, with nothing changed."""
+    fix_id: str | None = None
+    """The fix that got past it. Empty if it was flaky, and a rerun is no fix for its cause."""
 
 
 class Analysis(Model):

@@ -1,10 +1,13 @@
 """Runs and what is worked out from them: changes, fixes and events."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from reflexion_store.records import Change, Event, EventKind, Fix, Run
-from reflexion_store.sql import Where
+from reflexion_store.records import Change, Check, Event, EventKind, Failure, Fix, Run
+from reflexion_store.sql import Where, marks
 from reflexion_store.tables.table import Table
+
+MOST_AKIN = 60
 
 
 class Runs(Table[Run]):
@@ -16,6 +19,13 @@ class Runs(Table[Run]):
         """Delete old runs, except those that proved a fix."""
         where = Where().also("created_at < ?", before)
         return self._delete(where.also("id NOT IN (SELECT run_id FROM fixes)"))
+
+
+class Checks(Table[Check]):
+    def of_jobs(self, project: str, agent: str, jobs: Sequence[str]) -> list[Check]:
+        """Oldest first."""
+        where = Where.of(project=project, agent=agent).also(f"job IN ({marks(jobs)})", *jobs)
+        return self._select(where, "ORDER BY created_at, id") if jobs else []
 
 
 class ChangeLog(Table[Change]):
@@ -30,10 +40,30 @@ class ChangeLog(Table[Change]):
 
 
 class Fixes(Table[Fix]):
+    def akin(self, project: str | None, families: Sequence[str], signature: str) -> list[Fix]:
+        """The newest for causes of these families, or for this very error."""
+        scope = Where.of(project=project)
+        found = self._latest(scope.also(f"family IN ({marks(families)})", *families), MOST_AKIN)
+        found += self._latest(scope.also("signature = ?", signature), MOST_AKIN)
+        return list({fix.id: fix for fix in found}.values())
+
+    def needed_again(self, project: str, limit: int) -> list[Fix]:
+        """Those that are commands to run, most recently needed first."""
+        where = Where.of(project=project).also(
+            "kind IN ('command', 'setup') AND needed_at IS NOT NULL"
+        )
+        return self._select(where, f"ORDER BY needed_at DESC LIMIT {limit:d}")
+
+    def of_failures(self, failures: Sequence[Failure]) -> list[Fix]:
+        """Oldest first, whether they were first seen there or only used again."""
+        first_seen = self.pluck("id", (each.id for each in failures), by="failure_id")
+        return self.among({*first_seen, *(each.fix_id for each in failures if each.fix_id)})
+
     def last_of_reflection(self, reflection_id: str) -> Fix | None:
         """The newest fix of a failure that triggered the reflection, or that it helped with."""
         where = Where().also(
-            "failure_id IN (SELECT failure_id FROM occurrences WHERE reflection_id = ?"
+            "retired = 0 AND failure_id IN"
+            " (SELECT failure_id FROM occurrences WHERE reflection_id = ?"
             " UNION SELECT failure_id FROM events WHERE reflection_id = ? AND kind = ?)",
             reflection_id,
             reflection_id,
@@ -43,6 +73,16 @@ class Fixes(Table[Fix]):
 
 
 class Events(Table[Event]):
+    def on_trial(self, project: str, agent: str) -> str | None:
+        """The agent's newest open failure for which it was shown a reflection."""
+        rows = self._db.rows(
+            "SELECT c.failure_id FROM checks c JOIN events e ON e.failure_id = c.failure_id"
+            " WHERE c.project = ? AND c.agent = ? AND e.kind = ?"
+            " ORDER BY c.created_at DESC LIMIT 1",
+            [project, agent, EventKind.SHOWN.value],
+        )
+        return rows[0]["failure_id"] if rows else None
+
     def fruitless_occasions(self, reflection_id: str) -> int:
         """In how many tasks or conversations it was shown since it last helped or changed state."""
         rows = self._db.rows(

@@ -10,6 +10,9 @@ from reflexion_store.tables.table import Table
 
 PENDING = "NOT EXISTS (SELECT 1 FROM occurrences o WHERE o.failure_id = failures.id)"
 UNFIXED = "NOT EXISTS (SELECT 1 FROM fixes x WHERE x.failure_id = failures.id)"
+NO_EVIDENCE = (
+    "NOT EXISTS (SELECT 1 FROM events e WHERE e.failure_id = failures.id AND e.kind = 'helped')"
+)
 
 _PROVEN = (
     "SELECT id FROM reflections WHERE state = 'verified'"
@@ -19,11 +22,12 @@ _EVIDENCE = (
     "SELECT failure_id FROM events"
     f" WHERE kind = 'helped' AND failure_id IS NOT NULL AND reflection_id IN ({_PROVEN})"
 )
+_REUSED = "SELECT failure_id FROM fixes WHERE worked > 1 AND retired = 0"
 # Once its list outgrows memory, PostgreSQL answers NOT IN by reading the list again for each row.
 _UNLINKED = "NOT EXISTS (SELECT 1 FROM links WHERE from_id = runs.id)"
 _DISPENSABLE = {
     "occurrences": ("created_at", f"reflection_id NOT IN ({_PROVEN})"),
-    "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE})"),
+    "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE} UNION {_REUSED})"),
     "runs": ("created_at", f"id NOT IN (SELECT run_id FROM fixes) AND {_UNLINKED}"),
     "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
     "reviews": ("created_at", "1 = 1"),
@@ -44,6 +48,10 @@ class Failures(Table[Failure]):
         where = Where.of(project=project, signature=signature, since=since)
         return self._latest(where.also(PENDING), limit)
 
+    def newly_flaky(self, limit: int) -> list[Failure]:
+        """Those of which no fix has been made yet."""
+        return self._select(Where("flaky = 1 AND fix_id IS NULL"), f"LIMIT {limit:d}")
+
     def has_reflection(self, project: str, signature: str) -> bool:
         """Whether any failure with this signature has one."""
         where = Where.of(project=project, signature=signature)
@@ -62,9 +70,9 @@ class Failures(Table[Failure]):
         return self._latest(where, limit)
 
     def expire(self, before: datetime) -> int:
-        """Delete the captured failures that got neither a reflection nor a fix."""
+        """Delete the captured failures that got neither a reflection nor a fix of their own."""
         where = Where.of(captured=True).also("created_at < ?", before)
-        return self._delete(where.also(PENDING).also(UNFIXED))
+        return self._delete(where.also(PENDING).also(UNFIXED).also(NO_EVIDENCE))
 
 
 class Aged(NamedTuple):
@@ -74,7 +82,7 @@ class Aged(NamedTuple):
 
 
 def dispensable(db: Database, project: str | None) -> list[Aged]:
-    """Oldest first: all but verified reflections, those behind a lesson, and their evidence."""
+    """Oldest first: all but verified reflections, those behind a lesson, and reused fixes."""
     found = []
     for table, (time, condition) in _DISPENSABLE.items():
         where = Where.of(project=project).also(f"{time} IS NOT NULL AND {condition}")

@@ -50,7 +50,8 @@ def test_the_plugins_server_closes_the_loop_and_calls_no_model(
     fire(server, real_payload("PostToolUse.edit", project))
     passed = real_payload("PostToolUse.bash-ok", project) | {"tool_input": failed["tool_input"]}
     [failure] = store.failures.all()
-    assert failure.id in fire(server, passed | {"duration_ms": 0})
+    assert fire(server, passed | {"duration_ms": 0}) == ""
+    assert store.fixes.newest().failure_id == failure.id
 
     assert server.call("reflexion_generate", failureId=failure.id)["status"] == "needs_analysis"
     server.call("reflexion_generate", failureId=failure.id, analysis=analysis())

@@ -169,7 +169,7 @@ def test_an_edit_in_a_nested_repository_is_noticed(repo):
     since = watch(repo)
     assert since().files == []
     write(repo, {"vendor/b.py": "2\n"})
-    assert since().files == ["vendor"]
+    assert since().files == ["vendor/b.py"]
 
 
 def test_nothing_is_written_to_the_repository(repo):

@@ -14,11 +14,13 @@ from reflexion.service.base.arguments import Duration, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
 from reflexion.service.lessons.accept import withdraw_lesson
 from reflexion.service.memory import index
+from reflexion.service.memory.fixes import describe_fix
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
     EventKind,
     Failure,
+    Fix,
     Lesson,
     LinkType,
     PatternStatus,
@@ -69,6 +71,10 @@ def with_dependants(store: Store, seed: Removal) -> Removal:
     }
     failures |= seed.failures
     fixes = store.fixes.pluck("id", failures, by="failure_id")
+    fixes -= store.failures.pluck(
+        "fix_id", store.failures.pluck("id", fixes, by="fix_id") - failures
+    )
+    fixes |= seed.fixes
     attempts = store.attempts.pluck("id", failures, by="failure_id")
     attempts |= store.attempts.pluck("id", reflections, by="reflection_id")
     tasks = _spent_tasks(store, seed.tasks, attempts)
@@ -78,7 +84,7 @@ def with_dependants(store: Store, seed: Removal) -> Removal:
         *seed.runs,
         *store.runs.pluck("id", failures, by="failure_id"),
         *store.runs.pluck("id", store.links.pluck("from_id", reflections, by="to_id")),
-        *store.fixes.pluck("run_id", fixes),
+        *store.runs.pluck("id", store.fixes.pluck("run_id", fixes)),
         *store.runs.pluck("id", store.attempts.pluck("run_id", attempts)),
     }
     runs -= store.fixes.pluck("run_id", store.fixes.pluck("id", runs, by="run_id") - fixes)
@@ -108,6 +114,10 @@ def erase(store: Store, removal: Removal) -> None:
     store.events.delete(removal.failures, by="failure_id")
     if store.checks.delete(removal.failures, by="failure_id"):
         store.changes.drop_unwatched()
+    store.failures.reassign("fix_id", removal.fixes, "")
+    for fix in store.fixes.among(removal.failures, by="failure_id"):  # It mended another too.
+        heir = store.failures.among([fix.id], by="fix_id")[0]
+        store.fixes.update(fix, failure_id=heir.id, signature=heir.signature)
     # The calls themselves stay, or forgetting would lift the daily cap.
     store.model_calls.reassign("subject_id", removal.failures, "")
     if removal.reflections:
@@ -190,10 +200,9 @@ def loss(workspace: Workspace, request: ForgetRequest) -> Forgotten:
     return _preview(workspace.store, find_subject(workspace, request.id, request.project))
 
 
-def _removal_of(store: Store, subject: Reflection | Failure) -> Removal:
-    ids = {subject.id}
-    seed = Removal(failures=ids) if isinstance(subject, Failure) else Removal(reflections=ids)
-    return with_dependants(store, seed)
+def _removal_of(store: Store, subject: Reflection | Failure | Fix) -> Removal:
+    table = {Reflection: "reflections", Failure: "failures", Fix: "fixes"}[type(subject)]
+    return with_dependants(store, Removal(**{table: {subject.id}}))
 
 
 def _preview(store: Store, subject: Subject) -> Forgotten:
@@ -210,7 +219,13 @@ def _preview(store: Store, subject: Subject) -> Forgotten:
         for lesson in store.lessons.all()
         if any(_repeats(lesson, each) for each in reflections)
     ]
-    text = subject.lesson if isinstance(subject, Reflection) else focus(subject.error)
+    if isinstance(subject, Fix):
+        text = describe_fix(subject)
+        notes += [
+            _also_says("The pinned lesson", e.id) for e in store.lessons.all(source_id=subject.id)
+        ]
+    else:
+        text = subject.lesson if isinstance(subject, Reflection) else focus(subject.error)
     return Forgotten(id=subject.id, text=text, removed=removal.counts(), notes=notes)
 
 

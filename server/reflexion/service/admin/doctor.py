@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from reflexion import terminal
-from reflexion.service.base.arguments import Result
+from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
 from reflexion.service.memory.model import backend_for, calls_today
+from reflexion.service.sessions.briefing import briefing
 from reflexion.service.sessions.conversation import last_capture
 from reflexion.text.shorten import clip
 from reflexion_prompts import ModelError
@@ -41,6 +42,7 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
         ("embeddings", _embeddings),
         ("model", _model),
         ("shell", _shell),
+        ("briefing", _briefing),
         ("last capture", _last_capture),
         *more,
     ]
@@ -131,6 +133,13 @@ def _shell(workspace: Workspace) -> tuple[Health, str]:
         return "ok", "off: no command is run"
     shell = terminal.find_shell()
     return "ok", f"{shell.path}, {terminal.shell_version(shell)}"
+
+
+def _briefing(workspace: Workspace) -> tuple[Health, str]:
+    told = briefing(workspace, Request())
+    if told.left_out:
+        return "warning", told.notes[0]
+    return "ok", f"{len(told.text)} characters" if told.text else "nothing to say yet"
 
 
 def _last_capture(workspace: Workspace) -> tuple[Health, str]:

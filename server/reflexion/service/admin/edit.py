@@ -14,6 +14,7 @@ from reflexion_store.records import (
     Event,
     EventKind,
     Failure,
+    Fix,
     Lesson,
     Reflection,
     RootCause,
@@ -80,6 +81,11 @@ def edit(workspace: Workspace, request: EditRequest) -> Edited:
 
 def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:
     subject = find_subject(workspace, request.id, request.project)
+    if isinstance(subject, Fix):
+        raise InvalidInput(
+            f"{subject.id} is a fix, which is kept as it happened. `reflexion pin {subject.id}` "
+            "makes a lesson of it, which you can edit."
+        )
     if isinstance(subject, Failure):
         raise InvalidInput(
             f"{subject.id} is a failure, which is kept as it happened. Edit its reflection, or "

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.fixes import carry_over
 from reflexion.service.memory.recall import readable_members
 from reflexion.service.memory.reflections import LinkView, ReflectionView
 from reflexion_store import InvalidInput, NotFound, Store
@@ -21,7 +22,7 @@ from reflexion_store.records import (
 
 STORY_LENGTH = 10
 
-Subject = Reflection | Failure | Lesson
+Subject = Reflection | Failure | Fix | Lesson
 
 
 class ListRequest(ScopedRequest):
@@ -31,12 +32,15 @@ class ListRequest(ScopedRequest):
     root_cause: RootCause | None = None
     state: State | None = None
     pending: bool = Field(False, description="List the failures with no reflection instead.")
+    fixes: bool = Field(False, description="List only fixes.")
 
 
 class Listed(Result):
     total: int
     reflections: list[Reflection] = []
     failures: list[Failure] = []
+    fixes: list[Fix] = Field([], description="A page of them too, unless a filter is given.")
+    total_fixes: int = 0
 
 
 class ShowRequest(Request):
@@ -44,10 +48,11 @@ class ShowRequest(Request):
 
 
 class Story(Result):
-    """A reflection with the failures behind it; a failure with its fix; or a lesson."""
+    """A reflection with the failures behind it; a failure with its fixes; a fix; or a lesson."""
 
     reflection: Reflection | None = None
     lesson: Lesson | None = None
+    fix: Fix | None = None
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
     failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
     other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
@@ -65,7 +70,17 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
         failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
         return Listed(total=figures.pending_failures(), failures=failures[::-1])
     wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
+    listed = Listed(total=0)
+    if request.fixes or not any(wanted.values()):
+        carry_over(store)
+        fixes = store.fixes.latest(request.limit, offset=request.offset, project=scope)
+        total = store.fixes.count(project=scope)
+        listed = Listed(total=total, fixes=fixes, total_fixes=total)
+    if request.fixes:
+        return listed
     return Listed(
+        fixes=listed.fixes,
+        total_fixes=listed.total_fixes,
         total=store.reflections.count(project=scope, **wanted),
         reflections=store.reflections.latest(
             request.limit, offset=request.offset, project=scope, **wanted
@@ -77,10 +92,12 @@ def show(workspace: Workspace, request: ShowRequest) -> Story:
     store, subject = workspace.store, find_subject(workspace, request.id, request.project)
     if isinstance(subject, Lesson):
         return Story(lesson=subject, members=store.members_of(subject))
+    if isinstance(subject, Fix):
+        return Story(fix=subject, failures=store.failures.among([subject.failure_id]))
     if isinstance(subject, Failure):
         if reflections := store.reflections.of_failure(subject.id):
             return _story(store, reflections[0], [subject])
-        return Story(failures=[subject], fixes=store.fixes.all(failure_id=subject.id))
+        return Story(failures=[subject], fixes=store.fixes.of_failures([subject]))
     occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=subject.id)
     failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
     others = [each for each in occurrences if not each.failure_id]
@@ -101,7 +118,7 @@ def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
 def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:
     events = store.events.latest(5 * STORY_LENGTH, reflection_id=reflection.id)
     helped_with = [e.failure_id for e in events if e.failure_id and e.kind is EventKind.HELPED]
-    fixes = store.fixes.among([*(each.id for each in failures), *helped_with], by="failure_id")
+    fixes = store.fixes.of_failures([*failures, *store.failures.among(helped_with)])
     return Story(
         reflection=reflection,
         failures=failures,
@@ -126,6 +143,8 @@ def find_subject(workspace: Workspace, prefix: str, project: str | None) -> Subj
         if lesson.id != prefix:
             raise NotFound(f"No lesson has the id {prefix!r}. Did you mean {lesson.id}?")
         return lesson
+    if prefix.startswith("i_"):
+        return workspace.resolve(store.fixes, prefix, project)
     if prefix.startswith("f_"):
         return workspace.resolve(store.failures, prefix, project)
     try:

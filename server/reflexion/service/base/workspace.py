@@ -44,6 +44,7 @@ class Project:
     """The caller is on another machine, and is told nothing of this one."""
     is_confined: bool = False
     """The caller may learn nothing of any other project."""
+    root: Path | None = None
 
     def within(self, scope: Scope) -> str | None:
         """The project to read, or None for all. With no project of its own, a caller reads all."""
@@ -115,7 +116,7 @@ class Workspace:
         found = project_named(named, self.cwd) if named else here
         name, root = found or (DEFAULT_PROJECT, None)
         settings, notes = self._layers.in_repository(root or (here and here[1]))
-        return Project(name, settings, notes, is_known=found is not None)
+        return Project(name, settings, notes, is_known=found is not None, root=here and here[1])
 
     def resolve(self, table: Table[R], prefix: str, named: str | None) -> R:
         """The record with this id. An id is unambiguous, so only a named project narrows it."""

@@ -48,13 +48,14 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
         members = store.reflections.among(pattern.reflection_ids)
         projects = {member.project for member in members}
         lesson = Lesson(
-            id=decision.lesson_id or _next_lesson_id(store),
+            id=decision.lesson_id or next_lesson_id(store),
             project=min(projects) if spans_projects else decision.project,
             text=intake.keep("text", request.text)
             or (earlier.text if earlier else pattern.suggested_lesson),
             theme=pattern.theme,
             keywords=pattern.keywords,
             roles=pattern.roles,
+            pinned=bool(earlier and earlier.pinned),
             is_global=request.is_global or len(projects) > 1,
         )
         withdraw_lesson(store, lesson.id)
@@ -112,7 +113,7 @@ def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:
         raise NotFound(message) from None
 
 
-def _next_lesson_id(store: Store) -> str:
+def next_lesson_id(store: Store) -> str:
     used = [each.id for each in store.lessons.all()]
     used += [each.lesson_id for each in store.decisions.all() if each.lesson_id]
     return f"L{max((int(each[1:]) for each in used), default=0) + 1:03d}"

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
+from reflexion.service.memory.fixes import FixView, fixes_for, is_applied, is_offered
 from reflexion.service.memory.recall import (
     DEFAULT_TOP_K,
     Applicable,
@@ -16,11 +17,11 @@ from reflexion.service.memory.recall import (
     search,
     searchable,
 )
-from reflexion.service.memory.reflections import describe_fix
 from reflexion.service.memory.states import note_shown
+from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
-from reflexion.text.signature import is_generic, signature
+from reflexion.text.signature import is_generic
 from reflexion_store import Store
 from reflexion_store.records import Failure, Fix, Model
 
@@ -35,6 +36,7 @@ class Recalled(Result):
     suggested_approaches: list[str] = Field([], description="What worked, or what to try.")
     approaches_to_avoid: list[str] = Field([], description="Attempts that failed.")
     matches: list[Match] = Field([], description="In the order of applicableLessons.")
+    fixes: list[FixView] = Field([], description="What got past its causes before, best first.")
     semantic: bool = Field(False, description="Whether meaning was compared, as well as words.")
 
 
@@ -55,52 +57,63 @@ class Explained(Recalled):
 @dataclass(frozen=True)
 class Advice:
     lessons: Sequence[Applicable] = ()
-    fix: Fix | None = None
+    fixes: Sequence[FixView] = ()
     semantic: bool = False
     notes: Sequence[str] = ()
 
     def recalled(self, top_k: int = DEFAULT_TOP_K) -> Recalled:
         """As a tool's result."""
-        approaches = [describe_fix(self.fix)] if self.fix else []
+        approaches = [fix.text for fix in self.fixes[:1]]
         approaches += [each.approach for each in self.lessons if each.approach]
         whole = Recalled(
             applicable_lessons=[each.lesson for each in self.lessons],
             suggested_approaches=list(dict.fromkeys(approaches)),
             approaches_to_avoid=list(dict.fromkeys(a for e in self.lessons for a in e.to_avoid)),
             matches=[each.match for each in self.lessons],
+            fixes=list(self.fixes),
             semantic=self.semantic,
             notes=list(self.notes),
         )
         return _within_budget(whole, ANSWER_BUDGET * max(top_k, DEFAULT_TOP_K) // DEFAULT_TOP_K)
 
     def hand_over(self, store: Store, failure: Failure, *, occasion: str) -> list[str]:
-        """The lessons and then the fix, for an agent. That puts the lessons on trial."""
+        """The lessons and then the fixes, for an agent. That puts the lessons on trial."""
         note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
-        fixes = [describe_fix(self.fix)] if self.fix else []
-        return [*self.recalled().applicable_lessons, *fixes]
+        return [*self.recalled().applicable_lessons, *(fix.text for fix in self.fixes)]
 
 
-def for_failure(store: Store, project: Project, failure: Failure, *, wait: bool = True) -> Advice:
-    """With `wait` off, an embedding model that is not loaded yet is done without."""
+def for_failure(
+    store: Store, project: Project, failure: Failure, line: str | None, *, wait: bool = True
+) -> Advice:
+    """`line` is its command, as `Command.placed` gives it.
+
+    With `wait` off, an embedding model that is not loaded yet is done without.
+    """
     if is_generic(failure.signature):
-        return Advice()
-    return for_text(store, project, QueryRequest(query=failure.error), wait=wait)
+        return Advice(fixes=fixes_for(store, project.name, failure.error, line))
+    return for_text(store, project, QueryRequest(query=failure.error), line=line, wait=wait)
 
 
-def for_text(store: Store, project: Project, request: QueryRequest, *, wait: bool = True) -> Advice:
+def for_text(
+    store: Store,
+    project: Project,
+    request: QueryRequest,
+    *,
+    line: str | None = None,
+    wait: bool = True,
+) -> Advice:
     text = searchable(request.query)
     found = search(store, project, request, text, wait=wait)
     lessons = applicable(store, project, request, found.hits)[: request.top_k]
-    fix = None
-    if not request.is_filtered and not is_generic(signed := signature(text)):
-        fix = store.fixes.newest(project=project.within(request.scope), signature=signed)
-    if not fix:
-        fix = next(
-            filter(None, (store.fixes.last_of_reflection(e.match.id) for e in lessons[:2])), None
-        )
+    fixes = (
+        [] if request.is_filtered else fixes_for(store, project.within(request.scope), text, line)
+    )
+    if not fixes:  # A lesson for a similar error brings the fix that went with it.
+        theirs = (store.fixes.last_of_reflection(each.match.id) for each in lessons[:2])
+        fixes = [FixView.of(fix) for fix in theirs if fix and _still_fits(fix, line)][:1]
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
-    return Advice(lessons, fix, found.semantic, [*project.notes_on(request.scope), *notes])
+    return Advice(lessons, fixes, found.semantic, [*project.notes_on(request.scope), *notes])
 
 
 def query(workspace: Workspace, request: QueryRequest) -> Recalled:
@@ -145,9 +158,13 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
     )
 
 
+def _still_fits(fix: Fix, line: str | None) -> bool:
+    return is_offered(fix) and not is_applied(fix, steps_of(line or ""))
+
+
 def _within_budget(answer: Recalled, budget: int) -> Recalled:
     """An answer lands in an agent's context. Lessons are the last thing to be cut from it."""
-    excess = json_size(answer.model_dump(mode="json")) - budget
+    excess = json_size(answer.model_dump(mode="json", exclude={"fixes"})) - budget
     if excess <= 0:
         return answer
     lessons, approaches = answer.applicable_lessons, answer.suggested_approaches

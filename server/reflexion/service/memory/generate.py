@@ -34,12 +34,12 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.failures import SAME_EVENT, Report, record_failure
+from reflexion.service.memory.fixes import describe_fix
 from reflexion.service.memory.model import Consultation, Deadline, calls_today
 from reflexion.service.memory.patterns import offers_after_writing
 from reflexion.service.memory.reflections import (
     Origin,
     ReflectionView,
-    describe_fix,
     learn,
     supersede_disputed,
 )
@@ -264,11 +264,11 @@ class Reflector:
         known = self.store.reflections.of_signature(failure.project, failure.signature, 20)
         earlier = [each for each in known if each.state is not State.RETIRED]
         earlier.sort(key=lambda each: each.state is not State.DISPUTED)
-        fix = self.store.fixes.newest(failure_id=failure.id)
+        fixes = self.store.fixes.of_failures([failure])
         return root_cause_prompt(
             failure,
             earlier=[] if is_generic(failure.signature) else earlier[:EARLIER_LESSONS],
-            fix=describe_fix(fix) if fix else "",
+            fix="\n".join(dict.fromkeys(map(describe_fix, fixes))),
         )
 
     def _needs_analysis(self, failure: Failure, reason: str) -> Generated:

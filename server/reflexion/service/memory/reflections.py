@@ -10,7 +10,6 @@ from reflexion_store import Store
 from reflexion_store.records import (
     Analysis,
     Failure,
-    Fix,
     LinkType,
     Model,
     Occurrence,
@@ -167,12 +166,3 @@ class ReflectionView(Model):
             for link in store.links.around(reflection.id, LINKS_SHOWN)
         ]
         return cls.model_validate(reflection.model_dump() | {"links": links})
-
-
-def describe_fix(fix: Fix) -> str:
-    """A fix in a line or two, and its diff."""
-    steps = [f"ran `{command}`" for command in fix.commands]
-    if fix.files:
-        more = f" and {len(fix.files) - 5} more" if len(fix.files) > 5 else ""
-        steps.append(f"changed {', '.join(fix.files[:5])}{more}")
-    return f"Fixed before: {'; '.join(steps)}.\n{fix.diff}".strip()

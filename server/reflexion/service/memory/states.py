@@ -8,6 +8,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
+from reflexion.text.causes import causes_of
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Event, EventKind, Failure, LinkType, Reflection, State
 from reflexion_store.search import is_generic
@@ -16,7 +17,7 @@ DISPUTED_AFTER = 3
 
 
 class FeedbackRequest(WritingRequest):
-    id: Label = Field(description="A reflection's id, from `matches`.")
+    id: Label = Field(description="From `matches` or `fixes`.")
     verdict: Literal["helpful", "wrong"]
     note: Text | None = None
 
@@ -34,6 +35,8 @@ class Moved(Result):
 def feedback(workspace: Workspace, request: FeedbackRequest) -> Moved:
     """`wrong` retires. `helpful` is counted and ends a dispute, but only a real fix verifies."""
     store = workspace.store
+    if request.id.startswith("i_"):
+        return _judge_fix(workspace, request, retired=request.verdict == "wrong" or None)
     cause = _with_note(f"{workspace.role(request.role)} called it {request.verdict}", request.note)
     with store.transaction():
         reflection = _reflection(workspace, request)
@@ -47,6 +50,8 @@ def feedback(workspace: Workspace, request: FeedbackRequest) -> Moved:
 
 
 def retire(workspace: Workspace, request: StateRequest) -> Moved:
+    if request.id.startswith("i_"):
+        return _judge_fix(workspace, request, retired=True)
     with workspace.store.transaction():
         reflection = _reflection(workspace, request)
         move(
@@ -56,7 +61,9 @@ def retire(workspace: Workspace, request: StateRequest) -> Moved:
 
 
 def restore(workspace: Workspace, request: StateRequest) -> Moved:
-    """A restored reflection keeps the evidence that it had."""
+    """A restored reflection keeps the evidence that it had. A fix is forgiven its failures."""
+    if request.id.startswith("i_"):
+        return _judge_fix(workspace, request, retired=False)
     store = workspace.store
     with store.transaction():
         reflection = _reflection(workspace, request)
@@ -84,17 +91,19 @@ def move(store: Store, reflection: Reflection, state: State, cause: str) -> Refl
 def note_shown(store: Store, ids: Iterable[str], failure: Failure, *, occasion: str) -> None:
     """Record that an agent was handed these reflections for a failure whose fix we would see.
 
-    Only one written for an equal signature is on trial. A merely similar failure proves nothing.
+    Only one written for the same cause is on trial. A merely similar failure proves nothing.
     """
-    if is_generic(failure.signature):
+    shown = store.reflections.among(() if is_generic(failure.signature) else ids)
+    if not (shown := [each for each in shown if each.project == failure.project]):
         return
-    shown = set(ids)
+    equal = {
+        each.id for each in store.reflections.of_signature(failure.project, failure.signature, 50)
+    }
+    on_trial = [each for each in shown if each.id in equal or _shares_a_cause(store, each, failure)]
     with store.transaction():
-        for reflection in store.reflections.of_signature(failure.project, failure.signature, 50):
+        for reflection in on_trial:
             showing = {"failure_id": failure.id, "occasion": occasion}
-            if reflection.id not in shown or store.events.newest(
-                reflection_id=reflection.id, **showing
-            ):
+            if store.events.newest(reflection_id=reflection.id, **showing):
                 continue
             _tell(store, reflection, EventKind.SHOWN, **showing)
             if store.events.fruitless_occasions(reflection.id) >= DISPUTED_AFTER:
@@ -114,6 +123,24 @@ def credit(store: Store, failure: Failure, *, cause: str, run_id: str | None) ->
         if run_id:
             store.links.connect(run_id, LinkType.VERIFIES, reflection.id, project=failure.project)
     return list(credited)
+
+
+def _judge_fix(
+    workspace: Workspace, request: FeedbackRequest | StateRequest, *, retired: bool | None
+) -> Moved:
+    """A fix was seen to work, so it counts as verified. Praise changes nothing."""
+    fixes = workspace.store.fixes
+    fix = workspace.resolve(fixes, request.id, request.project)
+    if retired is not None:
+        fix = fixes.update(fix, retired=retired, failed=fix.failed if retired else 0)
+    return Moved(id=fix.id, state=State.RETIRED if fix.retired else State.VERIFIED)
+
+
+def _shares_a_cause(store: Store, reflection: Reflection, failure: Failure) -> bool:
+    causes = {cause for cause in causes_of(failure.error) if not cause.is_vague}
+    drawn = store.occurrences.latest(5, reflection_id=reflection.id)
+    theirs = store.failures.among(each.failure_id for each in drawn if each.failure_id)
+    return any(causes & {*causes_of(each.error)} for each in theirs)
 
 
 def _reflection(workspace: Workspace, request: FeedbackRequest | StateRequest) -> Reflection:

@@ -1,6 +1,7 @@
 """A command as every door hands it in: who ran it, where, when, and how it ended."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -41,7 +42,12 @@ class Tree(Protocol):
     def snapshot(self, folder: Path, *, redact: Callable[[str], str]) -> str: ...
 
     def changes(
-        self, snapshot: str, *, redact: Callable[[str], str], until: float | None = None
+        self,
+        snapshot: str,
+        *,
+        redact: Callable[[str], str],
+        until: float | None = None,
+        about: str = "",
     ) -> Changes | None: ...
 
 
@@ -62,6 +68,16 @@ class Command:
     @property
     def began_at(self) -> datetime:
         return self.ended_at - timedelta(milliseconds=self.duration_ms)
+
+    def placed(self, root: Path | None) -> str:
+        """Its line as it would be typed at the project's root."""
+        return placed(self.line, self.folder, root)
+
+
+def placed(line: str, folder: Path, root: Path | None) -> str:
+    is_within = root is None or folder.is_relative_to(root)
+    way = folder.relative_to(root or folder) if is_within else folder
+    return f"cd {shlex.quote(way.as_posix())} && {line}" if way.parts else line
 
 
 def agent_of(task: Task) -> Agent:

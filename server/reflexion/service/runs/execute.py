@@ -11,6 +11,7 @@ from reflexion import terminal
 from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace, cancel_event
 from reflexion.service.memory.advice import for_failure
+from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.recall import Match
 from reflexion.service.runs.command import Agent, Command, agent_for, located
 from reflexion.service.runs.record import record, signal_json
@@ -48,8 +49,9 @@ class Executed(Result):
     failed: bool = Field(description="Also when a pipe hid the exit code of failed tests.")
     cycle: int | None = None
     failure_id: str | None = None
-    lessons: list[str] = Field([], description="What applies to this failure, then its last fix.")
+    lessons: list[str] = Field([], description="What applies to this failure, then its fixes.")
     matches: list[Match] = Field([], description="The reflections behind `lessons`.")
+    fixes: list[FixView] = Field([], description="What got past its causes before, best first.")
     approaches: list[str] = Field([], description="What worked, or what to try.")
     fixed: str | None = Field(None, description="The failure whose fix this pass proved.")
     verified: list[str] = Field([], description="The reflections that this pass verified.")
@@ -169,10 +171,11 @@ def _learned(
     run = recorded.run
     learned: dict[str, object] = {"cycle": run.cycle, "signals": run.signals} if run else {}
     if failure := recorded.failure:
-        advice = for_failure(store, project, failure)
+        advice = for_failure(store, project, failure, command.placed(project.root))
         learned |= {
             "failure_id": failure.id,
             "lessons": advice.hand_over(store, failure, occasion=agent.occasion),
+            "fixes": list(advice.fixes),
             "matches": [each.match for each in advice.lessons],
             "approaches": [
                 clip(e.approach, APPROACH_CHARS) for e in advice.lessons[:1] if e.approach

@@ -1,170 +1,233 @@
-"""Watches a failing check until it passes, and decides whether what happened between was a fix."""
+"""Watches a failing job until it gets past each cause, and keeps what did that as a fix."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from reflexion.service.base.arguments import Intake
+from reflexion.service.base.workspace import Project
+from reflexion.service.memory.fixes import is_offered
 from reflexion.service.memory.states import credit
-from reflexion.service.runs.command import Command, agent_of
+from reflexion.service.runs.command import Agent, Command, agent_of
+from reflexion.service.runs.rerun import DELEGATE, Rerun
+from reflexion.terminal import SignalType
+from reflexion.terminal.commands.jobs import Step, culprit, steps_of
+from reflexion.terminal.worktree.answers import words_added
+from reflexion.terminal.worktree.diff import read_diff
+from reflexion.text.causes import Cause, CauseKind
 from reflexion_store import Store
-from reflexion_store.records import Change, Check, Failure, Fix, Memo, Run, Task
+from reflexion_store.records import Change, Check, EventKind, Failure, Fix, FixKind, Memo, Task
 
 MAX_FAILURES_WATCHED = 5
-"""One check can fail in several ways before it passes. The pass is credited to the latest few."""
+"""One job can fail in several ways before it passes. The pass is credited to the latest few."""
 MAX_CHECKS_WATCHED = 100
 """In a project. Most commands that fail are never run again, and each holds a snapshot."""
-MAX_COMMANDS = 5
-MAX_FILES = 20
+CONVERSATIONS_KEPT = 5
 
-_DELEGATE = "delegate"
+_CANNOT_START = (CauseKind.PROGRAM, CauseKind.SCRIPT)
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """What became of a check that had been failing, now that it passes."""
+    """What became of a failure, now that its job has got past it."""
 
     failure_id: str
     fix: Fix | None = None
     verified: list[str] = field(default_factory=list)
     doubt: str | None = None
-    """Why the pass is no fix."""
+    """Why there is no fix."""
+    tries: int = 1
+    was_news: bool = False
+    """Its cause had a fix, and it took a different one."""
 
     def summary(self) -> str:
         if self.doubt:
             return f"{self.failure_id} is gone, but this counts as no fix. {self.doubt}"
-        if self.verified:
-            return f"The fix of {self.failure_id} is kept, and verifies {', '.join(self.verified)}."
-        return f"The fix of {self.failure_id} is kept. Reflect on it, now that the cause is known."
+        if not self.fix:
+            return f"This pass verifies {', '.join(self.verified)}."
+        verifies = f", and verifies {', '.join(self.verified)}" if self.verified else ""
+        return f"The fix of {self.failure_id} is kept{verifies}."
 
 
 @dataclass(frozen=True)
 class Watch:
-    """One agent's runs of one command in one folder."""
+    """One run, beside the failures of its jobs that its agent has not got past."""
 
     store: Store
-    project: str
-    agent: str
+    project: Project
+    agent: Agent
     command: Command
     check: str
+    """Its line, redacted and without what only presents its output."""
     intake: Intake
 
-    @property
-    def folder(self) -> Path:
-        return self.command.folder
+    @cached_property
+    def steps(self) -> Sequence[Step]:
+        return steps_of(self.intake.clean(self.command.placed(self.project.root)))
 
+    @cached_property
     def failing(self) -> list[Check]:
-        """Each way in which it has failed since it last passed, oldest first."""
-        return self.store.checks.all(
-            project=self.project, agent=self.agent, folder=str(self.folder), command=self.check
-        )
+        """Oldest first."""
+        jobs = {name for step in self.steps for name in _names_of(step)}
+        return self.store.checks.of_jobs(self.project.name, self.agent.name, sorted(jobs))
+
+    @cached_property
+    def tests(self) -> int | None:
+        """How many ran. None if they passed uncounted, as under `go test` without `-v`."""
+        signals = self.command.outcome.signals
+        if any(signal.type is SignalType.TEST_PASS and not signal.count for signal in signals):
+            return None
+        counted = (SignalType.TEST_PASS, SignalType.TEST_FAIL)
+        return sum(signal.count or 0 for signal in signals if signal.type in counted)
 
     def snapshot(self) -> str:
-        return self.command.tree.snapshot(self.folder, redact=self.intake.clean)
+        return self.command.tree.snapshot(self.command.folder, redact=self.intake.clean)
 
-    def failed(self, failure: Failure, *, tests: int, snapshot: str) -> None:
-        """Watch from here. An edit that was followed by the same failure was not its fix."""
-        earlier = self.failing()
-        same = [check for check in earlier if check.signature == failure.signature]
-        others = [check for check in earlier if check.signature != failure.signature]
-        dropped = [*same, *others[: 1 - MAX_FAILURES_WATCHED]]
-        self.store.checks.delete(check.id for check in dropped)
-        self.store.checks.add(
+    def advance(self, run_id: str, causes: Sequence[Cause]) -> Resolution | None:
+        """Settle each failure that this run, which states these causes, got past or met again."""
+        settled = [self._settle(rerun, run_id) for rerun in self._reruns(causes)]
+        resolutions = list(filter(None, settled))
+        if not resolutions:
+            return None
+        verified = dict.fromkeys(each for one in resolutions for each in one.verified)
+        last = next((each for each in reversed(resolutions) if each.fix), resolutions[-1])
+        return replace(last, verified=list(verified))
+
+    def failed(self, failure: Failure, causes: Sequence[Cause], snapshot: str) -> None:
+        """Watch from here. What was followed by the same cause was not its fix."""
+        store, folder = self.store, str(self.command.folder)
+        if not (step := culprit(self.steps, causes[0])):
+            return
+        keys, job = [cause.key for cause in causes], _watched_as(step, causes[0])
+        earlier = [
+            e for e in store.checks.among(c.id for c in self.failing) if e.job in _names_of(step)
+        ]
+        for check in earlier:
+            left = [key for key in check.causes if key not in keys or check.folder != folder]
+            if not left or check in earlier[: 1 - MAX_FAILURES_WATCHED]:
+                store.checks.delete([check.id])
+            elif left != check.causes:
+                store.checks.update(check, causes=left)
+        same_line = [each for each in self.failing if each.command == self.check]
+        store.checks.add(
             Check(
-                project=self.project,
-                agent=self.agent,
-                folder=str(self.folder),
+                project=self.project.name,
+                agent=self.agent.name,
+                folder=folder,
                 command=self.check,
                 failure_id=failure.id,
                 signature=failure.signature,
                 # Deleting one failing test of two must not lower the bar for the pass.
-                tests=max([tests, *(check.tests for check in earlier)]),
+                tests=max([self.tests or 0, *(check.tests for check in same_line)]),
                 snapshot=snapshot,
+                job=job,
+                causes=keys,
+                tries=1 + max((each.tries for each in earlier), default=0),
             )
         )
-        if (watched := self.store.checks.count(project=self.project)) > MAX_CHECKS_WATCHED:
+        if (watched := store.checks.count(project=self.project.name)) > MAX_CHECKS_WATCHED:
             kept = MAX_CHECKS_WATCHED // 2
-            stale = self.store.checks.latest(watched, offset=kept, project=self.project)
-            self.store.checks.delete(check.id for check in stale)
-            self.store.changes.drop_unwatched()
+            stale = store.checks.latest(watched, offset=kept, project=self.project.name)
+            store.checks.delete(check.id for check in stale)
+            store.changes.drop_unwatched()
 
-    def passed(self, run: Run, *, tests: int | None) -> Resolution | None:
-        """None if it was not failing. The tree is read before the write lock is taken."""
-        checks = self.failing()
-        if not checks:
+    def followed(self, run_id: str) -> Resolution | None:
+        """This pass is of another job than the failed one, but a lesson in hand spells it out."""
+        store = self.store
+        if not (failure_id := store.events.on_trial(self.project.name, self.agent.name)):
             return None
-        # What its agent did while it ran in the background cannot have made it pass.
-        until = self.command.began_at if self.command.in_background else None
-        fixes = [self._fix(check, run, until) for check in checks]
-        last = checks[-1]
-        doubt = self._doubt(last, tests, until)
-        is_flaky = not doubt and fixes[-1] is not None and _is_empty(fixes[-1])
-        with self.store.transaction():
-            if not self.store.checks.delete(check.id for check in checks):
-                return None  # A parallel run of the same check got here first.
-            self.store.changes.drop_unwatched()
-            failures = {f.id: f for f in self.store.failures.among(c.failure_id for c in checks)}
-            if is_flaky and last.failure_id in failures:
-                self.store.failures.update(failures[last.failure_id], flaky=True)
-                doubt = "Nothing had changed, so the check is flaky."
-            if doubt or fixes[-1] is None:
-                return Resolution(last.failure_id, doubt=doubt or "What changed is not known.")
-            verified = []
-            for fix in fixes:
-                if fix and not _is_empty(fix) and fix.failure_id in failures:
-                    self.store.fixes.add(fix)
-                    cause = f"`{self.check}` passed after a fix"
-                    verified += credit(
-                        self.store, failures[fix.failure_id], cause=cause, run_id=run.id
-                    )
-        return Resolution(last.failure_id, fixes[-1], list(dict.fromkeys(verified)))
-
-    def _doubt(self, check: Check, tests: int | None, until: datetime | None) -> str | None:
-        if tests is not None and tests < check.tests:
-            return f"Only {tests} of the {check.tests} tests ran."
-        if until and until < check.created_at:
-            return "The run that passed began before the failure."
-        team = self._team(check)
-        if any(each.agent not in team and self._touches(each) for each in self._since(check)):
-            return "Another agent was changing the same folder."
-        return None
-
-    def _fix(self, check: Check, run: Run, until: datetime | None) -> Fix | None:
-        """What this agent changed since the failure, which may be nothing. None if unknown."""
-        team, until = self._team(check), until or run.created_at
-        own = [c for c in self._since(check) if c.agent in team and c.created_at <= until]
-        commands = list(dict.fromkeys(change.command for change in own if change.command))
-        edited = list(dict.fromkeys(change.path for change in own if not change.command))
-        # What the passing run wrote itself, such as a report, is not what made it pass.
-        began = self.command.began_at.timestamp()
-        changes = self.command.tree.changes(check.snapshot, redact=self.intake.clean, until=began)
-        if changes is None and not own:
+        shown = store.events.all(failure_id=failure_id, kind=EventKind.SHOWN)
+        lessons = store.reflections.among(each.reflection_id for each in shown)
+        advised = " ".join(f"{each.lesson} {each.next_time_approach}" for each in lessons)
+        steps = [each for each in self.steps if each.purpose and " ".join(each.launcher) in advised]
+        failure = store.failures.get(failure_id)
+        if not (failure and steps) or steps[-1].purpose not in {
+            e.purpose for e in steps_of(failure.command or "")
+        }:
             return None
-        return Fix(
-            project=self.project,
-            failure_id=check.failure_id,
-            signature=check.signature,
-            run_id=run.id,
-            commands=commands[-MAX_COMMANDS:],
-            files=[
-                self.intake.clean(f) for f in (changes.files if changes else edited)[:MAX_FILES]
-            ],
-            diff=changes.diff if changes else "",
+        with store.transaction():
+            store.checks.delete([failure_id], by="failure_id")
+            verified = credit(
+                store, failure, cause=f"`{self.check}` passed, as it advised", run_id=run_id
+            )
+        return Resolution(failure_id, verified=verified)
+
+    def _reruns(self, causes: Sequence[Cause]) -> Iterator[Rerun]:
+        failures = {f.id: f for f in self.store.failures.among(c.failure_id for c in self.failing)}
+        # Where a line failed, the steps after the culprit did not run.
+        stopped_at = culprit(self.steps, causes[0]) if self.command.outcome.failed else None
+        ran = self.steps[: self.steps.index(stopped_at) + 1] if stopped_at else self.steps
+        for check in self.failing:
+            step = next((each for each in reversed(ran) if check.job in _names_of(each)), None)
+            if step and (failure := failures.get(check.failure_id)):
+                yield Rerun(
+                    self.store,
+                    self.project.root,
+                    check,
+                    failure,
+                    self.command,
+                    self.steps,
+                    step,
+                    causes,
+                    self.intake,
+                )
+
+    def _settle(self, rerun: Rerun, run_id: str) -> Resolution | None:
+        """The tree is read before the write lock is taken."""
+        store, check, failure = self.store, rerun.check, rerun.failure
+        families = [cause.family for cause in rerun.open_causes] or [""]
+        akin = store.fixes.akin(check.project, families, failure.signature)
+        for fix in akin:
+            is_unmoved = any(
+                fix.cause == each.key and each in rerun.causes for each in rerun.open_causes
+            )
+            if is_unmoved and is_offered(fix) and rerun.applies(fix):
+                store.fixes.update(fix, failed=fix.failed + 1)
+        if not (passed := list(filter(rerun.got_past, rerun.open_causes))):
+            return None
+        known = {cause: [fix for fix in akin if fix.family == cause.family] for cause in passed}
+        doubt = rerun.doubt(self.tests)
+        found = [] if doubt else [rerun.fix_for(cause, known[cause]) for cause in passed]
+        fixes = [fix.model_copy(update={"run_id": run_id}) for fix in found if fix]
+        left = [cause.key for cause in rerun.open_causes if cause not in passed]
+        with store.transaction():
+            if not store.checks.count(id=check.id):
+                return None  # A parallel run of the same job got here first.
+            if left:
+                store.checks.update(check, causes=left)
+            else:
+                store.checks.delete([check.id])
+                store.changes.drop_unwatched()
+            if not fixes:
+                return Resolution(failure.id, doubt=doubt or "What changed is not known.")
+            if fixes[0].kind is FixKind.RETRY:
+                store.failures.update(failure, flaky=True)
+                return Resolution(failure.id, doubt="Nothing had changed, so the check is flaky.")
+            kept = [self._keep(fix, akin) for fix in fixes if fix.kind is not FixKind.RETRY]
+            store.failures.update(failure, fix_id=kept[0].id)
+            verified = credit(
+                store, failure, cause=f"`{self.check}` passed after a fix", run_id=run_id or None
+            )
+        earlier = [
+            e
+            for e in akin
+            if e.cause == kept[0].cause and e.id != kept[0].id and not passed[0].is_vague
+        ]
+        was_news = kept[0].worked == 1 and any(
+            each.failed or each.kind is not FixKind.EDIT for each in earlier
         )
+        return Resolution(failure.id, kept[0], verified, tries=check.tries, was_news=was_news)
 
-    def _team(self, check: Check) -> set[str]:
-        """This agent, and those that it sent to work after it had seen the failure."""
-        sent = self.store.memos.all(conversation=self.agent, kind=_DELEGATE, since=check.created_at)
-        return {self.agent, *(memo.subject for memo in sent)}
-
-    def _since(self, check: Check) -> list[Change]:
-        changes = self.store.changes.all(project=self.project, since=check.created_at)
-        return [change for change in changes if change.command != self.check]
-
-    def _touches(self, change: Change) -> bool:
-        path = Path(change.path)
-        return path.is_relative_to(self.folder) or self.folder.is_relative_to(path)
+    def _keep(self, fix: Fix, akin: Sequence[Fix]) -> Fix:
+        """One that is known has worked once more."""
+        same = next((e for e in akin if (e.cause, _gist(e)) == (fix.cause, _gist(fix))), None)
+        met_in = dict.fromkeys([*(same.conversations if same else []), self.agent.conversation])
+        needed = {"conversations": list(met_in)[-CONVERSATIONS_KEPT:], "needed_at": fix.created_at}
+        if same:
+            return self.store.fixes.update(same, worked=same.worked + 1, **needed)
+        self.store.fixes.add(fix := fix.model_copy(update=needed))
+        return fix
 
 
 def note_change(
@@ -186,10 +249,24 @@ def adopt(store: Store, task: Task, changes: Iterable[Change]) -> None:
 def note_delegation(store: Store, project: str, *, sender: str, delegate: str) -> None:
     """What the delegate changes from now on is the sender's work, not an intruder's."""
     if store.checks.count(project=project, agent=sender):
-        store.memos.add(
-            Memo(project=project, conversation=sender, kind=_DELEGATE, subject=delegate)
-        )
+        store.memos.add(Memo(project=project, conversation=sender, kind=DELEGATE, subject=delegate))
 
 
-def _is_empty(fix: Fix) -> bool:
-    return not (fix.commands or fix.files)
+def _names_of(step: Step) -> list[str]:
+    return [step.job, *([f"any {step.purpose}"] if step.purpose else [])]
+
+
+def _watched_as(step: Step, cause: Cause) -> str:
+    """Where the tool itself is missing, another tool for the same purpose is a way past that."""
+    is_missing = cause.kind is CauseKind.MODULE and cause.name.startswith(step.job)
+    return _names_of(step)[-1 if is_missing or cause.kind in _CANNOT_START else 0]
+
+
+def _gist(fix: Fix) -> tuple[object, ...]:
+    """Equal for two fixes that say the same."""
+    match fix.kind:
+        case FixKind.COMMAND:
+            return fix.kind, fix.job, fix.adds, fix.drops
+        case FixKind.EDIT:
+            return fix.kind, words_added(read_diff(fix.diff)) or fix.diff or fix.files
+    return fix.kind, fix.commands

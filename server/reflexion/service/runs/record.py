@@ -1,6 +1,5 @@
 """The one way in for a command, whoever ran it: the terminal, a task's check or an agent."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 
@@ -13,6 +12,8 @@ from reflexion.service.memory.failures import Report, add_failure, draft_failure
 from reflexion.service.runs.command import Agent, Command
 from reflexion.service.runs.fixes import Resolution, Watch, note_change
 from reflexion.terminal import Signal, SignalType
+from reflexion.terminal.commands.jobs import is_only_prelude
+from reflexion.text.causes import causes_of
 from reflexion_store import Store
 from reflexion_store.records import Failure, Run, dated
 
@@ -25,29 +26,27 @@ class Recorded:
 
 
 def record(store: Store, project: Project, agent: Agent, command: Command) -> Recorded:
-    """A failure is stored and watched. A pass may prove a fix."""
+    """A failure is stored and watched. Any run may show what got past an earlier one."""
     outcome = command.outcome
     intake = Intake(command.line, command.output if outcome.failed else None)
     check = intake.keep("command", terminal.check_of(command.line))
-    watch = Watch(store, project.name, agent.name, command, check, intake)
+    watch = Watch(store, project, agent, command, check, intake)
     with dated(command.ended_at):
         if outcome.failed:
-            return _record_failure(watch, agent)
+            return _record_failure(watch)
         # Most of an agent's commands only look. They matter only if they had been failing.
-        is_evidence = outcome.passed and (not terminal.only_looks(command.line) or watch.failing())
-        is_kept, can_change = (
-            is_evidence or not command.is_overheard,
-            terminal.can_change(command.line),
-        )
-        if not (is_kept or can_change):
-            return Recorded()
-        with store.transaction():
-            run = _add_run(watch, agent, None) if is_kept else None
-            if can_change:
-                note_change(store, project.name, agent.name, command.folder, check)
-        if run is None or not outcome.passed:
-            return Recorded(run)
-        return Recorded(run, resolution=watch.passed(run, tests=_tests(outcome.signals)))
+        is_evidence = outcome.passed and (watch.failing or not terminal.only_looks(command.line))
+        is_kept = is_evidence or not command.is_overheard
+        run = _add_run(watch, None) if is_kept else None
+        resolution = None
+        if watch.failing:  # A failure can be in the output of a command that exits 0.
+            stated = causes_of(intake.keep("error", command.output))
+            resolution = watch.advance(run.id if run else "", stated)
+        elif run and outcome.passed and any(step.purpose for step in watch.steps):
+            resolution = watch.followed(run.id)
+        if terminal.can_change(command.line) or is_only_prelude(command.line):
+            note_change(store, project.name, agent.name, command.folder, check)
+        return Recorded(run, resolution=resolution)
 
 
 def signal_json(signal: Signal) -> dict[str, JsonValue]:
@@ -56,10 +55,10 @@ def signal_json(signal: Signal) -> dict[str, JsonValue]:
     return {"delta": None} | fields if signal.type is SignalType.COVERAGE_DELTA else fields
 
 
-def _record_failure(watch: Watch, agent: Agent) -> Recorded:
-    store, command = watch.store, watch.command
+def _record_failure(watch: Watch) -> Recorded:
+    store, agent, command = watch.store, watch.agent, watch.command
     report = Report(
-        project=watch.project,
+        project=watch.project.name,
         role=agent.role,
         task_id=agent.task_id,
         task=f"Run `{watch.check}`",
@@ -73,15 +72,17 @@ def _record_failure(watch: Watch, agent: Agent) -> Recorded:
         draft = draft_failure(report, watch.intake)
         with store.transaction():
             failure = _still_failing(watch, draft) or add_failure(store, draft)
-            run = _add_run(watch, agent, failure)
+            run = _add_run(watch, failure)
+        causes = causes_of(draft.error)
+        resolution = watch.advance(run.id, causes)
     with store.transaction():
-        watch.failed(failure, tests=_tests(command.outcome.signals) or 0, snapshot=reading.result())
-    return Recorded(run, failure)
+        watch.failed(failure, causes, reading.result())
+    return Recorded(run, failure, resolution)
 
 
 def _still_failing(watch: Watch, draft: Failure) -> Failure | None:
     """The failure that this run only repeats. Under another task, it is another failure."""
-    ids = [check.failure_id for check in watch.failing() if check.signature == draft.signature]
+    ids = [check.failure_id for check in watch.failing if check.signature == draft.signature]
     for failure in watch.store.failures.among(ids):
         if failure.task_id is None or draft.task_id in (None, failure.task_id):
             return failure
@@ -95,13 +96,14 @@ def _error_text(command: Command, check: str) -> str:
     return output or f"Exit code {command.outcome.exit_code or 'unknown'}"
 
 
-def _add_run(watch: Watch, agent: Agent, failure: Failure | None) -> Run:
-    store, command, outcome = watch.store, watch.command, watch.command.outcome
+def _add_run(watch: Watch, failure: Failure | None) -> Run:
+    store, agent, command = watch.store, watch.agent, watch.command
+    outcome = command.outcome
     heat = terminal.heat_of(outcome.signals, failed=outcome.failed, timed_out=outcome.timed_out)
     run = Run(
-        project=watch.project,
+        project=watch.project.name,
         role=agent.role,
-        cycle=store.cycles.current(watch.project, agent.task_id),
+        cycle=store.cycles.current(watch.project.name, agent.task_id),
         task_id=agent.task_id,
         command=watch.check,
         folder=str(command.folder),
@@ -123,17 +125,12 @@ def _for_keeping(watch: Watch, signal: Signal) -> Signal:
     if signal.percent is None:
         return signal
     last = watch.store.runs.last_with_signal(
-        signal.type, project=watch.project, folder=str(watch.folder), command=watch.check
+        signal.type,
+        project=watch.project.name,
+        folder=str(watch.command.folder),
+        command=watch.check,
     )
     before = next((s["percent"] for s in last.signals if "percent" in s), None) if last else None
     if not isinstance(before, int | float):
         return signal
     return replace(signal, delta=round(signal.percent - before, 2))
-
-
-def _tests(signals: Sequence[Signal]) -> int | None:
-    """How many tests ran. None if they passed uncounted, as under `go test` without `-v`."""
-    if any(signal.type is SignalType.TEST_PASS and not signal.count for signal in signals):
-        return None
-    counted = (SignalType.TEST_PASS, SignalType.TEST_FAIL)
-    return sum(signal.count or 0 for signal in signals if signal.type in counted)

@@ -14,7 +14,7 @@ from reflexion_store.records import Memo
 
 class Kind(StrEnum):
     CAPTURED = "captured"  # A failure's id.
-    TEST_EDITED = "test-edited"  # A file.
+    STARTED = "started"
     BACKGROUND = "background"  # The id of a command that is still running.
     TOLD = "told"  # The key of what was said. The value is the subagent whose context holds it.
     ASKED = "asked"  # The signature of a failure that the agent was asked to reflect on.

@@ -14,6 +14,7 @@ from reflexion.service.runs.command import Agent, Command, located
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
 from reflexion.service.sessions import context
+from reflexion.service.sessions.briefing import brief
 from reflexion.service.sessions.conversation import Conversation, Kind, join
 from reflexion.service.sessions.events import (
     BackgroundEnded,
@@ -25,7 +26,6 @@ from reflexion.service.sessions.events import (
 )
 from reflexion.terminal import Outcome, Verdict
 from reflexion.terminal.commands.calls import calls_of
-from reflexion.terminal.worktree.names import is_test
 from reflexion_store.records import dated
 
 Remark = Callable[[], str]
@@ -58,7 +58,7 @@ class Session:
                 case ConversationStarted():
                     return self._started(event)
                 case SubagentStarted():
-                    self._delegated(event)
+                    return self._delegated(event)
                 case FileEdited():
                     self._edited(event)
                 case CommandEnded():
@@ -76,20 +76,22 @@ class Session:
         if not (conversation := join(self.workspace, self.agent, event.folder)):
             return None
         self.workspace.expire()
-        return partial(context.opening, conversation, context_was_lost=event.context_was_lost)
+        if event.context_was_lost:
+            conversation.store.memos.delete(memo.id for memo in conversation.memos(Kind.TOLD))
+        if not conversation.memos(Kind.STARTED):
+            conversation.remember(Kind.STARTED, "")
+        return partial(brief, conversation)
 
-    def _delegated(self, event: SubagentStarted) -> None:
-        if conversation := join(self.workspace, self.agent, event.folder):
-            sender, project = replace(self.agent, subagent="").name, conversation.project.name
-            note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
+    def _delegated(self, event: SubagentStarted) -> Remark | None:
+        if not (conversation := join(self.workspace, self.agent, event.folder)):
+            return None
+        sender, project = replace(self.agent, subagent="").name, conversation.project.name
+        note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
+        return partial(brief, conversation)
 
     def _edited(self, event: FileEdited) -> None:
-        file, folder = event.file, event.folder
-        if conversation := join(self.workspace, self.agent, file.parent):
-            note_change(conversation.store, conversation.project.name, self.agent.name, file)
-            name = file.relative_to(folder).as_posix() if folder in file.parents else file.name
-            if is_test(name):
-                conversation.remember(Kind.TEST_EDITED, Intake().keep("file", name))
+        if conversation := join(self.workspace, self.agent, event.file.parent):
+            note_change(conversation.store, conversation.project.name, self.agent.name, event.file)
 
     def _ended(self, event: BackgroundEnded) -> Remark | None:
         memos, conversation = self.workspace.store.memos, self.agent.conversation
@@ -129,19 +131,23 @@ class Session:
 
     def _learn(self, conversation: Conversation, command: Command) -> Remark | None:
         recorded = record(conversation.store, conversation.project, self.agent, command)
+        if recorded.resolution:
+            context.note_solved(conversation, recorded.resolution)
         if failure := recorded.failure:
             conversation.remember(Kind.CAPTURED, failure.id)
-            advice = for_failure(self.searched.store, conversation.project, failure, wait=False)
-            if advice.lessons or advice.fix:
+            advice = for_failure(
+                self.searched.store,
+                conversation.project,
+                failure,
+                command.placed(conversation.project.root),
+                wait=False,
+            )
+            if advice.lessons or advice.fixes:
                 return partial(context.advising, conversation, failure, advice)
             self.workspace.expire()  # For an agent whose conversations are not seen to start.
-        run, resolution = recorded.run, recorded.resolution
-        fixed = (
-            context.worth_asking_about(conversation, run, resolution)
-            if run and resolution
-            else None
-        )
-        return partial(context.asking, conversation, fixed) if fixed else None
+        elif recorded.resolution and context.is_worth_a_reflection(recorded.resolution):
+            return partial(context.asking, conversation, recorded.resolution)
+        return None
 
 
 def _outcome(event: CommandEnded) -> Outcome:

@@ -162,7 +162,7 @@ class Trial:
         return failure
 
     def _lost(self, judged: Judged, failure: Failure) -> Judged:
-        advice = for_failure(self._store, self.reflector.project, failure)
+        advice = for_failure(self._store, self.reflector.project, failure, self.task.command)
         lessons = advice.hand_over(self._store, failure, occasion=self.task.id)
         generated = self.reflector.reflect(failure, self.claim.analysis)
         # Without a reflection, the first note says why. What to do then depends on the caller.

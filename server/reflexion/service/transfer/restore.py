@@ -15,7 +15,7 @@ from reflexion_store.records import Decision, Lesson, Link, PatternStatus, Recor
 from reflexion_store.sql import batches
 from reflexion_store.tables.table import R, Table
 
-_REFERENCES = {"reflectionId", "reflectionIds", "lessonId", "fromId", "toId"}
+_REFERENCES = {"reflectionId", "reflectionIds", "lessonId", "fromId", "toId", "sourceId"}
 
 
 class Restorer:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from reflexion.terminal.commands.syntax import MOST_PARTS, PIPES, Part, split, unquote
@@ -17,25 +18,40 @@ DURATION = re.compile(r"[\d.]++[smhd]?")
 
 # Each wrapper, with those of its options that take a value.
 WRAPPERS = {
+    "asdf exec": "",
     "builtin": "",
     "bundle exec": "",
     "bunx": "",
+    "bun x": "",
     "command": "",
     "conda run": "-n -p --name --prefix",
+    "corepack": "",
+    "cross-env": "",
+    "doppler run": "-p -c --project --config",
+    "dotenv": "-e",
+    "dotenvx run": "-f",
     "env": "-u -C",
     "exec": "",
     "hatch run": "",
+    "mise exec": "",
+    "mise x": "",
     "nice": "-n",
+    "nix develop": "",
     "nohup": "",
     "npm exec": "-p --package -w",
     "npx": "-p --package",
+    "op run": "",
     "pdm run": "",
     "pipenv run": "",
     "pipx run": "--spec",
+    "pixi run": "-e",
     "pnpm dlx": "",
     "pnpm exec": "",
     "poetry run": "",
     "python -m": "",
+    "rtk proxy": "",
+    "rtk": "",
+    "rye run": "",
     "stdbuf": "",
     "sudo": "-u -g",
     "time": "-f -o",
@@ -70,6 +86,7 @@ class Call:
         return line if len(line) <= 2 * END_CHARS else f"{line[:END_CHARS]} {line[-END_CHARS:]}"
 
 
+@lru_cache(maxsize=8)  # One command is asked many questions.
 def calls_of(command: str) -> list[Call]:
     """Every call in order, those inside `sh -c` and `$(...)` included."""
     calls = _calls(command, DEEPEST)
@@ -91,7 +108,7 @@ def _calls(command: str, depth: int) -> Iterator[Call]:
         for inner in part.substitutions():
             yield from _calls(inner, depth - 1)
         call = call_of(part)
-        if script := _script_of(call, part):
+        if script := script_of(call, part):
             if call.writes_file:
                 yield Call("", (), writes_file=True)
             yield from _calls(script, depth - 1)
@@ -99,7 +116,7 @@ def _calls(command: str, depth: int) -> Iterator[Call]:
             yield call
 
 
-def _script_of(call: Call, part: Part) -> str:
+def script_of(call: Call, part: Part) -> str:
     if call.program not in SHELLS:
         return ""
     for option, value in zip(call.arguments, call.arguments[1:], strict=False):

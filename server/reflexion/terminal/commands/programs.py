@@ -76,6 +76,31 @@ LISTS = (
     r".* (?:--collect-?only|--co|--listTests|--list-tests|-?-list|--dry-run|--show-only)"
     r"|(?:vitest|cargo nextest) list|ctest (?:.* )?-N|(?:make|ninja) (?:.* )?-n",
 )
+INSTALLS = (
+    r"(?:uv )?pip install|(?:uv|poetry|pdm|pipenv|conda|mamba|pixi) (?:sync|install|add|lock|venv)"
+    r"|venv|virtualenv|ensurepip|python \S*setup\.py (?:develop|install|build\S*)"
+    r"|(?:npm|pnpm|yarn|bun)(?: -\S++)*+ (?:i|install|ci|add|rebuild|update)|yarn$|cmake"
+    r"|go (?:get|install|mod|generate)|cargo (?:add|install|update|fetch)|rustup|bundle install"
+    r"|(?:apt|apt-get|apk|dnf|yum|brew|gem|composer|mise|asdf|playwright|pre-commit|mvnw?)"
+    r"(?: -\S+| clean)* (?:install|add|trust)|git submodule update|(?:prisma|buf|sqlc) generate",
+)
+FORMATS = (
+    r"(?:black|isort|rustfmt|gofmt|gofumpt|goimports|ruff format|(?:cargo|go|deno|dprint) fmt"
+    r"|clang-format)(?!.* (?:--check\S*|--diff|-[ld]|--dry-run)(?: |$))|.* spotless(?::a|A)pply"
+    r"|(?:npm|pnpm|yarn|bun|make|just|task|mise)(?: run)? (?:fmt|format|fix|\w+[:-]fix)"
+    r"|prettier (?:.* )?-w",
+)
+# These ready the machine or the checkout for a job.
+READIES = (
+    r"mkdir|touch|chmod|ln|cp|rm|kill|pkill|killall|fuser|createdb|systemctl|service|pg_ctl"
+    r"|brew services|(?:docker|podman|docker-compose)(?: compose)? (?:up|start|restart|run|pull)"
+    r"|git (?:pull|fetch|rebase|config)|.* (?:migrate|makemigrations|db:\w+|upgrade head|codegen)"
+    r"|(?:make|go|cargo) clean",
+)
+# These hold for the rest of their shell.
+PRELUDES = (
+    r"export|unset|source|\.|(?:conda|mamba|micromamba) activate|(?:nvm|fnm|sdk) use|ulimit",
+)
 # For these, exit code 1 is the answer "no".
 ANSWERS = (
     r"[efz]?grep|rg|ag|ack|findstr|diff|cmp|test|\[\[?|which|type|pgrep|pidof|lsof"
@@ -102,6 +127,23 @@ def checks(call: Call) -> bool:
 
 def builds(call: Call) -> bool:
     return _is(BUILDS, call) and can_report(call) and not _is(DESCRIBES, call)
+
+
+def installs(call: Call) -> bool:
+    return _is(INSTALLS, call)
+
+
+def formats(call: Call) -> bool:
+    """Whether it is a formatter, or a linter that is asked to repair."""
+    return _is(FORMATS, call) or _is(FIXES, call)
+
+
+def readies(call: Call) -> bool:
+    return _is(READIES, call)
+
+
+def is_prelude(call: Call) -> bool:
+    return _is(PRELUDES, call)
 
 
 def can_report(call: Call) -> bool:

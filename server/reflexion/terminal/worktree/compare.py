@@ -4,12 +4,13 @@ import base64
 import json
 import time
 import zlib
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from reflexion.terminal.worktree import git, names
-from reflexion.terminal.worktree.diff import short_diff
+from reflexion.terminal.worktree.diff import ChangedLine, changed_lines, short_diff
 from reflexion.terminal.worktree.git import Unknown
 from reflexion.terminal.worktree.listing import (
     ABSENT,
@@ -26,7 +27,7 @@ Redact = Callable[[str], str]
 SNAPSHOT_CHARS = 200_000
 KEPT_TEXT_BYTES = 300_000
 MOST_COMPARED_FILES = 200
-MOST_SHOWN_FILES = 4
+MOST_READ_FILES, MOST_SHOWN_FILES = 12, 4
 NOT_KNOWN = ""
 
 
@@ -36,6 +37,8 @@ class Changes:
 
     files: list[str]
     diff: str
+    lines: list[ChangedLine] = field(default_factory=list, compare=False, repr=False)
+    """All that changed in the first few files, of which `diff` is an excerpt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ class _Record:
     head: str | None
     fingerprints: dict[str, str]
     texts: dict[str, str]
+    inner: dict[str, str] = field(default_factory=dict)
+    """The snapshot of each submodule that had changes of its own."""
 
     def pack(self) -> str:
         return base64.b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()
@@ -59,6 +64,22 @@ class _Record:
             raise Unknown from error
 
 
+@dataclass(frozen=True, slots=True)
+class _Edit:
+    path: str
+    file: Path
+    before: str | None
+    """None if it is not known, or is not to be shown."""
+    is_redacted: bool = False
+
+    def lines(self, redact: Redact) -> Iterator[ChangedLine]:
+        folder, name = self.file.parent, self.file.name
+        after = _text(read(folder, name)) if modified_at(folder, name) else ""
+        if self.before is not None and after is not None:
+            before = self.before if self.is_redacted else redact(self.before)
+            yield from changed_lines(_displayed(self.path), before, redact(after))
+
+
 def snapshot(folder: Path | str, *, redact: Redact) -> str:
     """An opaque record, of at most 200,000 characters, of the tree that holds this folder."""
     try:
@@ -68,8 +89,11 @@ def snapshot(folder: Path | str, *, redact: Redact) -> str:
     except (Unknown, OSError):
         return NOT_KNOWN
     texts = _texts(tree.root, tree.paths, redact)
+    nested = [path for path in tree.paths if _is_repository(tree.root / path)][:MOST_SHOWN_FILES]
+    inner = {path: snapshot(tree.root / path, redact=redact) for path in nested}
     while True:
-        packed = _Record(str(folder), str(tree.root), tree.head, fingerprints, dict(texts)).pack()
+        record = _Record(str(folder), str(tree.root), tree.head, fingerprints, dict(texts), inner)
+        packed = record.pack()
         if len(packed) <= SNAPSHOT_CHARS:
             return packed
         if not texts:
@@ -77,28 +101,35 @@ def snapshot(folder: Path | str, *, redact: Redact) -> str:
         texts = texts[: len(texts) // 2]
 
 
-def changes(snapshot: str, *, redact: Redact, until: float | None = None) -> Changes | None:
+def changes(
+    snapshot: str, *, redact: Redact, until: float | None = None, about: str = ""
+) -> Changes | None:
     """What changed since the snapshot, or None if that cannot be known.
 
     Pass the Unix time at which a check started as `until`, and files that the check itself wrote
-    are left out, whatever their names.
+    are left out, whatever their names. The files that `about` names come first, and new ones, such
+    as a build writes, come last.
     """
     try:
-        record = _Record.unpack(snapshot)
-        tree = list_tree(Path(record.folder))
-        before = _changed(record, tree)
+        edits = list(_edits(_Record.unpack(snapshot), about))
     except (Unknown, OSError):
         return None
-    root = tree.root
-    files = sorted(path for path in before if until is None or modified_at(root, path) <= until)
-    edits: dict[str, tuple[str, str]] = {}
-    for path in sorted(files, key=lambda path: (names.is_lock(path), names.is_test(path))):
-        if len(edits) == MOST_SHOWN_FILES:
-            break
-        after = _text(read(root, path)) if modified_at(root, path) else ""
-        if (old := before[path]) is not None and after is not None and not tree.is_private(path):
-            edits[_displayed(path)] = (old if path in record.texts else redact(old), redact(after))
-    return Changes([_displayed(path) for path in files], short_diff(edits))
+    edits = [e for e in edits if until is None or modified_at(e.file.parent, e.file.name) <= until]
+    edits.sort(key=lambda each: each.path)
+    named_first = sorted(edits, key=lambda each: not _is_named(each.path, about))
+    edits.sort(
+        key=lambda e: (
+            names.is_lock(e.path),
+            not _is_named(e.path, about),
+            not e.before,
+            names.is_test(e.path),
+        )
+    )
+    read_files = (list(each.lines(redact)) for each in edits)
+    by_file = list(islice(filter(None, read_files), MOST_READ_FILES))
+    shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
+    files = [_displayed(each.path) for each in named_first]
+    return Changes(files, shown, [line for lines in by_file for line in lines])
 
 
 def recently_changed_tests(folder: Path | str, within_s: float) -> bool:
@@ -111,7 +142,29 @@ def recently_changed_tests(folder: Path | str, within_s: float) -> bool:
     return any(names.is_test(path) and modified_at(tree.root, path) >= since for path in tree.paths)
 
 
-def _changed(record: _Record, tree: Listing) -> dict[str, str | None]:
+def _edits(record: _Record, about: str, prefix: str = "") -> Iterator[_Edit]:
+    """A submodule stands for the files that changed within it."""
+    tree = list_tree(Path(record.folder))
+    for path, before in _changed(record, tree, about).items():
+        if _is_repository(folder := tree.root / path):
+            if packed := record.inner.get(path):
+                inner = _Record.unpack(packed)
+            elif commit := git.submodule_commit(tree.root, record.head, path):
+                inner = _Record(str(folder), str(folder), commit, {}, {})
+            else:
+                yield _Edit(prefix + path, folder, None)
+                continue
+            yield from _edits(inner, about, f"{prefix}{path}/")
+        else:
+            known = None if tree.is_private(path) else before
+            yield _Edit(prefix + path, tree.root / path, known, is_redacted=path in record.texts)
+
+
+def _is_named(path: str, text: str) -> bool:
+    return path.rpartition("/")[2] in text
+
+
+def _changed(record: _Record, tree: Listing, about: str) -> dict[str, str | None]:
     """Each changed path, with its earlier text where that is known."""
     if str(tree.root) != record.root:
         raise Unknown
@@ -124,6 +177,7 @@ def _changed(record: _Record, tree: Listing) -> dict[str, str | None]:
     committed = git.committed_between(root, record.head, tree.head)
     committed = {path for path in committed if not names.is_artefact(path, tracked=True)}
     others = sorted((committed | set(tree.paths)) - record.fingerprints.keys())
+    others.sort(key=lambda path: not _is_named(path, about))
     compared = others[:MOST_COMPARED_FILES]
     held = git.contents(root, record.head, compared, LARGEST_FILE_BYTES) if record.head else {}
     for path in compared:
@@ -134,6 +188,10 @@ def _changed(record: _Record, tree: Listing) -> dict[str, str | None]:
         elif held[path] is None or held[path] != read(root, path) or path not in committed:
             before[path] = _text(held[path])
     return before | dict.fromkeys(others[MOST_COMPARED_FILES:])
+
+
+def _is_repository(path: Path) -> bool:
+    return (path / ".git").exists()
 
 
 def _texts(root: Path, paths: list[str], redact: Redact) -> list[tuple[str, str]]:

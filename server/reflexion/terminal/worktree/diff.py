@@ -1,16 +1,41 @@
-"""A diff short enough to be read as part of a lesson."""
+"""Edits as changed lines, and a diff of them that is short enough to be read as advice."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from reflexion.text.shorten import clip
 
 DIFF_CHARS = 600
 LINE_CHARS = 160
 MOST_LINES = 1000
 
 
-def short_diff(edits: Mapping[str, tuple[str, str]]) -> str:
-    """Each path with its removed and added lines. Small edits leave their room to larger ones."""
-    sections = {path: lines for path, edit in edits.items() if (lines := _changed_lines(*edit))}
+class ChangedLine(NamedTuple):
+    path: str
+    text: str
+    """With its `+` or `-`."""
+    at: int = 0
+    """The line of the earlier file at which its hunk begins."""
+
+
+def changed_lines(path: str, before: str, after: str) -> Iterator[ChangedLine]:
+    old, new = before.splitlines(), after.splitlines()
+    # difflib is quadratic at worst, so it gets a bounded stretch from the first difference on.
+    start = _shared(old, new)
+    end = _shared(old[start:][::-1], new[start:][::-1])
+    old, new = (lines[start : len(lines) - end][:MOST_LINES] for lines in (old, new))
+    for tag, left, right, first, last in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        signed = [*(f"-{e}" for e in old[left:right]), *(f"+{e}" for e in new[first:last])]
+        for line in signed if tag != "equal" else ():
+            if line[1:].strip():
+                yield ChangedLine(path, clip(line, LINE_CHARS), start + left + 1)
+
+
+def short_diff(lines: Sequence[ChangedLine]) -> str:
+    """Of all the files alike. Small edits leave their room to larger ones."""
+    sections = {path: [e.text for e in each] for path, each in groupby(lines, lambda e: e.path)}
     room = DIFF_CHARS
     shown = {}
     for done, path in enumerate(sorted(sections, key=lambda path: len("".join(sections[path])))):
@@ -19,14 +44,19 @@ def short_diff(edits: Mapping[str, tuple[str, str]]) -> str:
     return "\n".join(shown[path] for path in sections)
 
 
-def _changed_lines(before: str, after: str) -> list[str]:
-    old, new = before.splitlines(), after.splitlines()
-    # difflib is quadratic at worst, so it gets a bounded stretch from the first difference on.
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
-    old, new = (lines[start : len(lines) - end][:MOST_LINES] for lines in (old, new))
-    lines = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
-    return [_clipped(line, LINE_CHARS) for line in lines if line[0] != "@" and line[1:].strip()]
+def write_diff(lines: Iterable[ChangedLine]) -> str:
+    sections = groupby(lines, lambda line: line.path)
+    return "\n".join("\n".join([f"--- {path}", *(e.text for e in each)]) for path, each in sections)
+
+
+def read_diff(diff: str) -> list[ChangedLine]:
+    path, lines = "", []
+    for line in diff.splitlines():
+        if line.startswith("--- "):
+            path = line[4:]
+        else:
+            lines.append(ChangedLine(path, line))
+    return lines
 
 
 def _shared(old: list[str], new: list[str]) -> int:
@@ -41,9 +71,5 @@ def _section(path: str, lines: list[str], room: int) -> str:
         removed = [line for line in lines if line[0] == "-"]
         added = [line for line in lines if line[0] == "+"]
         if removed and added:
-            lines = [_clipped("\n".join(removed), room // 4), *added]
-    return _clipped("\n".join([header, *lines]), room)
-
-
-def _clipped(text: str, room: int) -> str:
-    return text if len(text) <= room else text[: room - 1] + "…"
+            lines = [clip("\n".join(removed), room // 4), *added]
+    return clip("\n".join([header, *lines]), room)

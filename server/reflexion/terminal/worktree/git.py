@@ -40,6 +40,11 @@ def committed_between(root: Path, old: str | None, new: str | None) -> set[str]:
     return set(os.fsdecode(listing).split("\0")) - {""}
 
 
+def submodule_commit(root: Path, commit: str | None, path: str) -> str | None:
+    entry = _run(root, "ls-tree", commit, "--", path).split() if commit else []
+    return entry[2].decode() if entry[1:2] == [b"commit"] else None
+
+
 def contents(root: Path, commit: str, paths: list[str], most_bytes: int) -> dict[str, bytes | None]:
     """What these paths held at a commit: None for a large file, and no entry for an absent one."""
     paths = [path for path in paths if "\n" not in path]

@@ -39,5 +39,11 @@ def is_test(path: str) -> bool:
     return bool(re.search(TEST, path))
 
 
+def is_prose(path: str) -> bool:
+    return bool(
+        re.search(r"\.(?:md|mdx|rst|adoc)$|(?:^|/)(?:README|LICEN[CS]E|CHANGELOG)[^/]*$", path)
+    )
+
+
 def is_lock(path: str) -> bool:
     return path.endswith((".lock", "-lock.json", "-lock.yaml", "go.sum"))

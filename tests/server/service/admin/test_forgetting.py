@@ -63,7 +63,7 @@ def test_the_evidence_for_another_reflection_stays(memory, project):
     memory.terminal_exec("touch ready")
     memory.terminal_exec(CHECK)
     assert forget(other)["removed"] == {"reflections": 1, "occurrences": 1}
-    assert len(memory.show(helper).fixes) == 2
+    assert [fix.worked for fix in memory.show(helper).fixes] == [2]
 
 
 def test_attempts_and_reviews_lose_what_they_said_of_it(memory, store):

@@ -31,6 +31,7 @@ def test_an_unrelated_failure_gets_silence_unless_the_nearest_is_asked_for(memor
         "suggestedApproaches": [],
         "approachesToAvoid": [],
         "matches": [],
+        "fixes": [],
     }
     assert memory.query(unrelated, min_relevance=0).applicable_lessons == [LESSON]
 

@@ -43,6 +43,13 @@ TABLE = {
         "./job 2>&1 | tail",
         "failed",
     ),
+    "a finding under a task runner": (
+        says(
+            "[lint] a.go:1:9: not checked (errcheck)", "[lint] ERROR task failed", "Finished in 2s"
+        ),
+        "./job 2>&1 | tail",
+        "failed",
+    ),
     "Chinese": (says("main.c:1:21: 错误：‘total’未声明"), "./job 2>&1 | tail", "failed"),
     "German": (says("main.c:1:21: Fehler: »total« nicht deklariert"), "./job | tail", "failed"),
     "French": (says("bash: outil : commande introuvable"), "./job | tail", "failed"),
@@ -56,7 +63,7 @@ TABLE = {
         "passed",
     ),
     "a logged traceback": (says(*LOGGED, code=0), "./job 2>&1 | tail", "passed"),
-    "no recovery": (says(RECOVERS[0], "Done: 12 jobs, 3 failed"), "./job | tail", "doubtful"),
+    "no recovery": (says(RECOVERS[0], "Done: 12 jobs, 3 failed"), "./job | tail", "failed"),
     "an error after a success": (says("Done.", "error: no table"), "./job | tail", "failed"),
     "grep": ("", "grep zebra job", "no"),
     "grep under xargs": ("", "ls job | xargs -r grep -n zebra", "no"),

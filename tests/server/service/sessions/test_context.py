@@ -1,19 +1,14 @@
 """What an agent is told, how often, and what it is asked."""
 
 import re
-import subprocess
 from dataclasses import replace
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion.service.sessions.context import MAX_CHARS, Quote, quoted
-from tests.support.hooks import Session
+from tests.support.hooks import CHECK, Session
 from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis
-
-FAILED_TEST = f"{ERROR}\n=== 1 failed in 0.1s ==="
-PASSED_TEST = "=== 1 passed in 0.1s ==="
 
 
 def test_a_failure_that_returns_is_told_its_fix_though_nobody_reflected(session):
@@ -27,7 +22,7 @@ def test_a_lesson_comes_at_once_and_only_for_its_own_kind_of_failure(session, le
     assert session.fail("CUDA error: no kernel image is available for the device", "./train") == ""
     assert session.fail("", "false") == ""
     told = session.fail()
-    assert f"Lesson {lesson} (unverified):\n> {LESSON}" in told
+    assert f"> {LESSON}\n(lesson {lesson}, unverified)" in told
     assert APPROACH in told
 
 
@@ -48,9 +43,9 @@ def test_a_lesson_in_hand_is_verified_by_the_fix_and_opens_later_conversations(s
     assert session.start() == ""
     assert session.fix() == ""
     later = session.another()
-    assert f"Lesson {lesson} (verified)" in later.start()
+    assert LESSON in later.start()
     told = later.fail()
-    assert "Fixed before" in told
+    assert "Edit like this" in told
     assert LESSON not in told
 
 
@@ -68,7 +63,7 @@ def test_a_lesson_that_did_not_fit_is_no_evidence(session, memory, store):
         memory.generate(task=f"{TASK} {word}", error=ERROR, analysis=long)
     told = session.another().fail()
     shown = {event.reflection_id for event in store.events.all(kind="shown")}
-    assert shown == set(re.findall(r"Lesson (\w+)", told))
+    assert shown == set(re.findall(r"\(lesson (\w+)", told))
     assert 0 < len(shown) < 3
 
 
@@ -100,51 +95,46 @@ PIECES = ["<", "/", " ", "reflexion-lessons>", "\n", "\r", "\u2028", "\x1b[0m", 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=1))
 def test_whatever_is_stored_the_block_is_short_quoted_and_closed_once(texts):
-    block, told = quoted([Quote("key", "Label", text) for text in texts])
+    block, told = quoted([Quote("key", text, "source") for text in texts])
     lines = block.splitlines()
     assert len(block) <= MAX_CHARS
     assert len(re.findall(r"<\s*/", block)) == 1
     assert lines[-1] == "</reflexion-lessons>"
-    assert sum(not line.startswith((">", "…")) for line in lines[2:-1]) == len(told)
+    assert sum(not line.startswith((">", "…")) for line in lines[1:-1]) == len(told)
 
 
 class TestTheRequest:
-    def test_comes_at_the_pass_and_its_answer_carries_the_fix(self, session, memory):
-        [failure_id] = re.findall(r'failureId "(\w+)"', session.fix())
+    def struggle(self, session, error=ERROR, text="key = 'price'\n"):
+        for _ in range(4):
+            session.fail(error)
+        return session.fix(error, text=text)
+
+    def test_is_not_spent_on_a_fix_that_speaks_for_itself(self, session, store):
+        assert (session.fix(), store.fixes.count()) == ("", 1)
+
+    def test_comes_after_a_long_struggle_and_its_answer_carries_the_fix(self, session, memory):
+        [failure_id] = re.findall(r'failureId "(\w+)"', self.struggle(session))
         assert session.succeed() == ""
         assert memory.generate(failure_id=failure_id, analysis=analysis()).status == "stored"
         assert "prices.py" in memory.query(ERROR).suggested_approaches[0]
 
-    def test_comes_once_for_an_error_and_three_times_in_a_conversation(self, session):
-        names = ["cost", "cost", "size", "tax", "unit"]
-        asked = [session.fix(f"KeyError: '{name}'", text=str(n)) for n, name in enumerate(names)]
-        assert list(map(bool, asked)) == [True, False, True, True, False]
-        assert session.another().fix("KeyError: 'unit'", text="again")
+    def test_comes_when_a_cause_is_back_and_its_fix_does_not_carry_over(self, session):
+        session.fail()
+        session.succeed(f"SHOP=old {CHECK}")
+        assert "reflexion_generate" in session.another().fix()
 
-    @pytest.mark.parametrize(("output", "command"), [("", "./check"), (ERROR, "cat prices.py")])
-    def test_is_not_spent_on_a_failure_that_teaches_nothing(self, session, store, output, command):
-        assert (session.fix(output, command), store.fixes.count()) == ("", 1)
+    def test_comes_once_for_an_error_and_twice_in_a_conversation(self, session):
+        names = ["cost", "cost", "size", "tax"]
+        asked = [self.struggle(session, f"KeyError: '{e}'", f"{e}{n}") for n, e in enumerate(names)]
+        assert list(map(bool, asked)) == [True, False, True, False]
+
+    def test_is_not_spent_on_a_failure_that_has_a_lesson(self, session, lesson):
+        assert self.struggle(session) == ""
+
+    def test_is_not_spent_on_a_failure_that_says_nothing(self, session, store):
+        assert (self.struggle(session, ""), store.fixes.count()) == ("", 1)
 
     def test_does_not_follow_a_flaky_pass(self, session):
-        session.fail()
+        for _ in range(5):
+            session.fail()
         assert session.succeed() == ""
-
-    @pytest.mark.parametrize("by", ["tool", "shell"])
-    def test_spares_a_new_test_until_it_has_passed_once(self, session, project, by):
-        if by == "tool":
-            session.edit("assert total() == 5", "tests/test_prices.py")
-        else:
-            subprocess.run(["git", "init", "-q"], check=True)
-            (project / "test_prices.py").write_text("assert total() == 5")
-        asked = []
-        for text in ("written", "mended"):
-            session.fail(FAILED_TEST, "pytest")
-            session.edit(text)
-            asked.append(bool(session.succeed("pytest", PASSED_TEST)))
-        assert asked == [False, True]
-
-    def test_comes_when_the_fix_was_to_an_old_test(self, session):
-        subprocess.run(["git", "init", "-q"], check=True)
-        session.fail(FAILED_TEST, "pytest")
-        session.edit("assert total() == 5", "test_prices.py")
-        assert "reflexion_generate" in session.succeed("pytest", PASSED_TEST)

@@ -1,0 +1,56 @@
+"""`reflexion briefing`, `pin` and `unpin`."""
+
+import click
+from rich.console import Console
+
+from reflexion.cli import options
+from reflexion.cli.output import emit, plain
+from reflexion.service.base.arguments import Request
+from reflexion.service.lessons.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.sessions.briefing import Briefing, briefing
+
+
+@click.command("briefing")
+@options.project
+@options.as_json
+def briefing_command(as_json: bool, **arguments: object) -> None:
+    """Print what the next conversation will be told at its start."""
+    emit(briefing(options.open_workspace(), Request.parse(arguments)), as_json, _draw_briefing)
+
+
+@click.command("pin")
+@click.argument("text", metavar="TEXT|ID")
+@options.project
+@options.as_json
+def pin_command(text: str, project: str | None, as_json: bool) -> None:
+    """Make a lesson that every briefing holds, from words, a reflection, a fix or a lesson."""
+    workspace = options.open_workspace()
+    pinned = pin(
+        workspace, PinRequest.parse({"text": options.piped_text(text), "project": project})
+    )
+    crowded = briefing(workspace, Request.parse({"project": project})).notes
+    emit(pinned.model_copy(update={"notes": crowded}), as_json, _draw_pinned)
+
+
+@click.command("unpin")
+@click.argument("id")
+@options.project
+@options.as_json
+def unpin_command(as_json: bool, **arguments: object) -> None:
+    """Undo a pin. ID is the lesson's, or that of what it was made from."""
+    emit(unpin(options.open_workspace(), UnpinRequest.parse(arguments)), as_json, _draw_pinned)
+
+
+def _draw_briefing(out: Console, told: Briefing) -> None:
+    nothing = "The next conversation is told nothing. `reflexion pin TEXT` adds a lesson."
+    out.print(plain(told.text or nothing), soft_wrap=True)
+    if told.pinned:
+        out.print(plain(f"Pinned: {', '.join(each.id for each in told.pinned)}", "dim"))
+
+
+def _draw_pinned(out: Console, pinned: Pinned) -> None:
+    lesson = pinned.lesson
+    out.print(
+        plain(f"{'Pinned' if lesson.pinned else 'Unpinned'} {lesson.id}: {lesson.text}"),
+        soft_wrap=True,
+    )

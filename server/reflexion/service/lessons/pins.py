@@ -1,0 +1,103 @@
+"""`pin` and `unpin`: the lessons that every briefing holds."""
+
+import re
+
+from pydantic import Field
+
+from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.accept import next_lesson_id, withdraw_lesson
+from reflexion.service.memory import index
+from reflexion.service.memory.fixes import as_a_rule
+from reflexion.text.signature import lesson_key
+from reflexion_store import InvalidInput, NotFound
+from reflexion_store.records import Lesson, LinkType
+
+MAX_CHARS = 500
+"""With its wrapper, one pinned lesson of this length fills a briefing."""
+
+_ID = re.compile(r"[rifp]_[0-9a-f]{1,16}|L\d{3,9}")
+
+
+class PinRequest(Request):
+    text: FilledText = Field(description="The lesson, or the id of a reflection, fix or lesson.")
+
+
+class UnpinRequest(Request):
+    id: Label = Field(description="The pinned lesson's, or that of what it was made from.")
+
+
+class Pinned(Result):
+    lesson: Lesson
+
+
+def pin(workspace: Workspace, request: PinRequest) -> Pinned:
+    """Pinning what is pinned already changes nothing."""
+    store = workspace.store
+    workspace.project(request.project).require_enabled()
+    with store.transaction():
+        lesson = _lesson_for(workspace, request)
+        if len(lesson.text) > MAX_CHARS:
+            raise InvalidInput(
+                f"That is {len(lesson.text):,} characters, and a briefing has room for "
+                f"{MAX_CHARS}. Pin it in fewer words."
+            )
+        for known in store.lessons.all(project=lesson.project):
+            if lesson_key(known.text) == lesson_key(lesson.text):
+                return Pinned(lesson=store.lessons.update(known, pinned=True))
+        store.lessons.add(lesson)
+        if source := store.reflections.get(lesson.source_id or ""):
+            store.links.connect(source.id, LinkType.SUPPORTS, lesson.id, project=lesson.project)
+        index.changed(store, lesson.project, lessons=[lesson.id])
+    return Pinned(lesson=lesson)
+
+
+def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
+    """A lesson that `pin` made is gone again. An accepted one stays, unpinned."""
+    store = workspace.store
+    project = workspace.project(request.project).name if request.project else None
+    with store.transaction():
+        found = [
+            each
+            for each in store.lessons.all(project=project, pinned=True)
+            if each.id == request.id or (each.source_id or "").startswith(request.id)
+        ]
+        if len(found) != 1:
+            raise NotFound(
+                f"No one pinned lesson has the id {request.id!r}. `reflexion briefing` lists them."
+            )
+        lesson = store.lessons.update(found[0], pinned=False)
+        if lesson.source_id is not None:
+            withdraw_lesson(store, lesson.id)
+    return Pinned(lesson=lesson)
+
+
+def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
+    store, given = workspace.store, request.text.strip()
+    match given[0] if _ID.fullmatch(given) else None:
+        case "L":
+            return workspace.resolve(store.lessons, given, request.project)
+        case "r":
+            reflection = workspace.resolve(store.reflections, given, request.project)
+            project, text, source_id = reflection.project, reflection.lesson, reflection.id
+        case "i":
+            fix = workspace.resolve(store.fixes, given, request.project)
+            project, text, source_id = fix.project, as_a_rule(fix), fix.id
+        case None:
+            project, text, source_id = (
+                workspace.project(request.project).name,
+                Intake().clean(given),
+                "",
+            )
+        case _:
+            raise InvalidInput(
+                f"{given} holds no lesson. Pin words, a reflection, a fix or a lesson."
+            )
+    return Lesson(
+        id=next_lesson_id(store),
+        project=project,
+        text=text,
+        theme="Pinned",
+        pinned=True,
+        source_id=source_id,
+    )

@@ -1,0 +1,287 @@
+"""The fixes that apply to a failure, and how each is said."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from os.path import commonprefix
+from pathlib import Path
+
+from pydantic import Field
+
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
+from reflexion.terminal.worktree.answers import (
+    FEW_LINES,
+    Weights,
+    heaviest,
+    says_something,
+    shared_words,
+    weigh,
+    words_added,
+)
+from reflexion.terminal.worktree.diff import read_diff, write_diff
+from reflexion.text.causes import Cause, CauseKind, causes_of
+from reflexion.text.shorten import clip
+from reflexion.text.signature import is_generic, signature
+from reflexion_store import Store, StoreError
+from reflexion_store.records import Failure, Fix, FixKind, Model
+
+MOST_OFFERED = 3
+COMMAND_CHARS = 160
+EXAMPLE_CHARS, SAME_ERROR_CHARS = 240, 500
+"""Of an edit that was made for the same cause elsewhere, and of one for this very error."""
+NEAREST_EDITS, UNRELATED_EDITS = 10, 40
+NAME_BEGINNING = 6
+AGREED = 1.5
+"""The weight of a word that about a quarter of a cause's edits added, and no others did."""
+CARRIED_AT_ONCE = 50
+
+_NEVER_FLAKY = (CauseKind.LINT, CauseKind.FORMAT, CauseKind.VARIABLE, CauseKind.GIT)
+_TEMPORARY = re.compile(
+    r"""(?<![\w./-])(?:/private)?/(?:(?:var/)?tmp|var/folders|dev/shm)/[^\s'"`;&|):]*+"""
+)
+_PROCESS_IDS = re.compile(
+    r"\b((?:kill|taskkill|Stop-Process)\b(?: (?:-s \w+|[-/]\S++))*+)(?: %?\d++\b)++"
+)
+
+
+class FixView(Model):
+    id: str
+    kind: FixKind
+    text: str
+    worked: int
+    failed: int
+    cause: str = Field("", exclude=True)
+
+    @classmethod
+    def of(cls, fix: Fix, text: str | None = None) -> "FixView":
+        text = text or describe_fix(fix)
+        return cls(
+            id=fix.id,
+            kind=fix.kind,
+            text=text,
+            worked=fix.worked,
+            failed=fix.failed,
+            cause=fix.cause,
+        )
+
+
+def fixes_for(store: Store, project: str | None, error: str, line: str | None) -> list[FixView]:
+    """Best first: one for each cause, then one of another kind. `line` is the failed command."""
+    carry_over(store)
+    causes, signed = causes_of(error), signature(error)
+    known = store.fixes.akin(project, [cause.family for cause in causes], signed)
+    steps = steps_of(line or "")
+    by_cause = [
+        _Search(store, project, cause, signed, steps).offers(known) for cause in causes if known
+    ]
+    ranked = [offers[rank] for rank in (0, 1) for offers in by_cause if len(offers) > rank]
+    distinct: dict[str, FixView] = {}
+    for each in ranked:
+        distinct.setdefault(each.text, each)
+    return list(distinct.values())[:MOST_OFFERED]
+
+
+def describe_fix(fix: Fix, *, diff: str | None = None) -> str:
+    """What to do, and then what it was that worked."""
+    commands = [f"`{clip(each, COMMAND_CHARS)}`" for each in fix.commands]
+    match fix.kind:
+        case FixKind.COMMAND:
+            is_told = not commands or fix.commands[-1] in fix.adds
+            text = _describe_difference(fix) + (
+                "." if is_told else f". This worked: {commands[-1]}"
+            )
+        case FixKind.SETUP:
+            text = f"First run {', then '.join(commands[-3:])}."
+        case FixKind.RETRY:
+            reruns = f"{fix.worked} of {fix.worked + fix.failed}"
+            text = f"Rerun it first: it is flaky, and {reruns} reruns passed with nothing changed."
+        case FixKind.EDIT if fix.diff:
+            text = f"Edit like this:\n{diff or fix.diff}"
+        case _:
+            text = f"Look at {', '.join(fix.files[:3])}: an edit there got past it."
+    return portable(text)
+
+
+def as_a_rule(fix: Fix) -> str:
+    """A fix as it is said before any failure."""
+    cause = "" if fix.cause.startswith("signature") else f" ({fix.cause})"
+    if fix.kind is FixKind.COMMAND:
+        difference = _describe_difference(fix)
+        return portable(f"For `{fix.job}`, {difference[0].lower()}{difference[1:]}.")
+    text = describe_fix(fix)
+    return f"If `{fix.job}` fails{cause}, {text[0].lower()}{text[1:]}"
+
+
+def _describe_difference(fix: Fix) -> str:
+    def listed(words: Sequence[str]) -> str:
+        return " and ".join(f"`{clip(each, 80)}`" for each in words[:3])
+
+    if fix.adds == ["cd ."]:
+        return "Run it from the project's root"
+    if not fix.adds:
+        return f"Leave out {listed(fix.drops)}"
+    return f"Use {listed(fix.adds)}" + (f", not {listed(fix.drops)}" if fix.drops else "")
+
+
+def portable(text: str, root: Path | None = None) -> str:
+    """Without what holds only here and now: a checkout's place, a temporary path, a process id."""
+    if root:
+        place = re.escape(str(root))
+        text = re.sub(rf"{place}/?(?![\w.-])", ".", re.sub(rf"{place}/(?=[\w.])", "", text))
+    return _PROCESS_IDS.sub(r"\1 PID", _TEMPORARY.sub("TEMP_PATH", text))
+
+
+def is_offered(fix: Fix) -> bool:
+    """A rerun need not pass every time to be worth a try."""
+    allowed = 3 * fix.worked if fix.kind is FixKind.RETRY else fix.worked
+    return not fix.retired and (fix.failed < 2 or fix.failed <= allowed)
+
+
+def is_applied(fix: Fix, steps: Sequence[Step]) -> bool:
+    """Whether a command line does already what the fix says."""
+    if fix.kind is FixKind.SETUP:
+        wanted = {step.call.line for line in fix.commands for step in steps_of(line)}
+        return wanted <= {portable(step.call.line) for step in steps}
+    same_job = [step for step in steps if step.job == fix.job] or steps
+    difference = Difference(fix.adds, fix.drops)
+    return fix.kind is FixKind.COMMAND and any(step.has(difference) for step in same_job)
+
+
+def carry_over(store: Store) -> None:
+    """Give older fixes their causes, and flaky failures their fixes. It can wait for a writer."""
+    unnamed = store.fixes.latest(CARRIED_AT_ONCE, family="")
+    flaky = store.failures.newly_flaky(CARRIED_AT_ONCE)
+    if not (unnamed or flaky):
+        return
+    with suppress(StoreError), store.transaction():
+        for fix in unnamed:
+            failure = store.failures.get(fix.failure_id)
+            named = _named(failure) if failure else {"family": fix.signature}
+            store.fixes.update(fix, kind=FixKind.EDIT if fix.files else FixKind.SETUP, **named)
+        for failure in store.failures.newly_flaky(CARRIED_AT_ONCE):
+            retry = _retry_of(store, failure)
+            store.failures.update(failure, fix_id=retry.id if retry else "")
+
+
+def edit_weights(store: Store, project: str | None, cause: Cause, alike: Sequence[Fix]) -> Weights:
+    """The words that tell the edits for this cause's family from the project's other edits."""
+    edits = [fix for fix in alike if fix.diff and fix.family == cause.family]
+    if len(edits) < 2:
+        return {}
+    others = store.fixes.latest(UNRELATED_EDITS, project=project, kind=FixKind.EDIT)
+    own = {fix.run_id for fix in edits}
+    unrelated = [fix for fix in others if fix.family != cause.family and fix.run_id not in own]
+    return shared_words(
+        *([words_added(read_diff(f.diff)) for f in fs] for fs in (edits, unrelated))
+    )
+
+
+@dataclass(frozen=True)
+class _Search:
+    """For one cause of a failure."""
+
+    store: Store
+    project: str | None
+    cause: Cause
+    signature: str
+    steps: Sequence[Step]
+
+    def offers(self, known: Sequence[Fix]) -> list[FixView]:
+        """The best, and then the best of another kind, if that has worked more than once."""
+        usable = [fix for fix in known if is_offered(fix) and not is_applied(fix, self.steps)]
+        scored = [
+            (self._closeness(fix) + _record(fix), FixView.of(fix))
+            for fix in usable
+            if fix.kind is not FixKind.EDIT and self._closeness(fix)
+        ]
+        ranked = [view for _, view in sorted([*scored, *self._edits(usable)], key=lambda e: -e[0])]
+        others = [each for each in ranked if each.kind is not ranked[0].kind and each.worked > 1]
+        return [*ranked[:1], *others[:1]]
+
+    def _closeness(self, fix: Fix) -> int:
+        """3 for this very error, 2 for its cause, 1 for its family in the same job, or else 0."""
+        cause = self.cause
+        is_same_job = fix.job in {step.job for step in self.steps}
+        if self.steps and not is_same_job and not _suits_other_jobs(fix):
+            return 0
+        if fix.signature == self.signature and fix.cause in (cause.key, ""):
+            if is_generic(fix.signature):
+                return 2 * (is_same_job and not fix.files)
+            return 2 if cause.kind is CauseKind.LINT else 3  # A rule has one wording everywhere.
+        if fix.cause == cause.key:
+            return 2 if not cause.is_vague or (is_same_job and not fix.files) else 0
+        return int(fix.family == cause.family and is_same_job and _suits_other_names(fix))
+
+    def _edits(self, usable: Sequence[Fix]) -> Iterator[tuple[float, FixView]]:
+        """One that was made elsewhere must be small, name the cause, or agree with others."""
+        cause, edits = self.cause, [fix for fix in usable if fix.kind is FixKind.EDIT]
+        nearest = [] if cause.is_vague else _nearest(cause, edits)
+        shared = edit_weights(self.store, self.project, cause, nearest)
+        for fix in edits:
+            closeness, lines = self._closeness(fix), read_diff(fix.diff)
+            added = words_added(lines)
+            agrees = fix in nearest and any(shared.get(word, 0) >= AGREED for word in added)
+            is_pointed = len(lines) <= FEW_LINES or cause.name.rpartition("/")[2] in fix.diff
+            is_fitting = closeness == 3 or agrees or (closeness and is_pointed and lines)
+            if not is_fitting or (lines and not says_something(lines)):
+                continue
+            weights = weigh(lines, Cause(cause.kind, cause.name), shared)
+            room, floor = (SAME_ERROR_CHARS, 0) if closeness == 3 else (EXAMPLE_CHARS, 0.6)
+            is_whole = len(fix.diff) <= room and (closeness == 3 or len(lines) <= FEW_LINES)
+            shown = (
+                fix.diff if is_whole else write_diff(heaviest(lines, weights, room, floor=floor))
+            )
+            fit = 1.5 * (closeness == 3 and bool(lines)) + min(max(weights, default=0) / 6, 1.4)
+            yield fit + _record(fix), FixView.of(fix, describe_fix(fix, diff=shown))
+
+
+def _record(fix: Fix) -> float:
+    return fix.worked / (fix.worked + fix.failed + 1)
+
+
+def _nearest(cause: Cause, edits: Sequence[Fix]) -> list[Fix]:
+    """Those for this cause, or for a name that begins alike, as `shop_cart` and `shop_item` do."""
+    fixed_words = len(commonprefix([cause.family, cause.key]))  # noqa: RUF071 (these are no paths)
+    beginning = cause.key[: fixed_words + NAME_BEGINNING] if cause.is_in_the_code else cause.key
+    kin = [e for e in edits if e.family == cause.family and e.cause.startswith(beginning)]
+    one_per_run = {fix.run_id: fix for fix in kin}.values()
+    return sorted(one_per_run, key=lambda fix: fix.cause != cause.key)[:NEAREST_EDITS]
+
+
+def _suits_other_jobs(fix: Fix) -> bool:
+    if fix.kind is FixKind.COMMAND:
+        return bool(fix.adds) and not any(each.startswith(("cd ", "-")) for each in fix.adds)
+    return fix.kind is not FixKind.RETRY
+
+
+def _suits_other_names(fix: Fix) -> bool:
+    """Another runner, or the install of a whole project, brings whatever is missing."""
+    if fix.kind is FixKind.SETUP:
+        steps = [step for line in fix.commands for step in steps_of(line)]
+        words = [word for step in steps for word in step.arguments]
+        return all(programs.installs(e.call) for e in steps) and all(w[0] == "-" for w in words)
+    return fix.kind is FixKind.COMMAND and bool(fix.adds and fix.drops)
+
+
+def _named(failure: Failure) -> dict[str, str]:
+    cause = causes_of(failure.error)[0]
+    step = culprit(steps_of(failure.command or ""), cause)
+    return {"cause": cause.key, "family": cause.family, "job": step.job if step else ""}
+
+
+def _retry_of(store: Store, failure: Failure) -> Fix | None:
+    """What a compiler or a linter found does not go by itself: something changed unseen."""
+    cause, named = causes_of(failure.error)[0], _named(failure)
+    is_a_look = all(programs.looks(step.call) for step in steps_of(failure.command or ""))
+    if cause.stage < 3 or cause.kind in _NEVER_FLAKY or is_a_look:
+        return None
+    if known := store.fixes.newest(project=failure.project, kind=FixKind.RETRY, **named):
+        return store.fixes.update(known, worked=known.worked + 1)
+    first_seen = {"failure_id": failure.id, "signature": failure.signature, "run_id": ""}
+    fix = Fix.model_validate(
+        {"project": failure.project, "kind": FixKind.RETRY} | first_seen | named
+    )
+    store.fixes.add(fix)
+    return fix

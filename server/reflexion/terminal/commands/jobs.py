@@ -1,0 +1,287 @@
+"""What a command is for, and how two ways of running one job differ."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import dropwhile, pairwise, takewhile
+
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.calls import (
+    ASSIGNMENT,
+    KEYWORDS,
+    Call,
+    call_of,
+    calls_of,
+    script_of,
+)
+from reflexion.terminal.commands.syntax import Part, split, unquote
+from reflexion.text.causes import Cause, CauseKind
+
+MOST_STEPS = 40
+INTERPRETERS = {
+    "python",
+    "node",
+    "tsx",
+    "ts-node",
+    "ruby",
+    "perl",
+    "php",
+    "sh",
+    "bash",
+    "zsh",
+    "java",
+}
+SCRIPT_RUNNERS = {"npm", "pnpm", "yarn", "bun", "turbo"}
+"""They run a package's scripts, so that `npm test` and `pnpm run test` are one job."""
+SAME_PROGRAM = {
+    "gradlew": "gradle",
+    "mvnw": "mvn",
+    "py.test": "pytest",
+    "cc": "gcc",
+    "gmake": "make",
+}
+PLACE_OPTIONS = ("-C", "-f", "-F", "-pl", "-w", "--filter", "--prefix", "--workspace", "--cwd")
+SUBCOMMANDS = {"gh": 2, "aws": 2, "gcloud": 2, "az": 2} | dict.fromkeys(
+    """git go cargo make just task mise rake gradle mvn docker docker-compose podman kubectl helm
+    uv pip poetry conda dotnet deno swift ruff biome golangci-lint playwright prisma terraform brew
+    apt apt-get manage.py django-admin rails""".split(),  # noqa: SIM905
+    1,
+)
+"""How many words after each program still say what it is to do."""
+
+_SCRIPT = re.compile(r"\S+\.(?:py|[cm]?[jt]sx?|sh|rb|pl|php|jar|java)")
+_WORD = re.compile(r":?[a-z][\w:-]*+")
+_NO_RUNNER = re.compile(r"time|timeout|nice|nohup|stdbuf|env|exec|command|rtk|[\d.]++[smh]?")
+# These change only how much is said, or when it stops.
+_PRESENTS = re.compile(
+    r"-[vqxs]{1,3}|-r[a-zA-Z]|--|--?(?:verbos\w+|quiet|silent|(?:no-)?colou?r|no-header|tb|failfast"
+    r"|maxfail|bail|reporter|nocapture|durations|disable-warnings|count|no-pager)(?:=\S*)?"
+)
+_SELECTS = re.compile(
+    r"-[kmt]|-g|--?run|--(?:grep|filter|tests?|testNamePattern|package|lf)|-Dtest"
+)
+_EVADES = re.compile(
+    r"--no-verify|--(?:skip|ignore|deselect|exclude|disable|new-from)(?!-scripts|-warnings|-gpu)\S*"
+    r"|--exit-zero|--passWithNoTests|--issues-exit-code\S*|--collect-?only|--co|--dry-run|-short"
+    r"|--no-(?:check|run)|--transpile-only|--help|--version|-D\S*[Ss]kip\S*|-Wno-\S+|--no-gpg-sign"
+    r"|\w*SKIP\w*=\S*|HUSKY=0|LEFTHOOK=0|not|.*hooksPath=.*"
+)
+_REFUSES = {"ignored by one of your .gitignore": "git add", "divergent branches": "git pull"}
+_PURPOSES = {
+    "tests": re.compile(r"(?i)test|spec\b|jest|mocha|tox|nox"),
+    "lint": re.compile(r"lint|clippy|flake8|ruff check|staticcheck"),
+    "types": re.compile(r"type-?check|tsc|mypy|pyright"),
+}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """What one way of running a job has that another lacked, and the other way round."""
+
+    adds: Sequence[str] = ()
+    drops: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.adds or self.drops)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One program of a command line. Its words are as they were typed."""
+
+    job: str
+    call: Call
+    folder: str
+    """From where the line began."""
+    preludes: tuple[str, ...]
+    """Such as an `export` earlier in the line."""
+    variables: tuple[str, ...]
+    launcher: tuple[str, ...]
+    """The words that start the job, such as `uv run pytest`."""
+    arguments: tuple[str, ...]
+    is_inline: bool = False
+    """Its program is in the line itself, as with `python -c`."""
+
+    @property
+    def text(self) -> str:
+        words = " ".join((*self.variables, *self.launcher, *self.arguments))
+        return " && ".join([*[f"cd {self.folder}"] * (self.folder != "."), *self.preludes, words])
+
+    @property
+    def purpose(self) -> str | None:
+        """What other jobs could do in its place."""
+        return next((name for name, job in _PURPOSES.items() if job.search(self.job)), None)
+
+    @property
+    def targets(self) -> set[str]:
+        """What it is run on: files, packages, and the tests that it selects."""
+        found = {value for flag, value in pairwise(self.launcher) if flag in PLACE_OPTIONS}
+        before = ""
+        for word in map(unquote, self.arguments):
+            flag, _, value = word.partition("=")
+            if _SELECTS.fullmatch(flag):
+                found.add(value)
+            elif word[:1] != "-" and not (_takes_a_value(before) and not _is_path(word)):
+                found.add(word.removeprefix("./").removesuffix("...").rstrip("/"))
+            before = word
+        return found - {"", "."}
+
+    @property
+    def sets_up(self) -> bool:
+        call = self.call
+        return (
+            self.provides
+            or programs.formats(call)
+            or programs.readies(call)
+            or programs.is_prelude(call)
+        )
+
+    @property
+    def provides(self) -> bool:
+        """Whether it installs or builds."""
+        return programs.installs(self.call) or programs.builds(self.call)
+
+    def evades(self, failed: "Step") -> bool:
+        """Whether it skips what the failed step checked, or overrules a refusal at others' cost."""
+        had = {*failed.variables, *failed.arguments}
+        new = [unquote(word) for word in (*self.variables, *self.arguments) if word not in had]
+        is_forced = self.job == "git push" and any(w.startswith(("-f", "--force")) for w in new)
+        skips = {"git commit": "-n", "git branch": "-D", "gradle build": "-x"}.get(self.job) in new
+        return is_forced or skips or any(_EVADES.fullmatch(word.partition(" ")[0]) for word in new)
+
+    def differs_from(self, failed: "Step", *, named: str) -> Difference:
+        """In its folder, variables, runner and flags. What it drops counts if `named` has it."""
+        adds = [f"cd {self.folder}"] * (self.folder != failed.folder)
+        adds += [each for each in self.preludes if each not in failed.preludes]
+        adds += [each for each in self.variables if each not in failed.variables]
+        drops = [
+            word for word in failed.arguments if word not in self.arguments and _is_in(word, named)
+        ]
+        if not adds and not set(failed.variables) <= set(self.variables):
+            drops += [each for each in failed.variables if each not in self.variables]
+        if {*self.launcher, "run"} != {*failed.launcher, "run"}:
+            adds.append(" ".join(self.launcher))
+            drops.insert(0, " ".join(failed.launcher))
+        return Difference([*adds, *self._new_arguments(failed, replacing=drops)], drops)
+
+    def has(self, difference: Difference) -> bool:
+        """Whether it is run that way already. A variable's value may have been redacted."""
+        text = f" cd {self.folder} {self.text} "
+        wanted = (re.sub(r"\S?\[REDACTED\].*|TEMP_PATH.*", "", f" {e} ") for e in difference.adds)
+        if difference.adds:
+            return all(each in text for each in wanted)
+        return not any(f" {each} " in text for each in difference.drops)
+
+    def _new_arguments(self, failed: "Step", *, replacing: Sequence[str]) -> Iterator[str]:
+        new = [word if word not in failed.arguments else "" for word in self.arguments]
+        replaces_a_word = any(each in failed.arguments and each[0] != "-" for each in replacing)
+        for before, word, after in zip(["", *new], new, [*new[1:], ""], strict=False):
+            if word.startswith("-"):
+                if not (_PRESENTS.fullmatch(word) or _SELECTS.fullmatch(word.partition("=")[0])):
+                    has_value = after and after[0] not in "-\"'" and "=" not in word
+                    yield f"{word} {after}" if has_value and not _is_path(after) else word
+            elif word and replaces_a_word and not before.startswith("-"):
+                yield word
+
+
+@lru_cache(maxsize=64)
+def steps_of(command: str) -> tuple[Step, ...]:
+    """In order, without the filters that only present their output."""
+    steps: list[Step] = []
+    folder, preludes = ".", tuple[str, ...]()
+    for part in split(command)[:MOST_STEPS]:
+        call = call_of(part)
+        if call.program in ("cd", "pushd"):
+            folder = posixpath.normpath(posixpath.join(folder, *call.arguments[:1]))
+        elif programs.is_prelude(call) and not is_only_prelude(command):
+            preludes += (" ".join(part.words),)
+        elif script := script_of(call, part):
+            inner = steps_of(script)
+            steps += (
+                replace(each, folder=posixpath.normpath(f"{folder}/{each.folder}"))
+                for each in inner
+            )
+        elif call.program and not (call.piped and programs.shows_text(call)):
+            steps.append(_step(part, call, folder, preludes))
+    return tuple(steps)
+
+
+def is_only_prelude(command: str) -> bool:
+    """Such as a lone `export`, which holds for later commands where one shell runs them all."""
+    calls = calls_of(command)
+    return bool(calls) and all(map(programs.is_prelude, calls))
+
+
+def culprit(steps: Sequence[Step], cause: Cause) -> Step | None:
+    """The step that most likely failed: one that the cause names, or else the last real work."""
+    if re.search(r"\bcd:", cause.scene):  # The shell was not where its agent thought.
+        return None
+    suspects = (
+        [each for each in steps if cause.stage == 0 and _is_in(cause.name, each.text)],
+        [each for each in steps if each.job == _REFUSES.get(cause.name)],
+        [each for each in steps if each.purpose == "lint" and cause.kind is CauseKind.LINT],
+        [each for each in steps if each.purpose and not programs.looks(each.call)],
+        [each for each in steps if not programs.looks(each.call) and each.job != "rm"],
+        [each for each in steps if each.job not in ("echo", "true")],
+    )
+    return next((each[-1] for each in suspects if each), None)
+
+
+def _step(part: Part, call: Call, folder: str, preludes: tuple[str, ...]) -> Step:
+    start = max(len(part.words) - len(call.arguments), 1)
+    before, typed = part.words[:start], part.words[start:]
+    job, used = _job(call)
+    is_inline = call.program in INTERPRETERS and not used
+    words = [word for word in before if not (ASSIGNMENT.match(word) or word in KEYWORDS)]
+    runner = [*dropwhile(_NO_RUNNER.fullmatch, words[:-1]), *words[-1:]]
+    return Step(
+        job=job,
+        call=call,
+        folder=folder,
+        preludes=preludes,
+        variables=tuple(filter(ASSIGNMENT.match, before)),
+        launcher=(*runner, *typed[:used]),
+        arguments=(*typed[used:], *filter(None, [part.document])),
+        is_inline=is_inline,
+    )
+
+
+def _job(call: Call) -> tuple[str, int]:
+    """Its name, and how many of the call's arguments it took to tell."""
+    program, words, used = SAME_PROGRAM.get(call.program, call.program), call.arguments, 0
+    if program in (*INTERPRETERS, "bun", "deno", "uv"):
+        options = list(takewhile(lambda word: word[:1] == "-" or word == "run", words))
+        script = words[len(options) :][:1]
+        if script and _SCRIPT.fullmatch(script[0]):
+            program, used = posixpath.basename(script[0]).lower(), len(options) + 1
+    if program == "uv" and words[:1] == ("pip",):
+        program, used = "pip", 1
+    name = [] if program in SCRIPT_RUNNERS else program.split("-compose")[:1]
+    name += ["compose"] * program.endswith("-compose")
+    wanted = SUBCOMMANDS.get(program, int(program in SCRIPT_RUNNERS))
+    for at, word in list(enumerate(words))[used : used + 8]:
+        is_filler = word == "clean" or (word == "run" and program in (*SCRIPT_RUNNERS, "mise"))
+        is_value = at > 0 and words[at - 1] in (*PLACE_OPTIONS, "-c")
+        if wanted and _WORD.fullmatch(word) and not is_filler and not is_value:
+            name.append(word)
+            wanted, used = wanted - (word != "compose"), at + 1
+    return " ".join(name) or program, used
+
+
+def _takes_a_value(word: str) -> bool:
+    is_flag = word.startswith("-") and "=" not in word
+    return is_flag and not (_PRESENTS.fullmatch(word) or _SELECTS.fullmatch(word))
+
+
+def _is_path(word: str) -> bool:
+    return bool(re.search(r"/|\.[a-z]{1,4}\b|\s", word))
+
+
+def _is_in(word: str, text: str) -> bool:
+    word = unquote(word).partition("=")[0] if word.startswith("-") else unquote(word)
+    spellings = (
+        f"{re.escape(word)}|-- '?{word[-1]}" if re.fullmatch(r"-\w++", word) else re.escape(word)
+    )
+    return 1 < len(word) < 200 and bool(re.search(rf"(?<![\w/.-])(?:{spellings})(?![\w/-])", text))

@@ -1,0 +1,164 @@
+"""The causes of a failure: the telling parts of its error, without their places."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from reflexion.text.errors import focus, read_lines
+from reflexion.text.signature import mask, signature
+
+MOST_CAUSES = 4
+NAME_CHARS, SCENE_LINES = 120, 12
+
+_NAME = r"""['"`‘]?(?<![\w@./+-])([\w@./+-]{0,200}[\w+])['"`’]?"""
+# What a task runner, a monorepo or a container build puts before each line of a tool.
+_PREFIX = re.compile(
+    r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++[: ][a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
+)
+_VARYING = re.compile(
+    r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S*?[_\d.]\w)[\w.]++|\b\d++"""
+)
+_DIAGNOSTIC = re.compile(r"[^\s:(]++[:(]\d")
+_DUNDER = re.compile(r"\b((?=\w*?__)\w++)")
+_CHAINED = ("During handling of the above", "The above exception was the direct cause")
+_ANY_PROGRAMS = re.compile(
+    r"(?:Name|Type|Attribute|Index|Key|Value|Reference|Range|ZeroDivision|UnboundLocal|Import)Error"
+    r"|NullPointerException|panic: runtime error"
+)
+
+
+class CauseKind(StrEnum):
+    """causes.toml says what each is. `SIGNATURE` stands in where no cause can be named."""
+
+    PROGRAM = "program"
+    FLAG = "flag"
+    SCRIPT = "script"
+    FOLDER = "folder"
+    GLOB = "glob"
+    SYNTAX = "syntax"
+    MODULE = "module"
+    COMPILE = "compile"
+    VARIABLE = "variable"
+    MACHINE = "machine"
+    GIT = "git"
+    FILE = "file"
+    FORMAT = "format"
+    LINT = "lint"
+    EXCEPTION = "exception"
+    ERROR = "error"
+    TEST = "test"
+    SIGNATURE = "signature"
+
+
+_STAGES = dict.fromkeys(("program", "flag", "script", "folder", "glob"), 0)
+_STAGES |= {"syntax": 1, "module": 2, "compile": 2, "test": 4}
+_IN_THE_CODE = ("syntax", "compile", "lint", "exception", "error", "test", "signature")
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    name: str
+    scene: str = field(default="", compare=False)
+    """The lines that state it, each with the source that is quoted under it."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}: {self.name}"
+
+    @property
+    def family(self) -> str:
+        """Equal for causes that differ only in what they name, where the rest is telling."""
+        if self.kind in (CauseKind.MODULE, CauseKind.PROGRAM):
+            return self.kind
+        if self.kind not in (CauseKind.EXCEPTION, CauseKind.ERROR) or _ANY_PROGRAMS.match(
+            self.name
+        ):
+            return self.key
+        blanked = _VARYING.sub("_", self.key)
+        return blanked if len(re.findall(r"[A-Za-z]{2,}", blanked)) > 4 else self.key
+
+    @property
+    def stage(self) -> int:
+        """How far a job got: 0 is not even started. An earlier cause hides the later ones."""
+        return _STAGES.get(self.kind, 3)
+
+    @property
+    def is_in_the_code(self) -> bool:
+        """Rather than in how or where the code was run."""
+        return self.kind in _IN_THE_CODE
+
+    @property
+    def is_vague(self) -> bool:
+        """Unrelated mistakes have it in common, so the edit that mended one fits no other."""
+        names_nothing = _ANY_PROGRAMS.match(self.name) and not _VARYING.search(self.name)
+        return self.kind in (CauseKind.SYNTAX, CauseKind.TEST) or bool(names_nothing)
+
+
+class Rule(NamedTuple):
+    kind: CauseKind
+    clue: str
+    pattern: str
+    example: str
+    name: str
+
+
+@cache
+def rules() -> list[Rule]:
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return [
+        Rule(CauseKind(kind), clue, pattern.replace("NAME", _NAME), example, name)
+        for kind, rows in table.items()
+        for clue, pattern, example, name in rows
+    ]
+
+
+@lru_cache(maxsize=8)
+def causes_of(error: str) -> tuple[Cause, ...]:
+    """One at least, in the order in which they are stated."""
+    found: dict[Cause, list[str]] = {}
+    for cause in _stated(error):
+        found.setdefault(cause, []).append(cause.scene)
+    causes = [replace(each, scene="\n".join(said[:SCENE_LINES])) for each, said in found.items()]
+    if any(mark in error for mark in _CHAINED):  # Only the last exception ended the program.
+        thrown = [each for each in causes if each.kind is CauseKind.EXCEPTION]
+        causes = [each for each in causes if each not in thrown[:-1]]
+    # A tool's last words, and the tests that failed, say less than any other cause.
+    telling = [each for each in causes if each.kind not in (CauseKind.TEST, CauseKind.ERROR)]
+    tests = [each for each in causes if each.kind is CauseKind.TEST]
+    unnamed = [Cause(CauseKind.SIGNATURE, signature(error), focus(error))]
+    return tuple(telling[:MOST_CAUSES] or tests[:1] or causes[:1] or unnamed)
+
+
+def unprefixed(line: str) -> str:
+    return _PREFIX.sub("", line)
+
+
+def _without_places(name: str) -> str:
+    """Masking takes a run of underscores for a rule between sections, so such names go round it."""
+    pieces = (each if "__" in each else mask(each) for each in _DUNDER.split(name))
+    return " ".join(filter(None, pieces))
+
+
+def _stated(error: str) -> Iterator[Cause]:
+    lowered = error.lower()
+    likely = [rule for rule in rules() if any(clue in lowered for clue in rule.clue.split("|"))]
+    lines = list(map(unprefixed, read_lines(error)))
+    for number, line in enumerate(lines):
+        lowered = line.lower()
+        for rule in likely:
+            if (rule.clue in lowered or "|" in rule.clue) and (
+                said := re.search(rule.pattern, line)
+            ):
+                name = " ".join(filter(None, said.groups()))
+                if rule.kind in _IN_THE_CODE or name.startswith("/"):
+                    name = _without_places(name)
+                quoted = [e for e in lines[number + 1 : number + 2] if not _DIAGNOSTIC.match(e)]
+                scene = "\n".join([line, *quoted])
+                yield Cause(rule.kind, name[:NAME_CHARS].rstrip(". "), scene)
+                break

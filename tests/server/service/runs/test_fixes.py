@@ -1,0 +1,367 @@
+"""What one conversation finds is told to the next."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from reflexion import NotFound, Reflexion
+from tests.support.cli import cli
+from tests.support.samples import ERROR, analysis
+
+NO_YAML = "tests/test_cart.py:3: in <module>\nE   ModuleNotFoundError: No module named 'yaml'"
+UNSET = "KeyError: 'CHANNEL'"
+FAILED_TEST = "FAILED tests/test_cart.py::test_total - assert 4 == 5\n1 failed, 2 passed in 0.1s"
+TIMED_OUT = "error: the cache timed out"
+
+
+def unchecked(file, line=1):
+    return f"{file}:{line}:9: Error return value is not checked (errcheck)"
+
+
+def git(*arguments, cwd=None):
+    settings = ["user.name=A", "user.email=a@example.com", "protocol.file.allow=always"]
+    options = [word for each in settings for word in ("-c", each)]
+    subprocess.run(["git", *options, *arguments], cwd=cwd, check=True, capture_output=True)
+
+
+def commit(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    for arguments in (["init"], ["add", "-A"], ["commit", "-m", "Start"]):
+        git(*arguments, cwd=folder)
+
+
+# The command that fails, its error, the commands that follow, and what the next agent is told.
+FIXES = {
+    "a variable": ("python go.py", UNSET, ["CHANNEL=beta python go.py"], "Use `CHANNEL=beta`"),
+    "an export": ("make", UNSET, ["export CHANNEL=b && make"], "Use `export CHANNEL=b`"),
+    "an earlier export": ("make", UNSET, ["export CHANNEL=b", "make"], "run `export CHANNEL=b`"),
+    "a runner": ("pytest -q", NO_YAML, ["uv run pytest -x"], "Use `uv run pytest`, not `pytest`"),
+    "an interpreter": ("python a.py", NO_YAML, [".venv/bin/python a.py"], ".venv/bin/python"),
+    "a package manager": ("npm test", "sh: 1: vitest: not found", ["pnpm test"], "`pnpm test`"),
+    "another tool": (
+        "python -m pytest",
+        "python: No module named pytest",
+        ["./tests/runtests.py"],
+        "Use `./tests/runtests.py`",
+    ),
+    "a folder": (
+        "cargo test",
+        "error: could not find `Cargo.toml`",
+        ["cd api && cargo test"],
+        "`cd api`",
+    ),
+    "a flag": ("gcc a.c", "a.c: undefined reference to `sqrt'", ["gcc a.c -lm"], "Use `-lm`"),
+    "another flag": (
+        "gh pr diff 1 --stat",
+        "unknown flag: --stat",
+        ["gh pr diff 1 --patch"],
+        "not `--stat`",
+    ),
+    "no flag": (
+        "pytest --cov",
+        "error: unrecognized arguments: --cov",
+        ["pytest"],
+        "Leave out `--cov`",
+    ),
+    "quotes": ("gh api a?b=1", "zsh: no matches found: a?b=1", ["gh api 'a?b=1'"], "`'a?b=1'`"),
+    "an install": (
+        "pytest",
+        NO_YAML,
+        ["ls", "pip install pyyaml", "pytest"],
+        "`pip install pyyaml`",
+    ),
+    "in one line": (
+        "sh b.sh",
+        "cp: 'out/a': No such file or directory",
+        ["mkdir out && sh b.sh"],
+        "`mkdir out`",
+    ),
+    "a formatter": (
+        "cargo fmt --check",
+        "Diff in src/a.rs:4:",
+        ["cargo fmt", "cargo fmt --check"],
+        "run `cargo fmt`",
+    ),
+    "a repair": ("ruff check", "a.py:1:1: F401 unused", ["ruff check --fix"], "`ruff check --fix`"),
+    "a process": ("./up", "Error: EADDRINUSE", ["kill -9 29783", "./up"], "`kill -9 PID`"),
+    "a temporary path": ("make", UNSET, ["CHANNEL=/tmp/a8x/b make"], "`CHANNEL=TEMP_PATH`"),
+    "a rerun": ("./check", TIMED_OUT, ["rtk git status", "./check"], "flaky, and 1 of 1"),
+}
+NO_FIXES = {
+    "fewer tests": ("pytest", FAILED_TEST, ["TZ=UTC pytest tests/test_tax.py"]),
+    "a deselected test": ("pytest", FAILED_TEST, ["pytest -k 'not total'"]),
+    "an ignored file": ("pytest", NO_YAML, ["pytest --ignore=tests/test_cart.py"]),
+    "no hooks": ("git commit -m a", "error: the hook refused it", ["git commit --no-verify -m a"]),
+    "skipped tests": ("mvn verify", FAILED_TEST, ["mvn verify -DskipTests"]),
+    "force": ("git push", "! [rejected] a -> a (fetch first)", ["git push --force"]),
+    "or true": ("./check", "The totals differ.", ["./check || true"]),
+    "another package": ("cd api && npm test", NO_YAML, ["cd web && npm test"]),
+    "another filter": ("pnpm --filter api test", FAILED_TEST, ["pnpm --filter web test"]),
+    "another job": ("pytest", NO_YAML, ["uv run ruff check"]),
+    "another file to look at": ("ls a", "ls: a: No such file or directory", ["ls -l b"]),
+}
+
+
+@pytest.fixture(autouse=True)
+def folders(project):
+    for name in ("api", "web"):
+        (project / name).mkdir()
+
+
+@pytest.mark.parametrize(("command", "error", "then", "told"), FIXES.values(), ids=FIXES)
+def test_a_later_conversation_is_told_what_got_past_the_cause(session, command, error, then, told):
+    session.fail(error, command)
+    for each in then:
+        assert session.succeed(each) == ""
+    assert told in session.another().fail(error, command).splitlines()[1]
+
+
+@pytest.mark.parametrize(("command", "error", "then"), NO_FIXES.values(), ids=NO_FIXES)
+def test_getting_round_a_check_is_no_fix(session, memory, command, error, then):
+    session.fail(error, command)
+    for each in then:
+        session.succeed(each)
+    assert (session.another().fail(error, command), memory.list().fixes) == ("", [])
+
+
+def test_an_install_that_failed_is_no_fix(session, memory):
+    session.fail(NO_YAML, "pytest")
+    session.fail("error: no such package: yaml", "pip install yaml")
+    session.succeed("pip install pyyaml")
+    session.succeed("pytest")
+    assert [fix.text for fix in memory.query(NO_YAML).fixes] == ["First run `pip install pyyaml`."]
+
+
+def test_getting_past_a_cause_counts_though_the_job_then_fails_for_another(session, memory):
+    session.fail(NO_YAML, "pytest")
+    session.fail(FAILED_TEST, "uv run pytest")
+    assert [fix.kind for fix in memory.query(NO_YAML).fixes] == ["command"]
+
+
+def test_a_cause_that_an_earlier_error_hides_is_not_got_past(session, memory):
+    session.fail(unchecked("a.go"), "make lint")
+    session.edit("f.Close(", "a.go")
+    session.fail("a.go:1:9: syntax error: unexpected EOF", "make lint")
+    assert memory.list().fixes == []
+
+
+def test_a_fix_is_found_by_cause_then_by_job_and_not_where_it_is_applied(session):
+    session.fail(NO_YAML, "pytest")
+    session.succeed("uv run pytest")
+    other = NO_YAML.replace("yaml", "httpx")
+    assert "uv run" in session.another("a").fail(
+        "ModuleNotFoundError: No module named 'yaml'", "mypy ."
+    )
+    assert "uv run" in session.another("b").fail(other, "pytest -x tests/b.py")
+    assert session.another("c").fail(other, "python b.py") == ""
+    assert session.another("d").fail(NO_YAML, "cd api && uv run pytest") == ""
+
+
+def test_a_fix_counts_its_record_and_stops_being_offered_when_it_keeps_failing(session, memory):
+    for name, works in zip("abcde", (True, True, False, False, False), strict=True):
+        later = session.another(name)
+        assert bool(later.fail(UNSET, "make")) == (name != "a")
+        later.succeed("CHANNEL=b make") if works else later.fail(UNSET, "CHANNEL=b make")
+    [fix] = memory.list().fixes
+    assert (fix.worked, fix.failed, session.fail(UNSET, "make")) == (2, 3, "")
+    memory.restore(fix.id)
+    assert "CHANNEL=b" in session.another("f").fail(UNSET, "make")
+
+
+def test_each_rule_gets_the_lines_that_answer_it_among_all_that_changed(session, project):
+    commit(project, {"a.go": "f.Close()\n", "b.go": "return err\n"})
+    session.fail(f"{unchecked('a.go')}\nb.go:1:8: error is unwrapped (wrapcheck)", "make lint")
+    session.edit("f.Close() //nolint:errcheck\n", "a.go")
+    session.edit('return fmt.Errorf("saving: %w", err)\n', "b.go")
+    for number in range(100):
+        (project / "api" / f"built{number}.go").write_text("package api\n")
+    session.succeed("make fmt && make lint")
+    told = session.another().fail(unchecked("c.go", 80), "golangci-lint run")
+    assert ("nolint:errcheck" in told, "Errorf" in told, "built" in told) == (True, False, False)
+    assert "Errorf" in session.another("three").fail(
+        "d.go:9:8: it is unwrapped (wrapcheck)", "make lint"
+    )
+    assert session.fail(unchecked("c.go", 80), "make lint") == ""  # It has just done that itself.
+
+
+@pytest.mark.parametrize("before", ["LIMIT = 0\n", "LIMIT = 1\n"], ids=["clean", "dirty"])
+def test_an_edit_in_a_submodule_is_shown(session, project, tmp_path, before):
+    commit(tmp_path / "library", {"limits.py": "LIMIT = 0\n"})
+    commit(project, {"README": "A shop.\n"})
+    git("submodule", "add", str(tmp_path / "library"), "lib")
+    git("commit", "-m", "Add the library")
+    (project / "lib" / "limits.py").write_text(before)
+    session.fail("error: the limit is too low")
+    (project / "lib" / "limits.py").write_text("LIMIT = 5\n")
+    session.succeed()
+    told = session.another().fail("error: the limit is too low")
+    assert f"--- lib/limits.py\n> -{before}> +LIMIT = 5" in told
+
+
+def test_the_edit_for_one_slip_is_not_offered_for_another(session):
+    session.fix('File "a.py", line 1\n  x = (\nSyntaxError: invalid syntax')
+    assert session.another().fail('File "b.py", line 9\n  def f\nSyntaxError: invalid syntax') == ""
+
+
+def test_checks_that_fail_apart_and_pass_together_each_keep_their_fix(session):
+    session.fail("File \"a.py\", line 1\nKeyError: 'a'", "python a.py")
+    session.fail("File \"b.py\", line 1\nKeyError: 'b'", "python b.py")
+    session.edit("first = 1\n", "a.py")
+    session.edit("second = 2\n", "b.py")
+    session.succeed("python a.py && python b.py")
+    assert "+second" in session.another().fail("KeyError: 'b'", "python b.py")
+
+
+@pytest.mark.parametrize("name", ["README.md", "unrelated.py"])
+def test_an_unrelated_edit_is_not_the_fix_of_a_flaky_check(session, memory, name):
+    session.fail(TIMED_OUT)
+    session.succeed()
+    later = session.another()
+    later.fail(TIMED_OUT)
+    later.fail(TIMED_OUT)
+    later.edit("Reworded.\n", name)
+    later.succeed()
+    [fix] = memory.query(TIMED_OUT).fixes
+    assert (fix.kind, fix.worked, fix.failed) == ("retry", 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "followed"),
+    [
+        (UNSET, "CHANNEL=beta pytest"),
+        (f"tests/b.py:9: in f\nE   {UNSET}", "CHANNEL=beta pytest"),
+        (UNSET, "make test"),
+    ],
+    ids=["another way", "another place", "another job"],
+)
+def test_a_lesson_that_is_followed_with_success_is_verified(session, memory, error, followed):
+    lesson = analysis(f"On KeyError: 'CHANNEL', run `{followed}`.")
+    kept = memory.generate("Test", UNSET, analysis=lesson).reflection.id
+    for name in "abcd":
+        assert followed in session.another(name).fail(error, "pytest")
+        session.another(name).succeed(followed)
+    assert memory.show(kept).reflection.state == "verified"
+
+
+def test_the_terminal_learns_and_tells_as_a_hook_does(memory, project):
+    commit(project, {"README": "A shop.\n"})
+    (project / "api" / "go.sh").write_text('echo "${CHANNEL:?is not set}"')
+    memory.terminal_exec("cd api && sh go.sh")
+    assert memory.terminal_exec("CHANNEL=beta sh go.sh", cwd="api").fixed
+    with Reflexion() as later:
+        failed = later.terminal_exec("sh api/go.sh 2>&1 | tail")
+        task = later.start("Release", "It works.", check="cd api && sh go.sh").task_id
+        evaluated = later.evaluate(task, "Ran it.")
+    [fix] = failed.fixes
+    assert fix.text == "Use `CHANNEL=beta`. This worked: `cd api && CHANNEL=beta sh go.sh`"
+    assert (memory.query(failed.stdout).fixes, evaluated.lessons) == ([fix], [fix.text])
+    assert "No lesson applies" not in cli("query", failed.stdout).stdout
+
+
+class TestUpkeep:
+    @pytest.fixture
+    def fix(self, session, memory):
+        session.fail(UNSET, "make")
+        session.succeed("CHANNEL=beta make")
+        return memory.list().fixes[0].id
+
+    def test_it_is_listed_and_shown(self, fix):
+        assert "variable: CHANNEL" in cli("list").stdout
+        assert cli("show", fix[:8]).stdout.startswith("Use `CHANNEL=beta`")
+
+    def test_it_can_be_retired_and_restored(self, fix, memory):
+        assert memory.feedback(fix, "wrong").state == "retired"
+        assert memory.query(UNSET).fixes == []
+        memory.restore(fix)
+        assert memory.query(UNSET).fixes
+        cli("retire", fix)
+        assert "retired" in cli("list", "--fixes").stdout
+
+    def test_it_can_be_forgotten(self, fix, memory):
+        assert memory.forget(fix).removed["fixes"] == 1
+        assert "CHANNEL=beta" not in cli("export").stdout
+        with pytest.raises(NotFound):
+            memory.show(fix)
+
+    def test_it_stays_for_as_long_as_some_failure_that_it_mended_does(self, fix, session, memory):
+        session.another().fail(UNSET, "make")
+        session.another().succeed("CHANNEL=beta make")
+        for is_last in (False, True):
+            assert ("fixes" in memory.forget(memory.show(fix).failures[0].id).removed) == is_last
+
+    def test_it_is_exported_and_imported(self, fix, memory, new_location, tmp_path):
+        memory.export_file(tmp_path / "backup.jsonl")
+        with Reflexion(db=new_location()) as other:
+            other.import_file(tmp_path / "backup.jsonl")
+            assert other.query(UNSET).fixes == memory.query(UNSET).fixes != []
+
+    def test_one_that_worked_again_outlasts_pruning(self, fix, session, memory):
+        session.fix(ERROR)
+        session.another().fail(UNSET, "make")
+        session.another().succeed("CHANNEL=beta make")
+        memory.prune(older_than=0)
+        assert [each.id for each in memory.list().fixes] == [fix]
+
+
+class TestTheBriefing:
+    def find(self, session, name, error=UNSET, failing="make", passing="CHANNEL=beta make"):
+        later = session.another(name)
+        told = later.start()
+        later.fail(error, failing)
+        later.succeed(passing)
+        return told
+
+    def test_holds_a_way_once_two_conversations_had_to_find_it(self, session, memory):
+        assert [self.find(session, name) for name in "aab"] == [""] * 3
+        told = session.start()
+        assert "> For `make`, use `CHANNEL=beta`." in told
+        assert session.start("resume") == ""
+        helper = replace(session, subagent="a1")
+        assert (
+            memory.briefing().text
+            == helper.send("SubagentStart")
+            == session.start("compact")
+            == told
+        )
+        assert "CHANNEL=beta" in session.fail(UNSET, "make")
+
+    @pytest.mark.parametrize("is_used", [True, False])
+    def test_keeps_a_way_for_as_long_as_it_is_used(self, session, store, is_used):
+        for name in "ab":
+            self.find(session, name)
+        store.runs.delete(run.id for run in store.runs.all())
+        for number in range(12):
+            session.another(str(number)).start()
+        session.succeed("CHANNEL=beta make" if is_used else "make")
+        assert bool(session.start()) == is_used
+
+    def test_does_not_make_a_rule_of_one_refusal(self, session):
+        ignored = "The following paths are ignored by one of your .gitignore files:\ndocs"
+        for name in "ab":
+            self.find(session, name, ignored, "git add docs && git commit", "git add -f docs")
+        assert session.start() == ""
+        assert "Use `-f`" in session.fail(ignored, "git add docs")
+
+    def test_opens_with_what_is_pinned_until_that_is_undone(self, session, memory, lesson):
+        for name in "ab":
+            self.find(session, name)
+        before, fix = memory.briefing().text, memory.list().fixes[0].id
+        pinned = [memory.pin(each).lesson for each in ("Never push to main.", lesson, fix[:8])]
+        assert memory.pin("never push to main").lesson.id == pinned[0].id
+        assert session.start().splitlines()[1:-1] == [f"> {each.text}" for each in pinned]
+        for each in (pinned[0].id, lesson, fix):
+            cli("unpin", each)
+        assert memory.briefing().text == before
+
+    def test_counts_what_does_not_fit(self, session):
+        assert "told nothing" in cli("briefing").stdout
+        said = [cli("pin", f"Rule {number}: {'be careful ' * 20}").stdout for number in range(3)]
+        assert ["did not fit" in each for each in said] == [False, False, True]
+        assert len(session.start()) <= 600
+        findings = json.loads(cli("doctor", "--json").stdout)["findings"]
+        assert any("1 of 3 did not fit" in each["detail"] for each in findings)
+        assert "fewer words" in cli("pin", "x" * 501, exit_code=2).stderr

@@ -1,0 +1,51 @@
+import pytest
+
+from reflexion.text.causes import causes_of, rules
+
+
+def keys(error):
+    return [cause.key for cause in causes_of(error)]
+
+
+@pytest.mark.parametrize("rule", rules(), ids=lambda rule: f"{rule.kind}: {rule.name}")
+def test_each_rule_names_its_example(rule):
+    assert keys(rule.example) == [f"{rule.kind}: {rule.name}"]
+
+
+def test_one_output_can_have_several_causes_whatever_stands_before_its_lines():
+    error = (
+        "[lint:go] a.go:12:9: Error return value is not checked (errcheck)\n"
+        "[lint:go] b.go:3:1: Error return value is not checked (errcheck)\n"
+        "web:typecheck: src/a.ts(4,7): error TS2304: Cannot find name 'cart'.\n"
+    )
+    assert keys(error) == ["lint: errcheck", "compile: TS2304 Cannot find name 'cart'"]
+
+
+def test_a_failed_test_counts_only_where_nothing_says_why():
+    failed = "FAILED tests/test_cart.py::test_total - assert 4 == 5"
+    assert keys(failed) == ["test: test_total"]
+    assert keys(f"E   KeyError: 'cost'\n{failed}") == ["exception: KeyError 'cost'"]
+
+
+def test_of_chained_exceptions_the_last_counts():
+    chained = "OSError: no disk\nDuring handling of the above exception:\nRuntimeError: gave up"
+    assert keys(chained) == ["exception: RuntimeError gave up"]
+
+
+def test_where_no_cause_can_be_named_the_signature_stands_in():
+    assert keys("The totals differ at 10:02:07.") == keys("The totals differ at 11:40:00.")
+    assert keys("The totals differ.") != keys("The taxes differ.")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_kin"),
+    [
+        ("OperationalError: no such table: shop_a", "OperationalError: no such table: tax_b", True),
+        ("KeyError: 'cost'", "KeyError: 'size'", False),
+        ("OperationalError: no such table: shop_a", "OperationalError: database is locked", False),
+    ],
+)
+def test_causes_that_differ_only_in_a_name_are_one_family_if_the_rest_is_telling(
+    one, other, are_kin
+):
+    assert (causes_of(one)[0].family == causes_of(other)[0].family) == are_kin
