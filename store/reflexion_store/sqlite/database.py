@@ -30,6 +30,7 @@ class SqliteDatabase:
         self._thread = threading.local()
         try:
             self._upgrade()
+            self._refuse_an_older_copy()
         except StoreError:
             self.close()
             raise
@@ -102,6 +103,15 @@ class SqliteDatabase:
 
     def close(self) -> None:
         self._pool.close()
+
+    def _refuse_an_older_copy(self) -> None:
+        """SQLite lays a WAL over whatever file it finds, and notices only at a missing page."""
+        if self._files.is_newer_than_wal():
+            [row] = self.rows(
+                "SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size"
+            )
+            if self._files.main.stat().st_size < row["size"] and (problems := self.problems()):
+                raise StoreError(problems[0])
 
     def _upgrade(self) -> None:
         # Changing the journal mode ignores the busy timeout, so simultaneous first opens collide.

@@ -129,6 +129,13 @@ class Files:
     def size_bytes(self) -> int:
         return _size_bytes(self.main) + _size_bytes(self.wal)
 
+    def is_newer_than_wal(self) -> bool:
+        try:
+            wal = self.wal.stat()
+            return wal.st_size > 0 and self.main.stat().st_mtime_ns >= wal.st_mtime_ns
+        except OSError:
+            return False
+
     def _refuse_remains(self) -> None:
         # In this order, since a process that is creating the store fills them in the other.
         has_wal_or_shm = _size_bytes(self.wal) + _size_bytes(self._beside("-shm")) > 0
