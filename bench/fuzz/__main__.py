@@ -40,7 +40,7 @@ PARSERS = {
         ["prompts/test_analysis.py", "prompts/test_review_replies.py"],
         ["prompts/*/analysis.py", "prompts/*/elements.py", "prompts/*/review.py"],
     ),
-    "redaction": Parser(["store/test_redaction.py"], ["store/*/redaction.py"]),
+    "redaction": Parser(["server/text/test_redact.py"], ["server/*/text/redact/*.py"]),
     "signatures": Parser(
         ["store/search/test_signatures.py", "store/search/test_excerpts.py"],
         [f"store/*/search/{name}.py" for name in ("signatures", "masks", "excerpts", "reading")],

@@ -69,7 +69,7 @@ def _as_value(field: str, text: str) -> None:
 PARSERS: dict[str, tuple[str, Reader]] = {
     "parse_analysis": ("prompts", parse_analysis),
     "parse_review": ("prompts", parse_review),
-    "redact": ("redaction", redact),
+    "redact": ("redact", redact),
     "signature": ("search", signature.__wrapped__),
     "read_signals, as the output": ("terminal.signals", _as_output),
     "read_signals, as the command": ("terminal.commands", _as_command),

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.signals import builds, linters, reading
-from reflexion.text import redact, signature
+from reflexion.text import signature
+from reflexion.text.redact import shapes
 
 ROOT = Path(__file__).resolve().parents[2]
 ANCHORED = ("match", "fullmatch")
@@ -52,8 +53,8 @@ def _in_tables() -> Iterator[Regex]:
     for name, patterns in vars(programs).items():
         if name.isupper() and isinstance(patterns, tuple):
             yield Regex(programs.__name__, programs.compiled(patterns), "match")
-    for _, shape in (*redact.SHAPES, redact.ASSIGNMENT):
-        yield Regex(redact.__name__, re.compile(shape), "search")
+    for shape in (*shapes.SHAPES, *shapes.TOKENS):
+        yield Regex(shapes.__name__, re.compile(shape.pattern), "search")
     for clue, group in signature.MASKS:
         for pattern in (clue, *(pattern for pattern, _ in group)):
             yield Regex(signature.__name__, pattern, "search")

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.redaction.samples import samples
 from reflexion.text.clean import storable
-from reflexion.text.redact import REDACTED, redact, secrets_of
+from reflexion.text.redact import REDACTED, redact, secrets_in, secrets_of
 
 SECRET = "Zq7xW2mK9pL4vB8nR3tY6cD1fG5hJ0sA"
 KEY_LINE = (SECRET * 2).replace("0", "+")
@@ -111,6 +112,27 @@ def test_a_private_key_is_removed_and_the_error_after_it_is_kept(key):
 )
 def test_ordinary_text_survives(text):
     assert redact(text) == text
+
+
+def test_the_labelled_secrets_are_removed():
+    cleaned = [(each, redact(each.text)) for each in samples("secrets", seed=0)]
+    assert [text for each, text in cleaned if each.leaks_in(text) or redact(text) != text] == []
+
+
+def test_the_labelled_harmless_texts_stay_whole():
+    texts = [each.text for each in samples("harmless", seed=0)]
+    assert [redact(text) for text in texts if redact(text) != text] == []
+
+
+def test_colours_neither_hide_a_secret_nor_go_with_it():
+    text = f"\x1b[1mtoken\x1b[0m={SECRET[:9]}\x1b[31m{SECRET[9:]}\x1b[0m sent {SECRET}"
+    assert secrets_in(text) == [SECRET]
+    assert redact(text) == f"\x1b[1mtoken\x1b[0m={REDACTED}\x1b[0m sent {REDACTED}"
+
+
+def test_a_long_secret_is_removed_to_its_end():
+    assert redact(f"token={SECRET * 100} next") == f"token={REDACTED} next"
+    assert redact(f'token="{SECRET * 100}" next') == f'token="{REDACTED}" next'
 
 
 SECRETS = st.text(ascii_letters + digits, min_size=20, max_size=60).map(lambda text: f"Z7{text}")
