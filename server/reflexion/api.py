@@ -226,7 +226,7 @@ class Reflexion:
         return delete.forget(self._workspace, ForgetRequest.parse({"id": id, **options}))
 
     def prune(self, **options: object) -> Pruned:
-        """Remove old records that nothing proven rests on: `older_than`, `max_size`, `dry_run`."""
+        """Remove old, unproven records: `older_than`, `max_size`, `redact`, `dry_run`."""
         return delete.prune(self._workspace, PruneRequest.parse(options))
 
     def import_file(self, file: Path | str, **options: object) -> Imported:

@@ -122,7 +122,8 @@ def forget_command(yes: bool, as_json: bool, **arguments: object) -> None:
 @click.command("prune")
 @click.option("--older-than", metavar="AGE", help="Remove what is older, such as 90d, 6mo or 1y.")
 @click.option("--max-size", metavar="SIZE", help="Remove the oldest, down to such as 200MB.")
-@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+@click.option("--redact", is_flag=True, help="Also take secrets out of the records that stay.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be done.")
 @click.option("--project", help="Only this project. Default: every project.")
 @options.as_json
 def prune_command(as_json: bool, **arguments: object) -> None:
@@ -149,6 +150,9 @@ def _draw_forgotten(out: Console, forgotten: Forgotten) -> None:
 def _draw_pruned(out: Console, pruned: Pruned) -> None:
     removed = _listed({**pruned.removed, "expired records": pruned.expired})
     out.print(f"{'Would remove' if pruned.dry_run else 'Removed'} {removed}.", soft_wrap=True)
+    if pruned.redacted:
+        verb = "Would redact" if pruned.dry_run else "Redacted"
+        out.print(f"{verb} {_listed(pruned.redacted)}.", soft_wrap=True)
     if pruned.bytes_after is not None:
         out.print(
             f"The store was {decimal(pruned.bytes_before)}, and is {decimal(pruned.bytes_after)}."

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ByteSize, Field, WithJsonSchema
 
+from reflexion.service.admin.scrub import Scrub
 from reflexion.service.admin.show import Subject, find_subject
 from reflexion.service.base.arguments import Duration, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
@@ -265,12 +266,14 @@ Size = Annotated[
 class PruneRequest(Request):
     older_than: Duration | None = None
     max_size: Size | None = None
+    redact: bool = False
     dry_run: bool = False
 
 
 class Pruned(Result):
     removed: dict[str, int]
     expired: int = Field(description="Runs, and captured failures that led nowhere, past 30 days.")
+    redacted: dict[str, int] = Field({}, description="The records that held a secret, by table.")
     bytes_before: int
     bytes_after: int | None = Field(description="Null after a dry run.")
     dry_run: bool
@@ -285,10 +288,14 @@ def prune(workspace: Workspace, request: PruneRequest) -> Pruned:
     store = workspace.store
     project = workspace.project(request.project).name if request.project else None
     bytes_before = store.db.size_bytes()
+    scrub = Scrub(store, project)
+    if request.redact:
+        scrub.find()
     try:
         with store.transaction():
             expired = store.expire(now() - RETENTION)
             removed, notes = _remove(store, dispensable(store.db, project), request)
+            redacted = scrub.apply() if request.redact else {}
             if request.dry_run:
                 raise _Rehearsed
     except _Rehearsed:
@@ -299,10 +306,11 @@ def prune(workspace: Workspace, request: PruneRequest) -> Pruned:
     return Pruned(
         removed=removed,
         expired=expired,
+        redacted=redacted,
         bytes_before=bytes_before,
         bytes_after=bytes_after,
         dry_run=request.dry_run,
-        notes=notes,
+        notes=[*scrub.notes, *notes],
     )
 
 

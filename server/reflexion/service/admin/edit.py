@@ -138,7 +138,7 @@ def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, ob
         if twin.state is State.RETIRED:
             notes.append(f"It is retired. `reflexion restore {twin.id}` undoes that.")
         cause = f"{reflection.id} was {cause}, and merged into this"
-        reflection = _merge(store, reflection, into=twin)
+        reflection = merge(store, reflection, into=twin)
 
     root_cause = f"root_cause:{changes.get('root_cause', reflection.root_cause)}"
     tags = [root_cause if tag.startswith("root_cause:") else tag for tag in reflection.tags]
@@ -151,7 +151,7 @@ def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, ob
     return Edited(id=edited.id, changed=changed, reflection=edited, notes=notes)
 
 
-def _merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflection:
+def merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflection:
     """Hand everything that names one reflection over to another, and delete the first."""
 
     def renamed(record_id: str) -> str:

@@ -179,8 +179,8 @@ def as_list(value: object) -> object:
 class Intake:
     """Takes in texts that belong together: a secret that one of them labels leaves them all."""
 
-    def __init__(self, *texts: str | None) -> None:
-        self._known = secrets_of(os.environ)
+    def __init__(self, *texts: str | None, known: Sequence[str] = ()) -> None:
+        self._known = [*known, *secrets_of(os.environ)]
         self._known += [secret for text in texts if text for secret in secrets_in(text)]
         self._cut: dict[str, int] = {}
         self.remarks: list[str] = []
