@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.signals import builds, linters, reading
-from reflexion.text import signature
+from reflexion.text import causes, signature
 from reflexion.text.redact import shapes
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -55,6 +55,8 @@ def _in_tables() -> Iterator[Regex]:
             yield Regex(programs.__name__, programs.compiled(patterns), "match")
     for shape in (*shapes.SHAPES, *shapes.TOKENS):
         yield Regex(shapes.__name__, re.compile(shape.pattern), "search")
+    for rule in causes.rules():
+        yield Regex(causes.__name__, re.compile(rule.pattern), "search")
     for clue, group in signature.MASKS:
         for pattern in (clue, *(pattern for pattern, _ in group)):
             yield Regex(signature.__name__, pattern, "search")

@@ -164,12 +164,13 @@ def _memo(text: str, clean: Clean) -> str:
 
 
 def _snapshot(packed: str, clean: Clean) -> str:
-    """One that cannot be read is of no use, and is dropped."""
+    """One that cannot be read is of no use, and is dropped. A submodule has its own, within."""
     try:
         tree = json.loads(zlib.decompress(b64decode(packed)))
-        texts = _cleaned(tree["texts"], clean)
+        inner = {path: _snapshot(each, clean) for path, each in tree.get("inner", {}).items()}
+        cleaned = {"texts": _cleaned(tree["texts"], clean), **({"inner": inner} if inner else {})}
     except (ValueError, TypeError, KeyError, zlib.error):
         return ""
-    if texts == tree["texts"]:
+    if tree | cleaned == tree:
         return packed
-    return b64encode(zlib.compress(json.dumps(tree | {"texts": texts}).encode())).decode()
+    return b64encode(zlib.compress(json.dumps(tree | cleaned).encode())).decode()
