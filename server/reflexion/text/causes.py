@@ -94,6 +94,11 @@ class Cause:
         return self.kind in _IN_THE_CODE
 
     @property
+    def is_a_finding(self) -> bool:
+        """A linter or a compiler states it, with its place."""
+        return self.kind in (CauseKind.LINT, CauseKind.COMPILE)
+
+    @property
     def is_vague(self) -> bool:
         """Unrelated mistakes have it in common, so the edit that mended one fits no other."""
         names_nothing = _ANY_PROGRAMS.match(self.name) and not _VARYING.search(self.name)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import IntEnum
 from os.path import commonprefix
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
 from reflexion.terminal.worktree.answers import (
     FEW_LINES,
+    TELLING_SHARE,
     Weights,
     heaviest,
     says_something,
@@ -178,6 +180,15 @@ def edit_weights(store: Store, project: str | None, cause: Cause, alike: Sequenc
     )
 
 
+class _Match(IntEnum):
+    """What a fix has in common with a failure. It counts toward the fix's rank."""
+
+    NOTHING = 0
+    FAMILY = 1
+    CAUSE = 2
+    ERROR = 3
+
+
 @dataclass(frozen=True)
 class _Search:
     """For one cause of a failure."""
@@ -192,27 +203,30 @@ class _Search:
         """The best, and then the best of another kind, if that has worked more than once."""
         usable = [fix for fix in known if is_offered(fix) and not is_applied(fix, self.steps)]
         scored = [
-            (self._closeness(fix) + _record(fix), FixView.of(fix))
+            (match + _record(fix), FixView.of(fix))
             for fix in usable
-            if fix.kind is not FixKind.EDIT and self._closeness(fix)
+            if fix.kind is not FixKind.EDIT and (match := self._match(fix))
         ]
         ranked = [view for _, view in sorted([*scored, *self._edits(usable)], key=lambda e: -e[0])]
         others = [each for each in ranked if each.kind is not ranked[0].kind and each.worked > 1]
         return [*ranked[:1], *others[:1]]
 
-    def _closeness(self, fix: Fix) -> int:
-        """3 for this very error, 2 for its cause, 1 for its family in the same job, or else 0."""
+    def _match(self, fix: Fix) -> _Match:
         cause = self.cause
         is_same_job = fix.job in {step.job for step in self.steps}
         if self.steps and not is_same_job and not _suits_other_jobs(fix):
-            return 0
+            return _Match.NOTHING
+        # Where the error says little, only the job ties a fix to it, and no edit is tied so.
+        by_job = _Match.CAUSE if is_same_job and not fix.files else _Match.NOTHING
         if fix.signature == self.signature and fix.cause in (cause.key, ""):
             if is_generic(fix.signature):
-                return 2 * (is_same_job and not fix.files)
-            return 2 if cause.kind is CauseKind.LINT else 3  # A rule has one wording everywhere.
+                return by_job
+            # A rule has one wording everywhere.
+            return _Match.CAUSE if cause.kind is CauseKind.LINT else _Match.ERROR
         if fix.cause == cause.key:
-            return 2 if not cause.is_vague or (is_same_job and not fix.files) else 0
-        return int(fix.family == cause.family and is_same_job and _suits_other_names(fix))
+            return by_job if cause.is_vague else _Match.CAUSE
+        is_akin = fix.family == cause.family and is_same_job and _suits_other_names(fix)
+        return _Match.FAMILY if is_akin else _Match.NOTHING
 
     def _edits(self, usable: Sequence[Fix]) -> Iterator[tuple[float, FixView]]:
         """One that was made elsewhere must be small, name the cause, or agree with others."""
@@ -220,21 +234,27 @@ class _Search:
         nearest = [] if cause.is_vague else _nearest(cause, edits)
         shared = edit_weights(self.store, self.project, cause, nearest)
         for fix in edits:
-            closeness, lines = self._closeness(fix), read_diff(fix.diff)
+            match, lines = self._match(fix), read_diff(fix.diff)
+            is_same_error = match is _Match.ERROR
             added = words_added(lines)
             agrees = fix in nearest and any(shared.get(word, 0) >= AGREED for word in added)
             is_pointed = len(lines) <= FEW_LINES or cause.name.rpartition("/")[2] in fix.diff
-            is_fitting = closeness == 3 or agrees or (closeness and is_pointed and lines)
+            is_fitting = is_same_error or agrees or (match and is_pointed and lines)
             if not is_fitting or (lines and not says_something(lines)):
                 continue
             weights = weigh(lines, Cause(cause.kind, cause.name), shared)
-            room, floor = (SAME_ERROR_CHARS, 0) if closeness == 3 else (EXAMPLE_CHARS, 0.6)
-            is_whole = len(fix.diff) <= room and (closeness == 3 or len(lines) <= FEW_LINES)
-            shown = (
-                fix.diff if is_whole else write_diff(heaviest(lines, weights, room, floor=floor))
-            )
-            fit = 1.5 * (closeness == 3 and bool(lines)) + min(max(weights, default=0) / 6, 1.4)
+            shown = _excerpt(fix, weights, is_same_error=is_same_error)
+            # The lines of this very error outrank an example, however well that fits.
+            fit = 1.5 * (is_same_error and bool(lines)) + min(max(weights, default=0) / 6, 1.4)
             yield fit + _record(fix), FixView.of(fix, describe_fix(fix, diff=shown))
+
+
+def _excerpt(fix: Fix, weights: Sequence[float], *, is_same_error: bool) -> str:
+    lines = read_diff(fix.diff)
+    room, floor = (SAME_ERROR_CHARS, 0) if is_same_error else (EXAMPLE_CHARS, TELLING_SHARE)
+    if len(fix.diff) <= room and (is_same_error or len(lines) <= FEW_LINES):
+        return fix.diff
+    return write_diff(heaviest(lines, weights, room, floor=floor))
 
 
 def _record(fix: Fix) -> float:

@@ -10,7 +10,8 @@ from reflexion.service.base.workspace import Project
 from reflexion.service.memory.fixes import is_offered
 from reflexion.service.memory.states import credit
 from reflexion.service.runs.command import Agent, Command, agent_of
-from reflexion.service.runs.rerun import DELEGATE, Rerun
+from reflexion.service.runs.interval import DELEGATE
+from reflexion.service.runs.rerun import Rerun
 from reflexion.terminal import SignalType
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
 from reflexion.terminal.worktree.answers import words_added

@@ -68,6 +68,7 @@ _EVADES = re.compile(
     r"|--no-(?:check|run)|--transpile-only|--help|--version|-D\S*[Ss]kip\S*|-Wno-\S+|--no-gpg-sign"
     r"|\w*SKIP\w*=\S*|HUSKY=0|LEFTHOOK=0|not|.*hooksPath=.*"
 )
+_EVADES_IN = {"git commit": "-n", "git branch": "-D", "gradle build": "-x"}
 _REFUSES = {"ignored by one of your .gitignore": "git add", "divergent branches": "git pull"}
 _PURPOSES = {
     "tests": re.compile(r"(?i)test|spec\b|jest|mocha|tox|nox"),
@@ -107,7 +108,8 @@ class Step:
     @property
     def text(self) -> str:
         words = " ".join((*self.variables, *self.launcher, *self.arguments))
-        return " && ".join([*[f"cd {self.folder}"] * (self.folder != "."), *self.preludes, words])
+        way = [] if self.folder == "." else [f"cd {self.folder}"]
+        return " && ".join([*way, *self.preludes, words])
 
     @property
     def purpose(self) -> str | None:
@@ -148,12 +150,12 @@ class Step:
         had = {*failed.variables, *failed.arguments}
         new = [unquote(word) for word in (*self.variables, *self.arguments) if word not in had]
         is_forced = self.job == "git push" and any(w.startswith(("-f", "--force")) for w in new)
-        skips = {"git commit": "-n", "git branch": "-D", "gradle build": "-x"}.get(self.job) in new
+        skips = _EVADES_IN.get(self.job) in new
         return is_forced or skips or any(_EVADES.fullmatch(word.partition(" ")[0]) for word in new)
 
     def differs_from(self, failed: "Step", *, named: str) -> Difference:
         """In its folder, variables, runner and flags. What it drops counts if `named` has it."""
-        adds = [f"cd {self.folder}"] * (self.folder != failed.folder)
+        adds = [] if self.folder == failed.folder else [f"cd {self.folder}"]
         adds += [each for each in self.preludes if each not in failed.preludes]
         adds += [each for each in self.variables if each not in failed.variables]
         drops = [
@@ -165,6 +167,11 @@ class Step:
             adds.append(" ".join(self.launcher))
             drops.insert(0, " ".join(failed.launcher))
         return Difference([*adds, *self._new_arguments(failed, replacing=drops)], drops)
+
+    def quotes_added_to(self, failed: "Step") -> Difference:
+        had = failed.arguments
+        quoted = [word for word in self.arguments if word not in had and unquote(word) in had]
+        return Difference(quoted, [unquote(each) for each in quoted])
 
     def has(self, difference: Difference) -> bool:
         """Whether it is run that way already. A variable's value may have been redacted."""
@@ -250,16 +257,9 @@ def _step(part: Part, call: Call, folder: str, preludes: tuple[str, ...]) -> Ste
 
 def _job(call: Call) -> tuple[str, int]:
     """Its name, and how many of the call's arguments it took to tell."""
-    program, words, used = SAME_PROGRAM.get(call.program, call.program), call.arguments, 0
-    if program in (*INTERPRETERS, "bun", "deno", "uv"):
-        options = list(takewhile(lambda word: word[:1] == "-" or word == "run", words))
-        script = words[len(options) :][:1]
-        if script and _SCRIPT.fullmatch(script[0]):
-            program, used = posixpath.basename(script[0]).lower(), len(options) + 1
-    if program == "uv" and words[:1] == ("pip",):
-        program, used = "pip", 1
-    name = [] if program in SCRIPT_RUNNERS else program.split("-compose")[:1]
-    name += ["compose"] * program.endswith("-compose")
+    words = call.arguments
+    program, used = _program(call)
+    name = [] if program in SCRIPT_RUNNERS else [program.replace("-compose", " compose")]
     wanted = SUBCOMMANDS.get(program, int(program in SCRIPT_RUNNERS))
     for at, word in list(enumerate(words))[used : used + 8]:
         is_filler = word == "clean" or (word == "run" and program in (*SCRIPT_RUNNERS, "mise"))
@@ -268,6 +268,16 @@ def _job(call: Call) -> tuple[str, int]:
             name.append(word)
             wanted, used = wanted - (word != "compose"), at + 1
     return " ".join(name) or program, used
+
+
+def _program(call: Call) -> tuple[str, int]:
+    """For an interpreter, that is its script. The number is of the arguments that name it."""
+    program, words = SAME_PROGRAM.get(call.program, call.program), call.arguments
+    if program in (*INTERPRETERS, "bun", "deno", "uv"):
+        at = len(list(takewhile(lambda word: word[:1] == "-" or word == "run", words)))
+        if at < len(words) and _SCRIPT.fullmatch(words[at]):
+            return posixpath.basename(words[at]).lower(), at + 1
+    return ("pip", 1) if program == "uv" and words[:1] == ("pip",) else (program, 0)
 
 
 def _takes_a_value(word: str) -> bool:

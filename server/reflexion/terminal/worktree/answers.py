@@ -10,6 +10,8 @@ from reflexion.terminal.worktree.diff import ChangedLine
 from reflexion.text.causes import Cause
 
 NEAR_LINES, FEW_LINES = 4, 3
+TELLING_SHARE = 0.6
+"""Of the heaviest line's weight. A lighter line is likely to be other work."""
 
 Weights = Mapping[str, float]
 
