@@ -4,17 +4,17 @@ The public names are those of `reflexion.api`. They load at first use, since eve
 imports this package too.
 """
 
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
-
 __version__ = "0.1.0"
 
+TYPE_CHECKING = False  # Even `typing` is too slow an import for a hook.
 if TYPE_CHECKING:
     from reflexion.api import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+        from importlib.util import find_spec
+
         # `from reflexion import terminal` asks here before it looks for a module.
         if name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}")):
             api = import_module("reflexion.api")

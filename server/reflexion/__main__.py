@@ -9,10 +9,10 @@ import sys
 
 def main() -> None:
     _demote_pythonpath()
-    if sys.argv[1:] == ["hook"]:
-        from reflexion import hook
+    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
+        from reflexion.relay import main as relay
 
-        hook.main()
+        relay(sys.argv[2:])
     else:
         from reflexion import cli
 

@@ -8,119 +8,121 @@ import gc
 import json
 import os
 import platform
-import queue
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING
 
-from reflexion.clients.payloads import BadPayload, Fields, parse
+from reflexion.clients import hooked_client
+from reflexion.clients.payloads import MAX_ID_CHARS, BadPayload, Fields, parse
+from reflexion.relay import MAX_PAYLOAD_BYTES, TIMEOUT_VARIABLE, client_in, timeout_s
 
-TIMEOUT_VARIABLE = "REFLEXION_HOOK_TIMEOUT_S"
-TIMEOUT_S = 1.5
-"""With the interpreter's start, this stays under 2 s."""
+if TYPE_CHECKING:
+    from reflexion.service.base.workspace import Workspace
+
 LOCK_TIMEOUT_S = 0.8
-
-Output = dict[str, dict[str, str]]
-
-EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure")
-MAX_PAYLOAD_BYTES = 32 * 2**20
-
 MAX_LOG_BYTES = 64_000
 MAX_LINE_CHARS = 500
 
+Output = dict[str, dict[str, str]]
+Send = Callable[[Output], bool]
+"""Hands the client a hook's output. False if it has had one, or has stopped waiting."""
 
-def main() -> None:
+
+def main(arguments: Sequence[str] = (), data: bytes | None = None) -> None:
+    """Answer in this process. `data` is the payload, if it has been read from stdin already."""
     atexit.register(gc.freeze)  # The agent should not wait while our garbage is collected.
-    said = guarded(lambda deadline: answer(sys.stdin.buffer, deadline))
-    if said is None:
-        os._exit(0)  # An orderly exit would wait for whatever is stuck.
-    if said:
+
+    def work(send: Send) -> None:
+        payload = parse(sys.stdin.buffer.read(MAX_PAYLOAD_BYTES) if data is None else data)
+        # Most of the time goes to imports, and collecting among what they make is wasted.
+        gc.disable()
+        try:
+            _respond_alone(client_in(arguments), payload, send)
+        finally:
+            gc.freeze()  # With `unfreeze`, it counts as old, so that no collection is due at once.
+            gc.enable()
+            gc.unfreeze()
+
+    output, is_done = guarded(work, writing_share=1)
+    if output:
         with suppress(OSError):
-            print(json.dumps(said), flush=True)
+            print(json.dumps(output), flush=True)
+    if not is_done:
+        os._exit(0)  # An orderly exit would wait for whatever is stuck.
 
 
-def guarded(work: Callable[[float], Output]) -> Output | None:
-    """The work's output; empty if it failed; None if it is still running, past its deadline."""
-    timeout_s = _timeout_s()
-    deadline = time.monotonic() + timeout_s
-    outputs: queue.SimpleQueue[Output] = queue.SimpleQueue()
-    threading.Thread(target=lambda: outputs.put(_logged(work, deadline)), daemon=True).start()
-    try:
-        return outputs.get(timeout=timeout_s)
-    except queue.Empty:
-        log(
-            f"A hook got no answer within {timeout_s:g} s, and let the agent go on. If the "
-            f"machine, the repository or the database is just slow, raise {TIMEOUT_VARIABLE}."
-        )
-        return None
+def respond(
+    client: str, payload: Fields, workspace: "Workspace", searched: "Workspace", send: Send
+) -> None:
+    """Tell the agent what applies, which is mostly nothing, and learn from what happened."""
+    from reflexion.service.runs.command import Agent
+    from reflexion.service.sessions.session import Session
 
-
-def output(event: str, context: str) -> Output:
-    said = {"hookEventName": event, "additionalContext": context}
-    return {"hookSpecificOutput": said} if context else {}
-
-
-def _timeout_s() -> float:
-    """Not one of the settings, since reading those is part of what is timed."""
-    with suppress(ValueError):
-        if 0 < (timeout_s := float(os.environ.get(TIMEOUT_VARIABLE, ""))) <= 60:
-            return timeout_s
-    return TIMEOUT_S
-
-
-def _logged(work: Callable[[float], Output], deadline: float) -> Output:
-    try:
-        return work(deadline)
-    except Exception as error:  # noqa: BLE001 (no fault of ours may reach the agent)
-        log(_cause(error))
-        return {}
-
-
-def _cause(error: Exception) -> str:
-    from reflexion.text.redact import redact, secrets_of
-    from reflexion_store import ReflexionError
-
-    cause = str(error)
-    if not isinstance(error, ReflexionError | BadPayload):
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        cause = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {cause}"
-    return redact(cause, known=secrets_of(os.environ))
-
-
-def answer(stdin: BinaryIO, deadline: float) -> Output:
-    payload = parse(stdin.read(MAX_PAYLOAD_BYTES))
     if not (event := payload.text("hook_event_name")):
         raise BadPayload("The payload has no `hook_event_name`.")
-    if event not in EVENTS:
-        return {}
-    # Most of the time goes to imports, and collecting among what they make is wasted.
-    gc.disable()
-    try:
-        return output(event, _context(payload, deadline))
-    finally:
-        gc.freeze()  # With `unfreeze`, it counts as old, so that no collection is due at once.
-        gc.enable()
-        gc.unfreeze()
-
-
-def _context(payload: Fields, deadline: float) -> str:
-    from reflexion.clients.claude_code import context_for
-    from reflexion.service.base.workspace import Workspace
-
-    start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.text("cwd")
-    workspace = Workspace(
-        cwd=Path(start) if start else None,
-        conversation=f"shell:{platform.node()}",
-        lock_timeout_s=LOCK_TIMEOUT_S,
+    if not (hooked := hooked_client(client)):
+        raise BadPayload(
+            f"No client with hooks is named {client[:40]!r}. Run `reflexion install` again."
+        )
+    agent = Agent(
+        role=workspace.role(None),
+        conversation=payload.text("session_id")[:MAX_ID_CHARS] or f"shell:{platform.node()}",
+        subagent=payload.text("agent_id")[:MAX_ID_CHARS],
     )
-    with closing(workspace):
-        return context_for(payload, workspace, workspace, deadline)
+
+    def say(text: str) -> bool:
+        return send({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
+
+    session = Session(workspace, agent, searched, say)
+    for happening in hooked.events(payload, (workspace.cwd / payload.text("cwd")).resolve()):
+        session.notice(happening)
+
+
+def guarded(work: Callable[[Send], None], *, writing_share: float = 1 / 3) -> tuple[Output, bool]:
+    """What the work sent in time, and whether it has ended.
+
+    Once it has spoken, it is waited for only a share of the time, and then writes on by itself.
+    """
+    limit_s, began = timeout_s(), time.monotonic()
+    outputs: list[Output] = []
+    spoke = threading.Event()
+    turn = threading.Lock()  # The first to take it decides: the work speaks, or it is too late.
+
+    def send(output: Output) -> bool:
+        if is_heard := turn.acquire(blocking=False):
+            outputs.append(output)
+            spoke.set()
+        return is_heard
+
+    def logged() -> None:
+        try:
+            work(send)
+        except Exception as error:  # noqa: BLE001 (no fault of ours may reach the agent)
+            log(_cause(error))
+        finally:
+            send({})
+
+    thread = threading.Thread(target=logged, daemon=True)
+    thread.start()
+    if not spoke.wait(limit_s) and turn.acquire(blocking=False):
+        log_delay(limit_s)
+        return {}, False
+    spoke.wait()
+    thread.join(max(0, min(limit_s * writing_share, began + limit_s - time.monotonic())))
+    return outputs[0], not thread.is_alive()
+
+
+def log_delay(limit_s: float) -> None:
+    log(
+        f"A hook got no answer within {limit_s:g} s, and let the agent go on. If the "
+        f"machine, the repository or the database is just slow, raise {TIMEOUT_VARIABLE}."
+    )
 
 
 def log_file() -> Path:
@@ -150,3 +152,24 @@ def last_error() -> tuple[datetime, str] | None:
         return datetime.fromisoformat(when), cause
     except (OSError, IndexError, ValueError):
         return None
+
+
+def _respond_alone(client: str, payload: Fields, send: Send) -> None:
+    from reflexion.service.base.workspace import Workspace
+
+    start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.text("cwd")
+    with closing(
+        Workspace(cwd=Path(start) if start else None, lock_timeout_s=LOCK_TIMEOUT_S)
+    ) as workspace:
+        respond(client, payload, workspace, workspace, send)
+
+
+def _cause(error: Exception) -> str:
+    from reflexion.text.redact import redact, secrets_of
+    from reflexion_store import ReflexionError
+
+    cause = str(error)
+    if not isinstance(error, ReflexionError | BadPayload):
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {cause}"
+    return redact(cause, known=secrets_of(os.environ))

@@ -5,13 +5,11 @@ import os
 import socket
 import sqlite3
 import subprocess
-import time
 from contextlib import closing, contextmanager
 
 import pytest
 
 from reflexion import hook
-from reflexion.clients.claude_code import context_for
 from reflexion.clients.payloads import Fields
 from reflexion.service.base.workspace import Workspace
 from tests.support.cli import cli, cli_json, cli_process
@@ -70,12 +68,14 @@ def test_a_bad_payload_or_argument_is_logged_and_nothing_more(payload, cause):
 
 
 @pytest.mark.sqlite
-def test_a_locked_store_is_given_up_on_and_doctor_shows_why(session, lesson, monkeypatch):
+def test_under_a_lock_the_lesson_is_given_and_doctor_shows_why_it_waited(
+    session, lesson, monkeypatch
+):
     monkeypatch.setattr(hook, "LOCK_TIMEOUT_S", 0.05)
     assert findings()["hook errors"]["detail"] == "none"
     with locked():
-        assert session.fail() == ""
-    assert LESSON in session.fail()
+        assert LESSON in session.fail()
+    session.fail()
     found = findings()
     assert found["hook errors"]["health"] == "warning"
     assert "database is locked" in found["hook errors"]["detail"]
@@ -111,7 +111,7 @@ def test_a_hook_that_is_stuck_ends_by_its_own_deadline(monkeypatch):
 def test_advice_that_comes_too_late_does_not_count_as_told(project, lesson, store):
     payload = real_payload(FAILED, project)
     with closing(Workspace()) as workspace:
-        assert context_for(Fields(payload), workspace, workspace, time.monotonic()) == ""
+        hook.respond("claude-code", Fields(payload), workspace, workspace, lambda output: False)
     assert store.events.count(kind="shown") == 0
     assert LESSON in send(payload)
 
@@ -143,6 +143,6 @@ def test_the_command_answers_in_any_locale_without_the_heavy_imports(project, me
     )
     assert lesson in context_in(ended.stdout, "PostToolUseFailure")
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.decode().splitlines()}
-    assert "reflexion.clients.claude_code" in imported
+    assert "reflexion.service.sessions.session" in imported
     heavy = {"mcp", "anthropic", "onnxruntime", "huggingface_hub", "rich", "scipy", "jinja2"}
     assert not imported & heavy

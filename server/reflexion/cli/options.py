@@ -9,6 +9,7 @@ import click
 
 from reflexion.service.base.files import read_text
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.runs.spool import catch_up
 from reflexion_store.records import RootCause
 
 HONEST_NO = 3
@@ -31,6 +32,7 @@ def open_workspace() -> Workspace:
     conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"shell:{platform.node()}"
     workspace = Workspace(conversation=conversation)
     click.get_current_context().call_on_close(workspace.close)
+    catch_up(workspace)
     return workspace
 
 

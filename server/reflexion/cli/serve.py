@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from reflexion import hook
 from reflexion.cli import options
+from reflexion.relay import DEFAULT_CLIENT
 from reflexion.service.base.workspace import Workspace
 
 port_option = click.option(
@@ -117,12 +118,15 @@ def show_dashboard(
 
 # A wrong call would exit 2, which tells a client to block the agent.
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
-def hook_command() -> None:
+@click.option(
+    "--client", is_flag=False, flag_value="", default=DEFAULT_CLIENT, help="Whose JSON it is."
+)
+def hook_command(client: str) -> None:
     """Answer a client's hook, whose JSON is on stdin.
 
     It always exits 0, within 2 s. `reflexion doctor` shows the last thing that went wrong.
     """
-    hook.main()
+    hook.main(["--client", client])
 
 
 def _refuse_http_options(context: click.Context) -> None:

@@ -4,8 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from pathlib import Path
+
     from reflexion.clients.edits import Edit
+    from reflexion.clients.payloads import Fields
     from reflexion.service.admin.doctor import Health
+    from reflexion.service.sessions.events import Happening
 
 CLIENTS = {"claude-code": "claude_code", "claude-desktop": "claude_desktop"}
 """Each client's name with its module, which is imported when it is first needed."""
@@ -18,6 +23,17 @@ class Client(Protocol):
     def uninstall(self) -> "list[Edit]": ...
 
     def examine(self) -> "tuple[Health, str]": ...
+
+
+class HookedClient(Protocol):
+    """One whose hooks we answer. Its payloads have `session_id`, `agent_id` and `cwd`."""
+
+    def events(self, payload: "Fields", folder: "Path") -> "Iterator[Happening]": ...
+
+
+def hooked_client(name: str) -> HookedClient | None:
+    module = client_named(name) if name in CLIENTS else None
+    return cast(HookedClient, module) if hasattr(module, "events") else None
 
 
 def client_named(name: str) -> Client:

@@ -15,11 +15,9 @@ from pathlib import Path
 
 import reflexion
 from reflexion.clients.edits import Edit, JsonFile, fault_of, launch, needed, read
-from reflexion.clients.payloads import END_CHARS, BadPayload, Fields, ends
+from reflexion.clients.payloads import END_CHARS, MAX_ID_CHARS, BadPayload, Fields, ends
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import PLUGIN_VARIABLE
-from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.command import Agent
 from reflexion.service.sessions.events import (
     BackgroundEnded,
     CommandEnded,
@@ -28,7 +26,6 @@ from reflexion.service.sessions.events import (
     Happening,
     SubagentStarted,
 )
-from reflexion.service.sessions.session import Session
 from reflexion_store import ReflexionError
 
 SERVERS, HOOKS = ".mcp.json", "hooks/hooks.json"
@@ -44,7 +41,6 @@ REINSTALL = "Run `reflexion install claude-code`."
 SHELL_TOOLS = ("Bash", "PowerShell")
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 INTERRUPTED = 130
-MAX_ID_CHARS = 200
 
 _ENDING = re.compile(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
 _DENIED = re.compile(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")
@@ -142,18 +138,8 @@ def _permission_edits(*, allow: bool) -> list[Edit]:
     return settings.edits()
 
 
-def context_for(payload: Fields, workspace: Workspace, searched: Workspace, deadline: float) -> str:
-    """What a hook adds to the agent's context."""
-    agent = Agent(
-        role=workspace.role(None),
-        conversation=payload.text("session_id")[:MAX_ID_CHARS] or workspace.conversation,
-        subagent=payload.text("agent_id")[:MAX_ID_CHARS],
-    )
-    folder = (workspace.cwd / payload.text("cwd")).resolve()
-    return Session(workspace, agent, searched).answer(_events(payload, folder), deadline)
-
-
-def _events(payload: Fields, folder: Path) -> Iterator[Happening]:
+def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+    """What a hook's payload says has happened."""
     match payload.text("hook_event_name"), payload.text("tool_name"):
         case "SessionStart", _:
             is_lost = payload.text("source") in ("clear", "compact")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from reflexion.text.clean import storable
 
+MAX_ID_CHARS = 200
 END_CHARS = 64_000
 """Kept of each end of a long text, so that a payload of any size is handled in time."""
 

@@ -6,7 +6,7 @@ It is played through the real use cases. No command is run and no model asked.
 import tomllib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import cycle
 from pathlib import Path
@@ -20,7 +20,7 @@ from reflexion.service.lessons.accept import AcceptRequest, accept
 from reflexion.service.memory.generate import Findings, GenerateRequest, Reflector, generate
 from reflexion.service.memory.model import Deadline
 from reflexion.service.memory.patterns import survey
-from reflexion.service.runs.command import Command
+from reflexion.service.runs.command import Command, KnownEdits
 from reflexion.service.tasks.attempts import Claim, Trial
 from reflexion.service.tasks.start import Genome, StartRequest, add_task
 from reflexion.terminal import Changes
@@ -108,19 +108,6 @@ class Script(Model):
     incidents: list[Incident]
 
 
-@dataclass(frozen=True)
-class _Edited:
-    """Stands for a working tree, of which the sample has none."""
-
-    edits: Changes | None
-
-    def snapshot(self, folder: Path, **_: object) -> str:
-        return ""
-
-    def changes(self, snapshot: str, **_: object) -> Changes | None:
-        return self.edits
-
-
 def _checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> Command:
     """A run of the role's check, as pytest would have printed it."""
     command, tests = CHECKS[role], 12 * len(role)
@@ -134,7 +121,7 @@ def _checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> C
         outcome=terminal.judge(command, output, int(failed > 0)),
         ended_at=now(),
         duration_ms=duration_ms,
-        tree=_Edited(None),
+        tree=KnownEdits(None),
     )
 
 
@@ -220,7 +207,9 @@ class _Team:
         self.store.model_calls.add(call)
 
     def win(self, task: Task, tried: str, edits: Changes | None = None) -> None:
-        run = replace(_checked(task.role, self.dice.randrange(4000, 30_000)), tree=_Edited(edits))
+        run = replace(
+            _checked(task.role, self.dice.randrange(4000, 30_000)), tree=KnownEdits(edits)
+        )
         self.trial(task, Claim(tried=tried)).judge(run)
 
     def trial(self, task: Task, claim: Claim) -> Trial:

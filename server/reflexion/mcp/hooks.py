@@ -1,17 +1,26 @@
-"""The tool that the plugin's frequent hooks call, so that they start no process."""
+"""Answers hooks in the server, so that they load nothing: as a tool, and on a local socket."""
 
+import json
+import marshal
+import os
+import socket
+import threading
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from mcp import types
 from pydantic import Field
 
-from reflexion.clients.claude_code import context_for
-from reflexion.clients.payloads import Fields
-from reflexion.hook import LOCK_TIMEOUT_S, Output, guarded, output
+from reflexion import hook, relay
+from reflexion.clients.payloads import Fields, parse
 from reflexion.mcp.tools import ADDS, Tool
-from reflexion.service.base.arguments import Result
+from reflexion.service.base.arguments import CALLERS_SECRETS, Result
+from reflexion.service.base.settings import config_file
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.runs.execute import OnOutput
+from reflexion.text.redact import secrets_of
+from reflexion_store import Store
 
 PLUGIN_INSTRUCTIONS = """\
 Reflexion remembers failed commands by itself, and adds the lessons that apply to your context.
@@ -30,7 +39,7 @@ class HookOutput(Result):
 
 def impatient_workspace() -> Workspace:
     """A tool may wait long for a lock and a hook may not, so hooks have their own connections."""
-    return Workspace(lock_timeout_s=LOCK_TIMEOUT_S, embeddings="off")
+    return Workspace(lock_timeout_s=hook.LOCK_TIMEOUT_S, embeddings="off")
 
 
 def hook_tool(impatient: Workspace) -> Tool:
@@ -48,12 +57,86 @@ def hook_tool(impatient: Workspace) -> Tool:
 def _answer(
     impatient: Workspace, served: Workspace, arguments: dict[str, object], on_output: OnOutput
 ) -> HookOutput:
-    payload = Fields(arguments)
+    payload = Fields(
+        {"session_id": served.conversation} | {k: v for k, v in arguments.items() if v}
+    )
+    # The tools and the hooks serve one agent, whose conversation changes at each `/clear`.
+    served.conversation = payload.text("session_id") or served.conversation
+    client = payload.text("client") or relay.DEFAULT_CLIENT
+    output, _ = hook.guarded(partial(hook.respond, client, payload, impatient, served))
+    return HookOutput.model_validate(output)
 
-    def work(deadline: float) -> Output:
-        # The tools and the hooks serve one agent, whose conversation changes at each `/clear`.
-        served.conversation = payload.text("session_id") or served.conversation
-        context = context_for(payload, impatient, served, deadline)
-        return output(payload.text("hook_event_name"), context)
 
-    return HookOutput.model_validate(guarded(work) or {})
+class HookSocket:
+    """Where `reflexion hook` finds this server. Only our user can enter the folder."""
+
+    def __init__(self, impatient: Workspace, served: Workspace) -> None:
+        self._impatient, self._served = impatient, served
+        self._config = _config_stamp()
+        folder = relay.sockets_folder()
+        self._file = Path(folder, f"{relay.setup_name()}-{os.getpid()}") if folder else None
+
+    def listen(self) -> None:
+        """Until the process ends. Where it cannot, hooks load the service themselves."""
+        if not self._file:
+            return
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
+            # It gets its name once it listens, or a hook could take it for a dead server's.
+            unnamed = self._file.with_name(f"new-{os.getpid()}")
+            unnamed.unlink(missing_ok=True)
+            listener.bind(str(unnamed))
+            unnamed.chmod(0o600)
+            listener.listen()
+            unnamed.rename(self._file)
+            while True:
+                threading.Thread(
+                    target=self._serve, args=listener.accept()[:1], daemon=True
+                ).start()
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.unlink()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with suppress(OSError, EOFError), connection, connection.makefile("rb") as stream:
+            if _config_stamp() != self._config:  # The hook would read other settings than ours.
+                return
+            connection.settimeout(60)
+            connection.sendall(relay.GREETING)
+            client, environment, folder, data = marshal.loads(stream.read())
+            output, _ = hook.guarded(partial(self._respond, client, environment, folder, data))
+            said = f"{json.dumps(output)}\n" if output else ""
+            connection.sendall(relay.GREETING + said.encode())
+
+    def _respond(
+        self, client: str, environment: dict[str, str], folder: str, data: bytes, send: hook.Send
+    ) -> None:
+        payload = parse(data)
+        start = Path(folder, environment.get("CLAUDE_PROJECT_DIR") or payload.text("cwd"))
+        if start == self._served.cwd:
+            self._served.conversation = payload.text("session_id") or self._served.conversation
+        CALLERS_SECRETS.set(secrets_of(environment))
+        hook.respond(client, payload, _Elsewhere(self._impatient, start), self._served, send)
+
+
+class _Elsewhere(Workspace):
+    """A server's workspace, for a conversation that began in some folder of its own."""
+
+    def __init__(self, server: Workspace, cwd: Path) -> None:
+        vars(self).update(vars(server))
+        self.cwd, self._server = cwd, server
+
+    @property
+    def store(self) -> Store:
+        return self._server.store
+
+    def expire(self) -> None:
+        self._server.expire()
+
+
+def _config_stamp() -> int:
+    try:
+        return config_file().stat().st_mtime_ns
+    except OSError:
+        return 0

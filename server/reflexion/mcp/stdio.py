@@ -21,7 +21,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from reflexion import terminal
-from reflexion.mcp.hooks import PLUGIN_INSTRUCTIONS, hook_tool, impatient_workspace
+from reflexion.mcp.hooks import PLUGIN_INSTRUCTIONS, HookSocket, hook_tool, impatient_workspace
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
 from reflexion.service.base.settings import is_plugin
@@ -49,8 +49,10 @@ logger = logging.getLogger(__name__)
 
 
 def serve(workspace: Workspace) -> NoReturn:
-    impatient = impatient_workspace() if is_plugin() else None
-    server, leave = _server(workspace, impatient), partial(_leave, workspace, impatient)
+    impatient = impatient_workspace()
+    hooks = HookSocket(impatient, workspace)
+    server, leave = _server(workspace, impatient), partial(_leave, hooks, workspace, impatient)
+    threading.Thread(target=hooks.listen, daemon=True).start()
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: leave())
@@ -63,9 +65,9 @@ def serve(workspace: Workspace) -> NoReturn:
     leave()
 
 
-def _server(workspace: Workspace, impatient: Workspace | None) -> Server[object]:
+def _server(workspace: Workspace, impatient: Workspace) -> Server[object]:
     tools = tools_for(workspace.settings)
-    if impatient is None:
+    if not is_plugin():
         return Handlers(tools, lambda _: workspace).server()
     server = Handlers([*tools, hook_tool(impatient)], lambda _: workspace).server()
     server.instructions = PLUGIN_INSTRUCTIONS
@@ -103,19 +105,20 @@ def _follow_parent(parent: int, leave: Callable[[], NoReturn]) -> None:
     leave()
 
 
-def _leave(*workspaces: Workspace | None) -> NoReturn:
+def _leave(hooks: HookSocket, *workspaces: Workspace) -> NoReturn:
     """Exit without joining the threads, which may be waiting on a model for most of a minute.
 
     Nothing is lost: whatever was acknowledged is committed, and the rest rolls back.
     """
     import psutil
 
+    hooks.close()
     terminal.stop_all()
     for child in psutil.Process().children(recursive=True):  # Such as `claude -p`, which bills.
         with suppress(psutil.Error):
             child.kill()
     # Closing moves the last writes out of SQLite's -wal file, which a person's copy would miss.
-    for workspace in filter(None, workspaces):
+    for workspace in workspaces:
         closing = threading.Thread(target=workspace.close, daemon=True)
         closing.start()
         closing.join(CLOSING_S)

@@ -75,11 +75,11 @@ class SqliteDatabase:
         return self._files.identity() != self._identity
 
     def problems(self) -> list[str]:
-        [row] = self.rows("PRAGMA quick_check(1)")
-        if row["quick_check"] == "ok":
+        [row] = self.rows("PRAGMA integrity_check(1)")
+        if row["integrity_check"] == "ok":
             return []
         self._mark_damaged()
-        return [str(unusable(self.location, row["quick_check"].splitlines()[-1], DAMAGED))]
+        return [str(unusable(self.location, row["integrity_check"].splitlines()[-1], DAMAGED))]
 
     def size_bytes(self) -> int:
         return self._files.size_bytes()
@@ -106,12 +106,8 @@ class SqliteDatabase:
 
     def _refuse_an_older_copy(self) -> None:
         """SQLite lays a WAL over whatever file it finds, and notices only at a missing page."""
-        if self._files.is_newer_than_wal():
-            [row] = self.rows(
-                "SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size"
-            )
-            if self._files.main.stat().st_size < row["size"] and (problems := self.problems()):
-                raise StoreError(problems[0])
+        if self._files.is_newer_than_wal() and (problems := self.problems()):
+            raise StoreError(problems[0])
 
     def _upgrade(self) -> None:
         # Changing the journal mode ignores the busy timeout, so simultaneous first opens collide.

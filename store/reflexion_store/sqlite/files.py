@@ -130,9 +130,10 @@ class Files:
         return _size_bytes(self.main) + _size_bytes(self.wal)
 
     def is_newer_than_wal(self) -> bool:
+        """That is seldom so: just after a checkpoint, or when the file was replaced."""
         try:
             wal = self.wal.stat()
-            return wal.st_size > 0 and self.main.stat().st_mtime_ns >= wal.st_mtime_ns
+            return wal.st_size > 0 and self.main.stat().st_mtime_ns > wal.st_mtime_ns
         except OSError:
             return False
 

@@ -9,6 +9,7 @@ from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
 from reflexion.service.memory.model import backend_for, calls_today
+from reflexion.service.runs.spool import count_waiting
 from reflexion.service.sessions.briefing import briefing
 from reflexion.service.sessions.conversation import last_capture
 from reflexion.text.shorten import clip
@@ -143,6 +144,8 @@ def _briefing(workspace: Workspace) -> tuple[Health, str]:
 
 
 def _last_capture(workspace: Workspace) -> tuple[Health, str]:
+    if waiting := count_waiting(workspace):
+        return "warning", f"{waiting} commands wait, and are stored once the store can be written."
     memo = last_capture(workspace.store)
     failure = memo and workspace.store.failures.get(memo.subject)
     if not memo or not failure:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
@@ -176,11 +177,15 @@ def as_list(value: object) -> object:
     return value
 
 
+CALLERS_SECRETS: ContextVar[Sequence[str]] = ContextVar("secrets", default=())
+"""Those in the environment of a process that this one works for."""
+
+
 class Intake:
     """Takes in texts that belong together: a secret that one of them labels leaves them all."""
 
     def __init__(self, *texts: str | None, known: Sequence[str] = ()) -> None:
-        self._known = [*known, *secrets_of(os.environ)]
+        self._known = [*known, *CALLERS_SECRETS.get(), *secrets_of(os.environ)]
         self._known += [secret for text in texts if text for secret in secrets_in(text)]
         self._cut: dict[str, int] = {}
         self.remarks: list[str] = []

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.memory.fixes import FixView, fixes_for, is_applied, is_offered
+from reflexion.service.memory.fixes import FixView, carry_over, fixes_for, is_applied, is_offered
 from reflexion.service.memory.recall import (
     DEFAULT_TOP_K,
     Applicable,
@@ -21,7 +21,7 @@ from reflexion.service.memory.states import note_shown
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
-from reflexion.text.signature import is_generic
+from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
 from reflexion_store.records import Failure, Fix, Model
 
@@ -76,22 +76,27 @@ class Advice:
         )
         return _within_budget(whole, ANSWER_BUDGET * max(top_k, DEFAULT_TOP_K) // DEFAULT_TOP_K)
 
-    def hand_over(self, store: Store, failure: Failure, *, occasion: str) -> list[str]:
-        """The lessons and then the fixes, for an agent. That puts the lessons on trial."""
-        note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
+    def texts(self) -> list[str]:
+        """The lessons, and then the fixes."""
         return [*self.recalled().applicable_lessons, *(fix.text for fix in self.fixes)]
+
+    def put_on_trial(self, store: Store, failure: Failure, *, occasion: str) -> None:
+        """For when all of it went to an agent."""
+        note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
 
 
 def for_failure(
-    store: Store, project: Project, failure: Failure, line: str | None, *, wait: bool = True
+    store: Store, project: Project, error: str, line: str | None, *, wait: bool = True
 ) -> Advice:
-    """`line` is its command, as `Command.placed` gives it.
+    """It needs no stored failure. `line` is its command, as `Command.placed` gives it.
 
-    With `wait` off, an embedding model that is not loaded yet is done without.
+    With `wait` off it only reads, and does without an embedding model that is not loaded yet.
     """
-    if is_generic(failure.signature):
-        return Advice(fixes=fixes_for(store, project.name, failure.error, line))
-    return for_text(store, project, QueryRequest(query=failure.error), line=line, wait=wait)
+    if is_generic(signature(error)):
+        if wait:
+            carry_over(store)
+        return Advice(fixes=fixes_for(store, project.name, error, line))
+    return for_text(store, project, QueryRequest(query=error), line=line, wait=wait)
 
 
 def for_text(
@@ -102,6 +107,8 @@ def for_text(
     line: str | None = None,
     wait: bool = True,
 ) -> Advice:
+    if wait:
+        carry_over(store)
     text = searchable(request.query)
     found = search(store, project, request, text, wait=wait)
     lessons = applicable(store, project, request, found.hits)[: request.top_k]

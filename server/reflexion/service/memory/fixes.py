@@ -71,7 +71,6 @@ class FixView(Model):
 
 def fixes_for(store: Store, project: str | None, error: str, line: str | None) -> list[FixView]:
     """Best first: one for each cause, then one of another kind. `line` is the failed command."""
-    carry_over(store)
     causes, signed = causes_of(error), signature(error)
     known = store.fixes.akin(project, [cause.family for cause in causes], signed)
     steps = steps_of(line or "")

@@ -3,15 +3,17 @@
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.terminal import Changes, Outcome
+from reflexion.terminal import Changes, Outcome, check_of
 from reflexion.terminal.commands.syntax import unquote
-from reflexion_store.records import Task
+from reflexion_store.records import Task, new_id
 
 _LEADING_CD = re.compile(
     r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)"""
@@ -51,6 +53,19 @@ class Tree(Protocol):
     ) -> Changes | None: ...
 
 
+@dataclass(frozen=True)
+class KnownEdits:
+    """Stands for a working tree that cannot be read. None is for edits that are not known."""
+
+    edits: Changes | None
+
+    def snapshot(self, folder: Path, **_: object) -> str:
+        return ""
+
+    def changes(self, snapshot: str, **_: object) -> Changes | None:
+        return self.edits
+
+
 @dataclass(frozen=True, kw_only=True)
 class Command:
     line: str
@@ -64,6 +79,27 @@ class Command:
     """An agent ran it by itself, so its run is kept only if it is evidence."""
     in_background: bool = False
     """Its agent went on working while it ran."""
+    id: str = field(default_factory=lambda: new_id("x"))
+    """That of its run."""
+
+    @cached_property
+    def intake(self) -> Intake:
+        return Intake(self.line, self.output if self.outcome.failed else None)
+
+    @cached_property
+    def check(self) -> str:
+        """Its line, redacted and without what only presents its output."""
+        return self.intake.keep("command", check_of(self.line))
+
+    @cached_property
+    def error(self) -> str:
+        """What it failed with, as that is stored."""
+        output = without_own_output(self.output).strip()
+        if self.outcome.timed_out:
+            output = f"{output}\nError: the command timed out: {self.check[:200]}"
+        return (
+            self.intake.keep("error", output) or f"Exit code {self.outcome.exit_code or 'unknown'}"
+        )
 
     @property
     def began_at(self) -> datetime:

@@ -3,21 +3,23 @@
 import os
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field, JsonValue
 
 from reflexion import terminal
 from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
-from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace, cancel_event
-from reflexion.service.memory.advice import for_failure
+from reflexion.service.base.workspace import SWITCHED_OFF, Workspace, cancel_event
+from reflexion.service.memory.advice import Advice, for_failure
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.recall import Match
 from reflexion.service.runs.command import Agent, Command, agent_for, located
-from reflexion.service.runs.record import record, signal_json
+from reflexion.service.runs.record import Recorded, signal_json
+from reflexion.service.runs.spool import capture
 from reflexion.terminal import Execution, Heat, Stream, TerminalError
 from reflexion.text.shorten import clip
-from reflexion_store import InvalidInput, ReflexionError, Store, StoreError
+from reflexion_store import InvalidInput, ReflexionError, StoreError
 from reflexion_store.records import Model, now
 
 MAX_TIMEOUT_MS = 3_600_000
@@ -75,12 +77,26 @@ def terminal_exec(
         return _noted(result, "The command was cancelled.")
     if not project.settings.enabled:
         return _noted(result, SWITCHED_OFF)
-    try:
+    command, advice = command_of(request.command, folder, execution), Advice()
+    agent = Agent(
+        role=workspace.role(request.role),
+        conversation=workspace.conversation,
+        task_id=request.task_id,
+    )
+    with suppress(StoreError):  # Recording meets the same fault, and says so.
         agent = agent_for(workspace, project, request.role, request.task_id)
-        command = command_of(request.command, folder, execution)
-        return _noted(_learned(workspace.store, project, agent, command, result), *project.notes)
+        if execution.failed:
+            advice = for_failure(
+                workspace.store, project, command.error, command.placed(project.root)
+            )
+    result = _advised(result, advice)
+    try:
+        recorded = capture(workspace, project, agent, command)
+        if recorded.failure:
+            advice.put_on_trial(workspace.store, recorded.failure, occasion=agent.occasion)
     except StoreError as error:  # The command has run, so its output must reach the caller.
-        return _noted(result, f"This run may not be saved. {error}")
+        return _noted(result, f"This run may not be saved until the store is back. {error}")
+    return _noted(_learned(result, recorded), *project.notes)
 
 
 def run(
@@ -164,30 +180,25 @@ def _result(execution: Execution) -> Executed:
     )
 
 
-def _learned(
-    store: Store, project: Project, agent: Agent, command: Command, result: Executed
-) -> Executed:
-    recorded = record(store, project, agent, command)
-    run = recorded.run
+def _advised(result: Executed, advice: Advice) -> Executed:
+    approaches = [
+        clip(each.approach, APPROACH_CHARS) for each in advice.lessons[:1] if each.approach
+    ]
+    matches = [each.match for each in advice.lessons]
+    told = {"lessons": advice.texts(), "fixes": list(advice.fixes), "matches": matches}
+    return result.model_copy(update=told | {"approaches": approaches})
+
+
+def _learned(result: Executed, recorded: Recorded) -> Executed:
+    run, failure = recorded.run, recorded.failure
     learned: dict[str, object] = {"cycle": run.cycle, "signals": run.signals} if run else {}
-    if failure := recorded.failure:
-        advice = for_failure(store, project, failure, command.placed(project.root))
-        learned |= {
-            "failure_id": failure.id,
-            "lessons": advice.hand_over(store, failure, occasion=agent.occasion),
-            "fixes": list(advice.fixes),
-            "matches": [each.match for each in advice.lessons],
-            "approaches": [
-                clip(e.approach, APPROACH_CHARS) for e in advice.lessons[:1] if e.approach
-            ],
-        }
     if resolution := recorded.resolution:
         result = _noted(result, resolution.summary())
         learned |= {
             "fixed": resolution.fix and resolution.failure_id,
             "verified": resolution.verified,
         }
-    return result.model_copy(update=learned)
+    return result.model_copy(update=learned | {"failure_id": failure and failure.id})
 
 
 def _noted(result: Executed, *notes: str) -> Executed:

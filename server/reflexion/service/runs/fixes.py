@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Project
 from reflexion.service.memory.fixes import is_offered
 from reflexion.service.memory.states import credit
@@ -59,13 +58,10 @@ class Watch:
     project: Project
     agent: Agent
     command: Command
-    check: str
-    """Its line, redacted and without what only presents its output."""
-    intake: Intake
 
     @cached_property
     def steps(self) -> Sequence[Step]:
-        return steps_of(self.intake.clean(self.command.placed(self.project.root)))
+        return steps_of(self.command.intake.clean(self.command.placed(self.project.root)))
 
     @cached_property
     def failing(self) -> list[Check]:
@@ -83,7 +79,7 @@ class Watch:
         return sum(signal.count or 0 for signal in signals if signal.type in counted)
 
     def snapshot(self) -> str:
-        return self.command.tree.snapshot(self.command.folder, redact=self.intake.clean)
+        return self.command.tree.snapshot(self.command.folder, redact=self.command.intake.clean)
 
     def advance(self, run_id: str, causes: Sequence[Cause]) -> Resolution | None:
         """Settle each failure that this run, which states these causes, got past or met again."""
@@ -95,11 +91,11 @@ class Watch:
         last = next((each for each in reversed(resolutions) if each.fix), resolutions[-1])
         return replace(last, verified=list(verified))
 
-    def failed(self, failure: Failure, causes: Sequence[Cause], snapshot: str) -> None:
+    def failed(self, failure: Failure, causes: Sequence[Cause], snapshot: str) -> Check | None:
         """Watch from here. What was followed by the same cause was not its fix."""
         store, folder = self.store, str(self.command.folder)
         if not (step := culprit(self.steps, causes[0])):
-            return
+            return None
         keys, job = [cause.key for cause in causes], _watched_as(step, causes[0])
         earlier = [
             e for e in store.checks.among(c.id for c in self.failing) if e.job in _names_of(step)
@@ -110,13 +106,13 @@ class Watch:
                 store.checks.delete([check.id])
             elif left != check.causes:
                 store.checks.update(check, causes=left)
-        same_line = [each for each in self.failing if each.command == self.check]
+        same_line = [each for each in self.failing if each.command == self.command.check]
         store.checks.add(
-            Check(
+            new := Check(
                 project=self.project.name,
                 agent=self.agent.name,
                 folder=folder,
-                command=self.check,
+                command=self.command.check,
                 failure_id=failure.id,
                 signature=failure.signature,
                 # Deleting one failing test of two must not lower the bar for the pass.
@@ -132,6 +128,7 @@ class Watch:
             stale = store.checks.latest(watched, offset=kept, project=self.project.name)
             store.checks.delete(check.id for check in stale)
             store.changes.drop_unwatched()
+        return new
 
     def followed(self, run_id: str) -> Resolution | None:
         """This pass is of another job than the failed one, but a lesson in hand spells it out."""
@@ -150,7 +147,7 @@ class Watch:
         with store.transaction():
             store.checks.delete([failure_id], by="failure_id")
             verified = credit(
-                store, failure, cause=f"`{self.check}` passed, as it advised", run_id=run_id
+                store, failure, cause=f"`{self.command.check}` passed, as it advised", run_id=run_id
             )
         return Resolution(failure_id, verified=verified)
 
@@ -171,7 +168,7 @@ class Watch:
                     self.steps,
                     step,
                     causes,
-                    self.intake,
+                    self.command.intake,
                 )
 
     def _settle(self, rerun: Rerun, run_id: str) -> Resolution | None:
@@ -208,7 +205,10 @@ class Watch:
             kept = [self._keep(fix, akin) for fix in fixes if fix.kind is not FixKind.RETRY]
             store.failures.update(failure, fix_id=kept[0].id)
             verified = credit(
-                store, failure, cause=f"`{self.check}` passed after a fix", run_id=run_id or None
+                store,
+                failure,
+                cause=f"`{self.command.check}` passed after a fix",
+                run_id=run_id or None,
             )
         earlier = [
             e

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pydantic import JsonValue
 
 from reflexion import terminal
-from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project
 from reflexion.service.memory.failures import Report, add_failure, draft_failure
 from reflexion.service.runs.command import Agent, Command
@@ -27,10 +26,7 @@ class Recorded:
 
 def record(store: Store, project: Project, agent: Agent, command: Command) -> Recorded:
     """A failure is stored and watched. Any run may show what got past an earlier one."""
-    outcome = command.outcome
-    intake = Intake(command.line, command.output if outcome.failed else None)
-    check = intake.keep("command", terminal.check_of(command.line))
-    watch = Watch(store, project, agent, command, check, intake)
+    outcome, watch = command.outcome, Watch(store, project, agent, command)
     with dated(command.ended_at):
         if outcome.failed:
             return _record_failure(watch)
@@ -40,12 +36,12 @@ def record(store: Store, project: Project, agent: Agent, command: Command) -> Re
         run = _add_run(watch, None) if is_kept else None
         resolution = None
         if watch.failing:  # A failure can be in the output of a command that exits 0.
-            stated = causes_of(intake.keep("error", command.output))
+            stated = causes_of(command.intake.keep("error", command.output))
             resolution = watch.advance(run.id if run else "", stated)
         elif run and outcome.passed and any(step.purpose for step in watch.steps):
             resolution = watch.followed(run.id)
         if terminal.can_change(command.line) or is_only_prelude(command.line):
-            note_change(store, project.name, agent.name, command.folder, check)
+            note_change(store, project.name, agent.name, command.folder, command.check)
         return Recorded(run, resolution=resolution)
 
 
@@ -61,22 +57,24 @@ def _record_failure(watch: Watch) -> Recorded:
         project=watch.project.name,
         role=agent.role,
         task_id=agent.task_id,
-        task=f"Run `{watch.check}`",
-        error=_error_text(command, watch.check),
+        task=f"Run `{command.check}`",
+        error=command.error,
         command=command.line,
         exit_code=command.outcome.exit_code,
         captured=True,
     )
     with ThreadPoolExecutor(1) as beside:  # Most of a snapshot's time is spent waiting for git.
         reading = beside.submit(watch.snapshot)
-        draft = draft_failure(report, watch.intake)
+        draft = draft_failure(report, command.intake)
         with store.transaction():
             failure = _still_failing(watch, draft) or add_failure(store, draft)
             run = _add_run(watch, failure)
         causes = causes_of(draft.error)
         resolution = watch.advance(run.id, causes)
-    with store.transaction():
-        watch.failed(failure, causes, reading.result())
+        with store.transaction():  # It is watched from now on, however long git takes.
+            check = watch.failed(failure, causes, reading.result() if reading.done() else "")
+    if check and not check.snapshot and (snapshot := reading.result()):
+        store.checks.update(check, snapshot=snapshot)
     return Recorded(run, failure, resolution)
 
 
@@ -89,23 +87,17 @@ def _still_failing(watch: Watch, draft: Failure) -> Failure | None:
     return None
 
 
-def _error_text(command: Command, check: str) -> str:
-    output = without_own_output(command.output).strip()
-    if command.outcome.timed_out:
-        return f"{output}\nError: the command timed out: {check[:200]}".strip()
-    return output or f"Exit code {command.outcome.exit_code or 'unknown'}"
-
-
 def _add_run(watch: Watch, failure: Failure | None) -> Run:
     store, agent, command = watch.store, watch.agent, watch.command
     outcome = command.outcome
     heat = terminal.heat_of(outcome.signals, failed=outcome.failed, timed_out=outcome.timed_out)
     run = Run(
+        id=command.id,
         project=watch.project.name,
         role=agent.role,
         cycle=store.cycles.current(watch.project.name, agent.task_id),
         task_id=agent.task_id,
-        command=watch.check,
+        command=command.check,
         folder=str(command.folder),
         exit_code=outcome.exit_code,
         duration_ms=command.duration_ms,
@@ -121,14 +113,14 @@ def _add_run(watch: Watch, failure: Failure | None) -> Run:
 def _for_keeping(watch: Watch, signal: Signal) -> Signal:
     """The signal with its name redacted, or its coverage compared with the command's last."""
     if signal.name:
-        return replace(signal, name=watch.intake.clean(signal.name))
+        return replace(signal, name=watch.command.intake.clean(signal.name))
     if signal.percent is None:
         return signal
     last = watch.store.runs.last_with_signal(
         signal.type,
         project=watch.project.name,
         folder=str(watch.command.folder),
-        command=watch.check,
+        command=watch.command.check,
     )
     before = next((s["percent"] for s in last.signals if "percent" in s), None) if last else None
     if not isinstance(before, int | float):

@@ -1,7 +1,7 @@
 """What a conversation is told at its start: the only advice that comes before the mistake."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from pydantic import Field
@@ -10,7 +10,7 @@ from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.playbook import proven_lessons
 from reflexion.service.memory.fixes import as_a_rule, is_applied, is_offered
-from reflexion.service.sessions.context import LESSON_CHARS, Quote, quoted, tell
+from reflexion.service.sessions.context import LESSON_CHARS, Quote, Remark, quoted, remark
 from reflexion.service.sessions.conversation import Conversation, Kind
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.causes import CauseKind
@@ -49,8 +49,8 @@ def briefing(workspace: Workspace, request: Request) -> Briefing:
     return Briefing(text=text, pinned=pinned, left_out=left_out, notes=[note] if left_out else [])
 
 
-def brief(conversation: Conversation) -> str:
-    return tell(conversation, _quotes(conversation.store, conversation.project), BRIEFING_CHARS)
+def brief(conversation: Conversation, known: Set[str]) -> Remark:
+    return remark(_quotes(conversation.store, conversation.project), known, BRIEFING_CHARS)
 
 
 def _quotes(store: Store, project: Project) -> list[Quote]:

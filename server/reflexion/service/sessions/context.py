@@ -5,19 +5,18 @@ printed. So stored text is quoted line by line, and can neither open nor close a
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from reflexion.service.base.arguments import LESSONS_TAG
 from reflexion.service.memory.advice import Advice
 from reflexion.service.memory.fixes import FixView
-from reflexion.service.memory.states import note_shown
 from reflexion.service.runs.fixes import Resolution
 from reflexion.service.sessions.conversation import Conversation, Kind
 from reflexion.text.clean import printable
 from reflexion.text.shorten import clip
 from reflexion.text.signature import is_generic
-from reflexion_store.records import Failure, FixKind, State
+from reflexion_store.records import FixKind, State
 
 MAX_CHARS = 1200
 LESSON_CHARS = 350
@@ -41,7 +40,13 @@ class Quote(NamedTuple):
     source: str = ""
 
 
-def advising(conversation: Conversation, failure: Failure, advice: Advice) -> str:
+class Remark(NamedTuple):
+    text: str
+    keys: Sequence[str]
+    """Of the quotes in it."""
+
+
+def advising(conversation: Conversation, advice: Advice) -> Remark:
     """The best lesson, the fixes, and then the other lessons."""
     lessons = [
         Quote(
@@ -51,15 +56,11 @@ def advising(conversation: Conversation, failure: Failure, advice: Advice) -> st
         )
         for each in advice.lessons
     ]
-    solved = _told(conversation)
-    remedies = [_fix(e) for e in advice.fixes if not (e.kind is FixKind.EDIT and e.cause in solved)]
+    known = told_to(conversation)
+    remedies = [_fix(e) for e in advice.fixes if not (e.kind is FixKind.EDIT and e.cause in known)]
     if best := next((each for each in advice.lessons if each.approach), None):
         remedies.append(Quote(f"{best.match.id}:approach", clip(best.approach, LESSON_CHARS)))
-    text = tell(conversation, [*lessons[:1], *remedies, *lessons[1:]])
-    # Only the lessons that reached the agent's context are on trial.
-    in_hand = _told(conversation) & {each.key for each in lessons}
-    note_shown(conversation.store, in_hand, failure, occasion=conversation.agent.occasion)
-    return text
+    return remark([*lessons[:1], *remedies, *lessons[1:]], known)
 
 
 def note_solved(conversation: Conversation, resolution: Resolution) -> None:
@@ -90,13 +91,15 @@ def asking(conversation: Conversation, resolution: Resolution) -> str:
     )
 
 
-def tell(conversation: Conversation, quotes: Sequence[Quote], room: int = MAX_CHARS) -> str:
-    """Those that the agent's context does not hold yet."""
-    known = _told(conversation)
+def remark(quotes: Sequence[Quote], known: Set[str], room: int = MAX_CHARS) -> Remark:
+    """Of the quotes that the agent's context does not hold yet."""
     text, told = quoted([each for each in quotes if each.key not in known], room)
-    for each in told:
-        conversation.remember(Kind.TOLD, each.key, conversation.agent.subagent)
-    return text
+    return Remark(text, [each.key for each in told])
+
+
+def note_told(conversation: Conversation, said: Remark) -> None:
+    for key in said.keys:
+        conversation.remember(Kind.TOLD, key, conversation.agent.subagent)
 
 
 def quoted(quotes: Sequence[Quote], room: int = MAX_CHARS) -> tuple[str, list[Quote]]:
@@ -121,6 +124,6 @@ def _fix(fix: FixView) -> Quote:
     )
 
 
-def _told(conversation: Conversation) -> set[str]:
+def told_to(conversation: Conversation) -> set[str]:
     subagent = conversation.agent.subagent
     return {memo.subject for memo in conversation.memos(Kind.TOLD) if memo.value == subagent}

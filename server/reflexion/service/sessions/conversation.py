@@ -22,9 +22,13 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Conversation:
-    store: Store
+    workspace: Workspace
     project: Project
     agent: Agent
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store
 
     def remember(self, kind: Kind, subject: str, value: str = "") -> None:
         about = {"project": self.project.name, "conversation": self.agent.conversation}
@@ -47,7 +51,7 @@ def join(workspace: Workspace, agent: Agent, folder: Path) -> Conversation | Non
     project = began_in if root == start else workspace.project(folder=root)
     if not (began_in.settings.enabled and project.settings.enabled):
         return None
-    return Conversation(workspace.store, project, agent)
+    return Conversation(workspace, project, agent)
 
 
 def last_capture(store: Store) -> Memo | None:

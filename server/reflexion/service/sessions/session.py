@@ -1,20 +1,22 @@
-"""Follows what one agent does, and works out what it should be told."""
+"""Follows what one agent does. It is told first, and then what happened is written."""
 
 import json
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.advice import for_failure
+from reflexion.service.memory.advice import Advice, for_failure
+from reflexion.service.memory.fixes import carry_over
+from reflexion.service.memory.states import note_shown
 from reflexion.service.runs.command import Agent, Command, located
 from reflexion.service.runs.fixes import note_change, note_delegation
-from reflexion.service.runs.record import record
+from reflexion.service.runs.spool import capture, drain, hold
 from reflexion.service.sessions import context
 from reflexion.service.sessions.briefing import brief
+from reflexion.service.sessions.context import Remark
 from reflexion.service.sessions.conversation import Conversation, Kind, join
 from reflexion.service.sessions.events import (
     BackgroundEnded,
@@ -26,10 +28,10 @@ from reflexion.service.sessions.events import (
 )
 from reflexion.terminal import Outcome, Verdict
 from reflexion.terminal.commands.calls import calls_of
+from reflexion_store import StoreError
 from reflexion_store.records import dated
 
-Remark = Callable[[], str]
-"""What could be said. Calling it gives the text, which from then on counts as said."""
+NOTHING = Remark("", ())
 
 
 @dataclass(frozen=True)
@@ -38,66 +40,56 @@ class Session:
     agent: Agent
     searched: Workspace
     """The same records as the workspace's, with the embedding model if one is loaded."""
+    say: Callable[[str], bool]
+    """Adds a text to the agent's context. False if nobody is listening any more."""
 
-    def answer(self, events: Iterable[Happening], deadline: float) -> str:
-        """What to add to the agent's context, which is mostly nothing."""
-        for remark in list(filter(None, map(self.notice, events))):
-            # One transaction, so that hooks that run side by side do not both say the same.
-            with self.workspace.store.transaction():
-                if (
-                    time.monotonic() > deadline
-                ):  # Nobody is listening, so nothing may count as said.
-                    break
-                if text := remark():
-                    return text
-        return ""
-
-    def notice(self, event: Happening) -> Remark | None:
+    def notice(self, event: Happening) -> None:
         with dated(event.at):
             match event:
                 case ConversationStarted():
-                    return self._started(event)
+                    self._started(event)
                 case SubagentStarted():
-                    return self._delegated(event)
+                    self._delegated(event)
                 case FileEdited():
                     self._edited(event)
                 case CommandEnded():
-                    line, folder = located(
-                        event.line,
-                        event.folder,
-                        has_moved=event.exit_code == 0 and not event.task_id,
-                    )
-                    return self._ran(replace(event, line=line, folder=folder))
+                    has_moved = event.exit_code == 0 and not event.task_id
+                    line, folder = located(event.line, event.folder, has_moved=has_moved)
+                    self._ran(replace(event, line=line, folder=folder))
                 case BackgroundEnded():
-                    return self._ended(event)
-        return None
+                    self._ended(event)
 
-    def _started(self, event: ConversationStarted) -> Remark | None:
+    def _started(self, event: ConversationStarted) -> None:
         if not (conversation := join(self.workspace, self.agent, event.folder)):
-            return None
+            return
+        known = set() if event.context_was_lost else context.told_to(conversation)
+        said = self._tell(brief(conversation, known))
+        with conversation.store.transaction():
+            if event.context_was_lost:
+                conversation.store.memos.delete(memo.id for memo in conversation.memos(Kind.TOLD))
+            if not conversation.memos(Kind.STARTED):
+                conversation.remember(Kind.STARTED, "")
+            context.note_told(conversation, said)
+        drain(self.workspace)
         self.workspace.expire()
-        if event.context_was_lost:
-            conversation.store.memos.delete(memo.id for memo in conversation.memos(Kind.TOLD))
-        if not conversation.memos(Kind.STARTED):
-            conversation.remember(Kind.STARTED, "")
-        return partial(brief, conversation)
 
-    def _delegated(self, event: SubagentStarted) -> Remark | None:
-        if not (conversation := join(self.workspace, self.agent, event.folder)):
-            return None
-        sender, project = replace(self.agent, subagent="").name, conversation.project.name
-        note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
-        return partial(brief, conversation)
+    def _delegated(self, event: SubagentStarted) -> None:
+        if conversation := join(self.workspace, self.agent, event.folder):
+            context.note_told(
+                conversation, self._tell(brief(conversation, context.told_to(conversation)))
+            )
+            sender, project = replace(self.agent, subagent="").name, conversation.project.name
+            note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
 
     def _edited(self, event: FileEdited) -> None:
         if conversation := join(self.workspace, self.agent, event.file.parent):
             note_change(conversation.store, conversation.project.name, self.agent.name, event.file)
 
-    def _ended(self, event: BackgroundEnded) -> Remark | None:
+    def _ended(self, event: BackgroundEnded) -> None:
         memos, conversation = self.workspace.store.memos, self.agent.conversation
         memo = memos.newest(conversation=conversation, kind=Kind.BACKGROUND, subject=event.task_id)
         if not memo or not memos.delete([memo.id]):
-            return None
+            return
         line, folder = json.loads(memo.value)
         ended = CommandEnded(
             line=line,
@@ -107,15 +99,12 @@ class Session:
             exit_code=event.exit_code,
             duration_ms=int((event.at - memo.created_at).total_seconds() * 1000),
         )
-        return self._ran(ended, in_background=True)
+        self._ran(ended, in_background=True)
 
-    def _ran(self, event: CommandEnded, *, in_background: bool = False) -> Remark | None:
+    def _ran(self, event: CommandEnded, *, in_background: bool = False) -> None:
         is_our_own = any(c.program in ("reflexion", "reflexion-mcp") for c in calls_of(event.line))
         if is_our_own or not (conversation := join(self.workspace, self.agent, event.folder)):
-            return None
-        if event.task_id:
-            started = [Intake().keep("command", event.line), str(event.folder)]
-            conversation.remember(Kind.BACKGROUND, event.task_id, json.dumps(started))
+            return
         command = Command(
             line=event.line,
             folder=event.folder,
@@ -127,27 +116,46 @@ class Session:
             is_overheard=True,
             in_background=in_background,
         )
-        return self._learn(conversation, command)
+        if command.outcome.failed:
+            self._failed(conversation, command)
+        elif resolution := capture(
+            self.workspace, conversation.project, self.agent, command
+        ).resolution:
+            context.note_solved(conversation, resolution)
+            if context.is_worth_a_reflection(resolution):
+                self._tell(Remark(context.asking(conversation, resolution), ()))
+        if event.task_id:
+            started = [Intake().keep("command", event.line), str(event.folder)]
+            conversation.remember(Kind.BACKGROUND, event.task_id, json.dumps(started))
 
-    def _learn(self, conversation: Conversation, command: Command) -> Remark | None:
-        recorded = record(conversation.store, conversation.project, self.agent, command)
-        if recorded.resolution:
-            context.note_solved(conversation, recorded.resolution)
-        if failure := recorded.failure:
-            conversation.remember(Kind.CAPTURED, failure.id)
-            advice = for_failure(
-                self.searched.store,
-                conversation.project,
-                failure,
-                command.placed(conversation.project.root),
-                wait=False,
-            )
+    def _failed(self, conversation: Conversation, command: Command) -> None:
+        """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
+        project, advice, said = conversation.project, Advice(), NOTHING
+        hold(self.workspace, project, self.agent, command)
+        with suppress(StoreError):  # Recording meets the same fault, and has it logged.
+            carry_over(conversation.store)
+            line = command.placed(project.root)
+            advice = for_failure(self.searched.store, project, command.error, line, wait=False)
             if advice.lessons or advice.fixes:
-                return partial(context.advising, conversation, failure, advice)
-            self.workspace.expire()  # For an agent whose conversations are not seen to start.
-        elif recorded.resolution and context.is_worth_a_reflection(recorded.resolution):
-            return partial(context.asking, conversation, recorded.resolution)
-        return None
+                said = self._tell(context.advising(conversation, advice))
+        recorded = capture(self.workspace, project, self.agent, command)
+        assert recorded.failure, "a command that failed has one"
+        with conversation.store.transaction():
+            conversation.remember(Kind.CAPTURED, recorded.failure.id)
+            context.note_told(conversation, said)
+            if recorded.resolution:
+                context.note_solved(conversation, recorded.resolution)
+            if lessons := {each.match.id for each in advice.lessons}:
+                # Only the lessons that reached the agent's context are on trial.
+                in_hand = lessons & context.told_to(conversation)
+                note_shown(
+                    conversation.store, in_hand, recorded.failure, occasion=self.agent.occasion
+                )
+        self.workspace.expire()  # For an agent whose conversations are not seen to start.
+
+    def _tell(self, remark: Remark) -> Remark:
+        """As much of it as was heard."""
+        return remark if remark.text and self.say(remark.text) else NOTHING
 
 
 def _outcome(event: CommandEnded) -> Outcome:

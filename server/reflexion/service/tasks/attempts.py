@@ -162,8 +162,9 @@ class Trial:
         return failure
 
     def _lost(self, judged: Judged, failure: Failure) -> Judged:
-        advice = for_failure(self._store, self.reflector.project, failure, self.task.command)
-        lessons = advice.hand_over(self._store, failure, occasion=self.task.id)
+        advice = for_failure(self._store, self.reflector.project, failure.error, self.task.command)
+        advice.put_on_trial(self._store, failure, occasion=self.task.id)
+        lessons = advice.texts()
         generated = self.reflector.reflect(failure, self.claim.analysis)
         # Without a reflection, the first note says why. What to do then depends on the caller.
         notes = generated.notes[:1] if generated.prompt else generated.notes

@@ -1,0 +1,148 @@
+"""Hands a hook to a server that is running, which spares it the second that loading would take.
+
+An agent waits for this after each command, so it imports only what the interpreter has built in:
+`socket`, `json`, `re` and `pathlib` would each cost more than all the rest of it.
+"""
+
+import marshal
+import os
+import sys
+
+from reflexion import __version__
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from _socket import socket
+    from collections.abc import Sequence
+
+TIMEOUT_VARIABLE = "REFLEXION_HOOK_TIMEOUT_S"
+TIMEOUT_S = 1.5
+"""With the interpreter's start, this stays under 2 s."""
+GREETING_S = 0.25
+"""A server that is stopped, or too busy to greet in this time, is passed over."""
+MAX_PAYLOAD_BYTES = 32 * 2**20
+GREETING = b"!"
+DEFAULT_CLIENT = "claude-code"
+
+_PLACES = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_NOT_THE_HOOKS = ("PLUGIN", "LOG", "HOOK_TIMEOUT_S", "BACKEND", "TERMINAL")
+
+
+def main(arguments: "Sequence[str]") -> None:
+    server = _connect()
+    data = _read_stdin() if server else None
+    if server and data is not None:
+        try:
+            server.settimeout(timeout_s() + GREETING_S)
+            server.sendall(marshal.dumps((client_in(arguments), dict(os.environ), _folder(), data)))
+            server.shutdown(1)
+            if answer := b"".join(iter(lambda: server.recv(2**16), b"")):
+                os.write(1, answer.removeprefix(GREETING))
+                return
+        except TimeoutError:
+            return
+        except OSError:
+            pass  # The server has just gone.
+    from reflexion import hook
+
+    if server and data is None:
+        hook.log_delay(timeout_s())
+    else:
+        hook.main(arguments, data)
+
+
+def timeout_s() -> float:
+    """Not one of the settings, since reading those is part of what is timed."""
+    try:
+        given = float(os.environ.get(TIMEOUT_VARIABLE, ""))
+    except ValueError:
+        return TIMEOUT_S
+    return given if 0 < given <= 60 else TIMEOUT_S
+
+
+def client_in(arguments: "Sequence[str]") -> str:
+    """Any other argument is ignored: a wrong call that exits 2 would block the agent."""
+    words = [*"=".join(arguments).split("="), DEFAULT_CLIENT]
+    return words[words.index("--client") + 1] if "--client" in words else DEFAULT_CLIENT
+
+
+def sockets_folder() -> str | None:
+    """None where there are no Unix sockets, or where the folder is not ours alone.
+
+    It is not under the home folder or TMPDIR, as a socket's path can have about 100 bytes.
+    """
+    if sys.platform == "win32":
+        return None
+    folder = f"/tmp/reflexion-{os.getuid()}"
+    try:
+        if not os.path.lexists(folder):
+            os.mkdir(folder, 0o700)
+        status = os.lstat(folder)
+    except OSError:
+        return None
+    return folder if (status.st_uid, status.st_mode & 0o177777) == (os.getuid(), 0o40700) else None
+
+
+def setup_name() -> str:
+    """Equal for processes of one installation that have the same store and settings."""
+    from _blake2 import blake2b
+
+    ours = {k: v for k, v in os.environ.items() if k.startswith("REFLEXION_") or k in _PLACES}
+    setup = {
+        k: v for k, v in ours.items() if v and k.removeprefix("REFLEXION_") not in _NOT_THE_HOOKS
+    }
+    if "://" not in (db := setup.get("REFLEXION_DB", "://")):
+        setup["REFLEXION_DB"] = os.path.abspath(os.path.expanduser(db))
+    if setup.get("REFLEXION_PROJECT", "").startswith("."):
+        setup["folder"] = _folder()
+    return blake2b(
+        ascii((__version__, __file__, sorted(setup.items()))).encode(), digest_size=12
+    ).hexdigest()
+
+
+def _connect() -> "socket | None":
+    if not (folder := sockets_folder()):
+        return None
+    import _socket
+
+    prefix = setup_name()
+    for name in [each for each in os.listdir(folder) if each.startswith(prefix)][:4]:
+        server = _socket.socket(_socket.AF_UNIX)
+        try:
+            server.settimeout(GREETING_S)
+            server.connect(f"{folder}/{name}")
+            if server.recv(1) == GREETING:
+                return server
+        except ConnectionRefusedError:
+            _remove(f"{folder}/{name}")  # Its server was killed.
+        except OSError:
+            pass
+        server.close()
+    return None
+
+
+def _remove(path: str) -> None:
+    try:  # noqa: SIM105
+        os.unlink(path)
+    except OSError:
+        pass
+
+
+def _read_stdin() -> bytes | None:
+    """None if it does not end in time."""
+    import select
+
+    chunks, room = [], MAX_PAYLOAD_BYTES
+    while select.select([0], [], [], timeout_s())[0]:
+        chunks.append(os.read(0, min(room, 2**20)))
+        room -= len(chunks[-1])
+        if not (chunks[-1] and room):
+            return b"".join(chunks)
+    return None
+
+
+def _folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return "/"
