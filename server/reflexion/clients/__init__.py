@@ -1,16 +1,16 @@
-"""All that is known of each client: how it is set up, and what its hooks say."""
+"""All that is known of each client: how it is set up, and what its hooks and its logs say."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from pathlib import Path
 
     from reflexion.clients.edits import Edit
     from reflexion.clients.payloads import Fields
     from reflexion.service.admin.doctor import Health
-    from reflexion.service.sessions.events import Happening
+    from reflexion.service.sessions.events import Happening, Log
 
 CLIENTS = {"claude-code": "claude_code", "claude-desktop": "claude_desktop"}
 """Each client's name with its module, which is imported when it is first needed."""
@@ -29,6 +29,24 @@ class HookedClient(Protocol):
     """One whose hooks we answer. Its payloads have `session_id`, `agent_id` and `cwd`."""
 
     def events(self, payload: "Fields", folder: "Path") -> "Iterator[Happening]": ...
+
+
+class LoggingClient(Protocol):
+    """One that keeps logs of its conversations. `clients/logs.py` has what their readers share."""
+
+    def log_files(self) -> "Iterable[Path]":
+        """The files in its usual place. None of them is opened."""
+
+    def logs(self, file: "Path") -> "Iterable[Log] | None":
+        """The conversations in any file, or None if it is not this client's.
+
+        There are none in a subagent's file that is read as a part of its parent's.
+        """
+
+
+def logging_clients() -> dict[str, LoggingClient]:
+    modules = {name: client_named(name) for name in CLIENTS}
+    return {name: cast(LoggingClient, m) for name, m in modules.items() if hasattr(m, "logs")}
 
 
 def hooked_client(name: str) -> HookedClient | None:

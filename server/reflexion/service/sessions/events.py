@@ -1,9 +1,10 @@
 """What happens in a conversation, in no client's words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from reflexion_store.records import now
 
@@ -24,9 +25,20 @@ class SubagentStarted(Happening):
     """The agent is a subagent, and has just been given its task."""
 
 
+class Hunk(NamedTuple):
+    """A passage of a file, or all of it, as it was and as it became."""
+
+    before: str
+    after: str
+    line: int = 1
+    """Where it began in the earlier file, if that is known."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class FileEdited(Happening):
     file: Path
+    hunks: Sequence[Hunk] = ()
+    """Only a log gives them. After a hook, the working tree is read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,3 +61,32 @@ class BackgroundEnded(Happening):
     exit_code: int
     output: Callable[[], str]
     """It is read only for a task that we saw begin."""
+
+
+class Logged(NamedTuple):
+    """An event of a log, under the ids that the client's hooks would have sent with it."""
+
+    conversation: str
+    subagent: str
+    event: Happening
+
+
+class BadLog(Exception):
+    """Why a log was not read to its end. Logs are counted by this text, so it names no file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Log:
+    """One past conversation. Finding it is cheap, and reading it need not be."""
+
+    name: str
+    """The same on every run: its file, and its id where a file holds several."""
+    changed_at: datetime
+    size: int
+    """In any unit. While this and `changed_at` stay the same, the log is not read again."""
+    read: Callable[[], Iterable[Logged]]
+    """Its events in order, each with its own time, and without any text that a hook added.
+
+    The folder of the first is where the conversation began, and a command's is the one that its
+    hook would have named. What comes before a `BadLog` or an `OSError` is still learned.
+    """

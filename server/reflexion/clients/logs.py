@@ -1,0 +1,96 @@
+"""What the readers of the clients' logs share."""
+
+import heapq
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from reflexion.clients.payloads import Fields
+from reflexion.service.sessions.events import BadLog, Hunk, Log, Logged
+
+CUT = "cut short, or still being written"
+DAMAGED = "damaged in places"
+UNKNOWN = "in no format that is known"
+
+MAX_ROW_BYTES = 16_000_000
+"""A longer row holds a picture or the like, and is passed over."""
+
+
+def log_of(files: Sequence[Path], read: Callable[[], Iterable[Logged]]) -> Log:
+    """The conversation in the first file. The others are its subagents'."""
+    stats = [file.stat() for file in files]
+    changed_at = datetime.fromtimestamp(max(each.st_mtime for each in stats), UTC)
+    size = sum(each.st_size for each in stats)
+    return Log(name=str(files[0]), changed_at=changed_at, size=size, read=read)
+
+
+def first_row(file: Path) -> Fields:
+    """By which a client knows its own file. It is empty unless the file is JSON Lines."""
+    with file.open("rb") as stream:
+        return _row(stream.readline(MAX_ROW_BYTES)) or Fields({})
+
+
+def rows(file: Path, holding: bytes = b"") -> Iterator[Fields]:
+    """The rows of JSON Lines that match a pattern. A bad one raises `BadLog`, after the rest."""
+    fault, is_wanted = "", re.compile(holding).search
+    with file.open("rb") as stream:
+        while line := stream.readline(MAX_ROW_BYTES):
+            is_whole = line.endswith(b"\n")
+            if len(line) == MAX_ROW_BYTES and not is_whole:
+                while line and not line.endswith(b"\n"):
+                    line = stream.readline(MAX_ROW_BYTES)
+            elif (is_wanted(line) or not is_whole) and not line.isspace():
+                if row := _row(line):
+                    yield row
+                else:
+                    fault = DAMAGED if is_whole else CUT
+    if fault:
+        raise BadLog(fault)
+
+
+def time_of(stamp: object) -> datetime:
+    """From ISO 8601, or from milliseconds since 1970."""
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(stamp, int | float):
+            return datetime.fromtimestamp(stamp / 1000, UTC)
+        return datetime.fromisoformat(str(stamp)).astimezone(UTC)
+    raise BadLog(UNKNOWN)
+
+
+def interleaved(agents: Iterable[Iterable[Logged]]) -> Iterator[Logged]:
+    """The events of an agent and its subagents by time. A fault in one does not end the others."""
+    faults: list[Exception] = []
+
+    def until_fault(events: Iterable[Logged]) -> Iterator[Logged]:
+        try:
+            yield from events
+        except (BadLog, OSError) as fault:
+            faults.append(fault)
+
+    # Each is read whole, since a conversation can have more subagents than we may open files.
+    first, *others = map(until_fault, agents)
+    yield from heapq.merge(first, *map(list, others), key=lambda each: each.event.at)
+    if faults:
+        raise faults[0]
+
+
+def hunks_of(diff: str) -> list[Hunk]:
+    """Of one file's unified diff."""
+    parts = re.split(r"(?m)^@@(?: -(\d{1,9}))?.*+\n", diff)
+    hunks = []
+    for start, body in zip(parts[1::2], parts[2::2], strict=True):
+        lines = body.splitlines()
+        before, after = ("\n".join(e[1:] for e in lines if e[:1] in k) for k in (" -", " +"))
+        hunks.append(Hunk(before, after, int(start or 1)))
+    return hunks
+
+
+def _row(line: bytes) -> Fields | None:
+    try:
+        values = json.loads(line.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    return Fields(values) if isinstance(values, dict) else None
