@@ -6,9 +6,10 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
-from reflexion.service.admin import delete
+from reflexion.service.admin import delete, projects
 from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
+from reflexion.service.admin.projects import MergeRequest, ProjectList, Renamed, RenameRequest
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
 from reflexion.service.base.arguments import Request, WritingRequest
 from reflexion.service.base.workspace import Workspace, in_thread
@@ -62,10 +63,12 @@ __all__ = [
     "Patterns",
     "Pinned",
     "Playbook",
+    "ProjectList",
     "Pruned",
     "Recalled",
     "Reflexion",
     "ReflexionError",
+    "Renamed",
     "Reviewed",
     "Staged",
     "Started",
@@ -228,6 +231,19 @@ class Reflexion:
     def prune(self, **options: object) -> Pruned:
         """Remove old, unproven records: `older_than`, `max_size`, `redact`, `dry_run`."""
         return delete.prune(self._workspace, PruneRequest.parse(options))
+
+    def projects(self) -> ProjectList:
+        """Every project, with its earlier names and how much it holds."""
+        return projects.list_projects(self._workspace)
+
+    def rename_project(self, old: str, new: str) -> Renamed:
+        """Give a project another name. The old one stays as an alias."""
+        return projects.rename(self._workspace, RenameRequest.parse({"old": old, "new": new}))
+
+    def merge_projects(self, source: str, into: str, **options: object) -> Renamed:
+        """Move every record into another project. Its tokens end, unless `keep_tokens=True`."""
+        request = MergeRequest.parse({"source": source, "into": into, **options})
+        return projects.merge(self._workspace, request)
 
     def import_file(self, file: Path | str, **options: object) -> Imported:
         """Load a backup, rows of JSON or CSV, or a rotation.json. No model is called."""

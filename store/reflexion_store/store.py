@@ -15,6 +15,7 @@ from reflexion_store.tables.cycles import Cycles
 from reflexion_store.tables.evidence import ChangeLog, Checks, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
+from reflexion_store.tables.projects import Projects
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
 
@@ -55,6 +56,8 @@ class Store:
 
         self.memos = Table(db, "memos", records.Memo)
         self.tokens = Table(db, "tokens", records.Token)
+        self.aliases = Table(db, "aliases", records.Alias)
+        self.projects = Projects(db, self.aliases, lambda: self.tables)
 
     @property
     def tables(self) -> list[Table[Any]]:
@@ -111,8 +114,12 @@ def open_store(location: str, *, embeddings: str = "off", lock_timeout_s: float 
     return Store(db, Search(db, index, embeddings))
 
 
+def is_postgres(location: str) -> bool:
+    return location.lower().startswith(("postgresql://", "postgres://"))
+
+
 def connect(location: str, *, lock_timeout_s: float = 30) -> "tuple[Database, Index]":
-    if location.lower().startswith(("postgresql://", "postgres://")):
+    if is_postgres(location):
         return _postgres(location, lock_timeout_s)
     if _NO_PATH.search(location):
         raise StoreError(

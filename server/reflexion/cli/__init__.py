@@ -41,6 +41,7 @@ COMMANDS = {
     "terminal": "terminal",
     "heal": "heal",
     "review": "review",
+    "project": "project",
     "token": "token",
     "hook": "serve",
 }

@@ -19,7 +19,7 @@ from reflexion_store import ReflexionError
 
 
 @click.command("import")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
 @click.option("--project", help="Put everything into this project. Default: each row's, or this.")
 @click.option("--role", help="The role of rows that name none. Default: agent.")
 @options.as_json
@@ -27,11 +27,13 @@ def import_command(file: Path, as_json: bool, **arguments: object) -> None:
     """Read a backup, a rotation.json, or rows of JSON, JSON Lines or CSV.
 
     A row needs a `lesson` or an `error`. Text is redacted, no model is called, and importing
-    again adds nothing.
+    again adds nothing. FILE may be `-`, for stdin.
     """
     with _progress_bar() as progress:
         request = WritingRequest.parse(arguments)
-        imported = commands.import_file(options.open_workspace(), request, file, progress)
+        stdin = sys.stdin.buffer if str(file) == "-" else None
+        file = Path("stdin") if stdin else file
+        imported = commands.import_file(options.open_workspace(), request, file, progress, stdin)
     emit(imported, as_json, _draw_imported)
 
 

@@ -1,6 +1,6 @@
 """The records that a store keeps. They are plain data, and know nothing of storage."""
 
-from reflexion_store.records.access import Token
+from reflexion_store.records.access import Alias, Token
 from reflexion_store.records.base import Model, Record, dated, new_id, now
 from reflexion_store.records.evidence import (
     Change,
@@ -41,6 +41,7 @@ from reflexion_store.records.trials import (
 
 __all__ = [
     "UNSTATED_CONFIDENCE",
+    "Alias",
     "Analysis",
     "Attempt",
     "AttemptVerdict",

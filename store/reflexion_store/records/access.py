@@ -1,4 +1,4 @@
-"""Who may reach the store over HTTP."""
+"""How a project is reached: by a token over HTTP, or by a name that it once had."""
 
 from pydantic import Field
 
@@ -12,3 +12,7 @@ class Token(Record):
     name: str
     digest: str
     read_only: bool = False
+
+
+class Alias(Record):
+    """Its id is a name that its project had before a rename or a merge."""

@@ -42,7 +42,8 @@ class Entry:
 def condition(allowed: Filter) -> Where:
     where = Where("state <> 'retired' AND confidence >= ?", (allowed.min_confidence,))
     if allowed.project is not None:
-        where = where.also("(project = ? OR project IS NULL)", allowed.project)
+        projects = (allowed.project, *allowed.also)
+        where = where.also(f"(project IN ({marks(projects)}) OR project IS NULL)", *projects)
     if allowed.root_cause is not None:
         where = where.also("root_cause = ?", allowed.root_cause)
     if allowed.role is not None:

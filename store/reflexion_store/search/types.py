@@ -33,6 +33,8 @@ class Filter:
     min_confidence: float = 0.0
     high_confidence_only: bool = False
     """Only what is verified, or has a confidence from 0.8."""
+    also: tuple[str, ...] = ()
+    """Other projects, which are searched with `project`."""
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,12 @@ class ChangeLog(Table[Change]):
 
 
 class Fixes(Table[Fix]):
-    def akin(self, project: str | None, families: Sequence[str], signature: str) -> list[Fix]:
+    def akin(
+        self, project: str | None, families: Sequence[str], signature: str, also: Sequence[str] = ()
+    ) -> list[Fix]:
         """The newest for causes of these families, or for this very error."""
-        scope = Where.of(project=project)
+        names = (project, *also)
+        scope = Where(f"project IN ({marks(names)})", names) if project else Where()
         found = self._latest(scope.also(f"family IN ({marks(families)})", *families), MOST_AKIN)
         found += self._latest(scope.also("signature = ?", signature), MOST_AKIN)
         return list({fix.id: fix for fix in found}.values())

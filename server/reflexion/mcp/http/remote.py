@@ -1,6 +1,7 @@
 """The server as a caller on another machine meets it. All that confines such a caller is here."""
 
 import logging
+from functools import cache
 from pathlib import Path
 
 from mcp import types
@@ -10,7 +11,8 @@ from starlette.types import Scope
 from reflexion.mcp.http.metrics import Visit
 from reflexion.mcp.server import Context, Handlers
 from reflexion.mcp.tools import Tool, tools_for
-from reflexion.service.base.identity import project_name
+from reflexion.service.base.identity import by_name
+from reflexion.service.base.naming import Naming, look_up
 from reflexion.service.base.settings import Settings, config_file
 from reflexion.service.base.workspace import (
     DEFAULT_PROJECT,
@@ -46,18 +48,29 @@ class RemoteWorkspace(Workspace):
     def store(self) -> Store:
         return self._server.store
 
-    def project(self, named: str | None = None, *, folder: Path | None = None) -> Project:
+    def project(
+        self, named: str | None = None, *, folder: Path | None = None, hurried: bool = False
+    ) -> Project:
         """A name is only ever a name, even one that looks like a path on this machine."""
         require_short(named)
-        if self._only is None:
+        if (only := self._only) is None:
             named = named or self.settings.project
-            name = project_name(named) if named else DEFAULT_PROJECT
-            return Project(name, self.settings, [], is_known=bool(named), is_remote=True)
-        if named and self._only not in (named, project_name(named)):
-            raise InvalidInput(f"This token is for {self._only} alone. Leave `project` out.")
+            naming = cache(lambda: self._naming(named) if named else Naming(DEFAULT_PROJECT))
+            return Project(naming, self.settings, [], is_known=bool(named), is_remote=True)
+        if named and not self._is_own(named):
+            raise InvalidInput(f"This token is for {only} alone. Leave `project` out.")
+        # A rename moves the token itself. No alias is followed from it, and no other name is read.
         return Project(
-            self._only, self.settings, [], is_known=True, is_remote=True, is_confined=True
+            lambda: Naming(only), self.settings, [], is_known=True, is_remote=True, is_confined=True
         )
+
+    def _naming(self, named: str) -> Naming:
+        return look_up(self.store, by_name(named))[0]
+
+    def _is_own(self, named: str) -> bool:
+        place = by_name(named)
+        is_spelt_so = self._only in (named, place.name, *place.former)
+        return is_spelt_so or self._naming(named).name == self._only
 
     def resolve(self, table: Table[R], prefix: str, named: str | None) -> R:
         return super().resolve(table, prefix, named or self._only)

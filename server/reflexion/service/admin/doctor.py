@@ -88,8 +88,8 @@ def _project(workspace: Workspace) -> tuple[Health, str]:
     project = workspace.project()
     if not project.settings.enabled:
         return "warning", SWITCHED_OFF
-    if project.notes:
-        return "warning", f"{project.name}. {' '.join(project.notes)}"
+    if notes := [*project.notes, *project.notes_on_strays()]:
+        return "warning", f"{project.name}. {' '.join(notes)}"
     if not project.is_known:
         return "ok", f"none here: writes go to `{project.name}`, and queries search every project"
     return "ok", project.name

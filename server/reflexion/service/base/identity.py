@@ -1,94 +1,206 @@
 """Which project a folder belongs to, so that worktrees, teammates and CI all agree.
 
-Git's files are read directly: a desktop client's PATH may have no `git`, and every door must reach
-the same answer.
+Only git's own files are believed: nothing that can be committed names a project.
 """
 
-import configparser
+import os
 import re
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
+from reflexion.service.base.gitconfig import configuration, entries, rewritten, text_of
+from reflexion.service.base.remotes import is_shorthand, spellings
 from reflexion.text.clean import storable
 from reflexion.text.redact import redact
 
-_REMOTE = re.compile(
-    r"(?:(?:[a-z][a-z0-9+.-]*://)(?:.*@)?(?P<host>[^/:@]+)(?::\d*)?/"  # https://me@host:22/path
-    r"|(?:[^/@]*@)?(?P<scp_host>[^/:\\]{2,}):(?!//))(?P<path>.+)",  # git@host:path
-    re.IGNORECASE | re.DOTALL,
-)
+MAX_LOCAL_ORIGINS = 4
+MOST_BELOW, MOST_ENTRIES, DEEPEST = 100, 1000, 3
 
 
-def identify(folder: Path) -> tuple[str, Path] | None:
-    """The project's name and root folder, or None in a place that is no project."""
-    folder, home = folder.resolve(), Path.home().resolve()
+@dataclass(frozen=True)
+class Place:
+    """What the files say of a project. The store may know it by another name."""
+
+    name: str
+    root: Path | None = None
+    former: tuple[str, ...] = ()
+    """Names that it may have had, and that can mean nothing else."""
+    related: tuple[str, ...] = ()
+    """Projects in their own right, whose lessons hold here too."""
+    checkouts: tuple[Path, ...] = ()
+    """Those whose settings hold: this one, its main worktree, and what it is a submodule of."""
+
+    @property
+    def is_plain_folder(self) -> bool:
+        return self.root is not None and not self.checkouts
+
+
+def identify(folder: Path) -> Place | None:
+    """None in a place that is no project."""
+    folder, home = _real(folder), _real(Path.home())
     if folder in (home, Path(folder.anchor)):
         return None
-    for root in (folder, *folder.parents):
-        if root == home:  # A repository of dotfiles does not own every folder below it.
+    found = _checkouts_around(folder, home)
+    if not (inner := next(found, None)):
+        return Place(storable(str(folder)), folder)
+    place = _of_checkout(*inner)
+    for outer in found:
+        if not _is_submodule(*inner, *outer):
             break
-        if git := _common_git_folder(root):
-            name = _origin(git) or str(git.parent if git.name == ".git" else git)
-            return storable(name), root
-    return storable(str(folder)), folder
+        inner, holder = outer, _of_checkout(*outer)
+        related = (*holder.related, place.name, *place.former, *place.related)
+        place = replace(holder, related=related, checkouts=(*place.checkouts, *holder.checkouts))
+    return place
 
 
-def project_named(text: str, cwd: Path) -> tuple[str, Path | None] | None:
+def project_named(
+    text: str, cwd: Path, find: Callable[[Path], Place | None] = identify
+) -> Place | None:
     """The project that a caller means by a name, a clone URL or a path."""
     text = text.strip()
     if text.startswith((".", "~")) or Path(text).is_absolute():
         try:
             folder = cwd / Path(text).expanduser()
-            if folder.is_dir():
-                return identify(folder)
-        except (OSError, RuntimeError):
+            place = find(folder)
+            is_remembered = place and place.checkouts[:1] == (_real(folder),)
+            if is_remembered or folder.is_dir():
+                return place
+        except (OSError, RuntimeError, ValueError):
             pass  # No such folder can exist, so this is a name.
-    return project_name(text), None
+    return by_name(text)
 
 
-def project_name(text: str) -> str:
+def by_name(text: str) -> Place:
     """The project that a caller means by a name or a clone URL. No file is looked at."""
     text = text.strip()
     is_url = "://" in text or re.match(r"[\w.-]+@[\w.-]+:", text)
-    return (is_url and _normalised(text)) or redact(text)
+    name, *former = (is_url and spellings(text)) or [redact(text)]
+    return Place(name, former=tuple(former))
 
 
-def _common_git_folder(root: Path) -> Path | None:
+def repositories_below(folder: Path) -> list[str]:
+    """The names of the nearest, as far as a bounded look finds them."""
+    names: list[str] = []
+    waiting, left = deque([(folder, 1)]), MOST_ENTRIES
+    while waiting and left:
+        parent, depth = waiting.popleft()
+        with suppress(OSError), os.scandir(parent) as listing:
+            for entry in islice(listing, left):
+                left -= 1
+                if entry.name.startswith(".") or not entry.is_dir(follow_symlinks=False):
+                    continue
+                if git := _git_folder(child := Path(entry)):
+                    place = _of_checkout(child, git)
+                    names += [place.name, *place.former]
+                    left -= min(left, MOST_ENTRIES // MOST_BELOW)
+                elif depth < DEEPEST:
+                    waiting.append((child, depth + 1))
+                if not left:
+                    break
+    return names
+
+
+def is_newer(name: str, moment: datetime) -> bool:
+    """Whether the name is a path whose folder was made after this moment, and so is another."""
+    if not (folder := Path(name)).is_absolute():
+        return False
+    git = folder / ".git"
+    is_clone = "\tclone: " in _first_line(git / "logs" / "HEAD")
+    # A folder may have been a project before `git init`, but not before `git clone` filled it.
+    times = [] if is_clone else [_made_at(folder)]
+    with suppress(OSError):
+        times.append((git / "description").stat().st_mtime)
+    return bool(times) and datetime.fromtimestamp(max(min(times), 0), UTC) > moment
+
+
+def _made_at(folder: Path) -> float:
+    """0 where the file system does not say."""
+    if sys.platform == "linux":  # Python has no `statx` before 3.15.
+        import ctypes
+        import struct
+
+        birth, answer = 0x800, ctypes.create_string_buffer(256)
+        if statx := getattr(ctypes.CDLL(None), "statx", None):
+            statx(0, os.fsencode(folder), 0, birth, answer)
+        told, seconds, nanoseconds = struct.unpack_from("I76xqI", answer)
+        return float(seconds + nanoseconds / 1e9) if told & birth else 0
+    else:  # noqa: RET505 (mypy skips only a branch)
+        try:
+            return getattr(folder.stat(), "st_birthtime", 0)
+        except (OSError, ValueError):
+            return 0
+
+
+def _checkouts_around(folder: Path, home: Path) -> Iterator[tuple[Path, Path]]:
+    """Each with its git folder, innermost first."""
+    for root in (folder, *folder.parents):
+        if root == home:  # A repository of dotfiles does not own every folder below it.
+            return
+        if git := _git_folder(root):
+            yield root, git
+
+
+def _git_folder(root: Path) -> Path | None:
     """The `.git` folder that a checkout and all its linked worktrees share."""
     git = root / ".git"
-    try:
-        if git.is_file():
-            git = root / _first_line(git).removeprefix("gitdir:").strip()
-        if (git / "commondir").is_file():
-            git = git / _first_line(git / "commondir")
-        return git.resolve() if (git / "HEAD").is_file() else None
-    except OSError:
-        return None
+    if link := _first_line(git):
+        git = root / link.removeprefix("gitdir:").strip()
+    if common := _first_line(git / "commondir"):
+        git = git / common
+    elif git.parent.name == "worktrees" and not _first_line(git / "HEAD"):  # It was pruned.
+        git = git.parent.parent
+    return _real(git) if _first_line(git / "HEAD") else None
 
 
-def _origin(git: Path) -> str | None:
-    config = configparser.RawConfigParser(
-        strict=False, allow_no_value=True, inline_comment_prefixes=(";", "#")
-    )
-    try:
-        lines = (git / "config").read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        config.read_file(line.strip() for line in lines)
-    except (OSError, configparser.Error):
-        return None
-    url = (config.get('remote "origin"', "url", fallback=None) or "").strip('"')
-    if not url:
-        return None
-    local = (git.parent / url.removeprefix("file://")).resolve()
-    return _normalised(url) or str(local.parent if local.name == ".git" else local)
+def _is_submodule(root: Path, git: Path, outer: Path, outer_git: Path) -> bool:
+    """A repository that only lies inside another is none, whatever `.gitmodules` claims."""
+    if git.is_relative_to(outer_git):
+        return "modules" in git.relative_to(outer_git).parts
+    path = root.relative_to(outer).as_posix()
+    listed = {name for _, name, *said in entries(outer / ".gitmodules") if said == ["path", path]}
+    return any(e[0] == "submodule" and e[1] in listed for e in entries(outer_git / "config"))
 
 
-def _normalised(url: str) -> str | None:
-    """`github.com/acme/api` for every spelling of that remote, without its credentials."""
-    remote = _REMOTE.fullmatch(url)
-    if not remote:
-        return None
-    path = remote["path"].partition("?")[0].strip("/").removesuffix(".git")
-    return f"{remote['host'] or remote['scp_host']}/{path}".lower()
+def _of_checkout(root: Path, git: Path, hops: int = 0) -> Place:
+    main = git.parent if git.name == ".git" else git
+    path, checkouts = storable(str(main)), tuple(dict.fromkeys((root, main)))
+    config = configuration(git, checkouts)
+    urls = [e[3] for e in config if e[:3] == ("remote", "origin", "url") and e[3]]
+    if not urls:
+        return Place(path, root, checkouts=checkouts)
+
+    def names_of(url: str) -> list[str]:
+        local = _real(git.parent / url.removeprefix("file://"))
+        return spellings(storable(url)) or [
+            storable(str(local.parent if local.name == ".git" else local))
+        ]
+
+    url = rewritten(urls[0], config)
+    names, written, related = names_of(url), names_of(urls[0]), names_of(urls[-1])
+    if not is_shorthand(written[0]) and is_shorthand(names[0]):
+        names = written  # It is sent through an SSH alias or a local mirror, which others lack.
+    elif not spellings(url):  # A local clone belongs to its source, whatever that is called.
+        source = Path(names[0])
+        if hops < MAX_LOCAL_ORIGINS and (theirs := _git_folder(source)):
+            found = _of_checkout(source, theirs, hops + 1)
+            names = [found.name, *found.former, *names]
+    # What others may call a project of theirs, such as a mirror's URL, is read but never taken.
+    (names if is_shorthand(written[0]) else related).extend(written)
+    name, *former = dict.fromkeys([*names, path])
+    others = [each for each in dict.fromkeys(related) if each not in (name, *former)]
+    return Place(name, root, tuple(former), tuple(others), checkouts)
 
 
 def _first_line(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="surrogateescape").partition("\n")[0].strip()
+    return text_of(file, 5000).partition("\n")[0].strip()
+
+
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, it takes a loop of links."""
+    return Path(os.path.realpath(path))

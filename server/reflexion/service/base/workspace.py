@@ -1,17 +1,21 @@
 """What every use case works with: the settings, the store, and who is asking from where."""
 
+import os
 import secrets
+import shlex
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from reflexion.service.base.arguments import Scope
-from reflexion.service.base.identity import identify, project_named
+from reflexion.service.base.identity import Place, identify, project_named, repositories_below
+from reflexion.service.base.naming import Names, Naming
 from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
 from reflexion_store.records import Lesson, now
@@ -36,7 +40,8 @@ _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default
 class Project:
     """Where a call writes and reads, and the settings that hold there."""
 
-    name: str
+    naming: Callable[[], Naming]
+    """Put off until a name is needed, so that the settings can be had without the store."""
     settings: Settings
     notes: list[str]
     is_known: bool
@@ -45,6 +50,31 @@ class Project:
     is_confined: bool = False
     """The caller may learn nothing of any other project."""
     root: Path | None = None
+    local_name: str = DEFAULT_PROJECT
+    """What the files alone call it, for `Workspace.project_of` when the store can be asked."""
+
+    @property
+    def name(self) -> str:
+        return self.naming().name
+
+    @property
+    def also(self) -> tuple[str, ...]:
+        """The other projects whose lessons and fixes are recalled here."""
+        return (*self.naming().strays, *self.naming().related)
+
+    def as_named(self, name: str) -> "Project":
+        """These settings, for the project of a stored record."""
+        return self if name == self.name else replace(self, naming=lambda: Naming(name))
+
+    def reads(self, project: str, scope: Scope) -> bool:
+        return self.within(scope) in (None, project) or project in self.also
+
+    def notes_on_strays(self) -> list[str]:
+        return [
+            f"Its earlier name {name} still holds records. "
+            f"`{shlex.join(['reflexion', 'project', 'merge', name, self.name])}` brings them in."
+            for name in self.naming().strays
+        ]
 
     def within(self, scope: Scope) -> str | None:
         """The project to read, or None for all. With no project of its own, a caller reads all."""
@@ -56,7 +86,7 @@ class Project:
         return self.notes
 
     def can_read(self, lesson: Lesson, scope: Scope) -> bool:
-        return lesson.is_global or self.within(scope) in (None, lesson.project)
+        return lesson.is_global or self.reads(lesson.project, scope)
 
     def view_of(self, lesson: Lesson) -> Lesson:
         """Of a global lesson, a confined caller gets the text. The rest tells of its sources."""
@@ -92,6 +122,11 @@ class Workspace:
         self._store: Store | None = None
         self._opening = threading.Lock()
         self._expired_at: datetime | None = None
+        self.names = Names(self.settings.db, lambda: self.store)
+        self._seen: dict[Path, Place] = {}
+        with suppress(RuntimeError):  # An HTTP server may have no home folder.
+            self._place(self.cwd)  # Its worktree may be removed before the first call.
+            project_named(self.settings.project or "", self.cwd, self._place)
 
     @property
     def store(self) -> Store:
@@ -108,26 +143,77 @@ class Workspace:
                 )
             return self._store
 
-    def project(self, named: str | None = None, *, folder: Path | None = None) -> Project:
-        """The project that is named, else the one in the settings, else the folder's."""
-        here = identify(folder or self.cwd)
+    def project(
+        self, named: str | None = None, *, folder: Path | None = None, hurried: bool = False
+    ) -> Project:
+        """The project that is named, else the one in the settings, else the folder's.
+
+        It reads only files. A hook is `hurried`, and makes do with the name that was last known.
+        """
+        here = self._place(folder or self.cwd)
         named = named or self.settings.project
         require_short(named)
-        found = project_named(named, self.cwd) if named else here
-        name, root = found or (DEFAULT_PROJECT, None)
-        settings, notes = self._layers.in_repository(root or (here and here[1]))
-        return Project(name, settings, notes, is_known=found is not None, root=here and here[1])
+        found = project_named(named, self.cwd, self._place) if named else here
+        settings, notes = self._settings_in(found if found and found.root else here)
+
+        @cache
+        def naming() -> Naming:
+            if found is None:
+                return Naming(DEFAULT_PROJECT)
+            start = self._place(self.cwd) if folder and not named else found
+            return self.names.of(self._with_neighbours(found, start), hurried=hurried)
+
+        root, local = here.root if here else None, found.name if found else DEFAULT_PROJECT
+        return Project(
+            naming, settings, notes, is_known=found is not None, root=root, local_name=local
+        )
+
+    def project_of(self, local_name: str, root: Path | None) -> Project:
+        """For a write that had to wait. The project may have been renamed since."""
+        here = self._place(root) if root else None
+        place = here if here and here.name == local_name else Place(local_name)
+        naming = self.names.of(place, hurried=False)
+        return Project(lambda: naming, self.settings, [], True, root=root, local_name=local_name)
 
     def resolve(self, table: Table[R], prefix: str, named: str | None) -> R:
         """The record with this id. An id is unambiguous, so only a named project narrows it."""
         return table.resolve(prefix, project=self.project(named).name if named else None)
 
     def expire(self) -> None:
-        """Now and then, delete what is past its time. A store that is busy can wait."""
+        """Upkeep: follow renames, and now and then delete what is past its time. It can wait."""
+        self.names.catch_up()
         if self._expired_at is None or now() - self._expired_at > EXPIRES_EVERY:
             self._expired_at = now()
             with suppress(StoreError):
                 self.store.expire(now() - RETENTION)
+
+    def _place(self, folder: Path) -> Place | None:
+        """A checkout that was removed under us stays the project that it was."""
+        folder = Path(os.path.realpath(folder))
+        if (place := identify(folder)) and place.checkouts:
+            self._seen[place.checkouts[0]] = place
+        root = next((each for each in (folder, *folder.parents) if each in self._seen), None)
+        if root is None or os.path.lexists(root / ".git"):
+            return place
+        seen = self._seen[root]  # Of a linked worktree, its ignored files may be left.
+        return seen if len(seen.checkouts) > 1 or not os.path.lexists(root) else place
+
+    def _with_neighbours(self, place: Place, start: Place | None) -> Place:
+        """A caller's own lessons follow it from no project, or from a folder of repositories."""
+        related = list(place.related)
+        if place.root and place.is_plain_folder:
+            related += repositories_below(place.root)
+        if start is None:
+            related.append(DEFAULT_PROJECT)
+        elif start.is_plain_folder and place.root and start.root in place.root.parents:
+            related.append(start.name)
+        return replace(place, related=tuple(related))
+
+    def _settings_in(self, place: Place | None) -> tuple[Settings, list[str]]:
+        """The nearest checkout's that has any, but off if any is off."""
+        roots = (place.checkouts or [place.root]) if place else [None]
+        found = [self._layers.in_repository(root) for root in roots]
+        return min(found, key=lambda each: (each[0].enabled, each[0] is self.settings))
 
     def role(self, given: str | None) -> str:
         return given or self.settings.role

@@ -95,7 +95,7 @@ def for_failure(
     if is_generic(signature(error)):
         if wait:
             carry_over(store)
-        return Advice(fixes=fixes_for(store, project.name, error, line))
+        return Advice(fixes=fixes_for(store, project.name, error, line, project.also))
     return for_text(store, project, QueryRequest(query=error), line=line, wait=wait)
 
 
@@ -113,7 +113,9 @@ def for_text(
     found = search(store, project, request, text, wait=wait)
     lessons = applicable(store, project, request, found.hits)[: request.top_k]
     fixes = (
-        [] if request.is_filtered else fixes_for(store, project.within(request.scope), text, line)
+        []
+        if request.is_filtered
+        else fixes_for(store, project.within(request.scope), text, line, project.also)
     )
     if not fixes:  # A lesson for a similar error brings the fix that went with it.
         theirs = (store.fixes.last_of_reflection(each.match.id) for each in lessons[:2])

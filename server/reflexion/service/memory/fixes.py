@@ -69,10 +69,12 @@ class FixView(Model):
         )
 
 
-def fixes_for(store: Store, project: str | None, error: str, line: str | None) -> list[FixView]:
+def fixes_for(
+    store: Store, project: str | None, error: str, line: str | None, also: Sequence[str] = ()
+) -> list[FixView]:
     """Best first: one for each cause, then one of another kind. `line` is the failed command."""
     causes, signed = causes_of(error), signature(error)
-    known = store.fixes.akin(project, [cause.family for cause in causes], signed)
+    known = store.fixes.akin(project, [cause.family for cause in causes], signed, also)
     steps = steps_of(line or "")
     by_cause = [
         _Search(store, project, cause, signed, steps).offers(known) for cause in causes if known

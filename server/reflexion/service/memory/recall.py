@@ -92,7 +92,7 @@ def _of_hit(
 ) -> Iterator[Applicable]:
     """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
     reflection = store.reflections.get(hit.subject_id)
-    in_scope = reflection and project.within(request.scope) in (None, reflection.project)
+    in_scope = reflection and project.reads(reflection.project, request.scope)
     if project.is_confined and reflection and not in_scope:
         if request.role or request.root_cause:
             return  # Passing the filter would tell of another project's reflection.
@@ -153,6 +153,7 @@ def search(
     settings, threshold = project.settings, request.min_relevance
     wanted = Filter(
         project=project.within(request.scope),
+        also=project.also,
         root_cause=request.root_cause,
         role=request.role,
         min_confidence=settings.min_confidence,

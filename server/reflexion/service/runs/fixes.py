@@ -222,7 +222,7 @@ class Watch:
 
     def _keep(self, fix: Fix, akin: Sequence[Fix]) -> Fix:
         """One that is known has worked once more."""
-        same = next((e for e in akin if (e.cause, _gist(e)) == (fix.cause, _gist(fix))), None)
+        same = next((e for e in akin if (e.cause, gist(e)) == (fix.cause, gist(fix))), None)
         met_in = dict.fromkeys([*(same.conversations if same else []), self.agent.conversation])
         needed = {"conversations": list(met_in)[-CONVERSATIONS_KEPT:], "needed_at": fix.created_at}
         if same:
@@ -263,7 +263,7 @@ def _watched_as(step: Step, cause: Cause) -> str:
     return _names_of(step)[-1 if is_missing or cause.kind in _CANNOT_START else 0]
 
 
-def _gist(fix: Fix) -> tuple[object, ...]:
+def gist(fix: Fix) -> tuple[object, ...]:
     """Equal for two fixes that say the same."""
     match fix.kind:
         case FixKind.COMMAND:

@@ -65,7 +65,7 @@ def drain(workspace: Workspace) -> None:
         try:
             waiting = _Waiting.model_validate_json(held.read_bytes())
             if not workspace.store.runs.get(waiting.id):
-                project = replace(workspace.project(), name=waiting.project, root=waiting.root)
+                project = workspace.project_of(waiting.project, waiting.root)
                 told = {k: v for k, v in waiting if k not in ("project", "root", "agent")}
                 # The files are no longer as they were, so nothing is known of its edits.
                 command = Command(**told, tree=KnownEdits(None))
@@ -117,7 +117,7 @@ def hold(workspace: Workspace, project: Project, agent: Agent, command: Command)
     output = intake.keep("error", command.output) if outcome.timed_out else command.error
     waiting = _Waiting(
         **{name: getattr(command, name) for name in ("id", "folder", "ended_at", "duration_ms")},
-        project=project.name,
+        project=project.local_name,
         root=project.root,
         agent=agent,
         line=intake.keep("command", command.line),

@@ -1,5 +1,6 @@
 """One agent's conversation in one project, and what is remembered of it between events."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -8,7 +9,7 @@ from pathlib import Path
 from reflexion import terminal
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.runs.command import Agent
-from reflexion_store import Store
+from reflexion_store import Store, StoreError
 from reflexion_store.records import Memo
 
 
@@ -42,15 +43,20 @@ class Conversation:
 
 def join(workspace: Workspace, agent: Agent, folder: Path) -> Conversation | None:
     """None where Reflexion is switched off: in this folder, or where the conversation began."""
-    began_in = workspace.project()
+    began_in = workspace.project(hurried=True)
     start = workspace.cwd.resolve() if began_in.is_known else None
     # Outside a repository, each subfolder would be a project of its own.
     repository = terminal.root_of(folder)
     roots = (each for each in (folder, *folder.parents) if each in (start, repository))
     root = next(roots, folder)
-    project = began_in if root == start else workspace.project(folder=root)
+    project = began_in if root == start else workspace.project(folder=root, hurried=True)
     if not (began_in.settings.enabled and project.settings.enabled):
         return None
+    # A hook's process may start in a worktree that is gone, where only the memos know the project.
+    if root == start == project.root and not root.exists():
+        with suppress(StoreError):
+            if memo := workspace.store.memos.newest(conversation=agent.conversation):
+                project = workspace.project(memo.project, hurried=True)
     return Conversation(workspace, project, agent)
 
 

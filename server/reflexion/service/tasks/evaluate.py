@@ -1,6 +1,5 @@
 """`evaluate`: judges an attempt, or takes the way on from an escalation."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -89,7 +88,7 @@ def evaluate(
     deadline = Deadline()
     store, task, choice = workspace.store, _task(workspace, request), request.escalation
     here = workspace.project(request.project, folder=Path(task.folder))
-    project = replace(here, name=task.project)
+    project = here.as_named(task.project)
     project.require_enabled()
     intake = Intake(request.attempt, request.reason, request.what_worked)
     escalation.require_ready(store, task, choice)

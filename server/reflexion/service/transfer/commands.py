@@ -64,11 +64,14 @@ def import_file(
     request: WritingRequest,
     file: Path,
     progress: OnProgress = lambda *_: None,
+    stream: BinaryIO | None = None,
 ) -> Imported:
+    """With a `stream`, that is read, and `file` only names it."""
     workspace.project(request.project).require_enabled()
     notes: list[str] = []
     try:
-        content = read_file(file.read_bytes(), lasting_tables(workspace.store), notes)
+        data = stream.read() if stream else file.read_bytes()
+        content = read_file(data, lasting_tables(workspace.store), notes)
     except OSError as error:
         raise ReflexionError(f"Cannot read {file}: {error.strerror}.") from error
     except InvalidInput as error:
@@ -107,6 +110,7 @@ def _restore(
     project = workspace.project(request.project).name if request.project else None
     restorer = Restorer(workspace.store, backup, project)
     restorer.restore(partial(progress, "Restoring"))
+    workspace.names.forget()
     rows = sum(map(len, backup.values()))
     return Imported.model_validate({"rows": rows, "notes": restorer.notes, **restorer.tally})
 

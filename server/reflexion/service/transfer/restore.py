@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from reflexion.service.base.workspace import EVERY_PROJECT
@@ -11,7 +12,7 @@ from reflexion.service.memory.reflections import absorb
 from reflexion.service.transfer.backup import Backup, lasting_tables
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
-from reflexion_store.records import Decision, Lesson, Link, PatternStatus, Record, Reflection
+from reflexion_store.records import Alias, Decision, Lesson, Link, PatternStatus, Record, Reflection
 from reflexion_store.sql import batches
 from reflexion_store.tables.table import R, Table
 
@@ -30,13 +31,16 @@ class Restorer:
             for name, records in backup.items()
         }
         self._renamed: dict[str, str] = {}
+        if project:  # Where they lead is not where the records go.
+            self._records["aliases"] = []
 
     def restore(self, progress: Callable[[int, int], None]) -> None:
         """One transaction, so that no record is ever there without those it links to."""
         store, records = self._store, self._records
         total = sum(map(len, records.values()))
-        incoming: list[Reflection] = records["reflections"]
         with store.transaction():
+            self._settle_names()
+            incoming: list[Reflection] = records["reflections"]
             records["reflections"] = list(self._distinct_reflections(incoming))
             records["lessons"] = list(self._distinct_lessons())
             for table in lasting_tables(store):
@@ -49,6 +53,22 @@ class Restorer:
         self.tally.update({name: len(records[name]) for name in ("reflections", "lessons")})
         self.tally.update(failures=len(failures), pending=len(failures - explained))
         self.tally["known"] = total - sum(map(len, records.values())) - self.tally["merged"]
+
+    def _settle_names(self) -> None:
+        """Records follow this store's renames, and an alias takes no name that is in use here."""
+        store, records = self._store, self._records
+        ours = {alias.id: alias for alias in store.aliases.all()}
+        theirs = {alias.id for alias in records["aliases"]} - ours.keys()
+        for table in records.values():
+            table[:] = [_followed(each, ours.get(each.project)) for each in table]
+        taken = {EVERY_PROJECT, *(each.project for each in ours.values())}
+        taken |= {each for each in theirs if store.projects.is_used(each)}
+        for alias in list(records["aliases"]):
+            if alias.id in taken or alias.project in {*theirs, EVERY_PROJECT}:
+                records["aliases"].remove(alias)
+                self.notes.append(
+                    f"{alias.id} is in use here, so it is no alias of {alias.project}."
+                )
 
     def _distinct_reflections(self, incoming: list[Reflection]) -> Iterator[Reflection]:
         """One that says what another in its project says is merged into that."""
@@ -173,6 +193,13 @@ def _moved(record: Record, project: str | None) -> Record:
     if project is None or record.project == EVERY_PROJECT:
         return record
     return record.model_copy(update={"project": project})
+
+
+def _followed(record: Record, alias: Alias | None) -> Record:
+    """What came after a path was given up may be another repository's."""
+    if alias is None or (Path(alias.id).is_absolute() and record.created_at > alias.created_at):
+        return record
+    return _moved(record, alias.project)
 
 
 def _lesson_ids(lessons: Iterable[Lesson], decisions: Iterable[Decision]) -> set[str]:

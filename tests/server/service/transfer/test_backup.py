@@ -43,6 +43,7 @@ def test_a_round_trip_gives_equal_bytes_and_equal_recall(memory, store, elsewher
     store.model_calls.add(ModelCall(project=project, subject_id="f_1", model="m"))
     # A second redaction would alter this, as it may alter text that was cut after the first.
     store.events.add(Event(project=project, reflection_id="r", kind="shown", cause="token=ab12"))
+    store.projects.point("an-earlier-name", at=project)
     first = backup()
     queries = (ERROR, "FileNotFoundError: ready is missing", COVERAGE[1])
 

@@ -1,0 +1,103 @@
+"""Git's configuration, read as git reads it. A desktop client's PATH may have no `git` to ask."""
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+MAX_CHARS, MAX_INCLUDE_DEPTH = 2**20, 3
+
+Entry = tuple[str, str, str, str]
+"""A section, its subsection, a key and its value."""
+
+_ITEM = re.compile(
+    r"""[#;][^\n]*+
+    | \[ (?P<section>[\w-]++) (?: \.(?P<dotted>[\w.-]++) | [ \t]++"(?P<sub>(?:[^"\\\n]|\\.)*+)" )?\]
+    | (?P<key>[A-Za-z][\w-]*+) [ \t]*+
+      (?: = (?P<value> (?: [^"\\#;\n] | \\[\s\S] | "(?:[^"\\\n]|\\[\s\S])*+"? )*+ ) )?""",
+    re.VERBOSE,
+)
+_QUOTING = re.compile(r'"|\\\n|\\(.)')
+
+
+def configuration(git: Path, checkouts: tuple[Path, ...]) -> list[Entry]:
+    """The system's, the user's, then the repository's. No file of a checkout is ever included."""
+    env, home = os.environ, Path.home()
+    files = (
+        [] if env.get("GIT_CONFIG_NOSYSTEM") else [env.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")]
+    )
+    if "GIT_CONFIG_GLOBAL" in env:
+        files.append(env["GIT_CONFIG_GLOBAL"])
+    else:
+        files += [
+            f"{env.get('XDG_CONFIG_HOME') or home / '.config'}/git/config",
+            f"{home}/.gitconfig",
+        ]
+
+    def expanded(file: Path, depth: int) -> Iterator[Entry]:
+        for entry in entries(file):
+            section, condition, key, value = entry
+            is_wanted = section == "include" or (
+                section == "includeif" and _holds(condition, file, git)
+            )
+            if not (is_wanted and key == "path" and depth < MAX_INCLUDE_DEPTH):
+                yield entry
+                continue
+            other = Path(os.path.realpath(file.parent / _at_home(value)))
+            if other.is_relative_to(git) or not any(map(other.is_relative_to, checkouts)):
+                yield from expanded(other, depth + 1)
+
+    return [entry for file in (*files, f"{git}/config") for entry in expanded(Path(file), 0)]
+
+
+def entries(file: Path) -> Iterator[Entry]:
+    section = subsection = ""
+    for item in _ITEM.finditer(text_of(file)):
+        if item["section"]:
+            section = item["section"].lower()
+            subsection = _unquoted(item["sub"] or (item["dotted"] or "").lower())
+        elif item["key"]:
+            yield section, subsection, item["key"].lower(), _unquoted((item["value"] or "").strip())
+
+
+def rewritten(url: str, config: list[Entry]) -> str:
+    """With the longest `insteadOf` that fits."""
+    rules = [
+        (prefix, base)
+        for section, base, key, prefix in config
+        if (section, key) == ("url", "insteadof") and url.startswith(prefix)
+    ]
+    prefix, base = max(rules, key=lambda rule: len(rule[0]), default=("", ""))
+    return base + url.removeprefix(prefix)
+
+
+def text_of(file: Path, limit: int = MAX_CHARS) -> str:
+    """Empty for what cannot be read, and for a pipe, which would be waited on."""
+    try:
+        if not file.is_file():
+            return ""
+        with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
+            return stream.read(limit).replace("\0", "")
+    except OSError:
+        return ""
+
+
+def _holds(condition: str, file: Path, git: Path) -> bool:
+    kind, _, pattern = condition.partition(":")
+    if kind not in ("gitdir", "gitdir/i"):
+        return False
+    ending = "/*" if pattern.endswith("/") else ""
+    path = file.parent / pattern if pattern.startswith("./") else Path(_at_home(pattern))
+    whole = Path(os.path.realpath(path)) if path.is_absolute() else "*" / path
+    fold = str.lower if kind == "gitdir/i" else str
+    glob = fold(whole.as_posix().replace("**/", "*") + ending)
+    return fnmatchcase(fold(git.as_posix()), glob)
+
+
+def _at_home(path: str) -> str:
+    return f"{Path.home()}{path[1:]}" if path.startswith("~/") else path
+
+
+def _unquoted(text: str) -> str:
+    return _QUOTING.sub(lambda found: found[1] or "", text)
