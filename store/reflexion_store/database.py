@@ -4,7 +4,7 @@ Tables are written once, in the SQL that SQLite and PostgreSQL share. A backend 
 differs: connections, migrations, and the index that finds candidates for a search.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -20,6 +20,12 @@ class Database(Protocol):
         """Where the data is, fit to be shown: it never holds a password."""
 
     def rows(self, sql: str, params: Params = ()) -> list[Row]: ...
+
+    def together(self, *readers: Callable[[], Any]) -> list[Any]:
+        """The results of functions that only read, and that wait for no lock of each other's.
+
+        Over a network, they share their round trips.
+        """
 
     def execute(self, sql: str, params: Params = ()) -> int:
         """Run a statement, and return how many rows it changed."""

@@ -31,6 +31,7 @@ class Store:
     def __init__(self, db: Database, search: "Search") -> None:
         self.db = db
         self.search = search
+        self.together = db.together
         self._thread = threading.local()
         self.cycles = Cycles(db)
 

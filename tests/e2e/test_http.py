@@ -23,7 +23,7 @@ def connect(replica):
 
 def is_refused(client):
     try:
-        client.get("/healthz")
+        client.get("/healthz", headers={"Connection": "close"})
     except httpx2.TransportError:
         return True
     return False

@@ -5,23 +5,26 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache
+from contextvars import ContextVar
+from functools import lru_cache, partial
 from itertools import count, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg import errors
 from psycopg.pq import TransactionStatus
+from psycopg.sql import Literal
 
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import BUSY, UNKNOWN, StoreError, unusable
 from reflexion_store.postgres import address, space
 from reflexion_store.postgres.migrations import migrate
 from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool
+from reflexion_store.postgres.rounds import Rounds, Statement
 
 T = TypeVar("T")
 
-PIPELINE_ROWS = 500
+PIPELINE_ROWS, UNSENT_ROWS = 500, 20
 WRITE_LOCK = int.from_bytes(b"reflexio")
 # A laptop that is shut in the middle of a write must not keep the whole team out.
 ABANDONED_AFTER = "60s"
@@ -57,6 +60,7 @@ class PostgresDatabase:
         self._pool = PostgresPool(self._address.parameters, timeout_s=lock_timeout_s)
         self._thread = threading.local()
         self._writing = threading.Lock()
+        self._rounds: ContextVar[Rounds | None] = ContextVar("rounds", default=None)
         try:
             migrate(self)
         except StoreError:
@@ -69,19 +73,40 @@ class PostgresDatabase:
 
     def rows(self, sql: str, params: Params = ()) -> list[Row]:
         def read(connection: Connection) -> list[Row]:
-            return connection.execute(numbered(sql), storable(params)).fetchall()
+            return self._execute(connection, sql, params).fetchall()
 
+        if rounds := self._rounds.get():
+            return rounds.rows(sql, params)
         with self._explained():
             return read(self._held) if self._held else self._alone(read)
 
+    def together(self, *readers: Callable[[], Any]) -> list[Any]:
+        if len(readers) < 2:
+            return [reader() for reader in readers]
+        if rounds := self._rounds.get():
+            return rounds.run(readers)
+        token = self._rounds.set(
+            rounds := Rounds(partial(self._rows_of_each, self._held, self._unsent))
+        )
+        try:
+            return rounds.run(readers)
+        finally:
+            self._rounds.reset(token)
+
     def execute(self, sql: str, params: Params = ()) -> int:
         with self._writer() as connection:
-            return connection.execute(numbered(sql), storable(params)).rowcount
+            return self._execute(connection, sql, params).rowcount
 
     def execute_many(self, sql: str, params: Iterable[Params]) -> None:
+        """A few rows wait, and go with the transaction's next statement or with its commit."""
         remaining = map(storable, params)
         with self._writer() as connection:
             while batch := list(islice(remaining, PIPELINE_ROWS)):
+                if len(self._unsent) + len(batch) <= UNSENT_ROWS:
+                    self._unsent.extend((sql, row) for row in batch)
+                    continue
+                if self._unsent:
+                    _send(connection, self._unsent)
                 *pipelined, last = batch
                 if pipelined:
                     connection.cursor().executemany(numbered(sql), pipelined)
@@ -138,6 +163,27 @@ class PostgresDatabase:
         """The connection of this thread's transaction or snapshot."""
         return getattr(self._thread, "connection", None)
 
+    @property
+    def _unsent(self) -> list[Statement]:
+        """The writes of this thread's transaction that the server has not seen yet."""
+        unsent: list[Statement] = vars(self._thread).setdefault("unsent", [])
+        return unsent
+
+    def _execute(self, connection: Connection, sql: str, params: Params) -> psycopg.Cursor[Row]:
+        if self._unsent:
+            return _send(connection, self._unsent, (sql, params)).set_result(-1)
+        return connection.execute(numbered(sql), storable(params))
+
+    def _rows_of_each(
+        self, held: Connection | None, unsent: list[Statement], queries: list[Statement]
+    ) -> list[list[Row]]:
+        def read(connection: Connection) -> list[list[Row]]:
+            cursor = _send(connection, unsent, *queries)
+            return [cursor.set_result(at).fetchall() for at in range(-len(queries), 0)]
+
+        with self._explained():
+            return read(held) if held else self._alone(read)
+
     @contextmanager
     def _writer(self) -> Iterator[Connection]:
         with self._explained():
@@ -168,6 +214,7 @@ class PostgresDatabase:
             yield connection
         finally:
             self._thread.connection = None
+            self._unsent.clear()
             self._release(connection)
 
     def _commit(self, connection: Connection) -> None:
@@ -175,7 +222,7 @@ class PostgresDatabase:
         if connection.info.transaction_status is not TransactionStatus.INTRANS:
             raise psycopg.errors.InFailedSqlTransaction("a part of the write failed")
         try:
-            connection.commit()
+            _send(connection, self._unsent, ("COMMIT", ()))
         except psycopg.Error as error:
             if connection.broken:
                 raise explain(error, self.location, IN_DOUBT) from error
@@ -216,6 +263,18 @@ class PostgresDatabase:
             yield
         except psycopg.Error as error:
             raise explain(error, self.location) from error
+
+
+def _send(connection: Connection, unsent: list[Statement], *more: Statement) -> psycopg.Cursor[Row]:
+    """Several statements in one message, which can take no parameters: psycopg quotes them."""
+    statements = [_inlined(connection, *each) for each in (*unsent, *more)]
+    unsent.clear()
+    return connection.execute(";\n".join(statements).encode(), prepare=False)
+
+
+def _inlined(connection: Connection, sql: str, params: Params) -> str:
+    values = (Literal(each).as_string(connection) for each in storable(params))
+    return _LITERAL_OR_MARK.sub(lambda it: next(values) if it[0] == "?" else it[0], sql)
 
 
 def _begin_writing(timeout_ms: int) -> str:

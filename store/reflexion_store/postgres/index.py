@@ -31,6 +31,7 @@ class PostgresIndex:
 
     def __init__(self, db: PostgresDatabase) -> None:
         self._db = db
+        self._searched: set[str] = set()
         self._schema: str | None = None
 
     def vector_problem(self) -> str | None:
@@ -100,8 +101,9 @@ class PostgresIndex:
 
     def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
         table = _table(model, len(vector))
-        if table not in self._tables():
+        if table not in self._searched and table not in self._tables():
             return []
+        self._searched.add(table)  # None is ever dropped, so it need not be looked for again.
         distance = f"vector OPERATOR({self._vector_schema()}.<#>) ?"
         params = (*where.params, _spell(vector), limit)
         rows = self._db.rows(

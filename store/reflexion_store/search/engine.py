@@ -9,13 +9,13 @@ from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
 from reflexion_store.search.candidates import BY_TERMS, Candidates
 from reflexion_store.search.embedder import Embedder
-from reflexion_store.search.entries import Entries, condition
+from reflexion_store.search.entries import Entries, Entry, condition
 from reflexion_store.search.features import compare_meanings, compare_terms
 from reflexion_store.search.index import Floats, Index
 from reflexion_store.search.model import Encoder, unit
 from reflexion_store.search.query import Query
 from reflexion_store.search.ranking import Comparison, rank
-from reflexion_store.search.rarity import Rarity
+from reflexion_store.search.rarity import Rarities, Rarity
 from reflexion_store.search.relevance import calibration
 from reflexion_store.search.types import Document, Filter, Found, SearchStatus
 
@@ -38,7 +38,7 @@ class Search:
     """
 
     def __init__(self, db: Database, index: Index, embeddings: str) -> None:
-        self._index = index
+        self._db, self._index = db, index
         self._rarity = Rarity(db)
         self._entries = Entries(db, index, self._rarity)
         self._embedder = Embedder(embeddings)
@@ -94,13 +94,23 @@ class Search:
             model.run, model.encode(statement, STATEMENT_TOKENS)
         )
         name = model.name if model else None
-        where, counts = condition(filter), self._rarity.current()
+        where = condition(filter)
         candidates = Candidates(self._entries, self._index, where, name, top_k)
 
-        same = self._entries.with_signature(asked.signature, where, max(BY_TERMS, top_k))
-        found = self._entries.load(list(same), name) + candidates.by_terms(asked.terms, counts)
-        if model and vector:
-            found += candidates.by_vector(model.name, vector.result())
+        def by_signature() -> tuple[dict[int, str], list[Entry]]:
+            same = self._entries.with_signature(asked.signature, where, max(BY_TERMS, top_k))
+            return same, self._entries.load(list(same), name)
+
+        def by_terms() -> tuple[Rarities, list[Entry]]:
+            counts = self._rarity.current()
+            return counts, candidates.by_terms(asked.terms, counts)
+
+        (same, signed), (counts, worded), meant = self._db.together(
+            by_signature,
+            by_terms,
+            lambda: candidates.by_vector(model.name, vector.result()) if model and vector else [],
+        )
+        found = signed + worded + meant
         if any_will_do and len({entry.subject_id for entry in found}) < top_k:
             found += self._entries.load(self._entries.some(where, top_k), name)
         entries = [entry for _, entry in sorted({-e.number: e for e in found}.items())]

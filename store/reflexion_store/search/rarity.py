@@ -10,11 +10,12 @@ import secrets
 import threading
 import zlib
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion_store.database import Database
+from reflexion_store.database import Database, Row
 from reflexion_store.search.index import Floats, Hashes
 from reflexion_store.search.profiles import unpack
 
@@ -62,11 +63,16 @@ class Rarity:
         self._lock = threading.Lock()
 
     def current(self) -> Rarities:
-        [saved] = self._db.rows("SELECT revision FROM search_rarity")
         with self._lock:
-            if self._counts is None or self._counts.revision != saved["revision"]:
-                self._counts = self._saved()
-            return self._caught_up(self._counts)
+            known = self._counts
+            [saved], later = self._db.together(
+                partial(self._db.rows, "SELECT revision FROM search_rarity"),
+                lambda: self._later(known) if known else None,
+            )
+            if known is None or known.revision != saved["revision"]:
+                known, later = self._saved(), None
+            self._counts = self._caught_up(known, later)
+            return known
 
     def save_if_behind(self, last_number: int) -> None:
         [saved] = self._db.rows("SELECT last_number FROM search_rarity")
@@ -87,12 +93,17 @@ class Rarity:
         [row] = self._db.rows("SELECT revision, last_number, entries, counts FROM search_rarity")
         return Rarities(**row)
 
-    def _caught_up(self, counts: Rarities) -> Rarities:
-        while rows := self._db.rows(
-            "SELECT number, terms FROM search_profiles WHERE number > ? ORDER BY number LIMIT ?",
-            (counts.last_number, SAVE_EVERY),
-        ):
+    def _caught_up(self, counts: Rarities, later: list[Row] | None = None) -> Rarities:
+        rows = self._later(counts) if later is None else later
+        while rows:
             for row in rows:
                 counts.count(unpack(row["terms"])["hash"], +1)
             counts.last_number = rows[-1]["number"]
+            rows = self._later(counts) if len(rows) == SAVE_EVERY else []
         return counts
+
+    def _later(self, counts: Rarities) -> list[Row]:
+        return self._db.rows(
+            "SELECT number, terms FROM search_profiles WHERE number > ? ORDER BY number LIMIT ?",
+            (counts.last_number, SAVE_EVERY),
+        )

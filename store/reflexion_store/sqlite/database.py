@@ -2,9 +2,10 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import sqlite_utils
 import tenacity
@@ -44,6 +45,9 @@ class SqliteDatabase:
             cursor = db.conn.execute(sql, params)
             names = [column[0] for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def together(self, *readers: Callable[[], Any]) -> list[Any]:
+        return [reader() for reader in readers]
 
     def execute(self, sql: str, params: Params = ()) -> int:
         with self.transaction(), self._connection() as db:

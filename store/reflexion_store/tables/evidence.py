@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 from reflexion_store.records import Change, Check, Event, EventKind, Failure, Fix, Run
 from reflexion_store.sql import Where, marks
@@ -46,9 +47,12 @@ class Fixes(Table[Fix]):
         """The newest for causes of these families, or for this very error."""
         names = (project, *also)
         scope = Where(f"project IN ({marks(names)})", names) if project else Where()
-        found = self._latest(scope.also(f"family IN ({marks(families)})", *families), MOST_AKIN)
-        found += self._latest(scope.also("signature = ?", signature), MOST_AKIN)
-        return list({fix.id: fix for fix in found}.values())
+        wheres = (
+            scope.also(f"family IN ({marks(families)})", *families),
+            scope.also("signature = ?", signature),
+        )
+        found = self._db.together(*(partial(self._latest, each, MOST_AKIN) for each in wheres))
+        return list({fix.id: fix for fixes in found for fix in fixes}.values())
 
     def needed_again(self, project: str, limit: int) -> list[Fix]:
         """Those that are commands to run, most recently needed first."""

@@ -37,7 +37,7 @@ class Table(Generic[R]):
         """Write the changed fields only, and return the record with them."""
         assignments = ", ".join(f"{column} = ?" for column in changes)
         params = [*map(to_column, changes.values()), record.id]
-        self._db.execute(f"UPDATE {self.name} SET {assignments} WHERE id = ?", params)
+        self._db.execute_many(f"UPDATE {self.name} SET {assignments} WHERE id = ?", [params])
         return record.model_copy(update=changes)
 
     def delete(self, values: Iterable[str], *, by: str = "id") -> int:

@@ -91,9 +91,9 @@ def test_a_commit_that_got_no_answer_says_that_it_is_in_doubt(store, url):
 def test_a_transaction_that_hides_a_failed_statement_is_not_reported_as_saved(store):
     def write():
         with store.transaction():
-            store.model_calls.add(record := call())
+            store.model_calls.add(call())
             with suppress(StoreError):
-                store.model_calls.add(record)
+                store.db.execute("DELETE FROM no_such_table")
 
     with pytest.raises(StoreError, match="part of the write failed"):
         write()

@@ -58,9 +58,12 @@ def draft_failure(report: Report, intake: Intake) -> Failure:
 def add_failure(store: Store, draft: Failure, *, cycle: int | None = None) -> Failure:
     """Store a draft as a new failure, in the given cycle or else the next."""
     with store.transaction():
-        known = store.failures.has_reflection(draft.project, draft.signature)
+        known, next_cycle = store.together(
+            lambda: store.failures.has_reflection(draft.project, draft.signature),
+            lambda: store.cycles.next(draft.project, draft.task_id) if cycle is None else cycle,
+        )
         settled = {
-            "cycle": store.cycles.next(draft.project, draft.task_id) if cycle is None else cycle,
+            "cycle": next_cycle,
             "repeated": known and not is_generic(draft.signature),
         }
         failure = draft.model_copy(update=settled)
