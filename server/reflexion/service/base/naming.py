@@ -48,7 +48,7 @@ def look_up(store: Store, place: Place) -> tuple[Naming, str | None]:
     used = list(filter(is_used, dict.fromkeys([*map(meant, own), *own])))
     name = used[0] if used else wanted
     strays = [each for each in (*used, *_aliases_of(name, known)) if each != name and is_used(each)]
-    related = [e for each in place.related for e in (meant(each), each) if known[e].last_written_at]
+    related = [*map(meant, place.related), *place.related]
     naming = Naming(name, tuple(dict.fromkeys(strays)), tuple(dict.fromkeys(related)))
     return naming, None if name == wanted else wanted
 

@@ -52,6 +52,8 @@ class Project:
     root: Path | None = None
     local_name: str = DEFAULT_PROJECT
     """What the files alone call it, for `Workspace.project_of` when the store can be asked."""
+    below: Callable[[], tuple[str, ...]] = tuple
+    """The repositories in a plain folder. They are looked for only when something is recalled."""
 
     @property
     def name(self) -> str:
@@ -60,7 +62,7 @@ class Project:
     @property
     def also(self) -> tuple[str, ...]:
         """The other projects whose lessons and fixes are recalled here."""
-        return (*self.naming().strays, *self.naming().related)
+        return (*self.naming().strays, *self.naming().related, *self.below())
 
     def as_named(self, name: str) -> "Project":
         """These settings, for the project of a stored record."""
@@ -163,9 +165,22 @@ class Workspace:
             start = self._place(self.cwd) if folder and not named else found
             return self.names.of(self._with_neighbours(found, start), hurried=hurried)
 
+        @cache
+        def below() -> tuple[str, ...]:
+            if not (found and found.root and found.is_plain_folder):
+                return ()
+            holder = replace(found, related=tuple(repositories_below(found.root)))
+            return self.names.of(holder, hurried=hurried).related if holder.related else ()
+
         root, local = here.root if here else None, found.name if found else DEFAULT_PROJECT
         return Project(
-            naming, settings, notes, is_known=found is not None, root=root, local_name=local
+            naming,
+            settings,
+            notes,
+            is_known=found is not None,
+            root=root,
+            local_name=local,
+            below=below,
         )
 
     def project_of(self, local_name: str, root: Path | None) -> Project:
@@ -201,8 +216,6 @@ class Workspace:
     def _with_neighbours(self, place: Place, start: Place | None) -> Place:
         """A caller's own lessons follow it from no project, or from a folder of repositories."""
         related = list(place.related)
-        if place.root and place.is_plain_folder:
-            related += repositories_below(place.root)
         if start is None:
             related.append(DEFAULT_PROJECT)
         elif start.is_plain_folder and place.root and start.root in place.root.parents:

@@ -77,7 +77,8 @@ def proven_lessons(store: Store, project: Project) -> tuple[list[Lesson], list[R
     """The accepted lessons, and the verified reflections that none of those stands for."""
     scope = project.within("project")
     accepted = [each for each in store.lessons.all() if project.can_read(each, "project")]
-    accepted = [e for e in accepted if e.is_global or e.project not in project.naming().related]
+    own = (project.name, *project.naming().strays)  # A neighbour's rules wait for their error.
+    accepted = [each for each in accepted if each.is_global or not scope or each.project in own]
     verified = store.reflections.latest(10 * VERIFIED_SHOWN, project=scope, state=State.VERIFIED)
     links = store.links.leaving((each.id for each in verified), LinkType.SUPPORTS)
     covered = {link.from_id for link in links}

@@ -239,7 +239,10 @@ def test_a_submodule_is_part_of_its_holder_and_recalls_its_own(project, tmp_path
 def test_a_folder_of_repositories_recalls_them_and_they_do_not_share(project, monkeypatch):
     api, web = repository(project / "acme" / "api", API), repository(project / "web")
     learn(api)
+    cli("project", "rename", api, "shop")
+    cli("pin", "A rule of one repository.", "--project", "shop")
     assert lessons(project) == [LESSON]
+    assert not Session(project).start()
     learn(project, "The folder's lesson.")
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project))
     told = Session(web).fail()
