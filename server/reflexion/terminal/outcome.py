@@ -43,7 +43,12 @@ _MORE_TROUBLE = re.compile(
     rf"(?i)(?:{_FOREIGN_ERROR})(?![a-z])|失败|失敗|无法|無法|找不到|没有那个|できません|見つかりません|실패"
     r"|не удал|не найден|нет такого|fehlgeschlagen|nicht gefunden|échec|échoué|introuvable"
     r"|impossib(?:le|ile) d|aucun fichier|\bfall[óo]\b|fallit[oa]|falh(?:a|ou)\b|no se pu(?:do|ede)"
-    r"|no existe|mislukt|unbound variable|(?-i:[A-Z_]{3}): (?:is |parameter (?:null or )?)?not set"
+    r"|no existe|mislukt|unbound variable|would (?:be )?reformat"
+    r"|(?-i:[A-Z_]{3}): (?:is |parameter (?:null or )?)?not set"
+    # Refusals that use no word for an error.
+    r"|^g?make(?:\[\d++\])?: \*\*\* |^! \[rejected\]|ignored by one of|: no matches found: "
+    r"|provided but not defined: |: no required module provides "
+    r"|^go: (?:updates to go\.mod|\S++ requires go)"
     # A compiler's diagnostic, in a language that is not listed.
     r"|^\S+:\d+: ?(?:\d+: )?[^\s\d\0-\x7f]"
 )

@@ -13,7 +13,7 @@ from reflexion.text.errors import focus, read_lines
 from reflexion.text.signature import mask, signature
 
 MOST_CAUSES = 4
-NAME_CHARS, SCENE_LINES = 120, 12
+NAME_CHARS, SCENE_LINES, PLACE_LINES = 120, 12, 40
 
 _NAME = r"""['"`‘]?(?<![\w@./+-])([\w@./+-]{0,200}[\w+])['"`’]?"""
 # What a task runner, a monorepo or a container build puts before each line of a tool.
@@ -21,7 +21,7 @@ _PREFIX = re.compile(
     r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++[: ][a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
 )
 _VARYING = re.compile(
-    r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S*?[_\d.]\w)[\w.]++|\b\d++"""
+    r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S{0,120}?[_\d.]\w)[\w.]++|\b\d++"""
 )
 _DIAGNOSTIC = re.compile(r"[^\s:(]++[:(]\d")
 _DUNDER = re.compile(r"\b((?=\w*?__)\w++)")
@@ -30,6 +30,14 @@ _ANY_PROGRAMS = re.compile(
     r"(?:Name|Type|Attribute|Index|Key|Value|Reference|Range|ZeroDivision|UnboundLocal|Import)Error"
     r"|NullPointerException|panic: runtime error"
 )
+# A compiler's words for a slip or a wrong type, which name nothing of the project's.
+_ANY_CODE = re.compile(
+    r"E0308 |E0061 |'\W' expected|expected ['‘]\W|illegal start of|reached end of file|TS1\d{3} '"
+    r"|TS23(?:22|45) [\w ]{0,20}'[a-z]++'[\w ]++'[a-z]++'$|TS2554 "
+)
+# Some tools state the file on a line of its own, above the line that names the cause.
+_PLACE = re.compile(r"(?:--> |In |\[ERROR\] )?([\w@./-]+\.[a-z]{1,5}(?::\d++|$|(?= line |:\[)))")
+_FOLLOWS_ITS_PLACE = re.compile(r"= (?:help|note): |(\d++):\d++ |(?:\[ERROR\] ++)?symbol: |\^")
 
 
 class CauseKind(StrEnum):
@@ -75,7 +83,8 @@ class Cause:
     def family(self) -> str:
         """Equal for causes that differ only in what they name, where the rest is telling."""
         if self.kind in (CauseKind.MODULE, CauseKind.PROGRAM):
-            return self.kind
+            # No install brings a file of the project's own.
+            return self.key if self.name.startswith(("./", "../")) else self.kind
         if self.kind not in (CauseKind.EXCEPTION, CauseKind.ERROR) or _ANY_PROGRAMS.match(
             self.name
         ):
@@ -102,7 +111,13 @@ class Cause:
     def is_vague(self) -> bool:
         """Unrelated mistakes have it in common, so the edit that mended one fits no other."""
         names_nothing = _ANY_PROGRAMS.match(self.name) and not _VARYING.search(self.name)
-        return self.kind in (CauseKind.SYNTAX, CauseKind.TEST) or bool(names_nothing)
+        is_a_slip = self.kind is CauseKind.COMPILE and _ANY_CODE.match(self.name)
+        return self.kind in (CauseKind.SYNTAX, CauseKind.TEST) or bool(names_nothing or is_a_slip)
+
+    @property
+    def is_worded_alike_everywhere(self) -> bool:
+        """So an equal signature does not show that it is the same mistake."""
+        return self.kind is CauseKind.LINT or (self.kind is CauseKind.COMPILE and self.is_vague)
 
 
 class Rule(NamedTuple):
@@ -150,6 +165,14 @@ def _without_places(name: str) -> str:
     return " ".join(filter(None, pieces))
 
 
+def _place_above(lines: list[str], number: int) -> list[str]:
+    if not (start := _FOLLOWS_ITS_PLACE.match(lines[number])):
+        return []
+    above = map(_PLACE.match, reversed(lines[max(number - PLACE_LINES, 0) : number]))
+    place = next(filter(None, above), None)
+    return [":".join(filter(None, [place[1], start[1]]))] if place else []
+
+
 def _stated(error: str) -> Iterator[Cause]:
     lowered = error.lower()
     likely = [rule for rule in rules() if any(clue in lowered for clue in rule.clue.split("|"))]
@@ -164,6 +187,6 @@ def _stated(error: str) -> Iterator[Cause]:
                 if rule.kind in _IN_THE_CODE or name.startswith("/"):
                     name = _without_places(name)
                 quoted = [e for e in lines[number + 1 : number + 2] if not _DIAGNOSTIC.match(e)]
-                scene = "\n".join([line, *quoted])
+                scene = "\n".join([line, *quoted, *_place_above(lines, number)])
                 yield Cause(rule.kind, name[:NAME_CHARS].rstrip(". "), scene)
                 break

@@ -40,6 +40,7 @@ AGREED = 1.5
 CARRIED_AT_ONCE = 50
 
 _NEVER_FLAKY = (CauseKind.LINT, CauseKind.FORMAT, CauseKind.VARIABLE, CauseKind.GIT)
+_SHARED_BY_SUBCOMMANDS = (CauseKind.FOLDER, CauseKind.MODULE, CauseKind.COMPILE)
 _TEMPORARY = re.compile(
     r"""(?<![\w./-])(?:/private)?/(?:(?:var/)?tmp|var/folders|dev/shm)/[^\s'"`;&|):]*+"""
 )
@@ -74,7 +75,8 @@ def fixes_for(
 ) -> list[FixView]:
     """Best first: one for each cause, then one of another kind. `line` is the failed command."""
     causes, signed = causes_of(error), signature(error)
-    known = store.fixes.akin(project, [cause.family for cause in causes], signed, also)
+    families = [each.family for cause in causes for each in (cause, *_other_spelling(cause))]
+    known = store.fixes.akin(project, families, signed, also)
     steps = steps_of(line or "")
     by_cause = [
         _Search(store, project, cause, signed, steps).offers(known) for cause in causes if known
@@ -215,19 +217,40 @@ class _Search:
     def _match(self, fix: Fix) -> _Match:
         cause = self.cause
         is_same_job = fix.job in {step.job for step in self.steps}
-        if self.steps and not is_same_job and not _suits_other_jobs(fix):
+        if self.steps and not is_same_job and not self._suits_other_jobs(fix):
             return _Match.NOTHING
         # Where the error says little, only the job ties a fix to it, and no edit is tied so.
         by_job = _Match.CAUSE if is_same_job and not fix.files else _Match.NOTHING
         if fix.signature == self.signature and fix.cause in (cause.key, ""):
             if is_generic(fix.signature):
                 return by_job
-            # A rule has one wording everywhere.
-            return _Match.CAUSE if cause.kind is CauseKind.LINT else _Match.ERROR
+            if not cause.is_worded_alike_everywhere:
+                return _Match.ERROR
         if fix.cause == cause.key:
             return by_job if cause.is_vague else _Match.CAUSE
-        is_akin = fix.family == cause.family and is_same_job and _suits_other_names(fix)
+        if fix.cause in (each.key for each in _other_spelling(cause)):
+            return by_job
+        is_akin = fix.family == cause.family and is_same_job and self._suits_other_names(fix)
         return _Match.FAMILY if is_akin else _Match.NOTHING
+
+    def _suits_other_jobs(self, fix: Fix) -> bool:
+        if fix.kind is not FixKind.COMMAND:
+            return fix.kind is not FixKind.RETRY
+        # `cargo build` needs the folder and the features that `cargo test` does.
+        is_same_tool = fix.job.partition(" ")[0] in {step.call.program for step in self.steps}
+        if is_same_tool and self.cause.kind in _SHARED_BY_SUBCOMMANDS:
+            return True
+        return bool(fix.adds) and not any(each.startswith(("cd ", "-")) for each in fix.adds)
+
+    def _suits_other_names(self, fix: Fix) -> bool:
+        """Another runner, or the install of a whole project, brings whatever is missing."""
+        ran = [step for line in fix.commands for step in steps_of(line)]
+        if fix.kind is FixKind.SETUP:
+            words = [word for step in ran for word in step.arguments]
+            return all(programs.installs(e.call) for e in ran) and all(w[0] == "-" for w in words)
+        is_another_tool = any(step.job != fix.job for step in ran)
+        is_replaceable = any(step.uses(each) for step in self.steps for each in fix.drops)
+        return bool(fix.adds) and is_replaceable and not is_another_tool
 
     def _edits(self, usable: Sequence[Fix]) -> Iterator[tuple[float, FixView]]:
         """One that was made elsewhere must be small, name the cause, or agree with others."""
@@ -271,19 +294,10 @@ def _nearest(cause: Cause, edits: Sequence[Fix]) -> list[Fix]:
     return sorted(one_per_run, key=lambda fix: fix.cause != cause.key)[:NEAREST_EDITS]
 
 
-def _suits_other_jobs(fix: Fix) -> bool:
-    if fix.kind is FixKind.COMMAND:
-        return bool(fix.adds) and not any(each.startswith(("cd ", "-")) for each in fix.adds)
-    return fix.kind is not FixKind.RETRY
-
-
-def _suits_other_names(fix: Fix) -> bool:
-    """Another runner, or the install of a whole project, brings whatever is missing."""
-    if fix.kind is FixKind.SETUP:
-        steps = [step for line in fix.commands for step in steps_of(line)]
-        words = [word for step in steps for word in step.arguments]
-        return all(programs.installs(e.call) for e in steps) and all(w[0] == "-" for w in words)
-    return fix.kind is FixKind.COMMAND and bool(fix.adds and fix.drops)
+def _other_spelling(cause: Cause) -> list[Cause]:
+    """One missing tool is a program to `pytest`, and a module to `python -m pytest`."""
+    other = {CauseKind.PROGRAM: CauseKind.MODULE, CauseKind.MODULE: CauseKind.PROGRAM}
+    return [Cause(other[cause.kind], cause.name)] if cause.kind in other else []
 
 
 def _named(failure: Failure) -> dict[str, str]:

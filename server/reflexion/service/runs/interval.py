@@ -62,7 +62,12 @@ class Interval:
         return [each for each in new.values() if each.sets_up or each.job != self.step.job]
 
     def setup_for(self, cause: Cause) -> list[Step]:
-        return [each for each in self.ran if _sets_up(each, cause)]
+        """Beside an install that names what was missing, other packages were other work."""
+        setup = [each for each in self.ran if _sets_up(each, cause)]
+        packages = [each for each in setup if programs.installs(each.call) and each.targets]
+        fitting = [e for e in packages if cause.name.lower() in " ".join(e.arguments).lower()]
+        jobs = {each.job for each in fitting}
+        return [e for e in setup if e in fitting or e not in packages or e.job not in jobs]
 
     @cached_property
     def was_edited_by_hand(self) -> bool:

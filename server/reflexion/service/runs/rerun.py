@@ -21,6 +21,7 @@ from reflexion.terminal.worktree.answers import (
     words_added,
 )
 from reflexion.terminal.worktree.diff import read_diff, write_diff
+from reflexion.terminal.worktree.names import is_test
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Check, Failure, Fix, FixKind
@@ -74,6 +75,8 @@ class Rerun:
             return False
         if outcome.passed:
             return True
+        if not outcome.failed and self._filter_is_silent and cause.is_a_finding:
+            return True
         if not outcome.failed:  # Its verdict is hidden, but a job that printed something started.
             return (
                 cause.stage == 0
@@ -99,7 +102,8 @@ class Rerun:
         difference, setup = self._difference(cause), interval.setup_for(cause)
         was_flaky = any(fix.kind is FixKind.RETRY for fix in known)
         # Prose mends only an error that names it, and so does any edit to a flaky check.
-        is_edited = interval.changed_a_named_file or (interval.changed_code and not was_flaky)
+        heeds_any_edit = not was_flaky and cause.kind not in (CauseKind.GIT, CauseKind.GLOB)
+        is_edited = interval.changed_a_named_file or (interval.changed_code and heeds_any_edit)
         is_by_chance = is_edited and cause.is_in_the_code and not self._sets_environment(difference)
         if difference and not is_by_chance and not any(each.provides for each in setup):
             shown = [] if self.step.is_inline else [self.step.text]
@@ -152,7 +156,18 @@ class Rerun:
 
     @property
     def _is_same_line(self) -> bool:
-        return self.is_same_command and len(self.steps) <= len(self._failed_steps)
+        """A `sleep` or a look before it changes nothing."""
+        now, before = (
+            sum(not programs.looks(step.call) for step in steps)
+            for steps in (self.steps, self._failed_steps)
+        )
+        return self.is_same_command and now <= before
+
+    @property
+    def _filter_is_silent(self) -> bool:
+        """The very `| grep error` that showed the failure finds nothing now."""
+        line = self.intake.clean(self.command.line)
+        return line == self.failure.command and not self.command.output.strip()
 
     def _failed_further_on(self, cause: Cause) -> bool:
         if self.causes[0].kind is CauseKind.SIGNATURE and cause.is_in_the_code:
@@ -171,6 +186,8 @@ class Rerun:
         went_inside = here.is_relative_to(there) and cause.kind in _DEPENDS_ON_FOLDER
         if step.evades(failed) or not (there.is_relative_to(here) or went_inside):
             return False
+        if step.job != failed.job and is_test(step.job):
+            return False  # One script of tests does not stand in for their runner.
         did_not_start = cause.stage == 0 or self.check.job != failed.job
         if did_not_start or step.targets == failed.targets or not step.targets:
             return True
@@ -214,7 +231,7 @@ class Rerun:
 
     def _outweighs_the_edit(self, setup: Sequence[Step], cause: Cause) -> bool:
         """Files changed as well, but the setup wrote them, or the cause was not in them."""
-        if self._interval.was_edited_by_hand:
+        if self._interval.was_edited_by_hand and cause.kind is not CauseKind.GIT:
             return not cause.is_in_the_code and any(each.provides for each in setup)
         return not cause.is_in_the_code or any(programs.formats(each.call) for each in setup)
 
@@ -263,4 +280,4 @@ def _is_aimed_at(step: Step, error: str) -> bool:
     """Of `tests/test_a.py::test_b` the error must name the narrowest part."""
     narrowest = (re.split(r"[/:.]", re.sub(r"\.\w{1,3}$", "", each))[-1] for each in step.targets)
     named = [name in error for name in narrowest if len(name) > 2]
-    return bool(named) and all(named)
+    return all(named or ["." in each and each in error for each in step.targets])

@@ -10,6 +10,8 @@ from reflexion.terminal.commands.syntax import MOST_PARTS, PIPES, Part, split, u
 
 DEEPEST = 4
 END_CHARS = 300
+OWN_TEST = "./test"
+"""A project's `bin/test` or `script/test`, which is not the shell's `test`."""
 SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell", "script"}
 KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"}
 KEYWORDS |= {"and", "or", "not", "begin", "end"}
@@ -147,6 +149,8 @@ def _unwrapped(words: list[str]) -> tuple[tuple[str, ...], list[str]]:
 
 def _bare(program: str) -> str:
     """`.venv/bin/python3.12` and `Python.exe` are `python`; `eslint@9` is `eslint`."""
+    if re.fullmatch(r"[\w.][\w./-]*/test", program):
+        return OWN_TEST
     name = program.replace("\\", "/").rpartition("/")[2].lower()
     name = re.sub(r"\.(?:exe|cmd|bat)$|(?<=.)@.*", "", name, flags=re.DOTALL)
     return re.sub(r"^(python|pip)[\d.]++$", r"\1", "python" if name == "py" else name)

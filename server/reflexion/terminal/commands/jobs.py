@@ -11,6 +11,7 @@ from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import (
     ASSIGNMENT,
     KEYWORDS,
+    OWN_TEST,
     Call,
     call_of,
     calls_of,
@@ -41,6 +42,8 @@ SAME_PROGRAM = {
     "py.test": "pytest",
     "cc": "gcc",
     "gmake": "make",
+    "sphinx-build": "sphinx",
+    OWN_TEST: "test",
 }
 PLACE_OPTIONS = ("-C", "-f", "-F", "-pl", "-w", "--filter", "--prefix", "--workspace", "--cwd")
 SUBCOMMANDS = {"gh": 2, "aws": 2, "gcloud": 2, "az": 2} | dict.fromkeys(
@@ -52,6 +55,7 @@ SUBCOMMANDS = {"gh": 2, "aws": 2, "gcloud": 2, "az": 2} | dict.fromkeys(
 """How many words after each program still say what it is to do."""
 
 _SCRIPT = re.compile(r"\S+\.(?:py|[cm]?[jt]sx?|sh|rb|pl|php|jar|java)")
+_BARE_SCRIPT = re.compile(r"[\w./-]*/[\w-]++")
 _WORD = re.compile(r":?[a-z][\w:-]*+")
 _NO_RUNNER = re.compile(r"time|timeout|nice|nohup|stdbuf|env|exec|command|rtk|[\d.]++[smh]?")
 # These change only how much is said, or when it stops.
@@ -59,21 +63,32 @@ _PRESENTS = re.compile(
     r"-[vqxs]{1,3}|-r[a-zA-Z]|--|--?(?:verbos\w+|quiet|silent|(?:no-)?colou?r|no-header|tb|failfast"
     r"|maxfail|bail|reporter|nocapture|durations|disable-warnings|count|no-pager)(?:=\S*)?"
 )
+_TAKES_A_PATH = re.compile(r"-[cILp]|-cp|--?[a-z-]*(?:path|dir|config|file|project|settings)")
 _SELECTS = re.compile(
     r"-[kmt]|-g|--?run|--(?:grep|filter|tests?|testNamePattern|package|lf)|-Dtest"
 )
 _EVADES = re.compile(
     r"--no-verify|--(?:skip|ignore|deselect|exclude|disable|new-from)(?!-scripts|-warnings|-gpu)\S*"
     r"|--exit-zero|--passWithNoTests|--issues-exit-code\S*|--collect-?only|--co|--dry-run|-short"
-    r"|--no-(?:check|run)|--transpile-only|--help|--version|-D\S*[Ss]kip\S*|-Wno-\S+|--no-gpg-sign"
-    r"|\w*SKIP\w*=\S*|HUSKY=0|LEFTHOOK=0|not|.*hooksPath=.*"
+    r"|--no-(?:check|run)|--transpile-only|--help|--version|-Wno-\S+|--no-gpg-sign"
+    r"|-D(?>\S*?[Ss]kip)\S*|(?>\w*?SKIP)\w*+=\S*|HUSKY=0|LEFTHOOK=0|not|(?>.*?hooksPath=).*"
 )
 _EVADES_IN = {"git commit": "-n", "git branch": "-D", "gradle build": "-x"}
 _REFUSES = {"ignored by one of your .gitignore": "git add", "divergent branches": "git pull"}
 _PURPOSES = {
-    "tests": re.compile(r"(?i)test|spec\b|jest|mocha|tox|nox"),
+    "tests": re.compile(r"(?i)test|spec\b|jest|mocha|tox|nox|^make check$"),
     "lint": re.compile(r"lint|clippy|flake8|ruff check|staticcheck"),
-    "types": re.compile(r"type-?check|tsc|mypy|pyright"),
+    "types": re.compile(r"type-?check|tsc|mypy|pyright|^check(?:[:-]types)?$"),
+}
+# Whose words an error's first line is in, and the jobs that speak so.
+_SPEAKERS = {
+    re.compile(r"error TS\d|\.pyi?:[\d:]++ error: "): _PURPOSES["types"],
+    re.compile(r"reformat|Prettier|^Diff in |incorrectly sorted"): re.compile(
+        r"fmt|format|black|prettier|isort"
+    ),
+    re.compile(r"\.(?:[ch]|cc|[ch]pp|java):[\d:]++ (?:fatal )?error|undefined reference|ld: "): (
+        re.compile(r"^(?:gcc|g\+\+|clang|javac|make$|ninja|cmake)")
+    ),
 }
 
 
@@ -158,14 +173,21 @@ class Step:
         adds = [] if self.folder == failed.folder else [f"cd {self.folder}"]
         adds += [each for each in self.preludes if each not in failed.preludes]
         adds += [each for each in self.variables if each not in failed.variables]
+        gone = [word if word not in self.arguments else "" for word in failed.arguments]
         drops = [
-            word for word in failed.arguments if word not in self.arguments and _is_in(word, named)
+            word
+            for before, word in pairwise(["", *gone])
+            if _is_in(word, named) and not (_takes_a_value(before) and _is_in(before, named))
         ]
         if not adds and not set(failed.variables) <= set(self.variables):
             drops += [each for each in failed.variables if each not in self.variables]
         if {*self.launcher, "run"} != {*failed.launcher, "run"}:
-            adds.append(" ".join(self.launcher))
-            drops.insert(0, " ".join(failed.launcher))
+            new, old = self.launcher, failed.launcher
+            # Another interpreter is as good for any other script.
+            if new[-1] == old[-1] and re.search(r"[./]", new[-1]) and new[1:] and old[1:]:
+                new, old = new[:-1], old[:-1]
+            adds.append(" ".join(new))
+            drops.insert(0, " ".join(old))
         return Difference([*adds, *self._new_arguments(failed, replacing=drops)], drops)
 
     def quotes_added_to(self, failed: "Step") -> Difference:
@@ -179,17 +201,25 @@ class Step:
         wanted = (re.sub(r"\S?\[REDACTED\].*|TEMP_PATH.*", "", f" {e} ") for e in difference.adds)
         if difference.adds:
             return all(each in text for each in wanted)
-        return not any(f" {each} " in text for each in difference.drops)
+        return not any(map(self.uses, difference.drops))
+
+    def uses(self, words: str) -> bool:
+        """A flag counts whatever its value."""
+        if words.startswith("-"):
+            return words.partition("=")[0] in {each.partition("=")[0] for each in self.arguments}
+        return f" {words} " in f" {self.text} "
 
     def _new_arguments(self, failed: "Step", *, replacing: Sequence[str]) -> Iterator[str]:
         new = [word if word not in failed.arguments else "" for word in self.arguments]
         replaces_a_word = any(each in failed.arguments and each[0] != "-" for each in replacing)
         for before, word, after in zip(["", *new], new, [*new[1:], ""], strict=False):
+            is_a_setting = self.call.program == "make" and ASSIGNMENT.match(word)
             if word.startswith("-"):
                 if not (_PRESENTS.fullmatch(word) or _SELECTS.fullmatch(word.partition("=")[0])):
                     has_value = after and after[0] not in "-\"'" and "=" not in word
-                    yield f"{word} {after}" if has_value and not _is_path(after) else word
-            elif word and replaces_a_word and not before.startswith("-"):
+                    is_a_target = _is_path(after) and not _TAKES_A_PATH.fullmatch(word)
+                    yield f"{word} {after}" if has_value and not is_a_target else word
+            elif is_a_setting or (word and replaces_a_word and not before.startswith("-")):
                 yield word
 
 
@@ -225,9 +255,12 @@ def culprit(steps: Sequence[Step], cause: Cause) -> Step | None:
     """The step that most likely failed: one that the cause names, or else the last real work."""
     if re.search(r"\bcd:", cause.scene):  # The shell was not where its agent thought.
         return None
+    headline = cause.scene.partition("\n")[0]
+    speakers = [jobs for words, jobs in _SPEAKERS.items() if words.search(headline)]
     suspects = (
         [each for each in steps if cause.stage == 0 and _is_in(cause.name, each.text)],
         [each for each in steps if each.job == _REFUSES.get(cause.name)],
+        [each for each in steps if any(jobs.search(each.job) for jobs in speakers)],
         [each for each in steps if each.purpose == "lint" and cause.kind is CauseKind.LINT],
         [each for each in steps if each.purpose and not programs.looks(each.call)],
         [each for each in steps if not programs.looks(each.call) and each.job != "rm"],
@@ -262,7 +295,9 @@ def _job(call: Call) -> tuple[str, int]:
     name = [] if program in SCRIPT_RUNNERS else [program.replace("-compose", " compose")]
     wanted = SUBCOMMANDS.get(program, int(program in SCRIPT_RUNNERS))
     for at, word in list(enumerate(words))[used : used + 8]:
-        is_filler = word == "clean" or (word == "run" and program in (*SCRIPT_RUNNERS, "mise"))
+        is_filler = word in ("clean", "all") or (
+            word == "run" and program in (*SCRIPT_RUNNERS, "mise")
+        )
         is_value = at > 0 and words[at - 1] in (*PLACE_OPTIONS, "-c")
         if wanted and _WORD.fullmatch(word) and not is_filler and not is_value:
             name.append(word)
@@ -275,8 +310,10 @@ def _program(call: Call) -> tuple[str, int]:
     program, words = SAME_PROGRAM.get(call.program, call.program), call.arguments
     if program in (*INTERPRETERS, "bun", "deno", "uv"):
         at = len(list(takewhile(lambda word: word[:1] == "-" or word == "run", words)))
-        if at < len(words) and _SCRIPT.fullmatch(words[at]):
-            return posixpath.basename(words[at]).lower(), at + 1
+        script = "".join(words[at : at + 1])
+        # After an option, a word like `bin/test` may be its value, as in `perl -e s/a/b/g`.
+        if _SCRIPT.fullmatch(script) or (at == 0 and _BARE_SCRIPT.fullmatch(script)):
+            return posixpath.basename(script).lower(), at + 1
     return ("pip", 1) if program == "uv" and words[:1] == ("pip",) else (program, 0)
 
 

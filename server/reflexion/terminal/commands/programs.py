@@ -51,7 +51,7 @@ CHECKS = (
     r"|(?:npm|pnpm|yarn|bun|deno|make|just|task|rake|rails|mix|dotnet|swift|dart|flutter|meson|zig"
     r"|playwright|composer|mvnw?|gradlew?|sbt)(?: run| -\S+)*"
     r" (?:t|tests?|spec|check|lint|type-?check|verify)(?::(?!fix|update)\S+)?(?=$| -)"
-    r"|(?:playwright|dotnet|mix|deno|bun|rails) test",
+    r"|(?:playwright|dotnet|mix|deno|bun|rails) test|\./test|python \S*/(?:doc)?test",
 )
 BUILDS = (
     r"(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-\d+)?|javac|kotlinc|rustc|esbuild|rollup|webpack"

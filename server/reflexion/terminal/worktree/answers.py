@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from reflexion.terminal.worktree import names
 from reflexion.terminal.worktree.diff import ChangedLine
@@ -71,6 +72,11 @@ def weigh(lines: Sequence[ChangedLine], cause: Cause, shared: Weights) -> list[f
         weights.append(
             (weight + 0.1) * (0.3 if is_aside else 1) * (0.6 if line.text[0] == "-" else 1)
         )
+    # A line that was taken out says little without the one that took its place.
+    for at, (old, new) in enumerate(pairwise(lines)):
+        is_replaced = (old.path, old.at, old.text[0], new.text[0]) == (new.path, new.at, "-", "+")
+        if is_replaced and not _SAYS_LITTLE.match(new.text):
+            weights[at + 1] = max(weights[at : at + 2])
     return weights
 
 

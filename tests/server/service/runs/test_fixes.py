@@ -11,6 +11,10 @@ from tests.support.cli import cli
 from tests.support.samples import ERROR, analysis
 
 NO_YAML = "tests/test_cart.py:3: in <module>\nE   ModuleNotFoundError: No module named 'yaml'"
+NO_PYTEST, NO_PYTHON = "python: No module named pytest", "bash: python: command not found"
+NO_TARGET = "make: *** No rule to make target 'test'.  Stop."
+NO_CARGO = "error: could not find `Cargo.toml`"
+NO_TIMEOUT = "pytest: error: unrecognized arguments: --timeout 60"
 UNSET = "KeyError: 'CHANNEL'"
 FAILED_TEST = "FAILED tests/test_cart.py::test_total - assert 4 == 5\n1 failed, 2 passed in 0.1s"
 TIMED_OUT = "error: the cache timed out"
@@ -89,6 +93,42 @@ FIXES = {
     "a repair": ("ruff check", "a.py:1:1: F401 unused", ["ruff check --fix"], "`ruff check --fix`"),
     "a process": ("./up", "Error: EADDRINUSE", ["kill -9 29783", "./up"], "`kill -9 PID`"),
     "a temporary path": ("make", UNSET, ["CHANNEL=/tmp/a8x/b make"], "`CHANNEL=TEMP_PATH`"),
+    "a script with no suffix": (
+        "python -m pytest",
+        NO_PYTEST,
+        ["python bin/test core"],
+        "Use `python bin/test`",
+    ),
+    "a script named test": ("python -m pytest", NO_PYTEST, ["bin/test core"], "Use `bin/test`"),
+    "another python": ("python a.py", NO_PYTHON, ["python3 a.py"], "`python3`, not `python`."),
+    "another target": ("make test", NO_TARGET, ["make check"], "Use `make check`"),
+    "a setting": ("make all", "make: clang: No such file", ["make CC=gcc"], "Use `CC=gcc`"),
+    "a flag's path": (
+        "cargo test",
+        NO_CARGO,
+        ["cargo test --manifest-path api/Cargo.toml"],
+        "Use `--manifest-path api/Cargo.toml`",
+    ),
+    "no flag and no value": ("pytest --timeout 60", NO_TIMEOUT, ["pytest"], "out `--timeout`."),
+    "the compiler of a chain": (
+        "gcc a.c && ./a.out",
+        "a.c: undefined reference to `sqrt'",
+        ["gcc a.c -lm && ./a.out"],
+        "Use `-lm`",
+    ),
+    "the formatter of a chain": (
+        "ruff format --check && pytest",
+        "1 file would be reformatted",
+        ["ruff format", "ruff format --check"],
+        "run `ruff format`",
+    ),
+    "one install of several": (
+        "pytest",
+        NO_YAML,
+        ["pip install six", "pip install pyyaml", "pytest"],
+        "First run `pip install pyyaml`.",
+    ),
+    "a wait": ("./check", TIMED_OUT, ["sleep 5 && ./check"], "flaky"),
     "a rerun": ("./check", TIMED_OUT, ["rtk git status", "./check"], "flaky, and 1 of 1"),
 }
 NO_FIXES = {
@@ -101,8 +141,48 @@ NO_FIXES = {
     "or true": ("./check", "The totals differ.", ["./check || true"]),
     "another package": ("cd api && npm test", NO_YAML, ["cd web && npm test"]),
     "another filter": ("pnpm --filter api test", FAILED_TEST, ["pnpm --filter web test"]),
+    "one script of tests": ("python -m pytest", NO_PYTEST, ["python test_repro.py"]),
     "another job": ("pytest", NO_YAML, ["uv run ruff check"]),
     "another file to look at": ("ls a", "ls: a: No such file or directory", ["ls -l b"]),
+}
+# A failure, the commands that got past it, a later failure, and whether the fix is told there.
+LATER = {
+    "another subcommand": (
+        ("cargo test", NO_CARGO),
+        ["cd api && cargo test"],
+        ("cargo build", NO_CARGO),
+        True,
+    ),
+    "a flag with another value": (
+        ("pytest --timeout 60", NO_TIMEOUT),
+        ["pytest"],
+        ("pytest --timeout=5", NO_TIMEOUT.replace(" 60", "=5")),
+        True,
+    ),
+    "a module as a program": (
+        ("python -m pytest", NO_PYTEST),
+        ["pip install pytest", "python -m pytest"],
+        ("pytest", "bash: pytest: command not found"),
+        True,
+    ),
+    "a tool that is there now": (
+        ("python -m pytest", NO_PYTEST),
+        ["python -m unittest"],
+        ("python -m pytest", NO_YAML),
+        False,
+    ),
+    "another wrong path": (
+        ("pytest test_a.py", "ERROR: file or directory not found: test_a.py"),
+        ["pytest tests/test_a.py"],
+        ("pytest test_b.py", "ERROR: file or directory not found: test_b.py"),
+        False,
+    ),
+    "a module of the project's own": (
+        ("npm test", "Error: Cannot find module 'ms'"),
+        ["npm install", "npm test"],
+        ("npm test", "Error: Cannot find module './cart.js'"),
+        False,
+    ),
 }
 
 
@@ -126,6 +206,72 @@ def test_getting_round_a_check_is_no_fix(session, memory, command, error, then):
     for each in then:
         session.succeed(each)
     assert (session.another().fail(error, command), memory.list().fixes) == ("", [])
+
+
+@pytest.mark.parametrize(("first", "then", "later", "is_told"), LATER.values(), ids=LATER)
+def test_a_fix_is_told_only_where_it_carries_over(session, memory, first, then, later, is_told):
+    session.fail(*reversed(first))
+    for each in then:
+        session.succeed(each)
+    assert memory.list().fixes
+    assert bool(session.another().fail(*reversed(later))) == is_told
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [("make test 2>&1 | tail", NO_TARGET), ("black --check . | tail", "would reformat a.py")],
+)
+def test_a_refusal_behind_a_filter_is_a_failure(session, store, command, output):
+    session.succeed(command, output)
+    assert store.failures.count() == 1
+
+
+def test_a_finding_is_gone_when_the_filter_that_showed_it_is_silent(session, memory):
+    command, error = "tsc | grep error | head", "a.ts(1,1): error TS2304: Cannot find name 'cart'."
+    session.succeed(command, error)
+    session.edit("import { cart } from './cart'\n", "a.ts")
+    session.succeed(command)
+    assert [fix.kind for fix in memory.query(error).fixes] == ["edit"]
+
+
+def test_a_conflict_that_was_mended_on_the_way_is_not_the_fix_of_a_refused_push(session):
+    refused = "! [rejected] a -> a (fetch first)"
+    session.fail(refused, "git push")
+    session.succeed("git pull --rebase")
+    session.edit()
+    session.succeed("git push")
+    assert "First run `git pull --rebase`." in session.another().fail(refused, "git push")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "cart.x\n  1:4  error  Compare with is_empty  len-zero",
+        "error: length comparison\n --> cart.x:1:4\n= note: `-D len-zero` implied by `-D warnings`",
+    ],
+    ids=["eslint", "rustc"],
+)
+def test_a_finding_whose_file_is_named_above_it_gets_the_edit_there(session, project, error):
+    commit(project, {"cart.x": "if len(a) == 0\n"})
+    session.fail(error, "make lint")
+    session.edit("if a.is_empty()\n", "cart.x")
+    session.edit("one\ntwo\nthree\n", "other.x")
+    session.succeed("make lint")
+    told = session.another().fail(error.replace("cart", "tax"), "make lint")
+    assert ("+if a.is_empty()" in told, "other.x" in told) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "error[E0308]: mismatched types\n --> prices.py:1:4",
+        "Prices.java:2: error: ';' expected",
+        "a.ts(1,1): error TS2322: Type 'string' is not assignable to type 'number'.",
+    ],
+)
+def test_the_edit_for_an_error_that_any_code_can_have_is_not_offered(session, memory, error):
+    session.fix(error)
+    assert (len(memory.list().fixes), session.another().fail(error)) == (1, "")
 
 
 def test_an_install_that_failed_is_no_fix(session, memory):
