@@ -6,6 +6,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
+from reflexion.clients.logs import find_logs
 from reflexion.service.admin import delete, projects
 from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
@@ -32,6 +33,7 @@ from reflexion.service.memory.states import FeedbackRequest, Moved, StateRequest
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
 from reflexion.service.runs.history import History, HistoryRequest, history
 from reflexion.service.sessions.briefing import Briefing, briefing
+from reflexion.service.sessions.replay import Learned, LearnRequest, learn
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
 from reflexion.service.tasks import heal as healing
 from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
@@ -57,6 +59,7 @@ __all__ = [
     "History",
     "Imported",
     "InvalidInput",
+    "Learned",
     "Listed",
     "Moved",
     "NotFound",
@@ -248,6 +251,14 @@ class Reflexion:
     def import_file(self, file: Path | str, **options: object) -> Imported:
         """Load a backup, rows of JSON or CSV, or a rotation.json. No model is called."""
         return transfer.import_file(self._workspace, WritingRequest.parse(options), Path(file))
+
+    def learn(self, *paths: Path | str, **options: object) -> Learned:
+        """Replay past sessions' logs, by default all clients': `client`, `since`, `dry_run`."""
+        request = LearnRequest.parse(options)
+        learned = learn(self._workspace, request, find_logs(map(Path, paths), request.client))
+        if learned.interrupted:
+            raise KeyboardInterrupt
+        return learned
 
     def export_file(self, file: Path | str, **options: object) -> Exported:
         """Write a complete backup, or with `trajectories=True` one row for each failure."""

@@ -12,7 +12,7 @@ from reflexion_store import records
 from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
 from reflexion_store.tables.cycles import Cycles
-from reflexion_store.tables.evidence import ChangeLog, Checks, Events, Fixes, Runs
+from reflexion_store.tables.evidence import Bookmarks, ChangeLog, Checks, Events, Fixes, Runs
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.projects import Projects
@@ -56,6 +56,7 @@ class Store:
         self.reviews = Table(db, "reviews", records.Review)
 
         self.memos = Table(db, "memos", records.Memo)
+        self.bookmarks = Bookmarks(db, "bookmarks", records.Bookmark)
         self.tokens = Table(db, "tokens", records.Token)
         self.aliases = Table(db, "aliases", records.Alias)
         self.projects = Projects(db, self.aliases, lambda: self.tables)

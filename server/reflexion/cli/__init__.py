@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "demo",
     "install": "setup",
     "uninstall": "setup",
+    "learn": "learn",
     "doctor": "setup",
     "dashboard": "serve",
     "generate": "reflect",

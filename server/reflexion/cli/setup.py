@@ -1,5 +1,7 @@
 """`reflexion install`, `uninstall` and `doctor`."""
 
+import sys
+from contextlib import suppress
 from datetime import timedelta
 
 import click
@@ -9,7 +11,7 @@ from rich.table import Table
 from reflexion import hook
 from reflexion.cli import options
 from reflexion.cli.output import emit, plain, when
-from reflexion.clients import CLIENTS, client_named
+from reflexion.clients import CLIENTS, client_named, logging_clients
 from reflexion.clients.edits import Edit
 from reflexion.service.admin.doctor import Diagnosis, Examination, Health, doctor
 from reflexion.service.base.arguments import Result
@@ -39,11 +41,34 @@ def install(client: str, no_allow: bool, dry_run: bool, as_json: bool) -> None:
     """Set a client up to use Reflexion.
 
     Its other settings stay, and a file that is changed is backed up first. Claude Code is allowed
-    to call reflexion_generate and reflexion_query without asking.
+    to call reflexion_generate and reflexion_query without asking. At a terminal, it then offers to
+    learn from the client's past sessions.
     """
     edits, summary = client_named(client).install(allow=not no_allow)
     summary = summary if edits else "It was set up already."
-    _make(edits, f"{summary} `reflexion doctor` checks the set-up.", dry_run, as_json)
+    summary += " `reflexion doctor` checks the set-up."
+    has_past = client in (clients := logging_clients()) and any(clients[client].log_files())
+    may_ask = has_past and not (dry_run or as_json) and _is_at_a_terminal()
+    if client in clients and not may_ask:
+        summary += f" `reflexion learn --client {client}` learns from its past sessions."
+    _make(edits, summary, dry_run, as_json)
+    if may_ask:
+        _offer_to_learn(client)
+
+
+def _is_at_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def _offer_to_learn(client: str) -> None:
+    """The set-up is done by now, so no answer makes it fail."""
+    with suppress(click.Abort):
+        if click.confirm("Learn from its past sessions now? No model is called.", default=True):
+            from reflexion.cli.learn import learn_command
+
+            click.get_current_context().invoke(learn_command, client=client)
+            return
+    click.echo(f"`reflexion learn --client {client}` does that at any time.")
 
 
 @click.command()

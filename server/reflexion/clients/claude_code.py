@@ -1,4 +1,4 @@
-"""Claude Code: the plugin that sets it up, and what its hooks' payloads mean.
+"""Claude Code: the plugin that sets it up, and what its hooks' payloads and its logs mean.
 
 It loads a plugin that lies in its skills folder, with no marketplace and no network.
 """
@@ -10,11 +10,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 import reflexion
 from reflexion.clients.edits import Edit, JsonFile, fault_of, launch, needed, read
+from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
 from reflexion.clients.payloads import END_CHARS, MAX_ID_CHARS, BadPayload, Fields, ends
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import PLUGIN_VARIABLE
@@ -24,6 +26,9 @@ from reflexion.service.sessions.events import (
     ConversationStarted,
     FileEdited,
     Happening,
+    Hunk,
+    Log,
+    Logged,
     SubagentStarted,
 )
 from reflexion_store import ReflexionError
@@ -45,6 +50,12 @@ INTERRUPTED = 130
 _ENDING = re.compile(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
 _DENIED = re.compile(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")
 MAX_NOTIFICATIONS = 20
+
+_PREFACES = ("summary", "file-history-snapshot")
+"""The rows with no session's id that a log can begin with."""
+_IN_BACKGROUND = re.compile(r"Command .{0,100}?background.{0,20}?\bID: (\w++)")
+_PERSISTED = re.compile(r"<persisted-output>\n.{0,100}?saved to: (.++)")
+_LINE_NUMBER = re.compile(r"(?m)^ *+\d++[\t→]")
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:
@@ -217,3 +228,134 @@ def read_output(file: str) -> str:
                 text = ends((data + stream.read(2 * END_CHARS)).decode(errors="replace"))
             return re.sub(r"\n\[exited with code \d++\]\s*+\Z", "", f"\n{text}").strip()
     return ""
+
+
+def log_files() -> Iterator[Path]:
+    return (_config_folder() / "projects").glob("*/*.jsonl")
+
+
+def logs(file: Path) -> list[Log] | None:
+    """The logs of the subagents of `ID.jsonl` are under `ID/subagents`."""
+    if file.suffix != ".jsonl":
+        return None
+    if "subagents" in file.parts:
+        owners = (f"{each.parent}.jsonl" for each in file.parents if each.name == "subagents")
+        if any(map(os.path.isfile, owners)):
+            return []
+    first = first_row(file)
+    if not ((first.text("sessionId") and first.text("type")) or first.text("type") in _PREFACES):
+        return None
+    folder = file.with_suffix("") / "subagents"
+    files = [file, *(sorted(folder.rglob("agent-*.jsonl")) if folder.is_dir() else ())]
+    return [log_of(files, lambda: interleaved(_Transcript().read(each) for each in files))]
+
+
+class _Transcript:
+    """One file's rows, as the payloads that its hooks were given."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, tuple[Fields, datetime]] = {}
+        self._texts: dict[str, str] = {}
+        self._folders: dict[str, Path] = {}
+        self._agents: set[tuple[str, str]] = set()
+
+    def read(self, file: Path) -> Iterator[Logged]:
+        folder = None
+        for row in rows(file, rb'"cwd"|<task-notification>'):
+            if cwd := row.text("cwd"):
+                folder = self._folders[cwd] = self._folders.get(cwd) or Path(cwd).resolve()
+            # A fork begins with a copy of the conversation that it came from.
+            if not (folder and row.text("sessionId")) or "forkedFrom" in row.values:
+                continue
+            agent = row.text("sessionId")[:MAX_ID_CHARS], row.text("agentId")[:MAX_ID_CHARS]
+            for event in self._events(row, folder, agent):
+                yield Logged(*agent, event)
+
+    def _events(self, row: Fields, folder: Path, agent: tuple[str, str]) -> Iterator[Happening]:
+        if (kind := row.text("type")) not in ("user", "assistant", "queue-operation"):
+            return
+        at, message = time_of(row.values.get("timestamp")), row.fields("message")
+        if agent not in self._agents:
+            self._agents.add(agent)
+            yield (SubagentStarted if agent[1] else ConversationStarted)(folder=folder, at=at)
+        if kind != "assistant" and (prompt := message.text("content") or row.text("content")):
+            yield from (replace(each, at=at) for each in _notifications(prompt, folder))
+        for block in _objects(message, "content"):
+            if block.text("type") == "tool_use":
+                self._calls[block.text("id")] = block, at
+            elif call := self._calls.pop(block.text("tool_use_id"), None):
+                yield from self._result(call, block, row.fields("toolUseResult"), folder, at)
+
+    def _result(
+        self, call: tuple[Fields, datetime], block: Fields, told: Fields, folder: Path, at: datetime
+    ) -> Iterator[Happening]:
+        """`told` is what the tool returned. A subagent's log has only what the model was shown."""
+        tool, given = call[0].text("name"), call[0].fields("input")
+        path = given.text("file_path") or given.text("notebook_path")
+        if tool in SHELL_TOOLS and (line := given.text("command").strip()):
+            duration_ms = max(0, int((at - call[1]).total_seconds() * 1000))
+            command = CommandEnded(line=line, folder=folder, at=at, duration_ms=duration_ms)
+            if not block.flag("is_error"):
+                response = told.values or _response(_shown(block))
+                yield from _returned(Fields({"tool_response": response}), command)
+            elif _ENDING.match(error := _shown(block)):  # Without a code, it never ran.
+                is_interrupt = "[Request interrupted by user" in error
+                yield from _failed(Fields({"error": error, "is_interrupt": is_interrupt}), command)
+        elif block.flag("is_error"):
+            return
+        elif tool in EDITING_TOOLS and path:
+            hunks = _patch(told) or list(self._hunks(path, given, told))
+            yield FileEdited(folder=folder, at=at, file=(folder / path).resolve(), hunks=hunks)
+        elif tool == "Read" and not told.values:
+            self._texts[path] = _LINE_NUMBER.sub("", _shown(block))
+        elif (code := (task := told.fields("task")).number("exitCode")) is not None:
+            task_id, output = task.text("task_id"), partial(task.text, "output")
+            yield BackgroundEnded(
+                folder=folder, at=at, task_id=task_id, exit_code=code, output=output
+            )
+
+    def _hunks(self, path: str, given: Fields, told: Fields) -> Iterator[Hunk]:
+        """In whole lines where the file's text is known, since a secret is known by its label."""
+        text = told.text("originalFile") or self._texts.get(path, "")
+        if "content" in given.values:
+            self._texts[path] = given.text("content")
+            yield Hunk(text, given.text("content"))
+        for edit in _objects(given, "edits") or [given]:
+            old, new = edit.text("old_string"), edit.text("new_string") or edit.text("new_source")
+            if old and old in text:
+                head, _, tail = text.partition(old)
+                left, right = head.rpartition("\n")[2], tail.partition("\n")[0]
+                yield Hunk(left + old + right, left + new + right, 1 + head.count("\n"))
+                text = self._texts[path] = head + new + tail
+            elif re.search(r"[\s=(]", old + new):
+                yield Hunk(old, new)
+
+
+def _objects(fields: Fields, name: str) -> list[Fields]:
+    values = fields.values.get(name)
+    return [Fields(e) for e in values if isinstance(e, dict)] if isinstance(values, list) else []
+
+
+def _shown(result: Fields) -> str:
+    """What the model was shown, without what hooks and the client added."""
+    text = result.text("content") or "\n".join(e.text("text") for e in _objects(result, "content"))
+    return text.partition("<system-reminder>")[0].rstrip()
+
+
+def _response(shown: str) -> dict[str, object]:
+    if task := _IN_BACKGROUND.match(shown):
+        timed_out = {"timedOutAfterMs": 0} if "timeout" in task[0] or "timed" in task[0] else {}
+        return {"backgroundTaskId": task[1], **timed_out}
+    saved = _PERSISTED.match(shown)
+    output = "" if shown.endswith("completed with no output)") else shown
+    return {"stdout": output, "persistedOutputPath": saved and saved[1]}
+
+
+def _patch(told: Fields) -> list[Hunk]:
+    return hunks_of(
+        "".join(
+            f"@@ -{each.number('oldStart') or 1}\n" + "".join(f"{line}\n" for line in lines)
+            for each in _objects(told, "structuredPatch")
+            if isinstance(lines := each.values.get("lines"), list)
+        )
+    )

@@ -2,14 +2,17 @@
 
 import heapq
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from reflexion.clients import LoggingClient, logging_clients
 from reflexion.clients.payloads import Fields
-from reflexion.service.sessions.events import BadLog, Hunk, Log, Logged
+from reflexion.service.sessions.events import UNREADABLE, BadLog, Hunk, Log, Logged
+from reflexion_store import InvalidInput
 
 CUT = "cut short, or still being written"
 DAMAGED = "damaged in places"
@@ -17,6 +20,48 @@ UNKNOWN = "in no format that is known"
 
 MAX_ROW_BYTES = 16_000_000
 """A longer row holds a picture or the like, and is passed over."""
+
+
+def find_logs(paths: Iterable[Path], client: str | None) -> list[Log | BadLog]:
+    """In these files and folders, or else in each client's usual place."""
+    clients = logging_clients()
+    if client and client not in clients:
+        raise InvalidInput(
+            f"No logs of {client[:40]!r} are read. Name one of {', '.join(clients)}."
+        )
+    readers = [each for name, each in clients.items() if client in (None, name)]
+    found: list[Log | BadLog] = []
+    for path in (given := [each.expanduser().resolve() for each in paths]):
+        if not os.path.exists(path):  # noqa: PTH110 (it never raises)
+            raise InvalidInput(f"{path} does not exist. Give a log, or a folder that holds logs.")
+        for file in _files_in(path):
+            is_meant = file == path or (file.suffix == ".jsonl" and not client)
+            found += _logs_in(file, readers, is_meant=is_meant)
+    for reader in [] if given else readers:
+        found += (e for file in reader.log_files() for e in _logs_in(file, [reader], is_meant=True))
+    return found
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    for folder, _, names in os.walk(path):
+        yield from (Path(folder, name) for name in sorted(names))
+
+
+def _logs_in(
+    file: Path, readers: Sequence[LoggingClient], *, is_meant: bool
+) -> Sequence[Log | BadLog]:
+    """A file that is meant to be a log is not passed over in silence."""
+    try:
+        for reader in readers if file.is_file() else ():  # Opening a pipe would wait for ever.
+            if (logs := reader.logs(file)) is not None:
+                return list(logs)
+    except BadLog as fault:
+        return [fault]
+    except OSError:
+        return [BadLog(UNREADABLE)]
+    return [BadLog(UNKNOWN)] if is_meant else []
 
 
 def log_of(files: Sequence[Path], read: Callable[[], Iterable[Logged]]) -> Log:

@@ -3,6 +3,7 @@
 from reflexion_store.records.access import Alias, Token
 from reflexion_store.records.base import Model, Record, dated, new_id, now
 from reflexion_store.records.evidence import (
+    Bookmark,
     Change,
     Check,
     Event,
@@ -45,6 +46,7 @@ __all__ = [
     "Analysis",
     "Attempt",
     "AttemptVerdict",
+    "Bookmark",
     "Change",
     "Check",
     "Correction",

@@ -5,25 +5,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-_behind: ContextVar[timedelta] = ContextVar("behind", default=timedelta(0))
+_clock: ContextVar[Iterator[datetime] | None] = ContextVar("clock", default=None)
 
 
 def now() -> datetime:
-    return datetime.now(UTC) - _behind.get()
+    clock = _clock.get()
+    return next(clock) if clock else datetime.now(UTC)
 
 
 @contextmanager
 def dated(moment: datetime) -> Iterator[None]:
-    """Set the clock to a moment, so that what is stored of an event has the event's time."""
-    token = _behind.set(datetime.now(UTC) - moment)
+    """Set the clock to a moment, so that what is stored of an event has the event's time.
+
+    It moves on only by a microsecond for each reading, so that however long an event takes to
+    store, its records stay in their order, and before those of the next event.
+    """
+    moment = moment.astimezone(UTC)
+    token = _clock.set(map(lambda tick: moment + timedelta(microseconds=tick), count()))  # noqa: C417 (a generator could not be shared by threads)
     try:
         yield
     finally:
-        _behind.reset(token)
+        _clock.reset(token)
 
 
 def new_id(kind: str) -> str:

@@ -111,3 +111,12 @@ class Memo(Record):
     kind: str
     subject: str
     value: str = ""
+
+
+class Bookmark(Record):
+    """How far a conversation, or its log, has been followed. It never expires."""
+
+    place: str = ""
+    """Up to where `learn` has read."""
+    heard: str = ""
+    """A word for each command that a hook reported. It holds nothing of the command's text."""

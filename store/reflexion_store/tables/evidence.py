@@ -1,11 +1,11 @@
 """Runs and what is worked out from them: changes, fixes and events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 
-from reflexion_store.records import Change, Check, Event, EventKind, Failure, Fix, Run
-from reflexion_store.sql import Where, marks
+from reflexion_store.records import Bookmark, Change, Check, Event, EventKind, Failure, Fix, Run
+from reflexion_store.sql import Where, batches, marks, to_column
 from reflexion_store.tables.table import Table
 
 MOST_AKIN = 60
@@ -15,6 +15,12 @@ class Runs(Table[Run]):
     def last_with_signal(self, type: str, *, project: str, folder: str, command: str) -> Run | None:
         where = Where.of(project=project, folder=folder, command=command)
         return next(iter(self._latest(where.also("signals LIKE ?", f'%"{type}"%'), 1)), None)
+
+    def exceed(self, most: int, *, project: str, since: datetime, until: datetime) -> bool:
+        """Whether there were more than so many in that time."""
+        where = Where.of(project=project, since=since).also("created_at < ?", until)
+        sql = f"SELECT 1 FROM runs WHERE {where.sql} LIMIT 1 OFFSET {most:d}"
+        return bool(self._db.rows(sql, where.params))
 
     def expire(self, before: datetime) -> int:
         """Delete old runs, except those that proved a fix."""
@@ -30,8 +36,15 @@ class Checks(Table[Check]):
 
 
 class ChangeLog(Table[Change]):
-    def drop_unwatched(self) -> int:
+    def between(self, project: str, since: datetime, until: datetime) -> list[Change]:
+        where = Where.of(project=project, since=since).also("created_at <= ?", until)
+        return self._select(where, "ORDER BY created_at, id")
+
+    def drop_unwatched(self, project: str | None = None) -> int:
         """Delete the changes that no failing check can need, as they came before it."""
+        if project:  # The index finds these, where the statement below reads every change.
+            oldest = "SELECT COALESCE(MIN(created_at), '9') FROM checks WHERE project = ?"
+            return self._delete(Where.of(project=project).also(f"created_at < ({oldest})", project))
         return self._delete(
             Where(
                 "NOT EXISTS (SELECT 1 FROM checks c"
@@ -100,3 +113,19 @@ class Events(Table[Event]):
             [reflection_id, EventKind.SHOWN.value] * 2,
         )
         return int(rows[0]["n"])
+
+
+class Bookmarks(Table[Bookmark]):
+    def places(self, ids: Iterable[str]) -> dict[str, str]:
+        sql = "SELECT id, place FROM bookmarks WHERE id IN"
+        pages = (self._db.rows(f"{sql} ({marks(batch)})", batch) for batch in batches(ids))
+        return {row["id"]: row["place"] for page in pages for row in page}
+
+    def put(self, mark: Bookmark) -> None:
+        """Its `heard` is added to what is there, and its `place`, if it has one, replaces that."""
+        self._db.execute(
+            "INSERT INTO bookmarks (id, project, created_at, place, heard) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET heard = bookmarks.heard || excluded.heard,"
+            " place = COALESCE(NULLIF(excluded.place, ''), bookmarks.place)",
+            [mark.id, mark.project, to_column(mark.created_at), mark.place, mark.heard],
+        )

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import Protocol
 from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.terminal import Changes, Outcome, check_of
+from reflexion.terminal.commands.jobs import Step, steps_of
 from reflexion.terminal.commands.syntax import unquote
 from reflexion_store.records import Task, new_id
 
@@ -105,6 +106,10 @@ class Command:
     def began_at(self) -> datetime:
         return self.ended_at - timedelta(milliseconds=self.duration_ms)
 
+    def steps(self, root: Path | None) -> Sequence[Step]:
+        """Redacted, and from the project's root."""
+        return steps_of(self.intake.clean(self.placed(root)))
+
     def placed(self, root: Path | None) -> str:
         """Its line as it would be typed at the project's root."""
         return placed(self.line, self.folder, root)
@@ -147,4 +152,5 @@ def located(line: str, folder: Path, *, has_moved: bool = False) -> tuple[str, P
     arrived = not exists or ".." in step.parts or folder.parts[-len(step.parts) :] == step.parts
     if has_moved and arrived and not step.is_absolute():
         return rest, folder
-    return (rest, there) if exists else (line, folder)
+    is_past = step.is_absolute() and not folder.is_dir()  # A log can outlive its folders.
+    return (rest, there) if exists or is_past else (line, folder)

@@ -61,7 +61,7 @@ class Watch:
 
     @cached_property
     def steps(self) -> Sequence[Step]:
-        return steps_of(self.command.intake.clean(self.command.placed(self.project.root)))
+        return self.command.steps(self.project.root)
 
     @cached_property
     def failing(self) -> list[Check]:
@@ -126,8 +126,9 @@ class Watch:
         if (watched := store.checks.count(project=self.project.name)) > MAX_CHECKS_WATCHED:
             kept = MAX_CHECKS_WATCHED // 2
             stale = store.checks.latest(watched, offset=kept, project=self.project.name)
-            store.checks.delete(check.id for check in stale)
-            store.changes.drop_unwatched()
+            # Among later conversations' checks, those of one that is replayed only look stale.
+            store.checks.delete(e.id for e in [e for e in stale if e.agent != new.agent] or stale)
+            store.changes.drop_unwatched(new.project)
         return new
 
     def followed(self, run_id: str) -> Resolution | None:
@@ -196,7 +197,7 @@ class Watch:
                 store.checks.update(check, causes=left)
             else:
                 store.checks.delete([check.id])
-                store.changes.drop_unwatched()
+                store.changes.drop_unwatched(check.project)
             if not fixes:
                 return Resolution(failure.id, doubt=doubt or "What changed is not known.")
             if fixes[0].kind is FixKind.RETRY:
@@ -223,8 +224,14 @@ class Watch:
     def _keep(self, fix: Fix, akin: Sequence[Fix]) -> Fix:
         """One that is known has worked once more."""
         same = next((e for e in akin if (e.cause, gist(e)) == (fix.cause, gist(fix))), None)
-        met_in = dict.fromkeys([*(same.conversations if same else []), self.agent.conversation])
-        needed = {"conversations": list(met_in)[-CONVERSATIONS_KEPT:], "needed_at": fix.created_at}
+        met_in, needed_at = (
+            [*(same.conversations if same else []), self.agent.conversation],
+            fix.created_at,
+        )
+        if same and same.needed_at and same.needed_at > needed_at:  # This one is from an old log.
+            met_in, needed_at = [met_in[-1], *met_in[:-1]], same.needed_at
+        last_few = list(dict.fromkeys(met_in))[-CONVERSATIONS_KEPT:]
+        needed = {"conversations": last_few, "needed_at": needed_at}
         if same:
             return self.store.fixes.update(same, worked=same.worked + 1, **needed)
         self.store.fixes.add(fix := fix.model_copy(update=needed))

@@ -40,8 +40,10 @@ class Interval:
 
     @cached_property
     def is_short(self) -> bool:
-        runs = self.store.runs.count(project=self.check.project, since=self.check.created_at)
-        return runs <= SOON_RUNS and self.command.ended_at - self.check.created_at <= SOON
+        since, until = self.check.created_at, self.command.ended_at
+        return until - since <= SOON and not self.store.runs.exceed(
+            SOON_RUNS - 1, project=self.check.project, since=since, until=until
+        )  # This run is the last of them.
 
     @property
     def had_an_intruder(self) -> bool:
@@ -104,10 +106,10 @@ class Interval:
 
     @cached_property
     def _noted(self) -> list[Change]:
-        changes = self.store.changes.all(project=self.check.project, since=self.check.created_at)
         # What was done while it ran in the background cannot have made it pass.
         until = self.command.began_at if self.command.in_background else self.command.ended_at
-        return [e for e in changes if e.command != self.check.command and e.created_at <= until]
+        changes = self.store.changes.between(self.check.project, self.check.created_at, until)
+        return [each for each in changes if each.command != self.check.command]
 
     @cached_property
     def _team(self) -> set[str]:

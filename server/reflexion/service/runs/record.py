@@ -1,6 +1,8 @@
 """The one way in for a command, whoever ran it: the terminal, a task's check or an agent."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from pydantic import JsonValue
@@ -63,8 +65,7 @@ def _record_failure(watch: Watch) -> Recorded:
         exit_code=command.outcome.exit_code,
         captured=True,
     )
-    with ThreadPoolExecutor(1) as beside:  # Most of a snapshot's time is spent waiting for git.
-        reading = beside.submit(watch.snapshot)
+    with _reading_tree(watch) as reading:
         draft = draft_failure(report, command.intake)
         with store.transaction():
             failure = _still_failing(watch, draft) or add_failure(store, draft)
@@ -76,6 +77,17 @@ def _record_failure(watch: Watch) -> Recorded:
     if check and not check.snapshot and (snapshot := reading.result()):
         store.checks.update(check, snapshot=snapshot)
     return Recorded(run, failure, resolution)
+
+
+@contextmanager
+def _reading_tree(watch: Watch) -> Iterator[Future[str]]:
+    """Most of a real tree's snapshot is spent waiting for git, so a thread takes that."""
+    if watch.command.tree is terminal:
+        with ThreadPoolExecutor(1) as beside:
+            yield beside.submit(watch.snapshot)
+    else:
+        (known := Future[str]()).set_result(watch.snapshot())
+        yield known
 
 
 def _still_failing(watch: Watch, draft: Failure) -> Failure | None:

@@ -71,6 +71,9 @@ class Logged(NamedTuple):
     event: Happening
 
 
+UNREADABLE = "not readable"
+
+
 class BadLog(Exception):
     """Why a log was not read to its end. Logs are counted by this text, so it names no file."""
 

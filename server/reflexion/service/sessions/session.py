@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
@@ -11,10 +13,11 @@ from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Advice, for_failure
 from reflexion.service.memory.fixes import carry_over
 from reflexion.service.memory.states import note_shown
-from reflexion.service.runs.command import Agent, Command, located
+from reflexion.service.runs.command import Agent, Command, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.spool import capture, drain, hold
 from reflexion.service.sessions import context
+from reflexion.service.sessions.bookmarks import note_heard
 from reflexion.service.sessions.briefing import brief
 from reflexion.service.sessions.context import Remark
 from reflexion.service.sessions.conversation import Conversation, Kind, join
@@ -53,9 +56,8 @@ class Session:
                 case FileEdited():
                     self._edited(event)
                 case CommandEnded():
-                    has_moved = event.exit_code == 0 and not event.task_id
-                    line, folder = located(event.line, event.folder, has_moved=has_moved)
-                    self._ran(replace(event, line=line, folder=folder))
+                    if self._ran(in_its_folder(event)):
+                        note_heard(self.workspace.store, self.agent.conversation, event)
                 case BackgroundEnded():
                     self._ended(event)
 
@@ -69,6 +71,7 @@ class Session:
                 conversation.store.memos.delete(memo.id for memo in conversation.memos(Kind.TOLD))
             if not conversation.memos(Kind.STARTED):
                 conversation.remember(Kind.STARTED, "")
+                note_heard(conversation.store, self.agent.conversation, event)
             context.note_told(conversation, said)
         drain(self.workspace)
         self.workspace.expire()
@@ -91,31 +94,15 @@ class Session:
         if not memo or not memos.delete([memo.id]):
             return
         line, folder = json.loads(memo.value)
-        ended = CommandEnded(
-            line=line,
-            folder=event.folder / folder,
-            at=event.at,
-            output=event.output(),
-            exit_code=event.exit_code,
-            duration_ms=int((event.at - memo.created_at).total_seconds() * 1000),
-        )
-        self._ran(ended, in_background=True)
+        self._ran(finished(line, event.folder / folder, memo.created_at, event), in_background=True)
+        note_heard(self.workspace.store, conversation, event)
 
-    def _ran(self, event: CommandEnded, *, in_background: bool = False) -> None:
-        is_our_own = any(c.program in ("reflexion", "reflexion-mcp") for c in calls_of(event.line))
-        if is_our_own or not (conversation := join(self.workspace, self.agent, event.folder)):
-            return
-        command = Command(
-            line=event.line,
-            folder=event.folder,
-            output=event.output,
-            outcome=_outcome(event),
-            ended_at=event.at,
-            duration_ms=event.duration_ms,
-            tree=terminal,
-            is_overheard=True,
-            in_background=in_background,
-        )
+    def _ran(self, event: CommandEnded, *, in_background: bool = False) -> bool:
+        """False where Reflexion is switched off."""
+        if not (conversation := join(self.workspace, self.agent, event.folder)):
+            return False
+        if not (command := command_of(event, terminal, in_background=in_background)):
+            return True
         if command.outcome.failed:
             self._failed(conversation, command)
         elif resolution := capture(
@@ -127,6 +114,7 @@ class Session:
         if event.task_id:
             started = [Intake().keep("command", event.line), str(event.folder)]
             conversation.remember(Kind.BACKGROUND, event.task_id, json.dumps(started))
+        return True
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
@@ -156,6 +144,40 @@ class Session:
     def _tell(self, remark: Remark) -> Remark:
         """As much of it as was heard."""
         return remark if remark.text and self.say(remark.text) else NOTHING
+
+
+def in_its_folder(event: CommandEnded) -> CommandEnded:
+    has_moved = event.exit_code == 0 and not event.task_id
+    line, folder = located(event.line, event.folder, has_moved=has_moved)
+    return event if line == event.line else replace(event, line=line, folder=folder)
+
+
+def finished(line: str, folder: Path, began_at: datetime, end: BackgroundEnded) -> CommandEnded:
+    return CommandEnded(
+        line=line,
+        folder=folder,
+        at=end.at,
+        output=end.output(),
+        exit_code=end.exit_code,
+        duration_ms=int((end.at - began_at).total_seconds() * 1000),
+    )
+
+
+def command_of(event: CommandEnded, tree: Tree, *, in_background: bool) -> Command | None:
+    """Judged, whether a hook or a log tells of it. None for one of our own."""
+    if any(call.program in ("reflexion", "reflexion-mcp") for call in calls_of(event.line)):
+        return None
+    return Command(
+        line=event.line,
+        folder=event.folder,
+        output=event.output,
+        outcome=_outcome(event),
+        ended_at=event.at,
+        duration_ms=event.duration_ms,
+        tree=tree,
+        is_overheard=True,
+        in_background=in_background,
+    )
 
 
 def _outcome(event: CommandEnded) -> Outcome:

@@ -1,0 +1,78 @@
+"""`reflexion learn`."""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from reflexion.cli import options
+from reflexion.cli.output import console, counted, emit, heading, plain
+from reflexion.clients.logs import find_logs
+from reflexion.service.sessions.replay import Learned, LearnRequest, learn
+
+INTERRUPTED = 130
+MOST_PROJECTS = 10
+
+
+@click.command("learn")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
+@click.option("--client", metavar="NAME", help="Only this client's logs, such as claude-code.")
+@click.option("--since", metavar="SPAN", help="Only sessions active in this time, such as 90d.")
+@click.option("--dry-run", is_flag=True, help="Show what would be learned, and store nothing.")
+@options.as_json
+def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -> None:
+    """Learn from the logs of your agents' past sessions.
+
+    It reads each client's usual place, or the files and folders given. It calls no model and runs
+    nothing from a log. Running it again adds only what is new.
+    """
+    request = LearnRequest.parse(arguments)
+    workspace, found = options.open_workspace(), find_logs(paths, request.client)
+    options.treat_termination_as_interrupt()
+    out = console(stderr=True)
+    parts = ("Learning", BarColumn(), MofNCompleteColumn(), "logs", TimeRemainingColumn())
+    with Progress(*parts, console=out, transient=True, disable=not out.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+        learned = learn(
+            workspace, request, found, lambda done, of: bar.update(task, completed=done, total=of)
+        )
+    emit(learned, as_json, _draw)
+    if learned.interrupted:
+        raise click.exceptions.Exit(INTERRUPTED)
+
+
+def _draw(out: Console, learned: Learned) -> None:
+    out.print(plain(_summary(learned)), soft_wrap=True)
+    for cause, count in learned.skipped.items():
+        out.print(plain(f"Skipped, wholly or in part: {counted(count, 'log')} {cause}.", "yellow"))
+    telling = [each for each in learned.projects if each.recurrences]
+    for project in telling[:MOST_PROJECTS]:
+        sessions, failures = (
+            counted(project.sessions, "session"),
+            counted(project.failures, "failure"),
+        )
+        heading(out, f"{project.project}: {sessions}, {failures}")
+        for each in project.recurrences:
+            cost = f"in {each.sessions} sessions, {counted(each.commands, 'command')} spent again"
+            line = plain(each.cause, "cyan") + plain(f"  {cost}", "dim")
+            out.print(Padding(line, (0, 0, 0, 2)))
+            out.print(Padding(plain(each.fix or "No fix was seen."), (0, 0, 0, 4)))
+    if (more := len(telling) - MOST_PROJECTS) > 0:
+        out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
+    if learned.fixes and not learned.dry_run:
+        out.print(plain("\nIn a project, `reflexion list --fixes` shows all of its fixes.", "dim"))
+    if learned.interrupted:
+        out.print(plain("Stopped. `reflexion learn` goes on from here.", "yellow"))
+
+
+def _summary(learned: Learned) -> str:
+    if not learned.sessions:
+        return "Nothing new was found. For logs in another place, run `reflexion learn PATH`."
+    fixes = f"{learned.fixes:,} fix{'' if learned.fixes == 1 else 'es'}"
+    return (
+        f"{'Would learn' if learned.dry_run else 'Learned'} {fixes} from "
+        f"{counted(learned.failures, 'failure')}, in {counted(learned.sessions, 'session')} "
+        f"with {counted(learned.commands, 'command')}."
+    )

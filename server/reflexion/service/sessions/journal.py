@@ -1,0 +1,148 @@
+"""The edits that a log tells of. In a replay they stand for the working tree, which is not read."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from reflexion.service.base.arguments import without_own_output
+from reflexion.service.sessions.events import Hunk
+from reflexion.terminal import Changes
+from reflexion.terminal.commands.writes import writes_of
+from reflexion.terminal.worktree import names
+from reflexion.terminal.worktree.compare import MOST_READ_FILES, MOST_SHOWN_FILES
+from reflexion.terminal.worktree.diff import ChangedLine, changed_lines, short_diff
+from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
+
+UNATTENDED = timedelta(minutes=2)
+"""In a longer time a person may have changed something, which no log would show."""
+MOST_HUNKS = 50
+"""Of one file, the last so many are compared."""
+
+_PREFIX = "log "
+
+
+class _Entry(NamedTuple):
+    at: datetime
+    folder: Path
+    edit: tuple[str, Sequence[Hunk]] | str
+    """A file's name with its hunks, or a command line, which is read only if that is needed."""
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.entries: list[_Entry] = []
+
+    def edited(self, at: datetime, file: Path, hunks: Sequence[Hunk]) -> None:
+        self.entries.append(_Entry(at, file.parent, (file.name, hunks)))
+
+    def ran(self, at: datetime, folder: Path, line: str) -> None:
+        self.entries.append(_Entry(at, folder, line))
+
+    def tree(self, root: Path, at: datetime, *, began_at: datetime | None) -> "LoggedTree":
+        """As the command that was noted last left it. `began_at` is for one in the background."""
+        return LoggedTree(self.entries, len(self.entries), root, at, began_at)
+
+
+@dataclass(frozen=True)
+class LoggedTree:
+    entries: Sequence[_Entry]
+    length: int
+    root: Path
+    at: datetime
+    began_at: datetime | None
+
+    def snapshot(self, folder: Path, **_: object) -> str:
+        """A time, which still holds when the log has grown and is read again."""
+        return _PREFIX + self.at.isoformat()
+
+    def changes(
+        self,
+        snapshot: str,
+        *,
+        redact: Callable[[str], str],
+        until: float | None = None,
+        about: str = "",
+    ) -> Changes | None:
+        if not snapshot.startswith(_PREFIX):  # A hook saw the failure.
+            return None
+        since = datetime.fromisoformat(snapshot.removeprefix(_PREFIX))
+        # A call can wait its turn behind edits, so only its place in the log says what preceded it.
+        entries = self.entries[: self.length - (until is not None)]
+        last = self.began_at or self.at
+        files = self._hunks([each for each in entries if each.at <= last], since)
+        if not files and self.at - since > UNATTENDED:
+            return None
+
+        def is_unnamed(path: str) -> bool:
+            return path.rpartition("/")[2] not in about
+
+        ranked = sorted(files, key=lambda p: (names.is_lock(p), is_unnamed(p), names.is_test(p), p))
+        read = (_net_lines(path, files[path], redact) for path in ranked if _may_be_shown(path))
+        by_file = list(islice(filter(None, read), MOST_READ_FILES))
+        shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
+        listed = sorted(files, key=lambda path: (is_unnamed(path), path))
+        return Changes(listed, shown, [line for lines in by_file for line in lines])
+
+    def _hunks(self, entries: Sequence[_Entry], since: datetime) -> dict[str, list[Hunk]]:
+        files = defaultdict[str, list[Hunk]](list)
+        first = next((n for n, each in enumerate(entries) if each.at > since), len(entries))
+        for number, entry in enumerate(entries[first:], first):
+            for name, hunks in _edits(entry, entries[:number]):
+                file = Path(os.path.normpath(entry.folder / name))
+                if self.root in file.parents:
+                    path = file.relative_to(self.root).as_posix()
+                    if not names.is_artefact(path, tracked=True):
+                        files[path] += hunks
+        return files
+
+
+def _edits(entry: _Entry, earlier: Sequence[_Entry]) -> Iterator[tuple[str, Sequence[Hunk]]]:
+    if not isinstance(entry.edit, str):
+        yield entry.edit
+        return
+    for write in writes_of(entry.edit):
+        before = (
+            _last_written(write.path, entry.folder, earlier) if write.is_whole else write.before
+        )
+        yield write.path, [Hunk(before, write.after)] if write.after else []
+
+
+def _last_written(path: str, folder: Path, earlier: Sequence[_Entry]) -> str:
+    """Agents write a whole script again to change one line of it."""
+    for entry in reversed(earlier):
+        line = entry.edit if isinstance(entry.edit, str) and entry.folder == folder else ""
+        writes = writes_of(line) if path in line else ()
+        if texts := [each.after for each in writes if each.is_whole and each.path == path]:
+            return texts[-1]
+    return ""
+
+
+def _may_be_shown(path: str) -> bool:
+    """Without git, only its name can say that a file is ignored."""
+    return not (names.is_secret(path) or names.is_artefact(path, tracked=False))
+
+
+def _net_lines(path: str, hunks: Sequence[Hunk], redact: Callable[[str], str]) -> list[ChangedLine]:
+    """Without what a later edit took back."""
+    lines = [
+        line._replace(at=line.at + hunk.line - 1)
+        for hunk in hunks[-MOST_HUNKS:]
+        if max(len(hunk.before), len(hunk.after)) <= LARGEST_FILE_BYTES
+        for line in changed_lines(path, *(redact(without_own_output(text)) for text in hunk[:2]))
+    ]
+    return list(_uncancelled(lines))
+
+
+def _uncancelled(lines: Iterable[ChangedLine]) -> Iterator[ChangedLine]:
+    lines = list(lines)
+    counts = Counter(line.text for line in lines)
+    undone = Counter({t: counts[{"+": "-", "-": "+"}[t[0]] + t[1:]] for t in counts})
+    for line in lines:
+        undone[line.text] -= 1
+        if undone[line.text] < 0:
+            yield line
