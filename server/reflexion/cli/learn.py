@@ -1,5 +1,6 @@
 """`reflexion learn`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -31,6 +32,7 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
     request = LearnRequest.parse(arguments)
     workspace, found = options.open_workspace(), find_logs(paths, request.client)
     options.treat_termination_as_interrupt()
+    gc.freeze()  # What the imports made stays to the end, so collecting among it is wasted.
     out = console(stderr=True)
     parts = ("Learning", BarColumn(), MofNCompleteColumn(), "logs", TimeRemainingColumn())
     with Progress(*parts, console=out, transient=True, disable=not out.is_terminal) as bar:

@@ -138,7 +138,7 @@ def rules() -> list[Rule]:
     ]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def causes_of(error: str) -> tuple[Cause, ...]:
     """One at least, in the order in which they are stated."""
     found: dict[Cause, list[str]] = {}

@@ -42,6 +42,8 @@ def clean(text: str) -> str:
 
 def storable(text: str) -> str:
     """The text without NUL and lone surrogates, which databases and JSON encoders refuse."""
+    if text.isascii() and "\0" not in text:
+        return text
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 

@@ -44,7 +44,7 @@ _ARTICLES = {"a", "an", "the"}
 _PROSE_MARKS = str.maketrans({"`": "", '"': "", "“": "", "”": "", "’": "'", "—": " "})
 
 
-@lru_cache(maxsize=4)  # A failure is signed when it is stored, and again as a query.
+@lru_cache(maxsize=32)  # A failure is signed when it is stored, and again as a query.
 def signature(text: str) -> str:
     """Equal for the same error with other paths, line numbers, addresses, times and ids."""
     text = clean(text)

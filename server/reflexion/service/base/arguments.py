@@ -179,13 +179,16 @@ def as_list(value: object) -> object:
 
 CALLERS_SECRETS: ContextVar[Sequence[str]] = ContextVar("secrets", default=())
 """Those in the environment of a process that this one works for."""
+OWN_SECRETS: ContextVar[Sequence[str] | None] = ContextVar("own secrets", default=None)
+"""Those in ours, for long work that would otherwise look for them again with every text."""
 
 
 class Intake:
     """Takes in texts that belong together: a secret that one of them labels leaves them all."""
 
     def __init__(self, *texts: str | None, known: Sequence[str] = ()) -> None:
-        self._known = [*known, *CALLERS_SECRETS.get(), *secrets_of(os.environ)]
+        own = OWN_SECRETS.get()
+        self._known = [*known, *CALLERS_SECRETS.get(), *(secrets_of(os.environ) if own is None else own)]
         self._known += [secret for text in texts if text for secret in secrets_in(text)]
         self._cut: dict[str, int] = {}
         self.remarks: list[str] = []

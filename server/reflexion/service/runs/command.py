@@ -116,6 +116,8 @@ class Command:
 
 
 def placed(line: str, folder: Path, root: Path | None) -> str:
+    if folder == root:
+        return line
     is_within = root is None or folder.is_relative_to(root)
     way = folder.relative_to(root or folder) if is_within else folder
     return f"cd {shlex.quote(way.as_posix())} && {line}" if way.parts else line

@@ -4,6 +4,7 @@ Nothing is said, spooled or asked of git. A batch is read, judged and redacted w
 and is then stored in one transaction with its bookmark, so a run can be stopped at any moment.
 """
 
+import os
 import tempfile
 import time
 from collections import Counter
@@ -19,7 +20,7 @@ from pathlib import Path
 from pydantic import Field
 
 from reflexion import terminal
-from reflexion.service.base.arguments import Arguments, Duration, Result
+from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, Result
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
 from reflexion.service.memory.fixes import carry_over
 from reflexion.service.runs.command import Agent, Command
@@ -42,6 +43,7 @@ from reflexion.service.sessions.recurrences import ProjectFindings, Recurrences
 from reflexion.service.sessions.session import command_of, finished, in_its_folder
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude, steps_of
 from reflexion.text.causes import causes_of
+from reflexion.text.redact import secrets_of
 from reflexion_store import Store, open_store
 from reflexion_store.records import Bookmark, dated, now
 
@@ -87,12 +89,15 @@ def learn(
     with _destination(workspace, dry_run=request.dry_run) as store:
         run, is_interrupted = _Run(workspace, store, since), False
         run.skipped.update(str(each) for each in found if isinstance(each, BadLog))
+        token = OWN_SECRETS.set(secrets_of(os.environ))
         try:
             for done, log in enumerate(logs):
                 progress(done, len(logs))
                 run.read(log)
         except KeyboardInterrupt:
             is_interrupted = True
+        finally:
+            OWN_SECRETS.reset(token)
         return Learned(
             **{name: run.added[name] for name in ("sessions", "commands", "failures", "fixes")},
             skipped=run.skipped,

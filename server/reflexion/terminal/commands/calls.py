@@ -88,7 +88,7 @@ class Call:
         return line if len(line) <= 2 * END_CHARS else f"{line[:END_CHARS]} {line[-END_CHARS:]}"
 
 
-@lru_cache(maxsize=8)  # One command is asked many questions.
+@lru_cache(maxsize=128)  # One command is asked many questions.
 def calls_of(command: str) -> list[Call]:
     """Every call in order, those inside `sh -c` and `$(...)` included."""
     calls = _calls(command, DEEPEST)
@@ -147,6 +147,7 @@ def _unwrapped(words: list[str]) -> tuple[tuple[str, ...], list[str]]:
     return tuple(wrappers), words[at:]
 
 
+@lru_cache(maxsize=256)
 def _bare(program: str) -> str:
     """`.venv/bin/python3.12` and `Python.exe` are `python`; `eslint@9` is `eslint`."""
     if re.fullmatch(r"[\w.][\w./-]*/test", program):

@@ -223,7 +223,7 @@ class Step:
                 yield word
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def steps_of(command: str) -> tuple[Step, ...]:
     """In order, without the filters that only present their output."""
     steps: list[Step] = []

@@ -101,11 +101,11 @@ class Format(ABC):
 
     def read(self, lines: str, command: str) -> list[Signal]:
         """`lines` has a newline before each line."""
-        if self._literal not in lines or not re.search(self.when, command, re.MULTILINE):
+        if self._literal not in lines or (self.when and not self._when.search(command)):
             return []
         if self.unless and re.search(self.unless, command, re.MULTILINE):
             return []
-        if not re.search(self.needs, lines, re.MULTILINE):
+        if self.needs and not re.search(self.needs, lines, re.MULTILINE):
             return []
         matches = [
             {name: text for name, text in match.groupdict().items() if text is not None}
@@ -119,6 +119,10 @@ class Format(ABC):
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile(rf"\n(?:{self.pattern})", re.MULTILINE)
+
+    @cached_property
+    def _when(self) -> re.Pattern[str]:
+        return re.compile(self.when, re.MULTILINE)
 
     @cached_property
     def _literal(self) -> str:

@@ -8,6 +8,7 @@ just as random, and errors need them. The work at any one place is bounded, so t
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import accumulate
 
 from reflexion.text.clean import ESCAPE
@@ -21,6 +22,7 @@ REDACTED = "[REDACTED]"
 MIN_ECHO_LENGTH = 8
 """A shorter secret is only removed at its label: elsewhere it may well be an ordinary word."""
 MAX_ECHOES = 50
+REMEMBERED_CHARS = 10_000
 
 _SPELLED_COLOUR = r"\\(?:u001[bB]|x1[bB]|0?33|e)\[[\d;]{0,32}[mK]"
 _COLOUR = re.compile(f"{ESCAPE.pattern}|{_SPELLED_COLOUR}")
@@ -59,6 +61,16 @@ def secrets_of(environment: Mapping[str, str]) -> list[str]:
 
 
 def _spans(text: str) -> list[Span]:
+    """A command and its output are each cleaned several times on their way in."""
+    return list(_remembered(text)) if len(text) <= REMEMBERED_CHARS else _search(text)
+
+
+@lru_cache(maxsize=256)
+def _remembered(text: str) -> tuple[Span, ...]:
+    return tuple(_search(text))
+
+
+def _search(text: str) -> list[Span]:
     # A command's continued lines are one line. Neither step moves a character from its place.
     text = text.replace(" \\\n", "   ").replace(" \\\r\n", "    ")
     lowered = text.encode("ascii", "replace").decode().lower()
