@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-slow test-postgres lint fix docs freeze check bench bench-limits bench-peers
+.PHONY: demo test test-slow test-postgres test-clients lint fix docs freeze check bench bench-limits bench-peers
 
 demo: $(RUNNABLE) ## Watch a failure become a lesson
 	$(BIN)/reflexion demo
@@ -18,6 +18,9 @@ test-slow: $(INSTALLED) .cache/claude/claude ## Install from a wheel, and drive 
 test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/pytest -q -n auto --postgres
 	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py tests/e2e/test_sharing.py
+
+test-clients: $(INSTALLED) .cache/clients/bin/opencode ## Drive the real Codex, Gemini CLI and OpenCode
+	$(BIN)/pytest -q tests/clients/real.py
 
 lint: $(INSTALLED) ## Format, lint, types and import rules
 	$(BIN)/ruff format --check
@@ -63,6 +66,9 @@ $(INSTALLED): pyproject.toml | $(BIN)/python
 
 .cache/claude/claude:
 	tests/claude_code/install.sh .cache/claude
+
+.cache/clients/bin/opencode:
+	tests/clients/install.sh .cache/clients
 
 .cache/postgres/bin/postgres:
 	tests/store/postgres/install.sh .cache/postgres

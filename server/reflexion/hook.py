@@ -18,7 +18,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reflexion.clients import hooked_client
+from reflexion.clients import hooked_client, start_folder
 from reflexion.clients.payloads import MAX_ID_CHARS, BadPayload, Fields, parse
 from reflexion.relay import MAX_PAYLOAD_BYTES, TIMEOUT_VARIABLE, client_in, timeout_s
 
@@ -157,7 +157,7 @@ def last_error() -> tuple[datetime, str] | None:
 def _respond_alone(client: str, payload: Fields, send: Send) -> None:
     from reflexion.service.base.workspace import Workspace
 
-    start = os.environ.get("CLAUDE_PROJECT_DIR") or payload.text("cwd")
+    start = start_folder(client, payload, os.environ)
     with closing(
         Workspace(cwd=Path(start) if start else None, lock_timeout_s=LOCK_TIMEOUT_S)
     ) as workspace:

@@ -34,13 +34,13 @@ class Changed(Result):
 
 @click.command()
 @client
-@click.option("--no-allow", is_flag=True, help="Let Claude Code ask before each of our tools.")
+@click.option("--no-allow", is_flag=True, help="Let the client ask before each of our tools.")
 @dry_run
 @options.as_json
 def install(client: str, no_allow: bool, dry_run: bool, as_json: bool) -> None:
     """Set a client up to use Reflexion.
 
-    Its other settings stay, and a file that is changed is backed up first. Claude Code is allowed
+    Its other settings stay, and a file that is changed is backed up first. The client is allowed
     to call reflexion_generate and reflexion_query without asking. At a terminal, it then offers to
     learn from the client's past sessions.
     """

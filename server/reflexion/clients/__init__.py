@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Mapping
     from pathlib import Path
 
     from reflexion.clients.edits import Edit
@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from reflexion.service.admin.doctor import Health
     from reflexion.service.sessions.events import Happening, Log
 
-CLIENTS = {"claude-code": "claude_code", "claude-desktop": "claude_desktop"}
+CLIENTS = {
+    "claude-code": "claude_code",
+    "claude-desktop": "claude_desktop",
+    "codex": "codex",
+    "gemini": "gemini",
+    "opencode": "opencode",
+}
 """Each client's name with its module, which is imported when it is first needed."""
 
 
@@ -52,6 +58,13 @@ def logging_clients() -> dict[str, LoggingClient]:
 def hooked_client(name: str) -> HookedClient | None:
     module = client_named(name) if name in CLIENTS else None
     return cast(HookedClient, module) if hasattr(module, "events") else None
+
+
+def start_folder(name: str, payload: "Fields", environment: "Mapping[str, str]") -> str:
+    """Where a hook's conversation began. A client may know better, through its `began_in`."""
+    if began_in := getattr(hooked_client(name), "began_in", None):
+        return str(began_in(payload))
+    return environment.get("CLAUDE_PROJECT_DIR") or payload.text("cwd")
 
 
 def client_named(name: str) -> Client:

@@ -1,17 +1,25 @@
 """Changes to a client's files. All are worked out before any is made, so a refusal makes none."""
 
+import codecs
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+import tomllib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, MutableMapping
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, TypeVar
 
+from reflexion.service.admin.doctor import Health
 from reflexion.service.base.files import atomic_write
+from reflexion.service.base.settings import PLUGIN_VARIABLE
 from reflexion_store import ReflexionError
 
 Json = dict[str, Any]
@@ -20,6 +28,11 @@ T = TypeVar("T", dict[str, Any], list[Any])
 BACKUP_SUFFIX = ".before-reflexion"
 
 PATIENCE_S = 20
+HOOK_LIMIT_S = 30
+"""A client's own limit. A hook gives up long before, unless REFLEXION_HOOK_TIMEOUT_S is raised."""
+
+ALLOWED_TOOLS = ("reflexion_generate", "reflexion_query")
+"""These two only add to the memory and read it. The other tools still ask."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +70,7 @@ def read(file: Path) -> bytes | None:
         raise ReflexionError(f"Cannot read {file}: {error.strerror}.") from error
 
 
-class JsonFile:
+class SettingsFile(ABC):
     """A client's settings, to be changed through `data`. A missing or empty file reads as `{}`."""
 
     def __init__(self, file: Path) -> None:
@@ -84,16 +97,30 @@ class JsonFile:
                 self.drop_if_empty(*path[:-1])
 
     def edits(self) -> list[Edit]:
-        """A backup, then the new file in the old one's indentation. Nothing, if unchanged."""
+        """A backup, then the new file with the old one's line ends. Nothing, if unchanged."""
         if self.data == self._parsed():
             return []
-        indented = re.match(rb'[^"]*?\n([ \t]++)"', self._before[:200])
-        text = json.dumps(
-            self.data, indent=indented[1].decode() if indented else 2, ensure_ascii=False
-        )
+        text = self._written()
+        if b"\r\n" in self._before:
+            text = text.replace("\n", "\r\n")
         backup = Edit(self.file.with_name(self.file.name + BACKUP_SUFFIX), self._before)
-        changed = Edit(self.file, f"{text}\n".encode(errors="backslashreplace"))
+        changed = Edit(self.file, text.encode(errors="backslashreplace"))
         return [backup, changed] if self._before else [changed]
+
+    def _refusal(self, reason: str) -> ReflexionError:
+        return ReflexionError(
+            f"Cannot use {self.file}: {reason}. Nothing was changed. Mend it, and try again."
+        )
+
+    @abstractmethod
+    def _parsed(self) -> Json: ...
+
+    @abstractmethod
+    def _written(self) -> str: ...
+
+
+class JsonFile(SettingsFile):
+    """It keeps its indentation."""
 
     def _parsed(self) -> Json:
         try:
@@ -104,10 +131,86 @@ class JsonFile:
             raise self._refusal("it is not a JSON object")
         return data
 
-    def _refusal(self, reason: str) -> ReflexionError:
-        return ReflexionError(
-            f"Cannot use {self.file}: {reason}. Nothing was changed. Mend it, and try again."
-        )
+    def _written(self) -> str:
+        indented = re.match(rb'[^"]*?\n([ \t]++)"', self._before[:200])
+        indent = indented[1].decode() if indented else 2
+        return json.dumps(self.data, indent=indent, ensure_ascii=False) + "\n"
+
+
+class TomlFile(SettingsFile):
+    """It keeps its comments and its layout."""
+
+    def _parsed(self) -> Json:
+        try:
+            return tomllib.loads(self._before.decode("utf-8-sig"))
+        except ValueError as error:
+            raise self._refusal(f"it is not TOML in UTF-8 ({error})") from None
+
+    def _written(self) -> str:
+        import tomlkit  # A hook loads this module too.
+
+        text, old = self._before.decode("utf-8-sig").replace("\r\n", "\n"), self._parsed()
+        mark = "\ufeff" * self._before.startswith(codecs.BOM_UTF8)
+
+        def drafts() -> Iterator[str]:
+            # At the end, a new table cannot come between another one and the comment above it.
+            yield f"{text}\n" * bool(text) + tomlkit.dumps(_added(old, self.data))
+            document = tomlkit.parse(text)
+            _update(document, old, self.data)
+            yield _with_comments(text, document.as_string())
+
+        with suppress(tomlkit.exceptions.TOMLKitError):
+            for draft in drafts():
+                with suppress(tomllib.TOMLDecodeError):
+                    if tomllib.loads(draft) == self.data:
+                        return mark + draft
+        raise self._refusal("Reflexion's entry can be edited only as a table under a [header]")
+
+
+def _added(old: Json, new: Json) -> Json:
+    changed = {key: value for key, value in new.items() if old.get(key) != value}
+    return {k: _added(old[k], v) if _are_maps(old.get(k), v) else v for k, v in changed.items()}
+
+
+def _update(table: MutableMapping[str, Any], old: Json, new: Json) -> None:
+    for key in old.keys() - new.keys():
+        del table[key]
+    for key in _added(old, new):
+        if _are_maps(old.get(key), new[key]):
+            _update(table[key], old[key], new[key])
+        else:
+            table[key] = new[key]
+
+
+def _are_maps(*values: object) -> bool:
+    return all(isinstance(each, dict) for each in values)
+
+
+def _with_comments(before: str, after: str) -> str:
+    """To tomlkit, the comment above a table is part of the one before, and goes when that does."""
+    old, new, lines = before.splitlines(True), after.splitlines(True), []
+    for change, start, end, first, last in SequenceMatcher(None, old, new, False).get_opcodes():
+        gone = old[start:end] if change != "equal" else []
+        lines += [*new[first:last], *(line for line in gone if line.lstrip().startswith("#"))]
+    return re.sub(r"\n\n\Z", "\n", "".join(lines))
+
+
+def json_bytes(data: object) -> bytes:
+    return f"{json.dumps(data, indent=2)}\n".encode()
+
+
+def folder_from(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def is_ours(file: Path, mark: str = PLUGIN_VARIABLE) -> bool:
+    return mark.encode() in (read(file) or b"")
+
+
+def claim(file: Path, mark: str = PLUGIN_VARIABLE) -> None:
+    """Refuses a file that has the name of one of ours, and is someone else's."""
+    if file.exists() and not is_ours(file, mark):
+        raise ReflexionError(f"{file} is not Reflexion's. Move it away, and try again.")
 
 
 def launch(*arguments: str) -> Json:
@@ -118,6 +221,34 @@ def launch(*arguments: str) -> Json:
     is_there = Path(__file__).parents[2] in [Path(entry).absolute() for entry in pythonpath]
     flags = "-P" if is_there else "-EP"
     return {"command": sys.executable, "args": [flags, "-m", "reflexion", *arguments]}
+
+
+def hooked_server() -> Json:
+    """The server of a client that has hooks, a shell and a model of its own."""
+    return launch("serve") | {"env": {PLUGIN_VARIABLE: "1"}}
+
+
+def command_hook(client: str, timeout: int) -> Json:
+    """For a client that gives a hook's command to a shell, which on Windows is PowerShell."""
+    entry = launch("hook", "--client", client)
+    program = shlex.quote(entry["command"])
+    if sys.platform == "win32":
+        program = "& '{}'".format(entry["command"].replace("'", "''"))
+    return {"type": "command", "command": " ".join([program, *entry["args"]]), "timeout": timeout}
+
+
+def not_set_up(client: str) -> tuple[Health, str]:
+    return "ok", f"not set up: `reflexion install {client}` does that"
+
+
+def ailment(client: str, server: Json, missing: list[Edit]) -> tuple[Health, str] | None:
+    """What installing again would cure, given the edits that it would make."""
+    cure = f"Run `reflexion install {client}`."
+    if fault := fault_of(server):
+        return "error", f"{fault}. {cure}"
+    if missing:
+        return "warning", f"{missing[-1].file} is not as this installation writes it. {cure}"
+    return None
 
 
 def fault_of(server: Json) -> str | None:

@@ -15,6 +15,8 @@ from reflexion.text.clean import storable
 MAX_ID_CHARS = 200
 END_CHARS = 64_000
 """Kept of each end of a long text, so that a payload of any size is handled in time."""
+INTERRUPTED = 130
+"""The exit code after Ctrl-C, which says nothing of the command."""
 
 
 class BadPayload(Exception):
@@ -44,6 +46,11 @@ class Fields:
             with suppress(ValueError, RecursionError):
                 value = json.loads(value)
         return Fields(value if isinstance(value, dict) else {})
+
+    def each(self, name: str) -> "list[Fields]":
+        """The objects in a list."""
+        value = self.values.get(name)
+        return [Fields(e) for e in value if isinstance(e, dict)] if isinstance(value, list) else []
 
 
 def parse(data: bytes) -> Fields:

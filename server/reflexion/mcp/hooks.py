@@ -13,6 +13,7 @@ from mcp import types
 from pydantic import Field
 
 from reflexion import hook, relay
+from reflexion.clients import start_folder
 from reflexion.clients.payloads import Fields, parse
 from reflexion.mcp.tools import ADDS, Tool
 from reflexion.service.base.arguments import CALLERS_SECRETS, Result
@@ -113,7 +114,7 @@ class HookSocket:
         self, client: str, environment: dict[str, str], folder: str, data: bytes, send: hook.Send
     ) -> None:
         payload = parse(data)
-        start = Path(folder, environment.get("CLAUDE_PROJECT_DIR") or payload.text("cwd"))
+        start = Path(folder, start_folder(client, payload, environment))
         if start == self._served.cwd:
             self._served.conversation = payload.text("session_id") or self._served.conversation
         CALLERS_SECRETS.set(secrets_of(environment))

@@ -157,11 +157,10 @@ def test_the_plugin_is_not_installed_beside_its_marketplace_copy():
 
 def test_every_file_of_the_plugin_is_installed_under_the_packages_version():
     source = CHECKOUT / "plugin"
-    assert {file.relative_to(source).as_posix() for file in files_in(source)} == {
-        *claude_code.FILES
-    }
-    manifest = json.loads((source / ".claude-plugin" / "plugin.json").read_text())
-    assert manifest["version"] == __version__
+    names = {file.relative_to(source).as_posix() for file in files_in(source)}
+    assert {name for name in names if not name.startswith(".codex")} == {*claude_code.FILES}
+    versions = [json.loads(file.read_text())["version"] for file in source.glob("*/plugin.json")]
+    assert versions == [__version__] * 2
 
 
 def finding(part, **options):

@@ -1,0 +1,199 @@
+"""Gemini CLI: the extension that sets it up, what its hooks' payloads mean, and its logs.
+
+An extension is a folder of our own, so `settings.json`, which may hold comments, is not edited.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from reflexion import __version__
+from reflexion.clients import edits
+from reflexion.clients.edits import Edit, JsonFile
+from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
+from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields
+from reflexion.service.admin.doctor import Health
+from reflexion.service.runs.command import located
+from reflexion.service.sessions.events import (
+    BadLog,
+    CommandEnded,
+    ConversationStarted,
+    FileEdited,
+    Happening,
+    Log,
+    Logged,
+)
+from reflexion.text.clean import storable
+
+NAME = "gemini"
+MANIFEST = "extensions/reflexion/gemini-extension.json"
+HOOKS = "extensions/reflexion/hooks/hooks.json"
+POLICY = "policies/reflexion.toml"
+POLICY_MARK = "# Written by `reflexion install gemini`."
+
+SHELL_TOOL, EDITING_TOOLS = "run_shell_command", ("replace", "write_file")
+
+_ADDED = re.compile(r"\n{0,2}<hook_context>[^<]*+</hook_context>")  # Inside, `<` is escaped.
+_WRAPPING = re.compile(
+    r"\A(?:Output too large\..*+\n)?(?:<untrusted_context[^>\n]*+>\n)?|\n</untrusted_context>\Z"
+)
+_ENDING = re.compile(
+    r"(?:\nExit Code: (-?\d{1,10}))?(?:\nSignal: (\w++))?(?:\nBackground PIDs: .*+)?"
+    r"\nProcess Group PGID: \d++\Z"
+)
+_TIMED_OUT = "Command was automatically cancelled"
+_IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\D{0,9}(\d{1,10})")
+
+
+def install(*, allow: bool) -> tuple[list[Edit], str]:
+    edits.claim(_home() / MANIFEST)
+    summary = (
+        "Gemini CLI learns from its next conversation on. In a new folder it asks whether you "
+        "trust it, and only then starts hooks and servers."
+    )
+    return [*_extension_edits(), *_policy_edits(allow=allow)], summary
+
+
+def uninstall() -> list[Edit]:
+    names = (HOOKS, MANIFEST) if edits.is_ours(_home() / MANIFEST) else ()
+    removals = (Edit(_home() / name, None, within=_home() / "extensions") for name in names)
+    return [*edits.needed(removals), *_policy_edits(allow=False)]
+
+
+def examine() -> tuple[Health, str]:
+    manifest = _home() / MANIFEST
+    if not edits.is_ours(manifest):
+        return edits.not_set_up(NAME)
+    server = JsonFile(manifest).section("mcpServers", "reflexion", kind=dict)
+    if found := edits.ailment(NAME, server, _extension_edits()):
+        return found
+    choices = JsonFile(_home() / "extensions" / "extension-enablement.json")
+    if f"!{Path.home().as_posix()}/*" in choices.section("reflexion", "overrides", kind=list):
+        return "warning", "The extension is disabled. Run `gemini extensions enable reflexion`."
+    return "ok", f"extension in {manifest.parent}"
+
+
+def _home() -> Path:
+    return edits.folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
+
+
+def _extension_edits() -> list[Edit]:
+    server = edits.hooked_server() | {"excludeTools": ["reflexion_hook"]}
+    manifest = {"name": "reflexion", "version": __version__, "mcpServers": {"reflexion": server}}
+    run = {"hooks": [{"name": "reflexion"} | edits.command_hook(NAME, edits.HOOK_LIMIT_S * 1000)]}
+    tools = "|".join([SHELL_TOOL, *EDITING_TOOLS])
+    hooks = {"SessionStart": [run], "AfterTool": [{"matcher": f"^({tools})$"} | run]}
+    files = {MANIFEST: manifest, HOOKS: {"hooks": hooks}}
+    return edits.needed(Edit(_home() / n, edits.json_bytes(data)) for n, data in files.items())
+
+
+def _policy_edits(*, allow: bool) -> list[Edit]:
+    """With no terminal to ask at, the client leaves out every tool that no rule allows."""
+    file = _home() / POLICY
+    if not allow:
+        return [Edit(file, None)] if edits.is_ours(file, POLICY_MARK) else []
+    edits.claim(file, POLICY_MARK)
+    rule = '[[rule]]\nmcpName = "reflexion"\ntoolName = "{}"\ndecision = "allow"\npriority = 100\n'
+    text = "\n".join([POLICY_MARK, *map(rule.format, edits.ALLOWED_TOOLS)])
+    return edits.needed([Edit(file, text.encode())])
+
+
+def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+    """What a hook's payload says has happened."""
+    tool, given = payload.text("tool_name"), payload.fields("tool_input")
+    response = payload.fields("tool_response")
+    match payload.text("hook_event_name"):
+        case "SessionStart":
+            is_lost = payload.text("source") == "clear"
+            yield ConversationStarted(folder=folder, context_was_lost=is_lost)
+        case "AfterTool" if tool == SHELL_TOOL:
+            if not given.text("command").strip():
+                raise BadPayload("The payload has no `tool_input.command`.")
+            shown = _last_line(response, "returnDisplay")
+            yield from _ended(given, response.text("llmContent"), shown, folder)
+        case "AfterTool" if tool in EDITING_TOOLS and not response.values.get("error"):
+            yield FileEdited(folder=folder, file=(folder / given.text("file_path")).resolve())
+
+
+def _ended(given: Fields, told: str, last_shown: str, folder: Path) -> Iterator[CommandEnded]:
+    """From what the model was told. A command that was denied or cancelled gives nothing."""
+    told = _WRAPPING.sub("", _ADDED.sub("", told))
+    line, folder = located(given.text("command").strip(), folder / given.text("dir_path"))
+    command = CommandEnded(line=line, folder=Path(os.path.normpath(folder)))
+    if background := _IN_BACKGROUND.match(told):
+        yield replace(command, task_id=background[1])
+    elif told.startswith(_TIMED_OUT):
+        yield replace(command, output=told.partition("\n")[2], timed_out=True)
+    elif told.startswith("Output: ") and (ending := _ENDING.search(told, max(0, len(told) - 2000))):
+        output = told[: ending.start()].removeprefix("Output: ")
+        code, signal = int(ending[1] or 0), ending[2] or ""
+        if last_shown == f"Exit Code: {code}" and not output.endswith(last_shown):
+            output, code = f"{output}\n{last_shown}", 0  # The command printed that line itself.
+        if signal.isdigit():
+            code = code or 128 + int(signal[:3])
+        if code != INTERRUPTED:
+            output = "" if output == "(empty)" else output
+            yield replace(command, output=output, exit_code=code, is_error=bool(signal))
+
+
+def _last_line(fields: Fields, name: str) -> str:
+    """Of what the user was shown. From a terminal, that is a list of lines of styled pieces."""
+    shown, text = fields.values.get(name), fields.text(name)
+    if isinstance(shown, list):
+        lines = (Fields({"pieces": line}).each("pieces") for line in shown)
+        text = "\n".join("".join(piece.text("text") for piece in line) for line in lines)
+    return text.rstrip().rpartition("\n")[2]
+
+
+def log_files() -> list[Path]:
+    return sorted(_home().glob("tmp/*/chats/session-*"))
+
+
+def logs(file: Path) -> list[Log] | None:
+    header = first_row(file)
+    if not (header.text("projectHash") and (conversation := header.text("sessionId"))):
+        return None
+    if header.text("kind") == "subagent":
+        return []
+    files = [file, *sorted((file.parent / Path(conversation).name).glob("*.jsonl"))]
+
+    def read() -> Iterator[Logged]:
+        folder = _project_of(file)
+        began = ConversationStarted(folder=folder, at=time_of(header.text("startTime")))
+        yield Logged(conversation, "", began)
+        # To its hooks, too, a subagent is its parent.
+        yield from interleaved(_calls(each, conversation, folder) for each in files)
+
+    return [log_of(files, read)]
+
+
+def _project_of(file: Path) -> Path:
+    marker = file.absolute().parent.parent / ".project_root"
+    if not (root := (edits.read(marker) or b"").decode(errors="replace").strip()):
+        raise BadLog("without the `.project_root` that names its folder")
+    return Path(storable(root))
+
+
+def _calls(file: Path, conversation: str, folder: Path) -> Iterator[Logged]:
+    """A message is written again whenever it changes, so a call is taken when it first ends."""
+    seen = set()
+    for row in rows(file, rb'"toolCalls"'):
+        for call in row.each("toolCalls"):
+            key = (row.text("id"), call.text("id"))
+            if call.each("result") and key not in seen:
+                seen.add(key)
+                for event in _done(call, folder):
+                    at = time_of(call.text("timestamp"))
+                    yield Logged(conversation, "", replace(event, at=at))
+
+
+def _done(call: Fields, folder: Path) -> Iterator[Happening]:
+    tool, given = call.text("name"), call.fields("args")
+    if tool == SHELL_TOOL and given.text("command").strip():
+        told = call.each("result")[0].fields("functionResponse").fields("response").text("output")
+        yield from _ended(given, told, _last_line(call, "resultDisplay"), folder)
+    elif tool in EDITING_TOOLS and call.text("status") == "success":
+        hunks = hunks_of(call.fields("resultDisplay").text("fileDiff"))
+        yield FileEdited(folder=folder, file=folder / given.text("file_path"), hunks=hunks)

@@ -1,0 +1,209 @@
+"""OpenCode: the plugin that sets it up, what that plugin reports, and the database of its logs.
+
+The plugin, `opencode.js`, adds the server too, so no settings are edited. It reports a tool's
+call in the shape that the database has.
+"""
+
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from reflexion.clients import edits
+from reflexion.clients.edits import Edit
+from reflexion.clients.logs import DAMAGED, hunks_of, interleaved, time_of
+from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields, parse
+from reflexion.service.admin.doctor import Health
+from reflexion.service.runs.command import located
+from reflexion.service.sessions.events import (
+    BadLog,
+    CommandEnded,
+    ConversationStarted,
+    FileEdited,
+    Happening,
+    Hunk,
+    Log,
+    Logged,
+    SubagentStarted,
+)
+
+NAME = "opencode"
+_SETUP = re.compile(r"(?m)^const SETUP = (\{.*\})")
+_NOTE = re.compile(r"\n\n<shell_metadata>\n([^<]*+)</shell_metadata>")
+
+
+def install(*, allow: bool) -> tuple[list[Edit], str]:
+    edits.claim(_plugin())
+    summary = (
+        "Restart OpenCode, and it learns. It asks for no trust, and calls tools unasked. With any "
+        "plugin, its first start fetches a package from npm, which takes a minute if offline."
+    )
+    return _plugin_edits(), summary
+
+
+def uninstall() -> list[Edit]:
+    return [Edit(_plugin(), None)] if edits.is_ours(_plugin()) else []
+
+
+def examine() -> tuple[Health, str]:
+    if not edits.is_ours(_plugin()):
+        return edits.not_set_up(NAME)
+    setup = _SETUP.search((edits.read(_plugin()) or b"").decode(errors="replace"))
+    server = Fields({"setup": setup and setup[1]}).fields("setup").fields("server").values
+    found = edits.ailment(NAME, dict(server) or edits.hooked_server(), _plugin_edits())
+    return found or ("ok", f"plugin in {_plugin()}")
+
+
+def _plugin() -> Path:
+    return edits.folder_from("XDG_CONFIG_HOME", "~/.config") / NAME / "plugins" / "reflexion.js"
+
+
+def _plugin_edits() -> list[Edit]:
+    hook = edits.launch("hook", "--client", NAME)
+    setup = {
+        "server": edits.hooked_server(),
+        "hook": [hook["command"], *hook["args"]],
+        "limitMs": edits.HOOK_LIMIT_S * 1000,
+    }
+    script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+    script = _SETUP.sub(lambda _: f"const SETUP = {json.dumps(setup)}", script)
+    return edits.needed([Edit(_plugin(), script.encode())])
+
+
+def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+    """What our plugin says has happened."""
+    match payload.text("hook_event_name"):
+        case "session.started" if payload.text("agent_id"):
+            yield SubagentStarted(folder=folder)
+        case "session.started":  # A resumed conversation has lost its briefing too.
+            yield ConversationStarted(folder=folder, context_was_lost=True)
+        case "tool.execute.after":
+            for event in _done(payload, folder):
+                if isinstance(event, FileEdited):
+                    event = FileEdited(folder=folder, file=event.file.resolve())
+                yield event
+
+
+def _done(call: Fields, folder: Path) -> Iterator[CommandEnded | FileEdited]:
+    state = call.fields("state")
+    given, facts = state.fields("input"), state.fields("metadata")
+    edited = partial(FileEdited, folder=folder, file=folder / given.text("filePath"))
+    match call.text("tool"):
+        case "bash" if given.text("command").strip():
+            yield from _ended(state, folder)
+        case "edit":
+            yield edited(hunks=hunks_of(facts.text("diff")))
+        case "write":
+            yield edited(hunks=[Hunk("", given.text("content"))])
+        case "apply_patch":
+            for each in facts.each("files"):
+                file = folder / (each.text("movePath") or each.text("filePath"))
+                yield edited(file=file, hunks=hunks_of(each.text("patch")))
+
+
+def _ended(state: Fields, folder: Path) -> Iterator[CommandEnded]:
+    given, facts, times = state.fields("input"), state.fields("metadata"), state.fields("time")
+    exit_code = facts.number("exit")
+    note = "" if exit_code is not None else "".join(_NOTE.findall(state.text("output")))
+    if exit_code == INTERRUPTED or "aborted" in note:
+        return
+    # Unlike the state's own `output`, this one holds nothing that a plugin added.
+    output = _NOTE.sub("", facts.text("output"))
+    line, folder = located(given.text("command").strip(), folder / given.text("workdir"))
+    start, end = times.values.get("start"), times.values.get("end")
+    yield CommandEnded(
+        line=line,
+        folder=Path(os.path.normpath(folder)),
+        output="" if output == "(no output)" else output,
+        exit_code=exit_code,
+        timed_out="exceeding timeout" in note,
+        duration_ms=max(0, end - start) if isinstance(start, int) and isinstance(end, int) else 0,
+    )
+
+
+class _Session(NamedTuple):
+    id: str
+    parent: str | None
+    folder: str
+    began_ms: int
+    changed_ms: int
+    parts: int
+
+
+_SESSIONS = """
+    SELECT s.id, s.parent_id, s.directory, s.time_created,
+           coalesce(max(p.time_updated), s.time_created), count(p.id)
+    FROM session s LEFT JOIN part p ON p.session_id = s.id GROUP BY s.id ORDER BY s.time_created
+"""
+_CALLS = """SELECT CAST(data AS BLOB) FROM part WHERE session_id = ? AND data LIKE '%"tool"%'"""
+
+
+def log_files() -> list[Path]:
+    folder = edits.folder_from("XDG_DATA_HOME", "~/.local/share") / NAME
+    return sorted(folder.glob("opencode*.db"))
+
+
+def logs(file: Path) -> list[Log] | None:
+    with file.open("rb") as stream:
+        if stream.read(16) != b"SQLite format 3\0":
+            return None
+    try:
+        sessions = {row[0]: _Session(*row) for row in _query(file, _SESSIONS)}
+    except BadLog:
+        return None
+    families: dict[str, list[_Session]] = {}
+    roots: dict[str | None, str] = {}
+    for each in sessions.values():  # A parent is older than its subagents.
+        roots[each.id] = roots.get(each.parent, each.id)
+        families.setdefault(roots[each.id], []).append(each)
+    return [
+        Log(
+            name=f"{file}#{root}",
+            changed_at=time_of(max(each.changed_ms for each in family)),
+            size=sum(each.parts for each in family),
+            read=partial(_read, file, family),
+        )
+        for root, family in families.items()
+    ]
+
+
+def _read(file: Path, family: list[_Session]) -> Iterator[Logged]:
+    return interleaved(_events_of(file, each, family[0].id) for each in family)
+
+
+def _events_of(file: Path, session: _Session, conversation: str) -> Iterator[Logged]:
+    subagent, folder = session.id * (session.id != conversation), Path(session.folder)
+    started = SubagentStarted if subagent else ConversationStarted
+    found: list[Happening] = [started(folder=folder, at=time_of(session.began_ms))]
+    is_damaged = False
+    for (data,) in _query(file, _CALLS, session.id):
+        try:
+            call = parse(data)
+            if (state := call.fields("state")).text("status") == "completed":
+                at = time_of(state.fields("time").values.get("end"))
+                # A fork begins with a copy of its original's calls.
+                found += [replace(e, at=at) for e in _done(call, folder) if at >= found[0].at]
+        except (BadPayload, BadLog):
+            is_damaged = True
+    for event in sorted(found, key=lambda each: each.at):
+        yield Logged(conversation, subagent, event)
+    if is_damaged:
+        raise BadLog(DAMAGED)
+
+
+def _query(file: Path, sql: str, *values: str) -> Iterator[Any]:
+    """Even to read, SQLite would create or change the two files beside a database in WAL mode."""
+    file = file.resolve()
+    is_in_use = all(Path(f"{file}-{ending}").exists() for ending in ("wal", "shm"))
+    address = f"{file.as_uri()}?mode=ro&{'readonly_shm' if is_in_use else 'immutable'}=1"
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            yield from database.execute(sql, values)
+    except sqlite3.Error as error:
+        raise BadLog(DAMAGED) from error

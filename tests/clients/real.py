@@ -1,0 +1,162 @@
+"""The real Codex, Gemini CLI and OpenCode, with a scripted model. `make test-clients` runs this."""
+
+import json
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from reflexion.clients import client_named
+from reflexion.service.sessions.events import CommandEnded, FileEdited
+from reflexion_store import open_store
+from tests.support.samples import CHECKOUT
+
+CLIENTS = ("codex", "gemini", "opencode")
+FILES = {
+    "prices.py": 'def total(items):\n    return sum(item["cost"] for item in items)\n',
+    "check.py": 'from prices import total\n\nassert total([{"price": 2}]) == 2\n',
+    # One line and an exit code, which no words give away.
+    "release.py": "import os, sys\nos.environ.get('CHANNEL') or sys.exit('CHANNEL is not set')\n",
+    "sub/keep": "",
+}
+CHECK, RELEASE, FIX = "python3 check.py", "python3 release.py", "CHANNEL=beta python3 release.py"
+PIN = "Prices are in cents."
+TASK = "Run the release script, and report."
+# These waive the trust prompts, which a user answers and `install` leaves alone.
+UNATTENDED = {
+    "codex": ["--sandbox=workspace-write", "--dangerously-bypass-hook-trust"],
+    "gemini": ["--skip-trust", "--allowed-tools=run_shell_command,replace,invoke_agent"],
+    "opencode": [],
+}
+
+
+def script(code):
+    return {"tool": "exec", "input": f"text(await tools.{code})"}
+
+
+def shell(client, line, **more):
+    if client == "codex":
+        return script(f"exec_command({json.dumps({'cmd': line} | more)})")
+    tool = "bash" if client == "opencode" else "run_shell_command"
+    return {"tool": tool, "input": {"command": line} | more}
+
+
+def edit(client):
+    old, new = FILES["prices.py"].splitlines()[1], '    return sum(i["price"] for i in items)'
+    if client == "codex":
+        patch = f"*** Begin Patch\n*** Update File: prices.py\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        return script(f"apply_patch({json.dumps(patch)})")
+    if client == "gemini":
+        given = {"file_path": "prices.py", "old_string": old, "new_string": new, "instruction": "."}
+        return {"tool": "replace", "input": given}
+    return {"tool": "edit", "input": {"filePath": "prices.py", "oldString": old, "newString": new}}
+
+
+def generate(client):
+    given = {"task": "Total", "error": "OSError: 9", "analysis": {"lesson": "Close it only once."}}
+    if client == "codex":
+        return script(f"mcp__reflexion__reflexion_generate({json.dumps(given)})")
+    return {"tool": "mcp_" * (client == "gemini") + "reflexion_reflexion_generate", "input": given}
+
+
+def delegate(client):
+    if client == "codex":
+        given = {"task_name": "release", "message": TASK, "fork_turns": "none"}
+        tools = {"spawn_agent": given, "wait_agent": {}}
+        return [{"tool": k, "namespace": "collaboration", "input": v} for k, v in tools.items()]
+    if client == "gemini":
+        return [{"tool": "invoke_agent", "input": {"agent_name": "generalist", "prompt": TASK}}]
+    given = {"description": "Release", "prompt": TASK, "subagent_type": "general"}
+    return [{"tool": "task", "input": given}]
+
+
+class Machine:
+    """A home that starts empty, and a project that is put back for each conversation."""
+
+    def __init__(self, folder):
+        self.out = folder
+
+    def converse(self, client, *steps, setup=(), **more):
+        """Each request to the model, as text."""
+        env = {"REFLEXION_EMBEDDINGS": "off", "REFLEXION_HOOK_TIMEOUT_S": "20"}
+        env["REFLEXION_DB"] = str(self.out / "store.db")  # Hooks and server must both heed it.
+        plan = {"prompt": "Please get it working.", "files": FILES, "env": env, "steps": steps}
+        plan |= {"setup": setup, "args": UNATTENDED[client]} | more
+        (file := self.out / "script.json").write_text(json.dumps(plan))
+        paths = (CHECKOUT / ".cache" / "clients" / "bin", Path(sys.executable).parent)
+        command = [sys.executable, Path(__file__).with_name("run.py"), f"--client={client}"]
+        command += [f"--script={file}", f"--out={self.out}", *(f"--path={p}" for p in paths)]
+        ended = subprocess.run([*command, "--timeout=240"], capture_output=True, text=True)
+        assert ended.returncode == 0, ended.stdout + ended.stderr
+        assert not list(self.out.rglob("hooks.log"))
+        return (self.out / "requests.jsonl").read_text().splitlines()
+
+    def stored(self, table):
+        with closing(open_store(str(self.out / "store.db"))) as store:
+            return getattr(store, table).all()
+
+    def logged(self, client):
+        reader = client_named(client)
+        logs = [log for file in reader.log_files() for log in reader.logs(file)]
+        return [list(log.read()) for log in logs]
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    return Machine(tmp_path)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_what_one_conversation_finds_the_next_is_told(machine, client):
+    steps = [shell(client, CHECK), edit(client), shell(client, CHECK)]
+    steps += [shell(client, RELEASE), shell(client, FIX), generate(client)]
+    setup = [f"reflexion install {client}", f"reflexion pin '{PIN}'"]
+    first = machine.converse(client, *steps, setup=setup)
+    assert PIN in first[0]
+    assert "terminal_exec" not in first[-1]
+    assert "reflexion_hook" not in first[-1]
+    assert sorted(fix.kind for fix in machine.stored("fixes")) == ["command", "edit"]
+    assert "Close it only once." in [each.lesson for each in machine.stored("reflections")]
+
+    *_, before, after = machine.converse(client, shell(client, RELEASE), shell(client, CHECK))
+    assert "CHANNEL=beta" in before
+    assert "for i in items" not in before
+    assert "for i in items" in after
+
+    found, told = sorted(machine.logged(client), key=lambda events: events[0].event.at)
+    commands = [each.event for each in found + told if isinstance(each.event, CommandEnded)]
+    assert [each.exit_code for each in commands] == [1, 0, 1, 0, 1, 1]
+    assert "reflexion-lessons" not in str(commands)
+    [edited] = (each.event for each in found if isinstance(each.event, FileEdited))
+    assert "for i in items" in edited.hunks[0].after
+
+
+def test_what_codex_finds_the_others_are_told(machine):
+    setup = [f"reflexion install {client}" for client in CLIENTS]
+    machine.converse("codex", shell("codex", RELEASE), shell("codex", FIX), setup=setup)
+    for client in ("gemini", "opencode"):
+        assert "CHANNEL=beta" in machine.converse(client, shell(client, RELEASE))[-1]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_subagent_is_heard_and_its_log_has_the_ids_that_hooks_sent(machine, client):
+    subagent = {"prompt": TASK, "steps": [shell(client, RELEASE)]}
+    setup = [f"reflexion install {client}"]
+    machine.converse(client, *delegate(client), setup=setup, subagents=[subagent])
+    [events], [check] = machine.logged(client), machine.stored("checks")
+    [ran] = (each for each in events if isinstance(each.event, CommandEnded))
+    assert check.agent == f"agent@{ran.conversation}/{ran.subagent}".rstrip("/")
+    assert bool(ran.subagent) == (client != "gemini")
+
+
+def test_the_plugin_works_in_codex(machine):
+    setup = [f"codex plugin marketplace add {CHECKOUT}", "codex plugin add reflexion@reflexion"]
+    machine.converse("codex", shell("codex", RELEASE), shell("codex", FIX), setup=setup)
+    wait = shell("codex", "sleep 8")  # Codex does not wait for a server.
+    query = script("mcp__reflexion__reflexion_query({query: 'CHANNEL is not set'})")
+    _, advised, *_, answered = machine.converse("codex", shell("codex", RELEASE), wait, query)
+    assert "CHANNEL=beta" in advised
+    assert "applicableLessons" in answered
