@@ -11,6 +11,7 @@ import pytest
 from reflexion.clients import client_named
 from reflexion.service.sessions.events import CommandEnded, FileEdited
 from reflexion_store import open_store
+from tests.support.cli import cli_json
 from tests.support.samples import CHECKOUT
 
 CLIENTS = ("codex", "gemini", "opencode")
@@ -110,7 +111,7 @@ def machine(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_what_one_conversation_finds_the_next_is_told(machine, client):
+def test_what_one_conversation_finds_the_next_is_told(machine, client, monkeypatch):
     steps = [shell(client, CHECK), edit(client), shell(client, CHECK)]
     steps += [shell(client, RELEASE), shell(client, FIX), generate(client)]
     setup = [f"reflexion install {client}", f"reflexion pin '{PIN}'"]
@@ -132,6 +133,11 @@ def test_what_one_conversation_finds_the_next_is_told(machine, client):
     assert "reflexion-lessons" not in str(commands)
     [edited] = (each.event for each in found if isinstance(each.event, FileEdited))
     assert "for i in items" in edited.hunks[0].after
+
+    assert cli_json("learn")["fixes"] == 2  # Into the test's own store, which is empty.
+    monkeypatch.setenv("REFLEXION_DB", str(machine.out / "store.db"))
+    again = cli_json("learn")
+    assert (again["failures"], again["fixes"], again["skipped"]) == (0, 0, {})
 
 
 def test_what_codex_finds_the_others_are_told(machine):

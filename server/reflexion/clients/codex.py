@@ -334,4 +334,4 @@ def _done(item: Fields, folder: Path) -> Iterator[Happening]:
 
 def _path_in(url: str) -> str:
     path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
-    return re.sub(r"^/(?=[A-Za-z]:/)", "", path)
+    return re.sub(r"^/(?=[A-Za-z]:/)", "", storable(path))

@@ -171,7 +171,7 @@ def logs(file: Path) -> list[Log] | None:
 
 def _project_of(file: Path) -> Path:
     marker = file.absolute().parent.parent / ".project_root"
-    if not (root := (edits.read(marker) or b"").decode(errors="replace").strip()):
+    if not (root := marker.is_file() and marker.read_text("utf-8", "replace").strip()):
         raise BadLog("without the `.project_root` that names its folder")
     return Path(storable(root))
 

@@ -188,7 +188,11 @@ class Intake:
 
     def __init__(self, *texts: str | None, known: Sequence[str] = ()) -> None:
         own = OWN_SECRETS.get()
-        self._known = [*known, *CALLERS_SECRETS.get(), *(secrets_of(os.environ) if own is None else own)]
+        self._known = [
+            *known,
+            *CALLERS_SECRETS.get(),
+            *(secrets_of(os.environ) if own is None else own),
+        ]
         self._known += [secret for text in texts if text for secret in secrets_in(text)]
         self._cut: dict[str, int] = {}
         self.remarks: list[str] = []
