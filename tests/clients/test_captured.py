@@ -14,7 +14,7 @@ from reflexion.clients import client_named, logging_clients
 from reflexion.clients.logs import CUT, DAMAGED, UNKNOWN
 from reflexion.clients.payloads import Fields
 from reflexion.service.sessions.events import BadLog, CommandEnded
-from tests.support.cli import cli
+from tests.support.cli import cli, cli_json
 from tests.support.hooks import context_in
 
 HERE = Path(__file__).parent
@@ -197,6 +197,17 @@ def test_a_log_gives_what_hooks_were_sent_and_the_edit(client, log, payload, pro
 
 
 @every_client
+def test_learn_finds_the_fix_once_and_another_client_is_told(client, log, payload, home):
+    if client != "codex":
+        shutil.rmtree(home / ".codex")
+        log(client)
+    learned = cli_json("learn")
+    assert [learned[key] for key in ("sessions", "commands", "failures", "fixes")] == [1, 2, 1, 1]
+    assert (learned["skipped"], cli_json("learn", home)["commands"]) == ({}, 0)
+    assert 'item["price"]' in send("gemini", payload("gemini", "shell-failed"), session_id="next")
+
+
+@every_client
 @pytest.mark.parametrize("content", [b"", b"{}\n", b"\xff\x00", b"SQLite format 3\0" + b"x" * 999])
 def test_an_unknown_file_is_nobodys(client, content, home):
     (home / "log").write_bytes(content)
@@ -274,3 +285,16 @@ def test_opencodes_database_is_read_while_it_is_written_and_no_file_changes(log,
     assert [each for each in events if each.subagent != "child"] == clean
     assert {each: each.read_bytes() for each in file.parent.iterdir()} == before
     assert len(before) == 3
+
+
+@every_client
+@pytest.mark.parametrize("folder", ["gone", "../project"])
+def test_a_command_that_begins_with_cd_meets_its_rerun(client, folder, log, migrated):
+    file = log(client)
+    old, new = 'python3 check.py"', f'cd {folder} && python3 check.py"'
+    if client == "opencode":
+        with closing(sqlite3.connect(file)) as database, database:
+            database.execute("UPDATE part SET data = replace(data, ?, ?)", [old, new])
+    else:
+        file.write_text(file.read_text().replace(old, new))
+    assert cli_json("learn")["fixes"] == 1
