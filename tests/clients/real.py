@@ -158,6 +158,13 @@ def test_a_subagent_is_heard_and_its_log_has_the_ids_that_hooks_sent(machine, cl
     assert bool(ran.subagent) == (client != "gemini")
 
 
+def test_codex_starts_cleanly_after_uninstall(machine):
+    setup = ["reflexion install codex", "reflexion uninstall codex"]
+    machine.converse("codex", shell("codex", RELEASE), setup=setup, args=[])
+    assert '"error"' not in (machine.out / "stdout.txt").read_text()
+    assert machine.stored("failures") == []
+
+
 def test_the_plugin_works_in_codex(machine):
     setup = [f"codex plugin marketplace add {CHECKOUT}", "codex plugin add reflexion@reflexion"]
     machine.converse("codex", shell("codex", RELEASE), shell("codex", FIX), setup=setup)

@@ -15,9 +15,16 @@ from functools import partial
 from pathlib import Path
 
 import reflexion
-from reflexion.clients.edits import Edit, JsonFile, fault_of, launch, needed, read
+from reflexion.clients.edits import ALLOWED_TOOLS, Edit, JsonFile, fault_of, launch, needed, read
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
-from reflexion.clients.payloads import END_CHARS, MAX_ID_CHARS, BadPayload, Fields, ends
+from reflexion.clients.payloads import (
+    END_CHARS,
+    INTERRUPTED,
+    MAX_ID_CHARS,
+    BadPayload,
+    Fields,
+    ends,
+)
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import PLUGIN_VARIABLE
 from reflexion.service.sessions.events import (
@@ -37,15 +44,13 @@ SERVERS, HOOKS = ".mcp.json", "hooks/hooks.json"
 FILES = (SERVERS, HOOKS, "skills/reflect/SKILL.md", "README.md", ".claude-plugin/plugin.json")
 """The first marks the folder as ours, and the last makes it a plugin."""
 
-ALLOWED = [f"mcp__plugin_reflexion_reflexion__reflexion_{tool}" for tool in ("generate", "query")]
-"""These two only add to the memory and read it. The other tools still ask."""
+ALLOWED = [f"mcp__plugin_reflexion_reflexion__{tool}" for tool in ALLOWED_TOOLS]
 
 INSTALLED, FROM_MARKETPLACE = "reflexion@skills-dir", "reflexion@reflexion"
 REINSTALL = "Run `reflexion install claude-code`."
 
 SHELL_TOOLS = ("Bash", "PowerShell")
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-INTERRUPTED = 130
 
 _ENDING = re.compile(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
 _DENIED = re.compile(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")

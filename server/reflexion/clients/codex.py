@@ -192,12 +192,13 @@ def _is_trusted(config: TomlFile, plugin: str) -> bool:
     """Whether the hook that captures was ever trusted. Only Codex can check the hash."""
     file = JsonFile(_home() / "hooks.json")
     found = _positions(file.section("hooks", "PostToolUse", kind=list))
-    ends = tuple(f"{file.file}:post_tool_use:{group}:{n}" for group, n in found)
+    names = (file.file, _home().resolve() / file.file.name)
+    keys = [f"{name}:post_tool_use:{group}:{n}" for group, n in found for name in names]
     states = Fields(config.section("hooks", "state", kind=dict))
     return any(
         states.fields(key).text("trusted_hash") and states.fields(key).values.get("enabled", True)
         for key in states.values
-        if (key.startswith(plugin) and ":post_tool_use:" in key if plugin else key in ends)
+        if (key.startswith(plugin) and ":post_tool_use:" in key if plugin else key in keys)
     )
 
 
