@@ -1,41 +1,63 @@
 """What a hook adds to a command: through the server, as a process, and with a broken store.
 
-python -m bench.hooks [--size N] [--rounds N]
+python -m bench.hooks [--size N] [--rounds N] [--lesson-files N]
 """
 
 import argparse
 import json
+import os
 import socket
 import sqlite3
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count
+from operator import truediv
 from pathlib import Path
+from shutil import rmtree
 from statistics import median
 
 from bench.client import REFLEXION, Client, Json, environment, serve, settings
 from bench.corpus.failures import LOG_CHARACTERS, queries
 from bench.stores import cached_store, scratch_copy
 from bench.timing import Target, Times, conclude, interleave, print_table, spread, timed
+from reflexion.service.memory.lesson_files import SETTLED_NS
 
 FILES = 200
+PINNED = ("Run the tests with `uv run pytest`.", "Never push to main.")
 PASSED = {"stdout": "collected 40 items\n\n===== 40 passed in 1.20s ====="}
 SUCCESS, FAILURE = "A command that succeeds", "A command that fails, with 4 KB of log"
+
+
+def lesson_file(number: int) -> str:
+    """Past the pinned ones, each answers an error with a cause, and one with only its wording."""
+    if number < len(PINNED):
+        return PINNED[number]
+    lesson = f"# Service {number}\n\nRun `make service-{number}` first: it writes the client.\n"
+    errors = (
+        f"\n## When\n\n    ModuleNotFoundError: No module named 'client_{number}'\n\n"
+        f"```\nError: could not reach the registry of service_{number}\nIs it running?\n```\n"
+    )
+    return lesson + errors
 
 
 class Agent:
     """Makes the payloads of an agent that works in a small git repository."""
 
-    def __init__(self, folder: Path, size: int) -> None:
+    def __init__(self, folder: Path, size: int, lesson_files: int = 0) -> None:
         self.folder = folder
         self._errors = queries(size, LOG_CHARACTERS)
         self._numbers = count()
         folder.mkdir()
         for number in range(FILES):
             (folder / f"module_{number}.py").write_text(f"value = {number}\n" * 100)
+        for number in range(lesson_files):
+            file = folder / ".reflexion" / "lessons" / f"lesson-{number}.md"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(lesson_file(number))
         author = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
         for arguments in (("init",), ("add", "."), (*author, "commit", "-m", "Begin")):
             subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
@@ -48,8 +70,8 @@ class Agent:
     def succeeded(self, command: str = "pytest -q") -> Json:
         return self._bash("PostToolUse", command, tool_response=PASSED)
 
-    def failed(self) -> Json:
-        error = f"Exit code 1\n{next(self._errors).text}"
+    def failed(self, output: str = "") -> Json:
+        error = f"Exit code 1\n{output or next(self._errors).text}"
         return self._bash("PostToolUseFailure", "pytest -q", error=error)
 
     def edited(self) -> Json:
@@ -112,6 +134,58 @@ def as_process(variables: Mapping[str, str], agent: Agent, rounds: int) -> dict[
     return interleave(measures, rounds)
 
 
+def compare_lesson_files(db: Path, size: int, files: int, rounds: int) -> int:
+    """Each hook in two checkouts, of which one has lesson files. Both meet the same failures."""
+    cache = db.parent / "cache"
+    variables = settings(db) | {"REFLEXION_PLUGIN": "1", "REFLEXION_HOOK_TIMEOUT_S": "60"}
+    variables |= {"XDG_STATE_HOME": str(db.parent), "XDG_CACHE_HOME": str(cache)}
+    variables["HF_HOME"] = os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+    for text in PINNED:  # So that both say as much, and only the files' cost differs.
+        subprocess.check_output([*REFLEXION, "pin", text], env=environment(variables))
+    served: dict[tuple[str, int], Callable[[], float]] = {}
+    alone = served.copy()
+    with ExitStack() as stack:
+        for number in (0, files):
+            agent = Agent(db.parent / f"project-{number}", size, number)
+            server = stack.enter_context(serve(db, agent.folder, **variables))
+            server.call("reflexion_query", query="Load the model.")
+            start = partial(agent.event, "SessionStart")
+            for name, payload in (
+                ("A subagent starts", partial(agent.event, "SubagentStart", agent_id="helper")),
+                (SUCCESS, agent.succeeded),
+                (FAILURE, agent.failed),
+            ):
+                served[f"{name}: server", number] = partial(served_ms, server, payload)
+            for name, payload in (("A conversation starts", start), (FAILURE, agent.failed)):
+                alone[f"{name}: process", number] = partial(process_ms, variables, payload)
+        answered = server.call("reflexion_hook", **agent.failed("No module named 'client_2'"))
+        if "lesson-2.md" not in json.dumps(answered):
+            raise RuntimeError("No hook recalled a lesson file, so something else was timed.")
+        time.sleep(SETTLED_NS / 1e9)
+        interleave(served, 3)
+        times = interleave(served, rounds)
+
+    def first_ms() -> float:
+        rmtree(cache, ignore_errors=True)
+        return process_ms(variables, start)
+
+    first = [first_ms() for _ in range(3)]
+    times |= interleave(alone, max(rounds // 10, 2))
+    names = dict.fromkeys(name for name, _ in times)
+    print_table(
+        ["Hook", "No files, ms", f"{files} files, ms"],
+        ([name, spread(times[name, 0]), spread(times[name, files])] for name in names),
+    )
+    print(f"A clone's first hook, which parses every file: {median(first):.0f} ms\n")
+    # Round by round, since one round's two hooks had the same failure and the same noise.
+    ratios = {name: median(map(truediv, times[name, files], times[name, 0])) for name in names}
+    return conclude([Target(f"{name}, ratio", ratio, 1.2) for name, ratio in ratios.items()])
+
+
+def served_ms(server: Client, payload: Callable[[], Json]) -> float:
+    return timed(partial(server.call, "reflexion_hook", **payload()))
+
+
 def faults(db: Path) -> Iterator[tuple[str, Path | str]]:
     """Each store is broken for as long as its turn lasts."""
     with closing(sqlite3.connect(db)) as holder:
@@ -138,8 +212,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--lesson-files", type=int, help="compare so many with none, instead")
     options = parser.parse_args()
     with scratch_copy(cached_store(options.size)) as db:
+        if options.lesson_files:
+            return compare_lesson_files(db, options.size, options.lesson_files, options.rounds)
         agent = Agent(db.parent / "project", options.size)
         plugin = {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(db.parent)}
         with serve(db, agent.folder, **plugin) as server:

@@ -24,6 +24,7 @@ from reflexion.service.gates.review import Reviewed, ReviewRequest, review
 from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, accept, reject
 from reflexion.service.lessons.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
 from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.lessons.share import Shared, ShareRequest, share
 from reflexion.service.memory import advice, states
 from reflexion.service.memory.advice import Recalled
 from reflexion.service.memory.generate import Generated, GenerateRequest, generate
@@ -73,6 +74,7 @@ __all__ = [
     "ReflexionError",
     "Renamed",
     "Reviewed",
+    "Shared",
     "Staged",
     "Started",
     "Stats",
@@ -208,6 +210,10 @@ class Reflexion:
 
     def unpin(self, id: str, **options: object) -> Pinned:
         return unpin(self._workspace, UnpinRequest.parse({"id": id, **options}))
+
+    def share(self, *ids: str, **options: object) -> Shared:
+        """Write lessons, reflections or fixes to `.reflexion/lessons/`, for you to commit."""
+        return share(self._workspace, ShareRequest.parse({"ids": ids, **options}))
 
     def list(self, **options: object) -> Listed:
         """A page of reflections and of fixes, or with `pending=True` the failures that wait."""

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from bench import recall_speed, startup, stores, terminal
+from bench import hooks, recall_speed, startup, stores, terminal
 
 
 @pytest.fixture
@@ -30,6 +30,12 @@ def test_startup_compares_with_an_empty_server(printed_by):
 def test_recall_speed_times_queries_that_find_their_lessons(printed_by):
     rows = printed_by(recall_speed, "--sizes", "20", "--rounds", "4")
     assert int(rows["Repeats found"][0].rstrip("%")) >= 50
+
+
+@pytest.mark.slow
+def test_hooks_are_compared_with_and_without_lesson_files(printed_by):
+    rows = printed_by(hooks, "--size", "20", "--rounds", "2", "--lesson-files", "5")
+    assert float(rows["A conversation starts: process, ratio"][0]) > 0
 
 
 @pytest.mark.slow

@@ -39,6 +39,7 @@ COMMANDS = {
     "briefing": "briefing",
     "pin": "briefing",
     "unpin": "briefing",
+    "share": "briefing",
     "terminal": "terminal",
     "heal": "heal",
     "review": "review",

@@ -1,4 +1,4 @@
-"""`reflexion briefing`, `pin` and `unpin`."""
+"""`reflexion briefing`, `pin`, `unpin` and `share`."""
 
 import click
 from rich.console import Console
@@ -7,6 +7,7 @@ from reflexion.cli import options
 from reflexion.cli.output import emit, plain
 from reflexion.service.base.arguments import Request
 from reflexion.service.lessons.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.lessons.share import Shared, ShareRequest, share
 from reflexion.service.sessions.briefing import Briefing, briefing
 
 
@@ -41,11 +42,26 @@ def unpin_command(as_json: bool, **arguments: object) -> None:
     emit(unpin(options.open_workspace(), UnpinRequest.parse(arguments)), as_json, _draw_pinned)
 
 
+@click.command("share")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@options.project
+@options.as_json
+def share_command(as_json: bool, **arguments: object) -> None:
+    """Write lessons, reflections or fixes to .reflexion/lessons/, for you to commit."""
+    emit(share(options.open_workspace(), ShareRequest.parse(arguments)), as_json, _draw_shared)
+
+
+def _draw_shared(out: Console, shared: Shared) -> None:
+    for file in dict.fromkeys(each.file for each in shared.files):
+        out.print(plain(file), soft_wrap=True)
+    out.print(plain("Review and commit, and every clone recalls it.", "dim"))
+
+
 def _draw_briefing(out: Console, told: Briefing) -> None:
     nothing = "The next conversation is told nothing. `reflexion pin TEXT` adds a lesson."
     out.print(plain(told.text or nothing), soft_wrap=True)
-    if told.pinned:
-        out.print(plain(f"Pinned: {', '.join(each.id for each in told.pinned)}", "dim"))
+    if pinned := [*(each.id for each in told.pinned), *(each.id for each in told.files)]:
+        out.print(plain(f"Pinned: {', '.join(pinned)}", "dim"))
 
 
 def _draw_pinned(out: Console, pinned: Pinned) -> None:

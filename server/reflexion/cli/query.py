@@ -41,7 +41,9 @@ def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = Fal
     for match, lesson in zip(recalled.matches, recalled.applicable_lessons, strict=True):
         facts = [match.id, f"relevance {match.relevance:.2f}", str(match.root_cause)]
         facts.append(f"seen {counted(match.occurrences, 'time')}")
-        if name_projects:
+        if match.file:
+            facts = [match.file, f"relevance {match.relevance:.2f}"]
+        elif name_projects:
             facts.append(match.project)
         state = plain(match.state, STATE_STYLES.get(match.state, "dim"))
         out.print(plain(lesson, "bold"), soft_wrap=True)

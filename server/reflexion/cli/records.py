@@ -18,6 +18,7 @@ from reflexion.cli.output import (
 )
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
 from reflexion.service.memory.fixes import describe_fix, is_offered
+from reflexion.service.memory.lesson_files import LessonFile
 from reflexion.text.shorten import clip
 from reflexion_store.records import (
     Event,
@@ -48,7 +49,7 @@ DIFF_STYLES = {"+": "green", "-": "red"}
 @options.scope
 @options.as_json
 def list_command(as_json: bool, **arguments: object) -> None:
-    """List reflections and fixes, newest first."""
+    """List reflections and fixes, newest first, and the checkout's lesson files."""
     emit(list_records(options.open_workspace(), ListRequest.parse(arguments)), as_json, _draw_list)
 
 
@@ -75,7 +76,7 @@ def _draw_list(out: Console, listed: Listed) -> None:
             told = filter(None, [each.command and clip(each.command, 24), focus(each.error)])
             table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(": ".join(told)))
         out.print(table)
-    elif not listed.fixes:
+    elif not (listed.fixes or listed.files):
         out.print("Nothing to list. `--scope all` looks in every project.")
     if 0 < (shown := len(listed.reflections or listed.failures)) < listed.total:
         out.print(plain(f"{shown} of {listed.total:,}. --limit and --offset show more.", "dim"))
@@ -83,6 +84,21 @@ def _draw_list(out: Console, listed: Listed) -> None:
         if listed.reflections:
             out.print()
         _draw_fixes(out, listed)
+    if listed.files:
+        if listed.reflections or listed.fixes:
+            out.print()
+        _draw_files(out, listed)
+
+
+def _draw_files(out: Console, listed: Listed) -> None:
+    table = columns("file", "when", "lesson", stretch="lesson")
+    for each in listed.files:
+        answers = "pinned" if each.pinned else counted(len(each.errors), "error")
+        table.add_row(plain(each.id), answers, one_line(each.text))
+    out.print(table)
+    if len(listed.files) < listed.total_files:
+        more = f"{len(listed.files)} of {listed.total_files} files. --limit and --offset show more."
+        out.print(plain(more, "dim"))
 
 
 def _draw_fixes(out: Console, listed: Listed) -> None:
@@ -111,11 +127,13 @@ def _draw_fixes(out: Console, listed: Listed) -> None:
 @options.project
 @options.as_json
 def show_command(as_json: bool, **arguments: object) -> None:
-    """Tell the story of a reflection, a failure, a fix or a lesson."""
+    """Tell the story of a reflection, a failure, a fix or a lesson, or print a lesson file."""
     emit(show(options.open_workspace(), ShowRequest.parse(arguments)), as_json, _draw_story)
 
 
 def _draw_story(out: Console, story: Story) -> None:
+    if story.file:
+        _draw_file(out, story.file)
     if story.lesson:
         _draw_lesson(out, story.lesson, story.members)
     if story.fix:
@@ -130,6 +148,12 @@ def _draw_story(out: Console, story: Story) -> None:
     if story.events:
         heading(out, "History")
         out.print(grid(*((when(each.created_at), _told(each)) for each in story.events[::-1])))
+
+
+def _draw_file(out: Console, file: LessonFile) -> None:
+    out.print(plain(file.text, "bold"), soft_wrap=True)
+    occasions = file.errors or ["a conversation starts"]
+    out.print(grid(("File", file.file), *(("When", each) for each in occasions)))
 
 
 def _draw_lesson(out: Console, lesson: Lesson, members: list[Reflection]) -> None:

@@ -9,6 +9,7 @@ from reflexion.service.base.arguments import FilledText, Label, Result, ScopedRe
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.corrections import corrections_of
 from reflexion.service.memory.advice import query
+from reflexion.service.memory.lesson_files import LessonFile, shelf_of
 from reflexion.service.memory.patterns import Pattern, is_stale, last_survey, patterns_of
 from reflexion.service.memory.recall import QueryRequest
 from reflexion.service.runs.history import CommandHeat, HistoryRequest, history
@@ -152,6 +153,7 @@ class ReflectionsTab(Page):
     reflections: list[Reflection]
     roles: list[str]
     lessons: list[Lesson] = []
+    files: list[LessonFile] = []
     relevance: dict[str, float] = {}
     is_recalled: bool = False
     """False for a search to which recall says nothing. The nearest are then listed."""
@@ -229,6 +231,7 @@ def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str])
         total=len(relevance),
         reflections=list(filter(None, map(store.reflections.get, relevance))),
         lessons=list(filter(None, map(store.lessons.get, relevance))),
+        files=[e for e in shelf_of(workspace.project()).lessons() if e.id in relevance],
         relevance=relevance,
         is_recalled=is_recalled,
         roles=roles,

@@ -8,6 +8,7 @@ from reflexion import terminal
 from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
+from reflexion.service.memory.lesson_files import FOLDER, shelf_of
 from reflexion.service.memory.model import backend_for, calls_today
 from reflexion.service.runs.spool import count_waiting
 from reflexion.service.sessions.briefing import briefing
@@ -43,6 +44,7 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
         ("embeddings", _embeddings),
         ("model", _model),
         ("shell", _shell),
+        ("lesson files", _lesson_files),
         ("briefing", _briefing),
         ("last capture", _last_capture),
         *more,
@@ -134,6 +136,14 @@ def _shell(workspace: Workspace) -> tuple[Health, str]:
         return "ok", "off: no command is run"
     shell = terminal.find_shell()
     return "ok", f"{shell.path}, {terminal.shell_version(shell)}"
+
+
+def _lesson_files(workspace: Workspace) -> tuple[Health, str]:
+    shelf = shelf_of(workspace.project())
+    in_use = f"{len(shelf.lessons()) or 'none'} in {FOLDER}"
+    if problems := shelf.problems():
+        return "warning", "\n".join([f"{in_use}, and these are not used:", *problems])
+    return "ok", in_use
 
 
 def _briefing(workspace: Workspace) -> tuple[Health, str]:

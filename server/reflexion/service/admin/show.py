@@ -1,10 +1,13 @@
 """`list` and `show`: the store's records as a person reads them."""
 
+import re
+
 from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.fixes import carry_over
+from reflexion.service.memory.lesson_files import LessonFile, asked_about, refuse_file, shelf_of
 from reflexion.service.memory.recall import readable_members
 from reflexion.service.memory.reflections import LinkView, ReflectionView
 from reflexion_store import InvalidInput, NotFound, Store
@@ -41,6 +44,8 @@ class Listed(Result):
     failures: list[Failure] = []
     fixes: list[Fix] = Field([], description="A page of them too, unless a filter is given.")
     total_fixes: int = 0
+    files: list[LessonFile] = Field([], description="A page of this checkout's, if no filter is.")
+    total_files: int = 0
 
 
 class ShowRequest(Request):
@@ -48,11 +53,12 @@ class ShowRequest(Request):
 
 
 class Story(Result):
-    """A reflection with the failures behind it; a failure with its fixes; a fix; or a lesson."""
+    """A reflection with its failures; a failure with its fixes; a fix; a lesson; or a file."""
 
     reflection: Reflection | None = None
     lesson: Lesson | None = None
     fix: Fix | None = None
+    file: LessonFile | None = None
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
     failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
     other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
@@ -64,7 +70,8 @@ class Story(Result):
 
 
 def list_records(workspace: Workspace, request: ListRequest) -> Listed:
-    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    project = asked_about(workspace, request.project)
+    store, scope = workspace.store, project.within(request.scope)
     if request.pending:
         figures = store.figures(scope)
         failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
@@ -78,7 +85,10 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
         listed = Listed(total=total, fixes=fixes, total_fixes=total)
     if request.fixes:
         return listed
+    files = [] if any(wanted.values()) else shelf_of(project).lessons()
     return Listed(
+        files=files[request.offset :][: request.limit],
+        total_files=len(files),
         fixes=listed.fixes,
         total_fixes=listed.total_fixes,
         total=store.reflections.count(project=scope, **wanted),
@@ -89,6 +99,12 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
 
 
 def show(workspace: Workspace, request: ShowRequest) -> Story:
+    # A file may be named `L001.md`, and must not hide the record.
+    is_a_records = re.fullmatch(r"[rifp]_[0-9a-f]*|L\d+", request.id)
+    if not is_a_records and (
+        file := shelf_of(asked_about(workspace, request.project)).named(request.id)
+    ):
+        return Story(file=file)
     store, subject = workspace.store, find_subject(workspace, request.id, request.project)
     if isinstance(subject, Lesson):
         return Story(lesson=subject, members=store.members_of(subject))
@@ -132,6 +148,7 @@ def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Sto
 
 def find_subject(workspace: Workspace, prefix: str, project: str | None) -> Subject:
     store = workspace.store
+    refuse_file(workspace, prefix)
     if prefix.startswith("p_"):
         raise InvalidInput(
             f"{prefix} is a pattern. `reflexion suggest {prefix}` shows it, "

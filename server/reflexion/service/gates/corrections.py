@@ -121,7 +121,7 @@ def corrections_of(store: Store, review: Review) -> list[Correction]:
 
 def lessons_for(store: Store, project: Project, plan: str) -> list[str]:
     """What recall has to say of this plan, and the corrections of plans that resemble it."""
-    recalled = for_text(store, project, QueryRequest(query=plan)).recalled().applicable_lessons
+    recalled = for_text(store, project, QueryRequest(query=plan)).worded()
     lessons = dict.fromkeys([*_of_similar_plans(store, project, plan), *recalled])
     return list(lessons)[:LESSONS_SHOWN]
 

@@ -9,6 +9,7 @@ from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.accept import next_lesson_id, withdraw_lesson
 from reflexion.service.memory import index
 from reflexion.service.memory.fixes import as_a_rule
+from reflexion.service.memory.lesson_files import refuse_file
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound
 from reflexion_store.records import Lesson, LinkType
@@ -55,6 +56,7 @@ def pin(workspace: Workspace, request: PinRequest) -> Pinned:
 def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
     """A lesson that `pin` made is gone again. An accepted one stays, unpinned."""
     store = workspace.store
+    refuse_file(workspace, request.id)
     project = workspace.project(request.project).name if request.project else None
     with store.transaction():
         found = [
@@ -74,6 +76,7 @@ def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
 
 def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
     store, given = workspace.store, request.text.strip()
+    refuse_file(workspace, given)
     match given[0] if _ID.fullmatch(given) else None:
         case "L":
             return workspace.resolve(store.lessons, given, request.project)

@@ -8,6 +8,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.memory.fixes import FixView, carry_over, fixes_for, is_applied, is_offered
+from reflexion.service.memory.lesson_files import asked_about, shelf_of
 from reflexion.service.memory.recall import (
     DEFAULT_TOP_K,
     Applicable,
@@ -16,6 +17,7 @@ from reflexion.service.memory.recall import (
     applicable,
     search,
     searchable,
+    with_files,
 )
 from reflexion.service.memory.states import note_shown
 from reflexion.terminal.commands.jobs import steps_of
@@ -76,9 +78,14 @@ class Advice:
         )
         return _within_budget(whole, ANSWER_BUDGET * max(top_k, DEFAULT_TOP_K) // DEFAULT_TOP_K)
 
+    def worded(self) -> list[str]:
+        """The lessons, for a result with no `matches` to say which came from a file."""
+        pairs = zip(self.recalled().applicable_lessons, self.lessons, strict=True)
+        return [f"{text} ({e.match.file})" if e.match.file else text for text, e in pairs]
+
     def texts(self) -> list[str]:
         """The lessons, and then the fixes."""
-        return [*self.recalled().applicable_lessons, *(fix.text for fix in self.fixes)]
+        return [*self.worded(), *(fix.text for fix in self.fixes)]
 
     def put_on_trial(self, store: Store, failure: Failure, *, occasion: str) -> None:
         """For when all of it went to an agent."""
@@ -120,13 +127,14 @@ def for_text(
     if not fixes:  # A lesson for a similar error brings the fix that went with it.
         theirs = (store.fixes.last_of_reflection(each.match.id) for each in lessons[:2])
         fixes = [FixView.of(fix) for fix in theirs if fix and _still_fits(fix, line)][:1]
+    lessons, fixes = with_files(project, request, text, lessons, fixes)
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
     return Advice(lessons, fixes, found.semantic, [*project.notes_on(request.scope), *notes])
 
 
 def query(workspace: Workspace, request: QueryRequest) -> Recalled:
-    project = workspace.project(request.project)
+    project = asked_about(workspace, request.project)
     if not project.settings.enabled:
         return Recalled(notes=[SWITCHED_OFF])
     store = workspace.store
@@ -144,12 +152,24 @@ def query(workspace: Workspace, request: QueryRequest) -> Recalled:
 
 def explain(workspace: Workspace, request: QueryRequest) -> Explained:
     store, text = workspace.store, searchable(request.query)
-    found = search(store, workspace.project(request.project), request, text)
+    project = asked_about(workspace, request.project)
+    found = search(store, project, request, text)
     hits = [*found.hits, *found.held_back]
     ids = [hit.subject_id for hit in hits]
     lessons = {each.id: each.lesson for each in store.reflections.among(ids)}
     lessons |= {each.id: each.text for each in store.lessons.among(ids)}
+    answer = query(workspace, request)
     candidates = [
+        Candidate(
+            id=file.id,
+            lesson=file.text,
+            relevance=likeness.relevance,
+            matched=any(each.id == file.id for each in answer.matches),
+            reasons=[f"{file.file}: {likeness.reason}"],
+        )
+        for file, likeness in shelf_of(project).answering(text)
+    ]
+    candidates += [
         Candidate(
             id=hit.subject_id,
             lesson=lessons.get(hit.subject_id, ""),
@@ -160,7 +180,7 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
         for hit in hits
     ]
     return Explained(
-        **dict(query(workspace, request)),
+        **dict(answer),
         focus=focus(text),
         threshold=found.threshold,
         candidates=candidates,

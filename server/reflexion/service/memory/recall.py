@@ -1,6 +1,7 @@
 """The lessons that apply to a text, or silence."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -15,14 +16,19 @@ from reflexion.service.base.arguments import (
     without_own_output,
 )
 from reflexion.service.base.workspace import Project
+from reflexion.service.memory.fixes import FixView
+from reflexion.service.memory.lesson_files import LessonFile, Shelf, shelf_of
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
-from reflexion_store.records import Lesson, LinkType, Model, Reflection, RootCause, State
+from reflexion_store.records import FixKind, Lesson, LinkType, Model, Reflection, RootCause, State
 from reflexion_store.search import Filter, Found, Hit, shorten
 
 DEFAULT_TOP_K = 3
 
 ATTEMPTS_PER_MATCH = 3
+
+FIX_RELEVANCE = 0.9
+"""Of a file that stands for a fix, which is found by cause and has no score."""
 
 
 class QueryRequest(ScopedRequest):
@@ -47,6 +53,7 @@ class Match(Model):
     confidence: float
     state: State
     occurrences: int
+    file: str | None = Field(None, exclude_if=lambda file: not file)
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,60 @@ def applicable(
             if not (found.match.id in superseded and found.match.state is State.DISPUTED):
                 by_id.setdefault(found.match.id, found)
     return list(by_id.values())
+
+
+def with_files(
+    project: Project,
+    request: QueryRequest,
+    text: str,
+    stored: Sequence[Applicable],
+    fixes: Sequence[FixView],
+) -> tuple[list[Applicable], list[FixView]]:
+    """The checkout's files come first, and each takes the place of what it was shared from."""
+    shelf = Shelf() if request.role or request.root_cause else shelf_of(project)
+    lessons = [
+        _of_file(project, file, likeness.relevance)
+        for file, likeness in shelf.answering(text)
+        if likeness.relevance >= (request.min_relevance or 0)
+    ]
+    unshared = []
+    for fix in fixes:
+        if file := shelf.in_place_of(fix.id, fix.text):
+            lessons.append(_of_file(project, file, FIX_RELEVANCE))
+        else:
+            unshared.append(fix)
+    for each in stored:
+        file = shelf.in_place_of(each.match.id, each.lesson)
+        lessons.append(_of_file(project, file, each.match.relevance) if file else each)
+    by_id: dict[str, Applicable] = {}
+    for each in lessons:
+        by_id.setdefault(each.match.id, each)
+    lessons = list(by_id.values())[: request.top_k]
+    said = "\n".join(each.lesson for each in lessons if each.match.file)
+    return lessons, [fix for fix in unshared if not _is_said(fix, said)]
+
+
+def _of_file(project: Project, file: LessonFile, relevance: float) -> Applicable:
+    """People reviewed it, so it ranks as an accepted lesson does."""
+    match = Match(
+        id=file.id,
+        task_id=None,
+        project=project.name,
+        relevance=relevance,
+        root_cause=RootCause.OTHER,
+        confidence=1,
+        state=State.VERIFIED,
+        occurrences=1,
+        file=file.file,
+    )
+    return Applicable(match, file.text)
+
+
+def _is_said(fix: FixView, said: str) -> bool:
+    """Whoever follows a file's lesson learns a fix that tells them to type the same."""
+    to_type = re.findall("`[^`]+`", re.split(r", not `|\. This worked", fix.text)[0])
+    is_typed = fix.kind in (FixKind.COMMAND, FixKind.SETUP) and not fix.text.startswith("Leave")
+    return is_typed and bool(to_type) and all(each in said for each in to_type)
 
 
 def readable_members(store: Store, project: Project, lesson: Lesson) -> list[Reflection]:

@@ -8,6 +8,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
+from reflexion.service.memory.lesson_files import refuse_file
 from reflexion.text.causes import causes_of
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Event, EventKind, Failure, LinkType, Reflection, State
@@ -144,6 +145,7 @@ def _shares_a_cause(store: Store, reflection: Reflection, failure: Failure) -> b
 
 
 def _reflection(workspace: Workspace, request: FeedbackRequest | StateRequest) -> Reflection:
+    refuse_file(workspace, request.id)
     lesson = workspace.store.lessons.get(request.id)
     if lesson and workspace.project(request.project).can_read(lesson, "all"):
         raise InvalidInput(

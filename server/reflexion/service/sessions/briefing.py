@@ -10,7 +10,15 @@ from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.playbook import proven_lessons
 from reflexion.service.memory.fixes import as_a_rule, is_applied, is_offered
-from reflexion.service.sessions.context import LESSON_CHARS, Quote, Remark, quoted, remark
+from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
+from reflexion.service.sessions.context import (
+    LESSON_CHARS,
+    Quote,
+    Remark,
+    from_file,
+    quoted,
+    remark,
+)
 from reflexion.service.sessions.conversation import Conversation, Kind
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.causes import CauseKind
@@ -31,11 +39,12 @@ _OCCASIONAL = (CauseKind.GIT, CauseKind.ERROR, CauseKind.GLOB)
 class Briefing(Result):
     text: str = Field(description="What the next conversation will be told. It may be empty.")
     pinned: list[Lesson] = []
+    files: list[LessonFile] = Field([], description="The pinned ones of this checkout.")
     left_out: int = Field(0, description="How many lessons and fixes did not fit.")
 
 
 def briefing(workspace: Workspace, request: Request) -> Briefing:
-    project = workspace.project(request.project)
+    project = asked_about(workspace, request.project)
     if not project.settings.enabled:
         return Briefing(text="", notes=[SWITCHED_OFF])
     quotes = _quotes(workspace.store, project)
@@ -46,7 +55,8 @@ def briefing(workspace: Workspace, request: Request) -> Briefing:
         "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes room."
     )
     pinned = [e for e in workspace.store.lessons.all(pinned=True) if project.can_read(e, "project")]
-    return Briefing(text=text, pinned=pinned, left_out=left_out, notes=[note] if left_out else [])
+    files, notes = shelf_of(project).pinned(), [note] if left_out else []
+    return Briefing(text=text, pinned=pinned, files=files, left_out=left_out, notes=notes)
 
 
 def brief(conversation: Conversation, known: Set[str]) -> Remark:
@@ -58,14 +68,22 @@ def _quotes(store: Store, project: Project) -> list[Quote]:
     accepted, verified = proven_lessons(store, replace(project, is_known=True))
     pinned = [each for each in accepted if each.pinned]
     said = {each.source_id for each in pinned}
-    ways = [way for fix, way in _ways(store, project.name) if fix.id not in said]
+    shelf = shelf_of(project)
+
+    def unless_shared(record_id: str, text: str, quote: Quote) -> Quote:
+        file = shelf.in_place_of(record_id, text)
+        return from_file(file.file, file.text) if file else quote
+
+    ways = [(fix.id, way) for fix, way in _ways(store, project.name) if fix.id not in said]
     others = [(each.id, each.text) for each in accepted if not each.pinned]
     others += [(each.id, each.lesson) for each in verified if each.id not in said]
-    return [
-        *(Quote(each.id, each.text) for each in pinned),
-        *ways[:MOST_WAYS],
-        *(Quote(key, clip(text, LESSON_CHARS)) for key, text in others),
+    quotes = [
+        *(unless_shared(each.id, each.text, Quote(each.id, each.text)) for each in pinned),
+        *(from_file(each.file, each.text) for each in shelf.pinned()),
+        *(unless_shared(key, way.text, way) for key, way in ways[:MOST_WAYS]),
+        *(unless_shared(key, text, Quote(key, clip(text, LESSON_CHARS))) for key, text in others),
     ]
+    return list(dict.fromkeys(quotes))
 
 
 def _ways(store: Store, project: str) -> Iterator[tuple[Fix, Quote]]:

@@ -15,11 +15,11 @@ from reflexion.service.runs.fixes import Resolution
 from reflexion.service.sessions.conversation import Conversation, Kind
 from reflexion.text.clean import printable
 from reflexion.text.shorten import clip
-from reflexion.text.signature import is_generic
+from reflexion.text.signature import is_generic, lesson_key
 from reflexion_store.records import FixKind, State
 
 MAX_CHARS = 1200
-LESSON_CHARS = 350
+LESSON_CHARS, FILE_CHARS = 350, 550
 SHORTEST_CUT = 150
 """A quote that would have to be cut to less is left for another time."""
 SHORT_ID = 10
@@ -49,7 +49,9 @@ class Remark(NamedTuple):
 def advising(conversation: Conversation, advice: Advice) -> Remark:
     """The best lesson, the fixes, and then the other lessons."""
     lessons = [
-        Quote(
+        from_file(each.match.file, each.lesson)
+        if each.match.file
+        else Quote(
             each.match.id,
             clip(each.lesson, LESSON_CHARS),
             f"lesson {each.match.id}, {each.match.state}",
@@ -61,6 +63,11 @@ def advising(conversation: Conversation, advice: Advice) -> Remark:
     if best := next((each for each in advice.lessons if each.approach), None):
         remedies.append(Quote(f"{best.match.id}:approach", clip(best.approach, LESSON_CHARS)))
     return remark([*lessons[:1], *remedies, *lessons[1:]], known)
+
+
+def from_file(file: str, lesson: str) -> Quote:
+    """The key holds the words, so that a conversation is told again once they are edited."""
+    return Quote(f"{file}:{lesson_key(lesson)}", clip(lesson, FILE_CHARS), file)
 
 
 def note_solved(conversation: Conversation, resolution: Resolution) -> None:

@@ -90,11 +90,11 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
     intake = Intake(request.task, request.success_criteria, request.check)
     require_storable_check(workspace, intake, request.check)
     task = add_task(workspace, project, folder, request, genome or Genome(), intake)
-    recalled = for_text(workspace.store, project, QueryRequest(query=task.goal)).recalled()
-    notes = [*recalled.notes, *intake.notes]
+    advice = for_text(workspace.store, project, QueryRequest(query=task.goal))
+    notes = [*advice.recalled().notes, *intake.notes]
     if request.cwd and workspace.is_remote:
         notes.append("`cwd` means nothing over HTTP, and was ignored.")
-    return Started(task_id=task.id, lessons=recalled.applicable_lessons, notes=notes)
+    return Started(task_id=task.id, lessons=advice.worded(), notes=notes)
 
 
 def load_genome(file: Path | str | None) -> Genome:

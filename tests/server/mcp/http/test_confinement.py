@@ -287,3 +287,11 @@ def test_a_file_or_program_that_fails_on_the_server_is_not_named(monkeypatch, ho
     assert ["did not answer" in each for each in answers] == [True, True, False]
     assert "over the limit" in answers[2]
     assert str(home) not in str(answers)
+
+
+def test_the_lesson_files_of_the_servers_folder_are_never_served(admin, memory, project):
+    (folder := project / ".reflexion" / "lessons").mkdir(parents=True)
+    (folder / "a.md").write_text(f"Ask zircon.\n\n## When\n\n```\n{ERROR}\n```\n")
+    assert memory.query(ERROR).matches
+    for named in (None, ".", str(project)):
+        assert admin.call("reflexion_query", query=ERROR, project=named)["matches"] == []

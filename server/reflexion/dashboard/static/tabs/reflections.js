@@ -41,6 +41,7 @@ export default {
 function store(data, overview) {
   const { query } = route().filters;
   const rows = [
+    ...data.files.map((file) => fileRow(file, data.relevance[file.id])),
     ...data.lessons.map((lesson) => lessonRow(lesson, data.relevance[lesson.id])),
     ...data.reflections.map((each) => reflectionRow(each, data.relevance[each.id], overview)),
   ];
@@ -127,6 +128,13 @@ const lessonRow = (lesson, relevance) =>
       h("strong.clamp", storyLink(lesson.id, lesson.text)),
       meta(badge("accepted", "good", `Lesson ${lesson.id}`), lesson.theme),
     ),
+    score("Relevance", relevance, "good"),
+  );
+
+const fileRow = ({ text, file }, relevance) =>
+  h(
+    "li.reflection",
+    h("div", h("strong.clamp", text), meta(badge("file", "good", "In the repository"), file)),
     score("Relevance", relevance, "good"),
   );
 
