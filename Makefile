@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-slow test-postgres test-clients lint fix docs freeze check bench bench-limits bench-peers
+.PHONY: demo test test-slow test-postgres test-clients lint fix docs freeze check bench bench-limits bench-learn bench-peers
 
 demo: $(RUNNABLE) ## Watch a failure become a lesson
 	$(BIN)/reflexion demo
@@ -49,6 +49,9 @@ bench-limits: $(INSTALLED) ## Time refusals, growth at ten times the size, and e
 	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.growth
 	$(BIN)/python -m bench.regexes
+
+bench-learn: $(INSTALLED) ## Compare learning from logs with the hooks; needs ../shared
+	$(BIN)/python -m bench.learn
 
 bench-peers: $(INSTALLED) ## Time recall beside two other memories
 	$(BIN)/python -m bench.peers

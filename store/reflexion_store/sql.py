@@ -36,6 +36,8 @@ class Where:
 
 def to_column(value: object) -> object:
     """A value as every backend keeps it. Times are UTC text of one length, so that they sort."""
+    if type(value) is str:  # Most are, and each case below costs a call.
+        return value
     match value:
         case Enum():
             return value.value

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import reflexion
@@ -261,18 +261,18 @@ class _Transcript:
     def __init__(self) -> None:
         self._calls: dict[str, tuple[Fields, datetime]] = {}
         self._texts: dict[str, str] = {}
-        self._folders: dict[str, Path] = {}
+        self._resolved = cache(lambda folder, path: Path(folder, path).resolve())
         self._agents: set[tuple[str, str]] = set()
 
     def read(self, file: Path) -> Iterator[Logged]:
         folder = None
         for row in rows(file, rb'"cwd"|<task-notification>'):
-            if cwd := row.text("cwd"):
-                folder = self._folders[cwd] = self._folders.get(cwd) or Path(cwd).resolve()
-            # A fork begins with a copy of the conversation that it came from.
-            if not (folder and row.text("sessionId")) or "forkedFrom" in row.values:
-                continue
+            if cwd := row.text("cwd"):  # Another system's path must not be taken as relative.
+                folder = self._resolved("/", cwd)
             agent = row.text("sessionId")[:MAX_ID_CHARS], row.text("agentId")[:MAX_ID_CHARS]
+            # A fork begins with a copy of the conversation that it came from.
+            if not (folder and agent[0]) or "forkedFrom" in row.values:
+                continue
             for event in self._events(row, folder, agent):
                 yield Logged(*agent, event)
 
@@ -310,7 +310,7 @@ class _Transcript:
             return
         elif tool in EDITING_TOOLS and path:
             hunks = _patch(told) or list(self._hunks(path, given, told))
-            yield FileEdited(folder=folder, at=at, file=(folder / path).resolve(), hunks=hunks)
+            yield FileEdited(folder=folder, at=at, file=self._resolved(folder, path), hunks=hunks)
         elif tool == "Read" and not told.values:
             self._texts[path] = _LINE_NUMBER.sub("", _shown(block))
         elif (code := (task := told.fields("task")).number("exitCode")) is not None:

@@ -135,7 +135,7 @@ def hunks_of(diff: str) -> list[Hunk]:
 
 def _row(line: bytes) -> Fields | None:
     try:
-        values = json.loads(line.decode("utf-8-sig", errors="replace"))
+        values = json.loads(line.decode(errors="replace").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return None
     return Fields(values) if isinstance(values, dict) else None

@@ -20,8 +20,8 @@ from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
 
 UNATTENDED = timedelta(minutes=2)
 """In a longer time a person may have changed something, which no log would show."""
-MOST_HUNKS = 50
-"""Of one file, the last so many are compared."""
+MOST_ENTRIES, MOST_HUNKS = 500, 50
+"""The last so many between two runs are read, and of one file the last so many are compared."""
 
 _PREFIX = "log "
 
@@ -91,8 +91,9 @@ class LoggedTree:
     def _hunks(self, entries: Sequence[_Entry], since: datetime) -> dict[str, list[Hunk]]:
         files = defaultdict[str, list[Hunk]](list)
         first = next((n for n, each in enumerate(entries) if each.at > since), len(entries))
-        for number, entry in enumerate(entries[first:], first):
-            for name, hunks in _edits(entry, entries[:number]):
+        for number in range(max(first, len(entries) - MOST_ENTRIES), len(entries)):
+            entry = entries[number]
+            for name, hunks in _edits(entry, entries[max(0, number - MOST_ENTRIES) : number]):
                 file = Path(os.path.normpath(entry.folder / name))
                 if self.root in file.parents:
                     path = file.relative_to(self.root).as_posix()

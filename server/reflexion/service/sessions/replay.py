@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -44,7 +44,7 @@ from reflexion.service.sessions.session import command_of, finished, in_its_fold
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude, steps_of
 from reflexion.text.causes import causes_of
 from reflexion.text.redact import secrets_of
-from reflexion_store import Store, open_store
+from reflexion_store import ReflexionError, Store, open_store
 from reflexion_store.records import Bookmark, dated, now
 
 BATCH = 64
@@ -53,6 +53,10 @@ FREE_SHARE = 0.5
 """After each, the lock is left free for this share of the time that it was held."""
 
 SWITCHED_OFF = "in a project that is switched off"
+BAD_SETTINGS = "in a project whose settings cannot be read"
+
+_ODD_DATA = (OSError, ValueError, OverflowError, RuntimeError)
+"""What comes of a folder that cannot be entered, a loop of links, or a date in the year 1."""
 
 
 class LearnRequest(Arguments):
@@ -156,6 +160,8 @@ class _Run:
                 self.store.bookmarks.put(*marks)
         except BadLog as fault:
             faults.append(str(fault))
+        except _ODD_DATA:
+            faults.append(UNREADABLE)
         self.skipped.update(faults[-1:])
 
     def project(self, start: Path, folder: Path) -> Project | None:
@@ -163,7 +169,12 @@ class _Run:
         if (start, folder) not in self._projects:
             there = copy(self.workspace)
             there.cwd = start
-            joined = join(there, Agent(role="", conversation=""), folder)
+            try:
+                joined = join(there, Agent(role="", conversation=""), folder)
+            except (ReflexionError, OSError):  # Its settings may be those that switch it off.
+                if folder == start:
+                    raise BadLog(BAD_SETTINGS) from None
+                joined = None
             self._projects[start, folder] = joined.project if joined else None
         return self._projects[start, folder]
 
@@ -190,7 +201,7 @@ def _until_fault(log: Log, faults: list[str]) -> Iterator[Logged]:
         yield from log.read()
     except BadLog as fault:
         faults.append(str(fault))
-    except OSError:
+    except _ODD_DATA:
         faults.append(UNREADABLE)
 
 
@@ -211,14 +222,14 @@ class _Replay:
 
     def follow(self, events: Iterable[Logged]) -> None:
         run, start = self._run, None
+        role = run.workspace.role(None)
+        agent_named = cache(partial(Agent, role=role, conversation=self._conversation))
         for (_, subagent, event), is_new in self._reading.sift(events):
             if not start:
                 start = self._start = event.folder
                 if not run.project(start, start):
                     raise BadLog(SWITCHED_OFF)
-            agent = Agent(
-                role=run.workspace.role(None), conversation=self._conversation, subagent=subagent
-            )
+            agent = agent_named(subagent=subagent)
             match event:
                 case SubagentStarted() if is_new:
                     self._delegated(agent, event)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reflexion.terminal.commands.calls import Call, call_of, script_of
+from reflexion.terminal.commands.calls import DEEPEST, Call, call_of, script_of
 from reflexion.terminal.commands.syntax import Part, split
 
 _MAY_WRITE = re.compile(
@@ -27,7 +27,7 @@ class Write(NamedTuple):
     is_whole: bool = False
 
 
-def writes_of(command: str) -> Iterator[Write]:
+def writes_of(command: str, depth: int = DEEPEST) -> Iterator[Write]:
     """A program's saved output is no edit, and is left out."""
     folder, parts = "", split(command) if _MAY_WRITE.search(command) else []
     for earlier, part in zip([Part(), *parts], parts, strict=False):
@@ -35,9 +35,8 @@ def writes_of(command: str) -> Iterator[Write]:
         if call.program in ("cd", "pushd"):
             folder = posixpath.join(folder, *call.arguments[:1])
             continue
-        script = script_of(call, part)
-        is_simpler = 0 < len(script) < len(command) < 100_000 and "sh -c" not in script
-        for write in writes_of(script) if is_simpler else _writes(part, call, earlier):
+        script = script_of(call, part) if depth else ""
+        for write in writes_of(script, depth - 1) if script else _writes(part, call, earlier):
             if write.path and not re.search(r"[$`*~\0]", folder + write.path):
                 yield write._replace(path=posixpath.join(folder, write.path))
 
