@@ -174,6 +174,15 @@ def test_doctor_says_what_keeps_codex_from_capturing(config):
     assert "reflexion install codex" in finding("codex")
 
 
+def test_doctor_says_what_keeps_gemini_from_capturing(home):
+    cli("install", "gemini")
+    (home / ".gemini/settings.json").write_text('// Mine.\n{"hooksConfig": {"enabled": false}}')
+    assert "hooksConfig.enabled" in finding("gemini")
+    choices = {"reflexion": {"overrides": [f"!{home}/*"]}}
+    (home / ".gemini/extensions/extension-enablement.json").write_text(json.dumps(choices))
+    assert "gemini extensions enable" in finding("gemini")
+
+
 def test_the_plugin_gives_codex_what_install_does():
     folder = CHECKOUT / "plugin" / ".codex-plugin"
     hooks = json.loads((folder / "hooks.json").read_text())["hooks"]

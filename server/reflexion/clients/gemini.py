@@ -35,6 +35,7 @@ POLICY_MARK = "# Written by `reflexion install gemini`."
 
 SHELL_TOOL, EDITING_TOOLS = "run_shell_command", ("replace", "write_file")
 
+_HOOKS_OFF = re.compile(rb'(?m)^[^/\n]*?"hooksConfig"\s*+:\s*+\{[^{}]*?"enabled"\s*+:\s*+false')
 _ADDED = re.compile(r"\n{0,2}<hook_context>[^<]*+</hook_context>")  # Inside, `<` is escaped.
 _WRAPPING = re.compile(
     r"\A(?:Output too large\..*+\n)?(?:<untrusted_context[^>\n]*+>\n)?|\n</untrusted_context>\Z"
@@ -72,6 +73,8 @@ def examine() -> tuple[Health, str]:
     choices = JsonFile(_home() / "extensions" / "extension-enablement.json")
     if f"!{Path.home().as_posix()}/*" in choices.section("reflexion", "overrides", kind=list):
         return "warning", "The extension is disabled. Run `gemini extensions enable reflexion`."
+    if _HOOKS_OFF.search(edits.read(settings := _home() / "settings.json") or b""):
+        return "warning", f"Nothing is captured. Remove `hooksConfig.enabled` from {settings}."
     return "ok", f"extension in {manifest.parent}"
 
 
