@@ -75,7 +75,7 @@ class PostgresDatabase:
         def read(connection: Connection) -> list[Row]:
             return self._execute(connection, sql, params).fetchall()
 
-        if rounds := self._rounds.get():
+        if not self._held and (rounds := self._rounds.get()):
             return rounds.rows(sql, params)
         with self._explained():
             return read(self._held) if self._held else self._alone(read)
@@ -83,7 +83,7 @@ class PostgresDatabase:
     def together(self, *readers: Callable[[], Any]) -> list[Any]:
         if len(readers) < 2:
             return [reader() for reader in readers]
-        if rounds := self._rounds.get():
+        if not self._held and (rounds := self._rounds.get()):
             return rounds.run(readers)
         token = self._rounds.set(
             rounds := Rounds(partial(self._rows_of_each, self._held, self._unsent))

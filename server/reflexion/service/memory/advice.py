@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import Field
 
@@ -117,16 +118,21 @@ def for_text(
     if wait:
         carry_over(store)
     text = searchable(request.query)
-    found = search(store, project, request, text, wait=wait)
-    lessons = applicable(store, project, request, found.hits)[: request.top_k]
-    fixes = (
-        []
-        if request.is_filtered
-        else fixes_for(store, project.within(request.scope), text, line, project.also)
+    within, also = project.within(request.scope), project.also
+    found, fixes = store.together(
+        lambda: search(store, project, request, text, wait=wait),
+        lambda: [] if request.is_filtered else fixes_for(store, within, text, line, also),
     )
-    if not fixes:  # A lesson for a similar error brings the fix that went with it.
-        theirs = (store.fixes.last_of_reflection(each.match.id) for each in lessons[:2])
-        fixes = [FixView.of(fix) for fix in theirs if fix and _still_fits(fix, line)][:1]
+    # A lesson for a similar error brings the fix that went with it.
+    nearest = [] if fixes else [hit.subject_id for hit in found.hits[:2]]
+    lessons, *theirs = store.together(
+        lambda: applicable(store, project, request, found.hits)[: request.top_k],
+        *(partial(store.fixes.last_of_reflection, each) for each in nearest),
+    )
+    if nearest:
+        given = {each.match.id for each in lessons[:2]}
+        brought = [fix for of, fix in zip(nearest, theirs, strict=True) if fix and of in given]
+        fixes = [FixView.of(fix) for fix in brought if _still_fits(fix, line)][:1]
     lessons, fixes = with_files(project, request, text, lessons, fixes)
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from os.path import commonprefix
 from pathlib import Path
 
@@ -154,14 +155,17 @@ def is_applied(fix: Fix, steps: Sequence[Step]) -> bool:
     return fix.kind is FixKind.COMMAND and any(step.has(difference) for step in same_job)
 
 
+def awaits_carry_over(store: Store) -> bool:
+    unnamed = partial(store.fixes.latest, 1, family="")
+    return any(store.together(unnamed, partial(store.failures.newly_flaky, 1)))
+
+
 def carry_over(store: Store) -> None:
     """Give older fixes their causes, and flaky failures their fixes. It can wait for a writer."""
-    unnamed = store.fixes.latest(CARRIED_AT_ONCE, family="")
-    flaky = store.failures.newly_flaky(CARRIED_AT_ONCE)
-    if not (unnamed or flaky):
+    if not awaits_carry_over(store):
         return
     with suppress(StoreError), store.transaction():
-        for fix in unnamed:
+        for fix in store.fixes.latest(CARRIED_AT_ONCE, family=""):
             failure = store.failures.get(fix.failure_id)
             named = _named(failure) if failure else {"family": fix.signature}
             store.fixes.update(fix, kind=FixKind.EDIT if fix.files else FixKind.SETUP, **named)

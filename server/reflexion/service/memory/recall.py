@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -70,19 +72,16 @@ def applicable(
     store: Store, project: Project, request: QueryRequest, hits: list[Hit]
 ) -> list[Applicable]:
     """Each lesson once, in the order of the hits, without those that another hit supersedes."""
-    links = store.links.among((hit.subject_id for hit in hits), by="from_id")
-    superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
-    stands_for = [(hit.subject_id, hit.subject_id) for hit in hits]
-    stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
-    lessons = {
-        lesson.id: lesson
-        for lesson in store.lessons.among(lesson_id for _, lesson_id in stands_for)
-        if project.can_read(lesson, request.scope)
-    }
-    lesson_of = {subject: lessons[key] for subject, key in stands_for if key in lessons}
+    (superseded, accepted), reflections, origins = store.together(
+        lambda: _accepted(store, project, request, hits),
+        lambda: {each.id: each for each in store.reflections.among(h.subject_id for h in hits)},
+        lambda: _origins(store, hits),
+    )
     by_id: dict[str, Applicable] = {}
     for hit in hits:
-        for found in _of_hit(store, project, request, hit, lesson_of.get(hit.subject_id)):
+        reflection, origin = reflections.get(hit.subject_id), origins.get(hit.document_id)
+        own = reflection and _of_reflection(reflection, hit, origin or _Origin())
+        for found in _of_hit(project, request, hit, own, accepted.get(hit.subject_id)):
             if not (found.match.id in superseded and found.match.state is State.DISPUTED):
                 by_id.setdefault(found.match.id, found)
     return list(by_id.values())
@@ -148,27 +147,66 @@ def readable_members(store: Store, project: Project, lesson: Lesson) -> list[Ref
     return [each for each in members if project.within("all") in (None, each.project)]
 
 
+class _Accepted(NamedTuple):
+    lesson: Lesson
+    members: int
+
+
+class _Origin(NamedTuple):
+    """Of one occurrence of a reflection."""
+
+    task_id: str | None = None
+    attempts: Sequence[str] = ()
+
+
+def _accepted(
+    store: Store, project: Project, request: QueryRequest, hits: list[Hit]
+) -> tuple[set[str], dict[str, _Accepted]]:
+    """The ids that the hits supersede, and the accepted lesson that each hit is or supports."""
+    links = store.links.among((hit.subject_id for hit in hits), by="from_id")
+    stands_for = [(hit.subject_id, hit.subject_id) for hit in hits]
+    stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
+    found = store.lessons.among(lesson_id for _, lesson_id in stands_for)
+    lessons = [each for each in found if project.can_read(each, request.scope)]
+    members = store.together(*(partial(_count_members, store, project, each) for each in lessons))
+    by_id = {each.id: _Accepted(each, n) for each, n in zip(lessons, members, strict=True)}
+    superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
+    return superseded, {subject: by_id[key] for subject, key in stands_for if key in by_id}
+
+
+def _origins(store: Store, hits: list[Hit]) -> dict[str, _Origin]:
+    occurrences = store.occurrences.among(hit.document_id for hit in hits)
+    failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
+    attempts = {each.id: each.previous_attempts[-ATTEMPTS_PER_MATCH:] for each in failures}
+    return {e.id: _Origin(e.task_id, attempts.get(e.failure_id or "", ())) for e in occurrences}
+
+
 def _of_hit(
-    store: Store, project: Project, request: QueryRequest, hit: Hit, lesson: Lesson | None
+    project: Project,
+    request: QueryRequest,
+    hit: Hit,
+    own: Applicable | None,
+    accepted: _Accepted | None,
 ) -> Iterator[Applicable]:
     """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
-    reflection = store.reflections.get(hit.subject_id)
-    in_scope = reflection and project.reads(reflection.project, request.scope)
-    if project.is_confined and reflection and not in_scope:
-        if request.role or request.root_cause:
-            return  # Passing the filter would tell of another project's reflection.
-        reflection = None
-    own = _of_reflection(store, reflection, hit) if reflection and in_scope else None
-    if lesson:
+    root_cause = own.match.root_cause if own else RootCause.OTHER
+    if own and not project.reads(own.match.project, request.scope):
+        own = None
+        if project.is_confined:
+            if request.role or request.root_cause:
+                return  # Passing the filter would tell of another project's reflection.
+            root_cause = RootCause.OTHER
+    if accepted:
+        lesson = accepted.lesson
         match = Match(
             id=lesson.id,
             task_id=own and own.match.task_id,
             project=project.view_of(lesson).project,
             relevance=round(hit.relevance, 3),
-            root_cause=reflection.root_cause if reflection else RootCause.OTHER,
+            root_cause=root_cause,
             confidence=1,
             state=State.VERIFIED,
-            occurrences=_count_members(store, project, lesson),
+            occurrences=accepted.members,
         )
         if own and lesson_key(own.lesson) == lesson_key(lesson.text):
             yield Applicable(match, lesson.text, own.approach, own.to_avoid)
@@ -178,13 +216,10 @@ def _of_hit(
         yield own
 
 
-def _of_reflection(store: Store, reflection: Reflection, hit: Hit) -> Applicable:
-    occurrence = store.occurrences.get(hit.document_id)
-    failure_id = occurrence and occurrence.failure_id
-    failure = store.failures.get(failure_id) if failure_id else None
+def _of_reflection(reflection: Reflection, hit: Hit, origin: _Origin) -> Applicable:
     match = Match(
         id=reflection.id,
-        task_id=occurrence and occurrence.task_id,
+        task_id=origin.task_id,
         project=reflection.project,
         relevance=round(hit.relevance, 3),
         root_cause=reflection.root_cause,
@@ -192,9 +227,8 @@ def _of_reflection(store: Store, reflection: Reflection, hit: Hit) -> Applicable
         state=reflection.state,
         occurrences=reflection.occurrences,
     )
-    attempts = failure.previous_attempts[-ATTEMPTS_PER_MATCH:] if failure else []
     approach = reflection.what_worked or reflection.next_time_approach
-    return Applicable(match, reflection.lesson, approach, tuple(attempts))
+    return Applicable(match, reflection.lesson, approach, tuple(origin.attempts))
 
 
 def _count_members(store: Store, project: Project, lesson: Lesson) -> int:

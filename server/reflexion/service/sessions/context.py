@@ -46,7 +46,7 @@ class Remark(NamedTuple):
     """Of the quotes in it."""
 
 
-def advising(conversation: Conversation, advice: Advice) -> Remark:
+def advising(advice: Advice, known: Set[str]) -> Remark:
     """The best lesson, the fixes, and then the other lessons."""
     lessons = [
         from_file(each.match.file, each.lesson)
@@ -58,7 +58,6 @@ def advising(conversation: Conversation, advice: Advice) -> Remark:
         )
         for each in advice.lessons
     ]
-    known = told_to(conversation)
     remedies = [_fix(e) for e in advice.fixes if not (e.kind is FixKind.EDIT and e.cause in known)]
     if best := next((each for each in advice.lessons if each.approach), None):
         remedies.append(Quote(f"{best.match.id}:approach", clip(best.approach, LESSON_CHARS)))

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Advice, for_failure
-from reflexion.service.memory.fixes import carry_over
+from reflexion.service.memory.fixes import awaits_carry_over, carry_over
 from reflexion.service.memory.states import note_shown
 from reflexion.service.runs.command import Agent, Command, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
@@ -121,11 +122,8 @@ class Session:
         project, advice, said = conversation.project, Advice(), NOTHING
         hold(self.workspace, project, self.agent, command)
         with suppress(StoreError):  # Recording meets the same fault, and has it logged.
-            carry_over(conversation.store)
-            line = command.placed(project.root)
-            advice = for_failure(self.searched.store, project, command.error, line, wait=False)
-            if advice.lessons or advice.fixes:
-                said = self._tell(context.advising(conversation, advice))
+            advice, known = self._advice(replace(conversation, workspace=self.searched), command)
+            said = self._tell(context.advising(advice, known))
         recorded = capture(self.workspace, project, self.agent, command)
         assert recorded.failure, "a command that failed has one"
         with conversation.store.transaction():
@@ -140,6 +138,19 @@ class Session:
                     conversation.store, in_hand, recorded.failure, occasion=self.agent.occasion
                 )
         self.workspace.expire()  # For an agent whose conversations are not seen to start.
+
+    def _advice(self, conversation: Conversation, command: Command) -> tuple[Advice, set[str]]:
+        """With the keys of what the agent's context holds already."""
+        store, project = conversation.store, conversation.project
+        line = command.placed(project.root)
+        advise = partial(for_failure, store, project, command.error, line, wait=False)
+        advice, known, is_behind = store.together(
+            advise, partial(context.told_to, conversation), partial(awaits_carry_over, store)
+        )
+        if is_behind:
+            carry_over(self.workspace.store)
+            advice = advise()
+        return advice, known
 
     def _tell(self, remark: Remark) -> Remark:
         """As much of it as was heard."""
