@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] = (), data: bytes | None = None) -> None:
             gc.enable()
             gc.unfreeze()
 
-    output, is_done = guarded(work, writing_share=1)
+    output, is_done = guarded(work)
     if output:
         with suppress(OSError):
             print(json.dumps(output), flush=True)
@@ -84,7 +84,7 @@ def respond(
         session.notice(happening)
 
 
-def guarded(work: Callable[[Send], None], *, writing_share: float = 1 / 3) -> tuple[Output, bool]:
+def guarded(work: Callable[[Send], None], *, writing_share: float = 1) -> tuple[Output, bool]:
     """What the work sent in time, and whether it has ended.
 
     Once it has spoken, it is waited for only a share of the time, and then writes on by itself.

@@ -19,6 +19,10 @@ class Database(Protocol):
     def location(self) -> str:
         """Where the data is, fit to be shown: it never holds a password."""
 
+    @property
+    def is_far(self) -> bool:
+        """Whether each statement costs a wait for the network that a person would notice."""
+
     def rows(self, sql: str, params: Params = ()) -> list[Row]: ...
 
     def together(self, *readers: Callable[[], Any]) -> list[Any]:

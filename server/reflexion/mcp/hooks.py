@@ -5,6 +5,7 @@ import marshal
 import os
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from reflexion.service.runs.execute import OnOutput
 from reflexion.text.redact import secrets_of
 from reflexion_store import Store
 
+WRITING_SHARE = 1 / 3
 PLUGIN_INSTRUCTIONS = """\
 Reflexion remembers failed commands by itself, and adds the lessons that apply to your context.
 - When it asks after a fix, and you know the cause, call reflexion_generate with your `analysis`.
@@ -64,8 +66,14 @@ def _answer(
     # The tools and the hooks serve one agent, whose conversation changes at each `/clear`.
     served.conversation = payload.text("session_id") or served.conversation
     client = payload.text("client") or relay.DEFAULT_CLIENT
-    output, _ = hook.guarded(partial(hook.respond, client, payload, impatient, served))
-    return HookOutput.model_validate(output)
+    work = partial(hook.respond, client, payload, impatient, served)
+    return HookOutput.model_validate(_guarded(work, impatient, served))
+
+
+def _guarded(work: Callable[[hook.Send], None], *workspaces: Workspace) -> hook.Output:
+    """A server lives on after its answer, so the answer need not wait long for the writes."""
+    is_far = any(each.is_far for each in workspaces)
+    return hook.guarded(work, writing_share=0 if is_far else WRITING_SHARE)[0]
 
 
 class HookSocket:
@@ -106,7 +114,8 @@ class HookSocket:
             connection.settimeout(60)
             connection.sendall(relay.GREETING)
             client, environment, folder, data = marshal.loads(stream.read())
-            output, _ = hook.guarded(partial(self._respond, client, environment, folder, data))
+            work = partial(self._respond, client, environment, folder, data)
+            output = _guarded(work, self._impatient, self._served)
             said = f"{json.dumps(output)}\n" if output else ""
             connection.sendall(relay.GREETING + said.encode())
 

@@ -1,5 +1,6 @@
 """Statements and transactions on a PostgreSQL database."""
 
+import math
 import re
 import threading
 import time
@@ -25,6 +26,7 @@ from reflexion_store.postgres.rounds import Rounds, Statement
 T = TypeVar("T")
 
 PIPELINE_ROWS, UNSENT_ROWS = 500, 20
+FAR_S = 0.015
 WRITE_LOCK = int.from_bytes(b"reflexio")
 # A laptop that is shut in the middle of a write must not keep the whole team out.
 ABANDONED_AFTER = "60s"
@@ -61,6 +63,7 @@ class PostgresDatabase:
         self._thread = threading.local()
         self._writing = threading.Lock()
         self._rounds: ContextVar[Rounds | None] = ContextVar("rounds", default=None)
+        self._quickest_s = math.inf
         try:
             migrate(self)
         except StoreError:
@@ -70,6 +73,10 @@ class PostgresDatabase:
     @property
     def location(self) -> str:
         return self._address.location
+
+    @property
+    def is_far(self) -> bool:
+        return FAR_S < self._quickest_s < math.inf
 
     def rows(self, sql: str, params: Params = ()) -> list[Row]:
         def read(connection: Connection) -> list[Row]:
@@ -242,13 +249,15 @@ class PostgresDatabase:
         """
         connection = self._pool.take()
         try:
-            return connection, step(connection)
+            began, result = time.monotonic(), step(connection)
+            self._quickest_s = min(self._quickest_s, time.monotonic() - began)
         except BaseException as error:
             has_died = connection.broken and isinstance(error, psycopg.Error)
             self._release(connection)
             if not (has_died and retry):
                 raise
-        return self._start(step, retry=False)
+            return self._start(step, retry=False)
+        return connection, result
 
     def _release(self, connection: Connection) -> None:
         try:

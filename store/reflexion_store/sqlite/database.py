@@ -22,6 +22,8 @@ NOT_COMPACTED = "Deleted text stays in the store's files until `reflexion prune`
 class SqliteDatabase:
     """A pool of connections to one file in WAL mode, migrated to the current schema."""
 
+    is_far = False
+
     def __init__(self, path: Path, *, lock_timeout_s: float = 30) -> None:
         self._files = Files(path.expanduser().absolute())
         self._files.prepare()

@@ -80,3 +80,8 @@ def test_text_stays_text_in_a_shared_message(far, text):
     far.model_calls.add(call(text), call("other"))
     found, _ = far.together(partial(far.model_calls.all, model=text), far.model_calls.count)
     assert [each.model for each in found] == [text]
+
+
+def test_only_a_server_beyond_a_slow_link_is_far(url):
+    with closing(Proxy(url, 0.05)) as slow, closing(open_store(slow.url)) as store:
+        assert store.db.is_far

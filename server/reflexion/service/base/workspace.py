@@ -4,8 +4,8 @@ import os
 import secrets
 import shlex
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -26,6 +26,7 @@ EVERY_PROJECT = "*"
 MAX_PROJECT_LENGTH = 1000
 RETENTION, EXPIRES_EVERY = timedelta(days=30), timedelta(hours=1)
 
+TURN_TIMEOUT_S = 10
 SWITCHED_OFF = (
     "Reflexion is switched off for this project. To switch it on, remove `enabled = false` "
     f"from {REPOSITORY_FILE} or config.toml, and unset REFLEXION_ENABLED."
@@ -123,6 +124,7 @@ class Workspace:
         self._lock_timeout_s = lock_timeout_s
         self._store: Store | None = None
         self._opening = threading.Lock()
+        self._turn = threading.Lock()
         self._expired_at: datetime | None = None
         self.names = Names(self.settings.db, lambda: self.store)
         self._seen: dict[Path, Place] = {}
@@ -144,6 +146,21 @@ class Workspace:
                     lock_timeout_s=self._lock_timeout_s,
                 )
             return self._store
+
+    @property
+    def is_far(self) -> bool:
+        """Nobody should wait for writes to a store that is far away."""
+        return self._store is not None and self._store.db.is_far
+
+    @contextmanager
+    def in_turn(self) -> Iterator[None]:
+        """Keeps writes that nobody waited for in their order, unless one of them is stuck."""
+        has_turn = self.is_far and self._turn.acquire(timeout=TURN_TIMEOUT_S)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turn.release()
 
     def project(
         self, named: str | None = None, *, folder: Path | None = None, hurried: bool = False

@@ -87,7 +87,9 @@ class Session:
 
     def _edited(self, event: FileEdited) -> None:
         if conversation := join(self.workspace, self.agent, event.file.parent):
-            note_change(conversation.store, conversation.project.name, self.agent.name, event.file)
+            with self.workspace.in_turn():
+                project = conversation.project.name
+                note_change(conversation.store, project, self.agent.name, event.file)
 
     def _ended(self, event: BackgroundEnded) -> None:
         memos, conversation = self.workspace.store.memos, self.agent.conversation
@@ -106,16 +108,20 @@ class Session:
             return True
         if command.outcome.failed:
             self._failed(conversation, command)
-        elif resolution := capture(
-            self.workspace, conversation.project, self.agent, command
-        ).resolution:
-            context.note_solved(conversation, resolution)
-            if context.is_worth_a_reflection(resolution):
-                self._tell(Remark(context.asking(conversation, resolution), ()))
+        else:
+            self._passed(conversation, command)
         if event.task_id:
             started = [Intake().keep("command", event.line), str(event.folder)]
             conversation.remember(Kind.BACKGROUND, event.task_id, json.dumps(started))
         return True
+
+    def _passed(self, conversation: Conversation, command: Command) -> None:
+        with self.workspace.in_turn():
+            recorded = capture(self.workspace, conversation.project, self.agent, command)
+        if resolution := recorded.resolution:
+            context.note_solved(conversation, resolution)
+            if context.is_worth_a_reflection(resolution):
+                self._tell(Remark(context.asking(conversation, resolution), ()))
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
@@ -124,7 +130,8 @@ class Session:
         with suppress(StoreError):  # Recording meets the same fault, and has it logged.
             advice, known = self._advice(replace(conversation, workspace=self.searched), command)
             said = self._tell(context.advising(advice, known))
-        recorded = capture(self.workspace, project, self.agent, command)
+        with self.workspace.in_turn():
+            recorded = capture(self.workspace, project, self.agent, command)
         assert recorded.failure, "a command that failed has one"
         with conversation.store.transaction():
             conversation.remember(Kind.CAPTURED, recorded.failure.id)
