@@ -29,6 +29,7 @@ from reflexion.service.memory.lesson_files import SETTLED_NS
 FILES = 200
 PINNED = ("Run the tests with `uv run pytest`.", "Never push to main.")
 PASSED = {"stdout": "collected 40 items\n\n===== 40 passed in 1.20s ====="}
+BARE = "`python -c pass`"
 SUCCESS, FAILURE = "A command that succeeds", "A command that fails, with 4 KB of log"
 
 
@@ -124,11 +125,22 @@ def process_ms(variables: Mapping[str, str], payload: Callable[[], Json | None])
 def as_process(variables: Mapping[str, str], agent: Agent, rounds: int) -> dict[str, Times]:
     bare = partial(subprocess.run, [sys.executable, "-c", "pass"])
     measures = {
-        "`python -c pass`": partial(timed, bare),
+        BARE: partial(timed, bare),
         "An event that is ignored": partial(process_ms, variables, partial(agent.event, "Stop")),
         "A conversation starts": partial(
             process_ms, variables, partial(agent.event, "SessionStart")
         ),
+        FAILURE: partial(process_ms, variables, agent.failed),
+    }
+    return interleave(measures, rounds)
+
+
+def relayed(variables: Mapping[str, str], agent: Agent, rounds: int) -> dict[str, Times]:
+    """For a process beside a running server, which answers for it."""
+    bare = partial(subprocess.run, [sys.executable, "-c", "pass"], env=environment(variables))
+    measures = {
+        BARE: partial(timed, bare),
+        SUCCESS: partial(process_ms, variables, agent.succeeded),
         FAILURE: partial(process_ms, variables, agent.failed),
     }
     return interleave(measures, rounds)
@@ -221,20 +233,25 @@ def main() -> int:
         plugin = {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(db.parent)}
         with serve(db, agent.folder, **plugin) as server:
             served = through_server(server, agent, options.rounds)
+            beside = relayed(settings(db) | plugin, agent, options.rounds)
         unhurried = {"REFLEXION_HOOK_TIMEOUT_S": "60"}  # A hook that gave up would look quick.
         alone = as_process(settings(db) | plugin | unhurried, agent, max(options.rounds // 10, 2))
         broken = {name: slowest_ms(settings(each) | plugin, agent) for name, each in faults(db)}
 
-    for title, times in (("Through the server", served), ("`reflexion hook`", alone)):
+    tables = {"Through the server": served, "Beside a server": beside, "Alone": alone}
+    for title, times in tables.items():
         print_table([title, "ms"], ([name, spread(each)] for name, each in times.items()))
     print_table(
         ["Store", "Slowest `reflexion hook`, ms", "Slowest through the server, ms"],
         ([name, *(f"{ms:.0f}" for ms in slowest)] for name, slowest in broken.items()),
     )
+    bare_ms = median(beside[BARE])
     return conclude(
         [
             Target("Added to a success, ms", median(served[SUCCESS]), 10),
             Target("Added to a failure, ms", median(served[FAILURE]), 50),
+            Target("A success beside a server, ratio", median(beside[SUCCESS]) / bare_ms, 4),
+            Target("A failure beside a server, ratio", median(beside[FAILURE]) / bare_ms, 6),
             Target("Slowest with a broken store, ms", max(map(max, broken.values())), 2000),
         ]
     )

@@ -91,7 +91,8 @@ def test_a_full_disk_refuses_writes_keeps_the_rest_and_needs_no_restart(file, se
 
 
 @linux_only
-def test_on_a_full_disk_commands_say_what_was_done_and_what_was_not(file, memory):
+def test_on_a_full_disk_commands_say_what_was_done_and_what_was_not(file, memory, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # The limit would cut those files too.
     [reflection] = memory.list().reflections
     backup, process = Path("backup.jsonl").read_bytes(), psutil.Process()
     limits = process.rlimit(psutil.RLIMIT_FSIZE)

@@ -5,9 +5,18 @@ from functools import partial
 
 import pytest
 
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.runs.command import Agent
+from reflexion.service.sessions.events import CommandEnded
+from reflexion.service.sessions.session import Session
 from reflexion_store import StoreError, open_store
-from reflexion_store.records import ModelCall
+from reflexion_store.records import ModelCall, now
+from tests.support.hooks import CHECK
 from tests.support.network import Proxy
+from tests.support.samples import ERROR, LESSON, analysis
+from tests.support.waiting import eventually
+
+MISSING = "ModuleNotFoundError: No module named 'prices'"
 
 
 @pytest.fixture
@@ -85,3 +94,38 @@ def test_text_stays_text_in_a_shared_message(far, text):
 def test_only_a_server_beyond_a_slow_link_is_far(url):
     with closing(Proxy(url, 0.05)) as slow, closing(open_store(slow.url)) as store:
         assert store.db.is_far
+
+
+def test_advice_takes_six_round_trips_at_most(proxy, project, memory):
+    memory.generate(task="Check", error=ERROR, analysis=analysis())
+    asked_at, told_after = [], []
+
+    def say(text):
+        told_after.append(proxy.round_trips - asked_at[-1])
+        return LESSON in text
+
+    with closing(Workspace(db=proxy.url)) as workspace:
+        for name in ("one", "two", "three"):
+            failed = CommandEnded(line=CHECK, folder=project, at=now(), output=ERROR, exit_code=1)
+            asked_at.append(proxy.round_trips)
+            Session(workspace, Agent(role="agent", conversation=name), workspace, say).notice(
+                failed
+            )
+    _, *connected = told_after
+    assert len(connected) == 2
+    assert max(connected) <= 6
+
+
+def test_a_far_store_learns_a_fix_from_hooks_that_did_not_wait(url, start_server, project, store):
+    def hook(event, command, **fields):
+        about = {"session_id": "one", "cwd": str(project), "tool_input": {"command": command}}
+        server.call("reflexion_hook", hook_event_name=event, tool_name="Bash", **about, **fields)
+
+    with closing(Proxy(url, 0.03)) as slow:
+        server = start_server(REFLEXION_DB=slow.url, REFLEXION_PLUGIN="1")
+        server.call("reflexion_generate", task="Check", error=MISSING, analysis=analysis())
+        hook("PostToolUseFailure", CHECK, error=f"Exit code 1\n{MISSING}")
+        hook("PostToolUse", "pip install prices", tool_response={"stdout": ""})
+        hook("PostToolUse", CHECK, tool_response={"stdout": ""})
+        eventually(store.fixes.count)
+    assert [fix.commands for fix in store.fixes.all()] == [["pip install prices"]]

@@ -155,7 +155,8 @@ class Workspace:
     @contextmanager
     def in_turn(self) -> Iterator[None]:
         """Keeps writes that nobody waited for in their order, unless one of them is stuck."""
-        has_turn = self.is_far and self._turn.acquire(timeout=TURN_TIMEOUT_S)
+        may_be_far = self._store is None or self.is_far
+        has_turn = may_be_far and self._turn.acquire(timeout=TURN_TIMEOUT_S)
         try:
             yield
         finally:
