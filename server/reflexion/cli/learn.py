@@ -14,7 +14,7 @@ from reflexion.clients.logs import find_logs
 from reflexion.service.sessions.replay import Learned, LearnRequest, learn
 
 INTERRUPTED = 130
-MOST_PROJECTS = 10
+MOST_PROJECTS, MOST_LINES = 10, 5
 
 
 @click.command("learn")
@@ -60,7 +60,10 @@ def _draw(out: Console, learned: Learned) -> None:
             cost = f"in {each.sessions} sessions, {counted(each.commands, 'command')} spent again"
             line = plain(each.cause, "cyan") + plain(f"  {cost}", "dim")
             out.print(Padding(line, (0, 0, 0, 2)))
-            out.print(Padding(plain(each.fix or "No fix was seen."), (0, 0, 0, 4)))
+            fix = (each.fix or "No fix was seen.").splitlines()
+            if len(fix) > MOST_LINES:
+                fix[MOST_LINES - 1 :] = [f"`reflexion show {each.fix_id}` has the rest."]
+            out.print(Padding(plain("\n".join(fix)), (0, 0, 0, 4)))
     if (more := len(telling) - MOST_PROJECTS) > 0:
         out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
     if learned.fixes and not learned.dry_run:

@@ -241,7 +241,7 @@ def log_files() -> Iterator[Path]:
 
 def logs(file: Path) -> list[Log] | None:
     """The logs of the subagents of `ID.jsonl` are under `ID/subagents`."""
-    if file.suffix != ".jsonl":
+    if file.suffix.lower() != ".jsonl":
         return None
     if "subagents" in file.parts:
         owners = (f"{each.parent}.jsonl" for each in file.parents if each.name == "subagents")

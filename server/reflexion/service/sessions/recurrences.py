@@ -35,6 +35,7 @@ class ProjectFindings(Model):
 
 @dataclass(slots=True)
 class _Tally:
+    label: str
     family: str
     conversation: str
     sessions: int = 1
@@ -61,7 +62,9 @@ class Recurrences:
             cause := causes_of(failure.error)[0]
         ):
             return
-        tally = self._causes[project].setdefault(cause.key, _Tally(cause.family, conversation))
+        tally = self._causes[project].setdefault(
+            cause.key, _Tally(_label(cause), cause.family, conversation)
+        )
         tally.sessions += tally.conversation != conversation
         tally.conversation = conversation
         if tally.sessions > 1:
@@ -97,7 +100,7 @@ class Recurrences:
             best = max(fixes, key=lambda fix: fix.worked - fix.failed, default=None)
             found.append(
                 Recurrence(
-                    cause=key,
+                    cause=tally.label,
                     sessions=tally.sessions,
                     commands=tally.commands,
                     fix=best and clip(describe_fix(best), 300),
@@ -105,6 +108,12 @@ class Recurrences:
                 )
             )
         return found
+
+
+def _label(cause: Cause) -> str:
+    """A signature says nothing to a person."""
+    is_unnamed = cause.kind is CauseKind.SIGNATURE
+    return clip(" ".join(cause.scene.split()), 80) if is_unnamed else cause.key
 
 
 def _is_telling(cause: Cause) -> bool:

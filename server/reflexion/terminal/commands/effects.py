@@ -1,7 +1,5 @@
 """Whether a command looks, checks or changes, and which check it is."""
 
-from functools import lru_cache
-
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import call_of, calls_of
 from reflexion.terminal.commands.syntax import Part, split
@@ -9,7 +7,6 @@ from reflexion.terminal.commands.syntax import Part, split
 SEQUENCE = (";", "\n")
 
 
-@lru_cache(maxsize=128)
 def only_looks(command: str) -> bool:
     """Whether every part prints, searches or lists. Such a command is no check."""
     return all(
