@@ -261,13 +261,17 @@ def note_delegation(store: Store, project: str, *, sender: str, delegate: str) -
 
 
 def _names_of(step: Step) -> list[str]:
-    return [step.job, *([f"any {step.purpose}"] if step.purpose else [])]
+    return [step.job, *(f"any {each}" for each in (step.compiler, step.purpose) if each)]
 
 
 def _watched_as(step: Step, cause: Cause) -> str:
     """Where the tool itself is missing, another tool for the same purpose is a way past that."""
     is_missing = cause.kind is CauseKind.MODULE and cause.name.startswith(step.job)
-    return _names_of(step)[-1 if is_missing or cause.kind in _CANNOT_START else 0]
+    if step.purpose and (is_missing or cause.kind in _CANNOT_START):
+        return f"any {step.purpose}"
+    if step.compiles_no_tests and cause.kind is CauseKind.COMPILE:
+        return f"any {step.compiler}"
+    return step.job
 
 
 def gist(fix: Fix) -> tuple[object, ...]:

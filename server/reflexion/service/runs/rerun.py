@@ -188,7 +188,7 @@ class Rerun:
             return False
         if step.job != failed.job and is_test(step.job):
             return False  # One script of tests does not stand in for their runner.
-        did_not_start = cause.stage == 0 or self.check.job != failed.job
+        did_not_start = cause.stage == 0 or self.check.job == f"any {failed.purpose}"
         if did_not_start or step.targets == failed.targets or not step.targets:
             return True
         if step.is_inline:
@@ -212,7 +212,10 @@ class Rerun:
     def _difference(self, cause: Cause) -> Difference:
         step, failed = self.step, self._failed
         is_about_style = cause.kind in (CauseKind.LINT, CauseKind.FORMAT)
-        if self.is_same_command or is_about_style or not self._interval.is_short:
+        is_compiled_anyway = cause.kind is CauseKind.COMPILE and step.job != failed.job
+        if self.is_same_command or is_about_style or is_compiled_anyway:
+            return Difference()
+        if not self._interval.is_short:
             return Difference()
         if cause.kind is CauseKind.GLOB:
             return step.quotes_added_to(failed)

@@ -80,6 +80,7 @@ _PURPOSES = {
     "lint": re.compile(r"lint|clippy|flake8|ruff check|staticcheck"),
     "types": re.compile(r"type-?check|tsc|mypy|pyright|^check(?:[:-]types)?$"),
 }
+_COMPILES = re.compile(r"(cargo|go) (?:(build|check|run)|test|clippy|vet|nextest)\b")
 # Whose words an error's first line is in, and the jobs that speak so.
 _SPEAKERS = {
     re.compile(r"error TS\d|\.pyi?:[\d:]++ error: "): _PURPOSES["types"],
@@ -130,6 +131,17 @@ class Step:
     def purpose(self) -> str | None:
         """What other jobs could do in its place."""
         return next((name for name, job in _PURPOSES.items() if job.search(self.job)), None)
+
+    @property
+    def compiler(self) -> str | None:
+        """The tool, if the job begins by compiling the project."""
+        return (found := _COMPILES.match(self.job)) and found[1]
+
+    @property
+    def compiles_no_tests(self) -> bool:
+        """So that any job of its compiler compiles at least as much."""
+        found = _COMPILES.match(self.job)
+        return bool(found and found[2]) and not any(e.startswith("--") for e in self.arguments)
 
     @property
     def targets(self) -> set[str]:

@@ -511,3 +511,22 @@ class TestTheBriefing:
         findings = json.loads(cli("doctor", "--json").stdout)["findings"]
         assert any("1 of 3 did not fit" in each["detail"] for each in findings)
         assert "fewer words" in cli("pin", "x" * 501, exit_code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "kinds"),
+    [
+        ("cargo build", "cargo test", ["edit"]),
+        ("go build ./...", "go vet ./...", ["edit"]),
+        ("cargo test", "cargo build", []),
+        ("cargo build --features full", "cargo test", []),
+        ("go build ./cart", "go test ./tax", []),
+    ],
+)
+def test_a_job_that_compiles_as_much_shows_a_compile_error_gone(
+    session, memory, failed, passed, kinds
+):
+    session.fail("error[E0425]: cannot find value `total` in this scope\n --> a.rs:1:1", failed)
+    session.edit("let total = 0;\n", "a.rs")
+    session.succeed(passed)
+    assert [fix.kind for fix in memory.list().fixes] == kinds
