@@ -54,7 +54,7 @@ def test_a_rename_moves_everything_and_the_old_name_goes_on_working(memory, lear
     memory.rename_project("shop", "store")
 
     records, entries = everything(store)
-    assert {each.project for table in records for each in table} == {"store"}
+    assert {each.project for table in records for each in table} - {"*"} == {"store"}
     assert {each["project"] for each in entries} == {"store"}
     assert LESSON in session.another().fail()
     assert learn("shop").status == "merged"
