@@ -1,9 +1,9 @@
 """Pieces of the SQL that every backend shares."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -13,8 +13,7 @@ BATCH = 500
 """How many ids go into one statement, well below any backend's limit on parameters."""
 
 
-@dataclass(frozen=True)
-class Where:
+class Where(NamedTuple):
     """A condition with its parameters."""
 
     sql: str = "1 = 1"

@@ -226,7 +226,7 @@ def _notifications(prompt: str, folder: Path) -> Iterator[BackgroundEnded]:
 def read_output(file: str) -> str:
     """Both ends of the output that a client saved, or nothing if the file is gone."""
     with suppress(OSError):
-        if Path(file).is_file():
+        if file and Path(file).is_file():
             with Path(file).open("rb") as stream:
                 data = stream.read(2 * END_CHARS)
                 stream.seek(max(len(data), Path(file).stat().st_size - 2 * END_CHARS))

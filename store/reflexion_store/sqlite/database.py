@@ -52,24 +52,29 @@ class SqliteDatabase:
         return [reader() for reader in readers]
 
     def execute(self, sql: str, params: Params = ()) -> int:
-        with self.transaction(), self._connection() as db:
+        with self._writing() as db:
             return db.conn.execute(sql, params).rowcount
 
     def execute_many(self, sql: str, params: Iterable[Params]) -> None:
-        with self.transaction(), self._connection() as db:
+        with self._writing() as db:
             db.conn.executemany(sql, params)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        with self._writing():
+            yield
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite_utils.Database]:
+        if (held := getattr(self._thread, "db", None)) and held.conn.in_transaction:
+            yield held
+            return
         with self._connection() as db:
-            if db.conn.in_transaction:
-                yield
-                return
             self._require_sound()
             # A deferred transaction that reads and then writes fails at once if another process
             # wrote in between. An immediate one waits its turn.
             db.conn.execute("BEGIN IMMEDIATE")
-            yield
+            yield db
             db.conn.commit()
 
     @contextmanager

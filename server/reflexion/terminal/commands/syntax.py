@@ -44,7 +44,7 @@ class Part:
 
     def substitutions(self) -> Iterator[str]:
         for word in self.words:
-            for found in SUBSTITUTION.finditer(word):
+            for found in SUBSTITUTION.finditer(word) if "$(" in word or "`" in word else ():
                 if inner := found[1] or found[2]:
                     yield inner
 
@@ -78,6 +78,8 @@ def split(command: str) -> list[Part]:
 
 
 def unquote(word: str) -> str:
+    if "'" not in word and '"' not in word and "\\" not in word:
+        return word
     return QUOTING.sub(lambda found: found[1] or found[2] or found[3] or "", word)
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from reflexion.terminal.worktree import names
@@ -25,9 +26,14 @@ def words_added(lines: Iterable[ChangedLine]) -> set[str]:
     """Those of the added lines, less those of the lines that they replaced."""
     words: dict[str, set[str]] = {"+": set(), "-": set()}
     for line in lines:
-        if line.text[:1] in words and not _SAYS_LITTLE.match(line.text):
-            words[line.text[0]].update(_WORD.findall(line.text))
+        if line.text[:1] in words:
+            words[line.text[0]].update(_telling_words(line.text))
     return words["+"] - words["-"]
+
+
+@lru_cache(maxsize=4096)  # Each new edit is weighed against the same few dozen earlier ones.
+def _telling_words(line: str) -> tuple[str, ...]:
+    return () if _SAYS_LITTLE.match(line) else tuple(_WORD.findall(line))
 
 
 def says_something(lines: Iterable[ChangedLine]) -> bool:
