@@ -26,7 +26,7 @@ from tests.support.network import Proxy
 from tests.support.postgres import Postgres
 
 FAILURES, CLIENTS = 200, 5
-DELAY_S, STOPPED_S, LOCKED_S = 0.05, 20, 60
+DELAY_S, STOPPED_S, LOCKED_S, PATIENCE_S = 0.05, 20, 60, 300
 ERROR = "psycopg.OperationalError: connection to the orders database was refused"
 LESSON = "Start the orders database before the tests."
 
@@ -37,6 +37,7 @@ class Team:
     def __init__(self, stack: ExitStack, db: Path | str, clients: int = 1) -> None:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         self._db, self._agent = db, Agent(folder / "project", 100)
+        self._spool = folder / "reflexion" / "spool"
         own = {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(folder), "XDG_DATA_HOME": str(folder)}
         self.servers = [
             stack.enter_context(serve(db, self._agent.folder, **own)) for _ in range(clients)
@@ -57,11 +58,13 @@ class Team:
         return LESSON in json.dumps(server.call("reflexion_hook", **event))
 
     def accounts(self, name: str) -> list[Target]:
-        """A conversation's start stores what waits."""
-        for server in self.servers:
-            server.call("reflexion_hook", **self._agent.event("SessionStart"))
+        """Any later hook stores what waits, so conversations start until nothing does."""
+        began = time.monotonic()
+        while any(self._spool.glob("*/*")) and time.monotonic() < began + PATIENCE_S:
+            self.servers[0].call("reflexion_hook", **self._agent.event("SessionStart"))
+            time.sleep(2)
+        print(f"{name}: the spool was empty {time.monotonic() - began:.0f} s after the last hook.")
         with closing(open_store(str(self._db))) as store:
-            _until_still(lambda: store.failures.count(project=PROJECT), 5)
             stored = Counter(each.command for each in store.failures.all(project=PROJECT))
         return [
             Target(f"{name}: failures lost", sum(not stored[each] for each in self._sent), 0),
