@@ -107,6 +107,14 @@ def for_failure(
     return for_text(store, project, QueryRequest(query=error), line=line, wait=wait)
 
 
+def from_files(project: Project, error: str) -> Advice:
+    """What can still be said when the store cannot be read."""
+    if is_generic(signature(error)):
+        return Advice()
+    lessons, _ = with_files(project, QueryRequest(query=error), searchable(error), [], [])
+    return Advice(lessons)
+
+
 def for_text(
     store: Store,
     project: Project,

@@ -63,6 +63,12 @@ def brief(conversation: Conversation, known: Set[str]) -> Remark:
     return remark(_quotes(conversation.store, conversation.project), known, BRIEFING_CHARS)
 
 
+def brief_from_files(project: Project) -> Remark:
+    """What can still be said when the store cannot be read."""
+    quotes = [from_file(each.file, each.text) for each in shelf_of(project).pinned()]
+    return remark(quotes, set(), BRIEFING_CHARS)
+
+
 def _quotes(store: Store, project: Project) -> list[Quote]:
     """A conversation in no project is not given every project's."""
     accepted, verified = proven_lessons(store, replace(project, is_known=True))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.advice import Advice, for_failure
+from reflexion.service.memory.advice import Advice, for_failure, from_files
 from reflexion.service.memory.fixes import awaits_carry_over, carry_over
 from reflexion.service.memory.states import note_shown
 from reflexion.service.runs.command import Agent, Command, Tree, located
@@ -19,7 +18,7 @@ from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.spool import capture, drain, hold
 from reflexion.service.sessions import context
 from reflexion.service.sessions.bookmarks import note_heard
-from reflexion.service.sessions.briefing import brief
+from reflexion.service.sessions.briefing import brief, brief_from_files
 from reflexion.service.sessions.context import Remark
 from reflexion.service.sessions.conversation import Conversation, Kind, join
 from reflexion.service.sessions.events import (
@@ -65,8 +64,7 @@ class Session:
     def _started(self, event: ConversationStarted) -> None:
         if not (conversation := join(self.workspace, self.agent, event.folder)):
             return
-        known = set() if event.context_was_lost else context.told_to(conversation)
-        said = self._tell(brief(conversation, known))
+        said = self._brief(conversation, context_was_lost=event.context_was_lost)
         with conversation.store.transaction():
             if event.context_was_lost:
                 conversation.store.memos.delete(memo.id for memo in conversation.memos(Kind.TOLD))
@@ -79,11 +77,17 @@ class Session:
 
     def _delegated(self, event: SubagentStarted) -> None:
         if conversation := join(self.workspace, self.agent, event.folder):
-            context.note_told(
-                conversation, self._tell(brief(conversation, context.told_to(conversation)))
-            )
+            context.note_told(conversation, self._brief(conversation))
             sender, project = replace(self.agent, subagent="").name, conversation.project.name
             note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
+
+    def _brief(self, conversation: Conversation, *, context_was_lost: bool = False) -> Remark:
+        try:
+            known = set() if context_was_lost else context.told_to(conversation)
+            return self._tell(brief(conversation, known))
+        except StoreError:
+            self._tell(brief_from_files(conversation.project))
+            raise
 
     def _edited(self, event: FileEdited) -> None:
         if conversation := join(self.workspace, self.agent, event.file.parent):
@@ -125,11 +129,13 @@ class Session:
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
-        project, advice, said = conversation.project, Advice(), NOTHING
+        project = conversation.project
         hold(self.workspace, project, self.agent, command)
-        with suppress(StoreError):  # Recording meets the same fault, and has it logged.
+        try:
             advice, known = self._advice(replace(conversation, workspace=self.searched), command)
-            said = self._tell(context.advising(advice, known))
+        except StoreError:  # Recording meets the same fault, and has it logged.
+            advice, known = from_files(project, command.error), set()
+        said = self._tell(context.advising(advice, known))
         with self.workspace.in_turn():
             recorded = capture(self.workspace, project, self.agent, command)
         assert recorded.failure, "a command that failed has one"

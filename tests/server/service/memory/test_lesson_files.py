@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from reflexion import InvalidInput, NotFound, Reflexion
+from reflexion import InvalidInput, NotFound, Reflexion, hook
 from reflexion.service.memory import lesson_files
 from tests.support.cli import cli, cli_json, cli_process
 from tests.support.samples import analysis
@@ -157,6 +157,17 @@ def test_a_file_with_no_when_is_in_every_briefing(memory, session, save):
         "(.reflexion/lessons/main.md)",
     ]
     assert "Pinned: L001, main.md" in cli("briefing").stdout
+
+
+def test_hooks_tell_the_files_when_the_store_cannot_be_read(session, save, project, monkeypatch):
+    save()
+    save("Never push to main.", "main.md")
+    (broken := project / "broken.db").write_text("Not a database. " * 100)
+    monkeypatch.setenv("REFLEXION_DB", str(broken))
+    assert "Never push to main." in session.start()
+    assert "not a database" in hook.last_error()[1]
+    assert f"> {LESSON}\n({FILE})" in session.fail(FAILURE)
+    assert session.fail("KeyError: 'cost'") == session.fail("") == ""
 
 
 def test_a_file_is_quoted_capped_and_redacted(session, save):
