@@ -1,13 +1,17 @@
 """`list` and `show`: the store's records as a person reads them."""
 
-import re
-
 from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.fixes import carry_over
-from reflexion.service.memory.lesson_files import LessonFile, asked_about, refuse_file, shelf_of
+from reflexion.service.memory.lesson_files import (
+    LessonFile,
+    asked_about,
+    file_named,
+    refuse_file,
+    shelf_of,
+)
 from reflexion.service.memory.recall import readable_members
 from reflexion.service.memory.reflections import LinkView, ReflectionView
 from reflexion_store import InvalidInput, NotFound, Store
@@ -99,11 +103,7 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
 
 
 def show(workspace: Workspace, request: ShowRequest) -> Story:
-    # A file may be named `L001.md`, and must not hide the record.
-    is_a_records = re.fullmatch(r"[rifp]_[0-9a-f]*|L\d+", request.id)
-    if not is_a_records and (
-        file := shelf_of(asked_about(workspace, request.project)).named(request.id)
-    ):
+    if file := file_named(asked_about(workspace, request.project), request.id):
         return Story(file=file)
     store, subject = workspace.store, find_subject(workspace, request.id, request.project)
     if isinstance(subject, Lesson):

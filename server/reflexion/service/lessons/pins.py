@@ -76,7 +76,8 @@ def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
 
 def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
     store, given = workspace.store, request.text.strip()
-    refuse_file(workspace, given)
+    if len(given.split()) == 1:  # A sentence may end in a file's path.
+        refuse_file(workspace, given)
     match given[0] if _ID.fullmatch(given) else None:
         case "L":
             return workspace.resolve(store.lessons, given, request.project)

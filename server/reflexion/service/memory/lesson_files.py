@@ -155,10 +155,14 @@ def asked_about(workspace: Workspace, named: str | None) -> Project:
     return project if is_here else replace(project, root=root)
 
 
+def file_named(project: Project, given: str) -> LessonFile | None:
+    """A file may be named `L001.md`, and must not hide the record."""
+    return None if re.fullmatch(r"[rifp]_[0-9a-f]*|L\d+", given) else shelf_of(project).named(given)
+
+
 def refuse_file(workspace: Workspace, record_id: str) -> None:
     """For whatever changes a record."""
-    is_named_so = record_id.lower().endswith(SUFFIXES)
-    if is_named_so and (found := shelf_of(workspace.project()).named(record_id)):
+    if found := file_named(workspace.project(), record_id):
         raise InvalidInput(f"That lesson is the file {found.file}. Edit or delete the file.")
 
 

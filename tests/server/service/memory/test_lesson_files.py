@@ -187,8 +187,10 @@ def test_list_and_show_know_a_file_and_other_commands_point_to_it(memory, save):
     assert "uv.md" in cli("list").stdout
     assert ERROR in cli("show", FILE).stdout
     for change in (memory.forget, memory.retire, memory.pin, memory.unpin, memory.share):
-        with pytest.raises(InvalidInput, match="Edit or delete the file"):
-            change("uv.md")
+        for name in ("uv.md", "uv"):
+            with pytest.raises(InvalidInput, match="Edit or delete the file"):
+                change(name)
+    assert memory.pin(f"Read {FILE}").lesson.pinned
     with pytest.raises(NotFound):
         memory.show("../uv.md")
 
