@@ -13,7 +13,14 @@ from reflexion.terminal.shells import (
     shell_version,
 )
 from reflexion.terminal.signals import Signal, SignalType, read_signals
-from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, root_of, snapshot
+from reflexion.terminal.worktree import (
+    Changes,
+    changes,
+    ignoring_rule,
+    recently_changed_tests,
+    root_of,
+    snapshot,
+)
 
 __all__ = [
     "Changes",
@@ -35,6 +42,7 @@ __all__ = [
     "find_shell",
     "heat_of",
     "heat_over_time",
+    "ignoring_rule",
     "is_failure",
     "judge",
     "only_looks",

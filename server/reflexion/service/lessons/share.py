@@ -26,6 +26,7 @@ from reflexion.service.memory.lesson_files import (
     refuse_file,
     shelf_of,
 )
+from reflexion.terminal import ignoring_rule
 from reflexion.text.clean import plain
 from reflexion.text.likeness import Output, excerpts, marks_of
 from reflexion.text.shorten import clip
@@ -91,6 +92,12 @@ def share(workspace: Workspace, request: ShareRequest) -> Shared:
             if file.pinned:
                 notes.append(f"{given} names no error, so every briefing holds it.")
         files.append(file)
+    rules = dict.fromkeys(ignoring_rule(root, each.file) for each in files)
+    notes += [
+        f"Git ignores what was shared, so no clone gets it. Change the rule at {rule}."
+        for rule in rules
+        if rule
+    ]
     return Shared(files=files, notes=notes)
 
 

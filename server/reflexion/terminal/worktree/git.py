@@ -30,6 +30,16 @@ def status(root: Path) -> tuple[str | None, dict[str, str]]:
     return head, paths
 
 
+def ignoring_rule(root: Path, path: str) -> str | None:
+    """Where git is told to ignore the path, such as `.gitignore:3`. None if git cannot say."""
+    try:
+        said = _run(root, "check-ignore", "-z", "--verbose", "--stdin", stdin=os.fsencode(path))
+    except Unknown:
+        return None
+    source, line, pattern, *_ = os.fsdecode(said).split("\0")
+    return None if pattern.startswith("!") else f"{source}:{line}"
+
+
 def committed_between(root: Path, old: str | None, new: str | None) -> set[str]:
     if old == new:
         return set()

@@ -174,3 +174,14 @@ def test_nothing_is_written_outside_a_checkout(memory, lesson, project, home):
     with Reflexion(cwd=home) as nowhere, pytest.raises(InvalidInput, match="no project"):
         nowhere.share(lesson)
     assert not (home / "lessons").exists()
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_ignored"),
+    [("dist\n.reflexion/", True), ("dist", False), ("*.md\n!.reflexion/lessons/*", False)],
+)
+def test_share_says_when_git_ignores_the_file(memory, lesson, project, rules, is_ignored):
+    git("init", project)
+    (project / ".gitignore").write_text(rules)
+    note = "Git ignores what was shared, so no clone gets it. Change the rule at .gitignore:2."
+    assert memory.share(lesson).notes == [note] * is_ignored
