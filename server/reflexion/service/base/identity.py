@@ -35,6 +35,8 @@ class Place:
     """Projects in their own right, whose lessons hold here too."""
     checkouts: tuple[Path, ...] = ()
     """Those whose settings hold: this one, its main worktree, and what it is a submodule of."""
+    submodules: tuple[Path, ...] = ()
+    """Those that lie between the folder and the root, innermost first."""
 
     @property
     def is_plain_folder(self) -> bool:
@@ -53,9 +55,14 @@ def identify(folder: Path) -> Place | None:
     for outer in found:
         if not _is_submodule(*inner, *outer):
             break
-        inner, holder = outer, _of_checkout(*outer)
+        submodule, inner, holder = inner[0], outer, _of_checkout(*outer)
         related = (*holder.related, place.name, *place.former, *place.related)
-        place = replace(holder, related=related, checkouts=(*place.checkouts, *holder.checkouts))
+        place = replace(
+            holder,
+            related=related,
+            checkouts=(*place.checkouts, *holder.checkouts),
+            submodules=(*place.submodules, submodule),
+        )
     return place
 
 

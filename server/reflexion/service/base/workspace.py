@@ -51,6 +51,8 @@ class Project:
     is_confined: bool = False
     """The caller may learn nothing of any other project."""
     root: Path | None = None
+    submodules: tuple[Path, ...] = ()
+    """Those of the checkout that the caller is in."""
     local_name: str = DEFAULT_PROJECT
     """What the files alone call it, for `Workspace.project_of` when the store can be asked."""
     below: Callable[[], tuple[str, ...]] = tuple
@@ -197,6 +199,7 @@ class Workspace:
             notes,
             is_known=found is not None,
             root=root,
+            submodules=here.submodules if here else (),
             local_name=local,
             below=below,
         )

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ LEADS_OUT = "is a link that leads out of the checkout. Put the real one in its p
 
 
 class LessonFile(Model):
-    id: str = Field(description="The file's name.")
+    id: str = Field(description="The file's name, or in a submodule its path.")
     file: str = Field(description="Its path from the checkout's root.")
     text: str
     errors: list[str] = Field([], description="Those that it answers.")
@@ -70,6 +71,11 @@ class Shelf:
     _reads: dict[str, _Read] = field(default_factory=dict)
     _problem: str = ""
 
+    def joined(self, submodule: "Shelf", path: str) -> "Shelf":
+        theirs = {f"{path}/{FOLDER}/{name}": read for name, read in submodule._reads.items()}
+        problem = submodule._problem and f"{path}/{submodule._problem}"
+        return Shelf(self._reads | theirs, self._problem or problem)
+
     def lessons(self) -> list[LessonFile]:
         return [self._view(name) for name, read in self._reads.items() if read.text]
 
@@ -78,7 +84,7 @@ class Shelf:
 
     def problems(self) -> list[str]:
         named = [
-            f"{FOLDER}/{clip(one_line(name), MAX_NAME_CHARS)} {read.problem}"
+            f"{_path_of(clip(one_line(name), MAX_NAME_CHARS))} {read.problem}"
             for name, read in self._reads.items()
             if read.problem
         ]
@@ -86,10 +92,13 @@ class Shelf:
 
     def named(self, given: str) -> LessonFile | None:
         """By its name, with or without the suffix, or by its path. Raises if it is unusable."""
-        wanted = given.replace("\\", "/").rpartition(f"{FOLDER}/")[2]
-        for name in (wanted, *(wanted + suffix for suffix in SUFFIXES)):
+        path = given.replace("\\", "/")
+        wanted = path.rpartition(f"{FOLDER}/")[2]
+        spellings = [wanted, *(wanted + suffix for suffix in SUFFIXES)]
+        in_submodules = (name for name in self._reads if name.rpartition("/")[2] in spellings)
+        for name in chain([path], spellings, in_submodules):
             if (read := self._reads.get(name)) and read.problem:
-                raise InvalidInput(f"{FOLDER}/{one_line(name)} {read.problem}")
+                raise InvalidInput(f"{_path_of(one_line(name))} {read.problem}")
             if read:
                 return self._view(name)
         return None
@@ -116,7 +125,7 @@ class Shelf:
         read = self._reads[name]
         return LessonFile(
             id=name,
-            file=f"{FOLDER}/{name}",
+            file=_path_of(name),
             text=read.text,
             errors=list(read.errors),
             pinned=not read.errors,
@@ -127,17 +136,25 @@ def shelf_of(project: Project) -> Shelf:
     """It never raises: what cannot be used is among the `problems`."""
     if project.is_remote or not project.root or not project.settings.enabled:
         return Shelf()
+    shelf = _shelf_at(project.root)
+    for root in project.submodules:
+        if _can_be_told(path := root.relative_to(project.root).as_posix()):
+            shelf = shelf.joined(_shelf_at(root), path)
+    return shelf
+
+
+def _shelf_at(root: Path) -> Shelf:
     try:
-        if not (folder := project.root / FOLDER).exists():
+        if not (folder := root / FOLDER).exists():
             return Shelf()
-        if (folder.is_symlink() or folder.parent.is_symlink()) and leads_out(folder, project.root):
+        if (folder.is_symlink() or folder.parent.is_symlink()) and leads_out(folder, root):
             return Shelf({}, f"{FOLDER} {LEADS_OUT}")
         with os.scandir(folder) as listing:
             entries = {each.name: each for each in listing if _is_meant(each.name)}
     except OSError as error:
         return Shelf({}, f"{FOLDER} cannot be read: {error.strerror}. Make it a readable folder.")
     names = sorted(entries)
-    reads = _cache_of(project.root).refreshed([entries[name] for name in names[:MAX_FILES]])
+    reads = _cache_of(root).refreshed([entries[name] for name in names[:MAX_FILES]])
     if len(names) <= MAX_FILES:
         return Shelf(reads)
     crowded = f"{FOLDER} is over the limit of {MAX_FILES} files, so those from"
@@ -152,7 +169,8 @@ def asked_about(workspace: Workspace, named: str | None) -> Project:
     place = project_named(named, workspace.cwd)
     root = place.root if place else None
     is_here = not root and project.name == workspace.project().name
-    return project if is_here else replace(project, root=root)
+    submodules = place.submodules if place else ()
+    return project if is_here else replace(project, root=root, submodules=submodules)
 
 
 def file_named(project: Project, given: str) -> LessonFile | None:
@@ -261,11 +279,20 @@ def _faults(name: str, status: os.stat_result) -> Iterator[str]:
         yield f"is no file. Keep each lesson directly in {FOLDER}."
     if not name.lower().endswith(SUFFIXES):
         yield "is not named as Markdown. End its name with .md."
-    # An agent is told the name outside the quote.
-    if len(name) > MAX_NAME_CHARS or not name.isprintable() or {*"<>"} & {*name}:
+    if not _can_be_told(name):
         yield f"needs a name of at most {MAX_NAME_CHARS} printable characters, with no < or >."
     if status.st_size > MAX_BYTES:
         yield f"is over the limit of {MAX_BYTES // 1024} KB. Keep only the lines that matter."
+
+
+def _can_be_told(name: str) -> bool:
+    """An agent is told a file's path outside the quote."""
+    return len(name) <= MAX_NAME_CHARS and name.isprintable() and not {*"<>"} & {*name}
+
+
+def _path_of(name: str) -> str:
+    """A submodule's files go by their paths already."""
+    return name if "/" in name else f"{FOLDER}/{name}"
 
 
 def _understood(data: bytes) -> _Read:

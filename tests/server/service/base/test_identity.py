@@ -236,6 +236,22 @@ def test_a_submodule_is_part_of_its_holder_and_recalls_its_own(project, tmp_path
     assert (lessons(project), lessons(library)) == ([LESSON], ["The library's lesson."])
 
 
+def test_in_a_submodule_its_lesson_files_are_read_too(project, tmp_path):
+    git(repository(project), "submodule", "add", repository(tmp_path / "library"), "lib")
+    for root in (project, project / "lib"):
+        (folder := root / ".reflexion" / "lessons").mkdir(parents=True)
+        (folder / "a.md").write_text(f"Ask {root.name}.\n\n## When\n\n{ERROR}")
+    (folder / "b.md").write_text("Keep the API stable.")
+    ours, theirs = ".reflexion/lessons/a.md", "lib/.reflexion/lessons/a.md"
+    with Reflexion(cwd=project / "lib") as memory:
+        assert [each.file for each in memory.query(ERROR).matches] == [ours, theirs]
+        assert [memory.show(each).file.file for each in ("a", theirs)] == [ours, theirs]
+        assert memory.show("b").file.pinned
+        assert memory.query(ERROR, project=str(tmp_path / "library")).matches == []
+    assert f"({theirs})" in Session(project / "lib").fail(ERROR)
+    assert lessons(project) == [f"Ask {project.name}."]
+
+
 def test_a_folder_of_repositories_recalls_them_and_they_do_not_share(project, monkeypatch):
     api, web = repository(project / "acme" / "api", API), repository(project / "web")
     learn(api)
