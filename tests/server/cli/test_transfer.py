@@ -18,6 +18,15 @@ def test_import_says_what_it_added_and_draws_no_bar_in_a_pipe():
     assert result.stderr == ""
 
 
+def test_import_counts_a_backups_fixes(session, new_location, monkeypatch):
+    session.fail("KeyError: 'CHANNEL'", "python3 release.py")
+    session.succeed("CHANNEL=beta python3 release.py")
+    cli("export", "backup.jsonl")
+    monkeypatch.setenv("REFLEXION_DB", str(new_location()))
+    assert ", 1 fix." in cli("import", "backup.jsonl").stdout
+    assert "fix" not in cli("import", "backup.jsonl").stdout
+
+
 def test_a_file_that_is_cut_off_changes_nothing_and_exits_1():
     before = backup()
     Path("rows.jsonl").write_text('{"lesson": "Pin it."}\n{"lesson": "Wait fo')

@@ -54,6 +54,7 @@ class Imported(Result):
     merged: int = Field(0, description="Lessons that joined a reflection which says the same.")
     failures: int = 0
     pending: int = Field(0, description="New failures that came with no lesson.")
+    fixes: int = Field(0, description="New fixes, which only a backup holds.")
     lessons: int = Field(0, description="Accepted lessons, which only a backup holds.")
     known: int = Field(0, description="Rows that the store had already.")
     embedded: int = 0

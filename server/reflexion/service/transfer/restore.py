@@ -50,7 +50,9 @@ class Restorer:
 
         failures = {each.id for each in records["failures"]}
         explained = {each.failure_id for each in records["occurrences"]}
-        self.tally.update({name: len(records[name]) for name in ("reflections", "lessons")})
+        self.tally.update(
+            {name: len(records[name]) for name in ("reflections", "fixes", "lessons")}
+        )
         self.tally.update(failures=len(failures), pending=len(failures - explained))
         self.tally["known"] = total - sum(map(len, records.values())) - self.tally["merged"]
 
