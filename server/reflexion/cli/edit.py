@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import partial
 
 import click
 from rich.console import Console
@@ -132,7 +133,9 @@ def prune_command(as_json: bool, **arguments: object) -> None:
     Verified reflections and accepted lessons stay, with all that they rest on. Without an age or
     a size, only what has expired is removed.
     """
-    emit(prune(options.open_workspace(), PruneRequest.parse(arguments)), as_json, _draw_pruned)
+    request = PruneRequest.parse(arguments)
+    draw = partial(_draw_pruned, sought_secrets=request.redact)
+    emit(prune(options.open_workspace(), request), as_json, draw)
 
 
 def _confirm(preview: Forgotten) -> None:
@@ -147,12 +150,14 @@ def _draw_forgotten(out: Console, forgotten: Forgotten) -> None:
     out.print(plain(f"Forgot {forgotten.id}: {_listed(forgotten.removed)}."), soft_wrap=True)
 
 
-def _draw_pruned(out: Console, pruned: Pruned) -> None:
+def _draw_pruned(out: Console, pruned: Pruned, *, sought_secrets: bool) -> None:
     removed = _listed({**pruned.removed, "expired records": pruned.expired})
     out.print(f"{'Would remove' if pruned.dry_run else 'Removed'} {removed}.", soft_wrap=True)
     if pruned.redacted:
         verb = "Would redact" if pruned.dry_run else "Redacted"
         out.print(f"{verb} {_listed(pruned.redacted)}.", soft_wrap=True)
+    elif sought_secrets:
+        out.print("Found no secret to redact.")
     if pruned.bytes_after is not None:
         out.print(
             f"The store was {decimal(pruned.bytes_before)}, and is {decimal(pruned.bytes_after)}."

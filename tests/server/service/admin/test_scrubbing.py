@@ -108,6 +108,12 @@ def test_a_memo_stays_json(memory, store):
     assert json.loads(store.memos.all()[0].value) == [f'deploy --token "{REDACTED}"', "/srv"]
 
 
+def test_it_says_so_when_it_finds_no_secret():
+    cli("note", "Run the linter first.")
+    assert "Found no secret" in cli("prune", "--redact").stdout
+    assert "secret" not in cli("prune").stdout
+
+
 def test_a_dry_run_foretells_it_and_a_project_limits_it(memory, store):
     learn(memory, project="shop")
     other = learn(memory, project="blog")
