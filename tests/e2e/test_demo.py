@@ -18,6 +18,7 @@ def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(
     printed = result.stdout.decode()
     assert result.returncode == 0, result.stderr
     assert "prepared for the demo" in printed
+    assert "`python release.py --channel=beta`" in printed
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
     assert not Path(os.environ["REFLEXION_DB"]).exists()
     assert not list(home.rglob("*.db"))
@@ -46,4 +47,5 @@ def test_the_demo_runs_from_an_installation_outside_the_checkout(tmp_path, sourc
     # With no `env`, it would also inherit the COLUMNS that readline sets behind Python's back.
     demo = [pip.with_name("reflexion"), "demo"]
     printed = subprocess.check_output(demo, text=True, env=os.environ)
+    assert "TEMP_PATH" not in printed
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2

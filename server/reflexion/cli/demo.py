@@ -17,6 +17,7 @@ from reflexion.cli.query import draw_recalled
 from reflexion.cli.reflect import draw_generated
 from reflexion.cli.serve import no_open_option, port_option, show_dashboard
 from reflexion.service.memory.advice import Recalled
+from reflexion.service.memory.fixes import portable
 from reflexion.service.memory.generate import Generated
 from reflexion.service.runs.execute import command_line
 from reflexion_store import ReflexionError
@@ -160,7 +161,8 @@ class _Tour:
         fixes = (await self.execute("release.py", RELEASE))["fixes"]
         if not fixes:
             raise ReflexionError("The fix was not recalled. `reflexion doctor` checks the set-up.")
-        out.print(plain(fixes[0]["text"].replace(command_line(sys.executable), "python"), "bold"))
+        python = portable(command_line(sys.executable))  # As a fix words it.
+        out.print(plain(fixes[0]["text"].replace(python, "python"), "bold"))
         await self.execute("release.py", RELEASE, "--channel=beta")
         out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
 
