@@ -122,6 +122,11 @@ def test_doctor_warns_of_a_misspelt_variable_and_of_none_that_is_read(monkeypatc
     assert finding["detail"].startswith("Nothing reads REFLEXION_TERMNAL.")
 
 
+def test_doctor_counts_reflections_and_fixes():
+    cli("note", "Run the linter first.")
+    assert ", 1 reflection, 0 fixes, " in cli_json("doctor")["findings"][0]["detail"]
+
+
 def test_doctor_shows_the_store_and_fails_on_a_broken_one(store, project, monkeypatch):
     assert store.db.location in cli_json("doctor")["findings"][0]["detail"]
     (project / "broken.db").write_text("Not a database. " * 100)

@@ -70,7 +70,10 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
         store.model_calls.delete([trial.id])
     reflections = store.reflections.count()
     megabytes = store.db.size_bytes() / 2**20
-    return "ok", f"{store.db.location}, {reflections:,} reflections, {megabytes:.1f} MB"
+    held = f"{reflections:,} reflection{'s' * (reflections != 1)}"
+    fixes = store.fixes.count()
+    held += f", {fixes:,} fix{'es' * (fixes != 1)}"
+    return "ok", f"{store.db.location}, {held}, {megabytes:.1f} MB"
 
 
 def _sqlite(workspace: Workspace) -> tuple[Health, str]:
