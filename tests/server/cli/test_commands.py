@@ -122,6 +122,12 @@ def test_doctor_warns_of_a_misspelt_variable_and_of_none_that_is_read(monkeypatc
     assert finding["detail"].startswith("Nothing reads REFLEXION_TERMNAL.")
 
 
+@pytest.mark.parametrize("flag", ["--fixes", "--pending"])
+def test_list_says_when_a_filter_does_not_apply(flag):
+    assert "filter only reflections" in cli("list", flag, "--state", "retired").output
+    assert cli_json("list", flag)["notes"] == cli_json("list", "--role", "qa")["notes"] == []
+
+
 def test_doctor_counts_reflections_and_fixes():
     cli("note", "Run the linter first.")
     assert ", 1 reflection, 0 fixes, " in cli_json("doctor")["findings"][0]["detail"]

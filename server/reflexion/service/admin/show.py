@@ -76,17 +76,19 @@ class Story(Result):
 def list_records(workspace: Workspace, request: ListRequest) -> Listed:
     project = asked_about(workspace, request.project)
     store, scope = workspace.store, project.within(request.scope)
+    wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
+    is_unheeded = (request.pending or request.fixes) and any(wanted.values())
+    notes = ["Role, root cause and state filter only reflections, so none was used."] * is_unheeded
     if request.pending:
         figures = store.figures(scope)
         failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
-        return Listed(total=figures.pending_failures(), failures=failures[::-1])
-    wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
+        return Listed(total=figures.pending_failures(), failures=failures[::-1], notes=notes)
     listed = Listed(total=0)
     if request.fixes or not any(wanted.values()):
         carry_over(store)
         fixes = store.fixes.latest(request.limit, offset=request.offset, project=scope)
         total = store.fixes.count(project=scope)
-        listed = Listed(total=total, fixes=fixes, total_fixes=total)
+        listed = Listed(total=total, fixes=fixes, total_fixes=total, notes=notes)
     if request.fixes:
         return listed
     files = [] if any(wanted.values()) else shelf_of(project).lessons()
