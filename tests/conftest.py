@@ -29,6 +29,7 @@ MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "hugging
 CLEARED = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "XDG_", "GIT_", "NO_COLOR", "COLUMNS", "PG")
 CLEARED += ("CODEX_", "GEMINI_")
 TESTS = Path(__file__).parent
+STORELESS = [TESTS / "server" / name for name in ("text", "terminal", "patterns")]
 
 
 def pytest_addoption(parser):
@@ -53,9 +54,8 @@ def pytest_collection():
 
 
 def pytest_ignore_collect(collection_path, config):
-    if collection_path == TESTS / "store" / "postgres" and not config.getoption("postgres"):
-        return True
-    return None
+    left_out = STORELESS if config.getoption("postgres") else [TESTS / "store" / "postgres"]
+    return collection_path in left_out or None
 
 
 def pytest_collection_modifyitems(config, items):

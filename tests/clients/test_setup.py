@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from reflexion.clients import codex
-from tests.support.cli import cli, cli_json
+from tests.support.cli import cli, cli_json, finding
 from tests.support.samples import CHECKOUT
 
 pytestmark = pytest.mark.usefixtures("migrated")
@@ -34,11 +34,6 @@ def files_in(folder):
     return {file: file.read_bytes() for file in files}
 
 
-def finding(part, **options):
-    [found] = (each for each in cli_json("doctor", **options)["findings"] if each["part"] == part)
-    return f"{found['health']}: {found['detail']}"
-
-
 def append(file, text):
     file.write_text(file.read_text() + text)
 
@@ -53,18 +48,6 @@ def test_a_dry_run_changes_nothing_and_nothing_of_ours_outlasts_uninstall(client
         assert planned["written"] + planned["removed"] == done["written"] + done["removed"] != []
         assert again in cli(command, client).stdout
     assert {content.strip() for content in files_in(home).values()} <= {b"", b"{}"}
-
-
-@every_client
-def test_doctor_notices_a_program_that_has_gone_and_gives_the_cure(client, monkeypatch):
-    assert finding(client).startswith("ok: not set up")
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "executable", "/gone/python")
-        cli("install", client)
-    expected = f"error: /gone/python does not exist. Run `reflexion install {client}`."
-    assert finding(client, exit_code=1) == expected
-    cli("install", client)
-    assert finding(client).startswith("warning: Nothing is captured" if client == "codex" else "ok")
 
 
 @pytest.mark.parametrize("text", CONFIGS.values(), ids=list(CONFIGS))

@@ -22,6 +22,12 @@ def cli_json(*args, **options):
     return json.loads(cli(*args, "--json", **options).stdout)
 
 
+def finding(part, **options):
+    """What `doctor` says of a part."""
+    [found] = (each for each in cli_json("doctor", **options)["findings"] if each["part"] == part)
+    return f"{found['health']}: {found['detail']}"
+
+
 def cli_forked(*args, **options):
     """In a process of its own. Keywords are `stdin`, `stdout`, `cwd` and environment variables."""
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:

@@ -13,7 +13,7 @@ from reflexion import __version__
 from reflexion.clients import claude_code, claude_desktop
 from reflexion.clients.edits import fault_of, launch
 from reflexion_store import open_store
-from tests.support.cli import cli, cli_json
+from tests.support.cli import cli, cli_json, finding
 from tests.support.hooks import real_payload
 from tests.support.samples import CHECKOUT
 
@@ -163,12 +163,17 @@ def test_every_file_of_the_plugin_is_installed_under_the_packages_version():
     assert versions == [__version__] * 2
 
 
-def finding(part, **options):
-    [found] = (each for each in cli_json("doctor", **options)["findings"] if each["part"] == part)
-    return f"{found['health']}: {found['detail']}"
-
-
-def test_doctor_notices_a_program_that_has_gone_and_gives_the_cure(client, monkeypatch):
+@pytest.mark.parametrize(
+    ("client", "cured"),
+    [
+        ("claude-code", "ok: plugin in"),
+        ("claude-desktop", "ok: server in"),
+        ("codex", "warning: Nothing is captured"),
+        ("gemini", "ok"),
+        ("opencode", "ok"),
+    ],
+)
+def test_doctor_notices_a_program_that_has_gone_and_gives_the_cure(client, cured, monkeypatch):
     assert finding(client).startswith("ok: not set up")
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", "/gone/python")
@@ -176,7 +181,7 @@ def test_doctor_notices_a_program_that_has_gone_and_gives_the_cure(client, monke
     expected = f"error: /gone/python does not exist. Run `reflexion install {client}`."
     assert finding(client, exit_code=1) == expected
     cli("install", client)
-    assert finding(client).startswith(("ok: plugin in", "ok: server in"))
+    assert finding(client).startswith(cured)
 
 
 @pytest.mark.parametrize(

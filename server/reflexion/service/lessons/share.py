@@ -124,7 +124,8 @@ def _record(workspace: Workspace, request: ShareRequest, given: str) -> Lesson |
             found = store.lessons.get(given)
     if not found:
         raise NotFound(
-            f"No lesson, reflection or fix has the id {given!r}. `reflexion list` shows the ids."
+            f"No lesson, reflection or fix has the id {given!r}. "
+            "`reflexion list` shows the ids, and `reflexion briefing` those that are pinned."
         )
     is_global = isinstance(found, Lesson) and found.is_global
     if not is_global and not workspace.project(request.project).reads(found.project, "project"):
