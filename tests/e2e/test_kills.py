@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from reflexion import Reflexion
+from reflexion.service.base.settings import data_folder
 from tests.support import killing
 from tests.support.histories import live_a_past
 from tests.support.samples import analysis
@@ -61,6 +62,7 @@ class Trial:
         for number in range(min(rounds, whole.writes)):
             shutil.rmtree(self.folder)
             shutil.copytree(self._spare, self.folder)
+            shutil.rmtree(data_folder() / "spool", ignore_errors=True)  # What a killed hook held.
             kill_at = 1 + number * whole.writes // min(rounds, whole.writes)
             ended = self.run(arguments, kill_at=kill_at, **options)
             landed += ended.exit_code == -signal.SIGKILL
