@@ -108,7 +108,7 @@ def through_server(server: Client, agent: Agent, rounds: int) -> dict[str, Times
         print("The embedding model is not in use, so these times are too low.", file=sys.stderr)
     interleave(measures, 3)
     times = interleave(measures, rounds)
-    if not any("Lesson" in json.dumps(each) for each in said):
+    if not any("(lesson r_" in json.dumps(each) for each in said):
         raise RuntimeError("No hook recalled a lesson, so something else was timed.")
     return times
 
