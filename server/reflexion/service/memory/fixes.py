@@ -94,7 +94,8 @@ def describe_fix(fix: Fix, *, diff: str | None = None) -> str:
     commands = [f"`{clip(each, COMMAND_CHARS)}`" for each in fix.commands]
     match fix.kind:
         case FixKind.COMMAND:
-            is_told = not commands or fix.commands[-1] in fix.adds
+            # One of several lines holds that day's script or commit message, and is no example.
+            is_told = not commands or fix.commands[-1] in fix.adds or "\n" in fix.commands[-1]
             text = _describe_difference(fix) + (
                 "." if is_told else f". This worked: {commands[-1]}"
             )

@@ -530,3 +530,12 @@ def test_a_job_that_compiles_as_much_shows_a_compile_error_gone(
     session.edit("let total = 0;\n", "a.rs")
     session.succeed(passed)
     assert [fix.kind for fix in memory.list().fixes] == kinds
+
+
+def test_an_old_commit_message_is_not_held_up_as_an_example(session):
+    error = "fatal: pathspec 'api/cart.py' did not match any files"
+    session.fail(error, 'cd api && git commit api/cart.py -m "Add the cart\n\nIt totals."')
+    session.succeed('git commit api/cart.py -m "Add the cart\n\nIt totals."')
+    told = session.another().fail(error, 'cd api && git commit api/cart.py -m "Mend it"')
+    assert "from the project's root" in told
+    assert "It totals" not in told
