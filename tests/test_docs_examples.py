@@ -56,6 +56,7 @@ def real_ids(memory, project, monkeypatch):
     """What the examples take for granted, and a real id for each one that they make up."""
     monkeypatch.setenv("EDITOR", "true")
     (project / "plan.md").write_text("Train on last year's sales.")
+    (project / "old-laptop" / "logs").mkdir(parents=True)
     for theme in THEMES:
         for ending in ("always", "everywhere", "too"):
             memory.generate("Release", what_worked=f"{theme} {ending}.")
