@@ -1,7 +1,7 @@
 """The `reflexion` command. A hook, which an agent waits for, does not pay for the command line."""
 
 # pathlib imports modules that a project could still replace at this point.
-# ruff: noqa: PTH100, PTH109, PTH110, PTH118, PTH120
+# ruff: noqa: PTH100, PTH109, PTH113, PTH118, PTH120
 
 import os
 import sys
@@ -43,7 +43,7 @@ def _demote_pythonpath() -> None:
 
 def _project_folder() -> str:
     folder = os.getcwd()
-    while not os.path.exists(os.path.join(folder, ".git")):
+    while not any(os.path.isfile(f"{folder}/{name}") for name in (".git", ".git/HEAD")):
         if folder == (folder := os.path.dirname(folder)):
             return os.getcwd()
     return folder

@@ -214,3 +214,11 @@ def test_a_test_that_was_just_written_is_recent(repo):
     assert recently_changed_tests(repo, 60)
     os.utime(repo / "tests/test_app.py", (1000, 1000))
     assert not recently_changed_tests(repo, 60)
+
+
+def test_an_empty_git_folder_above_makes_no_repository(tmp_path):
+    (tmp_path / ".git").mkdir()
+    write(tmp_path, {"shop/a.py": "one\n"})
+    before = snapshot(tmp_path / "shop", redact=redact)
+    write(tmp_path, {"shop/a.py": "three\n"})
+    assert changes(before, redact=redact).files == ["a.py"]

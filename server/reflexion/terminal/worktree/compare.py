@@ -89,7 +89,7 @@ def snapshot(folder: Path | str, *, redact: Redact) -> str:
     except (Unknown, OSError):
         return NOT_KNOWN
     texts = _texts(tree.root, tree.paths, redact)
-    nested = [path for path in tree.paths if _is_repository(tree.root / path)][:MOST_SHOWN_FILES]
+    nested = [path for path in tree.paths if git.is_root(tree.root / path)][:MOST_SHOWN_FILES]
     inner = {path: snapshot(tree.root / path, redact=redact) for path in nested}
     while True:
         record = _Record(str(folder), str(tree.root), tree.head, fingerprints, dict(texts), inner)
@@ -146,7 +146,7 @@ def _edits(record: _Record, about: str, prefix: str = "") -> Iterator[_Edit]:
     """A submodule stands for the files that changed within it."""
     tree = list_tree(Path(record.folder))
     for path, before in _changed(record, tree, about).items():
-        if _is_repository(folder := tree.root / path):
+        if git.is_root(folder := tree.root / path):
             if packed := record.inner.get(path):
                 inner = _Record.unpack(packed)
             elif commit := git.submodule_commit(tree.root, record.head, path):
@@ -188,10 +188,6 @@ def _changed(record: _Record, tree: Listing, about: str) -> dict[str, str | None
         elif held[path] is None or held[path] != read(root, path) or path not in committed:
             before[path] = _text(held[path])
     return before | dict.fromkeys(others[MOST_COMPARED_FILES:])
-
-
-def _is_repository(path: Path) -> bool:
-    return (path / ".git").exists()
 
 
 def _texts(root: Path, paths: list[str], redact: Redact) -> list[tuple[str, str]]:

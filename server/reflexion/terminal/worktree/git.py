@@ -14,7 +14,12 @@ class Unknown(Exception):
 
 
 def root_of(folder: Path) -> Path | None:
-    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+    return next(filter(is_root, (folder, *folder.parents)), None)
+
+
+def is_root(folder: Path) -> bool:
+    """Codex's sandbox can leave an empty `.git` behind, which makes no repository."""
+    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
 
 
 def status(root: Path) -> tuple[str | None, dict[str, str]]:

@@ -9,6 +9,7 @@ import pytest
 from reflexion import Reflexion, hook
 from reflexion_store.records import now
 from tests.support.cli import cli
+from tests.support.repositories import repository
 from tests.support.samples import ERROR, LESSON
 
 pytestmark = pytest.mark.sqlite
@@ -100,7 +101,7 @@ def test_the_terminal_gives_its_lessons_under_a_lock(lesson, project, store):
 
 
 def test_a_git_that_does_not_answer_holds_up_no_lesson(start_server, lesson, project, tmp_path):
-    (project / ".git").mkdir()
+    repository(project)
     gate = tmp_path / "gate"
     (tmp_path / "git").write_text(f"#!/bin/sh\nuntil [ -e {gate} ]; do sleep 0.05; done\n")
     (tmp_path / "git").chmod(0o755)
