@@ -80,7 +80,7 @@ def test_it_gets_the_login_but_no_key_and_attaches_no_file(install, home, monkey
         monkeypatch.setenv(name, "made-up")
     monkeypatch.setenv("CLAUDE_CODE_DISABLE_ATTACHMENTS", "0")
     install(f"env > ~/env\n{printing(result='Yes.')}").ask(["Why?"], timeout_s=30)
-    assert {line for line in (home / "env").read_text().split() if "made-up" in line} == {
+    assert {line for line in (home / "env").read_text().split() if "=made-up" in line} == {
         "CLAUDE_CODE_OAUTH_TOKEN=made-up"
     }
     assert "CLAUDE_CODE_DISABLE_ATTACHMENTS=1\n" in (home / "env").read_text()
