@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import count
 from operator import truediv
@@ -198,10 +198,16 @@ def served_ms(server: Client, payload: Callable[[], Json]) -> float:
     return timed(partial(server.call, "reflexion_hook", **payload()))
 
 
-def faults(db: Path) -> Iterator[tuple[str, Path | str]]:
-    """Each store is broken for as long as its turn lasts."""
+@contextmanager
+def write_lock(db: Path) -> Iterator[None]:
     with closing(sqlite3.connect(db)) as holder:
         holder.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def faults(db: Path) -> Iterator[tuple[str, Path | str]]:
+    """Each store is broken for as long as its turn lasts."""
+    with write_lock(db):
         yield "Locked", db
     (corrupt := db.with_name("corrupt.db")).write_text("Not a database. " * 100)
     yield "Corrupt", corrupt

@@ -7,19 +7,18 @@ The first two need what `make test-postgres` installs.
 
 import argparse
 import json
-import sqlite3
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from bench.client import PROJECT, Client, serve
-from bench.hooks import Agent
+from bench.hooks import Agent, write_lock
 from bench.timing import Target, conclude
 from reflexion_store import open_store
 from tests.support.network import Proxy
@@ -115,19 +114,12 @@ def stopped(stack: ExitStack) -> list[Target]:
 def locked(stack: ExitStack) -> list[Target]:
     db = Path(stack.enter_context(TemporaryDirectory())) / "reflexion.db"
     team, untold = Team(stack, db), 0
-    with _write_lock(db):
+    with write_lock(db):
         started = time.monotonic()
         for number in range(FAILURES):
             untold += not team.fail(team.servers[0], number)
             time.sleep(max(0, started + LOCKED_S * (number + 1) / FAILURES - time.monotonic()))
     return [Target("Locked: failures with no advice", untold, 0), *team.accounts("Locked")]
-
-
-@contextmanager
-def _write_lock(db: Path) -> Iterator[None]:
-    with closing(sqlite3.connect(db)) as holder:
-        holder.execute("BEGIN IMMEDIATE")
-        yield
 
 
 def _until_still(count: Callable[[], int], quiet_s: float) -> None:
