@@ -24,6 +24,8 @@ Arguments are camelCase, and snake_case is accepted too. A list, an object or a 
 as its JSON text. An unknown argument is an error that names it. Each result is structured content,
 with the same JSON as text, and has `notes`: sentences on what was cut, skipped or degraded.
 
+`project` is a name or a path. `role` is the caller's in a team, such as `qa`.
+
 A text argument is at most 2 MB, and a request {MAX_MESSAGE_MB} MB. A reply is at most
 {MAX_REPLY:,} characters; a longer one is cut, and says so.
 

@@ -6,6 +6,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+_UNSAID = ("$ref", "minimum", "exclusiveMaximum", "maxItems")
+"""No sensible call meets these bounds, and a refusal names them."""
+
 
 class _Plain(GenerateJsonSchema):
     """No titles and no docstrings. An optional argument is left out, so it needs no null."""
@@ -38,7 +41,7 @@ def schema_of(
     def inline(node: JsonSchemaValue) -> JsonSchemaValue:
         if reference := node.get("$ref"):
             node = definitions[reference.rpartition("/")[2]] | node
-        return {key: visit(value) for key, value in node.items() if key != "$ref"}
+        return {key: visit(value) for key, value in node.items() if key not in _UNSAID}
 
     def visit(value: object) -> object:
         if isinstance(value, list):

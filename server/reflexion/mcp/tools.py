@@ -106,10 +106,8 @@ TERMINAL_EXEC = Tool.of(
     "Run a command",
     terminal_exec,
     RUNS_COMMANDS,
-    """Run a shell command, with no stdin. Returns its output, test, build and lint signals, and
-    heat (0 broken, 1 all green). A failure is stored and comes back with `lessons`, `fixes`
-    and a `failureId` for reflexion_generate. A later pass keeps your fix, and verifies the
-    lesson.""",
+    """Run a shell command, with no stdin. Returns its output and test signals. A failure is
+    stored, and brings past `lessons` and `fixes`.""",
 )
 
 TOOLS = (
@@ -118,10 +116,8 @@ TOOLS = (
         "Reflect on a failure",
         generate,
         ASKS_A_MODEL,
-        """Store a failure and the lesson from it. Give `task` and `error`, or a `failureId`, and
-        your `analysis` if you know the cause. Without one, a model writes it, or the status is
-        `needs_analysis`: then answer `prompt` yourself, and call again with `failureId` and
-        `analysis`. To look a failure up, use reflexion_query.""",
+        """Store a failure and its lesson. Give `task` and `error`, or `failureId`, with your
+        `analysis`. On `needs_analysis`, send your answer to `prompt` as `analysis`.""",
         always_load=True,
     ),
     Tool.of(
@@ -129,9 +125,8 @@ TOOLS = (
         "Recall lessons",
         query,
         READS,
-        """Call when something fails, before you retry. Returns lessons and fixes from similar past
-        failures, best first, with what worked and what to avoid. Empty lists mean that the failure
-        is new: solve it, then call reflexion_generate.""",
+        """Call with the failing output, verbatim, before you retry. Returns past lessons and fixes,
+        best first. If none, solve it, then call reflexion_generate.""",
         always_load=True,
     ),
     Tool.of(
@@ -139,16 +134,14 @@ TOOLS = (
         "Count what was learned",
         stats,
         READS,
-        """Figures on the memory: reflections by root cause, role and state, the top lessons, how
-        often known failures repeat, and tokens spent.""",
+        """Counts of failures, lessons, repeats and tokens.""",
     ),
     Tool.of(
         "reflexion_patterns",
         "Find recurring themes",
         patterns,
         READS,
-        """Themes that recur across reflections and roles, each with a suggested lesson. For a
-        retrospective; for one error, use reflexion_query. Calls no model.""",
+        """Recurring themes, for a retrospective. For one error, use reflexion_query.""",
     ),
     TERMINAL_EXEC,
     Tool.of(
@@ -156,35 +149,31 @@ TOOLS = (
         "Judge a lesson",
         feedback,
         ADDS,
-        """Say whether a recalled lesson was `helpful` or `wrong`. `wrong` retires it until a person
-        restores it, so use that for false advice, not for a lesson that merely did not apply.""",
+        """Rate a recalled lesson or fix. `wrong` retires it, so use that only for false advice.""",
     ),
     Tool.of(
         "reflexion_start",
         "Begin a task",
         start,
         ADDS,
-        """Begin a task that may take several tries. Returns a `taskId` for reflexion_evaluate, and
-        lessons from similar tasks.""",
+        """Begin a task that may take several tries. Returns lessons, and a `taskId` for
+        reflexion_evaluate.""",
     ),
     Tool.of(
         "reflexion_evaluate",
         "Judge an attempt",
         evaluate,
         RUNS_COMMANDS,
-        """Call after each attempt at a task from reflexion_start. If the task has a check, it is
-        run and decides; otherwise give `success` and a `reason`. On the verdict `retry`, read
-        `buffer` before the next attempt. On `escalate`, stop trying, and call again with one of
-        `options` as `escalation`.""",
+        """Call after each attempt. If the task has no check, give `success` and `reason`. On
+        `retry`, read `buffer`. On `escalate`, stop, and send `escalation`.""",
     ),
     Tool.of(
         "reflexion_review",
         "Review a plan",
         review,
         ASKS_A_MODEL,
-        """Call before you carry out a costly plan. On the verdict `revise`, apply `corrections` and
-        send the plan again with `taskId`. On `needs_review`, answer `prompt` yourself, and repeat
-        the call with `taskId` and your answer as `review`. On any other, go ahead.""",
+        """Call before a costly plan. On `revise`, apply `corrections` and resend with `taskId`. On
+        `needs_review`, also answer `prompt` in `review`. Else go ahead.""",
     ),
 )
 

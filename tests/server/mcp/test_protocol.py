@@ -68,6 +68,14 @@ def test_every_tool_has_plain_schemas_and_annotations(server):
     assert "reflexion_query" in server.greeting["instructions"]
 
 
+def test_what_a_model_reads_of_the_tools_is_at_most_7_kb(server):
+    read = [
+        {part: tool[part] for part in ("name", "description", "inputSchema")}
+        for tool in server.tools().values()
+    ]
+    assert len(json.dumps(read, separators=(",", ":"))) <= 7000
+
+
 def test_stringified_values_are_read_and_a_text_that_holds_json_stays_text(server, store):
     error = '{"error": "quota exceeded"}'
     told = {"previous_attempts": '["db", "ci"]', "cycle": "5", "analysis": json.dumps(analysis())}

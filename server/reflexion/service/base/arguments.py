@@ -145,7 +145,7 @@ class Arguments(Model):
 
 
 class Request(Arguments):
-    project: FilledText | None = Field(None, description="A name or path. Default: this one.")
+    project: FilledText | None = Field(None, description="Default: this one.")
 
 
 class ScopedRequest(Request):
@@ -153,7 +153,7 @@ class ScopedRequest(Request):
 
 
 class WritingRequest(Request):
-    role: Label | None = Field(None, description="Your role in the team, such as qa.")
+    role: Label | None = None
 
 
 class Result(Model):

@@ -54,8 +54,7 @@ Reports = Annotated[
 
 class ReviewRequest(arguments.WritingRequest):
     gate: SafeName = Field(
-        description="Any name. post-feature-engineering, post-preprocessing and post-training "
-        "have ML rubrics."
+        description="Any name. ML: post-feature-engineering, post-preprocessing, post-training."
     )
     plan: Annotated[FilledText, BeforeValidator(_as_json)]
     task_id: Label | None = None
@@ -63,11 +62,7 @@ class ReviewRequest(arguments.WritingRequest):
     rubric: FilledText | None = None
     target_agent: Label | None = None
     max_iterations: int = Field(2, ge=0)
-    review: Annotated[GivenReview, arguments.TEXT_OR_OBJECT] | None = Field(
-        None,
-        description="The XML reply to `prompt`, or {verdict, reasoning, corrections: "
-        "[{issue, recommendation, priority}]}",
-    )
+    review: Annotated[GivenReview, arguments.TEXT_OR_OBJECT] | None = None
 
 
 class Reviewed(Result):

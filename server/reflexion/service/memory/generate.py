@@ -88,7 +88,7 @@ class Findings(Arguments):
     why_it_failed: Text = ""
     root_cause: RootCause = RootCause.OTHER
     lesson: FilledText = Field(description="One general principle.")
-    next_time_approach: Text = Field("", description="Concrete steps.")
+    next_time_approach: Text = ""
     confidence: Share = UNSTATED_CONFIDENCE
     _stated_cause: str = ""
 
@@ -281,19 +281,16 @@ class Reflector:
 
 
 class GenerateRequest(WritingRequest):
-    task: FilledText | None = Field(None, description="What you were trying to do.")
-    error: FilledText | None = Field(None, description="The failing output, verbatim.")
-    failure_id: Label | None = Field(None, description="A stored failure, for task and error.")
-    what_worked: FilledText | None = Field(None, description="Instead of error: notes a success.")
+    task: FilledText | None = None
+    error: FilledText | None = Field(None, description="Verbatim output.")
+    failure_id: Label | None = None
+    what_worked: FilledText | None = Field(None, description="Instead of error: a success.")
     task_id: Label | None = None
     stack_trace: Text | None = None
-    code: Text | None = Field(None, description="The code that failed.")
+    code: Text | None = None
     previous_attempts: Annotated[list[Text], Field(max_length=100), BeforeValidator(as_list)] = []
     cycle: Cycle | None = None
-    analysis: GivenAnalysis | None = Field(
-        None,
-        description="Your own findings, or the XML reply to `prompt`. No model is then called.",
-    )
+    analysis: GivenAnalysis | None = None
 
     @model_validator(mode="after")
     def _says_what_happened(self) -> Self:

@@ -47,9 +47,9 @@ class PatternsRequest(ScopedRequest):
     threshold: Share = Field(0.7, description="The least confidence to list.")
     max_patterns: int = Field(10, ge=1)
     min_cluster_size: int = Field(3, ge=2)
-    recent_window: int = Field(50, ge=1, description="How many cycles count as recent.")
+    recent_window: int = Field(50, ge=1, description="In cycles.")
     method: Method = "keyword"
-    status: PatternStatus | None = Field(None, description="Default: all but rejected.")
+    status: PatternStatus | None = None
 
 
 class Patterns(Result):

@@ -34,12 +34,12 @@ FIX_RELEVANCE = 0.9
 
 
 class QueryRequest(ScopedRequest):
-    query: FilledText = Field(description="The failing output, verbatim, or the problem in words.")
+    query: FilledText
     top_k: int = Field(DEFAULT_TOP_K, ge=1, le=50)
     high_confidence_only: bool = False
-    min_relevance: Share | None = Field(None, description="0 gives the nearest, however far.")
+    min_relevance: Share | None = Field(None, description="0: the nearest.")
     root_cause: RootCause | None = None
-    role: Label | None = Field(None, description="Only this role's lessons.")
+    role: Label | None = Field(None, description="A filter.")
 
     @property
     def is_filtered(self) -> bool:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import Field
-
 from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
@@ -18,7 +16,7 @@ DISPUTED_AFTER = 3
 
 
 class FeedbackRequest(WritingRequest):
-    id: Label = Field(description="From `matches` or `fixes`.")
+    id: Label
     verdict: Literal["helpful", "wrong"]
     note: Text | None = None
 

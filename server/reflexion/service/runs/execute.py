@@ -32,7 +32,7 @@ class ExecRequest(WritingRequest):
     command: FilledText
     cwd: FilledText | None = None
     timeout_ms: int = Field(30_000, ge=1, le=MAX_TIMEOUT_MS)
-    shell: Label | None = Field(None, description="bash, zsh, fish or pwsh.")
+    shell: Label | None = None
     task_id: Label | None = None
 
 

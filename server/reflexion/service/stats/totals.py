@@ -78,7 +78,7 @@ Moment = Annotated[datetime, BeforeValidator(_read_moment), WithJsonSchema({"typ
 
 
 class StatsRequest(ScopedRequest):
-    since: Moment | None = Field(None, description="Such as 7d, 12h or 2026-01-31.")
+    since: Moment | None = Field(None, description="7d, 12h or a date.")
     by: Step | None = None
 
 

@@ -38,7 +38,7 @@ _DECIDED = {
 
 class EvaluateRequest(WritingRequest):
     task_id: Label
-    attempt: FilledText = Field(description="What you tried.")
+    attempt: FilledText
     success: bool | None = None
     reason: FilledText | None = None
     analysis: Annotated[GivenAnalysis, TEXT_OR_OBJECT] | None = Field(

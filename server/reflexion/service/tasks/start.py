@@ -56,8 +56,8 @@ Criteria = Annotated[FilledText, BeforeValidator(_one_per_line)]
 
 class Goal(Arguments):
     task: FilledText
-    success_criteria: Criteria = Field(description="What must hold, as a yes or no.")
-    check: FilledText | None = Field(None, description="A command that exits 0 on success.")
+    success_criteria: Criteria = Field(description="A yes or no.")
+    check: FilledText | None = Field(None, description="Command; exit 0 passes.")
 
     @model_validator(mode="before")
     @classmethod
