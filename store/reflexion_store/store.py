@@ -18,6 +18,7 @@ from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.projects import Projects
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
+from reflexion_store.tables.tasks import Tasks
 
 if TYPE_CHECKING:
     from reflexion_store.search.engine import Search
@@ -51,7 +52,7 @@ class Store:
         self.lessons = Table(db, "lessons", records.Lesson)
         self.surveys = Table(db, "surveys", records.Survey)
 
-        self.tasks = Table(db, "tasks", records.Task)
+        self.tasks = Tasks(db, "tasks", records.Task)
         self.attempts = Table(db, "attempts", records.Attempt)
         self.reviews = Table(db, "reviews", records.Review)
 
@@ -97,6 +98,7 @@ class Store:
             if self.checks.expire(before):
                 self.changes.drop_unwatched()
             self.memos.expire(before)
+            self.tasks.release_silent()
             return self.runs.expire(before) + self.failures.expire(before)
 
     def figures(self, project: str | None, since: datetime | None = None) -> Figures:

@@ -1,5 +1,6 @@
 """What the dashboard's tabs read. Each answer is one page, and none waits for mining."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from pydantic import Field
@@ -17,7 +18,7 @@ from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left
 from reflexion.terminal import Heat
-from reflexion_store import Store, records
+from reflexion_store import Store, StoreError, records
 from reflexion_store.records import Lesson, Model, PatternStatus, Reflection, RootCause, Task
 
 PAGE_SIZE = 20
@@ -108,6 +109,8 @@ class AttemptsTab(Page):
 def task_tab(workspace: Workspace, request: TaskRequest) -> TaskTab:
     """The task with this id, or else the one that was last started or attempted."""
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    with suppress(StoreError):  # A store that cannot be written can still be looked at.
+        store.tasks.release_silent()
     recent = store.tasks.latest(ASIDE, project=scope)
     if request.id:
         task = workspace.resolve(store.tasks, request.id, request.project)

@@ -24,6 +24,15 @@ class Escalation(StrEnum):
     ABANDON = "abandon"
 
 
+class Phase(StrEnum):
+    """What a healer is doing."""
+
+    CHECKING = "checking"
+    REFLECTING = "reflecting"
+    FIXING = "fixing"
+    INTERRUPTED = "interrupted"  # It was stopped or killed, and so its task is abandoned.
+
+
 class Task(Record):
     """A goal whose success criteria were stated before the first attempt at it."""
 
@@ -48,6 +57,10 @@ class Task(Record):
     """Those before its last escalation, which no longer count against `max_attempts`."""
     finished_at: AwareDatetime | None = None
     """When it succeeded, was abandoned or ran out of attempts. Reopening it clears this."""
+    phase: Phase | None = None
+    """None unless `heal` is working on it, or was interrupted."""
+    alive_at: AwareDatetime | None = None
+    """Its healer's last sign of life."""
 
 
 class AttemptVerdict(StrEnum):

@@ -121,6 +121,7 @@ def _unfinished_parts(store: Store, task: Task) -> list[Task]:
 
 def _part_of(parent: Task, goal: Goal, intake: Intake) -> Task:
     own = {"id", "created_at", "status", "attempts", "earlier_attempts", "finished_at"}
+    own |= {"phase", "alive_at"}
     return Task.model_validate(
         parent.model_dump(by_alias=False, exclude=own)
         | {

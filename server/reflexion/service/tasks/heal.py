@@ -2,8 +2,9 @@
 
 import inspect
 import os
+import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -33,12 +34,13 @@ from reflexion.service.tasks.buffer import attempts_of, beyond, buffer_of, setba
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
 from reflexion.text.shorten import clip
 from reflexion_prompts import render
-from reflexion_store import InvalidInput, ReflexionError
+from reflexion_store import InvalidInput, ReflexionError, Store, StoreError
 from reflexion_store.records import (
     Attempt,
     AttemptVerdict,
     Escalation,
     Model,
+    Phase,
     Task,
     TaskStatus,
     now,
@@ -48,6 +50,7 @@ from reflexion_store.search import shorten
 BLOCK_LENGTH = 2800
 """`without_own_output` recognises a block of lessons up to 3,000 characters."""
 ACCOUNT_LENGTH = 300
+BEAT_S = 2
 
 NO_REFLECTION = (
     "A failure got no reflection, so the fixer was not told why it happened. "
@@ -113,8 +116,39 @@ class Progress:
     def output(self, stream: terminal.Stream, text: str) -> None: ...
 
 
+class _Pulse:
+    """Keeps telling the store what a healer is doing. Its silence tells that it was killed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._task_id, self._phase = store, "", Phase.CHECKING
+        self._has_stopped, self._beating = threading.Event(), threading.Lock()
+
+    def start(self, task: Task) -> None:
+        self._task_id = task.id
+        self._store.tasks.beat(task.id, self._phase)
+        threading.Thread(target=self._go_on, daemon=True).start()
+
+    def enter(self, phase: Phase) -> None:
+        self._phase = phase
+        self._beat()
+
+    def stop(self) -> None:
+        self._has_stopped.set()
+        with self._beating, suppress(StoreError):
+            self._store.tasks.release(self._task_id)
+
+    def _go_on(self) -> None:
+        while not self._has_stopped.wait(BEAT_S):
+            self._beat()
+
+    def _beat(self) -> None:
+        with self._beating, suppress(StoreError):
+            if not self._has_stopped.is_set():
+                self._store.tasks.beat(self._task_id, self._phase)
+
+
 class Healer:
-    """`begin`, then `after` each fix, for as long as they return a brief; then `result`."""
+    """`begin`, `after` each fix for as long as they return a brief, `close`, and `result`."""
 
     def __init__(
         self, workspace: Workspace, request: HealRequest, genome: Genome, progress: Progress
@@ -127,20 +161,14 @@ class Healer:
         self._store, self._genome = workspace.store, genome
         self._intake = Intake(request.check, request.task)
         self._task: Task | None = None
+        self._pulse = _Pulse(self._store)
         self._passed_at_once = False
         self._verified: list[str] = []
         self._notes = list(self.project.notes)
         self._briefed_at = now()
 
     def begin(self) -> Brief | None:
-        """A check that passes at once makes no task, which would only flatter the success rate."""
-        checked = self._check()
-        if not checked.outcome.failed:
-            agent = agent_for(self.workspace, self.project, self.request.role)
-            resolution = record(self._store, self.project, agent, checked).resolution
-            self._passed_at_once = True
-            self._verified = resolution.verified if resolution else []
-            return None
+        """A check that passes at once leaves no task, which would only flatter the success rate."""
         request = self.request
         opening = StartRequest.parse(
             request.model_dump(include={"role", "check", "max_attempts"})
@@ -150,10 +178,21 @@ class Healer:
                 "timeoutMs": round(request.check_timeout_s * 1000),
             }
         )
-        self._task = add_task(
-            self.workspace, self.project, self.folder, opening, self._genome, self._intake
-        )
-        return self._judge(self._task, Claim(tried="Nothing yet.", counts=False), checked)
+        with self._store.transaction():
+            task = add_task(
+                self.workspace, self.project, self.folder, opening, self._genome, self._intake
+            )
+            self._pulse.start(task)
+        self._task = task
+        checked = self._check()
+        if checked.outcome.failed:
+            return self._judge(task, Claim(tried="Nothing yet.", counts=False), checked)
+        self._store.tasks.delete([task.id])
+        self._task, self._passed_at_once = None, True
+        agent = agent_for(self.workspace, self.project, request.role)
+        resolution = record(self._store, self.project, agent, checked).resolution
+        self._verified = resolution.verified if resolution else []
+        return None
 
     def after(self, account: str | None) -> Brief | None:
         """`account` is the fixer's own word on what it did."""
@@ -166,6 +205,9 @@ class Healer:
         tried = f"{shorten(said, ACCOUNT_LENGTH)}\n{self._changes(task)}".strip()
         return self._judge(task, Claim(tried=tried), self._check())
 
+    def close(self) -> None:
+        self._pulse.stop()
+
     def result(self) -> Healed:
         notes, verified = list(dict.fromkeys(self._notes)), self._verified
         if self._task is None:
@@ -173,8 +215,9 @@ class Healer:
             return Healed(verdict=verdict, verified=verified, notes=notes)
         task = self._store.tasks.resolve(self._task.id)
         endings = {TaskStatus.SUCCEEDED: "success", TaskStatus.OPEN: "interrupted"}
+        status = TaskStatus.OPEN if task.phase is Phase.INTERRUPTED else task.status
         return Healed(
-            verdict=endings.get(task.status, "escalate"),
+            verdict=endings.get(status, "escalate"),
             task_id=task.id,
             attempts=task.attempts,
             history=[self._round(attempt) for attempt in attempts_of(self._store, task)],
@@ -185,6 +228,7 @@ class Healer:
         )
 
     def _check(self) -> Command:
+        self._pulse.enter(Phase.CHECKING)
         self.progress.checking()
         timeout_ms = round(self.request.check_timeout_s * 1000)
         return run_check(
@@ -192,6 +236,7 @@ class Healer:
         )
 
     def _judge(self, task: Task, claim: Claim, checked: Command) -> Brief | None:
+        self._pulse.enter(Phase.REFLECTING)
         if checked.outcome.failed:
             self.progress.reflecting()
         # No client is waiting here, so a slow check does not eat into the model's time.
@@ -205,6 +250,7 @@ class Healer:
         if not judged.failure or judged.attempt.verdict is not AttemptVerdict.RETRY:
             return None
         brief = self._brief(task, judged, judged.failure.error)
+        self._pulse.enter(Phase.FIXING)
         self.progress.fixing(brief)
         self._briefed_at = now()
         return brief
@@ -266,7 +312,7 @@ def heal(healer: Healer, fix: Fixer | str) -> Healed:
     fixer = _as_function(healer, fix)
     if inspect.iscoroutinefunction(fixer):
         raise InvalidInput("The fixer is an async function. Await `aheal` instead.")
-    with suppress(KeyboardInterrupt, Cancelled):
+    with closing(healer), suppress(KeyboardInterrupt, Cancelled):
         brief = healer.begin()
         while brief:
             brief = healer.after(_as_text(fixer(brief)))
@@ -275,14 +321,18 @@ def heal(healer: Healer, fix: Fixer | str) -> Healed:
 
 async def aheal(healer: Healer, fix: Fixer | AsyncFixer | str) -> Healed:
     fixer = _as_function(healer, fix)
-    brief = await in_thread(healer.begin)
-    while brief:
-        account: object = await in_thread(partial(fixer, brief))
-        if inspect.isawaitable(account):
-            pending, account = account, _timed_out(healer)
-            with anyio.move_on_after(healer.request.fix_timeout_s):
-                account = await pending
-        brief = await in_thread(partial(healer.after, _as_text(account)))
+    try:
+        brief = await in_thread(healer.begin)
+        while brief:
+            account: object = await in_thread(partial(fixer, brief))
+            if inspect.isawaitable(account):
+                pending, account = account, _timed_out(healer)
+                with anyio.move_on_after(healer.request.fix_timeout_s):
+                    account = await pending
+            brief = await in_thread(partial(healer.after, _as_text(account)))
+    finally:
+        with anyio.CancelScope(shield=True):
+            await in_thread(healer.close)
     return await in_thread(healer.result)
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import signal
 import subprocess
 
@@ -7,12 +8,16 @@ import pytest
 
 from reflexion import InvalidInput
 from reflexion.service.base.arguments import without_own_output
+from reflexion_store.records import dated, now
+from reflexion_store.tables.tasks import LONGEST_SILENCE
 from tests.support.cli import cli, cli_json
+from tests.support.forks import fork
 from tests.support.samples import LESSON, reply
 from tests.support.server import PATIENCE_S, REFLEXION
-from tests.support.waiting import is_gone, pid_in
+from tests.support.waiting import eventually, is_gone, pid_in
 
 CHECK = "grep -q right answer || { echo \"KeyError: 'cost'\"; exit 1; }"
+INTERRUPTED = ("abandoned", "interrupted")
 
 
 @pytest.fixture(autouse=True)
@@ -140,6 +145,45 @@ def test_ctrl_c_ends_the_fixers_children_and_keeps_the_history(home, store):
     child = interrupt(f"sleep 60 & echo $! > {home}/pid; wait", lambda: pid_in(home / "pid"))
     assert is_gone(child)
     assert store.attempts.count() == 1
+    assert [(task.status, task.phase) for task in store.tasks.all()] == [INTERRUPTED]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_heal_is_seen_during_its_first_check_and_closed_however_it_ends(home, store, ending):
+    arguments = ("heal", "--check", f"echo $$ > {home}/pid; exec sleep 60", "--fix", "true")
+    with (home / "printed").open("w+b") as file:
+        process = fork(*arguments, stdin=file, stdout=file, stderr=file)
+    check = pid_in(home / "pid")
+    store.tasks.release_silent()
+    assert [(task.status, task.phase) for task in store.tasks.all()] == [("open", "checking")]
+    process.send_signal(ending)
+    process.wait(PATIENCE_S)
+    if ending is signal.SIGKILL:
+        os.kill(check, signal.SIGKILL)
+        with dated(now() + LONGEST_SILENCE):
+            store.tasks.release_silent()
+    assert [(task.status, task.phase) for task in store.tasks.all()] == [INTERRUPTED]
+
+
+def test_a_fixer_that_raises_leaves_no_open_task(memory, store):
+    with pytest.raises(ZeroDivisionError):
+        memory.heal(CHECK, lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(memory.aheal(CHECK, lambda _: 1 / 0))
+    assert [(task.status, task.phase) for task in store.tasks.all()] == [INTERRUPTED] * 2
+
+
+def test_a_healer_that_was_given_up_on_takes_its_task_back(memory, store, answer, monkeypatch):
+    monkeypatch.setattr("reflexion.service.tasks.heal.BEAT_S", 0.01)
+
+    def fix(_):
+        with dated(now() + LONGEST_SILENCE):
+            store.tasks.release_silent()
+        eventually(lambda: store.tasks.count(status="open", phase="fixing"))
+        answer.write_text("right\n")
+
+    task = store.tasks.get(memory.heal(CHECK, fix).task_id)
+    assert (task.status, task.phase, task.alive_at) == ("succeeded", None, None)
 
 
 @pytest.mark.slow
