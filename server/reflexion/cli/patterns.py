@@ -1,8 +1,9 @@
 """`reflexion patterns`, `suggest`, `accept`, `reject` and `playbook`."""
 
 import sys
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 from rich.console import Console
@@ -17,16 +18,29 @@ from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons import accept, playbook
 from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, find_pattern
 from reflexion.service.lessons.playbook import DEFAULT_BUDGET, Playbook, PlaybookRequest
-from reflexion.service.memory.patterns import Pattern, Patterns, PatternsRequest, patterns
+from reflexion.service.memory.patterns import (
+    Pattern,
+    Patterns,
+    PatternsRequest,
+    patterns,
+    suggestions,
+)
 from reflexion_store.records import PatternStatus
 
 BAND_STYLES = {"high": "green", "review": "yellow", "emerging": "dim"}
-REVIEW_FROM = 0.5
 MEMBERS_SHOWN = 5
 
 
+class _FloatOrAuto(click.types.FloatParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value  # The request reads it, so that every door refuses in the same words.
+
+
+_threshold = partial(click.option, "--threshold", type=_FloatOrAuto(), metavar="FLOAT|auto")
+
+
 @click.command("patterns")
-@click.option("--threshold", type=float, help="The least confidence to list. Default: 0.7.")
+@_threshold(help="The least confidence to list; auto follows your decisions. Default: 0.7.")
 @click.option("--max", "--max-patterns", "max_patterns", type=int, help="Default: 10.")
 @click.option("--min-cluster-size", type=int, help="Default: 3.")
 @click.option("--recent-window", type=int, help="How many cycles count as recent. Default: 50.")
@@ -71,7 +85,7 @@ def reject_command(as_json: bool, **arguments: object) -> None:
 @click.command()
 @click.argument("id", required=False)
 @click.option("--all", "everything", is_flag=True, help="Print every candidate, and ask nothing.")
-@click.option("--threshold", type=float, default=REVIEW_FROM, show_default=True)
+@_threshold(default="auto", help="Default: auto, which starts at 0.5 and follows your decisions.")
 @options.project
 @options.scope
 @options.as_json
@@ -81,13 +95,13 @@ def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object
     if id:
         request = DecisionRequest.parse({"id": id, "project": arguments["project"]})
         pattern = find_pattern(workspace, request)
-        found = Patterns(analyzed=pattern.size, below_threshold=0, patterns=[pattern])
+        found = Patterns(analyzed=pattern.size, threshold=0, below_threshold=0, patterns=[pattern])
     else:
         wanted = arguments | {"status": PatternStatus.CANDIDATE, "max_patterns": sys.maxsize}
-        found = patterns(workspace, PatternsRequest.parse(wanted))
+        found = suggestions(workspace, PatternsRequest.parse(wanted))
 
     if found.patterns and sys.stdin.isatty() and not (id or everything or as_json):
-        _review(workspace, found.patterns)
+        _review(workspace, found)
         return
 
     def draw(out: Console, found: Patterns) -> None:
@@ -124,8 +138,9 @@ def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> N
         emit(playbook.playbook(workspace, request), as_json, draw)
 
 
-def _review(workspace: Workspace, candidates: list[Pattern]) -> None:
-    out = console()
+def _review(workspace: Workspace, found: Patterns) -> None:
+    out, candidates = console(), found.patterns
+    out.print(plain(" ".join(found.notes), "dim"))
     for number, pattern in enumerate(candidates, 1):
         out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
         _draw_with_members(out, workspace, pattern)

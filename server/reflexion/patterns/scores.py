@@ -1,8 +1,10 @@
 """How far the members of a cluster are about one thing, and how far it can be trusted."""
 
+import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from reflexion.patterns.cluster import Wording, blend
 from reflexion.patterns.records import Band
@@ -16,6 +18,15 @@ SCALE = ((0.0, 0.0), (0.08, 0.36), (0.14, 0.45), (0.2, 0.8), (0.4, 0.93), (0.7, 
 LONE_WORD = 0.1
 
 FULL_SIZE = 10
+
+REVIEW_FROM, HIGH_FROM = 0.5, 0.8
+
+USUAL_THRESHOLD, LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.7, 0.3, 0.9
+SPREAD = 0.2
+"""How far from the usual threshold people's own are taken to lie, as a standard deviation."""
+SLIPS = 0.1
+"""The share of decisions taken to be made for some other reason than the confidence."""
+ENOUGH_DECISIONS = 10
 
 
 def cohesion_of(lessons: Sequence[Wording]) -> float:
@@ -66,8 +77,28 @@ def confidence_of(size: int, cohesion: float, recent_share: float) -> float:
     return round(0.4 * min(size / FULL_SIZE, 1) + 0.4 * cohesion + 0.2 * recent_share, 3)
 
 
+def threshold_of(decisions: Sequence[tuple[float, bool]], start: float) -> float:
+    """The confidence that best divides what was accepted (True) from what was rejected.
+
+    It is the median of the levels, each weighed by how well it explains the decisions, since the
+    one best level leaps with a single slip. It leaves `start` by a step with each decision.
+    """
+    levels = [percent / 100 for percent in range(102)]
+    slips = [sum((at >= level) != accepted for at, accepted in decisions) for level in levels]
+    fewest = min(slips)
+    weights = (
+        (SLIPS / (1 - SLIPS)) ** (count - fewest)
+        * math.exp(-(((level - USUAL_THRESHOLD) / SPREAD) ** 2) / 2)
+        for level, count in zip(levels, slips, strict=True)
+    )
+    totals = list(accumulate(weights))
+    best = levels[bisect_left(totals, totals[-1] / 2)]
+    moved = start + (best - start) * min(len(decisions) / ENOUGH_DECISIONS, 1)
+    return round(min(max(moved, LOWEST_THRESHOLD), HIGHEST_THRESHOLD), 2)
+
+
 def band_of(confidence: float) -> Band:
     """`high` from 0.8, `review` from 0.5, else `emerging`."""
-    if confidence >= 0.8:
+    if confidence >= HIGH_FROM:
         return "high"
-    return "review" if confidence >= 0.5 else "emerging"
+    return "review" if confidence >= REVIEW_FROM else "emerging"

@@ -19,6 +19,8 @@ class Decision(Record):
     status: PatternStatus = PatternStatus.CANDIDATE
     reflection_ids: list[str]
     lesson_id: str | None = None
+    confidence: float | None = None
+    """As it was last mined before the decision, which is what the person judged."""
 
 
 class Lesson(Record):

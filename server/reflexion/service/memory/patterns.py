@@ -7,11 +7,19 @@ import hashlib
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from functools import partial
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from reflexion.patterns import Band, Cluster, Method, Observation, mine
 from reflexion.patterns.records import Embeddings
+from reflexion.patterns.scores import (
+    HIGH_FROM,
+    LOWEST_THRESHOLD,
+    REVIEW_FROM,
+    USUAL_THRESHOLD,
+    threshold_of,
+)
 from reflexion.service.base.arguments import Result, ScopedRequest, Share
 from reflexion.service.base.workspace import EVERY_PROJECT, Project, Workspace
 from reflexion.text.shorten import clip
@@ -22,6 +30,8 @@ MAX_OBSERVATIONS = 10_000
 SMALL_STORE = 1000
 """Up to here, mining is quick enough to be done in passing."""
 STALE_GROWTH = 0.02
+FROM_BELOW_EVERY = 5
+"""Of so many new reflections or decisions, one brings up a pattern from below the threshold."""
 
 
 class Pattern(Model):
@@ -43,8 +53,17 @@ class Pattern(Model):
     lesson_id: str | None
 
 
+def _one_complaint(value: object, read: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return read(value)
+    except ValidationError:
+        raise ValueError("must be a number from 0 to 1, or `auto`") from None
+
+
 class PatternsRequest(ScopedRequest):
-    threshold: Share = Field(0.7, description="The least confidence to list.")
+    threshold: Annotated[Share | Literal["auto"], WrapValidator(_one_complaint)] = Field(
+        USUAL_THRESHOLD, description="The least confidence, or `auto`."
+    )
     max_patterns: int = Field(10, ge=1)
     min_cluster_size: int = Field(3, ge=2)
     recent_window: int = Field(50, ge=1, description="In cycles.")
@@ -54,6 +73,7 @@ class PatternsRequest(ScopedRequest):
 
 class Patterns(Result):
     analyzed: int
+    threshold: float
     below_threshold: int
     patterns: list[Pattern]
 
@@ -65,11 +85,81 @@ class Mined:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """What `auto` stands for."""
+
+    value: float
+    decisions: int
+
+    @classmethod
+    def learned(cls, store: Store, scope: str | None, start: float) -> "Threshold":
+        decided = [
+            (each.confidence, status is PatternStatus.ACCEPTED)
+            for status in (PatternStatus.ACCEPTED, PatternStatus.REJECTED)
+            for each in store.decisions.all(project=scope, status=status)
+            if each.confidence is not None
+        ]
+        return cls(threshold_of(decided, start), len(decided))
+
+    @property
+    def note(self) -> str:
+        if not self.decisions:
+            return f"The threshold is {self.value}, and will follow what you accept and reject."
+        source = f"{self.decisions} decision{'s' * (self.decisions > 1)}"
+        return f"The threshold is {self.value}, learned from {source}."
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The candidates to put before a person."""
+
+    threshold: Threshold
+    above: list[Pattern]
+    from_below: list[Pattern]
+    """At most one, now and then. If only those above were judged, the threshold could not fall."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.threshold.note] + [
+            f"{each.id} is below it, and is shown in case it is too high."
+            for each in self.from_below
+        ]
+
+
 def patterns(workspace: Workspace, request: PatternsRequest) -> Patterns:
-    project = workspace.project(request.project)
+    return _listing(workspace, request, to_review=False)
+
+
+def suggestions(workspace: Workspace, request: PatternsRequest) -> Patterns:
+    """As `patterns`, but that `auto` gives the shortlist."""
+    return _listing(workspace, request, to_review=True)
+
+
+def shortlist(
+    store: Store, scope: str | None, patterns: list[Pattern], *, asked: bool = True
+) -> Shortlist:
+    """Of patterns that come best first. It mines nothing, and is the same until the store changes.
+
+    Until people have decided, it is the band `review` for one who `asked`, and else `high`.
+    """
+    threshold = Threshold.learned(store, scope, REVIEW_FROM if asked else HIGH_FROM)
+    candidates = [each for each in patterns if each.status is PatternStatus.CANDIDATE]
+    above = [each for each in candidates if each.confidence >= threshold.value]
+    below = [each for each in candidates if LOWEST_THRESHOLD <= each.confidence < threshold.value]
+    if not (threshold.decisions and below):
+        return Shortlist(threshold, above, [])
+    turn = threshold.decisions + store.occurrences.count(project=scope)
+    is_due = turn % FROM_BELOW_EVERY == 0 or (asked and not above)
+    return Shortlist(threshold, above, below[:1] if is_due else [])
+
+
+def _listing(workspace: Workspace, request: PatternsRequest, *, to_review: bool) -> Patterns:
+    store, project = workspace.store, workspace.project(request.project)
+    scope = project.within(request.scope)
     mined = mine_store(
-        workspace.store,
-        project.within(request.scope),
+        store,
+        scope,
         min_confidence=project.settings.min_confidence,
         method=request.method,
         min_cluster_size=request.min_cluster_size,
@@ -77,21 +167,37 @@ def patterns(workspace: Workspace, request: PatternsRequest) -> Patterns:
     )
     statuses = {request.status} if request.status else {*PatternStatus} - {PatternStatus.REJECTED}
     wanted = [pattern for pattern in mined.patterns if pattern.status in statuses]
-    above = [pattern for pattern in wanted if pattern.confidence >= request.threshold]
-    below = len(wanted) - len(above)
-
     notes = [*project.notes_on(request.scope), *mined.notes]
-    if (surplus := len(above) - request.max_patterns) > 0:
+    from_below: list[Pattern] = []
+    if request.threshold != "auto":
+        threshold = request.threshold
+    elif to_review:
+        chosen = shortlist(store, scope, wanted)
+        threshold, from_below = chosen.threshold.value, chosen.from_below
+        notes += chosen.notes
+    else:
+        learned = Threshold.learned(store, scope, USUAL_THRESHOLD)
+        threshold = learned.value
+        notes.append(learned.note)
+    shown = [pattern for pattern in wanted if pattern.confidence >= threshold] + from_below
+    below = len(wanted) - len(shown)
+
+    if (surplus := len(shown) - request.max_patterns) > 0:
         notes.append(f"{surplus} more reach the threshold; raise the maximum.")
-    elif below and not above:
+    elif below and not shown:
         notes.append(
-            f"No pattern reaches {request.threshold}; {below} below it. "
+            f"No pattern reaches {threshold}; {below} below it. "
             f"A threshold of {int(wanted[0].confidence * 10) / 10} shows the best of them."
         )
     elif not mined.patterns:
         notes.append(f"No {request.min_cluster_size} reflections share a theme yet.")
-    listed = above[: request.max_patterns]
-    return Patterns(analyzed=mined.analyzed, below_threshold=below, patterns=listed, notes=notes)
+    return Patterns(
+        analyzed=mined.analyzed,
+        threshold=threshold,
+        below_threshold=below,
+        patterns=shown[: request.max_patterns],
+        notes=notes,
+    )
 
 
 def mine_store(
@@ -160,12 +266,16 @@ def survey(store: Store, scope: str | None, *, min_confidence: float) -> list[Pa
     return patterns
 
 
-def offers(patterns: list[Pattern]) -> list[str]:
-    return [
-        f'Pattern {each.id} has recurred {each.size} times: "{clip(each.suggested_lesson, 200)}" '
-        f"`reflexion accept {each.id}` makes it a rule; `reflexion reject {each.id}` drops it."
-        for each in patterns
-        if each.band == "high" and each.status is PatternStatus.CANDIDATE
+def offers(
+    store: Store, scope: str | None, patterns: list[Pattern], *, about: str | None = None
+) -> list[str]:
+    """What is said unasked, best first. A pattern that holds the reflection `about` leads."""
+    chosen = shortlist(store, scope, patterns, asked=False)
+    above = sorted(chosen.above, key=lambda each: about not in each.reflection_ids)
+    learned = f" {chosen.threshold.note}" if chosen.threshold.decisions else ""
+    # Few are said, so one from below that came last would never be.
+    return [_offer(each) + " ".join(["", *chosen.notes]) for each in chosen.from_below] + [
+        _offer(each) + learned for each in above
     ]
 
 
@@ -183,7 +293,16 @@ def offers_after_writing(store: Store, project: Project, reflection_id: str) -> 
         patterns = survey(store, project.name, min_confidence=project.settings.min_confidence)
     else:
         patterns = patterns_of(kept)
-    return offers(sorted(patterns, key=lambda each: reflection_id not in each.reflection_ids))[:1]
+    return offers(store, project.name, patterns, about=reflection_id)[:1]
+
+
+def _offer(pattern: Pattern) -> str:
+    lesson = clip(pattern.suggested_lesson, 200)
+    return (
+        f'Pattern {pattern.id} has recurred {pattern.size} times: "{lesson}" '
+        f"`reflexion accept {pattern.id}` makes it a rule; "
+        f"`reflexion reject {pattern.id}` drops it."
+    )
 
 
 def _has_grown(kept: Survey | None, occurrences: int, share: float) -> bool:
@@ -221,10 +340,18 @@ def _identify(store: Store, scope: str | None, clusters: list[Cluster]) -> list[
             chosen[index] = known.pop(key)
 
     new = {i: _candidate(scope, c) for i, c in enumerate(clusters) if i not in chosen}
-    if new:
+    moved = [
+        (each, clusters[index].confidence)
+        for index, each in chosen.items()
+        if each.confidence != clusters[index].confidence
+        and (each.status is PatternStatus.CANDIDATE or each.confidence is None)
+    ]
+    if new or moved:
         with store.transaction():
             taken = {each.id for each in store.decisions.among(d.id for d in new.values())}
             store.decisions.add(*(each for each in new.values() if each.id not in taken))
+            for each, confidence in moved:
+                store.decisions.update(each, confidence=confidence)
     return [chosen.get(index) or new[index] for index in range(len(clusters))]
 
 
@@ -232,4 +359,9 @@ def _candidate(scope: str | None, cluster: Cluster) -> Decision:
     project = scope or EVERY_PROJECT
     members = " ".join([project, *sorted(cluster.reflection_ids)])
     digest = hashlib.blake2b(members.encode(), digest_size=5).hexdigest()
-    return Decision(id=f"p_{digest}", project=project, reflection_ids=list(cluster.reflection_ids))
+    return Decision(
+        id=f"p_{digest}",
+        project=project,
+        reflection_ids=list(cluster.reflection_ids),
+        confidence=cluster.confidence,
+    )

@@ -125,7 +125,7 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
         **counts.model_dump(exclude={"notes"}),
         pending_failures=store.figures(scope, request.since).pending_failures(),
         patterns=_distribution(patterns),
-        notes=[*counts.notes, *offers(patterns)[:OFFERS]],
+        notes=[*counts.notes, *offers(store, scope, patterns)[:OFFERS]],
     )
 
 

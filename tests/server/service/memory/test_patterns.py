@@ -1,6 +1,8 @@
 import pytest
 
-from reflexion import NotFound
+from reflexion import InvalidInput, NotFound
+from reflexion_store.records import Decision, new_id
+from tests.support.cli import cli, cli_json
 from tests.support.samples import ERROR, analysis
 from tests.support.themes import MIGRATIONS, migration_error, remember_theme, remember_unrelated
 
@@ -101,3 +103,91 @@ def test_rejecting_an_accepted_pattern_withdraws_its_lesson_and_spends_its_id(me
 def test_an_unknown_pattern_is_named(memory):
     with pytest.raises(NotFound, match=r"p_123.*reflexion patterns"):
         memory.accept("p_123")
+
+
+def decided_earlier(memory, accepted=(), rejected=(), **where):
+    """As if people had decided on patterns of these confidences."""
+    workspace = memory._workspace
+    project = workspace.project(where.get("project")).name
+    workspace.store.decisions.add(
+        *(
+            Decision(
+                id=new_id("p"), project=project, status=status, reflection_ids=[], confidence=at
+            )
+            for status, confidences in (("accepted", accepted), ("rejected", rejected))
+            for at in confidences
+        )
+    )
+
+
+def auto(memory):
+    return memory.patterns(threshold="auto").threshold
+
+
+class TestAuto:
+    def test_it_starts_at_each_doors_usual_level(self, memory, pattern):
+        assert memory.patterns().threshold == auto(memory) == 0.7
+        assert cli_json("patterns", "--threshold", "auto")["threshold"] == 0.7
+        assert cli_json("suggest")["threshold"] == 0.5
+
+    def test_a_few_decisions_move_it_little(self, memory):
+        decided_earlier(memory, accepted=[0.3, 0.35])
+        assert 0.6 <= auto(memory) < 0.7
+
+    def test_it_divides_the_accepted_from_the_rejected_despite_a_slip(self, memory):
+        decided_earlier(memory, [0.9, 0.7, 0.6, 0.55, 0.5, 0.48], [0.8, 0.44, 0.4, 0.35, 0.3])
+        assert 0.44 < auto(memory) <= 0.48
+        suggested = cli_json("suggest")
+        assert suggested["threshold"] == auto(memory)
+        assert "learned from 11 decisions" in suggested["notes"][0]
+        assert memory.patterns().threshold == 0.7
+
+    @pytest.mark.parametrize(
+        ("decided", "limit"), [({"accepted": [0.1] * 500}, 0.3), ({"rejected": [1] * 500}, 0.9)]
+    )
+    def test_it_stays_within_its_limits(self, memory, decided, limit):
+        decided_earlier(memory, **decided)
+        assert auto(memory) == limit
+
+    def test_another_projects_decisions_do_not_move_it(self, memory):
+        decided_earlier(memory, rejected=[0.85] * 10, project="other")
+        assert auto(memory) == 0.7
+
+    def test_a_pattern_counts_as_it_stood_when_it_was_decided(self, memory, pattern):
+        remember_theme(memory, 5, 6)
+        [judged] = memory.patterns(threshold=0).patterns
+        memory.reject(judged.id)
+        remember_theme(memory, 6, 12)
+        [grown] = memory.patterns(status="rejected").patterns
+        kept = memory._workspace.store.decisions.get(pattern.id)
+        assert pattern.confidence < kept.confidence == judged.confidence < grown.confidence
+
+    def test_a_decision_of_an_earlier_release_counts_too(self, memory, pattern):
+        memory.accept(pattern.id)
+        decisions = memory._workspace.store.decisions
+        decisions.update(decisions.get(pattern.id), confidence=None)
+        assert "from 1 decision." in memory.patterns(threshold="auto").notes[0]
+
+    def test_offers_follow_it_and_say_so(self, memory, pattern):
+        decided_earlier(memory, accepted=[0.4] * 11)
+        [offer] = memory.stats().notes
+        assert f"reflexion accept {pattern.id}" in offer
+        assert f"is {auto(memory)}, learned from 11 decisions" in offer
+
+    def test_one_from_below_is_offered_now_and_then(self, memory, pattern):
+        decided_earlier(memory, rejected=[0.95] * 10)
+        notes = [memory.generate(f"w{n}", what_worked=f"{n}x{n}").notes for n in range(10)]
+        offered = [note for each in notes for note in each]
+        assert len(offered) == 2
+        assert all(f"{pattern.id} is below it" in note for note in offered)
+
+    def test_a_review_with_nothing_left_shows_one_from_below(self, memory, pattern):
+        decided_earlier(memory, rejected=[0.95] * 10)
+        assert f"{pattern.id} is below it" in cli("suggest").stdout
+        assert cli_json("suggest", "--threshold", 0.9)["patterns"] == []
+        assert memory.patterns(threshold="auto").patterns == []
+
+    @pytest.mark.parametrize("given", ["atuo", 70, "nan"])
+    def test_anything_else_is_refused_in_one_sentence(self, memory, given):
+        with pytest.raises(InvalidInput, match=r"^`threshold` must be .* or `auto`\.$"):
+            memory.patterns(threshold=given)
