@@ -32,7 +32,7 @@ fix: $(INSTALLED) ## Repair what the linter can
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-docs: $(INSTALLED) ## Regenerate the reference pages and the tools' snapshots
+docs: $(INSTALLED) ## Regenerate the reference pages and the tools' definitions
 	$(BIN)/python -m tests.support.reference
 
 freeze: $(INSTALLED) .cache/postgres/bin/postgres ## Record this version's store, export and names

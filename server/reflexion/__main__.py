@@ -3,20 +3,38 @@
 # pathlib imports modules that a project could still replace at this point.
 # ruff: noqa: PTH100, PTH109, PTH113, PTH118, PTH120
 
+import gc
 import os
 import sys
 
 
 def main() -> None:
     _demote_pythonpath()
+    sys.meta_path.insert(0, _NoArraysForMigrations)
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
         from reflexion.relay import main as relay
 
         relay(sys.argv[2:])
     else:
+        if sys.argv[1:2] == ["serve"]:
+            gc.disable()  # Until its imports are done.
         from reflexion import cli
 
         cli.main(prog_name="reflexion")
+
+
+class _NoArraysForMigrations:
+    """sqlite-utils imports numpy and pandas if it can, for types that we never give it."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        if name in ("numpy", "pandas"):
+            from traceback import walk_stack
+
+            if any(
+                each.f_globals.get("__name__") == "sqlite_utils.db" for each, _ in walk_stack(None)
+            ):
+                raise ModuleNotFoundError(name, name=name)
 
 
 def _demote_pythonpath() -> None:

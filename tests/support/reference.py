@@ -7,9 +7,10 @@ import textwrap
 import click
 
 from reflexion.cli import main
+from reflexion.mcp.schemas import SOURCES
 from reflexion.mcp.server import MAX_REPLY
 from reflexion.mcp.stdio import MAX_MESSAGE_MB
-from reflexion.mcp.tools import INSTRUCTIONS, TOOLS
+from reflexion.mcp.tools import INSTRUCTIONS
 from tests.support.samples import CHECKOUT
 from tests.support.surface import methods, request_of
 
@@ -38,13 +39,14 @@ The resources are `reflexion://playbook` and `reflexion://reflections/{{id}}`. T
 
 def generated_files():
     definitions = [
-        tool.definition.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in TOOLS
+        each.definition().model_dump(mode="json", by_alias=True, exclude_none=True)
+        for each in SOURCES
     ]
-    snapshots = {
-        f"tests/snapshots/tools/{tool['name']}.json": json.dumps(tool, indent=2) + "\n"
+    served = {
+        f"server/reflexion/mcp/definitions/{tool['name']}.json": json.dumps(tool, indent=2) + "\n"
         for tool in definitions
     }
-    return snapshots | {
+    return served | {
         "docs/tools.md": "\n".join([TOOLS_INTRO, *map(_tool_section, definitions)]),
         "docs/cli.md": "\n".join([f"{GENERATED}\n# Command line\n", *_help(main, "reflexion")]),
         "docs/python.md": _with_methods((CHECKOUT / "docs/python.md").read_text(encoding="utf-8")),

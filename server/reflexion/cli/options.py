@@ -9,7 +9,6 @@ import click
 
 from reflexion.service.base.files import read_text
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.spool import catch_up
 from reflexion_store.records import RootCause
 
 HONEST_NO = 3
@@ -29,6 +28,8 @@ scope = click.option("--scope", type=click.Choice(["project", "all"]), help="Def
 
 def open_workspace() -> Workspace:
     """Each command is a process of its own, so one machine's shells count as one conversation."""
+    from reflexion.service.runs.spool import catch_up  # `serve` starts without it.
+
     conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"shell:{platform.node()}"
     workspace = Workspace(conversation=conversation)
     click.get_current_context().call_on_close(workspace.close)

@@ -64,18 +64,16 @@ def serve(
     """Run the MCP server, on stdio or over HTTP."""
     if not http:
         _refuse_http_options(click.get_current_context())
-        # What the imports make lives as long as the process, so collecting among it is wasted.
-        gc.disable()
         from reflexion.mcp import stdio
 
-        gc.freeze()
-        gc.enable()
+        _collect_from_now_on()
         stdio.serve(Workspace(cwd=cwd))
 
     if cwd:
         raise click.UsageError("Over HTTP there is no folder. Leave --cwd out.")
     from reflexion.mcp.http import app, auth
 
+    _collect_from_now_on()
     hosts = auth.public_names(allow_host, listening_on=host)
     policy = app.Policy(hosts=hosts, requests_per_minute=rate_limit, request_mb=max_request_mb)
     with closing(Workspace()) as workspace:
@@ -127,6 +125,12 @@ def hook_command(client: str) -> None:
     It always exits 0, within 2 s. `reflexion doctor` shows the last thing that went wrong.
     """
     hook.main(["--client", client])
+
+
+def _collect_from_now_on() -> None:
+    """What the imports made lives as long as the process, so collecting among it is wasted."""
+    gc.freeze()
+    gc.enable()
 
 
 def _refuse_http_options(context: click.Context) -> None:

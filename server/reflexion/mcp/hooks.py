@@ -20,7 +20,6 @@ from reflexion.mcp.tools import ADDS, Tool
 from reflexion.service.base.arguments import CALLERS_SECRETS, Result
 from reflexion.service.base.settings import config_file
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.execute import OnOutput
 from reflexion.text.redact import secrets_of
 from reflexion_store import Store
 
@@ -58,7 +57,7 @@ def hook_tool(impatient: Workspace) -> Tool:
 
 
 def _answer(
-    impatient: Workspace, served: Workspace, arguments: dict[str, object], on_output: OnOutput
+    impatient: Workspace, served: Workspace, arguments: dict[str, object], on_output: object
 ) -> HookOutput:
     payload = Fields(
         {"session_id": served.conversation} | {k: v for k, v in arguments.items() if v}

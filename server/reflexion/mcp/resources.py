@@ -4,11 +4,8 @@ from collections.abc import Callable, Mapping
 
 from mcp.types import Prompt, PromptArgument, Resource, ResourceTemplate, TextResourceContents
 
-from reflexion.service.admin.show import ShowRequest, readable_story
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.playbook import PlaybookRequest, playbook
-from reflexion.service.memory.failures import Report, draft_failure
 from reflexion_prompts import render, root_cause_prompt
 from reflexion_store import InvalidInput, NotFound
 
@@ -27,6 +24,9 @@ REFLECTION = ResourceTemplate(
 
 
 def read(workspace: Workspace, uri: str) -> TextResourceContents:
+    from reflexion.service.admin.show import ShowRequest, readable_story
+    from reflexion.service.lessons.playbook import PlaybookRequest, playbook
+
     if uri == PLAYBOOK.uri:
         text = playbook(workspace, PlaybookRequest()).text
         return TextResourceContents(uri=uri, text=text, mime_type=PLAYBOOK.mime_type)
@@ -38,6 +38,8 @@ def read(workspace: Workspace, uri: str) -> TextResourceContents:
 
 
 def _reflect(task: str, error: str) -> str:
+    from reflexion.service.memory.failures import Report, draft_failure
+
     report = Report(project="", role="", task=task, error=error)
     question = root_cause_prompt(draft_failure(report, Intake(task, error)))
     return f"{question}\n\n{render('store_answer')}"

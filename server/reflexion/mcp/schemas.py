@@ -1,13 +1,141 @@
-"""JSON Schemas that are short, since a model pays for them in every conversation."""
+"""What each tool is made from: a use case and a few words. `make docs` writes `definitions/`.
 
+Words and schemas are short, since a model pays for them in every conversation.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
+from mcp import types
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from reflexion.mcp.tools import ADDS, ASKS_A_MODEL, READS, RUNS_COMMANDS
+from reflexion.service.base.arguments import Result
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.gates.review import review
+from reflexion.service.memory.advice import query
+from reflexion.service.memory.generate import generate
+from reflexion.service.memory.patterns import patterns
+from reflexion.service.memory.states import feedback
+from reflexion.service.runs.execute import OnOutput, terminal_exec
+from reflexion.service.stats.totals import stats
+from reflexion.service.tasks.evaluate import evaluate
+from reflexion.service.tasks.start import start
+
 _UNSAID = ("$ref", "minimum", "exclusiveMaximum", "maxItems")
 """No sensible call meets these bounds, and a refusal names them."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    title: str
+    use_case: Callable[..., Result]
+    """Its signature, `(workspace, request) -> result`, gives the schemas."""
+    annotations: types.ToolAnnotations
+    description: str
+    always_load: bool = False
+    """Without it, Claude Code shows the model only the name, until it asks for more."""
+
+    def definition(self) -> types.Tool:
+        signature = inspect.get_annotations(self.use_case)
+        return types.Tool(
+            name=self.name,
+            title=self.title,
+            description=" ".join(self.description.split()),
+            input_schema=schema_of(signature["request"], "validation"),
+            output_schema=schema_of(signature["return"], "serialization"),
+            annotations=self.annotations,
+            _meta={"anthropic/alwaysLoad": True} if self.always_load else None,
+        )
+
+    def run(
+        self, workspace: Workspace, arguments: dict[str, object], on_output: OnOutput
+    ) -> Result:
+        signature = inspect.get_annotations(self.use_case)
+        request = signature["request"].parse(arguments)
+        if "on_output" in signature:
+            return self.use_case(workspace, request, on_output)
+        return self.use_case(workspace, request)
+
+
+SOURCES = (
+    Source(
+        "reflexion_generate",
+        "Reflect on a failure",
+        generate,
+        ASKS_A_MODEL,
+        """Store a failure and its lesson. Give `task` and `error`, or `failureId`, with your
+        `analysis`. On `needs_analysis`, send your answer to `prompt` as `analysis`.""",
+        always_load=True,
+    ),
+    Source(
+        "reflexion_query",
+        "Recall lessons",
+        query,
+        READS,
+        """Call with the failing output, verbatim, before you retry. Returns past lessons and fixes,
+        best first. If none, solve it, then call reflexion_generate.""",
+        always_load=True,
+    ),
+    Source(
+        "reflexion_stats",
+        "Count what was learned",
+        stats,
+        READS,
+        """Counts of failures, lessons, repeats and tokens.""",
+    ),
+    Source(
+        "reflexion_patterns",
+        "Find recurring themes",
+        patterns,
+        READS,
+        """Recurring themes, for a retrospective. For one error, use reflexion_query.""",
+    ),
+    Source(
+        "terminal_exec",
+        "Run a command",
+        terminal_exec,
+        RUNS_COMMANDS,
+        """Run a shell command, with no stdin. Returns its output and test signals. A failure is
+    stored, and brings past `lessons` and `fixes`.""",
+    ),
+    Source(
+        "reflexion_feedback",
+        "Judge a lesson",
+        feedback,
+        ADDS,
+        """Rate a recalled lesson or fix. `wrong` retires it, so use that only for false advice.""",
+    ),
+    Source(
+        "reflexion_start",
+        "Begin a task",
+        start,
+        ADDS,
+        """Begin a task that may take several tries. Returns lessons, and a `taskId` for
+        reflexion_evaluate.""",
+    ),
+    Source(
+        "reflexion_evaluate",
+        "Judge an attempt",
+        evaluate,
+        RUNS_COMMANDS,
+        """Call after each attempt. If the task has no check, give `success` and `reason`. On
+        `retry`, read `buffer`. On `escalate`, stop, and send `escalation`.""",
+    ),
+    Source(
+        "reflexion_review",
+        "Review a plan",
+        review,
+        ASKS_A_MODEL,
+        """Call before a costly plan. On `revise`, apply `corrections` and resend with `taskId`. On
+        `needs_review`, also answer `prompt` in `review`. Else go ahead.""",
+    ),
+)
 
 
 class _Plain(GenerateJsonSchema):

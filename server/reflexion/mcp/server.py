@@ -27,7 +27,6 @@ from reflexion.mcp import resources
 from reflexion.mcp.tools import INSTRUCTIONS, Tool
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import Workspace, in_thread
-from reflexion.terminal import Stream
 from reflexion.text.shorten import clip, json_size
 from reflexion_store import ReflexionError
 
@@ -55,7 +54,7 @@ class Relay:
         self._pieces: deque[str] = deque(maxlen=200)
         self._steps = count(1)
 
-    def write(self, stream: Stream, text: str) -> None:
+    def write(self, stream: str, text: str) -> None:
         self._pieces.append(text[-MAX_PROGRESS:])
 
     async def relay(self) -> None:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, NoReturn, cast
 
@@ -20,7 +21,6 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
-from reflexion import terminal
 from reflexion.mcp.hooks import PLUGIN_INSTRUCTIONS, HookSocket, hook_tool, impatient_workspace
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
@@ -29,7 +29,7 @@ from reflexion.service.base.workspace import Workspace
 from reflexion_store import ReflexionError
 
 WARM_UP_AFTER_S = 0.5
-"""Loading the embedding model competes for the interpreter, so the handshake goes first."""
+"""Loading the use cases competes for the interpreter, so the handshake goes first."""
 CLOSING_S = 1
 
 MAX_MESSAGE_MB = 32
@@ -92,6 +92,8 @@ async def _run(server: Server[object]) -> None:
 
 def _warm_up(workspace: Workspace) -> None:
     time.sleep(WARM_UP_AFTER_S)
+    for module in ("reflexion.service.sessions.session", "reflexion.mcp.schemas"):
+        import_module(module)
     try:
         workspace.store.search.warm_up()
     except ReflexionError as error:
@@ -111,6 +113,8 @@ def _leave(hooks: HookSocket, *workspaces: Workspace) -> NoReturn:
     Nothing is lost: whatever was acknowledged is committed, and the rest rolls back.
     """
     import psutil
+
+    from reflexion import terminal
 
     hooks.close()
     terminal.stop_all()
