@@ -18,7 +18,7 @@ from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.projects import Projects
 from reflexion_store.tables.reflections import Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
-from reflexion_store.tables.tasks import Tasks
+from reflexion_store.tables.tasks import Attempts, Tasks
 
 if TYPE_CHECKING:
     from reflexion_store.search.engine import Search
@@ -53,7 +53,7 @@ class Store:
         self.surveys = Table(db, "surveys", records.Survey)
 
         self.tasks = Tasks(db, "tasks", records.Task)
-        self.attempts = Table(db, "attempts", records.Attempt)
+        self.attempts = Attempts(db, "attempts", records.Attempt)
         self.reviews = Table(db, "reviews", records.Review)
 
         self.memos = Table(db, "memos", records.Memo)

@@ -87,7 +87,7 @@ def _draw_edited(out: Console, edited: Edited) -> None:
 @options.project
 @options.as_json
 def retire_command(as_json: bool, **arguments: object) -> None:
-    """Stop recalling a reflection or a fix, but keep it."""
+    """Stop recalling a reflection, a fix or a lesson, but keep it."""
     emit(retire(options.open_workspace(), StateRequest.parse(arguments)), as_json, _draw_moved)
 
 
@@ -97,7 +97,7 @@ def retire_command(as_json: bool, **arguments: object) -> None:
 @options.project
 @options.as_json
 def restore_command(as_json: bool, **arguments: object) -> None:
-    """Recall a retired reflection or fix again."""
+    """Recall a retired reflection, fix or lesson again."""
     emit(restore(options.open_workspace(), StateRequest.parse(arguments)), as_json, _draw_moved)
 
 

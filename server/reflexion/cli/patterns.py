@@ -60,7 +60,13 @@ def patterns_command(as_json: bool, **arguments: object) -> None:
 @click.argument("id")
 @click.option("--text", help="Your own wording of the lesson.")
 @click.option("--edit", "editing", is_flag=True, help="Reword the lesson in your editor.")
-@click.option("--global", "is_global", is_flag=True, help="For every project, not only its own.")
+@click.option(
+    "--global",
+    "is_global",
+    flag_value=True,
+    default=None,
+    help="For every project, not only its own.",
+)
 @options.project
 @options.as_json
 def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
@@ -151,7 +157,7 @@ def _review(workspace: Workspace, found: Patterns) -> None:
         if choice == "r":
             _draw_decided(out, accept.reject(workspace, DecisionRequest(id=pattern.id)))
         elif choice != "s":
-            given = {"id": pattern.id, "is_global": choice == "g"}
+            given = {"id": pattern.id, "is_global": choice == "g" or None}
             if choice == "e":
                 given["text"] = click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
             _draw_decided(out, accept.accept(workspace, AcceptRequest.parse(given)))

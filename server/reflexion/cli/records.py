@@ -157,7 +157,7 @@ def _draw_file(out: Console, file: LessonFile) -> None:
 
 
 def _draw_lesson(out: Console, lesson: Lesson, members: list[Reflection]) -> None:
-    out.print(plain(f"{lesson.id}  {lesson.text}", "bold"))
+    out.print(plain(f"{lesson.id}{', retired' * lesson.retired}  {lesson.text}", "bold"))
     reach = "every project" if lesson.is_global else lesson.project
     out.print(grid(("Theme", lesson.theme), ("For", reach), ("Accepted", when(lesson.created_at))))
     if members:

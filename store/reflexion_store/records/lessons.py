@@ -35,6 +35,8 @@ class Lesson(Record):
     """Every briefing holds it."""
     source_id: str | None = None
     """If `pin` made it: the reflection or the fix that it came from, or empty for given words."""
+    retired: bool = False
+    """It is kept, but no agent is told it."""
 
 
 class Survey(Record):

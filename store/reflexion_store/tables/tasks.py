@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from reflexion_store.records import Phase, Task, TaskStatus, now
+from reflexion_store.records import Attempt, Failure, Phase, Task, TaskStatus, now
 from reflexion_store.sql import Where
 from reflexion_store.tables.table import Table
 
@@ -37,3 +37,25 @@ class Tasks(Table[Task]):
                     ended |= {"status": TaskStatus.ABANDONED, "finished_at": task.alive_at}
                     ended["phase"] = Phase.INTERRUPTED
                 self.update(task, **ended)
+
+
+class Attempts(Table[Attempt]):
+    def page(
+        self,
+        limit: int,
+        offset: int,
+        *,
+        verdict: str | None,
+        like: Failure | None,
+        **equal: str | None,
+    ) -> tuple[int, list[Attempt]]:
+        """How many there are, and the newest. The verdict `failed` is any but a success."""
+        where = Where.of(since=None, table="", **equal)
+        if verdict == "failed":
+            where = where.also("verdict <> 'success'")
+        elif verdict:
+            where = where.also("verdict = ?", verdict)
+        if like:
+            same_error = "SELECT id FROM failures WHERE project = ? AND signature = ?"
+            where = where.also(f"failure_id IN ({same_error})", like.project, like.signature)
+        return self._count(where), self._latest(where, limit, offset)

@@ -1,10 +1,19 @@
 """`edit`: a person's correction of a reflection or a lesson."""
 
-from pydantic import model_validator
+from pydantic import JsonValue, model_validator
 from pydantic.alias_generators import to_camel
 
 from reflexion.service.admin.show import find_subject
-from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result, Share, Text
+from reflexion.service.base.arguments import (
+    Conflict,
+    FilledText,
+    Intake,
+    Label,
+    Request,
+    Result,
+    Share,
+    Text,
+)
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
 from reflexion.service.memory.reflections import absorb
@@ -43,6 +52,10 @@ class EditRequest(Request):
     confidence: Share | None = None
     theme: Label | None = None
     is_global: bool | None = None
+    was: dict[str, JsonValue] | None = None
+    """What the caller last saw of these fields. One that has changed since is not overwritten."""
+    may_merge_into: list[Label] | None = None
+    """The reflections that it may become one with, if it is made to say the same. Default: any."""
 
     @model_validator(mode="before")
     @classmethod
@@ -65,18 +78,24 @@ def editable(workspace: Workspace, request: EditRequest) -> dict[str, object]:
 
 def edit(workspace: Workspace, request: EditRequest) -> Edited:
     store = workspace.store
-    given = request.model_dump(by_alias=False, exclude={"id", "project"}, exclude_none=True)
+    given = request.model_dump(
+        by_alias=False, include={*REFLECTION_FIELDS, *LESSON_FIELDS}, exclude_none=True
+    )
     intake = Intake(*map(str, given.values()))
     with store.transaction():
         subject = _find(workspace, request)
         changes = _changes(subject, given, intake)
         if not changes:
             return Edited(id=subject.id, changed=[])
+        _refuse_stale(subject, changes, request.was or {})
         if isinstance(subject, Lesson):
             edited = _edit_lesson(store, subject, changes)
         else:
-            edited = _edit_reflection(store, subject, changes)
-    return edited.model_copy(update={"notes": [*edited.notes, *intake.notes]})
+            edited = _edit_reflection(store, subject, changes, request.may_merge_into)
+    floor, notes = workspace.project(request.project).settings.min_confidence, intake.notes
+    if edited.reflection and edited.reflection.confidence < floor:
+        notes = [f"Its confidence is below {floor}, so no agent is told it.", *notes]
+    return edited.model_copy(update={"notes": [*edited.notes, *notes]})
 
 
 def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:
@@ -115,6 +134,15 @@ def _changes(
     return {name: value for name, value in kept.items() if value != values[name]}
 
 
+def _refuse_stale(
+    subject: Reflection | Lesson, changes: dict[str, object], was: dict[str, JsonValue]
+) -> None:
+    current = {to_camel(name): value for name, value in _values(subject).items() if name in changes}
+    if newer := [f'"{value}"' for name, value in current.items() if was.get(name, value) != value]:
+        message = f"This was changed while you edited it, and now says {' and '.join(newer)}."
+        raise Conflict(f"{message} Nothing was saved.", consent={"was": current})
+
+
 def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Edited:
     edited = store.lessons.update(lesson, **{LESSON_FIELDS[k]: v for k, v in changes.items()})
     for other in store.lessons.all(project=lesson.project) if "lesson" in changes else []:
@@ -128,12 +156,23 @@ def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Ed
     return Edited(id=lesson.id, changed=list(map(to_camel, changes)), lesson=edited)
 
 
-def _edit_reflection(store: Store, reflection: Reflection, changes: dict[str, object]) -> Edited:
+def _edit_reflection(
+    store: Store,
+    reflection: Reflection,
+    changes: dict[str, object],
+    may_merge_into: list[str] | None,
+) -> Edited:
     edited_id, changed, notes = reflection.id, list(map(to_camel, changes)), []
     cause = f"edited by hand ({', '.join(changed)})"
     key = lesson_key(str(changes.get("lesson", reflection.lesson)))
     twin = store.reflections.newest(project=reflection.project, lesson_key=key)
     if twin and key != reflection.lesson_key:
+        if may_merge_into is not None and twin.id not in may_merge_into:
+            raise Conflict(
+                f"{twin.id}, which is {twin.state}, says the same. Saving would merge the two "
+                "into that one, which cannot be undone. Nothing was saved.",
+                consent={"mayMergeInto": [twin.id]},
+            )
         notes.append(f"{twin.id} says the same, so {reflection.id} was merged into it.")
         if twin.state is State.RETIRED:
             notes.append(f"It is retired. `reflexion restore {twin.id}` undoes that.")

@@ -66,7 +66,7 @@ class Story(Result):
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
     failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
     other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
-    fixes: list[Fix] = []
+    fixes: list[Fix] = Field([], description="Those of `failures`, then others that it led to.")
     events: list[Event] = []
     links: list[LinkView] = []
     times_shown: int = 0
@@ -136,11 +136,12 @@ def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
 def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:
     events = store.events.latest(5 * STORY_LENGTH, reflection_id=reflection.id)
     helped_with = [e.failure_id for e in events if e.failure_id and e.kind is EventKind.HELPED]
-    fixes = store.fixes.of_failures([*failures, *store.failures.among(helped_with)])
+    own = store.fixes.of_failures(failures)[::-1]
+    others = store.fixes.of_failures(store.failures.among(helped_with))[::-1]
     return Story(
         reflection=reflection,
         failures=failures,
-        fixes=fixes[::-1][:STORY_LENGTH],
+        fixes=[*own, *[each for each in others if each not in own][:STORY_LENGTH]],
         events=events,
         links=ReflectionView.of(store, reflection).links,
         times_shown=store.events.count(reflection_id=reflection.id, kind=EventKind.SHOWN),

@@ -81,6 +81,15 @@ TEXT_OR_OBJECT = WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "string"
 """Stands in for a schema that a few words can tell, since every conversation pays for it."""
 
 
+class Conflict(InvalidInput):
+    """Going on would undo work that the caller has not seen."""
+
+    def __init__(self, message: str, *, consent: Mapping[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.consent = consent
+        """The arguments with which the same call goes on regardless, if any do."""
+
+
 class Arguments(Model):
     """Named values from a caller, read as clients really send them."""
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result
+from pydantic import Field
+
+from reflexion.service.base.arguments import Conflict, FilledText, Intake, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
 from reflexion.service.memory import index
 from reflexion.service.memory.patterns import Pattern, mine_store, survey
@@ -12,17 +14,21 @@ from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus
 
 class DecisionRequest(Request):
     id: Label
+    was: PatternStatus | None = None
+    """The status that the caller last saw. A decision that was made since is not overturned."""
 
 
 class AcceptRequest(DecisionRequest):
     text: FilledText | None = None
     is_global: bool = False
+    """Unless it is given, a lesson from several projects' reflections is global too."""
 
 
 class Decided(Result):
     id: str
     status: PatternStatus
     lesson: Lesson | None = None
+    withdrawn: Lesson | None = Field(None, exclude_if=lambda lesson: not lesson)
 
 
 def find_pattern(workspace: Workspace, request: DecisionRequest) -> Pattern:
@@ -42,11 +48,12 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
     store, pattern = workspace.store, find_pattern(workspace, request)
     intake = Intake()
     with store.transaction():
-        decision = store.decisions.resolve(pattern.id)
+        decision = _decision(workspace, request)
         earlier = store.lessons.get(decision.lesson_id) if decision.lesson_id else None
         spans_projects = decision.project == EVERY_PROJECT
         members = store.reflections.among(pattern.reflection_ids)
         projects = {member.project for member in members}
+        is_stated = "is_global" in request.model_fields_set
         lesson = Lesson(
             id=decision.lesson_id or next_lesson_id(store),
             project=min(projects) if spans_projects else decision.project,
@@ -56,7 +63,7 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
             keywords=pattern.keywords,
             roles=pattern.roles,
             pinned=bool(earlier and earlier.pinned),
-            is_global=request.is_global or len(projects) > 1,
+            is_global=request.is_global if is_stated else len(projects) > 1,
         )
         withdraw_lesson(store, lesson.id)
         store.lessons.add(lesson)
@@ -74,27 +81,36 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
 
 
 def reject(workspace: Workspace, request: DecisionRequest) -> Decided:
+    return _set_aside(workspace, request, PatternStatus.REJECTED)
+
+
+def reopen(workspace: Workspace, request: DecisionRequest) -> Decided:
+    """Make it a candidate again."""
+    return _set_aside(workspace, request, PatternStatus.CANDIDATE)
+
+
+def _set_aside(workspace: Workspace, request: DecisionRequest, status: PatternStatus) -> Decided:
     store = workspace.store
     with store.transaction():
         decision = _decision(workspace, request)
-        was_accepted = decision.lesson_id and withdraw_lesson(store, decision.lesson_id)
+        withdrawn = withdraw_lesson(store, decision.lesson_id) if decision.lesson_id else None
         # The lesson's id stays with the pattern, so that no other lesson is ever given it.
-        store.decisions.update(decision, status=PatternStatus.REJECTED)
+        store.decisions.update(decision, status=status)
         index.changed(store, decision.project)
-    notes = [f"Its lesson {decision.lesson_id} is withdrawn."] if was_accepted else []
-    return Decided(id=decision.id, status=PatternStatus.REJECTED, notes=notes)
+    notes = [f"Its lesson {withdrawn.id} is withdrawn."] if withdrawn else []
+    return Decided(id=decision.id, status=status, withdrawn=withdrawn, notes=notes)
 
 
-def withdraw_lesson(store: Store, lesson_id: str) -> bool:
-    """Delete a lesson, its links and its reach into other projects. False if there was none."""
+def withdraw_lesson(store: Store, lesson_id: str) -> Lesson | None:
+    """Delete a lesson, its links and its reach into other projects. Returns it, if it was there."""
     lesson = store.lessons.get(lesson_id)
     if lesson is None:
-        return False
+        return None
     narrowed = [each.id for each in store.members_of(lesson)] if lesson.is_global else []
     store.lessons.delete([lesson_id])
     store.links.delete([lesson_id], by="to_id")
     index.changed(store, lesson.project, reflections=narrowed, lessons=[lesson_id])
-    return True
+    return lesson
 
 
 def _every_pattern(store: Store, scope: str | None, floor: float) -> Iterator[Pattern]:
@@ -107,10 +123,14 @@ def _every_pattern(store: Store, scope: str | None, floor: float) -> Iterator[Pa
 
 def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:
     try:
-        return workspace.resolve(workspace.store.decisions, request.id, request.project)
+        decision = workspace.resolve(workspace.store.decisions, request.id, request.project)
     except NotFound:
         message = f"No pattern has the id {request.id!r}. `reflexion patterns` lists them."
         raise NotFound(message) from None
+    if request.was not in (None, decision.status):
+        since = "reopened" if decision.status is PatternStatus.CANDIDATE else decision.status
+        raise Conflict(f"This pattern has been {since} meanwhile, so nothing was changed.")
+    return decision
 
 
 def next_lesson_id(store: Store) -> str:

@@ -10,6 +10,7 @@ from reflexion.service.lessons.accept import next_lesson_id, withdraw_lesson
 from reflexion.service.memory import index
 from reflexion.service.memory.fixes import as_a_rule
 from reflexion.service.memory.lesson_files import refuse_file
+from reflexion.service.memory.states import set_retired
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound
 from reflexion_store.records import Lesson, LinkType
@@ -45,6 +46,7 @@ def pin(workspace: Workspace, request: PinRequest) -> Pinned:
             )
         for known in store.lessons.all(project=lesson.project):
             if lesson_key(known.text) == lesson_key(lesson.text):
+                known = set_retired(store, known, retired=False) if known.retired else known
                 return Pinned(lesson=store.lessons.update(known, pinned=True))
         store.lessons.add(lesson)
         if source := store.reflections.get(lesson.source_id or ""):

@@ -76,7 +76,7 @@ def write_playbook(workspace: Workspace, request: PlaybookRequest, file: Path) -
 def proven_lessons(store: Store, project: Project) -> tuple[list[Lesson], list[Reflection]]:
     """The accepted lessons, and the verified reflections that none of those stands for."""
     scope = project.within("project")
-    accepted = [each for each in store.lessons.all() if project.can_read(each, "project")]
+    accepted = [e for e in store.lessons.all(retired=False) if project.can_read(e, "project")]
     own = (project.name, *project.naming().strays)  # A neighbour's rules wait for their error.
     accepted = [each for each in accepted if each.is_global or not scope or each.project in own]
     verified = store.reflections.latest(10 * VERIFIED_SHOWN, project=scope, state=State.VERIFIED)

@@ -133,7 +133,7 @@ def _record(workspace: Workspace, request: ShareRequest, given: str) -> Lesson |
             f"{given} belongs to {found.project}. To share it here, name that as `project`."
         )
     is_retired = isinstance(found, Reflection) and found.state is State.RETIRED
-    if is_retired or (isinstance(found, Fix) and found.retired):
+    if is_retired or (isinstance(found, Fix | Lesson) and found.retired):
         raise InvalidInput(f"{given} is retired. `reflexion restore {given}` brings it back.")
     return found
 

@@ -1,7 +1,7 @@
 """The one answer to "what do we know of this failure?". A door only words it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import Field
@@ -27,6 +27,7 @@ from reflexion.text.shorten import clip, fit, json_size
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
 from reflexion_store.records import Failure, Fix, Model
+from reflexion_store.search import Found
 
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
@@ -63,6 +64,8 @@ class Advice:
     fixes: Sequence[FixView] = ()
     semantic: bool = False
     notes: Sequence[str] = ()
+    found: Found | None = None
+    """The search behind it, if there was one."""
 
     def recalled(self, top_k: int = DEFAULT_TOP_K) -> Recalled:
         """As a tool's result."""
@@ -144,35 +147,38 @@ def for_text(
     lessons, fixes = with_files(project, request, text, lessons, fixes)
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
-    return Advice(lessons, fixes, found.semantic, [*project.notes_on(request.scope), *notes])
+    return Advice(lessons, fixes, found.semantic, [*project.notes_on(request.scope), *notes], found)
 
 
 def query(workspace: Workspace, request: QueryRequest) -> Recalled:
-    project = asked_about(workspace, request.project)
+    return _answer(workspace, asked_about(workspace, request.project), request).recalled(
+        request.top_k
+    )
+
+
+def _answer(workspace: Workspace, project: Project, request: QueryRequest) -> Advice:
     if not project.settings.enabled:
-        return Recalled(notes=[SWITCHED_OFF])
+        return Advice(notes=[SWITCHED_OFF])
     store = workspace.store
-    recalled = for_text(store, project, request).recalled(request.top_k)
+    advice = for_text(store, project, request)
     is_named = request.project and request.scope == "project" and not project.is_confined
     if is_named and not (
-        recalled.matches
-        or recalled.suggested_approaches
-        or store.reflections.count_up_to(1, project=project.name)
+        advice.lessons or advice.fixes or store.reflections.count_up_to(1, project=project.name)
     ):
         note = f"The project {project.name} has no reflection. Check its name, or widen `scope`."
-        return recalled.model_copy(update={"notes": [*recalled.notes, note]})
-    return recalled
+        return replace(advice, notes=[*advice.notes, note])
+    return advice
 
 
 def explain(workspace: Workspace, request: QueryRequest) -> Explained:
     store, text = workspace.store, searchable(request.query)
     project = asked_about(workspace, request.project)
-    found = search(store, project, request, text)
-    hits = [*found.hits, *found.held_back]
+    advice = _answer(workspace, project, request)
+    found, answer = advice.found, advice.recalled(request.top_k)
+    hits = [*found.hits, *found.held_back] if found else []
     ids = [hit.subject_id for hit in hits]
     lessons = {each.id: each.lesson for each in store.reflections.among(ids)}
     lessons |= {each.id: each.text for each in store.lessons.among(ids)}
-    answer = query(workspace, request)
     candidates = [
         Candidate(
             id=file.id,
@@ -188,7 +194,7 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
             id=hit.subject_id,
             lesson=lessons.get(hit.subject_id, ""),
             relevance=round(hit.relevance, 3),
-            matched=hit in found.hits,
+            matched=found is not None and hit in found.hits,
             reasons=hit.reasons,
         )
         for hit in hits
@@ -196,7 +202,7 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
     return Explained(
         **dict(answer),
         focus=focus(text),
-        threshold=found.threshold,
+        threshold=found.threshold if found else 0,
         candidates=candidates,
     )
 

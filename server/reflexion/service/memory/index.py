@@ -81,7 +81,7 @@ def _of_lessons(store: Store, ids: Iterable[str]) -> Iterable[Document]:
     """A lesson is found through its members. Only wording that none of them has is indexed."""
     for lesson in store.lessons.among(ids):
         said = {m.lesson_key for m in store.members_of(lesson) if m.state is not State.RETIRED}
-        if lesson_key(lesson.text) not in said:
+        if not lesson.retired and lesson_key(lesson.text) not in said:
             yield Document(
                 id=lesson.id,
                 subject_id=lesson.id,
@@ -117,4 +117,4 @@ def document(
 
 def _supports_global_lesson(store: Store, reflection_id: str) -> bool:
     """Such a reflection is searched from every project, where it stands for that lesson."""
-    return any(lesson.is_global for lesson in store.lessons_of([reflection_id]))
+    return any(each.is_global and not each.retired for each in store.lessons_of([reflection_id]))

@@ -167,7 +167,7 @@ def _accepted(
     stands_for = [(hit.subject_id, hit.subject_id) for hit in hits]
     stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
     found = store.lessons.among(lesson_id for _, lesson_id in stands_for)
-    lessons = [each for each in found if project.can_read(each, request.scope)]
+    lessons = [e for e in found if not e.retired and project.can_read(e, request.scope)]
     members = store.together(*(partial(_count_members, store, project, each) for each in lessons))
     by_id = {each.id: _Accepted(each, n) for each, n in zip(lessons, members, strict=True)}
     superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}

@@ -9,7 +9,7 @@ from reflexion.service.memory import index
 from reflexion.service.memory.lesson_files import refuse_file
 from reflexion.text.causes import causes_of
 from reflexion_store import InvalidInput, Store
-from reflexion_store.records import Event, EventKind, Failure, LinkType, Reflection, State
+from reflexion_store.records import Event, EventKind, Failure, Lesson, LinkType, Reflection, State
 from reflexion_store.search import is_generic
 
 DISPUTED_AFTER = 3
@@ -51,6 +51,8 @@ def feedback(workspace: Workspace, request: FeedbackRequest) -> Moved:
 def retire(workspace: Workspace, request: StateRequest) -> Moved:
     if request.id.startswith("i_"):
         return _judge_fix(workspace, request, retired=True)
+    if _is_lesson(workspace, request):
+        return _judge_lesson(workspace, request, retired=True)
     with workspace.store.transaction():
         reflection = _reflection(workspace, request)
         move(
@@ -63,6 +65,8 @@ def restore(workspace: Workspace, request: StateRequest) -> Moved:
     """A restored reflection keeps the evidence that it had. A fix is forgiven its failures."""
     if request.id.startswith("i_"):
         return _judge_fix(workspace, request, retired=False)
+    if _is_lesson(workspace, request):
+        return _judge_lesson(workspace, request, retired=False)
     store = workspace.store
     with store.transaction():
         reflection = _reflection(workspace, request)
@@ -85,6 +89,14 @@ def move(store: Store, reflection: Reflection, state: State, cause: str) -> Refl
             lessons = [lesson.id for lesson in store.lessons_of([reflection.id])]
             index.changed(store, reflection.project, lessons=lessons)
     return moved
+
+
+def set_retired(store: Store, lesson: Lesson, *, retired: bool) -> Lesson:
+    with store.transaction():
+        lesson = store.lessons.update(lesson, retired=retired)
+        members = [each.id for each in store.members_of(lesson)] if lesson.is_global else []
+        index.changed(store, lesson.project, reflections=members, lessons=[lesson.id])
+    return lesson
 
 
 def note_shown(store: Store, ids: Iterable[str], failure: Failure, *, occasion: str) -> None:
@@ -135,6 +147,19 @@ def _judge_fix(
     return Moved(id=fix.id, state=State.RETIRED if fix.retired else State.VERIFIED)
 
 
+def _judge_lesson(workspace: Workspace, request: StateRequest, *, retired: bool) -> Moved:
+    store = workspace.store
+    lesson = set_retired(store, store.lessons.resolve(request.id), retired=retired)
+    is_echoed = retired and any(e.state is not State.RETIRED for e in store.members_of(lesson))
+    notes = ["The reflections that it was drawn from are still recalled."] * is_echoed
+    return Moved(id=lesson.id, state=State.RETIRED if retired else State.VERIFIED, notes=notes)
+
+
+def _is_lesson(workspace: Workspace, request: FeedbackRequest | StateRequest) -> bool:
+    lesson = workspace.store.lessons.get(request.id)
+    return lesson is not None and workspace.project(request.project).can_read(lesson, "all")
+
+
 def _shares_a_cause(store: Store, reflection: Reflection, failure: Failure) -> bool:
     causes = {cause for cause in causes_of(failure.error) if not cause.is_vague}
     drawn = store.occurrences.latest(5, reflection_id=reflection.id)
@@ -144,8 +169,7 @@ def _shares_a_cause(store: Store, reflection: Reflection, failure: Failure) -> b
 
 def _reflection(workspace: Workspace, request: FeedbackRequest | StateRequest) -> Reflection:
     refuse_file(workspace, request.id)
-    lesson = workspace.store.lessons.get(request.id)
-    if lesson and workspace.project(request.project).can_read(lesson, "all"):
+    if _is_lesson(workspace, request):
         raise InvalidInput(
             f"{request.id} is a lesson that a person accepted, not a reflection. "
             f"`reflexion edit {request.id}` changes it; `reflexion forget {request.id}` removes it."

@@ -54,7 +54,8 @@ def briefing(workspace: Workspace, request: Request) -> Briefing:
         f"{left_out} of {len(quotes)} did not fit in {BRIEFING_CHARS} characters. "
         "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes room."
     )
-    pinned = [e for e in workspace.store.lessons.all(pinned=True) if project.can_read(e, "project")]
+    lessons = workspace.store.lessons.all(pinned=True, retired=False)
+    pinned = [each for each in lessons if project.can_read(each, "project")]
     files, notes = shelf_of(project).pinned(), [note] if left_out else []
     return Briefing(text=text, pinned=pinned, files=files, left_out=left_out, notes=notes)
 

@@ -81,3 +81,23 @@ def test_a_wrong_edit_is_refused_with_its_reason(memory, reflection):
     }
     for reason, arguments in refusals.items():
         assert reason in cli("edit", *arguments, exit_code=2).stderr
+
+
+def test_an_edit_says_that_a_low_confidence_silences_the_lesson(reflection):
+    assert "no agent is told it" in cli_json("edit", reflection, "--confidence", 0.4)["notes"][0]
+
+
+def test_a_retired_lesson_is_told_nowhere_until_it_is_restored_or_pinned(memory):
+    _, lesson = accept_coverage(memory, text=NEW, is_global=True)
+
+    def told():
+        asked = [
+            memory.query(text, project=name) for text in (NEW, COVERAGE[0]) for name in (None, "x")
+        ]
+        return [NEW in str(each) for each in (*asked, memory.briefing(), memory.playbook())]
+
+    for bring_back in (memory.restore, memory.pin):
+        assert memory.retire(lesson).state == "retired"
+        assert not any(told())
+        bring_back(lesson)
+        assert all(told())
