@@ -29,7 +29,7 @@ LOCK_TIMEOUT_S = 0.8
 MAX_LOG_BYTES = 64_000
 MAX_LINE_CHARS = 500
 
-Output = dict[str, dict[str, str]]
+Output = dict[str, str | dict[str, str]]
 Send = Callable[[Output], bool]
 """Hands the client a hook's output. False if it has had one, or has stopped waiting."""
 
@@ -76,8 +76,9 @@ def respond(
         subagent=payload.text("agent_id")[:MAX_ID_CHARS],
     )
 
-    def say(text: str) -> bool:
-        return send({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
+    def say(text: str, notice: str) -> bool:
+        output: Output = {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+        return send(output | {"systemMessage": notice} if notice else output)
 
     session = Session(workspace, agent, searched, say)
     for happening in hooked.events(payload, (workspace.cwd / payload.text("cwd")).resolve()):

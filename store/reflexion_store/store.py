@@ -12,7 +12,15 @@ from reflexion_store import records
 from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
 from reflexion_store.tables.cycles import Cycles
-from reflexion_store.tables.evidence import Bookmarks, ChangeLog, Checks, Events, Fixes, Runs
+from reflexion_store.tables.evidence import (
+    Bookmarks,
+    ChangeLog,
+    Checks,
+    Events,
+    Fixes,
+    Runs,
+    Struggles,
+)
 from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
 from reflexion_store.tables.projects import Projects
@@ -47,6 +55,8 @@ class Store:
         self.changes = ChangeLog(db, "changes", records.Change)
         self.fixes = Fixes(db, "fixes", records.Fix)
         self.events = Events(db, "events", records.Event)
+        self.struggles = Struggles(db, "struggles", records.Struggle)
+        self.additions = Table(db, "additions", records.Addition)
 
         self.decisions = Table(db, "decisions", records.Decision)
         self.lessons = Table(db, "lessons", records.Lesson)
@@ -99,6 +109,7 @@ class Store:
                 self.changes.drop_unwatched()
             self.memos.expire(before)
             self.tasks.release_silent()
+            self.struggles.expire(before)
             return self.runs.expire(before) + self.failures.expire(before)
 
     def figures(self, project: str | None, since: datetime | None = None) -> Figures:

@@ -21,6 +21,7 @@ def context_in(printed, event):
     if not (output := json.loads(printed or "{}")):
         return ""
     text = output["hookSpecificOutput"]["additionalContext"]
+    assert "\n" not in output.pop("systemMessage", "")
     assert output == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
     assert 0 < len(text) <= 1200
     return text

@@ -7,6 +7,7 @@ from rich.table import Table
 from reflexion.cli import options
 from reflexion.cli.output import bar, columns, counted, emit, grid, heading, plain
 from reflexion.service.stats.prometheus import prometheus_text
+from reflexion.service.stats.savings import CostlyCause, Savings
 from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
 
 
@@ -22,7 +23,7 @@ from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, s
 @options.as_json
 @click.option("--prometheus", is_flag=True, help="Print the figures as Prometheus text.")
 def stats_command(as_json: bool, prometheus: bool, **arguments: object) -> None:
-    """Count what was learned, and how often failures repeat."""
+    """Show what advice saved and cost, and what still has no fix."""
     if as_json and prometheus:
         raise click.UsageError("Choose --json or --prometheus, not both.")
     figures = stats(options.open_workspace(), StatsRequest.parse(arguments))
@@ -34,24 +35,29 @@ def stats_command(as_json: bool, prometheus: bool, **arguments: object) -> None:
 
 
 def _draw(out: Console, stats: Stats) -> None:
-    if not (stats.total_reflections or stats.total_failures or stats.finished_tasks):
+    counts = (stats.total_reflections, stats.total_failures, stats.finished_tasks)
+    if not (any(counts) or stats.advice.characters):
         span = "in this span" if stats.trend else "yet"
         out.print(plain(f"Nothing is stored for {stats.project or 'any project'} {span}."))
-        out.print("`reflexion generate` stores a failure; `--scope all` counts every project.")
+        out.print("`reflexion learn` reads past sessions; `--scope all` counts every project.")
         return
     tokens, confidence = stats.tokens, stats.avg_confidence
     calls = counted(tokens.calls, "call")
+    reflections = f"{stats.total_reflections:,}, mean confidence {confidence:.2f}"
+    spent = f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"
+    out.print(grid(("Project", stats.project or "all"), *_savings(stats.advice)))
+    _draw_causes(out, stats.unfixed_causes)
+    heading(out, "In the store")
     out.print(
         grid(
-            ("Project", stats.project or "all"),
-            ("Reflections", f"{stats.total_reflections:,}, mean confidence {confidence:.2f}"),
+            ("Failures", _failures(stats)),
+            ("Repeat rate", _repeats(stats)),
+            ("Reflections", reflections if stats.total_reflections else None),
             ("States", _listed(stats.by_state)),
-            ("Failures", f"{stats.total_failures:,}, of which {stats.pending_failures:,} pending"),
-            ("Repeat rate", f"{stats.repeat_rate:.0%}"),
             ("Success rate", _successes(stats)),
             ("Patterns", _listed(stats.patterns)),
-            ("Tokens", f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"),
-            ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}"),
+            ("Tokens", spent if tokens.calls else None),
+            ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}" * bool(tokens.calls)),
         )
     )
     if stats.trend:
@@ -61,6 +67,44 @@ def _draw(out: Console, stats: Stats) -> None:
     if stats.top_lessons:
         heading(out, "Top lessons")
         out.print(grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1))))
+
+
+def _savings(advice: Savings) -> list[tuple[str, str | None]]:
+    saved, briefings = advice.commands_saved, counted(advice.briefings, "briefing")
+    gain = f"about {counted(saved, 'command')}"
+    loss = f"nothing: it took about {counted(-saved, 'command')} more than the first time"
+    return [
+        ("Advised", counted(advice.shown, "failure") if advice.shown else "no failure yet"),
+        ("Helped", f"{advice.helped:,} of {advice.shown:,}" if advice.shown else None),
+        ("Saved", (gain if saved >= 0 else loss) if advice.shown else None),
+        ("Cost", f"{advice.characters:,} characters of context, with {briefings}"),
+    ]
+
+
+def _draw_causes(out: Console, causes: list[CostlyCause]) -> None:
+    if not causes:
+        return
+    heading(out, "Costliest causes with no fix")
+    table = columns("Cause", "Commands", "Sessions", "Latest", stretch="Cause")
+    for each in causes:
+        table.add_row(
+            plain(each.cause), f"{each.commands:,}", f"{each.sessions:,}", each.failure_id
+        )
+    out.print(table)
+
+
+def _failures(stats: Stats) -> str:
+    waiting = f", {stats.waiting_failures:,} with no fix or lesson yet"
+    return f"{stats.total_failures:,}{waiting * bool(stats.waiting_failures)}"
+
+
+def _repeats(stats: Stats) -> str | None:
+    rate, costly = stats.repeat_rate, stats.costly_repeat_rate
+    if rate == costly:
+        return f"{rate:.0%}" if rate else None
+    return f"{rate:.0%}, " + (
+        f"or {costly:.0%} without those put right at once" if costly else "all put right at once"
+    )
 
 
 def _successes(stats: Stats) -> str | None:
@@ -74,7 +118,7 @@ def _successes(stats: Stats) -> str | None:
 def _draw_trend(out: Console, trend: Trend) -> None:
     heading(out, f"By {trend.by}")
     table = columns(
-        "From", "Tasks", "Success", "Attempts", "Failures", "Repeats", "Lessons", "Tokens"
+        "From", "Tasks", "Success", "Attempts", "Failures", "Helped", "Repeats", "Lessons", "Tokens"
     )
     for column in table.columns[1:]:
         column.justify = "right"
@@ -92,6 +136,7 @@ def _cells(period: Period) -> list[str]:
         (period.success_rate, ".0%"),
         (period.attempts_per_success, ".2f"),
         (period.failures, ","),
+        (period.helped, ","),
         (period.repeat_rate, ".0%"),
         (period.reflections, ","),
         (period.input_tokens + period.output_tokens, ","),

@@ -37,6 +37,7 @@ class HookOutput(Result):
 
     notes: list[str] = Field([], exclude=True)
     hook_specific_output: dict[str, str] | None = Field(None, exclude_if=lambda said: not said)
+    system_message: str | None = Field(None, exclude_if=lambda said: not said)
 
 
 def impatient_workspace() -> Workspace:

@@ -3,6 +3,7 @@
 from reflexion_store.records.access import Alias, Token
 from reflexion_store.records.base import Model, Record, dated, new_id, now
 from reflexion_store.records.evidence import (
+    Addition,
     Bookmark,
     Change,
     Check,
@@ -12,6 +13,7 @@ from reflexion_store.records.evidence import (
     FixKind,
     Memo,
     Run,
+    Struggle,
 )
 from reflexion_store.records.lessons import Decision, Lesson, PatternStatus, Survey
 from reflexion_store.records.reflections import (
@@ -43,6 +45,7 @@ from reflexion_store.records.trials import (
 
 __all__ = [
     "UNSTATED_CONFIDENCE",
+    "Addition",
     "Alias",
     "Analysis",
     "Attempt",
@@ -77,6 +80,7 @@ __all__ = [
     "RootCause",
     "Run",
     "State",
+    "Struggle",
     "Survey",
     "Task",
     "TaskStatus",

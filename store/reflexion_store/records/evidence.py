@@ -86,6 +86,39 @@ class Fix(Record):
     needed_at: AwareDatetime | None = None
 
 
+class Struggle(Record):
+    """One agent's meeting with one cause, from its first failure until it got past it."""
+
+    id: str = Field(default_factory=lambda: new_id("g"))
+    agent: str
+    occasion: str
+    """Its task or conversation."""
+    cause: str
+    failure_id: str
+    """The latest."""
+    advice: list[str] = []
+    """The ids of the lessons and fixes that the agent was given."""
+    repeated: bool = False
+    commands: int = 1
+    """Those that failed, and those between them and before the pass."""
+    idle: int = 0
+    """The commands since its last failure. They count once it fails again, or passes."""
+    is_open: bool = True
+    passed: bool = False
+    shown: bool = False
+    helped: bool = False
+    baseline: int | None = None
+    """The commands that the cause took the first time, if advice was shown and that is known."""
+
+
+class Addition(Record):
+    """A text that was put into an agent's context. Only its length is kept."""
+
+    id: str = Field(default_factory=lambda: new_id("n"))
+    is_briefing: bool = False
+    characters: int
+
+
 class EventKind(StrEnum):
     SHOWN = "shown"  # An agent was handed it for a failure with the same cause.
     HELPED = "helped"  # A fix followed, or someone called it helpful.

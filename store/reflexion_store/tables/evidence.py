@@ -1,14 +1,29 @@
-"""Runs and what is worked out from them: changes, fixes and events."""
+"""Runs and what is worked out from them: changes, fixes, struggles and events."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 
-from reflexion_store.records import Bookmark, Change, Check, Event, EventKind, Failure, Fix, Run
+from reflexion_store.records import (
+    Bookmark,
+    Change,
+    Check,
+    Event,
+    EventKind,
+    Failure,
+    Fix,
+    Run,
+    Struggle,
+)
 from reflexion_store.sql import Where, batches, marks, to_column
 from reflexion_store.tables.table import Table
 
 MOST_AKIN = 60
+MOST_OPEN = 50
+HAS_A_FIX = (
+    "EXISTS (SELECT 1 FROM fixes x"
+    " WHERE x.cause = struggles.cause AND x.project = struggles.project AND x.retired = 0)"
+)
 
 
 class Runs(Table[Run]):
@@ -90,6 +105,31 @@ class Fixes(Table[Fix]):
             EventKind.HELPED,
         )
         return next(iter(self._latest(where, 1)), None)
+
+
+class Struggles(Table[Struggle]):
+    def open_in(self, project: str, occasion: str) -> list[Struggle]:
+        """Newest first."""
+        where = Where.of(occasion=occasion).also("is_open = 1 AND project || '' = ?", project)
+        return self._select(where, f"ORDER BY created_at DESC LIMIT {MOST_OPEN}")
+
+    def count_commands(self, count: int, *, occasion: str, agent: str, up_to: int) -> None:
+        self._db.execute_many(
+            "UPDATE struggles SET idle = idle + ?"
+            " WHERE occasion = ? AND is_open = 1 AND agent = ? AND idle <= ?",
+            [[count, occasion, agent, up_to]],
+        )
+
+    def first_with(self, cause: str, *, before: Struggle) -> Struggle | None:
+        """The first that got past the cause, or else the first that met it."""
+        where = Where.of(cause=cause, project=before.project)
+        where = where.also("created_at || '' < ?", before.created_at)
+        return next(iter(self._select(where, "ORDER BY passed DESC, created_at LIMIT 1")), None)
+
+    def expire(self, before: datetime) -> int:
+        """Those that were advised stay, and so do those that later advice is measured against."""
+        where = Where().also("created_at < ?", before)
+        return self._delete(where.also(f"shown = 0 AND NOT (passed = 1 AND {HAS_A_FIX})"))
 
 
 class Events(Table[Event]):

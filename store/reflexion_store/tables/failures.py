@@ -30,7 +30,7 @@ _DISPENSABLE = {
     "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE} UNION {_REUSED})"),
     "runs": ("created_at", f"id NOT IN (SELECT run_id FROM fixes) AND {_UNLINKED}"),
     "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
-    "reviews": ("created_at", "1 = 1"),
+    **dict.fromkeys(("reviews", "struggles", "additions"), ("created_at", "1 = 1")),
 }
 """For each table, the column that gives a record's age, and the condition on which it may go."""
 

@@ -11,14 +11,22 @@ from typing import Literal
 
 from reflexion_store.database import Database, Row
 from reflexion_store.sql import Where
+from reflexion_store.tables.evidence import HAS_A_FIX
 
 _TIMES = {
     "failures": "created_at",
     "reflections": "created_at",
     "model_calls": "created_at",
     "tasks": "finished_at",
+    "struggles": "created_at",
+    "additions": "created_at",
 }
 """The column by which each table's rows fall into a span."""
+_UNLESS_FIXED = (
+    " EXCEPT SELECT id FROM failures WHERE flaky = 1 OR fix_id <> ''"
+    " EXCEPT SELECT failure_id FROM fixes"
+    f" EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR {HAS_A_FIX}"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,13 @@ class Activity:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    mended_repeats: int = 0
+    """Those that advice helped with, or that took at most one command more."""
+    shown: int = 0
+    helped: int = 0
+    commands_saved: int = 0
+    briefings: int = 0
+    characters: int = 0
 
     def __add__(self, other: "Activity") -> "Activity":
         return Activity(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -56,6 +71,13 @@ class Figures:
             "tasks": "COUNT(*) AS finished,"
             " COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
             " SUM(CASE WHEN status = 'succeeded' THEN attempts END) AS attempts",
+            "struggles": "SUM(shown) AS shown, SUM(helped) AS helped,"
+            " SUM(CASE WHEN passed = 1 AND (helped = 1 OR commands <= 2) THEN repeated END)"
+            " AS mended_repeats,"
+            # An agent that gave up, or is still at it, has saved nothing yet.
+            " SUM(CASE WHEN passed = 1 OR commands > baseline THEN baseline - commands END)"
+            " AS commands_saved",
+            "additions": "SUM(is_briefing) AS briefings, SUM(characters) AS characters",
         }
         wheres = {table: self._where(table) for table in sums}
         parts = (
@@ -107,14 +129,31 @@ class Figures:
         activity = self.activity()
         return activity.failures, activity.repeats
 
-    def pending_failures(self) -> int:
-        pending = self._pending()
+    def pending_failures(self, *, unfixed: bool = False) -> int:
+        """Those with no reflection. With `unfixed`, only those that nothing got past either."""
+        pending = self._pending(unfixed)
         [row] = self.db.rows(f"SELECT COUNT(*) AS n FROM {pending.sql} AS pending", pending.params)
         return int(row["n"])
 
-    def pending_ids(self, limit: int, offset: int) -> list[str]:
-        """A page of the failures with no reflection, newest first."""
-        pending = self._pending()
+    def costliest_causes(self, limit: int, *, unfixed: bool, met_by: int = 1) -> list[Row]:
+        """Each with its `commands`, those of them spent `again`, `occasions` and a `failure_id`."""
+        where = self._where("struggles")
+        return self.db.rows(
+            "SELECT cause, project, COUNT(DISTINCT occasion) AS occasions,"
+            " SUM(commands) AS commands, SUM(CASE WHEN is_first THEN 0 ELSE commands END) AS again,"
+            " MAX(CASE WHEN recency = 1 THEN failure_id END) AS failure_id"
+            " FROM (SELECT *, FIRST_VALUE(occasion) OVER (same ORDER BY created_at) = occasion"
+            "  AS is_first, ROW_NUMBER() OVER (same ORDER BY created_at DESC) AS recency"
+            f"  FROM struggles WHERE {where.sql}{f' AND NOT {HAS_A_FIX}' * unfixed}"
+            "  WINDOW same AS (PARTITION BY project, cause)) AS met"
+            f" GROUP BY project, cause HAVING COUNT(DISTINCT occasion) >= {met_by:d}"
+            f" ORDER BY SUM(commands) DESC, occasions DESC, cause LIMIT {limit:d}",
+            where.params,
+        )
+
+    def pending_ids(self, limit: int, offset: int, *, unfixed: bool = False) -> list[str]:
+        """A page of the `pending_failures`, newest first."""
+        pending = self._pending(unfixed)
         rows = self.db.rows(
             f"SELECT id FROM failures WHERE id IN {pending.sql}"
             f" ORDER BY created_at || '' DESC, id LIMIT {limit:d} OFFSET {offset:d}",
@@ -150,13 +189,14 @@ class Figures:
         columns = f"{kind}, COUNT(*) AS n, SUM(confidence) AS confidence"
         return self._rows(columns, "reflections", f"GROUP BY {kind}", where)
 
-    def _pending(self) -> Where:
+    def _pending(self, unfixed: bool) -> Where:
         # In the order of ids the two indexes merge, where NOT EXISTS would seek once for each row.
         # SQLite keeps a subquery's order only if it has a limit.
         where = self._scanning()
         return Where(
             f"(SELECT id FROM failures WHERE {where.sql}"
-            f" EXCEPT SELECT failure_id FROM occurrences ORDER BY 1 LIMIT {2**31 - 1})",
+            f" EXCEPT SELECT failure_id FROM occurrences{_UNLESS_FIXED * unfixed}"
+            f" ORDER BY 1 LIMIT {2**31 - 1})",
             where.params,
         )
 

@@ -44,9 +44,13 @@ class Removal:
     tasks: Set[str] = frozenset()
     attempts: Set[str] = frozenset()
     reviews: Set[str] = frozenset()
+    struggles: Set[str] = frozenset()
+    additions: Set[str] = frozenset()
 
     def counts(self) -> dict[str, int]:
-        return {each.name: len(ids) for each in fields(self) if (ids := getattr(self, each.name))}
+        """Without the tallies behind `stats`, which are no records to a person."""
+        names = [each.name for each in fields(self) if each.name not in ("struggles", "additions")]
+        return {name: len(ids) for name in names if (ids := getattr(self, name))}
 
 
 def with_dependants(store: Store, seed: Removal) -> Removal:
@@ -100,6 +104,8 @@ def with_dependants(store: Store, seed: Removal) -> Removal:
         tasks=tasks,
         attempts=attempts,
         reviews=seed.reviews,
+        struggles={*seed.struggles, *store.struggles.pluck("id", failures, by="failure_id")},
+        additions=seed.additions,
     )
 
 

@@ -85,6 +85,7 @@ class Settings(BaseSettings):
     daily_calls: int = Field(200, ge=0)
     embeddings: str = "Xenova/all-MiniLM-L6-v2"
     terminal: bool = True
+    notify: bool = True
     enabled: bool = True
     min_confidence: Share = 0.5
     min_relevance: Share | None = None

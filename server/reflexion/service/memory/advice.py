@@ -1,6 +1,7 @@
 """The one answer to "what do we know of this failure?". A door only words it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +22,7 @@ from reflexion.service.memory.recall import (
     with_files,
 )
 from reflexion.service.memory.states import note_shown
+from reflexion.service.memory.struggles import note_added, note_advised
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
@@ -93,7 +95,19 @@ class Advice:
 
     def put_on_trial(self, store: Store, failure: Failure, *, occasion: str) -> None:
         """For when all of it went to an agent."""
-        note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
+        ids = [each.match.file or each.match.id for each in self.lessons]
+        with store.transaction() if self.lessons or self.fixes else nullcontext():
+            note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
+            self.note_given(store, failure, [*ids, *(e.id for e in self.fixes)], occasion=occasion)
+            note_added(store, failure.project, "".join(self.texts()))
+
+    def note_given(
+        self, store: Store, failure: Failure, ids: Sequence[str], *, occasion: str
+    ) -> None:
+        """Count the failure as one that was advised, if any of this reached the agent."""
+        if ids:
+            answered = [fix.cause for fix in self.fixes if fix.id in ids]
+            note_advised(store, failure, ids, answered, occasion=occasion)
 
 
 def for_failure(

@@ -80,6 +80,8 @@ class Command:
     """An agent ran it by itself, so its run is kept only if it is evidence."""
     in_background: bool = False
     """Its agent went on working while it ran."""
+    looks_before: int = 0
+    """The commands since its agent's last that only looked, and were not handed in."""
     id: str = field(default_factory=lambda: new_id("x"))
     """That of its run."""
 

@@ -1,13 +1,14 @@
 """Watches a failing job until it gets past each cause, and keeps what did that as a fix."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from reflexion.service.base.workspace import Project
 from reflexion.service.memory.fixes import is_offered
 from reflexion.service.memory.states import credit
+from reflexion.service.memory.struggles import note_passed, texts_of
 from reflexion.service.runs.command import Agent, Command, agent_of
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
@@ -15,7 +16,7 @@ from reflexion.terminal import SignalType
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
 from reflexion.terminal.worktree.answers import words_added
 from reflexion.terminal.worktree.diff import read_diff
-from reflexion.text.causes import Cause, CauseKind
+from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Change, Check, EventKind, Failure, Fix, FixKind, Memo, Task
 
@@ -147,6 +148,7 @@ class Watch:
             return None
         with store.transaction():
             store.checks.delete([failure_id], by="failure_id")
+            self._note_passed(causes_of(failure.error), bool)
             verified = credit(
                 store, failure, cause=f"`{self.command.check}` passed, as it advised", run_id=run_id
             )
@@ -198,6 +200,8 @@ class Watch:
             else:
                 store.checks.delete([check.id])
                 store.changes.drop_unwatched(check.project)
+            if not doubt:
+                self._note_passed(passed, partial(self._heeded, rerun, fixes))
             if not fixes:
                 return Resolution(failure.id, doubt=doubt or "What changed is not known.")
             if fixes[0].kind is FixKind.RETRY:
@@ -220,6 +224,22 @@ class Watch:
             each.failed or each.kind is not FixKind.EDIT for each in earlier
         )
         return Resolution(failure.id, kept[0], verified, tries=check.tries, was_news=was_news)
+
+    def _note_passed(
+        self, causes: Sequence[Cause], heeded: Callable[[Sequence[str]], bool]
+    ) -> None:
+        by = {"occasion": self.agent.occasion, "agent": self.agent.name}
+        note_passed(self.store, self.project.name, causes, heeded, **by)
+
+    def _heeded(self, rerun: Rerun, found: Sequence[Fix], ids: Sequence[str]) -> bool:
+        """Whether what got past the cause, which is `found`, is what the agent had been told."""
+        fixes, lessons = self.store.fixes.among(ids), texts_of(self.store, self.project, ids)
+        if any(rerun.follows(fix) or gist(fix) in map(gist, found) for fix in fixes):
+            return True
+        if spelled := rerun.spelled_out(lessons):
+            return any(map(rerun.used, spelled))
+        # Of a lesson in plain words, all that can be seen is that a fix followed.
+        return bool(lessons) and not fixes and any(e.kind is not FixKind.RETRY for e in found)
 
     def _keep(self, fix: Fix, akin: Sequence[Fix]) -> Fix:
         """One that is known has worked once more."""

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from reflexion import terminal
 from reflexion.service.base.workspace import Project
 from reflexion.service.memory.failures import Report, add_failure, draft_failure
+from reflexion.service.memory.struggles import note_commands, note_failed
 from reflexion.service.runs.command import Agent, Command
 from reflexion.service.runs.fixes import Resolution, Watch, note_change
 from reflexion.terminal import Signal, SignalType
@@ -30,6 +31,7 @@ def record(store: Store, project: Project, agent: Agent, command: Command) -> Re
     """A failure is stored and watched. Any run may show what got past an earlier one."""
     outcome, watch = command.outcome, Watch(store, project, agent, command)
     with dated(command.ended_at):
+        note_commands(store, 1 + command.looks_before, occasion=agent.occasion, agent=agent.name)
         if outcome.failed:
             return _record_failure(watch)
         # Most of an agent's commands only look. They matter only if they had been failing.
@@ -73,6 +75,7 @@ def _record_failure(watch: Watch) -> Recorded:
         causes = causes_of(draft.error)
         resolution = watch.advance(run.id, causes)
         with store.transaction():  # It is watched from now on, however long git takes.
+            note_failed(store, failure, occasion=agent.occasion, agent=agent.name)
             check = watch.failed(failure, causes, reading.result() if reading.done() else "")
     if check and not check.snapshot and (snapshot := reading.result()):
         store.checks.update(check, snapshot=snapshot)

@@ -43,6 +43,7 @@ _DEPENDS_ON_FOLDER = (
     CauseKind.MODULE,
     CauseKind.PROGRAM,
 )
+_CODE = re.compile(r"`([^`\n]{2,200}+)`")
 _SWALLOWS_FAILURE = re.compile(r"(?:\|\||;) *(?:true|:|exit 0|echo\b[^$]*+)\s*$")
 
 
@@ -131,6 +132,27 @@ class Rerun:
             return self._is_same_line and interval.was_idle
         steps = interval.ran if fix.kind is FixKind.SETUP else [self.step]
         return is_applied(fix, steps) and not is_applied(fix, self._failed_steps)
+
+    def follows(self, fix: Fix) -> bool:
+        """As `applies`, but an edit may be an example that the agent fitted to another place."""
+        if fix.kind is not FixKind.EDIT or not (changes := self._interval.changes):
+            return self.applies(fix)
+        if not (wanted := words_added(read_diff(fix.diff))):  # It only removes, or names a file.
+            return not {*fix.files}.isdisjoint(changes.files)
+        return len(wanted & words_added(changes.lines)) >= len(wanted) / 2
+
+    def spelled_out(self, lessons: Sequence[str]) -> list[str]:
+        """The code that they quote, other than what had failed."""
+        quoted = (code for lesson in lessons for code in _CODE.findall(lesson))
+        failed = (self.failure.error, self.check.command)
+        return [code for code in quoted if not any(code in each for each in failed)]
+
+    def used(self, code: str) -> bool:
+        """Whether the agent has run or written this since the failure."""
+        changes = self._interval.changes
+        written = [e.text for e in changes.lines if e.text[:1] == "+"] if changes else []
+        ran = [each.text for each in (*self._interval.ran, *self.steps)]
+        return any(code in each for each in (*ran, *written, *(changes.files if changes else ())))
 
     @cached_property
     def _interval(self) -> Interval:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from reflexion.service.base.arguments import LESSONS_TAG
 from reflexion.service.memory.advice import Advice
 from reflexion.service.memory.fixes import FixView
+from reflexion.service.memory.struggles import note_added
 from reflexion.service.runs.fixes import Resolution
 from reflexion.service.sessions.conversation import Conversation, Kind
-from reflexion.text.clean import printable
+from reflexion.text.clean import one_line, printable
 from reflexion.text.shorten import clip
 from reflexion.text.signature import is_generic, lesson_key
 from reflexion_store.records import FixKind, State
@@ -22,6 +23,7 @@ MAX_CHARS = 1200
 LESSON_CHARS, FILE_CHARS = 350, 550
 SHORTEST_CUT = 150
 """A quote that would have to be cut to less is left for another time."""
+NOTICE_CHARS = 100
 SHORT_ID = 10
 MAX_ASKS = 2
 STRUGGLE = 5
@@ -44,6 +46,13 @@ class Remark(NamedTuple):
     text: str
     keys: Sequence[str]
     """Of the quotes in it."""
+    notice: str = ""
+    """One line about it, for the person."""
+
+    @property
+    def ids(self) -> list[str]:
+        """Of the lessons and fixes that it quotes."""
+        return [key.rpartition(":")[0] or key for key in self.keys]
 
 
 def advising(advice: Advice, known: Set[str]) -> Remark:
@@ -100,10 +109,17 @@ def asking(conversation: Conversation, resolution: Resolution) -> str:
 def remark(quotes: Sequence[Quote], known: Set[str], room: int = MAX_CHARS) -> Remark:
     """Of the quotes that the agent's context does not hold yet."""
     text, told = quoted([each for each in quotes if each.key not in known], room)
-    return Remark(text, [each.key for each in told])
+    return Remark(text, [each.key for each in told], _notice(told) if told else "")
 
 
-def note_told(conversation: Conversation, said: Remark) -> None:
+def _notice(told: Sequence[Quote]) -> str:
+    first, more = told[0], f" (and {len(told) - 1} more)" * (len(told) > 1)
+    words = " ".join(one_line(first.text).split())
+    return f'Reflexion told the agent: "{clip(words, NOTICE_CHARS)}"{more}'
+
+
+def note_told(conversation: Conversation, said: Remark, *, is_briefing: bool = False) -> None:
+    note_added(conversation.store, conversation.project.name, said.text, is_briefing=is_briefing)
     for key in said.keys:
         conversation.remember(Kind.TOLD, key, conversation.agent.subagent)
 

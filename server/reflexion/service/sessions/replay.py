@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
 from itertools import groupby
@@ -39,13 +39,13 @@ from reflexion.service.sessions.events import (
     SubagentStarted,
 )
 from reflexion.service.sessions.journal import Journal
-from reflexion.service.sessions.recurrences import ProjectFindings, Recurrences
 from reflexion.service.sessions.session import command_of, finished, in_its_folder
+from reflexion.service.stats.savings import CostlyCause, recurring_causes
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude, steps_of
 from reflexion.text.causes import causes_of
 from reflexion.text.redact import secrets_of
 from reflexion_store import ReflexionError, Store, open_store
-from reflexion_store.records import Bookmark, dated, now
+from reflexion_store.records import Bookmark, Model, dated, now
 
 BATCH = 64
 """Events in one transaction, which then holds the lock for some tens of milliseconds."""
@@ -63,6 +63,13 @@ class LearnRequest(Arguments):
     client: str | None = None
     since: Duration | None = None
     dry_run: bool = False
+
+
+class ProjectFindings(Model):
+    project: str
+    sessions: int
+    failures: int
+    recurrences: list[CostlyCause] = Field(description="Those that came back most.")
 
 
 class Learned(Result):
@@ -105,7 +112,7 @@ def learn(
         return Learned(
             **{name: run.added[name] for name in ("sessions", "commands", "failures", "fixes")},
             skipped=run.skipped,
-            projects=run.recurrences.findings(store),
+            projects=run.findings(),
             dry_run=request.dry_run,
             interrupted=is_interrupted,
         )
@@ -135,7 +142,9 @@ class _Run:
     since: datetime | None
     added: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
-    recurrences: Recurrences = field(default_factory=Recurrences)
+    sessions: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    """Both are by project."""
     _projects: dict[tuple[Path, Path], Project | None] = field(default_factory=dict)
     _counted: set[str] = field(default_factory=set)
     _free_until: float = 0
@@ -181,8 +190,20 @@ class _Run:
     def count_session(self, conversation: str, project: str) -> None:
         """A client may keep each subagent in a log of its own."""
         self.added["sessions"] += conversation not in self._counted
-        self.recurrences.sessions[project] += f"{conversation} {project}" not in self._counted
+        self.sessions[project] += f"{conversation} {project}" not in self._counted
         self._counted |= {conversation, f"{conversation} {project}"}
+
+    def findings(self) -> list[ProjectFindings]:
+        """The projects with the most sessions first."""
+        return [
+            ProjectFindings(
+                project=project,
+                sessions=sessions,
+                failures=self.failures[project],
+                recurrences=recurring_causes(self.store, project),
+            )
+            for project, sessions in self.sessions.most_common()
+        ]
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -213,12 +234,11 @@ class _Replay:
         self._reading = bookmarks.Reading(run.workspace.store, conversation)
         self._journal = Journal()
         self._tasks: dict[str, CommandEnded] = {}
-        self._numbers: Counter[str] = Counter()
+        self._looks: Counter[str] = Counter()
         self._failed_jobs: set[str] = set()
         self._writes: list[tuple[datetime, Callable[[], None]]] = []
         self._commands: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
-        run.recurrences.begin()
 
     def follow(self, events: Iterable[Logged]) -> None:
         run, start = self._run, None
@@ -260,7 +280,7 @@ class _Replay:
         run.added.update(
             commands=self._commands.total(), failures=self._failures.total(), fixes=fixes
         )
-        run.recurrences.failures.update(self._failures)
+        run.failures.update(self._failures)
         for project in self._commands:
             run.count_session(self._conversation, project)
         for batch in (self._writes, self._commands, self._failures):
@@ -281,7 +301,6 @@ class _Replay:
     def _ran(
         self, agent: Agent, event: CommandEnded, *, is_new: bool, began_at: datetime | None = None
     ) -> None:
-        self._numbers[agent.subagent] += not began_at
         self._journal.ran(event.at, event.folder, "" if began_at else event.line)
         if not (project := self._run.project(self._start, event.folder)):
             return
@@ -290,16 +309,18 @@ class _Replay:
             return
         self._commands[project.name] += not began_at
         if self._is_idle_look(event):
+            self._looks[agent.subagent] += 1
             return
         tree = self._journal.tree(project.root or self._start, event.at, began_at=began_at)
         if not (command := command_of(event, tree, in_background=bool(began_at))):
             return
+        if looks := self._looks.pop(agent.subagent, 0):
+            command = replace(command, looks_before=looks)
         # All that is asked of a command is kept with it, so this spares the time under the lock.
         steps, _ = command.steps(project.root), command.check
         if command.outcome.failed and (step := culprit(steps, causes_of(command.error)[0])):
             self._failed_jobs.add(step.job)
-        number = self._numbers[agent.subagent]
-        self._writes.append((event.at, partial(self._record, project, agent, command, number)))
+        self._writes.append((event.at, partial(self._record, project, agent, command)))
 
     def _is_idle_look(self, event: CommandEnded) -> bool:
         """Most commands only look, and `record` stores nothing of them unless their job failed."""
@@ -311,10 +332,9 @@ class _Replay:
         )
         return not (is_watched or is_only_prelude(event.line))
 
-    def _record(self, project: Project, agent: Agent, command: Command, number: int) -> None:
+    def _record(self, project: Project, agent: Agent, command: Command) -> None:
         recorded = record(self._store, project, agent, command)
         if recorded.failure and recorded.failure.created_at >= command.ended_at:
             self._failures[project.name] += 1
         if recorded.resolution and recorded.resolution.doubt:
             carry_over(self._store)  # It makes a fix of a failure that turned out to be flaky.
-        self._run.recurrences.note(project.name, self._conversation, number, recorded)

@@ -43,8 +43,8 @@ class Session:
     agent: Agent
     searched: Workspace
     """The same records as the workspace's, with the embedding model if one is loaded."""
-    say: Callable[[str], bool]
-    """Adds a text to the agent's context. False if nobody is listening any more."""
+    say: Callable[[str, str], bool]
+    """Gives the agent a text, and the person a line. False if nobody is listening any more."""
 
     def notice(self, event: Happening) -> None:
         with dated(event.at):
@@ -71,20 +71,22 @@ class Session:
             if not conversation.memos(Kind.STARTED):
                 conversation.remember(Kind.STARTED, "")
                 note_heard(conversation.store, self.agent.conversation, event)
-            context.note_told(conversation, said)
+            context.note_told(conversation, said, is_briefing=True)
         drain(self.workspace)
         self.workspace.expire()
 
     def _delegated(self, event: SubagentStarted) -> None:
         if conversation := join(self.workspace, self.agent, event.folder):
-            context.note_told(conversation, self._brief(conversation))
+            context.note_told(conversation, self._brief(conversation), is_briefing=True)
             sender, project = replace(self.agent, subagent="").name, conversation.project.name
             note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
 
     def _brief(self, conversation: Conversation, *, context_was_lost: bool = False) -> Remark:
         try:
             known = set() if context_was_lost else context.told_to(conversation)
-            return self._tell(brief(conversation, known))
+            said = brief(conversation, known)
+            # Each subagent gets the briefing that the person has been told of already.
+            return self._tell(said._replace(notice="") if self.agent.subagent else said)
         except StoreError:
             self._tell(brief_from_files(conversation.project))
             raise
@@ -125,7 +127,8 @@ class Session:
         if resolution := recorded.resolution:
             context.note_solved(conversation, resolution)
             if context.is_worth_a_reflection(resolution):
-                self._tell(Remark(context.asking(conversation, resolution), ()))
+                asked = self._tell(Remark(context.asking(conversation, resolution), ()))
+                context.note_told(conversation, asked)
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
@@ -142,6 +145,9 @@ class Session:
         with conversation.store.transaction():
             conversation.remember(Kind.CAPTURED, recorded.failure.id)
             context.note_told(conversation, said)
+            advice.note_given(
+                conversation.store, recorded.failure, said.ids, occasion=self.agent.occasion
+            )
             if recorded.resolution:
                 context.note_solved(conversation, recorded.resolution)
             if lessons := {each.match.id for each in advice.lessons}:
@@ -167,7 +173,8 @@ class Session:
 
     def _tell(self, remark: Remark) -> Remark:
         """As much of it as was heard."""
-        return remark if remark.text and self.say(remark.text) else NOTHING
+        notice = remark.notice if self.workspace.settings.notify else ""
+        return remark if remark.text and self.say(remark.text, notice) else NOTHING
 
 
 def in_its_folder(event: CommandEnded) -> CommandEnded:

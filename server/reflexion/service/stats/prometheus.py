@@ -24,6 +24,12 @@ def prometheus_text(stats: Stats) -> str:
         for key, value in values.items():
             metric.labels(project, one_line(key)).inc(value)  # Two keys may become one.
 
+    advice = stats.advice
+    gauge("advice_shown", advice.shown, "Failures that were given a lesson or a fix.")
+    gauge("advice_helped", advice.helped, "Those where it was applied, and got past the cause.")
+    gauge("advice_commands_saved", advice.commands_saved, "An estimate, which can be negative.")
+    gauge("advice_briefings", advice.briefings, "Briefings given.")
+    gauge("advice_characters", advice.characters, "Characters added to agents' contexts.")
     gauge("reflections", stats.total_reflections, "Reflections, in any state.")
     gauge("confidence_mean", stats.avg_confidence, "Mean confidence of the reflections.")
     split("reflections_by_state", "state", stats.by_state, "Reflections in each state.")
@@ -33,6 +39,8 @@ def prometheus_text(stats: Stats) -> str:
     gauge("failures", stats.total_failures, "Failures.")
     gauge("pending_failures", stats.pending_failures, "Failures with no reflection yet.")
     gauge("repeat_ratio", stats.repeat_rate, "Share of failures that already had a reflection.")
+    gauge("waiting_failures", stats.waiting_failures, "Failures with no reflection and no fix.")
+    gauge("costly_repeat_ratio", stats.costly_repeat_rate, "Repeats not put right at once.")
     gauge("finished_tasks", stats.finished_tasks, "Succeeded, abandoned or out of attempts.")
     gauge("success_ratio", stats.success_rate, "Share of finished tasks that succeeded.")
     gauge("attempts_per_success", stats.attempts_per_success, "Mean, of tasks that succeeded.")

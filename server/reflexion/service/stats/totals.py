@@ -12,6 +12,7 @@ from reflexion.service.base.arguments import Result, ScopedRequest, read_duratio
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.model import calls_today
 from reflexion.service.memory.patterns import Pattern, offers, survey
+from reflexion.service.stats.savings import CostlyCause, Savings, unfixed_causes
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now
 from reflexion_store.tables.figures import Activity, Figures
@@ -31,6 +32,9 @@ class Period(Model):
     reflections: int
     failures: int
     repeat_rate: float | None
+    costly_repeat_rate: float | None
+    shown: int
+    helped: int
     finished_tasks: int
     success_rate: float | None
     attempts_per_success: float | None
@@ -44,6 +48,9 @@ class Period(Model):
             reflections=activity.reflections,
             failures=activity.failures,
             repeat_rate=_repeat_rate(activity),
+            costly_repeat_rate=_costly_repeat_rate(activity),
+            shown=activity.shown,
+            helped=activity.helped,
             finished_tasks=activity.finished,
             success_rate=_success_rate(activity),
             attempts_per_success=_attempts_per_success(activity),
@@ -93,6 +100,8 @@ class Tokens(Model):
 class Counts(Result):
     """The figures that are quick to count in any store."""
 
+    advice: Savings
+    unfixed_causes: list[CostlyCause] = Field(description="Those that took the most commands.")
     project: str | None = Field(description="Null when every project is counted.")
     total_reflections: int
     avg_confidence: float
@@ -103,6 +112,7 @@ class Counts(Result):
     top_lessons: list[str]
     total_failures: int
     repeat_rate: float = Field(description="Share of failures that already had a reflection.")
+    costly_repeat_rate: float = Field(description="Less those that were put right at once.")
     success_rate: float | None = Field(description="Of finished tasks; null if there is none.")
     attempts_per_success: float | None
     successes_by_attempts: dict[str, int]
@@ -113,6 +123,7 @@ class Counts(Result):
 
 class Stats(Counts):
     pending_failures: int = Field(description="Failures with no reflection yet.")
+    waiting_failures: int = Field(description="Those of them that have no fix either.")
     patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
 
 
@@ -121,9 +132,11 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
     scope = project.within(request.scope)
     patterns = survey(store, scope, min_confidence=project.settings.min_confidence)
     counts = count(store, project, request, with_trend=bool(request.since or request.by))
+    figures = store.figures(scope, request.since)
     return Stats(
         **counts.model_dump(exclude={"notes"}),
-        pending_failures=store.figures(scope, request.since).pending_failures(),
+        pending_failures=figures.pending_failures(),
+        waiting_failures=figures.pending_failures(unfixed=True),
         patterns=_distribution(patterns),
         notes=[*counts.notes, *offers(store, scope, patterns)[:OFFERS]],
     )
@@ -138,6 +151,8 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
         if trend and trend.omitted:
             notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
         return Counts(
+            advice=Savings.of(activity),
+            unfixed_causes=unfixed_causes(store, figures),
             project=scope,
             total_reflections=activity.reflections,
             avg_confidence=round(figures.mean_confidence(), 3),
@@ -148,6 +163,7 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
             top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
             total_failures=activity.failures,
             repeat_rate=_repeat_rate(activity) or 0,
+            costly_repeat_rate=_costly_repeat_rate(activity) or 0,
             success_rate=_success_rate(activity),
             attempts_per_success=_attempts_per_success(activity),
             successes_by_attempts=figures.successes_by_attempts(),
@@ -205,6 +221,11 @@ def _period_start(moment: datetime, by: Step) -> datetime:
 
 def _repeat_rate(activity: Activity) -> float | None:
     return round(activity.repeats / activity.failures, 3) if activity.failures else None
+
+
+def _costly_repeat_rate(activity: Activity) -> float | None:
+    costly = max(activity.repeats - activity.mended_repeats, 0)
+    return _repeat_rate(replace(activity, repeats=costly))
 
 
 def _success_rate(activity: Activity) -> float | None:

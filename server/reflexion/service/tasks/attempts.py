@@ -9,12 +9,14 @@ from reflexion.service.memory.failures import Report, add_failure, record_failur
 from reflexion.service.memory.generate import CALLER, Findings, Reflector, read_given
 from reflexion.service.memory.reflections import Origin
 from reflexion.service.memory.states import credit
+from reflexion.service.memory.struggles import note_failed, note_passed
 from reflexion.service.runs import execute
 from reflexion.service.runs.command import Command, agent_of
 from reflexion.service.runs.execute import OnOutput
 from reflexion.service.runs.record import Recorded, record
 from reflexion.service.tasks.buffer import WHOLE, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left, close, require_ready, run_out
+from reflexion.text.causes import causes_of
 from reflexion.text.shorten import clip
 from reflexion_prompts.render import ATTEMPTS_SHOWN
 from reflexion_store import ReflexionError, Store
@@ -141,7 +143,9 @@ class Trial:
                 error=self.claim.reason or reason,
                 previous_attempts=attempts,
             )
-            return record_failure(store, report, intake)
+            failure = record_failure(store, report, intake)
+            note_failed(store, failure, occasion=task.id)
+            return failure
 
         seen = store.failures.get(recorded.failure.id) or recorded.failure
         told = {
@@ -208,6 +212,10 @@ class Trial:
         for setback in setbacks_of(store, self.task)[: -WHOLE - 1 : -1]:
             failure = store.failures.get(str(setback.attempt.failure_id))
             is_credited = setback.reflection and setback.reflection.id in verified
+            if failure and not attempt.run_id:
+                note_passed(
+                    store, failure.project, causes_of(failure.error), bool, occasion=self.task.id
+                )
             if failure and not is_credited:
                 verified += credit(store, failure, cause=cause, run_id=attempt.run_id)
         return list(dict.fromkeys(verified))

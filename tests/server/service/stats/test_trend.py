@@ -21,7 +21,7 @@ def task_on(memory, store):
             memory.evaluate(task, "Tried again", success=True)
         moment = MONDAY + timedelta(days=day)
         store.tasks.update(store.tasks.get(task), finished_at=moment)
-        for table in (store.failures, store.reflections):
+        for table in (store.failures, store.reflections, store.struggles, store.additions):
             for record in table.all(since=datetime.now(UTC) - timedelta(hours=1)):
                 table.update(record, created_at=moment)
 
@@ -69,21 +69,27 @@ def test_the_command_prints_a_row_for_each_period(task_on):
     task_on(0, 3)
     task_on(1, 1)
     rows = [line.split() for line in cli("stats", "--since", "2024-01-01").stdout.splitlines()]
-    assert ["2024-01-01", "1", "0%", "-", "3", "67%", "1", "0"] in rows
-    assert ["Later", "half", "1", "100%", "2.00", "1", "100%", "0", "0"] in rows
+    assert ["2024-01-01", "1", "0%", "-", "3", "0", "67%", "1", "0"] in rows
+    assert ["Later", "half", "1", "100%", "2.00", "1", "1", "100%", "0", "0"] in rows
 
 
 def test_the_json_format_is_the_documented_one(task_on):
     task_on(0, 1)
     stats = cli_json("stats", "--by", "day")
-    names = {*stats, *stats["tokens"], *stats["trend"], *stats["trend"]["periods"][0]}
+    names = {
+        *stats,
+        *stats["advice"],
+        *stats["tokens"],
+        *stats["trend"],
+        *stats["trend"]["periods"][0],
+    }
     documented = (CHECKOUT / "docs" / "stats.md").read_text()
     assert {name for name in names if f"`{name}`" not in documented} == set()
     assert set(stats) == {
         *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
         *("byState", "byOutcome", "topLessons", "totalFailures", "pendingFailures", "repeatRate"),
         *("successRate", "attemptsPerSuccess", "successesByAttempts", "finishedTasks", "tokens"),
-        *("patterns", "trend"),
+        *("patterns", "trend", "advice", "unfixedCauses", "waitingFailures", "costlyRepeatRate"),
     }
 
 

@@ -11,7 +11,7 @@ from reflexion import Reflexion
 from reflexion.service.transfer.backup import TRANSIENT, checksum, lasting_tables
 from reflexion.service.transfer.commands import read_file
 from reflexion.service.transfer.formats import Unreadable
-from reflexion_store.records import Bookmark, Event, ModelCall
+from reflexion_store.records import Addition, Bookmark, Event, ModelCall
 from tests.support.cli import cli, cli_json
 from tests.support.histories import COVERAGE, accept_coverage, backup, import_rows, live_a_past
 from tests.support.samples import ERROR, LESSON, TASK, analysis
@@ -45,6 +45,7 @@ def test_a_round_trip_gives_equal_bytes_and_equal_recall(memory, store, elsewher
     store.events.add(Event(project=project, reflection_id="r", kind="shown", cause="token=ab12"))
     store.projects.point("an-earlier-name", at=project)
     store.bookmarks.put(Bookmark(id="b_1", project="*", place="{}", heard="start@1 "))
+    store.additions.add(Addition(project=project, is_briefing=True, characters=120))
     first = backup()
     queries = (ERROR, "FileNotFoundError: ready is missing", COVERAGE[1])
 

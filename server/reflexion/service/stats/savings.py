@@ -1,0 +1,88 @@
+"""What advice saved and cost, and the causes that agents spend most on."""
+
+from typing import Self
+
+from pydantic import Field
+
+from reflexion.service.memory.fixes import describe_fix, is_offered
+from reflexion.text.causes import Cause, CauseKind, causes_of
+from reflexion.text.shorten import clip
+from reflexion.text.signature import is_generic
+from reflexion_store import Store
+from reflexion_store.database import Row
+from reflexion_store.records import Model
+from reflexion_store.tables.figures import Activity, Figures
+
+MOST_CAUSES = 5
+CANDIDATES = 100
+"""Many of the costliest causes are too vague to be named."""
+
+
+class Savings(Model):
+    shown: int = Field(description="Failures that were given a lesson or a fix.")
+    helped: int = Field(description="Those where the agent applied it, and got past the cause.")
+    commands_saved: int = Field(description="An estimate, which can be negative.")
+    briefings: int
+    characters: int = Field(description="All the text that was added to agents' contexts.")
+
+    @classmethod
+    def of(cls, activity: Activity) -> Self:
+        return cls(**{name: getattr(activity, name) for name in cls.model_fields})
+
+
+class CostlyCause(Model):
+    cause: str
+    sessions: int = Field(description="How many conversations or tasks met it.")
+    commands: int
+    failure_id: str = Field(description="The latest.")
+    fix: str | None = None
+    fix_id: str | None = None
+
+
+def unfixed_causes(store: Store, figures: Figures) -> list[CostlyCause]:
+    """Those that took most commands, and have no fix. A slip of one command is not among them."""
+    rows = [
+        row for row in figures.costliest_causes(CANDIDATES, unfixed=True) if row["commands"] > 1
+    ]
+    return _named(store, rows, "commands")
+
+
+def recurring_causes(store: Store, project: str) -> list[CostlyCause]:
+    """Those that came back most, with the commands spent on them after the first time."""
+    rows = store.figures(project).costliest_causes(CANDIDATES, unfixed=False, met_by=2)
+    return _named(store, sorted(rows, key=lambda row: (-row["occasions"], -row["again"])), "again")
+
+
+def _named(store: Store, rows: list[Row], cost: str) -> list[CostlyCause]:
+    found: list[CostlyCause] = []
+    for row in rows:
+        if len(found) == MOST_CAUSES:
+            break
+        failure = store.failures.get(row["failure_id"])
+        stated = causes_of(failure.error) if failure else ()
+        cause = next((each for each in stated if each.key == row["cause"]), None)
+        if not cause or not _is_telling(cause):
+            continue
+        fixes = filter(is_offered, store.fixes.all(project=row["project"], cause=cause.key))
+        best = max(fixes, key=lambda fix: fix.worked - fix.failed, default=None)
+        found.append(
+            CostlyCause(
+                cause=_label(cause),
+                sessions=row["occasions"],
+                commands=row[cost],
+                failure_id=row["failure_id"],
+                fix=best and clip(describe_fix(best), 300),
+                fix_id=best and best.id,
+            )
+        )
+    return found
+
+
+def _label(cause: Cause) -> str:
+    """A signature says nothing to a person."""
+    is_unnamed = cause.kind is CauseKind.SIGNATURE
+    return clip(" ".join(cause.scene.split()), 80) if is_unnamed else cause.key
+
+
+def _is_telling(cause: Cause) -> bool:
+    return not (cause.is_vague or (cause.kind is CauseKind.SIGNATURE and is_generic(cause.name)))

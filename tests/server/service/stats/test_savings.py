@@ -1,0 +1,190 @@
+import json
+import subprocess
+from datetime import timedelta
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from reflexion_store.records import now
+from tests.support.cli import cli, cli_json
+from tests.support.samples import ERROR, TASK, analysis
+
+MISSING = "ModuleNotFoundError: No module named 'yaml'"
+REFUSED = "psycopg.OperationalError: connection to server at port 5432 refused"
+PASSED = "3 passed in 0.1s"
+
+
+def look(session, times):
+    for _ in range(times):
+        session.succeed("cat pyproject.toml", "[project]")
+
+
+@pytest.fixture
+def taught(session):
+    """The first time, the missing module takes five commands before the one that passes."""
+    session.fail(MISSING, "pytest")
+    look(session, 2)
+    session.fail(MISSING, "pytest -x")
+    look(session, 1)
+    session.succeed("uv run pytest", PASSED)
+    return session
+
+
+def advice(memory):
+    figures = memory.stats().advice
+    return figures.shown, figures.helped, figures.commands_saved
+
+
+def test_a_run_with_known_counts_gives_them_on_every_door(taught, memory, server):
+    heeds, ignores, gives_up, new = map(taught.another, "bcde")
+    told = [heeds.fail(MISSING, "pytest tests/a.py")]
+    heeds.succeed("uv run pytest tests/a.py", PASSED)  # 5 - 1
+    told.append(ignores.fail(MISSING, "pytest"))
+    look(ignores, 5)
+    ignores.succeed("pip install pyyaml")
+    told.append(ignores.succeed("pytest", PASSED))  # 5 - 7
+    told.append(gives_up.fail(MISSING, "pytest"))
+    memory.pin("Run the tests with uv.")
+    told.append(new.start())
+
+    assert all(told)
+    expected = {"shown": 3, "helped": 1, "commandsSaved": 2, "briefings": 1}
+    expected["characters"] = len("".join(told))
+    assert memory.stats().advice.model_dump() == expected
+    assert server.call("reflexion_stats")["advice"] == expected
+    assert cli_json("stats")["advice"] == cli_json("stats", "--since", "1d")["advice"] == expected
+    families = text_string_to_metric_families(cli("stats", "--prometheus").stdout)
+    gauges = [e.samples[0].value for e in families if e.name.startswith("reflexion_advice_")]
+    assert gauges == list(expected.values())
+    assert [" ".join(line.split()) for line in cli("stats").stdout.splitlines()[1:5]] == [
+        "Advised 3 failures",
+        "Helped 1 of 3",
+        "Saved about 2 commands",
+        f"Cost {expected['characters']} characters of context, with 1 briefing",
+    ]
+
+
+def test_a_struggle_that_outlasts_the_first_is_a_loss_even_if_it_is_given_up(taught, memory):
+    again = taught.another()
+    for _ in range(7):
+        again.fail(MISSING, "pytest")
+    assert advice(memory) == (1, 0, -2)
+    assert "it took about 2 commands more than the first time" in cli("stats").stdout
+
+
+def test_other_work_and_other_agents_are_not_charged_to_a_cause(taught, memory):
+    again, helper = taught.another(), taught.another("three")
+    again.fail(MISSING, "pytest")
+    look(helper, 3)
+    look(again, 31)
+    again.succeed("uv run pytest", PASSED)
+    assert advice(memory) == (1, 1, 4)
+
+
+def test_fewer_tests_are_no_help(session, memory, lesson):
+    assert session.fail(f"{ERROR}\n1 failed, 2 passed in 0.1s", "pytest")
+    session.edit()
+    session.succeed("pytest", "2 passed in 0.1s")
+    assert advice(memory) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(("edit", "helped"), [("key = 'price'\n", 1), ("del items[:]\n", 0)])
+def test_an_edit_helped_only_if_the_agent_made_one_like_it(session, memory, project, edit, helped):
+    subprocess.run(["git", "init", "-q"], check=True)
+    session.edit("key = 'cost'\n")
+    session.fix()
+    again = session.another()
+    again.edit("key = 'cost'\n")
+    assert "price" in again.fail()
+    again.edit(edit)
+    again.succeed()
+    assert advice(memory)[:2] == (1, helped)
+
+
+@pytest.mark.parametrize(
+    ("lesson", "helped"),
+    [("Run `uv run pytest`.", 0), ("First `pip install pyyaml`.", 1), ("Install it first.", 1)],
+)
+def test_a_lesson_that_quotes_a_command_helped_only_if_that_ran(session, memory, lesson, helped):
+    memory.generate(TASK, MISSING, analysis={"lesson": lesson})
+    assert lesson in session.fail(MISSING, "pytest")
+    session.succeed("pip install pyyaml")
+    session.succeed("pytest", PASSED)
+    assert advice(memory) == (1, helped, 0)
+
+
+def test_three_repeats_that_were_put_right_at_once_are_no_bad_news(taught, memory):
+    memory.generate(TASK, MISSING, analysis=analysis("Run `uv run pytest`."))
+    for again in map(taught.another, "bcd"):
+        again.fail(MISSING, "pytest")
+        again.succeed("uv run pytest", PASSED)
+    stats = memory.stats()
+    assert (stats.repeat_rate, stats.costly_repeat_rate) == (0.75, 0)
+    assert (stats.pending_failures, stats.waiting_failures) == (3, 0)
+    printed = cli("stats").stdout
+    assert "75%, all put right at once" in printed
+    assert "pending" not in printed
+
+
+def test_the_terminal_counts_as_a_hook_does(server, memory, project):
+    (project / "job.py").write_text("import os\nos.environ['SHOP_MODE']\n")
+    for command in ("python3 job.py", "ls", "ls", "SHOP_MODE=1 python3 job.py"):
+        server.call("terminal_exec", command=command)
+    told = server.call("terminal_exec", command="python3 job.py")["lessons"]
+    server.call("terminal_exec", command="SHOP_MODE=1 python3 job.py")
+    assert advice(memory) == (1, 1, 2)
+    assert memory.stats().advice.characters == len("".join(told))
+
+
+def test_a_task_with_no_check_counts_on_its_agents_word(memory, lesson):
+    task = memory.start(TASK, "It adds up").task_id
+    memory.evaluate(task, "Tried", success=False, reason=ERROR, analysis=analysis())
+    assert advice(memory) == (1, 0, 0)
+    memory.evaluate(task, "Used the price", success=True)
+    assert advice(memory) == (1, 1, 0)
+
+
+def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
+    for each in map(taught.another, "bc"):
+        each.fail(REFUSED, "pytest")
+        look(each, 1)
+        each.fail(REFUSED, "pytest")
+    taught.fail("bash: jq: command not found", "jq . a.json", code=127)
+    stats = memory.stats()
+    [cause] = stats.unfixed_causes
+    assert ("refused" in cause.cause, cause.sessions, cause.commands) == (True, 2, 6)
+    assert stats.waiting_failures == 3
+    assert cause.failure_id in cli("stats").stdout
+
+    each.succeed("docker compose up -d db")
+    each.succeed("pytest", PASSED)
+    assert (memory.stats().unfixed_causes, memory.stats().waiting_failures) == ([], 1)
+
+
+def test_the_figures_outlive_expired_failures_but_not_forgotten_ones(taught, memory, store):
+    again = taught.another()
+    again.fail(MISSING, "pytest")
+    again.succeed("uv run pytest", PASSED)
+    again.fail(REFUSED, "pytest")
+    store.expire(now() + timedelta(days=1))
+    assert (advice(memory), store.struggles.count()) == ((1, 1, 4), 2)
+
+    again.fail(REFUSED, "pytest")
+    memory.forget(store.failures.latest(1)[0].id)
+    assert not any("refused" in each.cause for each in store.struggles.all())
+
+
+@pytest.mark.parametrize("notify", ["", "false"])
+def test_the_person_sees_one_line_unless_that_is_off(taught, monkeypatch, notify):
+    monkeypatch.setenv("REFLEXION_NOTIFY", notify)
+    payload = {
+        "hook_event_name": "PostToolUseFailure",
+        "session_id": "two",
+        "tool_name": "Bash",
+        "tool_input": {"command": "pytest"},
+        "error": f"Exit code 1\n{MISSING}",
+    }
+    output = json.loads(cli("hook", input=json.dumps(payload)).stdout)
+    line = 'Reflexion told the agent: "Use `uv run pytest`, not `pytest`."'
+    assert output.get("systemMessage") == (None if notify else line)
+    assert "uv run" in output["hookSpecificOutput"]["additionalContext"]
