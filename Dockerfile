@@ -1,6 +1,6 @@
 FROM python:3.12-slim AS build
 COPY . /source
-RUN python -m venv /opt/reflexion && /opt/reflexion/bin/pip install --no-cache-dir "/source[postgres]"
+RUN python -m venv /opt/reflexion && /opt/reflexion/bin/pip install --no-cache-dir "/source[openai,postgres]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/reflexion /opt/reflexion

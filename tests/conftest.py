@@ -27,7 +27,7 @@ settings.load_profile("quick")
 
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
 CLEARED = ("ANTHROPIC_", "CLAUDE", "REFLEXION_", "XDG_", "GIT_", "NO_COLOR", "COLUMNS", "PG")
-CLEARED += ("CODEX_", "GEMINI_")
+CLEARED += ("CODEX_", "GEMINI_", "OPENAI_")
 TESTS = Path(__file__).parent
 STORELESS = [TESTS / "server" / name for name in ("text", "terminal", "patterns")]
 

@@ -1,6 +1,6 @@
-"""Prompts, the replies to them, and the ways to ask Claude.
+"""Prompts, the replies to them, and the ways to ask a model.
 
-`claude_api` is not imported here: the SDK takes a second to load, and most processes never need it.
+No backend is imported here: an SDK takes a second to load, and most processes never need it.
 """
 
 from reflexion_prompts.models import Backend, ModelError, Reply

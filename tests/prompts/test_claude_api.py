@@ -8,7 +8,8 @@ import threading
 import pytest
 
 from reflexion_prompts import ModelError, Reply
-from reflexion_prompts.models.claude_api import MAX_ATTEMPTS, ClaudeApi
+from reflexion_prompts.models.api import MAX_ATTEMPTS
+from reflexion_prompts.models.claude_api import ClaudeApi
 
 
 def ask(model="claude-sonnet-5-6", timeout_s=30):

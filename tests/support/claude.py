@@ -1,4 +1,4 @@
-"""A stand-in for the Messages API, on loopback."""
+"""Stand-ins for the Messages API and for chat completions, on loopback."""
 
 import json
 import threading
@@ -61,10 +61,30 @@ class FakeClaude(ThreadingHTTPServer):
         self.server_close()
 
 
+class FakeOpenAi(FakeClaude):
+    offered = None
+    """The model that it lists, if it lists any."""
+
+    def will_say(self, *texts, stop_reason="stop"):
+        for text in texts:
+            choice = {
+                "message": {"role": "assistant", "content": text},
+                "finish_reason": stop_reason,
+            }
+            usage = {"prompt_tokens": 100, "completion_tokens": 20}
+            self._replies.append((200, {}, {"choices": [choice], "usage": usage}))
+
+
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        offered = getattr(self.server, "offered", None)
+        self._send(200 if offered else 404, {}, {"data": [{"id": offered}]})
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        status, headers, body = self.server.answer(request)
+        self._send(*self.server.answer(request))
+
+    def _send(self, status, headers, body):
         payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(ConnectionError):
             self.send_response(status)

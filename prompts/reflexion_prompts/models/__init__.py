@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
@@ -22,6 +22,8 @@ class ModelOptions:
     model: str
     max_tokens: int
     effort: Effort
+    is_named: bool = True
+    """False while `model` is the default, which only Claude's backends have."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,33 @@ class Backend(Protocol):
         """Continue a conversation. Its turns alternate, and the first and last are the user's."""
 
 
+@runtime_checkable
+class Catalogue(Protocol):
+    """A backend whose server says, at no cost, which models it has."""
+
+    def models(self, *, timeout_s: float) -> list[str]: ...
+
+
 BACKENDS = {
     "api": ("claude_api", "ANTHROPIC_API_KEY"),
     "claude-cli": ("claude_cli", None),
+    "openai": ("openai_api", None),
 }
 """Each backend's module, and the variable without which its SDK is not worth a second to load."""
 
 
 def connect(name: str, options: ModelOptions) -> Backend:
-    """Raises `NoModel` if its key or its program is missing."""
+    """Raises `NoModel` if its key, its SDK or its program is missing."""
     module, variable = BACKENDS[name]
     if variable and not os.environ.get(variable, "").strip():
         raise NoModel(f"{variable} is not set, so no model was asked.")
-    backend: Backend = import_module(f"{__name__}.{module}").connect(options)
+    try:
+        backend: Backend = import_module(f"{__name__}.{module}").connect(options)
+    except ModuleNotFoundError as error:
+        if error.name != name:  # An optional SDK and its extra have their backend's name.
+            raise
+        raise NoModel(
+            f"The backend is `{name}`, but its SDK is missing. "
+            f"Install Reflexion with the extra: `pip install 'reflexion-mcp[{name}]'`."
+        ) from None
     return backend

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from reflexion import terminal
-from reflexion.service.base.arguments import Request, Result
+from reflexion.service.base.arguments import Intake, Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
 from reflexion.service.memory.lesson_files import FOLDER, shelf_of
@@ -15,9 +15,12 @@ from reflexion.service.sessions.briefing import briefing
 from reflexion.service.sessions.conversation import last_capture
 from reflexion.text.shorten import clip
 from reflexion_prompts import ModelError
+from reflexion_prompts.models import Catalogue
 from reflexion_store import ReflexionError
 from reflexion_store.records import Model, ModelCall
 from reflexion_store.sqlite.files import hazards
+
+SERVER_TIMEOUT_S = 5
 
 Health = Literal["ok", "warning", "error"]
 Examination = Callable[[Workspace], tuple[Health, str]]
@@ -123,12 +126,23 @@ def _model(workspace: Workspace) -> tuple[Health, str]:
     settings = workspace.settings
     try:
         backend = backend_for(settings)
+        offered = (
+            backend.models(timeout_s=SERVER_TIMEOUT_S) if isinstance(backend, Catalogue) else []
+        )
     except ModelError as error:
         if settings.backend in ("auto", "caller"):
             return "ok", "none: the calling agent writes each analysis, and nothing is billed"
-        return "error", f"{error} Mend that, or unset REFLEXION_BACKEND."
+        return "error", f"{Intake().clean(str(error))} Mend that, or unset REFLEXION_BACKEND."
+    # Only a warning, since llama.cpp answers to any name.
+    if offered and not {backend.model, f"{backend.model}:latest"} & {*offered}:
+        has = clip(", ".join(offered), 300)
+        return (
+            "warning",
+            f"The server lists no {backend.model}. Set REFLEXION_MODEL to one of: {has}",
+        )
     calls = calls_today(workspace.store)
-    detail = f"{backend.model} (not called to check), {calls} of {settings.daily_calls} calls today"
+    checked = "its server lists it" if offered else "not called to check"
+    detail = f"{backend.model} ({checked}), {calls} of {settings.daily_calls} calls today"
     if calls >= settings.daily_calls:
         return "warning", f"{detail}. Raise REFLEXION_DAILY_CALLS, or wait until midnight UTC."
     return "ok", detail

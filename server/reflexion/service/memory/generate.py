@@ -151,7 +151,7 @@ class Generated(Result):
 
 def why_unanswered(project: Project, error: ModelError) -> str:
     """What a program on this machine said as it failed is not for a caller on another."""
-    if project.is_remote and project.settings.backend not in ("auto", "api", "caller"):
+    if project.is_remote and project.settings.backend == "claude-cli":
         logger.warning("%s", error)
         return "The server's model did not answer."
     return str(error)

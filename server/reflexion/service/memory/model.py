@@ -31,7 +31,8 @@ def backend_for(settings: Settings) -> Backend:
     """Raises `NoModel`. A login is used only if it was chosen, and never as a fallback."""
     if settings.backend == "caller":
         raise NoModel("The backend is `caller`, so no model was asked.")
-    options = ModelOptions(settings.model, settings.max_tokens, settings.effort)
+    is_named = "model" in settings.model_fields_set
+    options = ModelOptions(settings.model, settings.max_tokens, settings.effort, is_named)
     return connect("api" if settings.backend == "auto" else settings.backend, options)
 
 
@@ -59,12 +60,14 @@ class Consultation:
             turns = [prompt, reply.strip() or "(no reply)", render("repair", missing=needs)]
             answer = parse(self._call(backend, turns))
         if answer is None:
-            raise ModelError(f"Claude's reply had no {needs}, even after a second request.")
+            raise ModelError(f"The model's reply had no {needs}, even after a second request.")
         return answer, backend.model
 
     def _call(self, backend: Backend, turns: Sequence[str]) -> str:
         if not self.deadline.remaining_s():
-            raise ModelError(f"This call's {DEADLINE_S} s were spent before Claude could be asked.")
+            raise ModelError(
+                f"This call's {DEADLINE_S} s were spent before a model could be asked."
+            )
         call = ModelCall(project=self.project, subject_id=self.subject_id, model=backend.model)
         with self.store.transaction():
             if calls_today(self.store) >= self.settings.daily_calls:

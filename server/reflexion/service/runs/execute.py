@@ -119,7 +119,7 @@ def run(
             cwd=folder,
             shell=terminal.find_shell(shell),
             timeout_s=timeout_s,
-            env=environment or _without_own_secrets(),
+            env=environment or _without_own_secrets(workspace),
             stdin=stdin,
             on_output=on_output,
             cancel=cancel_event(),
@@ -156,9 +156,11 @@ def command_of(line: str, folder: Path, execution: Execution) -> Command:
     )
 
 
-def _without_own_secrets() -> dict[str, str]:
+def _without_own_secrets(workspace: Workspace) -> dict[str, str]:
     """The model's key and the database's password are ours. A command has no need of them."""
     own = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"}
+    if workspace.settings.backend == "openai":  # Otherwise it is the project's own.
+        own.add("OPENAI_API_KEY")
     if "://" in os.environ.get("REFLEXION_DB", ""):
         own.add("REFLEXION_DB")
     return {name: value for name, value in os.environ.items() if name not in own}
