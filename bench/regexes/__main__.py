@@ -4,6 +4,7 @@ python -m bench.regexes [--only TEXT]
 """
 
 import argparse
+import io
 import json
 import math
 import signal
@@ -49,7 +50,7 @@ STRUCTURES += [Line("a", "\u0301\u0316"), Line("", "<lesson>x</lesson>"), Line("
 
 def _import(text: str) -> None:
     with suppress(ReflexionError):
-        read_file(text.encode(errors="replace"), [], [])
+        read_file(io.BytesIO(text.encode(errors="replace")), [], [])
 
 
 def _as_output(text: str) -> None:

@@ -1,10 +1,13 @@
-"""`import` and `export`. A file is read whole first, so that a damaged one changes nothing."""
+"""`import` and `export`. A file is read to its end first, so that a damaged one changes nothing."""
 
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, BinaryIO
 
 from pydantic import Field
 
@@ -25,11 +28,11 @@ from reflexion.service.transfer.formats import (
     csv_entries,
     is_json,
     json_entries,
-    text_of,
+    pieces_of,
 )
 from reflexion.service.transfer.load import Loader
 from reflexion.service.transfer.restore import Restorer
-from reflexion.service.transfer.rows import Row, read_rows
+from reflexion.service.transfer.rows import IN_MEMORY_BYTES, Pile, Row, read_rows
 from reflexion_store import InvalidInput, ReflexionError, Store
 from reflexion_store.records import Failure, Fix, Occurrence, Outcome, Reflection
 from reflexion_store.tables.table import Table
@@ -71,15 +74,15 @@ def import_file(
     workspace.project(request.project).require_enabled()
     notes: list[str] = []
     try:
-        data = stream.read() if stream else file.read_bytes()
-        content = read_file(data, lasting_tables(workspace.store), notes)
+        with nullcontext(stream) if stream else file.open("rb") as source:
+            content = read_file(source, lasting_tables(workspace.store), notes)
     except OSError as error:
         raise ReflexionError(f"Cannot read {file}: {error.strerror}.") from error
     except InvalidInput as error:
         raise ReflexionError(f"{file}: {error} Nothing was imported.") from None
     except Unreadable as error:
         raise ReflexionError(f"{file}, {error} Nothing was imported.") from None
-    if isinstance(content, list):
+    if isinstance(content, Pile):
         imported = _load(workspace, request, content, progress)
     else:
         imported = _restore(workspace, request, content, progress)
@@ -91,14 +94,20 @@ def import_file(
     return imported.model_copy(update={"embedded": embedded, "notes": notes})
 
 
-def read_file(data: bytes, tables: list[Table[Any]], notes: list[str]) -> list[Row] | Backup:
+def read_file(stream: IO[bytes], tables: list[Table[Any]], notes: list[str]) -> Pile[Row] | Backup:
     """The format is told by the content, since names mislead."""
-    text = text_of(data, notes)
-    if not text.strip():
+    if not stream.seekable():
+        with SpooledTemporaryFile(IN_MEMORY_BYTES) as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            return read_file(copy, tables, notes)
+    rest = pieces_of(stream, notes)
+    pieces = chain([top := next(rest)], rest)
+    if not top.strip():
         raise Unreadable(1, "The file is empty")
-    if not is_json(text):
-        return read_rows(csv_entries(text), notes)
-    entries = json_entries(text)
+    if not is_json(top):
+        return read_rows(csv_entries(pieces), notes)
+    entries = json_entries(pieces)
     first = list(islice(entries, 1))
     if first and is_backup(first[0]):
         return read_backup(chain(first, entries), tables, notes)
@@ -117,13 +126,14 @@ def _restore(
 
 
 def _load(
-    workspace: Workspace, request: WritingRequest, rows: list[Row], progress: OnProgress
+    workspace: Workspace, request: WritingRequest, rows: Pile[Row], progress: OnProgress
 ) -> Imported:
     named = {row.project for row in rows}
     projects = {each: workspace.project(request.project or each).name for each in named}
     loader = Loader(workspace.store, workspace.role(request.role))
+    unread = iter(rows)
     for start in range(0, len(rows), ROWS_PER_TRANSACTION):
-        batch = rows[start : start + ROWS_PER_TRANSACTION]
+        batch = list(islice(unread, ROWS_PER_TRANSACTION))
         loader.load([(projects[row.project], row) for row in batch])
         progress("Importing", start + len(batch), len(rows))
     for project in set(projects.values()):

@@ -1,11 +1,14 @@
 """Turns a file's entries into rows: a failure, a lesson, or both."""
 
+import pickle
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
-from typing import Annotated
+from tempfile import SpooledTemporaryFile
+from typing import Annotated, Generic, TypeVar
+from weakref import finalize
 
 from dateutil import parser
 from pydantic import BeforeValidator, Field, field_validator
@@ -42,7 +45,30 @@ _SPREADSHEET_DAYS = range(20_000, 80_000)
 _NUMBER = re.compile(r"\d{1,19}(?:[.,]\d+)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
 
+IN_MEMORY_BYTES = 4 * 2**20
+
 Fields = dict[str, object]
+T = TypeVar("T")
+
+
+class Pile(Generic[T]):
+    """Filled, and then read in order. A large one is kept in a temporary file that has no name."""
+
+    def __init__(self) -> None:
+        self._file, self._count = SpooledTemporaryFile(IN_MEMORY_BYTES), 0  # noqa: SIM115
+        finalize(self, self._file.close)
+
+    def append(self, item: T) -> None:
+        self._file.write(pickle.dumps(item))
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[T]:
+        self._file.seek(0)
+        for _ in range(self._count):
+            yield pickle.load(self._file)
 
 
 class Row(Arguments):
@@ -73,12 +99,17 @@ class Row(Arguments):
         return value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value
 
 
-def read_rows(entries: Iterable[RawRow], notes: list[str]) -> list[Row]:
+def read_rows(entries: Iterable[RawRow], notes: list[str]) -> Pile[Row]:
     """Every row, or `Unreadable` for the first bad one."""
     unknown: dict[str, None] = {}
-    named = [(entry.line, _fields(entry, unknown)) for entry in entries]
+    named = Pile[tuple[int, Fields]]()
+    for entry in entries:
+        try:
+            named.append((entry.line, _fields(entry, unknown)))
+        except RecursionError:
+            raise Unreadable(entry.line, "The JSON is nested too deeply") from None
     times = _Times(str(fields["timestamp"]) for _, fields in named if "timestamp" in fields)
-    rows, empty = [], []
+    rows, empty = Pile[Row](), []
     odd_outcomes: dict[str, None] = {}
     for line, fields in named:
         _settle_substance(fields)

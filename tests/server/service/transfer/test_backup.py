@@ -1,3 +1,4 @@
+import io
 import json
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -194,7 +195,7 @@ def test_a_backup_with_any_value_changed_is_refused_or_fits_the_store(memory, st
         index, field = place
         data = changed(saved, index, {field: value}).encode()
         with suppress(Unreadable):
-            read = read_file(data, lasting_tables(store), [])
+            read = read_file(io.BytesIO(data), lasting_tables(store), [])
             assert sum(map(len, read.values())) == len(saved.splitlines()) - 2
             assert b"\\u0000" not in to_json(read)
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import tracemalloc
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reflexion.service.transfer import formats
 from reflexion.service.transfer.commands import read_file
 from reflexion_store import ReflexionError
 
@@ -52,7 +54,7 @@ ARRAY = json.dumps(ROWS, indent=2)
 
 def read(content, notes=None):
     data = content if isinstance(content, bytes) else content.encode()
-    return read_file(data, [], [] if notes is None else notes)
+    return list(read_file(io.BytesIO(data), [], [] if notes is None else notes))
 
 
 def one(**row):
@@ -145,6 +147,34 @@ DAMAGED = [
 def test_a_damaged_file_is_refused_with_its_cause_and_line(content, message):
     with pytest.raises(ReflexionError, match=message):
         read(content)
+
+
+def outcome_of(content):
+    try:
+        return read(content)
+    except ReflexionError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("size", [23, 24, 31, 64])
+def test_a_file_reads_the_same_wherever_its_pieces_end(size, monkeypatch):
+    one_line = json.dumps(ROWS * 3)
+    files = [*SAVED.values(), *(content for content, _ in DAMAGED), one_line, f"{one_line[:-1]} 1]"]
+    whole = list(map(outcome_of, files))
+    monkeypatch.setattr(formats, "PIECE", size)
+    assert list(map(outcome_of, files)) == whole
+    assert f"Expecting ',' delimiter at column {len(one_line) + 1}" in whole[-1]
+
+
+@pytest.mark.parametrize("write", [json.dumps, lambda rows: as_lines(rows), partial(table, ",")])
+def test_a_large_file_is_not_held_in_memory(write):
+    file = io.BytesIO(write([ROWS[1] | {"error": "x" * 80_000}] * 500).encode())
+    tracemalloc.start()
+    rows = read_file(file, [], [])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(rows) == 500
+    assert peak < 20e6, "half of the file"
 
 
 @pytest.mark.parametrize(
