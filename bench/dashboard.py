@@ -27,10 +27,11 @@ import psutil
 from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import Case, cases
 from bench.stores import CORPUS, DATABASE, build_once, fingerprint
+from reflexion.search import entries
 from reflexion.service.memory.index import document
 from reflexion.service.memory.reflections import Origin, draft_reflection
+from reflexion.text.signature import signature
 from reflexion_store import Store, open_store, records
-from reflexion_store.search import signature
 
 SIZES = (1000, 100_000)
 MAX_RATIO, MAX_MS = 5, 200
@@ -102,7 +103,7 @@ def _add_task(store: Store, dice: Random, cycle: int, at: datetime, failed: list
         )
         store.model_calls.add(records.ModelCall.model_validate(stamp | spent))
         documents.append(document(reflection, occurrence, failure, is_global=False))
-    store.search.add(documents)
+    entries.add(store.index, documents)
 
 
 def unmined_store(size: int) -> Path:

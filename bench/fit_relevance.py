@@ -14,7 +14,7 @@ import numpy as np
 from bench.relevance.cases import Case, collect
 from bench.relevance.fitting import Rates, fit, rates
 from bench.relevance.suites import everyday, in_folder, one_project
-from reflexion_store.search.relevance import COEFFICIENTS, Calibration
+from reflexion.search.ranking import COEFFICIENTS, Calibration
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "recall"
 MODEL = "Xenova/all-MiniLM-L6-v2"

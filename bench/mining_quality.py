@@ -17,8 +17,8 @@ from statistics import mean
 import numpy as np
 
 from reflexion.patterns import Cluster, Embed, Observation, mine
-from reflexion_store.search import focus
-from reflexion_store.search.embedder import Embedder
+from reflexion.search.embeddings import Embedder
+from reflexion.text.errors import focus
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -24,11 +24,11 @@ from bench.memories import REFLEXION
 from bench.stores import cached_store, scratch
 from bench.timing import Target, Times, conclude, interleave, print_table, spread
 from bench.workload import QUERIES, WARM_UP_ROUNDS, WRITE, Session
-from reflexion_store.search.entries import indexed
-from reflexion_store.search.index import Floats
-from reflexion_store.search.model import unit
-from reflexion_store.search.profiles import unpack
-from reflexion_store.store import connect
+from reflexion.search.embeddings import unit
+from reflexion.search.entries import indexed
+from reflexion.search.profiles import unpack
+from reflexion_store import open_store
+from reflexion_store.index import Floats
 from tests.support.postgres import Postgres
 
 SETTINGS = {"shared_buffers": "1GB", "maintenance_work_mem": "1GB", "max_wal_size": "4GB"}
@@ -36,7 +36,8 @@ GROWTH = 3
 
 
 def load(source: Path, url: str) -> None:
-    db, index = connect(url)
+    store = open_store(url)
+    db, index = store.db, store.index.finder
     with (
         closing(db),
         closing(sqlite3.connect(source)) as sqlite,

@@ -52,7 +52,7 @@ def cached_store(size: int) -> Path:
     name = f"reflexion-{size}"
     db = CACHE / f"{name}-{version}" / DATABASE
     if db.exists():
-        open_store(str(db), embeddings="off").close()  # This applies any new migrations.
+        open_store(str(db)).close()  # This applies any new migrations.
         _match_indexes(db, schema)
         if _schema(db) != schema:
             shutil.rmtree(db.parent)

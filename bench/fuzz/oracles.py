@@ -9,15 +9,17 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from reflexion import terminal
+from reflexion.search import terms
 from reflexion.service.base.arguments import WritingRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.transfer.backup import checksum
 from reflexion.service.transfer.commands import ExportRequest, export_stream, import_file
 from reflexion.text.errors import READ_CHARS, read
 from reflexion.text.redact import REDACTED, redact, secrets_in
+from reflexion.text.shorten import shorten
+from reflexion.text.signature import signature
 from reflexion_prompts import parse_analysis, parse_review
 from reflexion_store import ReflexionError, StoreError
-from reflexion_store.search import shorten, signature, terms
 
 PLANTED = "Pl4nT3dK9pX2vB8nR3wY6cD1fG5hJ0sE"
 

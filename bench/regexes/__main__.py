@@ -22,9 +22,9 @@ from bench.timing import Target, conclude, print_table
 from reflexion import terminal
 from reflexion.service.transfer.commands import read_file
 from reflexion.text.redact import redact
+from reflexion.text.signature import signature
 from reflexion_prompts import parse_analysis, parse_review
 from reflexion_store import ReflexionError
-from reflexion_store.search import signature
 
 SMALL, LARGE = 250_000, 2_000_000
 PATTERN_HEATS = ((2_000, 20), (12_000, 4), (60_000, 1))

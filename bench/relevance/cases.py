@@ -3,17 +3,16 @@
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.relevance.suites import Suite
-from reflexion_store.search import Document, Filter, signature
-from reflexion_store.search.engine import Search
-from reflexion_store.search.ranking import Comparison
-from reflexion_store.sqlite.database import SqliteDatabase
-from reflexion_store.sqlite.index import SqliteIndex
+from reflexion.search import Document, Filter, entries
+from reflexion.search.engine import Search
+from reflexion.search.ranking import Comparison
+from reflexion.text.signature import signature
+from reflexion_store import open_store
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,11 @@ def collect(suite: Suite, embeddings: str) -> list[Case]:
 def _ask(suite: Suite, embeddings: str, *, is_small: bool) -> list[Case]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(SqliteDatabase(Path(folder, "bench.db"))) as db,
-        closing(Search(db, SqliteIndex(db), embeddings)) as search,
+        closing(open_store(f"{folder}/bench.db")) as store,
+        closing(Search(store.index, embeddings)) as search,
     ):
         search.download()
-        search.add(documents(suite))
+        entries.add(store.index, documents(suite))
         search.embed_missing()
         cases = []
         for question in suite.questions:

@@ -11,8 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from bench.relevance.cases import Case
-from reflexion_store.search.ranking import rank
-from reflexion_store.search.relevance import Calibration
+from reflexion.search.ranking import Calibration, rank
 
 Array = NDArray[np.float64]
 

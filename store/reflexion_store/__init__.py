@@ -1,4 +1,4 @@
-"""Records, their storage, search over them, and redaction."""
+"""Records, their storage, and the rows of the search's index."""
 
 from reflexion_store.errors import InvalidInput, NotFound, ReflexionError, StoreError
 from reflexion_store.store import Store, open_store

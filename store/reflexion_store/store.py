@@ -1,10 +1,11 @@
-"""A store: every table, and the search over them, on one database."""
+"""A store: every table, and the search's index, on one database."""
 
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,17 +30,18 @@ from reflexion_store.tables.table import Table
 from reflexion_store.tables.tasks import Attempts, Tasks
 
 if TYPE_CHECKING:
-    from reflexion_store.search.engine import Search
-    from reflexion_store.search.index import Index
+    from reflexion_store.index import Finder, Index
 
 # Taken for a path, any of these would become a new SQLite file with a password in its name.
 _NO_PATH = re.compile(r"://|^\W*postgres(ql)?:|(^|[\s;])(host|dbname|password) ?=", re.IGNORECASE)
 
 
 class Store:
-    def __init__(self, db: Database, search: "Search") -> None:
+    def __init__(self, db: Database, finder: Callable[[], "Finder"]) -> None:
         self.db = db
-        self.search = search
+        self._finder = finder
+        self.on_indexed: Callable[[int | None], object] = lambda _limit: None
+        """Whoever searches this store is told here of new entries, which still lack vectors."""
         self.together = db.together
         self._thread = threading.local()
         self.cycles = Cycles(db)
@@ -71,6 +73,12 @@ class Store:
         self.tokens = Table(db, "tokens", records.Token)
         self.aliases = Table(db, "aliases", records.Alias)
         self.projects = Projects(db, self.aliases, lambda: self.tables)
+
+    @cached_property
+    def index(self) -> "Index":
+        from reflexion_store.index import Index  # It needs numpy, and many callers never search.
+
+        return Index(self.db, self._finder())
 
     @property
     def tables(self) -> list[Table[Any]]:
@@ -116,24 +124,15 @@ class Store:
         return Figures(self.db, project, since)
 
     def close(self) -> None:
-        self.search.close()
         self.db.close()
-
-
-def open_store(location: str, *, embeddings: str = "off", lock_timeout_s: float = 30) -> Store:
-    """Open the store at a path or a postgresql:// URL, creating or upgrading it as needed."""
-    # Imported here, since a server must be able to list its tools before it pays for these.
-    from reflexion_store.search.engine import Search
-
-    db, index = connect(location, lock_timeout_s=lock_timeout_s)
-    return Store(db, Search(db, index, embeddings))
 
 
 def is_postgres(location: str) -> bool:
     return location.lower().startswith(("postgresql://", "postgres://"))
 
 
-def connect(location: str, *, lock_timeout_s: float = 30) -> "tuple[Database, Index]":
+def open_store(location: str, *, lock_timeout_s: float = 30) -> Store:
+    """Open the store at a path or a postgresql:// URL, creating or upgrading it as needed."""
     if is_postgres(location):
         return _postgres(location, lock_timeout_s)
     if _NO_PATH.search(location):
@@ -144,15 +143,20 @@ def connect(location: str, *, lock_timeout_s: float = 30) -> "tuple[Database, In
     return _sqlite(Path(location), lock_timeout_s)
 
 
-def _sqlite(path: Path, lock_timeout_s: float) -> "tuple[Database, Index]":
+def _sqlite(path: Path, lock_timeout_s: float) -> Store:
     from reflexion_store.sqlite.database import SqliteDatabase
-    from reflexion_store.sqlite.index import SqliteIndex
 
     db = SqliteDatabase(path, lock_timeout_s=lock_timeout_s)
-    return db, SqliteIndex(db)
+
+    def finder() -> "Finder":
+        from reflexion_store.sqlite.index import SqliteIndex
+
+        return SqliteIndex(db)
+
+    return Store(db, finder)
 
 
-def _postgres(url: str, lock_timeout_s: float) -> "tuple[Database, Index]":
+def _postgres(url: str, lock_timeout_s: float) -> Store:
     try:
         from reflexion_store.postgres.database import PostgresDatabase
         from reflexion_store.postgres.index import PostgresIndex
@@ -163,4 +167,4 @@ def _postgres(url: str, lock_timeout_s: float) -> "tuple[Database, Index]":
         ) from error
 
     db = PostgresDatabase(url, lock_timeout_s=lock_timeout_s)
-    return db, PostgresIndex(db)
+    return Store(db, lambda: PostgresIndex(db))

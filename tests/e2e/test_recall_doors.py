@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from reflexion_store.search.model import download, locate
+from reflexion.search.embeddings import download, locate
 from tests.support.cli import cli_json
 from tests.support.histories import import_rows
 from tests.support.hooks import Session

@@ -20,7 +20,7 @@ from importlib import import_module
 from reflexion.cli import COMMANDS, main
 
 F_SETOWN_EX, F_OWNER_TID = 15, 0
-WARM = ("reflexion.mcp.stdio", "reflexion.clients.claude_code", "reflexion_store.search.engine")
+WARM = ("reflexion.mcp.stdio", "reflexion.clients.claude_code", "reflexion.search.engine")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from reflexion.cli.output import (
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
 from reflexion.service.memory.fixes import describe_fix, is_offered
 from reflexion.service.memory.lesson_files import LessonFile
-from reflexion.text.shorten import clip
+from reflexion.text.errors import focus
+from reflexion.text.shorten import clip, shorten
 from reflexion_store.records import (
     Event,
     EventKind,
@@ -30,7 +31,6 @@ from reflexion_store.records import (
     Reflection,
     State,
 )
-from reflexion_store.search import focus, shorten
 
 SHORT_ID = 10
 

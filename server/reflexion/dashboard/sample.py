@@ -213,4 +213,4 @@ class _Team:
         self.trial(task, Claim(tried=tried)).judge(run)
 
     def trial(self, task: Task, claim: Claim) -> Trial:
-        return Trial(Reflector(self.store, self.project, Intake(), Deadline()), task, claim)
+        return Trial(Reflector(self.workspace, self.project, Intake(), Deadline()), task, claim)

@@ -95,7 +95,7 @@ def _warm_up(workspace: Workspace) -> None:
     for module in ("reflexion.service.sessions.session", "reflexion.mcp.schemas"):
         import_module(module)
     try:
-        workspace.store.search.warm_up()
+        workspace.search.warm_up()
     except ReflexionError as error:
         logger.warning("%s", error)  # Each tool call will say so too.
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from reflexion_store.database import Row
 from reflexion_store.errors import StoreError
+from reflexion_store.index import Floats, Hashes
 from reflexion_store.postgres.database import PostgresDatabase
 from reflexion_store.postgres.pool import SCHEMA
-from reflexion_store.search.index import Floats, Hashes
 from reflexion_store.sql import Where
 
 TABLE_PREFIX = "search_graph_"

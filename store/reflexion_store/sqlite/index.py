@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion_store.database import Database
-from reflexion_store.search.index import Floats, Hashes
+from reflexion_store.index import Floats, Hashes
 from reflexion_store.sql import Where
 
 PAGE_ROWS = 5_000

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_store.search import focus, shorten, signature
+from reflexion.text.errors import focus
+from reflexion.text.shorten import shorten
+from reflexion.text.signature import signature
 
 NOISE = "".join(f"Unpacking library-{n} ...\n" for n in range(3000))
 
@@ -70,5 +72,5 @@ def test_two_megabytes_of_any_one_thing_are_read(unit):
 
 
 def test_the_package_imports_nothing_heavy():
-    code = "import sys, reflexion_store.search; sys.exit('numpy' in sys.modules)"
+    code = "import sys, reflexion.search; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

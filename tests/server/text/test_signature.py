@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_store.search import is_generic, signature
+from reflexion.text.signature import is_generic, signature
 
 
 def pytest_run(test="test_total", *, root="/w", line=7, passed=3, seconds="0.12"):

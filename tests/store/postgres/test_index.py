@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from reflexion_store import open_store
 from reflexion_store.sql import Where
-from reflexion_store.store import connect
 from tests.support.postgres import sql
 from tests.support.waiting import eventually
 
@@ -31,7 +31,8 @@ FILTERS = {
 @pytest.fixture(scope="module")
 def filled(postgres):
     url = postgres.create_database()
-    db, index = connect(url)
+    store = open_store(url)
+    db, index = store.db, store.index.finder
     with closing(db):
         with db.transaction():
             db.execute("INSERT INTO search_entries SELECT generate_series(0, ?)", [COUNT - 1])
@@ -73,7 +74,8 @@ def test_both_searches_go_through_their_index(filled):
 
 
 def test_an_entry_has_the_vector_of_one_model_until_it_is_removed(url):
-    db, index = connect(url)
+    store = open_store(url)
+    db, index = store.db, store.index.finder
     every, short = Where("true"), VECTORS[0, :4]
     with closing(db), db.transaction():
         db.execute("INSERT INTO search_entries SELECT generate_series(1, 3)")

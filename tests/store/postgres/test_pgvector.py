@@ -3,7 +3,7 @@
 import pytest
 
 from reflexion import Reflexion
-from reflexion_store.search.model import download, locate
+from reflexion.search.embeddings import download, locate
 from tests.support.cli import cli_json
 from tests.support.postgres import sql
 from tests.support.samples import ERROR, LESSON, TASK, analysis

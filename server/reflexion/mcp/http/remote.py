@@ -11,6 +11,7 @@ from starlette.types import Scope
 from reflexion.mcp.http.metrics import Visit
 from reflexion.mcp.server import Context, Handlers
 from reflexion.mcp.tools import Tool, tools_for
+from reflexion.search.engine import Search
 from reflexion.service.base.identity import by_name
 from reflexion.service.base.naming import Naming, look_up
 from reflexion.service.base.settings import Settings, config_file
@@ -47,6 +48,10 @@ class RemoteWorkspace(Workspace):
     @property
     def store(self) -> Store:
         return self._server.store
+
+    @property
+    def search(self) -> Search:
+        return self._server.search
 
     def project(
         self, named: str | None = None, *, folder: Path | None = None, hurried: bool = False

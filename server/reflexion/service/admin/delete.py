@@ -16,6 +16,7 @@ from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
 from reflexion.service.lessons.accept import withdraw_lesson
 from reflexion.service.memory import index
 from reflexion.service.memory.fixes import describe_fix
+from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
@@ -28,7 +29,6 @@ from reflexion_store.records import (
     Reflection,
     now,
 )
-from reflexion_store.search import focus
 from reflexion_store.tables.failures import Aged, dispensable
 
 

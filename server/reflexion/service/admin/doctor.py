@@ -106,7 +106,7 @@ def _project(workspace: Workspace) -> tuple[Health, str]:
 def _embeddings(workspace: Workspace) -> tuple[Health, str]:
     if workspace.settings.embeddings == "off":
         return "ok", "off: recall compares words only"
-    search = workspace.store.search
+    search = workspace.search
     before = search.status()
     try:
         search.download()

@@ -18,10 +18,9 @@ from reflexion.service.memory import index
 from reflexion.service.tasks.escalation import CLOSED
 from reflexion.text.redact import secrets_in
 from reflexion.text.redact.values import Kind, is_secret
-from reflexion.text.signature import lesson_key
+from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store
 from reflexion_store.records import Failure, Memo, Record, Reflection, Task
-from reflexion_store.search import signature
 from reflexion_store.tables.table import Table
 
 MAX_KNOWN = 1000

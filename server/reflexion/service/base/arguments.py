@@ -24,9 +24,9 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from reflexion.text.clean import storable
 from reflexion.text.redact import redact, secrets_in, secrets_of
+from reflexion.text.shorten import shorten
 from reflexion_store import InvalidInput
 from reflexion_store.records import Analysis, Model
-from reflexion_store.search import shorten
 
 MAX_TEXT_BYTES = 2 * 2**20
 MAX_DAYS = 36_500

@@ -1,4 +1,4 @@
-"""What every use case works with: the settings, the store, and who is asking from where."""
+"""What every use case works with: the settings, the store, its search, and who is asking."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from reflexion.service.base.arguments import Scope
 from reflexion.service.base.identity import Place, identify, project_named, repositories_below
@@ -20,6 +20,9 @@ from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
 from reflexion_store.records import Lesson, now
 from reflexion_store.tables.table import R, Table
+
+if TYPE_CHECKING:
+    from reflexion.search.engine import Search
 
 DEFAULT_PROJECT = "default"
 EVERY_PROJECT = "*"
@@ -125,7 +128,8 @@ class Workspace:
         self.conversation = conversation or secrets.token_hex(8)
         self._lock_timeout_s = lock_timeout_s
         self._store: Store | None = None
-        self._opening = threading.Lock()
+        self._search: Search | None = None
+        self._opening = threading.RLock()
         self._turn = threading.Lock()
         self._expired_at: datetime | None = None
         self.names = Names(self.settings.db, lambda: self.store)
@@ -139,15 +143,21 @@ class Workspace:
         """Opened at first use, so that a server starts at once, and outlives a broken store."""
         with self._opening:
             if self._store and self._store.db.is_replaced():  # Writes would go to the old file.
-                self._store.close()
-                self._store = None
+                self.close()
             if self._store is None:
-                self._store = open_store(
-                    self.settings.db,
-                    embeddings=self.settings.embeddings,
-                    lock_timeout_s=self._lock_timeout_s,
-                )
+                self._store = open_store(self.settings.db, lock_timeout_s=self._lock_timeout_s)
+                self._store.on_indexed = lambda limit: self.search.embed_missing(limit=limit)
             return self._store
+
+    @property
+    def search(self) -> "Search":
+        from reflexion.search.engine import Search  # It needs numpy.
+
+        with self._opening:
+            store = self.store
+            if self._search is None:
+                self._search = Search(store.index, self.settings.embeddings)
+            return self._search
 
     @property
     def is_far(self) -> bool:
@@ -258,9 +268,11 @@ class Workspace:
 
     def close(self) -> None:
         with self._opening:
+            if self._search is not None:
+                self._search.close()
             if self._store is not None:
                 self._store.close()
-                self._store = None
+            self._store = self._search = None
 
 
 def require_short(project: str | None) -> None:

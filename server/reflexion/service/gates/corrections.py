@@ -7,8 +7,9 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
+from reflexion.search import Hit
 from reflexion.service.base.arguments import Arguments, FilledText, Text, from_json_text
-from reflexion.service.base.workspace import Project
+from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.advice import for_text
 from reflexion.service.memory.generate import text_or_object
 from reflexion.service.memory.recall import QueryRequest, search, searchable
@@ -17,7 +18,6 @@ from reflexion_prompts import Judgement, parse_review, read_priority, read_verdi
 from reflexion_prompts.replies import MAX_CORRECTIONS
 from reflexion_store import Store, records
 from reflexion_store.records import Correction, GateVerdict, KeptCorrection, Priority, Review
-from reflexion_store.search import Hit
 
 LESSONS_SHOWN = 8
 POSSIBLE, LIKELY = 0.15, 0.6
@@ -119,10 +119,10 @@ def corrections_of(store: Store, review: Review) -> list[Correction]:
     ]
 
 
-def lessons_for(store: Store, project: Project, plan: str) -> list[str]:
+def lessons_for(workspace: Workspace, project: Project, plan: str) -> list[str]:
     """What recall has to say of this plan, and the corrections of plans that resemble it."""
-    recalled = for_text(store, project, QueryRequest(query=plan)).worded()
-    lessons = dict.fromkeys([*_of_similar_plans(store, project, plan), *recalled])
+    recalled = for_text(workspace, project, QueryRequest(query=plan)).worded()
+    lessons = dict.fromkeys([*_of_similar_plans(workspace, project, plan), *recalled])
     return list(lessons)[:LESSONS_SHOWN]
 
 
@@ -133,11 +133,12 @@ def lesson_of(correction: Correction) -> str:
     return f"{issue}{stop} {correction.recommendation}".strip()
 
 
-def _of_similar_plans(store: Store, project: Project, plan: str) -> list[str]:
+def _of_similar_plans(workspace: Workspace, project: Project, plan: str) -> list[str]:
     """Recall doubts a lesson that others equal, as one plan's corrections do. So they add up."""
     wanted = QueryRequest(query=plan, top_k=30, min_relevance=POSSIBLE)
+    store = workspace.store
     by_plan: defaultdict[str, list[Hit]] = defaultdict(list)
-    for hit in search(store, project, wanted, searchable(plan)).hits:
+    for hit in search(workspace.search, project, wanted, searchable(plan)).hits:
         occurrence = store.occurrences.get(hit.document_id)
         if occurrence and occurrence.outcome is records.Outcome.PARTIAL:
             by_plan[occurrence.task].append(hit)

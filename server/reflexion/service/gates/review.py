@@ -82,12 +82,12 @@ def review(workspace: Workspace, request: ReviewRequest) -> Reviewed:
     intake = Intake(request.plan, *(request.reports or {}).values())
     role = workspace.role(request.role)
     task_id = request.task_id or new_id("g")
-    return _Round(workspace.store, project, request, intake, role, task_id).play()
+    return _Round(workspace, project, request, intake, role, task_id).play()
 
 
 @dataclass
 class _Round:
-    store: Store
+    workspace: Workspace
     project: Project
     request: ReviewRequest
     intake: Intake
@@ -96,6 +96,10 @@ class _Round:
     id: str = field(default_factory=lambda: new_id("v"))
     deadline: Deadline = field(default_factory=Deadline)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store
 
     def play(self) -> Reviewed:
         plan = self._cut("plan", self.request.plan, PLAN_LENGTH)
@@ -108,7 +112,7 @@ class _Round:
 
         asked = corrections_of(self.store, revisions[-1]) if revisions else []
         known = set(map(lesson_of, asked))
-        recalled = lessons_for(self.store, self.project, plan)
+        recalled = lessons_for(self.workspace, self.project, plan)
         lessons = [each for each in recalled if each not in known]
         prompt = self._prompt(plan, asked, lessons)
         try:

@@ -34,10 +34,9 @@ class Decided(Result):
 def find_pattern(workspace: Workspace, request: DecisionRequest) -> Pattern:
     """The pattern as it is now, whichever method or cluster size it was found with."""
     project = workspace.project(request.project)
-    store = workspace.store
     decision = _decision(workspace, request)
     scope = None if decision.project == EVERY_PROJECT else decision.project
-    for pattern in _every_pattern(store, scope, project.settings.min_confidence):
+    for pattern in _every_pattern(workspace, scope, project.settings.min_confidence):
         if pattern.id == decision.id:
             return pattern
     raise NotFound(f"Pattern {decision.id} has dissolved. `reflexion patterns` lists today's.")
@@ -113,11 +112,14 @@ def withdraw_lesson(store: Store, lesson_id: str) -> Lesson | None:
     return lesson
 
 
-def _every_pattern(store: Store, scope: str | None, floor: float) -> Iterator[Pattern]:
+def _every_pattern(workspace: Workspace, scope: str | None, floor: float) -> Iterator[Pattern]:
     """The cheapest first: most are in the last survey, and need no mining."""
+    store, embed = workspace.store, workspace.search.embed
     yield from survey(store, scope, min_confidence=floor)
     for method in ("keyword", "jaccard", "hybrid"):
-        mined = mine_store(store, scope, min_confidence=floor, method=method, min_cluster_size=2)
+        mined = mine_store(
+            store, scope, min_confidence=floor, method=method, embed=embed, min_cluster_size=2
+        )
         yield from mined.patterns
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic import Field
 
+from reflexion.search import Found
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.memory.fixes import FixView, carry_over, fixes_for, is_applied, is_offered
@@ -29,7 +30,6 @@ from reflexion.text.shorten import clip, fit, json_size
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
 from reflexion_store.records import Failure, Fix, Model
-from reflexion_store.search import Found
 
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
@@ -111,17 +111,18 @@ class Advice:
 
 
 def for_failure(
-    store: Store, project: Project, error: str, line: str | None, *, wait: bool = True
+    workspace: Workspace, project: Project, error: str, line: str | None, *, wait: bool = True
 ) -> Advice:
     """It needs no stored failure. `line` is its command, as `Command.placed` gives it.
 
     With `wait` off it only reads, and does without an embedding model that is not loaded yet.
     """
     if is_generic(signature(error)):
+        store = workspace.store
         if wait:
             carry_over(store)
         return Advice(fixes=fixes_for(store, project.name, error, line, project.also))
-    return for_text(store, project, QueryRequest(query=error), line=line, wait=wait)
+    return for_text(workspace, project, QueryRequest(query=error), line=line, wait=wait)
 
 
 def from_files(project: Project, error: str) -> Advice:
@@ -133,19 +134,20 @@ def from_files(project: Project, error: str) -> Advice:
 
 
 def for_text(
-    store: Store,
+    workspace: Workspace,
     project: Project,
     request: QueryRequest,
     *,
     line: str | None = None,
     wait: bool = True,
 ) -> Advice:
+    store, engine = workspace.store, workspace.search
     if wait:
         carry_over(store)
     text = searchable(request.query)
     within, also = project.within(request.scope), project.also
     found, fixes = store.together(
-        lambda: search(store, project, request, text, wait=wait),
+        lambda: search(engine, project, request, text, wait=wait),
         lambda: [] if request.is_filtered else fixes_for(store, within, text, line, also),
     )
     # A lesson for a similar error brings the fix that went with it.
@@ -174,7 +176,7 @@ def _answer(workspace: Workspace, project: Project, request: QueryRequest) -> Ad
     if not project.settings.enabled:
         return Advice(notes=[SWITCHED_OFF])
     store = workspace.store
-    advice = for_text(store, project, request)
+    advice = for_text(workspace, project, request)
     is_named = request.project and request.scope == "project" and not project.is_confined
     if is_named and not (
         advice.lessons or advice.fixes or store.reflections.count_up_to(1, project=project.name)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from reflexion.service.base.arguments import Intake, without_own_output
+from reflexion.text.signature import is_generic, signature
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Failure, now
-from reflexion_store.search import is_generic, signature
 
 SAME_EVENT = timedelta(hours=1)
 """A report this soon after an equal one is the same failure, if that one has no reflection yet or

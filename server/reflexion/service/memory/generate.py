@@ -45,7 +45,7 @@ from reflexion.service.memory.reflections import (
 )
 from reflexion.text.clean import one_line
 from reflexion.text.shorten import clip
-from reflexion.text.signature import lesson_key
+from reflexion.text.signature import is_generic, lesson_key
 from reflexion_prompts import (
     ModelError,
     parse_analysis,
@@ -65,7 +65,6 @@ from reflexion_store.records import (
     State,
     now,
 )
-from reflexion_store.search import is_generic
 
 CALLER = "caller"
 EARLIER_LESSONS = 3
@@ -161,10 +160,14 @@ def why_unanswered(project: Project, error: ModelError) -> str:
 class Reflector:
     """One call's reflecting."""
 
-    store: Store
+    workspace: Workspace
     project: Project
     intake: Intake
     deadline: Deadline
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store
 
     def reflect(
         self,
@@ -309,7 +312,7 @@ def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
     project.require_enabled()
     texts = (request.task, request.error, request.stack_trace, request.code, request.what_worked)
     intake = Intake(*texts, *request.previous_attempts)
-    reflector = Reflector(workspace.store, project, intake, deadline)
+    reflector = Reflector(workspace, project, intake, deadline)
     role = workspace.role(request.role)
 
     if request.failure_id:
@@ -334,7 +337,7 @@ def generate_pending(workspace: Workspace, request: ScopedRequest) -> Iterator[G
             note = f"Skipped after {MAX_CALLS_PER_FAILURE} model calls; `--failure-id` tries again."
             yield Generated(status="needs_analysis", failure_id=failure.id, notes=[note])
             continue
-        generated = Reflector(store, project, Intake(), Deadline()).reflect(failure)
+        generated = Reflector(workspace, project, Intake(), Deadline()).reflect(failure)
         yield generated
         if not generated.reflection and calls_today(store) >= project.settings.daily_calls:
             return

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
+from reflexion.search import Document
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store, StoreError
 from reflexion_store.records import Failure, Occurrence, Reflection, RootCause, State
-from reflexion_store.search import Document
 
 VECTORS_PER_WRITE = 4
 """A write embeds its own text and little more. A backlog is left to the background."""
@@ -23,8 +23,10 @@ def added(
     embed: bool,
 ) -> None:
     """Within the transaction that adds an occurrence. Surveys notice growth by themselves."""
+    from reflexion.search import entries  # It needs numpy.
+
     is_global = reflection.occurrences > 1 and _supports_global_lesson(store, reflection.id)
-    store.search.add([document(reflection, occurrence, failure, is_global=is_global)])
+    entries.add(store.index, [document(reflection, occurrence, failure, is_global=is_global)])
     if embed:
         store.after_commit(partial(_embed, store, VECTORS_PER_WRITE))
 
@@ -38,12 +40,14 @@ def changed(
     embed: bool = True,
 ) -> None:
     """After any other change: an edit, a decision or a deletion. The ids may be of records gone."""
+    from reflexion.search import entries
+
     ids = list(reflections)
     lesson_ids = {*lessons, *(lesson.id for lesson in store.lessons_of(ids))}
     with store.transaction():
-        store.search.remove([*ids, *lesson_ids])
+        entries.remove(store.index, [*ids, *lesson_ids])
         documents = [*_of_reflections(store, ids), *_of_lessons(store, lesson_ids)]
-        store.search.add(documents)
+        entries.add(store.index, documents)
         every = [each.project for each in store.surveys.all()] if project == EVERY_PROJECT else []
         store.surveys.delete([project, EVERY_PROJECT, *every], by="project")
         if embed and documents:
@@ -52,7 +56,7 @@ def changed(
 
 def reweighed(store: Store, reflection: Reflection) -> None:
     """Its state or its confidence changed, and its text did not, so its vectors stay."""
-    store.search.update(
+    store.index.update(
         reflection.id,
         state=reflection.state,
         confidence=reflection.confidence,
@@ -63,7 +67,7 @@ def reweighed(store: Store, reflection: Reflection) -> None:
 def _embed(store: Store, limit: int | None) -> None:
     """What was written is saved, and must not be reported as lost because its vector is late."""
     with suppress(StoreError):
-        store.search.embed_missing(limit=limit)
+        store.on_indexed(limit)
 
 
 def _of_reflections(store: Store, ids: list[str]) -> Iterable[Document]:

@@ -5,6 +5,7 @@ Those that are offered unasked come from the last mining, the survey, while that
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -58,6 +59,10 @@ def _one_complaint(value: object, read: ValidatorFunctionWrapHandler) -> object:
         return read(value)
     except ValidationError:
         raise ValueError("must be a number from 0 to 1, or `auto`") from None
+
+
+Embed = Callable[[list[str]], "Embeddings | None"]
+"""None without a model."""
 
 
 class PatternsRequest(ScopedRequest):
@@ -162,6 +167,7 @@ def _listing(workspace: Workspace, request: PatternsRequest, *, to_review: bool)
         scope,
         min_confidence=project.settings.min_confidence,
         method=request.method,
+        embed=lambda texts: workspace.search.embed(texts),
         min_cluster_size=request.min_cluster_size,
         recent_window=request.recent_window,
     )
@@ -206,6 +212,7 @@ def mine_store(
     *,
     min_confidence: float,
     method: Method = "keyword",
+    embed: Embed = lambda _: None,
     min_cluster_size: int = 3,
     recent_window: int = 50,
 ) -> Mined:
@@ -217,7 +224,7 @@ def mine_store(
     if len(rows) > MAX_OBSERVATIONS:
         notes.append(f"Only the newest {MAX_OBSERVATIONS:,} reflections were mined.")
     observations = [Observation(**row) for row in rows[:MAX_OBSERVATIONS]]
-    if method == "hybrid" and store.search.embed(["probe"]) is None:
+    if method == "hybrid" and embed(["probe"]) is None:
         method = "keyword"
         notes.append("No embedding model is ready, so `keyword` was used. Run `reflexion doctor`.")
     clusters = mine(
@@ -225,7 +232,7 @@ def mine_store(
         method=method,
         min_cluster_size=min_cluster_size,
         recent_window=recent_window,
-        embed=partial(_embed, store),
+        embed=partial(_embed, embed),
     )
     patterns = [
         Pattern(**asdict(cluster), id=known.id, status=known.status, lesson_id=known.lesson_id)
@@ -310,8 +317,8 @@ def _has_grown(kept: Survey | None, occurrences: int, share: float) -> bool:
     return abs(occurrences - surveyed) > surveyed * share
 
 
-def _embed(store: Store, texts: list[str]) -> Embeddings:
-    vectors = store.search.embed(texts)
+def _embed(embed: Embed, texts: list[str]) -> Embeddings:
+    vectors = embed(texts)
     assert vectors is not None, "a model that has loaded stays loaded"
     return vectors
 

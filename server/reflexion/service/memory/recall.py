@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
+from reflexion.search import Filter, Found, Hit
 from reflexion.service.base.arguments import (
     LIMITS,
     FilledText,
@@ -20,10 +21,13 @@ from reflexion.service.base.arguments import (
 from reflexion.service.base.workspace import Project
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.lesson_files import LessonFile, Shelf, shelf_of
+from reflexion.text.shorten import shorten
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import FixKind, Lesson, LinkType, Model, Reflection, RootCause, State
-from reflexion_store.search import Filter, Found, Hit, shorten
+
+if TYPE_CHECKING:
+    from reflexion.search.engine import Search
 
 DEFAULT_TOP_K = 3
 
@@ -243,7 +247,7 @@ def searchable(text: str) -> str:
 
 
 def search(
-    store: Store, project: Project, request: QueryRequest, text: str, *, wait: bool = True
+    engine: "Search", project: Project, request: QueryRequest, text: str, *, wait: bool = True
 ) -> Found:
     settings, threshold = project.settings, request.min_relevance
     wanted = Filter(
@@ -254,7 +258,7 @@ def search(
         min_confidence=settings.min_confidence,
         high_confidence_only=request.high_confidence_only,
     )
-    return store.search.find(
+    return engine.find(
         text,
         wanted,
         top_k=request.top_k,

@@ -8,9 +8,9 @@ from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
 from reflexion.service.memory.lesson_files import refuse_file
 from reflexion.text.causes import causes_of
+from reflexion.text.signature import is_generic
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Event, EventKind, Failure, Lesson, LinkType, Reflection, State
-from reflexion_store.search import is_generic
 
 DISPUTED_AFTER = 3
 

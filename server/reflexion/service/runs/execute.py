@@ -86,9 +86,7 @@ def terminal_exec(
     with suppress(StoreError):  # Recording meets the same fault, and says so.
         agent = agent_for(workspace, project, request.role, request.task_id)
         if execution.failed:
-            advice = for_failure(
-                workspace.store, project, command.error, command.placed(project.root)
-            )
+            advice = for_failure(workspace, project, command.error, command.placed(project.root))
     result = _advised(result, advice)
     try:
         recorded = capture(workspace, project, agent, command)

@@ -162,7 +162,9 @@ class Session:
         """With the keys of what the agent's context holds already."""
         store, project = conversation.store, conversation.project
         line = command.placed(project.root)
-        advise = partial(for_failure, store, project, command.error, line, wait=False)
+        advise = partial(
+            for_failure, conversation.workspace, project, command.error, line, wait=False
+        )
         advice, known, is_behind = store.together(
             advise, partial(context.told_to, conversation), partial(awaits_carry_over, store)
         )

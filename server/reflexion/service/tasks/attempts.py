@@ -17,6 +17,7 @@ from reflexion.service.runs.record import Recorded, record
 from reflexion.service.tasks.buffer import WHOLE, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left, close, require_ready, run_out
 from reflexion.text.causes import causes_of
+from reflexion.text.errors import focus
 from reflexion.text.shorten import clip
 from reflexion_prompts.render import ATTEMPTS_SHOWN
 from reflexion_store import ReflexionError, Store
@@ -31,7 +32,6 @@ from reflexion_store.records import (
     new_id,
     now,
 )
-from reflexion_store.search import focus
 
 OVERRULED = "The check's result overrules `success`."
 
@@ -166,7 +166,8 @@ class Trial:
         return failure
 
     def _lost(self, judged: Judged, failure: Failure) -> Judged:
-        advice = for_failure(self._store, self.reflector.project, failure.error, self.task.command)
+        workspace, project = self.reflector.workspace, self.reflector.project
+        advice = for_failure(workspace, project, failure.error, self.task.command)
         advice.put_on_trial(self._store, failure, occasion=self.task.id)
         lessons = advice.texts()
         generated = self.reflector.reflect(failure, self.claim.analysis)

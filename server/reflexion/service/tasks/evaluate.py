@@ -97,7 +97,7 @@ def evaluate(
 
     judged = None
     if not choice or (task.status is TaskStatus.OPEN and request.success is not None):
-        reflector = Reflector(store, project, intake, deadline)
+        reflector = Reflector(workspace, project, intake, deadline)
         judged = _judge(workspace, reflector, task, request, on_output)
     result = _result(store, judged.task if judged else task, judged)
     if choice and result.status not in CLOSED:

@@ -32,7 +32,7 @@ from reflexion.service.runs.record import record
 from reflexion.service.tasks.attempts import Cancelled, Claim, Judged, Trial, run_check
 from reflexion.service.tasks.buffer import attempts_of, beyond, buffer_of, setbacks_of
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
-from reflexion.text.shorten import clip
+from reflexion.text.shorten import clip, shorten
 from reflexion_prompts import render
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError
 from reflexion_store.records import (
@@ -45,7 +45,6 @@ from reflexion_store.records import (
     TaskStatus,
     now,
 )
-from reflexion_store.search import shorten
 
 BLOCK_LENGTH = 2800
 """`without_own_output` recognises a block of lessons up to 3,000 characters."""
@@ -240,7 +239,7 @@ class Healer:
         if checked.outcome.failed:
             self.progress.reflecting()
         # No client is waiting here, so a slow check does not eat into the model's time.
-        reflector = Reflector(self._store, self.project, self._intake, Deadline())
+        reflector = Reflector(self.workspace, self.project, self._intake, Deadline())
         judged = Trial(reflector, task, claim).judge(checked)
         self._verified = judged.verified
         self._notes += judged.notes

@@ -90,7 +90,7 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
     intake = Intake(request.task, request.success_criteria, request.check)
     require_storable_check(workspace, intake, request.check)
     task = add_task(workspace, project, folder, request, genome or Genome(), intake)
-    advice = for_text(workspace.store, project, QueryRequest(query=task.goal))
+    advice = for_text(workspace, project, QueryRequest(query=task.goal))
     notes = [*advice.recalled().notes, *intake.notes]
     if request.cwd and workspace.is_remote:
         notes.append("`cwd` means nothing over HTTP, and was ignored.")

@@ -12,10 +12,9 @@ from reflexion.service.base.arguments import Intake
 from reflexion.service.tasks.escalation import CLOSED
 from reflexion.service.transfer.formats import RawRow, Unreadable, remarks
 from reflexion.text.clean import storable
-from reflexion.text.signature import lesson_key
+from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store
 from reflexion_store.records import Decision, Failure, Lesson, Record, Reflection, Task
-from reflexion_store.search import signature
 from reflexion_store.sql import to_column
 from reflexion_store.tables.table import Table
 

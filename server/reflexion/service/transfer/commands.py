@@ -86,7 +86,7 @@ def import_file(
         imported = _load(workspace, request, content, progress)
     else:
         imported = _restore(workspace, request, content, progress)
-    search = workspace.store.search
+    search = workspace.search
     embedded = search.embed_missing(progress=partial(progress, "Embedding"))
     notes += imported.notes
     if (status := search.status()).model and status.problem:

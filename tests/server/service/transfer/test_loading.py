@@ -100,12 +100,12 @@ def test_vectors_are_in_place_and_an_interrupted_embedding_loses_nothing():
     file, workspace = Path("rows.csv"), Workspace(embeddings="Xenova/all-MiniLM-L6-v2")
     file.write_text("lesson\n" + "".join(f"Pin version {n}\n" for n in range(40)))
     try:
-        if not workspace.store.search.status().ready:
+        if not workspace.search.status().ready:
             pytest.skip("the embedding model is not on this machine")
         with pytest.raises(KeyboardInterrupt):
             commands.import_file(workspace, WritingRequest(), file, interrupt)
         again = commands.import_file(workspace, WritingRequest(), file)
-        assert (again.known, workspace.store.search.status().vectors) == (40, 40)
+        assert (again.known, workspace.search.status().vectors) == (40, 40)
         assert 0 < again.embedded < 40
     finally:
         workspace.close()

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion_store.search.entries import Entry
-from reflexion_store.search.index import Floats, Hashes
-from reflexion_store.search.model import Encoder
-from reflexion_store.search.profiles import UNIT, Field, unpack
-from reflexion_store.search.query import Query
-from reflexion_store.search.rarity import Rarities
+from reflexion.search.embeddings import Encoder
+from reflexion.search.entries import Entry, Rarities
+from reflexion.search.profiles import UNIT, Field, Query, unpack
+from reflexion_store.index import Floats, Hashes
 
 Features = dict[str, Floats]
 """For each measure's name, its value for each candidate."""

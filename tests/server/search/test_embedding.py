@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
+from reflexion.search import entries
+from reflexion.search.embeddings import REVISIONS, locate
+from reflexion.search.engine import EMBEDDING_BATCH
 from reflexion_store.errors import ReflexionError
-from reflexion_store.search.engine import EMBEDDING_BATCH
-from reflexion_store.search.model import REVISIONS, locate
 from tests.support.cli import cli_json
 from tests.support.samples import CHECKOUT
 
@@ -25,12 +26,16 @@ LOCKED = "sqlite3.OperationalError: database is locked"
 PRELUDE = """
 import sys, time
 from reflexion_store import open_store
-from reflexion_store.search import Document, Filter
-search = open_store("script.db", embeddings=sys.argv[1]).search
-search.add(
+from reflexion.search import Document
+from reflexion.search import Filter
+from reflexion.search.engine import Search
+from reflexion.search.entries import add
+index = open_store("script.db").index
+search = Search(index, sys.argv[1])
+add(index, [
     Document(f"d{n}", f"s{n}", "p", "agent", "other", 0.7, "unverified", "", "", "disk full", None)
     for n in range(int(sys.argv[2]))
-)
+])
 def find(**options):
     return search.find("disk full", Filter(), top_k=1, min_relevance=None, **options)
 """
@@ -170,10 +175,10 @@ def test_a_change_of_model_keeps_keywords_working_until_vectors_are_remade(
 
 def test_vectors_of_another_size_are_never_compared(open_shelf, model, monkeypatch, folder):
     with monkeypatch.context() as patch:
-        patch.setattr("reflexion_store.search.model.Encoder.run", lambda *_: np.ones(100) / 10)
+        patch.setattr("reflexion.search.embeddings.Encoder.run", lambda *_: np.ones(100) / 10)
         open_shelf(folder).add("locked", LOCKED, "Use WAL mode.")
     shelf = open_shelf(model)
-    shelf.search.add([shelf.document("disk", "No space left on device")])
+    entries.add(shelf.index, [shelf.document("disk", "No space left on device")])
     shelf.search.embed_missing(limit=1)
     assert shelf.subjects("database locked", min_relevance=0) == ["locked", "disk"]
 
@@ -213,7 +218,9 @@ def test_an_interrupted_reindex_keeps_its_work_and_resumes(open_shelf, model):
         raise KeyboardInterrupt
 
     shelf = open_shelf(model)
-    shelf.search.add(shelf.document(f"s{n}", lesson="Wait.") for n in range(EMBEDDING_BATCH + 5))
+    entries.add(
+        shelf.index, [shelf.document(f"s{n}", lesson="Wait.") for n in range(EMBEDDING_BATCH + 5)]
+    )
     with pytest.raises(KeyboardInterrupt):
         shelf.search.embed_missing(progress=interrupt)
     assert shelf.search.embed_missing(limit=2) == 2
@@ -248,7 +255,7 @@ def test_without_a_working_runtime_recall_goes_on_and_doctor_says_why(
         (tmp_path / f"{package}.py").write_text(f"raise {fault}")
         monkeypatch.syspath_prepend(tmp_path)
     else:
-        monkeypatch.setattr("reflexion_store.search.model.find_spec", lambda name: name != package)
+        monkeypatch.setattr("reflexion.search.embeddings.find_spec", lambda name: name != package)
     expected = f"{package} {'cannot be loaded' if fault else 'is not installed'}"
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", model)
     [part] = (each for each in cli_json("doctor")["findings"] if each["part"] == "embeddings")

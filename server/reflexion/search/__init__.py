@@ -1,4 +1,7 @@
-"""What goes into a search, and what comes out."""
+"""Recall: the lesson that applies to a query, or silence.
+
+The names here are light to import. The engine is `reflexion.search.engine.Search`.
+"""
 
 from dataclasses import dataclass
 

@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion.text.errors import Reading, read_lines
-from reflexion_store.search.terms import Weights, pairs, term_hash, words
+from reflexion.search.terms import Weights, pairs, term_hash, token_terms, tokens, words
+from reflexion.text.errors import Reading, read, read_lines
+from reflexion.text.signature import signature
+from reflexion_store.index import Hashes
 
 
 class Field(IntEnum):
@@ -43,6 +45,7 @@ UNIT = 100
 LESSON_WEIGHT = 1.5
 BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
+MAX_KEYWORDS = 4
 
 _NAME = re.compile(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
 _CODES = (
@@ -57,6 +60,36 @@ _CODES = (
 _CODE = re.compile("|".join(_CODES))
 _RULE = re.compile(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
 """The name of a linter's rule, which it sets apart at the end of the line."""
+
+
+class Query:
+    """A text to search for. Each part is worked out when it is first needed."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.reading = read(text)
+
+    @cached_property
+    def signature(self) -> str:
+        return signature(self._text)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return profile(self.reading)
+
+    @cached_property
+    def spellings(self) -> dict[int, str]:
+        """The query's own word for each of its terms. The store keeps only hashes."""
+        reading = self.reading
+        lines = reading.story + reading.frames + reading.tests + reading.code
+        distinct = dict.fromkeys(tokens(" ".join(lines)))
+        return {term: token for token in distinct for term in token_terms(token)}
+
+    @cached_property
+    def keywords(self) -> Hashes:
+        """The terms of a query of a few words. A longer one has none."""
+        is_short = len(set(self.spellings.values())) <= MAX_KEYWORDS
+        return np.array(list(self.spellings) if is_short else [], np.uint32)
 
 
 def unpack(blob: bytes) -> Terms:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from reflexion_store.search.rarity import SAVE_EVERY
+from reflexion.search.entries import SAVE_EVERY
 
 LOCKED = "sqlite3.OperationalError: database is locked"
 NAMES = ["".join(letters) + "ix" for letters in itertools.product(string.ascii_lowercase, repeat=3)]
@@ -80,11 +80,11 @@ def test_another_process_s_changes_are_seen_at_once(either, open_shelf):
     assert either.subjects("database locked") == []
     other.add("locked", LOCKED, "Use WAL mode.")
     assert either.subjects("database locked") == ["locked"]
-    other.search.update("locked", state="retired", confidence=0.7, root_cause="other")
+    other.index.update("locked", state="retired", confidence=0.7, root_cause="other")
     assert either.subjects(LOCKED, min_relevance=0) == []
-    other.search.update("locked", state="verified", confidence=0.9, root_cause="api_misuse")
+    other.index.update("locked", state="verified", confidence=0.9, root_cause="api_misuse")
     assert either.subjects(LOCKED, root_cause="api_misuse", min_confidence=0.9) == ["locked"]
-    other.search.remove(["locked"])
+    other.remove(["locked"])
     assert either.subjects(LOCKED, min_relevance=0) == []
 
 
@@ -96,7 +96,7 @@ def test_scores_depend_on_what_is_stored_and_not_on_how_it_got_there(shelf, open
     crowded = shelf.find("the sqlite database is busy", min_relevance=0)
     assert crowded == open_shelf().find("the sqlite database is busy", min_relevance=0)
 
-    open_shelf().search.remove(NAMES[: SAVE_EVERY + 10])
+    open_shelf().remove(NAMES[: SAVE_EVERY + 10])
     assert shelf.find("the sqlite database is busy", min_relevance=0).hits == alone
 
 
@@ -104,7 +104,7 @@ def test_scores_depend_on_what_is_stored_and_not_on_how_it_got_there(shelf, open
 def test_removal_leaves_no_text_behind(either):
     either.add("kept", LOCKED, "Use WAL mode.")
     either.add("gone", "zanzibar is unreachable", "Avoid zanzibar.", task="Visit zanzibar")
-    either.search.remove(["gone", "never stored"])
+    either.remove(["gone", "never stored"])
     either.db.compact()
     assert b"zanzibar" not in Path(either.db.location).read_bytes()
     assert either.subjects("zanzibar", min_relevance=0) == ["kept"]

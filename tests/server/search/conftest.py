@@ -7,10 +7,11 @@ from functools import cache
 
 import pytest
 
-from reflexion_store.search import Document, Filter, signature
-from reflexion_store.search.engine import Search
-from reflexion_store.search.model import Encoder, download, locate
-from reflexion_store.store import connect
+from reflexion.search import Document, Filter, entries
+from reflexion.search.embeddings import Encoder, download, locate
+from reflexion.search.engine import Search
+from reflexion.text.signature import signature
+from reflexion_store import open_store
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -22,8 +23,8 @@ class Shelf:
 
     numbers = itertools.count()
 
-    def __init__(self, db, search):
-        self.db, self.search = db, search
+    def __init__(self, index, search):
+        self.index, self.db, self.search = index, index.db, search
 
     def document(self, subject, error="", lesson="", **fields):
         defaults = {
@@ -44,8 +45,11 @@ class Shelf:
         return document.id
 
     def add_all(self, documents):
-        self.search.add(documents)
+        entries.add(self.index, documents)
         self.search.embed_missing()
+
+    def remove(self, subjects):
+        entries.remove(self.index, subjects)
 
     def find(self, query, *, top_k=3, min_relevance=None, wait=True, **allowed):
         return self.search.find(
@@ -62,10 +66,8 @@ def open_shelf(migrated):
     with ExitStack() as stack:
 
         def open_(embeddings="off"):
-            db, index = connect(os.environ["REFLEXION_DB"])
-            stack.enter_context(closing(db))
-            search = stack.enter_context(closing(Search(db, index, str(embeddings))))
-            return Shelf(db, search)
+            index = stack.enter_context(closing(open_store(os.environ["REFLEXION_DB"]))).index
+            return Shelf(index, stack.enter_context(closing(Search(index, str(embeddings)))))
 
         yield open_
 
@@ -86,5 +88,5 @@ def shelf(open_shelf):
 @pytest.fixture(params=["terms", "semantic"])
 def either(request, open_shelf, monkeypatch):
     """Once without embeddings, and once with them."""
-    monkeypatch.setattr("reflexion_store.search.embedder.Encoder", load_once)
+    monkeypatch.setattr("reflexion.search.embeddings.Encoder", load_once)
     return open_shelf("off" if request.param == "terms" else request.getfixturevalue("model"))

@@ -1,23 +1,19 @@
-"""The search: documents go in, and the lessons that apply to a query come out."""
+"""The search: it finds the lessons that apply to a query, and gives entries their vectors."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from reflexion_store.database import Database
+from reflexion.search import Filter, Found, SearchStatus
+from reflexion.search.candidates import BY_TERMS, Candidates, condition
+from reflexion.search.embeddings import Embedder, Encoder, unit
+from reflexion.search.entries import Entry, Rarities, Rarity
+from reflexion.search.features import compare_meanings, compare_terms
+from reflexion.search.profiles import Query
+from reflexion.search.ranking import Comparison, calibration, rank
 from reflexion_store.errors import StoreError
-from reflexion_store.search.candidates import BY_TERMS, Candidates
-from reflexion_store.search.embedder import Embedder
-from reflexion_store.search.entries import Entries, Entry, condition
-from reflexion_store.search.features import compare_meanings, compare_terms
-from reflexion_store.search.index import Floats, Index
-from reflexion_store.search.model import Encoder, unit
-from reflexion_store.search.query import Query
-from reflexion_store.search.ranking import Comparison, rank
-from reflexion_store.search.rarity import Rarities, Rarity
-from reflexion_store.search.relevance import calibration
-from reflexion_store.search.types import Document, Filter, Found, SearchStatus
+from reflexion_store.index import Floats, Index
 
 # Embedding is most of the cost of a query or a write, and it grows with each token.
 STATEMENT_TOKENS, LESSON_TOKENS, TEXT_TOKENS = 32, 28, 128
@@ -37,23 +33,12 @@ class Search:
     this machine. Nothing but `download` waits for the network.
     """
 
-    def __init__(self, db: Database, index: Index, embeddings: str) -> None:
-        self._db, self._index = db, index
-        self._rarity = Rarity(db)
-        self._entries = Entries(db, index, self._rarity)
+    def __init__(self, index: Index, embeddings: str) -> None:
+        self._index = index
+        self._rarity = Rarity(index)
         self._embedder = Embedder(embeddings)
         self._filling = threading.Lock()
         self._workers = ThreadPoolExecutor(min(WORKERS, os.cpu_count() or 1))
-
-    def add(self, documents: Iterable[Document]) -> None:
-        """Make them searchable by their terms, as part of the caller's transaction."""
-        self._entries.add(documents)
-
-    def remove(self, subject_ids: Iterable[str]) -> None:
-        self._entries.remove(subject_ids)
-
-    def update(self, subject_id: str, *, state: str, confidence: float, root_cause: str) -> None:
-        self._entries.update(subject_id, state=state, confidence=confidence, root_cause=root_cause)
 
     def find(
         self,
@@ -95,24 +80,24 @@ class Search:
         )
         name = model.name if model else None
         where = condition(filter)
-        candidates = Candidates(self._entries, self._index, where, name, top_k)
+        candidates = Candidates(self._index, where, name, top_k)
 
         def by_signature() -> tuple[dict[int, str], list[Entry]]:
-            same = self._entries.with_signature(asked.signature, where, max(BY_TERMS, top_k))
-            return same, self._entries.load(list(same), name)
+            same = self._index.with_signature(asked.signature, where, max(BY_TERMS, top_k))
+            return same, candidates.load(list(same))
 
         def by_terms() -> tuple[Rarities, list[Entry]]:
             counts = self._rarity.current()
             return counts, candidates.by_terms(asked.terms, counts)
 
-        (same, signed), (counts, worded), meant = self._db.together(
+        (same, signed), (counts, worded), meant = self._index.db.together(
             by_signature,
             by_terms,
             lambda: candidates.by_vector(model.name, vector.result()) if model and vector else [],
         )
         found = signed + worded + meant
         if any_will_do and len({entry.subject_id for entry in found}) < top_k:
-            found += self._entries.load(self._entries.some(where, top_k), name)
+            found += candidates.load(self._index.some(where, top_k))
         entries = [entry for _, entry in sorted({-e.number: e for e in found}.items())]
 
         features = compare_terms(asked, entries, counts) if entries else {}
@@ -150,7 +135,7 @@ class Search:
 
     def status(self) -> SearchStatus:
         model = self._embedder.model(wait=True)
-        counts = self._entries.count_by_model()
+        counts = self._index.count_by_model()
         documents = sum(counts.values())
         vectors = counts.get(model.name, 0) if model else 0
         return SearchStatus(
@@ -175,27 +160,29 @@ class Search:
         return self._embedder.problem or self._index_problem()
 
     def _index_problem(self) -> str | None:
-        return self._index.vector_problem() if self._embedder.source else None
+        return self._index.finder.vector_problem() if self._embedder.source else None
 
     def _get_ready(self, model: Encoder) -> None:
         if self._index_problem():
             return
         # These read into memory what the first query would otherwise wait for.
         self._rarity.current()
-        self._index.by_vector(model.name, model.run(model.encode("", 2)), condition(Filter()), 1)
+        self._index.finder.by_vector(
+            model.name, model.run(model.encode("", 2)), condition(Filter()), 1
+        )
         # On this thread alone, which leaves the workers and the other cores to queries.
         self._fill(model, map, None, None)
 
     def _fill(
         self, model: Encoder, run_all: RunAll, limit: int | None, progress: Progress | None
     ) -> int:
-        missing = self._entries.without_vectors(model.name, limit)
+        missing = self._index.without_vectors(model.name, limit)
         embedded = 0
         for start in range(0, len(missing), EMBEDDING_BATCH):
             if self._embedder.stopping.is_set():
                 break
             batch = missing[start : start + EMBEDDING_BATCH]
-            texts = self._entries.texts(batch, model.name)
+            texts = self._index.texts(batch, model.name)
             statements = [
                 model.encode(s or lesson, STATEMENT_TOKENS) for s, lesson in texts.values()
             ]
@@ -203,7 +190,7 @@ class Search:
             halves = zip(run_all(model.run, statements), run_all(model.run, lessons), strict=True)
             # Halfway between the error and the lesson, so that a query like either one finds it.
             vectors = dict(zip(texts, (unit(a + b) for a, b in halves), strict=True))
-            embedded += self._entries.set_vectors(model.name, vectors)
+            embedded += self._index.set_vectors(model.name, vectors)
             if progress:
                 progress(start + len(batch), len(missing))
         return embedded

@@ -36,7 +36,7 @@ def test_a_projects_only_lesson_is_not_given_for_the_other_errors_of_its_tools(s
     for memory, document in zip(suite.memories, documents(suite), strict=True):
         shelf.add_all([document])
         wrong += sum(bool(shelf.subjects(m.error)) for m in suite.memories if m is not memory)
-        shelf.search.remove([document.subject_id])
+        shelf.remove([document.subject_id])
     assert wrong / len(suite.memories) ** 2 < 0.03
 
 

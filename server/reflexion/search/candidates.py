@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from reflexion_store.search.entries import Entries, Entry
-from reflexion_store.search.index import Floats, Index
-from reflexion_store.search.profiles import Field, Terms
-from reflexion_store.search.rarity import Rarities
+from reflexion.search import HIGH_CONFIDENCE, Filter
+from reflexion.search.entries import Entry, Rarities
+from reflexion.search.profiles import Field, Terms
+from reflexion_store.index import Floats, Index
 from reflexion_store.sql import Where, marks
 
 BY_TERMS, BY_VECTOR = 24, 16
@@ -24,11 +24,24 @@ ROUNDS = 3
 Source = Callable[[Where, int], Sequence[int]]
 
 
+def condition(allowed: Filter) -> Where:
+    where = Where("state <> 'retired' AND confidence >= ?", (allowed.min_confidence,))
+    if allowed.project is not None:
+        projects = (allowed.project, *allowed.also)
+        where = where.also(f"(project IN ({marks(projects)}) OR project IS NULL)", *projects)
+    if allowed.root_cause is not None:
+        where = where.also("root_cause = ?", allowed.root_cause)
+    if allowed.role is not None:
+        where = where.also("role = ?", allowed.role)
+    if allowed.high_confidence_only:
+        where = where.also("(state = 'verified' OR confidence >= ?)", HIGH_CONFIDENCE)
+    return where
+
+
 @dataclass(frozen=True)
 class Candidates:
     """Gathers entries for one query."""
 
-    entries: Entries
     index: Index
     where: Where
     model: str | None
@@ -46,27 +59,30 @@ class Candidates:
         def within(postings: int) -> list[Entry]:
             chosen = order[: max(1, (np.cumsum(holders[order]) <= postings).sum())]
             weighted = dict(zip(hashes[chosen].tolist(), worth[chosen].tolist(), strict=True))
-            return self._gather(partial(self.index.by_terms, weighted), limit)
+            return self._gather(partial(self.index.finder.by_terms, weighted), limit)
 
         found = within(POSTINGS) if len(order) else []
         if len(found) >= limit // 2 or holders[order].sum() <= POSTINGS:
             return found
         # The rarest terms were rare indeed, or their entries did not pass the filter.
-        allowed = self.entries.allowed(self.where, FEW_ENTRIES + 1)
+        allowed = self.index.allowed(self.where, FEW_ENTRIES + 1)
         if len(allowed) <= FEW_ENTRIES:
-            return self.entries.load(allowed, self.model)
+            return self.load(allowed)
         return within(MORE_POSTINGS)
 
     def by_vector(self, model: str, vector: Floats) -> list[Entry]:
-        source = partial(self.index.by_vector, model, vector)
+        source = partial(self.index.finder.by_vector, model, vector)
         return self._gather(source, max(BY_VECTOR, self.top_k))
+
+    def load(self, numbers: Sequence[int]) -> list[Entry]:
+        return [Entry.of(row) for row in self.index.load(numbers, self.model)]
 
     def _gather(self, source: Source, limit: int) -> list[Entry]:
         """Ask again, without them, while a few subjects with many entries fill the places."""
         found: list[Entry] = []
         where = self.where
         for _ in range(ROUNDS):
-            batch = self.entries.load(source(where, limit), self.model)
+            batch = self.load(source(where, limit))
             found += batch
             subjects = Counter(entry.subject_id for entry in found)
             if len(batch) < limit or len(subjects) >= max(limit // 3, self.top_k):

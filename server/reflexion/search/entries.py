@@ -1,0 +1,194 @@
+"""Documents as entries of the index, and how many entries hold each term.
+
+Ranking needs those counts for thousands of terms a query, which is too many to look up. So they are
+one array, indexed by a term's hash. The index holds it as of some entry, and a process adds the few
+entries that came later.
+"""
+
+import math
+import secrets
+import threading
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reflexion.search import Document
+from reflexion.search.profiles import Field, Terms, profile, unpack
+from reflexion.search.terms import stems, term_hash
+from reflexion.text.clean import clean
+from reflexion.text.errors import plain, read
+from reflexion.text.signature import is_generic, mask
+from reflexion_store.database import Row
+from reflexion_store.index import Floats, Hashes, Index
+
+BATCH = 500
+TASKS_PER_ERROR = 8
+"""How many entries one subject may have for one error, each for another task."""
+
+SLOTS = 2**19
+SAVE_EVERY = 256
+# A store of one entry knows nothing of rarity. These imagined entries keep its weights near even.
+PRIOR_ENTRIES = 20
+# Below 1, because a word of one entry is more often an accident than a clue.
+IDF_POWER = 0.7
+
+_COLUMNS = ("subject_id", "project", "role", "root_cause", "confidence", "state")
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    subject_id: str
+    document_id: str
+    state: str
+    error_key: int
+    """Equal for errors that are stated in the same words; 0 where there is none."""
+    terms: Terms
+    vector: NDArray[np.int8] | None
+    """Where the model in use has made one. Only its direction counts."""
+
+    @classmethod
+    def of(cls, row: Row) -> "Entry":
+        vector = row["vector"] and np.frombuffer(row["vector"], np.int8)
+        return cls(**{**row, "terms": unpack(row["terms"]), "vector": vector})
+
+
+def add(index: Index, documents: Iterable[Document]) -> None:
+    """Make them searchable by their terms, as part of the caller's transaction."""
+    with index.db.transaction():
+        last, remaining = index.last_number(), iter(documents)
+        while batch := list(islice(remaining, BATCH)):
+            added: dict[int, Hashes] = {}
+            for document in batch:
+                if (terms := _add(index, document, last + 1)) is not None:
+                    last += 1
+                    added[last] = indexed(terms)
+            index.finder.add_terms(added)
+        index.set_last_number(last)
+        if last - index.rarity("last_number")["last_number"] >= SAVE_EVERY:
+            _recount(index)
+
+
+def remove(index: Index, subject_ids: Iterable[str]) -> None:
+    with index.db.transaction():
+        doomed = {
+            n: unpack(terms) for id_ in subject_ids for n, terms in index.terms_of(id_).items()
+        }
+        if doomed:
+            _recount(index, without=doomed.values())
+            index.remove({number: indexed(terms) for number, terms in doomed.items()})
+
+
+def _add(index: Index, document: Document, number: int) -> Terms | None:
+    """Return the terms of the new entry, or None if an existing one stands for the document."""
+    error = read(document.error)
+    error_key = _key(" ".join([*error.story[:1], *error.message, *error.frames[:1]]))
+    task_key = _key(document.task)
+    terms = None
+    twin = _twin(index, document, error_key, task_key)
+    if twin is None:
+        terms = profile(error, lesson=document.lesson, task=document.task)
+        entry = {name: getattr(document, name) for name in _COLUMNS}
+        entry |= {"document_id": document.id, "error_key": error_key, "task_key": task_key}
+        statement = error.statement or plain(document.task)
+        texts = {"statement": statement, "lesson": plain(document.lesson)}
+        index.add(number, entry, texts | {"terms": terms.tobytes()})
+    if document.signature and not is_generic(document.signature):
+        index.sign(twin or number, document.signature, document.id)
+    return terms
+
+
+def _twin(index: Index, document: Document, error_key: int, task_key: int) -> int | None:
+    rows = index.twins(document.subject_id, error_key, document.role, document.project)
+    by_task: dict[int, int] = {row["task_key"]: row["number"] for row in rows}
+    is_full = error_key and len(rows) >= TASKS_PER_ERROR
+    return by_task.get(task_key, rows[-1]["number"] if is_full else None)
+
+
+def indexed(terms: Terms) -> Hashes:
+    """The terms that candidates are found by."""
+    weights = terms["weights"]
+    hashes: Hashes = terms["hash"][(weights[:, Field.WHOLE] | weights[:, Field.KEY]) > 0]
+    return hashes
+
+
+def _key(text: str) -> int:
+    return term_hash(" ".join(stems(mask(clean(text[:2000])))))
+
+
+class Rarities:
+    def __init__(self, revision: str, last_number: int, entries: int, counts: bytes) -> None:
+        self.revision = revision
+        self.last_number = last_number
+        self.entries = entries
+        self._counts = (
+            np.frombuffer(bytearray(zlib.decompress(counts)), "<i4")
+            if counts
+            else np.zeros(SLOTS, "<i4")
+        )
+
+    def of(self, hashes: Hashes) -> NDArray[np.int32]:
+        """The number of entries that hold each term; more, where terms share a slot."""
+        return self._counts[hashes % SLOTS]
+
+    def idf(self, hashes: Hashes) -> Floats:
+        """From near 0 for a term that every entry has, to 1 for one that none has."""
+        total = np.float32(math.log(self.entries + PRIOR_ENTRIES))
+        share = np.log1p(self.of(hashes), dtype=np.float32) / total
+        return (np.maximum(1 - share, 0.01) ** IDF_POWER).astype(np.float32, copy=False)
+
+    def count(self, hashes: Hashes, change: int) -> None:
+        self._counts[hashes % SLOTS] += change
+        self.entries += change
+
+    def packed(self) -> bytes:
+        return zlib.compress(self._counts.tobytes(), level=1)
+
+
+class Rarity:
+    """One process's copy of the counts."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._counts: Rarities | None = None
+        self._lock = threading.Lock()
+
+    def current(self) -> Rarities:
+        index = self._index
+        with self._lock:
+            known = self._counts
+            saved, later = index.db.together(
+                partial(index.rarity, "revision"),
+                lambda: index.terms_after(known.last_number, SAVE_EVERY) if known else None,
+            )
+            if known is None or known.revision != saved["revision"]:
+                known, later = _saved(index), None
+            self._counts = _caught_up(index, known, later)
+            return known
+
+
+def _recount(index: Index, *, without: Iterable[Terms] = ()) -> None:
+    """Bring the stored counts up to date, less the entries that are about to be removed."""
+    counts = _caught_up(index, _saved(index))
+    for terms in without:
+        counts.count(terms["hash"], -1)
+    index.set_rarity(secrets.token_hex(8), counts.last_number, counts.entries, counts.packed())
+
+
+def _saved(index: Index) -> Rarities:
+    return Rarities(**index.rarity("revision", "last_number", "entries", "counts"))
+
+
+def _caught_up(index: Index, counts: Rarities, later: list[Row] | None = None) -> Rarities:
+    rows = index.terms_after(counts.last_number, SAVE_EVERY) if later is None else later
+    while rows:
+        for row in rows:
+            counts.count(unpack(row["terms"])["hash"], +1)
+        counts.last_number = rows[-1]["number"]
+        rows = index.terms_after(counts.last_number, SAVE_EVERY) if len(rows) == SAVE_EVERY else []
+    return counts
