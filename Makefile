@@ -17,7 +17,8 @@ test-slow: $(INSTALLED) .cache/claude/claude ## Install from a wheel, and drive 
 
 test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/pytest -q -n auto --postgres
-	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py tests/e2e/test_sharing.py
+	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py tests/e2e/test_sharing.py \
+		tests/releases/test_upgrade.py -k "not installed"
 
 test-clients: $(INSTALLED) .cache/clients/bin/opencode ## Drive the real Codex, Gemini CLI and OpenCode
 	$(BIN)/pytest -q tests/clients/real.py

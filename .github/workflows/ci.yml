@@ -19,6 +19,8 @@ jobs:
       options: --privileged --init --shm-size 1g
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The tests of an upgrade run release 0.1.0.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
