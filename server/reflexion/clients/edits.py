@@ -105,7 +105,9 @@ class SettingsFile(ABC):
             text = text.replace("\n", "\r\n")
         backup = Edit(self.file.with_name(self.file.name + BACKUP_SUFFIX), self._before)
         changed = Edit(self.file, text.encode(errors="backslashreplace"))
-        return [backup, changed] if self._before else [changed]
+        # Once our entry is in the file, the backup is the only copy from before it.
+        is_kept = b"reflexion" in self._before and backup.file.exists()
+        return [backup, changed] if self._before and not is_kept else [changed]
 
     def _refusal(self, reason: str) -> ReflexionError:
         return ReflexionError(

@@ -62,6 +62,17 @@ def test_twice_in_and_once_out_leaves_the_settings_as_they_were(client, home, pl
     assert "not set up" in cli("uninstall", client).stdout
 
 
+@pytest.mark.parametrize("again", [("uninstall",), ("install", "--no-allow")])
+def test_the_backup_stays_the_state_before_the_install(client, again):
+    file = settings_of(client)
+    backup = file.with_name(f"{file.name}.before-reflexion")
+    for theirs in THEIRS, THEIRS | {"theme": "dark"}:
+        file.write_text(before := json.dumps(theirs))
+        cli("install", client)
+        cli(*again, client)
+        assert backup.read_text() == before
+
+
 def test_a_dry_run_names_the_files_and_touches_none(client, home):
     for command in ("install", "uninstall"):
         before = files_in(home)
