@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
-import socket
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -17,8 +15,8 @@ from pathlib import Path
 
 from models import Json, ScriptedModel
 
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-TIMED_OUT = 124
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from support import sandbox
 
 
 @dataclass(frozen=True)
@@ -93,22 +91,6 @@ def parse_args() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def enter_sandbox() -> None:
-    """Start this script again with an empty environment, in new network and PID namespaces."""
-    as_user = [] if os.geteuid() == 0 else ["--map-root-user"]
-    os.execvp("env", [
-        "env", "-i", f"PATH={SYSTEM_PATH}",
-        "unshare", *as_user, "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
-        sys.executable, "-B", __file__, "--inside", *sys.argv[1:],
-    ])  # fmt: skip
-
-
-def bring_up_loopback() -> None:
-    if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("run.py: not in a fresh loopback-only namespace, so the client was not started")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-
-
 def merged(base: Json, extra: Json) -> Json:
     both = [key for key in base if isinstance(base[key], dict) and key in extra]
     return base | extra | {key: merged(base[key], extra[key]) for key in both}
@@ -136,11 +118,7 @@ def run_client(args: argparse.Namespace) -> int:
         launch = CLIENTS[args.client](model.url)
         write_files(out / "home", merged(launch.home, script.get("home", {})))
         env = {
-            "HOME": str(out / "home"),
-            "TMPDIR": str(out / "temp"),
-            "PATH": ":".join([*map(str, args.path), SYSTEM_PATH]),
-            "SHELL": "/bin/bash",
-            "LANG": "C.UTF-8",
+            **sandbox.environment(args.out, args.path),
             **launch.env,
             **script.get("env", {}),
         }
@@ -165,14 +143,12 @@ def run_client(args: argparse.Namespace) -> int:
 
 def main() -> int:
     args = parse_args()
-    if not args.inside:
-        enter_sandbox()
-    bring_up_loopback()
+    sandbox.enter(args.inside)
     try:
         return run_client(args)
     except subprocess.TimeoutExpired as late:
         print(f"run.py: stopped {late.cmd[0]} after {late.timeout:g} s", file=sys.stderr)
-        return TIMED_OUT
+        return sandbox.TIMED_OUT
 
 
 if __name__ == "__main__":
