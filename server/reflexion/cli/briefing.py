@@ -30,7 +30,7 @@ def pin_command(text: str, project: str | None, as_json: bool) -> None:
         workspace, PinRequest.parse({"text": options.piped_text(text), "project": project})
     )
     crowded = briefing(workspace, Request.parse({"project": project})).notes
-    emit(pinned.model_copy(update={"notes": crowded}), as_json, _draw_pinned)
+    emit(pinned.model_copy(update={"notes": [*pinned.notes, *crowded]}), as_json, _draw_pinned)
 
 
 @click.command("unpin")

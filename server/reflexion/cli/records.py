@@ -49,7 +49,7 @@ DIFF_STYLES = {"+": "green", "-": "red"}
 @options.scope
 @options.as_json
 def list_command(as_json: bool, **arguments: object) -> None:
-    """List reflections and fixes, newest first, and the checkout's lesson files."""
+    """List reflections, fixes and lessons, newest first, and the checkout's lesson files."""
     emit(list_records(options.open_workspace(), ListRequest.parse(arguments)), as_json, _draw_list)
 
 
@@ -76,18 +76,34 @@ def _draw_list(out: Console, listed: Listed) -> None:
             told = filter(None, [each.command and clip(each.command, 24), focus(each.error)])
             table.add_row(each.id[:SHORT_ID], when(each.created_at), one_line(": ".join(told)))
         out.print(table)
-    elif not (listed.fixes or listed.files):
+    elif not (listed.fixes or listed.lessons or listed.files):
         out.print("Nothing to list. `--scope all` looks in every project.")
-    if 0 < (shown := len(listed.reflections or listed.failures)) < listed.total:
-        out.print(plain(f"{shown} of {listed.total:,}. --limit and --offset show more.", "dim"))
-    if listed.fixes:
-        if listed.reflections:
-            out.print()
-        _draw_fixes(out, listed)
-    if listed.files:
-        if listed.reflections or listed.fixes:
-            out.print()
-        _draw_files(out, listed)
+    above = listed.reflections or listed.failures
+    _draw_more(out, len(above), listed.total, "")
+    follows = bool(above)
+    for page, total, noun, draw in (
+        (listed.fixes, listed.total_fixes, " fixes", _draw_fixes),
+        (listed.lessons, listed.total_lessons, " lessons", _draw_lessons),
+        (listed.files, listed.total_files, " files", _draw_files),
+    ):
+        if page:
+            out.line(follows)
+            draw(out, listed)
+            _draw_more(out, len(page), total, noun)
+            follows = True
+
+
+def _draw_more(out: Console, shown: int, total: int, noun: str) -> None:
+    if 0 < shown < total:
+        out.print(plain(f"{shown} of {total:,}{noun}. --limit and --offset show more.", "dim"))
+
+
+def _draw_lessons(out: Console, listed: Listed) -> None:
+    table = columns("id", "kind", "lesson", stretch="lesson")
+    for each in listed.lessons:
+        kind = ("pinned" if each.pinned else "accepted") + ", global" * each.is_global
+        table.add_row(each.id, kind, one_line(each.text))
+    out.print(table)
 
 
 def _draw_files(out: Console, listed: Listed) -> None:
@@ -96,9 +112,6 @@ def _draw_files(out: Console, listed: Listed) -> None:
         answers = "pinned" if each.pinned else counted(len(each.errors), "error")
         table.add_row(plain(each.id), answers, one_line(each.text))
     out.print(table)
-    if len(listed.files) < listed.total_files:
-        more = f"{len(listed.files)} of {listed.total_files} files. --limit and --offset show more."
-        out.print(plain(more, "dim"))
 
 
 def _draw_fixes(out: Console, listed: Listed) -> None:
@@ -115,11 +128,6 @@ def _draw_fixes(out: Console, listed: Listed) -> None:
             fix.id[:SHORT_ID], kind, record, plain(clip(cause, 30)), one_line(describe_fix(fix))
         )
     out.print(table)
-    if len(listed.fixes) < listed.total_fixes:
-        more = (
-            f"{len(listed.fixes)} of {listed.total_fixes:,} fixes. --limit and --offset show more."
-        )
-        out.print(plain(more, "dim"))
 
 
 @click.command("show")

@@ -50,6 +50,8 @@ class Listed(Result):
     total_fixes: int = 0
     files: list[LessonFile] = Field([], description="A page of this checkout's, if no filter is.")
     total_files: int = 0
+    lessons: list[Lesson] = Field([], description="Likewise of pinned ones, then accepted ones.")
+    total_lessons: int = 0
 
 
 class ShowRequest(Request):
@@ -92,7 +94,12 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
     if request.fixes:
         return listed
     files = [] if any(wanted.values()) else shelf_of(project).lessons()
+    lessons = [] if any(wanted.values()) else store.lessons.all()[::-1]
+    lessons = [each for each in lessons if each.is_global or scope in (None, each.project)]
+    lessons.sort(key=lambda each: not each.pinned)
     return Listed(
+        lessons=[project.view_of(each) for each in lessons[request.offset :][: request.limit]],
+        total_lessons=len(lessons),
         files=files[request.offset :][: request.limit],
         total_files=len(files),
         fixes=listed.fixes,

@@ -1,6 +1,8 @@
 """`pin` and `unpin`: the lessons that every briefing holds."""
 
 import re
+from difflib import get_close_matches
+from pathlib import PurePath
 
 from pydantic import Field
 
@@ -48,11 +50,12 @@ def pin(workspace: Workspace, request: PinRequest) -> Pinned:
             if lesson_key(known.text) == lesson_key(lesson.text):
                 known = set_retired(store, known, retired=False) if known.retired else known
                 return Pinned(lesson=store.lessons.update(known, pinned=True))
+        notes = _on_new_project(workspace, lesson) if request.project else []
         store.lessons.add(lesson)
         if source := store.reflections.get(lesson.source_id or ""):
             store.links.connect(source.id, LinkType.SUPPORTS, lesson.id, project=lesson.project)
         index.changed(store, lesson.project, lessons=[lesson.id])
-    return Pinned(lesson=lesson)
+    return Pinned(lesson=lesson, notes=notes)
 
 
 def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
@@ -74,6 +77,20 @@ def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
         if lesson.source_id is not None:
             withdraw_lesson(store, lesson.id)
     return Pinned(lesson=lesson)
+
+
+def _on_new_project(workspace: Workspace, lesson: Lesson) -> list[str]:
+    """A project may begin with a pin. If its name is a slip, though, no briefing would hold it."""
+    projects, here = workspace.store.projects, workspace.project().name
+    if lesson.project == here or projects.is_used(lesson.project):
+        return []
+    names = {PurePath(name).name: name for name in sorted({here, *projects.counts()})}
+    close = get_close_matches(PurePath(lesson.project).name, names, 1)
+    meant = f" Did you mean {names[close[0]]}?" if close else ""
+    return [
+        f"There was no project {lesson.project}, so this made one.{meant} "
+        f"`reflexion unpin {lesson.id}` undoes that."
+    ]
 
 
 def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
