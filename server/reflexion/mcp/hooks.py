@@ -21,7 +21,6 @@ from reflexion.service.base.arguments import CALLERS_SECRETS, Result
 from reflexion.service.base.settings import config_file
 from reflexion.service.base.workspace import Workspace
 from reflexion.text.redact import secrets_of
-from reflexion_store import Store
 
 WRITING_SHARE = 1 / 3
 PLUGIN_INSTRUCTIONS = """\
@@ -127,22 +126,7 @@ class HookSocket:
         if start == self._served.cwd:
             self._served.conversation = payload.text("session_id") or self._served.conversation
         CALLERS_SECRETS.set(secrets_of(environment))
-        hook.respond(client, payload, _Elsewhere(self._impatient, start), self._served, send)
-
-
-class _Elsewhere(Workspace):
-    """A server's workspace, for a conversation that began in some folder of its own."""
-
-    def __init__(self, server: Workspace, cwd: Path) -> None:
-        vars(self).update(vars(server))
-        self.cwd, self._server = cwd, server
-
-    @property
-    def store(self) -> Store:
-        return self._server.store
-
-    def expire(self) -> None:
-        self._server.expire()
+        hook.respond(client, payload, self._impatient.at(start), self._served, send)
 
 
 def _config_stamp() -> int:

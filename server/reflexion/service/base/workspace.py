@@ -175,6 +175,10 @@ class Workspace:
             if has_turn:
                 self._turn.release()
 
+    def at(self, cwd: Path) -> "Workspace":
+        """For a conversation that began in another folder. The store stays this one's."""
+        return _Elsewhere(self, cwd)
+
     def project(
         self, named: str | None = None, *, folder: Path | None = None, hurried: bool = False
     ) -> Project:
@@ -273,6 +277,26 @@ class Workspace:
             if self._store is not None:
                 self._store.close()
             self._store = self._search = None
+
+
+class _Elsewhere(Workspace):
+    def __init__(self, owner: Workspace, cwd: Path) -> None:
+        vars(self).update(vars(owner))
+        self.cwd, self._owner = cwd, owner
+
+    @property
+    def store(self) -> Store:
+        return self._owner.store
+
+    @property
+    def search(self) -> "Search":
+        return self._owner.search
+
+    def expire(self) -> None:
+        self._owner.expire()
+
+    def close(self) -> None:
+        """The store is the owner's to close."""
 
 
 def require_short(project: str | None) -> None:

@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
@@ -176,8 +175,7 @@ class _Run:
     def project(self, start: Path, folder: Path) -> Project | None:
         """The one that a hook would have chosen, in a conversation that began at `start`."""
         if (start, folder) not in self._projects:
-            there = copy(self.workspace)
-            there.cwd = start
+            there = self.workspace.at(start)
             try:
                 joined = join(there, Agent(role="", conversation=""), folder)
             except (ReflexionError, OSError):  # Its settings may be those that switch it off.

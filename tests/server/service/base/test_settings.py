@@ -70,3 +70,16 @@ def test_a_bad_setting_is_named(text, message):
     write_config(text)
     with pytest.raises(ReflexionError, match=message):
         Reflexion()
+
+
+def test_a_workspace_in_another_folder_has_that_project_and_the_same_store(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    workspace = Workspace()
+    there = workspace.at(other)
+    assert there.project().name == workspace.project(str(other)).name != workspace.project().name
+    store = there.store
+    there.close()
+    assert workspace.store is store
+    workspace.close()
+    assert there.store is workspace.store is not store
+    workspace.close()
