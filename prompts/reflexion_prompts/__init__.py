@@ -13,6 +13,7 @@ from reflexion_prompts.replies import (
     read_priority,
     read_root_cause,
     read_verdict,
+    says_nothing,
 )
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "read_verdict",
     "render",
     "root_cause_prompt",
+    "says_nothing",
     "shipped_rubric",
 ]

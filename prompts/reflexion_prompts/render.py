@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import jinja2
 
 ATTEMPTS_SHOWN = 10
+PHRASE = 3
+"""So many words in a row may be ours, where single words are anyone's."""
 
 
 def render(name: str, **values: object) -> str:
@@ -43,11 +45,36 @@ def root_cause_prompt(
     )
 
 
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def is_echo(text: str) -> bool:
+    """Whether it is mostly the words of our own instructions, which a small model hands back."""
+    phrases = _phrases(text)
+    return 2 * sum(each in _own_phrases() for each in phrases) > len(phrases)
+
+
+def _phrases(text: str) -> list[tuple[str, ...]]:
+    words = words_of(text)
+    return list(zip(*(words[start:] for start in range(PHRASE)), strict=False))
+
+
+@cache
+def _own_phrases() -> frozenset[tuple[str, ...]]:
+    texts = [*map(_source, ("root_cause", "review", "repair")), " ".join(RootCause)]
+    return frozenset(phrase for text in texts for phrase in _phrases(text))
+
+
+def _source(name: str) -> str:
+    return files(__package__).joinpath("templates", f"{name}.md").read_text(encoding="utf-8")
+
+
 @cache
 def _template(name: str) -> "jinja2.Template":
     import jinja2
 
-    source = files(__package__).joinpath("templates", f"{name}.md").read_text(encoding="utf-8")
+    source = _source(name)
     # Only the template's own tags are escaped, so `Vec<u8>` and `a && b` reach the model as is.
     own_tags = "|".join(set(re.findall(r"<([\w-]+)[ >]", source))) or "(?!)"
     opening = re.compile(rf"<(?=/?(?:{own_tags})[\s>])", re.IGNORECASE)

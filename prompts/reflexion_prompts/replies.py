@@ -11,8 +11,17 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
+from reflexion_prompts.render import is_echo, words_of
 from reflexion_store import records
-from reflexion_store.records import Analysis, Correction, GateVerdict, Model, Priority, RootCause
+from reflexion_store.records import (
+    Analysis,
+    Correction,
+    Failure,
+    GateVerdict,
+    Model,
+    Priority,
+    RootCause,
+)
 
 FIELDS = ("why_it_failed", "root_cause", "lesson", "next_time_approach", "confidence")
 CORRECTION_FIELDS = ("target_agent", "issue", "recommendation", "priority")
@@ -22,6 +31,18 @@ MAX_JSON_STARTS = 50
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&#39;": "'", "&amp;": "&"}
 _ENTITY = re.compile("|".join(_ENTITIES))
 _MENTION = re.compile(r"(?<=\w )|(?<=`)")  # As in "the <lesson> comes third".
+
+_LISTED = re.compile(r"\A:\s+|\n\s*[-*]\Z")  # As in "- <lesson>: Pin it.", the prompt's own layout.
+_NO_LESSON = {
+    "",
+    "lesson",
+    "na",
+    "none",
+    "null",
+    "unknown",
+    "todo",
+    *(c.replace("_", "") for c in RootCause),
+}
 
 _NUMBER = re.compile(
     r"(?P<value>-?(?:\d{0,20}[.,])?\d++(?:e-\d++)?)\s*+"
@@ -44,6 +65,14 @@ class Judgement(Model):
 def parse_analysis(reply: str) -> Analysis | None:
     """The analysis in a reply of any shape, or None if it holds no whole lesson."""
     return next(filter(None, map(_analysis, _readings(reply))), None)
+
+
+def says_nothing(lesson: str, failure: Failure) -> bool:
+    """A placeholder or a part of the record, which a model may give in place of a lesson."""
+    words = words_of(lesson)
+    record = failure.task, failure.command or "", failure.error, *failure.error.splitlines()
+    is_placeholder = "".join(word for word in words if not word.isdigit()) in _NO_LESSON
+    return is_placeholder or words in map(words_of, record)
 
 
 def stated_root_cause(reply: str) -> str:
@@ -107,7 +136,7 @@ def read_priority(text: str) -> Priority:
 
 
 def _analysis(found: Mapping[str, object]) -> Analysis | None:
-    text = {name: value.strip() for name, value in found.items() if isinstance(value, str)}
+    text = _said(found)
     if not re.search(r"\w", text.get("lesson", "")):
         return None
     confidence = read_confidence(str(found.get("confidence")))
@@ -151,7 +180,16 @@ def _judgement(
 
 
 def _texts(found: Mapping[str, object]) -> dict[str, str]:
-    return {_squash(key): value.strip() for key, value in found.items() if isinstance(value, str)}
+    return {_squash(key): value for key, value in _said(found).items()}
+
+
+def _said(found: Mapping[str, object]) -> dict[str, str]:
+    """The texts that are the writer's own. A category is ours by right."""
+    return {
+        key: value.strip()
+        for key, value in found.items()
+        if isinstance(value, str) and (key == "root_cause" or not is_echo(value))
+    }
 
 
 def _elements(reply: str, names: Collection[str]) -> dict[str, str]:
@@ -174,7 +212,7 @@ def _elements(reply: str, names: Collection[str]) -> dict[str, str]:
             closed[name] = text
         # An element with no closing tag ends at the next tag. At the end, it was cut off.
         if opening and (text := _unescaped(reply[opening.end() : tag.start()])):
-            unclosed[name_of[_squash(opening[2])]] = text
+            unclosed[name_of[_squash(opening[2])]] = _LISTED.sub("", text)
         opening = None if tag[1] or _MENTION.match(reply, tag.start()) else tag
     # With no closed element at all, the text only talks about the tags, as the prompt does.
     return unclosed | closed if closed else {}

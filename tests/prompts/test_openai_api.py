@@ -83,6 +83,36 @@ def test_a_reply_that_cannot_be_read_is_asked_for_once_more(local):
     assert roles == [["user"], ["user", "assistant", "user"]]
 
 
+@pytest.mark.parametrize(
+    "lesson",
+    [
+        "one general principle, in a sentence that makes sense to someone who never saw this task.",
+        "One general principle that makes sense to someone who never saw this task",
+        "Name the cause, not the symptom.",
+        "That reply could not be read: it has no complete element.",
+        "misunderstood_requirements, missing_context, wrong_approach",
+        *("dependency_issue", "N/A", "0.8", "Lesson 1", TASK, ERROR, ERROR.splitlines()[-1]),
+    ],
+)
+def test_an_echo_or_a_placeholder_is_no_lesson(local, lesson):
+    local.will_say(ANALYSIS.replace(LESSON, lesson))
+    assert "no <lesson>" in why_not()
+
+
+def test_the_prompt_handed_back_is_no_lesson(local):
+    local.will_say(f"<root_cause>other</root_cause>\n{generate(backend='caller').prompt}")
+    assert "no <lesson>" in why_not()
+
+
+def test_a_lesson_in_the_prompts_layout_is_kept_without_the_echo_beside_it(local):
+    local.will_say(
+        f"- <lesson>: {LESSON}\n- <next_time_approach>: the concrete steps to take next.\n"
+        "- <confidence>0.8</confidence>"
+    )
+    reflection = generate().reflection
+    assert (reflection.lesson, reflection.next_time_approach) == (LESSON, "")
+
+
 @pytest.mark.parametrize(("end", "said"), [("length", "MAX_TOKENS"), ("content_filter", "refused")])
 def test_a_reply_that_ended_badly_is_not_used(local, end, said):
     local.will_say(ANALYSIS, stop_reason=end)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -52,6 +51,7 @@ from reflexion_prompts import (
     read_confidence,
     read_root_cause,
     root_cause_prompt,
+    says_nothing,
 )
 from reflexion_prompts.replies import stated_root_cause
 from reflexion_store import InvalidInput, Store
@@ -188,7 +188,11 @@ class Reflector:
 
         settings = self.project.settings
         question = Consultation(self.store, settings, failure.project, failure.id, self.deadline)
-        read = partial(read_given, intake=self.intake)
+
+        def read(reply: str) -> Analysis | None:
+            analysis = read_given(reply, self.intake)
+            return None if analysis and says_nothing(analysis.lesson, failure) else analysis
+
         try:
             analysis, model = question.ask(self._prompt(failure), read, needs="<lesson>")
         except ModelError as error:
