@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reflexion.terminal.commands import programs
-from reflexion.terminal.signals import builds, linters, reading
+from reflexion.terminal.signals import tools
 from reflexion.text import causes, signature
 from reflexion.text.redact import shapes
 
@@ -45,8 +45,8 @@ def every_regex() -> list[Regex]:
 
 def _in_tables() -> Iterator[Regex]:
     """Those that a loop compiles."""
-    formats = [entry for family in reading.FAMILIES for table in family for entry in table]
-    for entry in (*formats, builds.MAKE_STOPPED, linters.DIAGNOSTICS):
+    formats = [entry for family in tools.FAMILIES for table in family for entry in table]
+    for entry in (*formats, tools.MAKE_STOPPED, tools.DIAGNOSTICS):
         conditions = filter(None, (entry.when, entry.unless, entry.needs))
         for pattern in (entry.regex, *(re.compile(each, re.MULTILINE) for each in conditions)):
             yield Regex(type(entry).__module__, pattern, "search")

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from reflexion_store import records
 from reflexion_store.database import Database
 from reflexion_store.errors import StoreError
-from reflexion_store.tables.cycles import Cycles
 from reflexion_store.tables.evidence import (
     Bookmarks,
     ChangeLog,
@@ -22,10 +21,9 @@ from reflexion_store.tables.evidence import (
     Runs,
     Struggles,
 )
-from reflexion_store.tables.failures import Failures
 from reflexion_store.tables.figures import Figures
-from reflexion_store.tables.projects import Projects
-from reflexion_store.tables.reflections import Links, Occurrences, Reflections
+from reflexion_store.tables.projects import Cycles, Projects
+from reflexion_store.tables.reflections import Failures, Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
 from reflexion_store.tables.tasks import Attempts, Tasks
 

@@ -43,8 +43,8 @@ COMMANDS = {
     "terminal": "terminal",
     "heal": "heal",
     "review": "review",
-    "project": "project",
-    "token": "token",
+    "project": "access",
+    "token": "access",
     "hook": "serve",
 }
 """Each command with its module, in the order of `--help`."""

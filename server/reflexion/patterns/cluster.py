@@ -3,13 +3,20 @@
 import heapq
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
-from reflexion.patterns.records import Embed, Embeddings, Observation
 from reflexion.patterns.words import Reader, Vector, dot, keyword_vectors, strongest, tidy
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Embeddings: TypeAlias = "NDArray[np.float32]"
+Embed: TypeAlias = Callable[[list[str]], Embeddings]
+"""Turns texts into unit vectors, one row each."""
 
 MEANING_SHARE = 0.35
 # Unrelated lessons are about this alike by chance, even once centred.
@@ -33,6 +40,18 @@ MIN_SHARE_OF_MEDIAN = 0.6
 
 JACCARD_KEYWORDS = 5
 MIN_JACCARD = 0.3
+
+
+@dataclass(frozen=True, order=True)
+class Observation:
+    """One occurrence of a reflection. A merged reflection has one for each task and role."""
+
+    reflection_id: str
+    lesson: str
+    role: str
+    cycle: int
+    outcome: str
+    advice: str = ""
 
 
 @dataclass(slots=True, eq=False)

@@ -6,8 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from reflexion.patterns.cluster import Group, Wording
-from reflexion.patterns.vocabulary import IMPERATIVES
-from reflexion.patterns.words import GENERIC_STEMS, Reader, Vector, Word, strongest, tidy
+from reflexion.patterns.words import (
+    GENERIC_STEMS,
+    IMPERATIVES,
+    Reader,
+    Vector,
+    Word,
+    strongest,
+    tidy,
+)
 
 Phrase: TypeAlias = tuple[str, ...]
 

@@ -5,9 +5,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import Literal, TypeAlias
 
 from reflexion.patterns.cluster import Wording, blend
-from reflexion.patterns.records import Band
+
+Band: TypeAlias = Literal["high", "review", "emerging"]
 
 # From mean similarity to cohesion. Short lessons that a reader calls one theme have a mean cosine
 # of only 0.2 or so. The flat stretch before that puts four recent lessons with little in common

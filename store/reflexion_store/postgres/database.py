@@ -18,9 +18,9 @@ from psycopg.sql import Literal
 
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import BUSY, UNKNOWN, StoreError, unusable
-from reflexion_store.postgres import address, space
+from reflexion_store.postgres import space
 from reflexion_store.postgres.migrations import migrate
-from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool
+from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool, address_of
 from reflexion_store.postgres.rounds import Rounds, Statement
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class PostgresDatabase:
     """A pool of connections to one database, migrated to the current schema."""
 
     def __init__(self, url: str, *, lock_timeout_s: float = 30) -> None:
-        self._address = address.parse(url)
+        self._address = address_of(url)
         self._lock_timeout_s = lock_timeout_s
         self._pool = PostgresPool(self._address.parameters, timeout_s=lock_timeout_s)
         self._thread = threading.local()

@@ -1,4 +1,4 @@
-"""Connections, opened when they are first needed and then kept.
+"""Connections to a database's URL, opened when they are first needed and then kept.
 
 psycopg's own pool connects in the background: its caller learns only that it waited too long,
 never why, and after a restart waits out the pool's back-off.
@@ -6,14 +6,21 @@ never why, and after a restart waits out the pool's back-off.
 
 import threading
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 import psycopg
 from psycopg.adapt import Buffer, Loader
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row
 
 from reflexion_store.database import Row
+from reflexion_store.errors import StoreError
+
+MALFORMED = (
+    "REFLEXION_DB is not a valid PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+    "and percent-encode any @, /, ?, & or % in the password (@ is %40)."
+)
 
 Connection = psycopg.Connection[Row]
 
@@ -30,6 +37,35 @@ SETTINGS = {
     "hnsw.iterative_scan": "relaxed_order",
     "hnsw.max_scan_tuples": "2000",
 }
+
+
+@dataclass(frozen=True)
+class Address:
+    location: str
+    """The user, host, port and database, and nothing else of the URL."""
+    parameters: dict[str, str] = field(repr=False)
+
+
+def address_of(url: str) -> Address:
+    """Refuses a URL in which a piece of the password could pass for a name, as names are shown."""
+    scheme, _, rest = url.partition("://")
+    try:
+        given = conninfo_to_dict(f"{scheme.lower()}://{rest}")
+    except (psycopg.Error, UnicodeError):
+        raise StoreError(MALFORMED) from None  # libpq's own message quotes the URL.
+    parameters = {key: str(value) for key, value in given.items()}
+    user, host, port, name = (parameters.get(key, "") for key in ("user", "host", "port", "dbname"))
+    credentials = rest.partition("/")[0].rpartition("@")[0]
+    if (
+        "@" in host + name
+        or port.strip("0123456789,")
+        or "password=" in f"{user} {host} {name} {credentials}".lower()
+    ):
+        raise StoreError(MALFORMED)
+    host = f"[{host}]" if ":" in host else host
+    return Address(
+        f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}", parameters
+    )
 
 
 class PostgresPool:

@@ -15,19 +15,22 @@ from reflexion_store.records.evidence import (
     Run,
     Struggle,
 )
-from reflexion_store.records.lessons import Decision, Lesson, PatternStatus, Survey
 from reflexion_store.records.reflections import (
     UNSTATED_CONFIDENCE,
     Analysis,
+    Decision,
     Failure,
+    Lesson,
     Link,
     LinkType,
     ModelCall,
     Occurrence,
     Outcome,
+    PatternStatus,
     Reflection,
     RootCause,
     State,
+    Survey,
 )
 from reflexion_store.records.trials import (
     Attempt,

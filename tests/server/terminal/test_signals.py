@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reflexion.terminal import read_signals
 from reflexion.terminal.signals.formats import Format
-from reflexion.terminal.signals.reading import FAMILIES
+from reflexion.terminal.signals.tools import FAMILIES
 
 CORPUS = Path(__file__).parents[4] / "shared/data/signals/outputs.jsonl"
 TEXT = (Path(__file__).parent / "samples.txt").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from reflexion_store import StoreError, open_store
-from reflexion_store.postgres.address import parse
+from reflexion_store.postgres.pool import address_of
 from tests.support.cli import cli, cli_json
 from tests.support.postgres import name_of, sql
 from tests.support.server import ToolError
@@ -58,7 +58,7 @@ def test_a_wrong_password_is_refused_without_being_shown(postgres, form):
 )
 def test_a_malformed_url_is_refused_without_being_quoted(url):
     with pytest.raises(StoreError, match="percent-encode") as raised:
-        parse(url)
+        address_of(url)
     said = "".join(traceback.format_exception(raised.value))
     assert "zebra" not in said
     assert "quilt" not in said
@@ -74,7 +74,7 @@ def test_a_malformed_url_is_refused_without_being_quoted(url):
     ],
 )
 def test_the_location_names_the_user_host_and_database_only(url, location):
-    assert parse(url).location == location
+    assert address_of(url).location == location
 
 
 def test_a_password_of_any_characters_works_once_it_is_encoded(postgres, as_member):

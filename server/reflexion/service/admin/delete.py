@@ -29,7 +29,7 @@ from reflexion_store.records import (
     Reflection,
     now,
 )
-from reflexion_store.tables.failures import Aged, dispensable
+from reflexion_store.tables.reflections import Aged, dispensable
 
 
 @dataclass(frozen=True, kw_only=True)

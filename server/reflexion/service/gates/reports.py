@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -14,13 +15,21 @@ from reflexion.service.base.arguments import Arguments, Text
 from reflexion.service.base.files import atomic_write, read_document, read_json, read_object
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.corrections import GivenCorrection
-from reflexion.service.gates.review import Reviewed
-from reflexion.service.gates.rubrics import SafeName, reads, reviewer_at
+from reflexion.service.gates.review import Reviewed, SafeName
 from reflexion_store import InvalidInput
 from reflexion_store.records import Correction, GateVerdict, new_id
 
 SUFFIXES = (".json", ".md", ".txt")
 _REMEDY = "Mend it, or delete it and run the gate again."
+
+_EXPLORATION, _FEATURES = ("eda", "explor"), ("feature",)
+_PREPROCESSING, _TRAINING = ("preprocess",), ("train", "model", "evaluat")
+_STAGES = (*_EXPLORATION, *_FEATURES, *_PREPROCESSING, *_TRAINING)
+_READS = {
+    "post-feature-engineering": (*_EXPLORATION, *_FEATURES),
+    "post-preprocessing": (*_FEATURES, *_PREPROCESSING),
+    "post-training": _STAGES,
+}
 
 T = TypeVar("T")
 
@@ -65,7 +74,7 @@ def save_reflection_report(
     file = _file(reviewed.gate, folder, agent)
     details = reviewed.model_dump(mode="json", by_alias=False, include=set(Details.model_fields))
     report = {
-        "agent": agent or reviewer_at(reviewed.gate),
+        "agent": agent or _reviewer_at(reviewed.gate),
         "status": "pending" if reviewed.verdict is GateVerdict.NEEDS_REVIEW else "completed",
         "findings": {"summary": f"{reviewed.gate}: {reviewed.verdict}", "details": details},
     }
@@ -97,7 +106,7 @@ def reports_in(folder: Path | str, gate: str, *, but: Path | None = None) -> dic
     for file in sorted(folder.glob("*")):
         is_report = file.suffix.lower() in SUFFIXES and file.is_file()
         is_own = file.name.endswith(f"_reflection_{gate}_report.json")
-        if is_report and reads(gate, file.stem) and not is_own and file.resolve() != but:
+        if is_report and _reads(gate, file.stem) and not is_own and file.resolve() != but:
             reports[file.name] = _read_report(file)
     return reports
 
@@ -174,5 +183,16 @@ def _read_report(file: Path) -> str:
 
 
 def _file(gate: str, folder: Path | str, agent: str | None) -> Path:
-    name = _Name.parse({"gate": gate, "agent": agent or reviewer_at(gate)})
+    name = _Name.parse({"gate": gate, "agent": agent or _reviewer_at(gate)})
     return Path(folder).expanduser() / f"{name.agent}_reflection_{name.gate}_report.json"
+
+
+def _reviewer_at(gate: str) -> str:
+    return "ml-theory-advisor" if gate in _READS else "reviewer"
+
+
+def _reads(gate: str, report_name: str) -> bool:
+    """A report is left out only if its name says that it is of a stage that the gate ignores."""
+    words = re.findall(r"[a-z]+", report_name.lower())
+    wanted = _READS.get(gate, _STAGES)
+    return any(w.startswith(wanted) for w in words) or not any(w.startswith(_STAGES) for w in words)

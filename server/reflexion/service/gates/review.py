@@ -1,13 +1,16 @@
 """`review`: one round at a gate."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 from pydantic_core import to_json
 
 from reflexion.service.base import arguments
 from reflexion.service.base.arguments import DEFAULT_LIMIT, FilledText, Intake, Label, Result
+from reflexion.service.base.files import read_document
+from reflexion.service.base.settings import config_file
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.gates.corrections import (
     GivenReview,
@@ -17,11 +20,10 @@ from reflexion.service.gates.corrections import (
     lessons_for,
     read_answer,
 )
-from reflexion.service.gates.rubrics import SafeName, rubric_for
 from reflexion.service.memory.generate import CALLER, why_unanswered
 from reflexion.service.memory.model import Consultation, Deadline
 from reflexion.text.shorten import clip, fit, shorten
-from reflexion_prompts import Judgement, ModelError, parse_review, render
+from reflexion_prompts import Judgement, ModelError, parse_review, render, shipped_rubric
 from reflexion_store import Store
 from reflexion_store.records import Correction, GateVerdict, Priority, Review, new_id
 
@@ -29,6 +31,19 @@ PLAN_LENGTH = 12_000
 REPORTS_LENGTH = 8000
 RUBRIC_LENGTH = 4000
 MAX_REPORTS = 50
+
+
+def _safe(name: str) -> str:
+    is_plain = re.fullmatch(r"\w[\w .-]{0,59}", name) and name[-1] not in " ." and ".." not in name
+    if not is_plain:
+        raise ValueError(
+            "becomes part of a file's name. Use up to 60 letters, digits, `-` and `_`, "
+            "as in pre-deploy"
+        )
+    return name
+
+
+SafeName = Annotated[str, AfterValidator(_safe)]
 
 
 def _as_json(value: object) -> object:
@@ -152,7 +167,7 @@ class _Round:
         return render(
             "review",
             gate=request.gate,
-            rubric=self._cut("rubric", request.rubric or rubric_for(request.gate), RUBRIC_LENGTH),
+            rubric=self._cut("rubric", request.rubric or _rubric_for(request.gate), RUBRIC_LENGTH),
             reports={name: self._cut(name, text, share) for name, text in reports.items()},
             plan=plan,
             asked=fit([lesson_of(each) for each in asked], DEFAULT_LIMIT),
@@ -228,3 +243,9 @@ def _fair_share(lengths: list[int], budget: int) -> int:
             return share
         budget -= length
     return REPORTS_LENGTH
+
+
+def _rubric_for(gate: str) -> str:
+    """The user's own `rubrics/<gate>.md`, beside config.toml, comes before the one that ships."""
+    own = config_file().parent / "rubrics" / f"{gate}.md"
+    return read_document(own) if own.is_file() else shipped_rubric(gate)

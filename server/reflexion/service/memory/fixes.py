@@ -13,17 +13,18 @@ from pydantic import Field
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
-from reflexion.terminal.worktree.answers import (
+from reflexion.terminal.worktree.diff import (
     FEW_LINES,
     TELLING_SHARE,
     Weights,
     heaviest,
+    read_diff,
     says_something,
     shared_words,
     weigh,
     words_added,
+    write_diff,
 )
-from reflexion.terminal.worktree.diff import read_diff, write_diff
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
 from reflexion.text.signature import is_generic, signature

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from reflexion.patterns import Band, Cluster, Method, Observation, mine
-from reflexion.patterns.records import Embeddings
+from reflexion.patterns.cluster import Embeddings
 from reflexion.patterns.scores import (
     HIGH_FROM,
     LOWEST_THRESHOLD,

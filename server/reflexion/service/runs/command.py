@@ -12,8 +12,8 @@ from typing import Protocol
 from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.terminal import Changes, Outcome, check_of
+from reflexion.terminal.commands.calls import unquote
 from reflexion.terminal.commands.jobs import Step, steps_of
-from reflexion.terminal.commands.syntax import unquote
 from reflexion_store.records import Task, new_id
 
 _LEADING_CD = re.compile(

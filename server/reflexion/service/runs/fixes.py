@@ -14,8 +14,7 @@ from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
 from reflexion.terminal import SignalType
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
-from reflexion.terminal.worktree.answers import words_added
-from reflexion.terminal.worktree.diff import read_diff
+from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Change, Check, EventKind, Failure, Fix, FixKind, Memo, Task

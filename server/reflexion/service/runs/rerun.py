@@ -13,14 +13,15 @@ from reflexion.service.runs.interval import Interval, is_unknown
 from reflexion.terminal import SignalType, Verdict
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
-from reflexion.terminal.worktree.answers import (
+from reflexion.terminal.worktree.diff import (
     TELLING_SHARE,
     answering_a_finding,
     heaviest,
+    read_diff,
     weigh,
     words_added,
+    write_diff,
 )
-from reflexion.terminal.worktree.diff import read_diff, write_diff
 from reflexion.terminal.worktree.names import is_test
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store

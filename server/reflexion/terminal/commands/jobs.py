@@ -13,11 +13,13 @@ from reflexion.terminal.commands.calls import (
     KEYWORDS,
     OWN_TEST,
     Call,
+    Part,
     call_of,
     calls_of,
     script_of,
+    split,
+    unquote,
 )
-from reflexion.terminal.commands.syntax import Part, split, unquote
 from reflexion.text.causes import Cause, CauseKind
 
 MOST_STEPS = 40

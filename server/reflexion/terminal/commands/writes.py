@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reflexion.terminal.commands.calls import DEEPEST, Call, call_of, script_of
-from reflexion.terminal.commands.syntax import Part, split
+from reflexion.terminal.commands.calls import DEEPEST, Call, Part, call_of, script_of, split
 
 _MAY_WRITE = re.compile(
     r">(?!&| ?/dev/null)|\b(?:tee|sed|perl|python[\d.]*|rm|mv|cp|touch|patch)\b"

@@ -1,10 +1,25 @@
-"""How test runners state their counts. A tool's summary comes before its line-by-line format."""
+"""How test runners, linters, type checkers, compilers and build tools state their results.
 
-from reflexion.terminal.signals.formats import TESTING, Tests
+A tool's summary comes before its line-by-line format.
+"""
+
+from reflexion.terminal.signals import measures
+from reflexion.terminal.signals.formats import (
+    BUILDING,
+    DEVELOPING,
+    FILE,
+    LINTING,
+    PLACE,
+    TESTING,
+    TYPE_CHECK,
+    Build,
+    Lint,
+    Tests,
+)
 
 COUNTED = r"\d++ [a-z]++(?: [a-z]++)?"
 
-KNOWN = (
+KNOWN_RUNNERS = (
     # Python
     Tests(
         "pytest",
@@ -149,7 +164,7 @@ KNOWN = (
     Tests("zig", r"All (?P<passed>\d++) tests passed\.$"),
 )
 
-GENERAL = (
+GENERAL_RUNNERS = (
     Tests("junit", r"<testsuite (?P<tally>.*)>"),
     Tests(
         "tap", r"# pass ++(?P<passed>\d++)(?:\n# (?:skip|todo) .*)*(?:\n# fail ++(?P<failed>\d++))?"
@@ -193,4 +208,159 @@ GENERAL = (
         unless="ninja|go test",
     ),
     Tests("tests", r"(?:(?P<passed>[✓✔])|(?P<failed>[✗✘✕])) \w", when=TESTING, unless="build"),
+)
+
+
+RUFF = r"Found (?P<count>\d++) errors?\.$|(?P<clean>All checks passed!)"
+FLAKE8 = rf"{PLACE}:\d++: [A-Z]{{1,3}}\d{{3}} "
+PROBLEMS = r"\S \d++ problems? \((?P<count>\d++) errors?, \d++ warn"
+
+KNOWN_LINTERS = (
+    # Python
+    Lint("ruff", r"Found \d++ errors? \(\d++ fixed, (?P<count>\d++) remaining\)"),
+    Lint("ruff", RUFF, when="ruff"),
+    Lint("ruff", RUFF, when=DEVELOPING, unless=r"biome|deno|\bty\b"),
+    Lint("ruff", r'"code": "[A-Z]++\d++",|[A-Z]++\d++ .*\n--> ', when="ruff"),
+    Lint("mypy", r"Found (?P<count>\d++) errors? in \d++ files? \((?:checked|errors prevented)"),
+    Lint("mypy", r"(?P<clean>Success: no issues found) in \d"),
+    Lint("mypy", rf"{FILE}\.pyi?:[\d:]++ error: "),
+    Lint("pyright", r"(?P<count>\d++) errors?, \d++ warnings?, \d++ (?:information|note)"),
+    Lint("ty", r"Found (?P<count>\d++) diagnostics?$|(?P<clean>All checks passed)", when=r"\bty\b"),
+    Lint("pylint", rf'{PLACE}:\d++: [CRWEF]\d{{4}}: |"message-?[iI]d": "[CRWEF]\d{{4}}"'),
+    Lint("pylint", r"(?P<clean>Your code has been rated at 10)"),
+    Lint("flake8", FLAKE8, when="flake8"),
+    Lint("bandit", r">> Issue: \[|(?P<clean>No issues identified\.)", when=f"bandit|{DEVELOPING}"),
+    Lint("formatter", r"(?P<count>\d++) files? would be reformatted"),
+    Lint("formatter", r"(?P<clean>\d++ files? (?:would be left unchanged|already formatted))"),
+    Lint("isort", r"ERROR: .* Imports are incorrectly sorted"),
+    # JavaScript
+    Lint("stylelint", PROBLEMS, when="stylelint"),
+    Lint("eslint", PROBLEMS, unless="stylelint"),
+    Lint("eslint", r'"errorCount":(?P<count>\d++)', when="lint"),
+    Lint("tsc", r"Found (?P<count>\d++) errors? in (?:\d++ files\.|the |\S++$)", when=TYPE_CHECK),
+    Lint("tsc", r"(?:\S.*(?:\):| -) )?error TS\d++: ", when=TYPE_CHECK),
+    Lint("biome", r"Found (?P<count>\d++) errors?\.$", when="biome"),
+    Lint("biome", r"(?P<clean>Checked \d++ files? in )", when="biome"),
+    Lint("oxlint", r"Found \d++ warnings? and (?P<count>\d++) errors?"),
+    Lint("deno", r"(?:error: )?Found (?P<count>\d++) (?:problem|error|not formatted)", when="deno"),
+    Lint("prettier", r"\[warn\] Code style issues found in (?:(?P<count>\d++) files|the above)"),
+    Lint("prettier", r"(?P<clean>All matched files use Prettier code style)"),
+    # Rust and Go
+    Lint("clippy", r"error(?:\[E\d++\])?: .*\n--> ", when="clippy"),
+    Lint("clippy", r"error: could not compile .* due to (?P<count>\d++) previous", when="clippy"),
+    Lint("clippy", r"(?P<clean>Finished) .*target\(s\)", when="clippy"),
+    Lint("rustfmt", r"Diff in \S+(?::| at line )\d++:$"),
+    Lint("golangci-lint", r"(?P<count>\d++) issues?[:.]$", when="lint"),
+    Lint("go vet", rf"(?:vet: )?{FILE}\.go:\d++:\d++: ", when=r"\bgo vet\b"),
+    # Others
+    Lint("shellcheck", r"\^[-^]*+ SC\d++"),
+    Lint("shellcheck", rf"{FILE}:\d++:\d++: \w++: .*\[SC\d++\]$"),
+    Lint(
+        "rubocop",
+        r"\d++ files? inspected, (?:(?P<count>\d++)|(?P<clean>no)) offenses? detected"
+        r"(?:, (?P<fixed>\d++) offenses? corrected)?",
+    ),
+    Lint("phpstan", r"\[ERROR\] Found (?P<count>\d++) errors?|(?P<clean>\[OK\] No errors)"),
+    Lint("phpcs", r"FOUND (?P<count>\d++) ERRORS? "),
+    Lint("checkstyle", r"(?:\[\w++\] )?.*You have (?P<count>\d++) Checkstyle violation"),
+)
+
+# `make check` and `cargo check` compile, so a diagnostic from them is the build's.
+COMPILES = r"\b(?:make|gradlew?|cargo) (?:.{0,200} )?check\b"
+
+GENERAL_LINTERS = (
+    Lint("flake8", FLAKE8, unless="ruff"),
+    Lint(
+        "lint",
+        r"(?i:(?:found )?(?P<count>\d++) (?:error|problem|issue|violation)s?(?: found)?\.?$)",
+        when=LINTING,
+        unless=f"{COMPILES}|build|javac",
+    ),
+    Lint(
+        "lint",
+        rf"{PLACE}(?::\d++)?+[: ](?! *+note:)|\d++:\d++  +(?:error|warning) |::error .*file=",
+        when=LINTING,
+        unless=f"{COMPILES}|pytest|go test",
+    ),
+)
+
+# From a command that failed for no other stated reason, whatever it is called.
+DIAGNOSTICS = Lint("lint", rf"{PLACE}:\d++: (?!note:)")
+
+
+C_SOURCE = rf"{FILE}\.(?:[chmsS]|cc|cpp|cxx|hpp|mm|cu|f90|swift)"
+ANALYSERS = "tidy|cppcheck|lint|mypy"
+
+KNOWN_BUILDS = (
+    Build("cargo", r"error: (?:could not compile `|failed to run custom build)", unless="clippy"),
+    Build("cargo", r"(?P<ok>Finished) .*target\(s\) in "),
+    Build("rustc", r"error: aborting due to "),
+    Build("go", r"FAIL\t\S++ \[(?:build|setup) failed\]"),
+    Build("go", rf"{FILE}\.go:\d++:\d++: ", when=r"\bgo (?:build|install|run)", unless="vet|lint"),
+    Build("cc", rf"{C_SOURCE}:\d++:(?:\d++:)? (?:fatal )?error: ", unless=ANALYSERS),
+    Build("cc", r"(?:collect2|cc1\w*+|[\w+-]*(?:gcc|g\+\+|clang)[\d+-]*+|cc): (?:fatal )?error: "),
+    Build("cmake", r"-- Configuring incomplete, errors occurred|CMake Error"),
+    Build("cmake", r"(?:\[100%\] )?(?P<ok>Built target) "),
+    Build("ninja", r"ninja: (?:build stopped|error:)"),
+    Build("ninja", r"(?P<ok>ninja: no work to do|\[(?P<steps>\d++)/(?P=steps)\] Linking )"),
+    Build("meson", r"\S*meson\.build:\d++:\d++: ERROR"),
+    Build("javac", rf"{FILE}\.java:\d++: error: "),
+    Build("maven", r"\[[A-Z]++\] (?:BUILD (?:(?P<ok>SUCCESS)|FAILURE)|COMPILATION ERROR)"),
+    Build(
+        "gradle",
+        r"BUILD (?:(?P<ok>SUCCESSFUL)|FAILED)(?: in |$)",
+        when=rf"gradle|ant\b|{DEVELOPING}",
+    ),
+    Build(
+        "dotnet",
+        r"Build (?:(?P<ok>succeeded)|FAILED|failed)(?:\.$| with \d| in [\d.]++s)",
+        when=f"dotnet|{DEVELOPING}",
+    ),
+    Build("dotnet", r"\S.*: error (?:CS|FS|BC|MSB|NU|NETSDK)\d++: "),
+    Build("tsc", r"(?:\S.*(?:\):| -) )?error TS\d++: ", unless=TYPE_CHECK),
+    Build("vite", r"[✗x] Build failed|error during build:|✓ (?P<ok>built) in "),
+    Build("esbuild", r"[✘X] \[ERROR\] |⚡ (?P<ok>Done) in "),
+    Build("webpack", r"webpack .*compiled (?:(?P<ok>successfully|with \d++ warn)|with \d++ error)"),
+    Build("rollup", r"\[!\] .*Error|(?P<ok>created) .* in [\d.]++m?s$", when="rollup|build"),
+    Build(
+        "next",
+        r"(?:✓ )?(?P<ok>Compiled (?:successfully|with warnings))|Failed to compile\.?$",
+        when=DEVELOPING,
+    ),
+    Build("build", r"(?P<ok>Successfully built) \S+\.(?:whl|tar\.gz)|ERROR Backend subprocess"),
+    Build("mix", r"== Compilation error|(?P<ok>Generated) \w++ app$"),
+    Build("swift", r"(?P<ok>Build complete!) \("),
+    Build("xcodebuild", r"\*\* BUILD (?:(?P<ok>SUCCEEDED)|FAILED) \*\*"),
+    Build("docker", r"ERROR: failed to (?:build|solve)|(?P<ok>#\d++ writing image )"),
+)
+
+GENERAL_BUILDS = (
+    Build(
+        "build",
+        rf"{PLACE}(?::\d++)?:? (?i:(?:fatal )?error)\b",
+        when=BUILDING,
+        unless=f"{ANALYSERS}|clippy|check",
+    ),
+    Build(
+        "build",
+        r"(?i:[^\w\n]*+(?:error:? )?(?:build|compilation) (?:failed|(?P<ok>succe|complete)))",
+        when=BUILDING,
+    ),
+)
+
+# make says only that a step failed, so this counts where no test or linter owns the failure.
+MAKE_STOPPED = Build(
+    "make",
+    r"g?make(?:\[\d++\])?: \*\*\* (?!\[.*: (?:tests?|check|lint|coverage|run)\])",
+    unless=r"^g?make (?:.* )?(?:test|check|lint|cov|run)",
+)
+
+
+# Each family has the formats of known tools, then general ones for when none of those matched.
+FAMILIES = (
+    (KNOWN_RUNNERS, GENERAL_RUNNERS),
+    (KNOWN_LINTERS, GENERAL_LINTERS),
+    (KNOWN_BUILDS, GENERAL_BUILDS),
+    (measures.KNOWN_COVERAGE, measures.GENERAL_COVERAGE),
+    (measures.KNOWN_METRICS, measures.GENERAL_METRICS),
 )
