@@ -24,7 +24,6 @@ from starlette.staticfiles import StaticFiles
 from reflexion.dashboard import pages
 from reflexion.dashboard.guard import STATIC, Guard
 from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
-from reflexion.dashboard.surveyor import Surveyor
 from reflexion.service.admin.delete import ForgetRequest, forget, loss
 from reflexion.service.admin.edit import EditRequest, edit
 from reflexion.service.admin.show import ShowRequest, show
@@ -33,6 +32,7 @@ from reflexion.service.base.ports import listen
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.accept import AcceptRequest, DecisionRequest, accept, reject
 from reflexion.service.memory.states import StateRequest, restore, retire
+from reflexion.service.memory.surveyor import Surveyor
 from reflexion.service.stats.totals import StatsRequest
 from reflexion_store import InvalidInput, NotFound, ReflexionError
 

@@ -11,7 +11,8 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 from reflexion.service.base.arguments import Result, ScopedRequest, read_duration
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.model import calls_today
-from reflexion.service.memory.patterns import Pattern, offers, survey
+from reflexion.service.memory.patterns import Pattern, offers
+from reflexion.service.memory.surveyor import surveyed
 from reflexion.service.stats.savings import CostlyCause, Savings, unfixed_causes
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now
@@ -130,7 +131,7 @@ class Stats(Counts):
 def stats(workspace: Workspace, request: StatsRequest) -> Stats:
     store, project = workspace.store, workspace.project(request.project)
     scope = project.within(request.scope)
-    patterns = survey(store, scope, min_confidence=project.settings.min_confidence)
+    patterns, behind = surveyed(workspace, scope, project.settings.min_confidence)
     counts = count(store, project, request, with_trend=bool(request.since or request.by))
     figures = store.figures(scope, request.since)
     return Stats(
@@ -138,7 +139,7 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
         pending_failures=figures.pending_failures(),
         waiting_failures=figures.pending_failures(unfixed=True),
         patterns=_distribution(patterns),
-        notes=[*counts.notes, *offers(store, scope, patterns)[:OFFERS]],
+        notes=[*counts.notes, *behind, *offers(store, scope, patterns)[:OFFERS]],
     )
 
 

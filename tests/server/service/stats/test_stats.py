@@ -3,9 +3,12 @@ from datetime import timedelta
 import pytest
 
 from reflexion import InvalidInput
+from reflexion.service.memory import surveyor
 from reflexion.service.stats.prometheus import prometheus_text
 from reflexion_store.records import now
 from tests.support.samples import ERROR, LESSON, TASK, analysis
+from tests.support.themes import forget_what_was_mined, remember_theme, remember_unrelated
+from tests.support.waiting import eventually
 
 
 def test_an_empty_store_has_figures_too(memory):
@@ -35,6 +38,23 @@ def test_each_figure_counts_what_it_says(memory):
     assert stats.top_lessons == [LESSON, "Prune.", "Tagged first."]
     assert (stats.total_failures, stats.pending_failures, stats.repeat_rate) == (4, 1, 0.25)
     assert memory.stats(scope="all").total_reflections == 4
+
+
+def test_a_large_stores_patterns_are_mined_once_in_the_background(memory, store, monkeypatch):
+    remember_unrelated(memory)
+    remember_theme(memory)
+    counted = memory.stats()
+    assert sum(counted.patterns.values()) == 1
+    forget_what_was_mined(store)
+    monkeypatch.setattr(surveyor, "SMALL_STORE", 3)
+    begun, begin = [], surveyor._begin
+    monkeypatch.setattr(surveyor, "_begin", lambda *order: begun.append(order) or begin(*order))
+
+    first = memory.stats()
+    assert (sum(first.patterns.values()), first.notes) == (0, [surveyor.NOT_COUNTED])
+    assert first.total_reflections == counted.total_reflections
+    eventually(lambda: memory.stats() == counted, limit_s=60)
+    assert len(begun) == 1
 
 
 def test_since_takes_a_span_or_a_date(memory, store):
