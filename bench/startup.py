@@ -1,19 +1,22 @@
-"""From spawning `reflexion serve` to its list of tools, beside a server that does nothing.
+"""The start-up and the memory of an idle `reflexion serve`, beside a server that does nothing.
 
-python -m bench.startup [--rounds N]
+python -m bench.startup [--size N] [--rounds N]
 """
 
 import argparse
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from statistics import median
 
 from bench.client import Client, serve
-from bench.stores import DATABASE, scratch
+from bench.hooks import Agent
+from bench.stores import DATABASE, cached_store, scratch, scratch_copy
 from bench.timing import Target, conclude, interleave, print_table, spread
 
 EMPTY_SERVER = "from mcp.server.mcpserver import MCPServer; MCPServer('empty').run()"
+SETTLING_S = 3
 
 
 def startup_ms(start: Callable[[], Client]) -> float:
@@ -21,21 +24,55 @@ def startup_ms(start: Callable[[], Client]) -> float:
         return client.startup_s * 1000
 
 
+def idle_mb(client: Client) -> float:
+    time.sleep(SETTLING_S)
+    return client.memory_mb()
+
+
+def memory_mb(start: Callable[[], Client], agent: Agent) -> dict[str, float]:
+    """As one conversation goes on."""
+    with start() as server:
+        found = {"Idle": idle_mb(server)}
+        ordinary = [agent.event("SessionStart"), agent.event("UserPromptSubmit"), agent.edited()]
+        for payload in (*ordinary, agent.succeeded("ls"), agent.succeeded()) * 20:
+            server.call("reflexion_hook", **payload | {"session_id": "one"})
+        found["After ordinary hooks"] = idle_mb(server)
+        server.call("reflexion_hook", **agent.failed())
+        return found | {"After a failure": idle_mb(server)}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=20)
-    rounds = parser.parse_args().rounds
-    with scratch() as folder:
-        servers = {
-            "Reflexion": partial(serve, folder / DATABASE, folder),
-            "An empty server": partial(Client, [sys.executable, "-c", EMPTY_SERVER], {}, folder),
+    args = parser.parse_args()
+    with scratch() as folder, scratch_copy(cached_store(args.size)) as full:
+        agent = Agent(folder / "project", args.size)
+        plugin = partial(serve, cwd=agent.folder, REFLEXION_PLUGIN="1", XDG_STATE_HOME=str(folder))
+        ours = {
+            "A new store": partial(plugin, folder / DATABASE),
+            f"{args.size:,} reflections": partial(plugin, full),
         }
+        empty = partial(Client, [sys.executable, "-c", EMPTY_SERVER], {}, folder)
+        servers = ours | {"An empty server": empty}
         measures = {name: partial(startup_ms, start) for name, start in servers.items()}
         interleave(measures, 1)  # The first start compiles bytecode.
-        times = interleave(measures, rounds)
-    print_table(["Server", "To tools/list, ms"], ([name, spread(times[name])] for name in times))
-    ours, empty = map(median, times.values())
-    return conclude([Target("Start-up / an empty server's", ours / empty, 1.3)])
+        memory = {name: memory_mb(start, agent) for name, start in ours.items()}
+        with empty() as client:
+            empty_mb = idle_mb(client)
+        times = interleave(measures, args.rounds)
+    stages = list(memory["A new store"])
+    rows = [[n, spread(times[n]), *(f"{mb:.0f}" for mb in memory[n].values())] for n in ours]
+    rows.append(["An empty server", spread(times["An empty server"]), f"{empty_mb:.0f}", "", ""])
+    print_table(["Server", "To tools/list, ms", *(f"{stage}, MB" for stage in stages)], rows)
+    empty_ms = median(times["An empty server"])
+    targets = [Target(f"Start-up, {n}", median(times[n]) / empty_ms, 1.1) for n in ours]
+    targets += [
+        Target(f"{stage}, {name}", memory[name][stage] / empty_mb, 1.3)
+        for name in ours
+        for stage in stages[:2]
+    ]
+    return conclude(targets)
 
 
 if __name__ == "__main__":

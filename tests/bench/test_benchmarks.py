@@ -22,8 +22,8 @@ def printed_by(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_startup_compares_with_an_empty_server(printed_by):
-    rows = printed_by(startup, "--rounds", "2")
-    assert float(rows["Start-up / an empty server's"][0]) > 0
+    rows = printed_by(startup, "--size", "20", "--rounds", "2")
+    assert float(rows["After ordinary hooks, 20 reflections"][0]) > 0
 
 
 @pytest.mark.slow

@@ -10,7 +10,9 @@ import psutil
 import pytest
 
 from reflexion.mcp.server import MAX_REPLY, SLOW_CALLS_AT_ONCE
+from reflexion.search.embeddings import download, locate
 from tests.support.cli import cli_forked
+from tests.support.hooks import real_payload
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import REFLEXION
 from tests.support.waiting import eventually, is_gone, pid_in
@@ -39,6 +41,26 @@ def test_a_server_starts_without_its_heavy_libraries():
     script = "import sys, reflexion.cli.serve, reflexion.mcp.stdio; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"anthropic", "numpy", "onnxruntime", "jinja2", "rich", "sqlite_utils"} & set(loaded)
+
+
+def test_the_search_loads_at_the_first_failure_whose_hook_does_not_wait_for_the_model(
+    start_server, project, memory
+):
+    if not locate(model := "Xenova/all-MiniLM-L6-v2"):
+        download(model)
+    memory.generate(TASK, ERROR, analysis=analysis())
+    settings = {"REFLEXION_PLUGIN": "1", "REFLEXION_HOOK_TIMEOUT_S": "30"}
+    settings |= {"REFLEXION_EMBEDDINGS": model, "PYTHONPROFILEIMPORTTIME": "1"}
+    server = start_server(command=[*REFLEXION, "serve"], **settings)
+
+    def hook(name):
+        return json.dumps(server.call("reflexion_hook", **real_payload(name, project)))
+
+    hook("PostToolUse.edit"), hook("PostToolUse.bash-ok")
+    eventually(lambda: "reflexion.service.tasks.evaluate" in server.stderr())
+    assert "numpy." not in server.stderr()
+    assert LESSON in hook("PostToolUseFailure.bash")
+    eventually(lambda: memory._workspace.store.index.count_by_model().keys() != {""}, limit_s=60)
 
 
 @pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])

@@ -49,6 +49,7 @@ logger = logging.getLogger(__name__)
 
 
 def serve(workspace: Workspace) -> NoReturn:
+    workspace.is_lasting = True
     impatient = impatient_workspace()
     hooks = HookSocket(impatient, workspace)
     server, leave = _server(workspace, impatient), partial(_leave, hooks, workspace, impatient)
@@ -91,11 +92,12 @@ async def _run(server: Server[object]) -> None:
 
 
 def _warm_up(workspace: Workspace) -> None:
+    """What any call needs. The search and its model are heavy, and wait until they are used."""
     time.sleep(WARM_UP_AFTER_S)
     for module in ("reflexion.service.sessions.session", "reflexion.mcp.schemas"):
         import_module(module)
     try:
-        workspace.search.warm_up()
+        logger.debug("The store is %s.", workspace.store.db.location)
     except ReflexionError as error:
         logger.warning("%s", error)  # Each tool call will say so too.
 
@@ -115,12 +117,14 @@ def _leave(hooks: HookSocket, *workspaces: Workspace) -> NoReturn:
     import psutil
 
     from reflexion import terminal
+    from reflexion.service.memory import surveyor
 
     hooks.close()
     terminal.stop_all()
     for child in psutil.Process().children(recursive=True):  # Such as `claude -p`, which bills.
         with suppress(psutil.Error):
-            child.kill()
+            if surveyor.__name__ not in child.cmdline():  # Its result is for the next server.
+                child.kill()
     # Closing moves the last writes out of SQLite's -wal file, which a person's copy would miss.
     for workspace in workspaces:
         closing = threading.Thread(target=workspace.close, daemon=True)

@@ -206,6 +206,7 @@ class Embedder:
         self._failure: str | None = None
         self._loading = threading.Lock()
         self._working = threading.Lock()
+        self._not_started = threading.Lock()
         self._thread: threading.Thread | None = None
 
     @property
@@ -242,12 +243,11 @@ class Embedder:
             if not self.model(wait=True):
                 raise ModelUnavailable(self.problem)
 
-    def start(self, then: Callable[[Encoder], object]) -> None:
-        """Get the model in the background, and then do some work that heeds `stopping`."""
-        if self.source and not self._thread:
-            self._thread = threading.Thread(
-                target=self._prepare, args=(self.source, then), name="embedder", daemon=True
-            )
+    def start(self, then: Callable[[Encoder], object], *, after_s: float = 0) -> None:
+        """Get the model in the background, once, and then do some work that heeds `stopping`."""
+        if self.source and self._not_started.acquire(blocking=False):
+            self._thread = threading.Timer(after_s, self._prepare, args=(self.source, then))
+            self._thread.name, self._thread.daemon = "embedder", True
             # An interpreter that ends while a thread is inside onnxruntime aborts.
             atexit.register(self.stop)
             self._thread.start()

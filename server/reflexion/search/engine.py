@@ -2,8 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+from itertools import chain
 
 from reflexion.search import Filter, Found, SearchStatus
 from reflexion.search.candidates import BY_TERMS, Candidates, condition
@@ -12,6 +14,7 @@ from reflexion.search.entries import Entry, Rarities, Rarity
 from reflexion.search.features import compare_meanings, compare_terms
 from reflexion.search.profiles import Query
 from reflexion.search.ranking import Comparison, calibration, rank
+from reflexion.text.errors import plain, read
 from reflexion_store.errors import StoreError
 from reflexion_store.index import Floats, Index
 
@@ -19,10 +22,16 @@ from reflexion_store.index import Floats, Index
 STATEMENT_TOKENS, LESSON_TOKENS, TEXT_TOKENS = 32, 28, 128
 EMBEDDING_BATCH = 16
 WORKERS = 4
+RECENT_TEXTS = 32
 HELD_BACK = 3
+HEAD_START_S = 0.3
+"""Loading the model competes for the interpreter, so a caller that cannot wait goes first."""
 
 Progress = Callable[[int, int], None]
-RunAll = Callable[[Callable[[list[int]], Floats], list[list[int]]], Iterator[Floats]]
+Halves = dict[int, tuple[Future[Floats], Future[Floats]]]
+"""The vectors of each entry's error and of its lesson."""
+Begin = Callable[[Encoder, str, int], Future[Floats]]
+"""Starts to embed so many tokens of a text."""
 
 
 class Search:
@@ -30,15 +39,18 @@ class Search:
 
     `embeddings` is `off`, the name of a model on the Hugging Face hub, or a folder. Where a method
     takes `wait`, False uses the model only if it is loaded already, and True loads one that is on
-    this machine. Nothing but `download` waits for the network.
+    this machine. Nothing but `download` waits for the network. A `lasting` search, such as a
+    server's, warms up when its model is first asked for.
     """
 
-    def __init__(self, index: Index, embeddings: str) -> None:
+    def __init__(self, index: Index, embeddings: str, *, lasting: bool = False) -> None:
         self._index = index
+        self._is_lasting = lasting
         self._rarity = Rarity(index)
         self._embedder = Embedder(embeddings)
         self._filling = threading.Lock()
         self._workers = ThreadPoolExecutor(min(WORKERS, os.cpu_count() or 1))
+        self._begin_once = lru_cache(RECENT_TEXTS)(self._begin)
 
     def find(
         self,
@@ -75,9 +87,7 @@ class Search:
         if model and not model.can_read(statement):
             model = None
         # The model runs outside the interpreter's lock, so a spare core overlaps it with the rest.
-        vector = model and self._workers.submit(
-            model.run, model.encode(statement, STATEMENT_TOKENS)
-        )
+        vector = model and self._begin_once(model, statement, STATEMENT_TOKENS)
         name = model.name if model else None
         where = condition(filter)
         candidates = Candidates(self._index, where, name, top_k)
@@ -116,16 +126,37 @@ class Search:
         if model is None:
             return 0
         with self._filling:  # Writes that overlap would otherwise all embed the same few entries.
-            return self._fill(model, self._workers.map, limit, progress)
+            return self._fill(model, self._begin_once, limit, progress)
+
+    def embed_beside(self, work: Callable[[], object], limit: int) -> int:
+        """Do the work while the other cores embed entries that lack vectors, and count those."""
+        if (model := self._model(wait=True)) is None:
+            work()
+            return 0
+        begun = self._halves(model, self._index.without_vectors(model.name, limit), self._begin)
+        try:
+            work()
+            return self._keep(model, begun)
+        finally:
+            for half in chain.from_iterable(begun.values()):
+                half.cancel()
+
+    def expect(self, *, error: str = "", lesson: str = "") -> None:
+        """These are about to be indexed, so a spare core begins on their vector."""
+        if model := self._embedder.model(wait=False):
+            if error and (statement := read(error).statement):
+                self._begin_once(model, statement, STATEMENT_TOKENS)
+            if lesson:
+                self._begin_once(model, plain(lesson), LESSON_TOKENS)
 
     def embed(self, texts: Sequence[str]) -> Floats | None:
         """A unit vector for each text, or None without a model."""
-        model = self._embedder.model(wait=True)
+        model = self._at_hand(wait=True)
         return model.embed(texts, max_tokens=TEXT_TOKENS) if model else None
 
-    def warm_up(self) -> None:
+    def warm_up(self, *, after_s: float = 0) -> None:
         """Return at once; load or download the model in the background, and fill in vectors."""
-        self._embedder.start(then=self._get_ready)
+        self._embedder.start(then=self._get_ready, after_s=after_s)
 
     def download(self) -> None:
         """Return once the model is ready, or raise a `ReflexionError` that says what to do."""
@@ -153,8 +184,14 @@ class Search:
 
     def _model(self, *, wait: bool) -> Encoder | None:
         """The model, if the index can take its vectors."""
-        model = self._embedder.model(wait=wait)
+        model = self._at_hand(wait=wait)
         return model if model and not self._index_problem() else None
+
+    def _at_hand(self, *, wait: bool) -> Encoder | None:
+        model = self._embedder.model(wait=wait)
+        if self._is_lasting:
+            self.warm_up(after_s=0 if wait else HEAD_START_S)
+        return model
 
     def _problem(self) -> str | None:
         return self._embedder.problem or self._index_problem()
@@ -171,10 +208,10 @@ class Search:
             model.name, model.run(model.encode("", 2)), condition(Filter()), 1
         )
         # On this thread alone, which leaves the workers and the other cores to queries.
-        self._fill(model, map, None, None)
+        self._fill(model, _on_this_thread, None, None)
 
     def _fill(
-        self, model: Encoder, run_all: RunAll, limit: int | None, progress: Progress | None
+        self, model: Encoder, begin: Begin, limit: int | None, progress: Progress | None
     ) -> int:
         missing = self._index.without_vectors(model.name, limit)
         embedded = 0
@@ -182,15 +219,31 @@ class Search:
             if self._embedder.stopping.is_set():
                 break
             batch = missing[start : start + EMBEDDING_BATCH]
-            texts = self._index.texts(batch, model.name)
-            statements = [
-                model.encode(s or lesson, STATEMENT_TOKENS) for s, lesson in texts.values()
-            ]
-            lessons = [model.encode(lesson, LESSON_TOKENS) for _, lesson in texts.values()]
-            halves = zip(run_all(model.run, statements), run_all(model.run, lessons), strict=True)
-            # Halfway between the error and the lesson, so that a query like either one finds it.
-            vectors = dict(zip(texts, (unit(a + b) for a, b in halves), strict=True))
-            embedded += self._index.set_vectors(model.name, vectors)
+            embedded += self._keep(model, self._halves(model, batch, begin))
             if progress:
                 progress(start + len(batch), len(missing))
         return embedded
+
+    def _begin(self, model: Encoder, text: str, max_tokens: int) -> Future[Floats]:
+        return self._workers.submit(model.run, model.encode(text, max_tokens))
+
+    def _halves(self, model: Encoder, numbers: list[int], begin: Begin) -> Halves:
+        texts = self._index.texts(numbers, model.name) if numbers else {}
+        return {
+            number: (
+                begin(model, statement or lesson, STATEMENT_TOKENS),
+                begin(model, lesson, LESSON_TOKENS),
+            )
+            for number, (statement, lesson) in texts.items()
+        }
+
+    def _keep(self, model: Encoder, halves: Halves) -> int:
+        # Halfway between the error and the lesson, so that a query like either one finds it.
+        vectors = {number: unit(a.result() + b.result()) for number, (a, b) in halves.items()}
+        return self._index.set_vectors(model.name, vectors) if vectors else 0
+
+
+def _on_this_thread(model: Encoder, text: str, max_tokens: int) -> Future[Floats]:
+    done = Future[Floats]()
+    done.set_result(model.run(model.encode(text, max_tokens)))
+    return done

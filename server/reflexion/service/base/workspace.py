@@ -113,6 +113,8 @@ class Workspace:
 
     is_remote = False
     read_only = False
+    is_lasting = False
+    """It is a server's, and can fetch the embedding model and fill in vectors between calls."""
 
     def __init__(
         self,
@@ -156,7 +158,9 @@ class Workspace:
         with self._opening:
             store = self.store
             if self._search is None:
-                self._search = Search(store.index, self.settings.embeddings)
+                self._search = Search(
+                    store.index, self.settings.embeddings, lasting=self.is_lasting
+                )
             return self._search
 
     @property

@@ -87,7 +87,7 @@ def import_file(
     else:
         imported = _restore(workspace, request, content, progress)
     search = workspace.search
-    embedded = search.embed_missing(progress=partial(progress, "Embedding"))
+    embedded = imported.embedded + search.embed_missing(progress=partial(progress, "Embedding"))
     notes += imported.notes
     if (status := search.status()).model and status.problem:
         notes.append(f"Recall works by keywords until vectors are filled in. {status.problem}")
@@ -134,7 +134,8 @@ def _load(
     unread = iter(rows)
     for start in range(0, len(rows), ROWS_PER_TRANSACTION):
         batch = list(islice(unread, ROWS_PER_TRANSACTION))
-        loader.load([(projects[row.project], row) for row in batch])
+        load = partial(loader.load, [(projects[row.project], row) for row in batch])
+        loader.tally["embedded"] += workspace.search.embed_beside(load, ROWS_PER_TRANSACTION)
         progress("Importing", start + len(batch), len(rows))
     for project in set(projects.values()):
         index.changed(workspace.store, project)

@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -109,6 +110,22 @@ def test_vectors_are_in_place_and_an_interrupted_embedding_loses_nothing():
         assert 0 < again.embedded < 40
     finally:
         workspace.close()
+
+
+def test_each_batch_is_embedded_beside_the_next_and_gets_the_same_vectors(
+    monkeypatch, new_location
+):
+    (file := Path("rows.csv")).write_text("lesson\n" + "".join(f"Pin lib{n}\n" for n in range(7)))
+
+    def vectors():
+        with closing(Workspace(db=new_location(), embeddings="Xenova/all-MiniLM-L6-v2")) as ours:
+            ours.search.download()
+            assert commands.import_file(ours, WritingRequest(), file).embedded == 7
+            return ours.store.db.rows("SELECT vector FROM search_vectors ORDER BY number")
+
+    at_once = vectors()
+    monkeypatch.setattr(commands, "ROWS_PER_TRANSACTION", 3)
+    assert vectors() == at_once
 
 
 def test_a_real_teams_history_is_read_whole(store):
