@@ -102,7 +102,9 @@ def test_every_command_and_flag_that_is_mentioned_exists():
             command = command.get_command(None, words.pop(0))
             assert command, mention
         flags = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
-        assert {word for word in words if word.startswith("--")} <= {*flags, "--help"}, mention
+        assert {word for word in words if word.startswith("--")} <= {*flags, "--help", "--"}, (
+            mention
+        )
 
 
 def test_the_rows_are_imported(project):

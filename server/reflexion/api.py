@@ -1,7 +1,7 @@
 """The Python door: the service as methods of one object."""
 
 import traceback
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
@@ -33,6 +33,7 @@ from reflexion.service.memory.recall import QueryRequest
 from reflexion.service.memory.states import FeedbackRequest, Moved, StateRequest
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
 from reflexion.service.runs.history import History, HistoryRequest, history
+from reflexion.service.runs.plan import Plan, PlanRequest, plan
 from reflexion.service.sessions.briefing import Briefing, briefing
 from reflexion.service.sessions.replay import Learned, LearnRequest, learn
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
@@ -66,6 +67,7 @@ __all__ = [
     "NotFound",
     "Patterns",
     "Pinned",
+    "Plan",
     "Playbook",
     "ProjectList",
     "Pruned",
@@ -153,9 +155,14 @@ class Reflexion:
         return evaluate(self._workspace, request)
 
     def heal(
-        self, check: str, fix: Fixer | str, *, genome: Path | str | None = None, **options: object
+        self,
+        check: str | Sequence[str],
+        fix: Fixer | str,
+        *,
+        genome: Path | str | None = None,
+        **options: object,
     ) -> Healed:
-        """Until `check` passes, hand `fix` a brief: the failure, and what earlier fixes taught."""
+        """Until each `check` passes, hand `fix` the failure and what earlier fixes taught."""
         healed = healing.heal(self._healer(check, genome, options), fix)
         if healed.verdict == "interrupted":
             raise KeyboardInterrupt
@@ -163,7 +170,7 @@ class Reflexion:
 
     async def aheal(
         self,
-        check: str,
+        check: str | Sequence[str],
         fix: Fixer | AsyncFixer | str,
         *,
         genome: Path | str | None = None,
@@ -179,6 +186,10 @@ class Reflexion:
     def history(self, **options: object) -> History:
         """Recent runs, each command's heat over time, and a summary of each cycle."""
         return history(self._workspace, HistoryRequest.parse(options))
+
+    def plan(self, *commands: str, **options: object) -> Plan:
+        """Checks in the order that finds a failure soonest. `run=True` runs them up to that."""
+        return plan(self._workspace, PlanRequest.parse({"commands": commands, **options}))
 
     def stats(self, **options: object) -> Stats:
         return stats(self._workspace, StatsRequest.parse(options))
@@ -283,7 +294,9 @@ class Reflexion:
     def close(self) -> None:
         self._workspace.close()
 
-    def _healer(self, check: str, genome: Path | str | None, options: dict[str, object]) -> Healer:
+    def _healer(
+        self, check: str | Sequence[str], genome: Path | str | None, options: dict[str, object]
+    ) -> Healer:
         request = HealRequest.parse({"check": check, **options})
         return Healer(self._workspace, request, load_genome(genome), healing.Progress())
 

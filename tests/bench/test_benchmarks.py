@@ -1,10 +1,12 @@
 """The benchmarks still run. They are too small here for their times to mean anything."""
 
+import gzip
+import json
 import sys
 
 import pytest
 
-from bench import hooks, recall_speed, startup, stores, terminal
+from bench import hooks, plan, recall_speed, startup, stores, terminal
 
 
 @pytest.fixture
@@ -42,3 +44,19 @@ def test_hooks_are_compared_with_and_without_lesson_files(printed_by):
 def test_terminal_finds_the_error_in_a_flood(printed_by):
     rows = printed_by(terminal, "--rounds", "3", "--megabytes", "5")
     assert rows["Errors lost from the reply"][-1] == "yes"
+
+
+def test_the_chance_of_failing_is_scored_on_projects_that_it_was_not_fitted_on(
+    printed_by, tmp_path
+):
+    steps = [
+        {"command": "pytest", "exit_code": 1, "output": "1 failed in 1s", "label": {}},
+        {"command": "mypy", "exit_code": 0, "output": ""},
+        {"edit": "cart.py", "added": ""},
+    ]
+    (tmp_path / "suite").mkdir()
+    for name in ("one", "two"):
+        session = json.dumps({"steps": steps * 10}).encode()
+        (tmp_path / "suite" / f"{name}.jsonl.gz").write_bytes(gzip.compress(session))
+    runs, own, _, base_rate = printed_by(plan, "--data", str(tmp_path))["all"]
+    assert (runs, float(own) < float(base_rate)) == ("40", True)

@@ -41,6 +41,7 @@ COMMANDS = {
     "unpin": "briefing",
     "share": "briefing",
     "terminal": "terminal",
+    "run": "run",
     "heal": "heal",
     "review": "review",
     "project": "access",

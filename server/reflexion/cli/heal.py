@@ -12,9 +12,8 @@ from reflexion.cli.output import console, counted, emit, grid, plain
 from reflexion.service.tasks.heal import Brief, Healed, Healer, HealRequest, Progress, Round, heal
 from reflexion.service.tasks.start import load_genome
 from reflexion.terminal import Stream
+from reflexion.text.shorten import clip
 from reflexion_store.records import Escalation
-
-INTERRUPTED = 130
 
 WAYS_ON = {
     Escalation.REDEFINE: "If the check asks for the wrong thing, heal with another --check.",
@@ -24,10 +23,16 @@ WAYS_ON = {
 
 
 @click.command("heal")
-@click.option("--check", required=True, help="A command that exits 0 when all is well.")
+@click.option(
+    "--check",
+    required=True,
+    multiple=True,
+    help="A command that exits 0 when all is well. Repeatable.",
+)
 @click.option("--fix", required=True, help="A command that reads its brief on stdin, and fixes.")
 @click.option("--task", help="What the fixer is to achieve. Default: make the check pass.")
 @click.option("--max-attempts", type=int, help="How often to run the fixer. Default: 3.")
+@click.option("--allow-fewer-tests", is_flag=True, help="Let the fixer skip or delete tests.")
 @click.option("--genome", type=click.Path(path_type=Path), help="A JSON file that sets the loop.")
 @click.option("--check-timeout", "check_timeout_s", type=float, help="In seconds. Default: 600.")
 @click.option("--fix-timeout", "fix_timeout_s", type=float, help="In seconds. Default: 1200.")
@@ -41,7 +46,7 @@ def heal_command(
 ) -> None:
     """Run a check, and have a fixer mend it, with a reflection between attempts.
 
-    Progress goes to stderr. Exits 0 when the check passes, and 3 when the attempts are spent.
+    Progress goes to stderr. Exits 0 when every check passes, and 3 when the attempts are spent.
     """
     request, workspace = HealRequest.parse(arguments), options.open_workspace()
     progress = _Shown(console(stderr=True), quiet)
@@ -52,7 +57,7 @@ def heal_command(
     if healed.verdict == "interrupted":
         # A normal exit would wait for the thread of a model call that nobody needs any more.
         sys.stdout.flush()
-        os._exit(INTERRUPTED)
+        os._exit(options.INTERRUPTED)
     if healed.verdict == "escalate":
         raise click.exceptions.Exit(options.HONEST_NO)
 
@@ -62,8 +67,8 @@ class _Shown(Progress):
         self._out, self._quiet = out, quiet
         self._line_is_open = False
 
-    def checking(self) -> None:
-        self._step("check")
+    def checking(self, check: str) -> None:
+        self._step(f"check: {clip(' '.join(check.split()), 60)}")
 
     def reflecting(self) -> None:
         self._step("reflect")
@@ -101,7 +106,7 @@ def _draw(out: Console, healed: Healed) -> None:
         told = f"Healed in {attempts}." if healed.task_id else "The check passes. Nothing to heal."
         out.print(plain(told, "bold green"))
     elif healed.verdict == "escalate":
-        out.print(plain(f"Gave up after {attempts}. The check still fails.", "bold red"))
+        out.print(plain(f"Gave up after {attempts}. {healed.history[-1].reason}", "bold red"))
     else:
         out.print(plain(f"Interrupted after {attempts}. The history is kept.", "bold yellow"))
     ways_on = [(option, WAYS_ON[option]) for option in healed.options]

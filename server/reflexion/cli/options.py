@@ -11,7 +11,7 @@ from reflexion.service.base.files import read_text
 from reflexion.service.base.workspace import Workspace
 from reflexion_store.records import RootCause
 
-HONEST_NO = 3
+HONEST_NO, INTERRUPTED = 3, 130
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 project = click.option("--project", help="A project's name or path. Default: this folder's.")
@@ -26,12 +26,12 @@ root_cause_filter = click.option(
 scope = click.option("--scope", type=click.Choice(["project", "all"]), help="Default: project.")
 
 
-def open_workspace() -> Workspace:
+def open_workspace(lock_timeout_s: float = 30) -> Workspace:
     """Each command is a process of its own, so one machine's shells count as one conversation."""
     from reflexion.service.runs.spool import catch_up  # `serve` starts without it.
 
     conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"shell:{platform.node()}"
-    workspace = Workspace(conversation=conversation)
+    workspace = Workspace(conversation=conversation, lock_timeout_s=lock_timeout_s)
     click.get_current_context().call_on_close(workspace.close)
     catch_up(workspace)
     return workspace

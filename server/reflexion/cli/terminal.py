@@ -1,4 +1,4 @@
-"""`reflexion terminal detect | exec | history | demo`."""
+"""`reflexion terminal detect | exec | plan | history | demo`."""
 
 import shlex
 import sys
@@ -19,6 +19,7 @@ from reflexion.service.base.workspace import Workspace
 from reflexion.service.runs import execute
 from reflexion.service.runs.execute import ExecRequest, Executed, working_folder
 from reflexion.service.runs.history import CycleSummary, History, HistoryRequest, history
+from reflexion.service.runs.plan import Plan, PlannedCheck, PlanRequest, plan
 from reflexion.terminal import Heat, SignalType, Stream
 from reflexion_store import StoreError
 
@@ -85,6 +86,35 @@ def exec_command(command: tuple[str, ...], as_json: bool, **arguments: object) -
     raise click.exceptions.Exit(result.exit_code)
 
 
+@terminal.command("plan")
+@click.argument("commands", nargs=-1, metavar="[CMD]...")
+@click.option("--run", is_flag=True, help="Run the named ones, up to the first failure.")
+@click.option("--cwd", help="Default: this folder.")
+@click.option("--timeout-ms", type=int, help=f"For each command. Default: {PATIENCE_MS}.")
+@options.project
+@options.role
+@options.as_json
+def plan_command(as_json: bool, **arguments: object) -> None:
+    """Put checks in the order that finds a failure soonest.
+
+    Quote each CMD. With none, it takes the project's usual checks. With --run, it exits 3 if one
+    fails.
+    """
+    workspace, request = options.open_workspace(), PlanRequest.parse(arguments)
+    options.treat_termination_as_interrupt()
+    out = console(stderr=True)
+
+    def announce(check: PlannedCheck) -> None:
+        out.print(plain(f"$ {check.command}", "bold"), soft_wrap=True)
+
+    planned = plan(workspace, request, announce, lambda _, text: _stream(out, text))
+    emit(planned, as_json, _draw_plan)
+    if results := [each.result for each in planned.checks if planned.failed and each.result]:
+        raise click.exceptions.Exit(
+            options.HONEST_NO if results[-1].failed else options.INTERRUPTED
+        )
+
+
 @terminal.command("history")
 @click.option("--limit", type=int, help="How many runs to look at. Default: 50.")
 @click.option("--cycle", type=int, help="Only this cycle.")
@@ -125,6 +155,31 @@ def _draw_shells(out: Console, found: execute.Shells) -> None:
     out.print(table)
 
 
+def _draw_plan(out: Console, planned: Plan) -> None:
+    if not planned.checks:
+        out.print("No check has run yet. Name some: `reflexion terminal plan 'pytest -q' mypy`.")
+        return
+    results = [each.result for each in planned.checks if each.result]
+    headers = ["fails", "takes", "heat", "runs", "changed", *(["result"] if results else [])]
+    table = columns(*headers, "command", stretch="command")
+    for check in planned.checks:
+        ending = plain("passed", "green") if check.result else plain("not run", "dim")
+        if check.result and check.command == planned.failed:
+            ending = plain("failed" if check.result.failed else "stopped", "red")
+        table.add_row(
+            f"{check.fail_chance:.0%}",
+            "?" if check.duration_ms is None else f"{check.duration_ms / 1000:.1f} s",
+            _heat_bar(out, check.heat, 5),
+            str(check.runs),
+            "?" if check.changed_files is None else counted(check.changed_files, "file"),
+            *([ending] if results else []),
+            one_line(check.command),
+        )
+    out.print(table)
+    if planned.failed:
+        out.print(grid(*_advice(results[-1])))
+
+
 def _draw_history(out: Console, past: History) -> None:
     if not past.runs:
         out.print("No runs yet. Try `reflexion terminal exec 'pytest -q'`.")
@@ -154,8 +209,7 @@ def _run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> E
 
     def stream(_: Stream, text: str) -> None:
         nonlocal line_is_open
-        out.file.write(text if out.color_system else plain(text).plain)
-        out.file.flush()
+        _stream(out, text)
         line_is_open = not text.endswith("\n")
 
     result = execute.terminal_exec(workspace, request, stream)
@@ -166,6 +220,11 @@ def _run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> E
     _rule(out, "summary")
     _draw_summary(out, workspace, request, result)
     return result
+
+
+def _stream(out: Console, text: str) -> None:
+    out.file.write(text if out.color_system else plain(text).plain)
+    out.file.flush()
 
 
 def _heat_bar(out: Console, heat: Heat, width: int = 20) -> Text:
@@ -196,7 +255,7 @@ def _draw_summary(
     out: Console, workspace: Workspace, request: ExecRequest, result: Executed
 ) -> None:
     ending = "timed out" if result.timed_out else f"exit {result.exit_code}"
-    recalled, cycles = len(result.matches), []
+    cycles = []
     if result.cycle is not None:
         project = workspace.project(request.project, folder=working_folder(workspace, request.cwd))
         cycles = history(workspace, HistoryRequest(project=project.name, cycle=result.cycle)).cycles
@@ -205,14 +264,21 @@ def _draw_summary(
             ("Result", f"{ending} after {result.duration_ms / 1000:.2f} s"),
             ("Signals", ", ".join(map(_describe_signal, result.signals))),
             *((f"Cycle {cycle.cycle}", _describe_cycle(cycle)) for cycle in cycles),
-            ("Failure", result.failure_id),
-            *(("Lesson", plain(lesson, "bold")) for lesson in result.lessons[:recalled]),
-            *(("Fix", fix) for fix in result.lessons[recalled:]),
-            *(("Note", note) for note in result.notes),
+            *_advice(result),
         )
     )
     if result.fixed and not result.verified:
         out.print(f"\n  {reflecting_command(result.fixed)}", soft_wrap=True)
+
+
+def _advice(result: Executed) -> list[tuple[str, object]]:
+    recalled = len(result.matches)
+    return [
+        ("Failure", result.failure_id),
+        *(("Lesson", plain(lesson, "bold")) for lesson in result.lessons[:recalled]),
+        *(("Fix", fix) for fix in result.lessons[recalled:]),
+        *(("Note", note) for note in result.notes),
+    ]
 
 
 def _describe_signal(signal: Mapping[str, object]) -> str:

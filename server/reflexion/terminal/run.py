@@ -1,12 +1,14 @@
 """Run one command and say how it went."""
 
 import os
+import shlex
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reflexion.terminal.attached import run_attached
 from reflexion.terminal.heat import Heat, heat_of
 from reflexion.terminal.outcome import Outcome, judge
 from reflexion.terminal.output import Capture, Decoder, excerpts
@@ -61,26 +63,48 @@ def execute(
         except KeyboardInterrupt:
             process.interrupt()
     duration_ms = round((time.monotonic() - started) * 1000)
+    timed_out, cancelled = process.timed_out, process.cancelled
+    return _judged(
+        command, captures, process.exit_code, duration_ms, timed_out=timed_out, cancelled=cancelled
+    )
 
+
+def wrap(argv: Sequence[str]) -> tuple[Execution, int]:
+    """Run a program as if we were not there, and read along. Also gives its `returncode`."""
+    started = time.monotonic()
+    captures = {"stdout": Capture(), "stderr": Capture()}
+    returncode, was_stopped = run_attached(argv, captures["stdout"], captures["stderr"])
+    exit_code = 128 - returncode if returncode < 0 else returncode
+    duration_ms = round((time.monotonic() - started) * 1000)
+    execution = _judged(shlex.join(argv), captures, exit_code, duration_ms, cancelled=was_stopped)
+    return execution, returncode
+
+
+def _judged(
+    command: str,
+    captures: dict[str, Capture],
+    exit_code: int,
+    duration_ms: int,
+    *,
+    timed_out: bool = False,
+    cancelled: bool,
+) -> Execution:
     out, err = captures.pop("stdout").transcript(), captures.pop("stderr").transcript()
     stdout, stderr = excerpts(out, err)
-    exit_code = None if process.timed_out or process.cancelled else process.exit_code
+    own_code = None if timed_out or cancelled else exit_code
     # As at a terminal, where a pipe's last filter prints after the errors that went round it.
-    outcome = judge(command, f"{err.text}\n{out.text}", exit_code, timed_out=process.timed_out)
-    heat = heat_of(
-        outcome.signals, failed=outcome.failed or process.cancelled, timed_out=process.timed_out
-    )
+    outcome = judge(command, f"{err.text}\n{out.text}", own_code, timed_out=timed_out)
     return Execution(
         stdout=stdout,
         stderr=stderr,
-        exit_code=process.exit_code,
+        exit_code=exit_code,
         duration_ms=duration_ms,
-        timed_out=process.timed_out,
-        cancelled=process.cancelled,
+        timed_out=timed_out,
+        cancelled=cancelled,
         truncated=(stdout, stderr) != (out.text, err.text),
         signals=list(outcome.signals),
-        failed=outcome.failed and not process.cancelled,
-        heat=heat,
+        failed=outcome.failed and not cancelled,
+        heat=heat_of(outcome.signals, failed=outcome.failed or cancelled, timed_out=timed_out),
         outcome=outcome,
     )
 

@@ -3,15 +3,15 @@
 import os
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field, JsonValue
 
 from reflexion import terminal
 from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
-from reflexion.service.base.workspace import SWITCHED_OFF, Workspace, cancel_event
-from reflexion.service.memory.advice import Advice, for_failure
+from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace, cancel_event
+from reflexion.service.memory.advice import Advice, for_failure, from_files
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.recall import Match
 from reflexion.service.runs.command import Agent, Command, agent_for, located
@@ -24,6 +24,7 @@ from reflexion_store.records import Model, now
 
 MAX_TIMEOUT_MS = 3_600_000
 APPROACH_CHARS = 350
+NOT_SAVED = "This run may not be saved until the store is back."
 
 OnOutput = Callable[[Stream, str], None]
 
@@ -60,7 +61,11 @@ class Executed(Result):
 
 
 def terminal_exec(
-    workspace: Workspace, request: ExecRequest, on_output: OnOutput | None = None
+    workspace: Workspace,
+    request: ExecRequest,
+    on_output: OnOutput | None = None,
+    *,
+    is_check: bool = False,
 ) -> Executed:
     folder = working_folder(workspace, request.cwd)
     project = workspace.project(request.project, folder=folder)
@@ -72,6 +77,16 @@ def terminal_exec(
         shell=request.shell,
         on_output=on_output,
     )
+    if is_check and not execution.cancelled:
+        outcome = execution.outcome.of_a_check()
+        execution = replace(execution, outcome=outcome, failed=outcome.failed)
+    return learn_from(workspace, project, request, folder, execution)
+
+
+def learn_from(
+    workspace: Workspace, project: Project, request: ExecRequest, folder: Path, execution: Execution
+) -> Executed:
+    """The caller shows all the advice in the result."""
     result = _result(execution)
     if execution.cancelled:
         return _noted(result, "The command was cancelled.")
@@ -83,17 +98,19 @@ def terminal_exec(
         conversation=workspace.conversation,
         task_id=request.task_id,
     )
-    with suppress(StoreError):  # Recording meets the same fault, and says so.
+    try:
         agent = agent_for(workspace, project, request.role, request.task_id)
         if execution.failed:
             advice = for_failure(workspace, project, command.error, command.placed(project.root))
+    except StoreError:  # Recording meets the same fault, and says so.
+        advice = from_files(project, command.error) if execution.failed else advice
     result = _advised(result, advice)
     try:
         recorded = capture(workspace, project, agent, command)
         if recorded.failure:
             advice.put_on_trial(workspace.store, recorded.failure, occasion=agent.occasion)
     except StoreError as error:  # The command has run, so its output must reach the caller.
-        return _noted(result, f"This run may not be saved until the store is back. {error}")
+        return _noted(result, f"{NOT_SAVED} {error}")
     return _noted(_learned(result, recorded), *project.notes)
 
 
@@ -203,6 +220,16 @@ def _learned(result: Executed, recorded: Recorded) -> Executed:
 
 def _noted(result: Executed, *notes: str) -> Executed:
     return result.model_copy(update={"notes": [*result.notes, *notes]})
+
+
+def overhear(workspace: Workspace, request: ExecRequest, execution: Execution) -> Executed:
+    """For a command that its caller has run, in the workspace's folder."""
+    folder = working_folder(workspace, None)
+    project = workspace.project(request.project, folder=folder)
+    result = learn_from(workspace, project, request, folder, execution)
+    if project.settings.enabled:
+        workspace.expire()
+    return result
 
 
 class ShellView(Model):

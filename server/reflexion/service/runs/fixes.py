@@ -12,8 +12,8 @@ from reflexion.service.memory.struggles import note_passed, texts_of
 from reflexion.service.runs.command import Agent, Command, agent_of
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
-from reflexion.terminal import SignalType
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
+from reflexion.terminal.weakening import Tally
 from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
@@ -71,12 +71,7 @@ class Watch:
 
     @cached_property
     def tests(self) -> int | None:
-        """How many ran. None if they passed uncounted, as under `go test` without `-v`."""
-        signals = self.command.outcome.signals
-        if any(signal.type is SignalType.TEST_PASS and not signal.count for signal in signals):
-            return None
-        counted = (SignalType.TEST_PASS, SignalType.TEST_FAIL)
-        return sum(signal.count or 0 for signal in signals if signal.type in counted)
+        return Tally(self.command.outcome.signals, self.command.output).tests
 
     def snapshot(self) -> str:
         return self.command.tree.snapshot(self.command.folder, redact=self.command.intake.clean)

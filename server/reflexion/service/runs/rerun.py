@@ -13,6 +13,7 @@ from reflexion.service.runs.interval import Interval, is_unknown
 from reflexion.terminal import SignalType, Verdict
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
+from reflexion.terminal.weakening import fewer_tests
 from reflexion.terminal.worktree.diff import (
     TELLING_SHARE,
     answering_a_finding,
@@ -90,8 +91,8 @@ class Rerun:
     def doubt(self, tests: int | None) -> str | None:
         """Why what got past a cause cannot be told from this run."""
         is_comparable = self.step.targets == self._failed.targets and self.command.outcome.passed
-        if is_comparable and tests is not None and tests < self.check.tests:
-            return f"Only {tests} of the {self.check.tests} tests ran."
+        if is_comparable and (shortfall := fewer_tests(tests, self.check.tests)):
+            return shortfall
         if self.command.in_background and self.command.began_at < self.check.created_at:
             return "The run that passed began before the failure."
         if self.is_same_command and self._interval.had_an_intruder:

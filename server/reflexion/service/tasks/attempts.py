@@ -47,6 +47,8 @@ class Claim:
     reason: str | None = None
     analysis: Findings | str | None = None
     what_worked: str | None = None
+    refusal: str | None = None
+    """Why its check is taken to have failed, although it passed."""
     counts: bool = True
     """A look at how things stand, before anything is tried, uses up no attempt."""
 
@@ -119,6 +121,8 @@ class Trial:
         if recorded is None:
             verdict = "met" if succeeded else "not met"
             return given or f"The criteria were {verdict}: {self.task.success_criteria}"
+        if self.claim.refusal:
+            return self.reflector.intake.keep("reason", self.claim.refusal)
         agrees = self.claim.success == succeeded
         return f"{describe_check(recorded)}\n{given if agrees else ''}".strip()
 
@@ -132,7 +136,7 @@ class Trial:
             if each.number
         ]
         if self.claim.counts:
-            attempts.append(tried)
+            attempts.append(f"{reason}\n{tried}" if self.claim.refusal else tried)
         goal = f"{task.goal}\nSuccess criteria: {task.success_criteria}"
         if not (recorded and recorded.run and recorded.failure):
             report = Report(

@@ -7,16 +7,19 @@ that is retired or forgotten does not. No model is involved.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from reflexion.text.shorten import clip, fit, json_size
+from reflexion.text.signature import is_generic
 from reflexion_store import Store
-from reflexion_store.records import Attempt, Reflection, State, Task
+from reflexion_store.records import Attempt, Failure, Reflection, State, Task, TaskStatus
 
 WHOLE = 3
 SUMMARY_LINE = 240
 SUMMARY_SHARE = 0.25
 """The part of the cap that the newest attempts must leave to the older ones."""
+DEAD_ENDS, FAILURES_READ = 5, 50
+NO_CHANGE = "No file changed."
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,25 @@ def buffer_of(setbacks: Sequence[Setback], cap: int) -> list[str]:
     fitted = iter(fit([line for lines in newest for line in lines], room))
     entries = ["\n".join(islice(fitted, len(lines))) for lines in newest]
     return [_summary(older, cap - json_size(entries)), *entries] if older else entries
+
+
+def dead_ends(store: Store, task: Task, failure: Failure) -> list[str]:
+    """What the project's other tasks tried in vain against this failure, newest first."""
+    same = store.failures.latest(FAILURES_READ, project=task.project, signature=failure.signature)
+    ids = {each.id for each in same}
+    found: dict[str, str] = {}
+    for other in reversed(store.tasks.among({e.task_id for e in same if e.task_id} - {task.id})):
+        # Where the error says little, only the check makes two failures one.
+        if is_generic(failure.signature) and other.command != task.command:
+            continue
+        for before, attempt in reversed(list(pairwise(attempts_of(store, other)))):
+            # One that led to another failure, and so to success, may have been half of the fix.
+            is_vain = attempt.failure_id in ids or other.status is not TaskStatus.SUCCEEDED
+            if before.failure_id in ids and attempt.failure_id and is_vain:
+                found.setdefault(attempt.tried, attempt.reason)
+    found.pop(NO_CHANGE, None)
+    entries = [f"Tried: {tried}\nFailed: {reason}" for tried, reason in found.items()]
+    return fit(entries[:DEAD_ENDS], task.buffer_cap)
 
 
 def beyond(buffer: Sequence[str], lessons: Sequence[str]) -> list[str]:

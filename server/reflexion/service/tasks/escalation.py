@@ -1,15 +1,18 @@
 """A task's changes of status: how it ends, and the three ways on when its attempts are spent."""
 
+import threading
+from contextlib import suppress
 from typing import Annotated, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
 from reflexion.service.base.arguments import Arguments, FilledText, Intake, from_json_text
 from reflexion.service.tasks.start import Criteria, Goal
-from reflexion_store import InvalidInput, Store
-from reflexion_store.records import Escalation, Task, TaskStatus, now
+from reflexion_store import InvalidInput, Store, StoreError
+from reflexion_store.records import Escalation, Phase, Task, TaskStatus, now
 
 CLOSED = (TaskStatus.SUCCEEDED, TaskStatus.ABANDONED)
+BEAT_S = 2
 
 FORMS = {
     Escalation.REDEFINE: '{"option": "redefine", "successCriteria": "..."}',
@@ -51,6 +54,37 @@ class Choice(Arguments):
     @property
     def checks(self) -> list[str | None]:
         return [self.check, *(goal.check for goal in self.subtasks)]
+
+
+class Pulse:
+    """Keeps telling the store what a healer is doing. Its silence tells that it was killed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._task_id, self._phase = store, "", Phase.CHECKING
+        self._has_stopped, self._beating = threading.Event(), threading.Lock()
+
+    def start(self, task: Task) -> None:
+        self._task_id = task.id
+        self._store.tasks.beat(task.id, self._phase)
+        threading.Thread(target=self._go_on, daemon=True).start()
+
+    def enter(self, phase: Phase) -> None:
+        self._phase = phase
+        self._beat()
+
+    def stop(self) -> None:
+        self._has_stopped.set()
+        with self._beating, suppress(StoreError):
+            self._store.tasks.release(self._task_id)
+
+    def _go_on(self) -> None:
+        while not self._has_stopped.wait(BEAT_S):
+            self._beat()
+
+    def _beat(self) -> None:
+        with self._beating, suppress(StoreError):
+            if not self._has_stopped.is_set():
+                self._store.tasks.beat(self._task_id, self._phase)
 
 
 def require_ready(store: Store, task: Task, choice: Choice | None = None) -> None:

@@ -2,12 +2,12 @@
 
 import inspect
 import os
-import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import anyio
 from pydantic import Field
@@ -25,20 +25,33 @@ from reflexion.service.memory.generate import Reflector
 from reflexion.service.memory.model import Deadline
 from reflexion.service.memory.reflections import ReflectionView
 from reflexion.service.runs import execute
-from reflexion.service.runs.command import Command, agent_for, agent_of
+from reflexion.service.runs.command import Agent, Command, agent_for, agent_of
 from reflexion.service.runs.execute import MAX_TIMEOUT_MS
 from reflexion.service.runs.fixes import adopt, note_change
+from reflexion.service.runs.plan import Checks, in_order
 from reflexion.service.runs.record import record
 from reflexion.service.tasks.attempts import Cancelled, Claim, Judged, Trial, run_check
-from reflexion.service.tasks.buffer import attempts_of, beyond, buffer_of, setbacks_of
+from reflexion.service.tasks.buffer import (
+    NO_CHANGE,
+    attempts_of,
+    beyond,
+    buffer_of,
+    dead_ends,
+    setbacks_of,
+)
+from reflexion.service.tasks.checks import Checked, Checklist
+from reflexion.service.tasks.escalation import Pulse
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.shorten import clip, shorten
 from reflexion_prompts import render
-from reflexion_store import InvalidInput, ReflexionError, Store, StoreError
+from reflexion_store import InvalidInput, ReflexionError
 from reflexion_store.records import (
     Attempt,
     AttemptVerdict,
     Escalation,
+    Failure,
     Model,
     Phase,
     Task,
@@ -49,7 +62,6 @@ from reflexion_store.records import (
 BLOCK_LENGTH = 2800
 """`without_own_output` recognises a block of lessons up to 3,000 characters."""
 ACCOUNT_LENGTH = 300
-BEAT_S = 2
 
 NO_REFLECTION = (
     "A failure got no reflection, so the fixer was not told why it happened. "
@@ -61,7 +73,8 @@ NOT_RUN = (126, 127)
 
 
 class HealRequest(WritingRequest):
-    check: FilledText
+    check: Annotated[Checks, Field(min_length=1)]
+    allow_fewer_tests: bool = False
     task: FilledText | None = None
     cwd: FilledText | None = None
     max_attempts: AttemptCount | None = None
@@ -78,6 +91,7 @@ class Brief(Model):
     max_attempts: int
     error: str
     buffer: list[str]
+    tried_before: list[str] = Field([], description="In vain, by earlier tasks.")
     lessons: list[str]
     prompt: str
 
@@ -104,7 +118,7 @@ class Healed(Result):
 class Progress:
     """Is told of a healer's progress. This one does nothing with it."""
 
-    def checking(self) -> None: ...
+    def checking(self, check: str) -> None: ...
 
     def reflecting(self) -> None: ...
 
@@ -113,37 +127,6 @@ class Progress:
     def fixing(self, brief: Brief) -> None: ...
 
     def output(self, stream: terminal.Stream, text: str) -> None: ...
-
-
-class _Pulse:
-    """Keeps telling the store what a healer is doing. Its silence tells that it was killed."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._task_id, self._phase = store, "", Phase.CHECKING
-        self._has_stopped, self._beating = threading.Event(), threading.Lock()
-
-    def start(self, task: Task) -> None:
-        self._task_id = task.id
-        self._store.tasks.beat(task.id, self._phase)
-        threading.Thread(target=self._go_on, daemon=True).start()
-
-    def enter(self, phase: Phase) -> None:
-        self._phase = phase
-        self._beat()
-
-    def stop(self) -> None:
-        self._has_stopped.set()
-        with self._beating, suppress(StoreError):
-            self._store.tasks.release(self._task_id)
-
-    def _go_on(self) -> None:
-        while not self._has_stopped.wait(BEAT_S):
-            self._beat()
-
-    def _beat(self) -> None:
-        with self._beating, suppress(StoreError):
-            if not self._has_stopped.is_set():
-                self._store.tasks.beat(self._task_id, self._phase)
 
 
 class Healer:
@@ -158,9 +141,12 @@ class Healer:
         self.project = workspace.project(request.project, folder=self.folder)
         self.project.require_enabled()
         self._store, self._genome = workspace.store, genome
-        self._intake = Intake(request.check, request.task)
+        self._intake = Intake(*request.check, request.task)
+        self._checks = Checklist(
+            request.check, self.folder, self._intake, is_strict=not request.allow_fewer_tests
+        )
         self._task: Task | None = None
-        self._pulse = _Pulse(self._store)
+        self._pulse = Pulse(self._store)
         self._passed_at_once = False
         self._verified: list[str] = []
         self._notes = list(self.project.notes)
@@ -168,12 +154,14 @@ class Healer:
 
     def begin(self) -> Brief | None:
         """A check that passes at once leaves no task, which would only flatter the success rate."""
-        request = self.request
+        request, lines = self.request, self._checks.lines
+        named = " and ".join(f"`{line}`" for line in lines)
         opening = StartRequest.parse(
-            request.model_dump(include={"role", "check", "max_attempts"})
+            request.model_dump(include={"role", "max_attempts"})
             | {
-                "task": request.task or f"Make `{request.check}` pass.",
-                "successCriteria": "The check passes.",
+                "task": request.task or f"Make {named} pass.",
+                "successCriteria": "Every check passes." if lines[1:] else "The check passes.",
+                "check": self._checks.as_one,
                 "timeoutMs": round(request.check_timeout_s * 1000),
             }
         )
@@ -184,13 +172,12 @@ class Healer:
             self._pulse.start(task)
         self._task = task
         checked = self._check()
-        if checked.outcome.failed:
+        if checked.decisive.outcome.failed:
             return self._judge(task, Claim(tried="Nothing yet.", counts=False), checked)
         self._store.tasks.delete([task.id])
         self._task, self._passed_at_once = None, True
         agent = agent_for(self.workspace, self.project, request.role)
-        resolution = record(self._store, self.project, agent, checked).resolution
-        self._verified = resolution.verified if resolution else []
+        self._record(agent, [checked.decisive, *checked.others])
         return None
 
     def after(self, account: str | None) -> Brief | None:
@@ -201,14 +188,14 @@ class Healer:
         recent = store.changes.all(project=task.project, since=self._briefed_at)
         adopt(store, task, (each for each in recent if Path(each.path).is_relative_to(self.folder)))
         said = Intake(account).clean(without_own_output(account or "")).strip()
-        tried = f"{shorten(said, ACCOUNT_LENGTH)}\n{self._changes(task)}".strip()
+        tried = f"{shorten(said, ACCOUNT_LENGTH)}\n{self._changes()}".strip()
         return self._judge(task, Claim(tried=tried), self._check())
 
     def close(self) -> None:
         self._pulse.stop()
 
     def result(self) -> Healed:
-        notes, verified = list(dict.fromkeys(self._notes)), self._verified
+        notes, verified = (list(dict.fromkeys(e)) for e in (self._notes, self._verified))
         if self._task is None:
             verdict = "success" if self._passed_at_once else "interrupted"
             return Healed(verdict=verdict, verified=verified, notes=notes)
@@ -226,63 +213,76 @@ class Healer:
             notes=notes,
         )
 
-    def _check(self) -> Command:
+    def _check(self) -> Checked:
         self._pulse.enter(Phase.CHECKING)
-        self.progress.checking()
-        timeout_ms = round(self.request.check_timeout_s * 1000)
-        return run_check(
-            self.workspace, self.request.check, self.folder, timeout_ms, self.progress.output
-        )
+        lines = self._checks.lines
+        if lines[1:]:
+            lines = [e.command for e in in_order(self._store, self.project, self.folder, lines)]
+        return self._checks.run(lines, self._run)
 
-    def _judge(self, task: Task, claim: Claim, checked: Command) -> Brief | None:
+    def _run(self, line: str) -> Command:
+        self.progress.checking(self._intake.clean(line))
+        timeout_ms = round(self.request.check_timeout_s * 1000)
+        return run_check(self.workspace, line, self.folder, timeout_ms, self.progress.output)
+
+    def _record(self, agent: Agent, passes: Sequence[Command]) -> None:
+        for command in passes:
+            if resolution := record(self._store, self.project, agent, command).resolution:
+                self._verified += resolution.verified
+
+    def _judge(self, task: Task, claim: Claim, checked: Checked) -> Brief | None:
         self._pulse.enter(Phase.REFLECTING)
-        if checked.outcome.failed:
+        if has_failed := checked.decisive.outcome.failed:
+            self._record(agent_of(task), checked.others)
             self.progress.reflecting()
         # No client is waiting here, so a slow check does not eat into the model's time.
         reflector = Reflector(self.workspace, self.project, self._intake, Deadline())
-        judged = Trial(reflector, task, claim).judge(checked)
-        self._verified = judged.verified
+        trial = Trial(reflector, task, replace(claim, refusal=checked.refusal))
+        judged = trial.judge(checked.decisive)
+        if not has_failed:  # Only now, or a check that writes would seem a part of the fix.
+            self._record(agent_of(task), checked.others)
+        self._verified += judged.verified
         self._notes += judged.notes
         if judged.prompt:
             self._notes.append(NO_REFLECTION)
         self.progress.judged(self._round(judged.attempt))
         if not judged.failure or judged.attempt.verdict is not AttemptVerdict.RETRY:
             return None
-        brief = self._brief(task, judged, judged.failure.error)
+        brief = self._brief(task, judged, judged.failure, checked.refusal)
+        self._checks.before_a_fix()
         self._pulse.enter(Phase.FIXING)
         self.progress.fixing(brief)
         self._briefed_at = now()
         return brief
 
-    def _brief(self, task: Task, judged: Judged, error: str) -> Brief:
+    def _brief(self, task: Task, judged: Judged, failure: Failure, refusal: str | None) -> Brief:
         buffer = buffer_of(setbacks_of(self._store, task), task.buffer_cap)
-        lessons = beyond(buffer, judged.lessons)
+        records = {
+            "buffer": buffer,
+            "tried_before": dead_ends(self._store, task, failure),
+            "lessons": beyond(buffer, judged.lessons),
+        }
         facts = {
             "task": task.goal,
             "check": task.command,
             "attempt_number": judged.attempt.number + 1,
             "max_attempts": task.max_attempts,
-            "error": error,
+            "error": "\n\n".join(dict.fromkeys(filter(None, (refusal, failure.error)))),
         }
         prompt = render(
             "fix",
             **facts,
+            **{name: _blocks(texts) for name, texts in records.items()},
             system_prompt=self._genome.system_prompt or render("solver"),
-            buffer=[block for entry in buffer for block in _blocks(entry)],
-            lessons=[block for lesson in lessons for block in _blocks(lesson)],
         )
-        return Brief.model_validate(
-            facts | {"buffer": buffer, "lessons": lessons, "prompt": prompt}
-        )
+        return Brief.model_validate(facts | records | {"prompt": prompt})
 
-    def _changes(self, task: Task) -> str:
+    def _changes(self) -> str:
         """What the fixer really did to the files, whatever it says."""
-        watched = self._store.checks.newest(project=task.project, agent=agent_of(task).name)
-        changes = terminal.changes(watched.snapshot, redact=self._intake.clean) if watched else None
-        if changes is None:
+        if (changes := self._checks.changes()) is None:
             return "What changed is not known."
         if not changes.files:
-            return "No file changed."
+            return NO_CHANGE
         return f"Changed {clip(', '.join(changes.files), 200)}:\n{changes.diff}"
 
     def _round(self, attempt: Attempt) -> Round:
@@ -297,8 +297,8 @@ class Healer:
         )
 
 
-def _blocks(text: str) -> list[str]:
-    return [text[start : start + BLOCK_LENGTH] for start in range(0, len(text), BLOCK_LENGTH)]
+def _blocks(texts: Sequence[str]) -> list[str]:
+    return [e[at : at + BLOCK_LENGTH] for e in texts for at in range(0, len(e), BLOCK_LENGTH)]
 
 
 Fixer = Callable[[Brief], str | None]
@@ -361,10 +361,12 @@ def _run_fixer(healer: Healer, command: str, brief: Brief) -> str:
     if execution.exit_code in NOT_RUN:
         said = intake.clean(execution.stderr).strip()[-300:]
         raise ReflexionError(f"The fix command could not be run ({said}). Check it, and PATH.")
-    if terminal.can_change(command):  # It may have installed something, which no file shows.
-        agent = agent_for(workspace, healer.project, healer.request.role).name
-        ran = intake.keep("command", command)
-        note_change(workspace.store, healer.project.name, agent, healer.folder, ran)
+    # Its diff is the fix, and its command is none. Only an install is in no file.
+    for step in steps_of(command):
+        if programs.installs(step.call):
+            agent = agent_for(workspace, healer.project, healer.request.role).name
+            ran = intake.keep("command", step.text)
+            note_change(workspace.store, healer.project.name, agent, healer.folder, ran)
     if execution.timed_out:
         return f"{_timed_out(healer)}\n{execution.stdout}"
     if execution.exit_code:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from reflexion.terminal.worktree import git, names
 from reflexion.terminal.worktree.diff import ChangedLine, changed_lines, short_diff
@@ -41,6 +42,14 @@ class Changes:
     """All that changed in the first few files, of which `diff` is an excerpt."""
 
 
+class Rewrite(NamedTuple):
+    """A file's text, which is empty where there is no file."""
+
+    path: str
+    before: str
+    after: str
+
+
 @dataclass(frozen=True, slots=True)
 class _Record:
     """Only what git could not bring back: any path that is not here was as in `head`."""
@@ -72,12 +81,17 @@ class _Edit:
     """None if it is not known, or is not to be shown."""
     is_redacted: bool = False
 
-    def lines(self, redact: Redact) -> Iterator[ChangedLine]:
+    def rewrite(self, redact: Redact) -> Rewrite | None:
         folder, name = self.file.parent, self.file.name
         after = _text(read(folder, name)) if modified_at(folder, name) else ""
-        if self.before is not None and after is not None:
-            before = self.before if self.is_redacted else redact(self.before)
-            yield from changed_lines(_displayed(self.path), before, redact(after))
+        if self.before is None or after is None:
+            return None
+        before = self.before if self.is_redacted else redact(self.before)
+        return Rewrite(_displayed(self.path), before, redact(after))
+
+    def lines(self, redact: Redact) -> Iterator[ChangedLine]:
+        if rewrite := self.rewrite(redact):
+            yield from changed_lines(*rewrite)
 
 
 def snapshot(folder: Path | str, *, redact: Redact) -> str:
@@ -130,6 +144,15 @@ def changes(
     shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
     files = [_displayed(each.path) for each in named_first]
     return Changes(files, shown, [line for lines in by_file for line in lines])
+
+
+def rewrites(snapshot: str, *, redact: Redact) -> list[Rewrite]:
+    """Each file that changed since the snapshot, as far as both its texts can be had."""
+    try:
+        edits = list(_edits(_Record.unpack(snapshot), ""))
+    except (Unknown, OSError):
+        return []
+    return list(filter(None, (each.rewrite(redact) for each in edits)))
 
 
 def recently_changed_tests(folder: Path | str, within_s: float) -> bool:

@@ -35,6 +35,10 @@ def status(root: Path) -> tuple[str | None, dict[str, str]]:
     return head, paths
 
 
+def tracked(root: Path) -> list[str]:
+    return os.fsdecode(_run(root, "ls-files", "-z")).split("\0")[:-1]
+
+
 def ignoring_rule(root: Path, path: str) -> str | None:
     """Where git is told to ignore the path, such as `.gitignore:3`. None if git cannot say."""
     try:

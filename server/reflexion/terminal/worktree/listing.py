@@ -44,6 +44,22 @@ def list_tree(folder: Path) -> Listing:
     return _listing_of(folder, None, _walk(folder))
 
 
+def modified_since(folder: Path, since: float) -> dict[str, float] | None:
+    """When each file changed, committed or not. A deleted one has its folder's time."""
+    try:
+        tree = list_tree(folder)
+        tracked = git.tracked(tree.root) if tree.head else []
+    except (Unknown, OSError):
+        return None
+    times = {path: modified_at(tree.root, path) for path in tracked}
+    for path in tree.paths:
+        places = (path, *map(str, Path(path).parents))
+        times[path] = next(filter(None, (modified_at(tree.root, each) for each in places)), 0)
+    return {
+        p: at for p, at in times.items() if at > since and not names.is_artefact(p, tracked=True)
+    }
+
+
 def _listing_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) -> Listing:
     paths, ignored = [], []
     for path, mark in marks:

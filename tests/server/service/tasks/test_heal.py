@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -56,6 +57,72 @@ def test_the_next_healing_is_told_the_last_fix(memory, answer):
     briefs = []
     memory.heal(CHECK, briefs.append, max_attempts=1)
     assert "+right" in briefs[0].lessons[0]
+
+
+def test_the_fix_is_the_diff_and_not_the_fixers_command(project, store):
+    (project / "fix.sh").write_text("echo right > answer")
+    cli("heal", "--check", CHECK, "--fix", "sh fix.sh")
+    [fix] = store.fixes.all()
+    assert (fix.kind, fix.commands, fix.diff) == ("edit", [], "--- answer\n-none\n+right")
+
+
+def test_a_fixer_that_changes_no_file_leaves_no_fix_and_no_flaky_check(home, store):
+    cli("heal", "--check", f"cat {home}/ready", "--fix", f"sh -c 'date > {home}/ready'")
+    assert store.fixes.count() == store.failures.count(flaky=True) == 0
+
+
+def test_the_next_healing_is_told_what_was_tried_in_vain(memory, answer):
+    guesses = iter(["wrong\n", "right\n"])
+    memory.heal(CHECK, lambda _: answer.write_text(next(guesses)))
+    answer.write_text("none\n")
+    briefs = []
+    for check in (CHECK, "cat something_else"):
+        memory.heal(check, briefs.append, max_attempts=1)
+    [tried] = briefs[0].tried_before
+    assert "+wrong" in tried
+    assert tried in briefs[0].prompt
+    assert briefs[1].tried_before == []
+
+
+SUITE = """\
+import unittest
+from cart import TOTAL
+class Cart(unittest.TestCase):
+    def test_good(self): pass
+    def test_bad(self): self.assertEqual(TOTAL, 3)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("    def test_bad", "    @unittest.skip('later')\n    def test_bad"),
+        ("self.assertEqual(TOTAL, 3)", "pass"),
+    ],
+)
+def test_a_weakened_test_is_no_success_until_it_is_put_back(memory, store, project, old, new):
+    suite, code = project / "test_cart.py", project / "cart.py"
+    suite.write_text(SUITE)
+    code.write_text("TOTAL = 2")
+    briefs = []
+
+    def fix(brief):
+        briefs.append(brief)
+        suite.write_text(SUITE.replace(old, new) if len(briefs) < 3 else SUITE)
+        code.write_text("TOTAL = 2" if len(briefs) < 3 else "TOTAL = 3")
+
+    healed = memory.heal(f"{sys.executable} -B -m unittest", fix)
+    assert [each.verdict for each in healed.history] == ["retry"] * 3 + ["success"]
+    assert "`test_bad` in test_cart.py" in briefs[2].error
+    assert "2 != 3" in briefs[2].error
+    assert ["+TOTAL = 3" in fix.diff for fix in store.fixes.all()] == [True]
+
+
+def test_a_task_can_be_to_remove_tests(project):
+    (project / "test_cart.py").write_text(SUITE)
+    (project / "cart.py").write_text("TOTAL = 2")
+    fix = ("--fix", "sed -i /test_bad/d test_cart.py", "--allow-fewer-tests")
+    cli("heal", "--check", f"{sys.executable} -B -m unittest", *fix)
 
 
 def test_an_async_fixer_is_awaited_and_timed_out(memory, answer):
@@ -174,7 +241,7 @@ def test_a_fixer_that_raises_leaves_no_open_task(memory, store):
 
 
 def test_a_healer_that_was_given_up_on_takes_its_task_back(memory, store, answer, monkeypatch):
-    monkeypatch.setattr("reflexion.service.tasks.heal.BEAT_S", 0.01)
+    monkeypatch.setattr("reflexion.service.tasks.escalation.BEAT_S", 0.01)
 
     def fix(_):
         with dated(now() + LONGEST_SILENCE):
