@@ -17,20 +17,28 @@ from pydantic_core import from_json
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from reflexion.dashboard import pages
+from reflexion.dashboard import pages, shelves
 from reflexion.dashboard.guard import STATIC, Guard
 from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
 from reflexion.service.admin.delete import ForgetRequest, forget, loss
 from reflexion.service.admin.edit import EditRequest, edit
-from reflexion.service.admin.show import ShowRequest, show
-from reflexion.service.base.arguments import MAX_TEXT_BYTES, Arguments, Result, ScopedRequest
+from reflexion.service.admin.show import ShowRequest
+from reflexion.service.base.arguments import (
+    MAX_TEXT_BYTES,
+    Arguments,
+    Conflict,
+    Result,
+    ScopedRequest,
+)
 from reflexion.service.base.ports import listen
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.accept import AcceptRequest, DecisionRequest, accept, reject
+from reflexion.service.lessons.accept import AcceptRequest, DecisionRequest, accept, reject, reopen
+from reflexion.service.lessons.pins import PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.memory.generate import Findings, GenerateRequest, generate
 from reflexion.service.memory.states import StateRequest, restore, retire
 from reflexion.service.memory.surveyor import Surveyor
 from reflexion.service.stats.totals import StatsRequest
@@ -40,7 +48,7 @@ A = TypeVar("A", bound=Arguments)
 
 FILES = Path(__file__).with_name("static")
 TABS = ("/task", "/attempts", "/reflections", "/success", "/patterns")
-VIEWS = ("/", *TABS, "/task/{id}", "/reflections/{id}")
+VIEWS = ("/", *TABS, "/task/{id}", "/reflections/{id:path}")
 MAX_BODY_BYTES = 4 * MAX_TEXT_BYTES
 MINING_FAILED = "Mining failed, and is tried again. `reflexion patterns` shows why."
 
@@ -49,6 +57,12 @@ GRACE_S = 2
 
 TEXT_MODE = {"browsh", "elinks", "links", "links2", "lynx", "w3m", "www-browser"}
 """These would take over the terminal, and cannot run the page."""
+
+
+class _OwnFindings(GenerateRequest):
+    """With these given, no model is asked."""
+
+    analysis: Findings
 
 
 class Dashboard:
@@ -112,9 +126,15 @@ def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> 
             call("GET", "overview", ScopedRequest, partial(pages.overview, is_sample=is_sample)),
             call("GET", "task", pages.TaskRequest, pages.task_tab),
             call("GET", "attempts", pages.AttemptsRequest, pages.attempts_tab),
-            call("GET", "reflections", pages.ReflectionsRequest, pages.reflections_tab),
-            call("GET", "pending", pages.PageRequest, pages.pending_tab),
-            call("GET", "story", ShowRequest, show),
+            call("GET", "reviews", pages.WorkRequest, pages.reviews_tab),
+            call("GET", "tasks", pages.PageRequest, pages.tasks_tab),
+            call("GET", "reflections", shelves.ReflectionsRequest, shelves.reflections_tab),
+            # It changes nothing, but a pasted log does not fit in an address.
+            call("POST", "search", shelves.ReflectionsRequest, shelves.reflections_tab),
+            call("GET", "lessons", pages.PageRequest, shelves.lessons_tab),
+            call("GET", "fixes", pages.PageRequest, shelves.fixes_tab),
+            call("GET", "pending", shelves.PendingRequest, shelves.pending_tab),
+            call("GET", "story", ShowRequest, shelves.story_tab),
             call("GET", "loss", ForgetRequest, loss),
             call("GET", "success", StatsRequest, pages.success_tab),
             call("GET", "patterns", PatternsTabRequest, partial(_patterns, surveyor)),
@@ -124,6 +144,10 @@ def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> 
             call("POST", "forget", ForgetRequest, forget),
             call("POST", "accept", AcceptRequest, accept),
             call("POST", "reject", DecisionRequest, reject),
+            call("POST", "reopen", DecisionRequest, reopen),
+            call("POST", "pin", PinRequest, pin),
+            call("POST", "unpin", UnpinRequest, unpin),
+            call("POST", "reflect", _OwnFindings, generate),
         ],
         exception_handlers={ReflexionError: _explain},
     )
@@ -159,5 +183,7 @@ async def _arguments(request: Request) -> Mapping[str, object]:
 
 
 async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, Conflict):
+        return JSONResponse({"message": str(error), "consent": error.consent}, 409)
     status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InvalidInput) else 503
     return PlainTextResponse(str(error), status)

@@ -1,23 +1,29 @@
 """What the dashboard's tabs read. Each answer is one page, and none waits for mining."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Literal
 
 from pydantic import Field
 
-from reflexion.service.admin.show import ListRequest, list_records
-from reflexion.service.base.arguments import FilledText, Label, Result, ScopedRequest
+from reflexion.service.base.arguments import Label, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.corrections import corrections_of
-from reflexion.service.memory.advice import query
-from reflexion.service.memory.lesson_files import LessonFile, shelf_of
-from reflexion.service.memory.patterns import Pattern, is_stale, last_survey, patterns_of
-from reflexion.service.memory.recall import QueryRequest
+from reflexion.service.memory.lesson_files import shelf_of
+from reflexion.service.memory.patterns import (
+    Pattern,
+    Threshold,
+    is_stale,
+    last_survey,
+    patterns_of,
+    shortlist,
+)
 from reflexion.service.runs.history import CommandHeat, HistoryRequest, history
 from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left
 from reflexion.terminal import Heat
+from reflexion.text.errors import focus
 from reflexion_store import Store, StoreError, records
 from reflexion_store.records import Lesson, Model, PatternStatus, Reflection, RootCause, Task
 
@@ -25,8 +31,9 @@ PAGE_SIZE = 20
 ASIDE = 6
 """The length of a list beside the main one."""
 RUNS_FOR_HEAT = 200
-NEAREST = 5
 MEMBERS_SHOWN = 25
+UNDER_WAY = timedelta(days=1)
+"""An open task that began longer ago is taken to have been left."""
 
 
 class PageRequest(ScopedRequest):
@@ -45,22 +52,31 @@ class Overview(Result):
     is_empty: bool
     has_tasks: bool
     is_sample: bool
+    min_confidence: float
+    pins: dict[str, str]
+    """The id of each pinned lesson, by that of the reflection or the fix that it was made from."""
     root_causes: list[RootCause] = list(RootCause)
 
 
 def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -> Overview:
     """Unless a project is asked for, a folder with no records of its own shows the others."""
-    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
-    projects = store.figures(None).projects()
+    store, here, project = workspace.store, workspace.project(), workspace.project(request.project)
+    scope, lessons = project.within(request.scope), store.lessons.all()
+    projects = {*store.figures(None).projects(), *(each.project for each in lessons)}
+    if shelf_of(here).lessons():
+        projects.add(here.name)
     is_chosen = request.project or request.scope == "all" or workspace.settings.project
     if scope not in projects and not is_chosen:
-        scope = projects[0] if len(projects) == 1 else None
+        scope = min(projects) if len(projects) == 1 else None
+    is_empty = scope not in projects if scope else not projects
     return Overview(
         projects=sorted({*projects, scope} if scope else projects),
         project=scope,
-        is_empty=scope not in projects if scope else not projects,
+        is_empty=is_empty and not any(each.is_global for each in lessons),
         has_tasks=bool(store.tasks.latest(1, project=scope)),
         is_sample=is_sample,
+        min_confidence=project.settings.min_confidence,
+        pins={e.source_id: e.id for e in lessons if e.source_id and e.pinned and not e.retired},
     )
 
 
@@ -93,17 +109,40 @@ class TaskTab(Result):
     subtasks: list[Task] = []
     runs: list[RunView] = []
     reviews: list[ReviewView] = []
+    total_reviews: int = 0
     others: list[Task] = []
+    under_way: list[Task] = []
+    """Oldest first, so that each keeps its place."""
 
 
-class AttemptsRequest(PageRequest):
-    verdict: records.AttemptVerdict | None = None
+class WorkRequest(PageRequest):
+    task_id: Label | None = None
+
+
+class AttemptsRequest(WorkRequest):
+    verdict: records.AttemptVerdict | Literal["failed"] | None = None
+    failure_id: Label | None = None
+    """Only the attempts that ended in the same error as this failure."""
 
 
 class AttemptsTab(Page):
     attempts: list[AttemptView]
     commands: list[CommandHeat]
     reviews: list[ReviewView]
+    total_reviews: int
+    tasks: list[Task]
+    """To filter by: the newest, and the one that is chosen."""
+    error: str | None
+    """That of the failure that is chosen."""
+
+
+class ReviewsTab(Page):
+    reviews: list[ReviewView]
+    task: Task | None
+
+
+class TasksTab(Page):
+    tasks: list[Task]
 
 
 def task_tab(workspace: Workspace, request: TaskRequest) -> TaskTab:
@@ -127,63 +166,61 @@ def task_tab(workspace: Workspace, request: TaskRequest) -> TaskTab:
         subtasks=store.tasks.all(parent_id=task.id),
         runs=[_run(each) for each in store.runs.latest(ASIDE, task_id=task.id)],
         reviews=[_review(store, each) for each in store.reviews.latest(ASIDE, task_id=task.id)],
+        total_reviews=store.reviews.count(task_id=task.id),
+        under_way=store.tasks.latest(
+            ASIDE, project=scope, status=records.TaskStatus.OPEN, since=records.now() - UNDER_WAY
+        )[::-1],
         others=[each for each in recent if each.id != task.id],
     )
 
 
 def attempts_tab(workspace: Workspace, request: AttemptsRequest) -> AttemptsTab:
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
-    attempts = store.attempts.latest(
-        PAGE_SIZE, offset=request.offset, project=scope, verdict=request.verdict
+    failure = store.failures.resolve(request.failure_id) if request.failure_id else None
+    total, attempts = store.attempts.page(
+        PAGE_SIZE,
+        request.offset,
+        project=scope,
+        task_id=request.task_id,
+        verdict=request.verdict,
+        like=failure,
     )
     runs = HistoryRequest(project=request.project, scope=request.scope, limit=RUNS_FOR_HEAT)
+    reviews = store.reviews.latest(ASIDE, project=scope, task_id=request.task_id)
+    tasks = store.tasks.latest(PAGE_SIZE, project=scope)
+    tasks += store.tasks.among({request.task_id or ""} - {each.id for each in tasks})
     return AttemptsTab(
-        total=store.attempts.count(project=scope, verdict=request.verdict),
+        total=total,
         attempts=[_attempt(store, each) for each in attempts],
-        commands=history(workspace, runs).commands[:ASIDE],
-        reviews=[_review(store, each) for each in store.reviews.latest(ASIDE, project=scope)],
+        commands=history(workspace, runs).commands,
+        reviews=[_review(store, each) for each in reviews],
+        total_reviews=store.reviews.count(project=scope, task_id=request.task_id),
+        tasks=tasks,
+        error=focus(failure.error) if failure else None,
     )
 
 
-class ReflectionsRequest(PageRequest):
-    query: FilledText | None = None
-    role: Label | None = None
-    root_cause: RootCause | None = None
-    state: records.State | None = None
+def reviews_tab(workspace: Workspace, request: WorkRequest) -> ReviewsTab:
+    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    wanted = request.model_dump(by_alias=False, include={"task_id"})
+    reviews = store.reviews.latest(PAGE_SIZE, offset=request.offset, project=scope, **wanted)
+    return ReviewsTab(
+        total=store.reviews.count(project=scope, **wanted),
+        reviews=[_review(store, each) for each in reviews],
+        task=store.tasks.get(request.task_id) if request.task_id else None,
+    )
 
 
-class ReflectionsTab(Page):
-    reflections: list[Reflection]
-    roles: list[str]
-    lessons: list[Lesson] = []
-    files: list[LessonFile] = []
-    relevance: dict[str, float] = {}
-    is_recalled: bool = False
-    """False for a search to which recall says nothing. The nearest are then listed."""
-
-
-class PendingTab(Page):
-    failures: list[records.Failure]
-
-
-def reflections_tab(workspace: Workspace, request: ReflectionsRequest) -> ReflectionsTab:
-    scope = workspace.project(request.project).within(request.scope)
-    roles = sorted(workspace.store.figures(scope).reflections_by("role"))
-    if request.query:
-        return _search(workspace, request, roles)
-    wanted = request.model_dump(exclude={"query"})
-    listed = list_records(workspace, ListRequest(**wanted, limit=PAGE_SIZE))
-    return ReflectionsTab(total=listed.total, reflections=listed.reflections, roles=roles)
-
-
-def pending_tab(workspace: Workspace, request: PageRequest) -> PendingTab:
-    wanted = ListRequest(**request.model_dump(), limit=PAGE_SIZE, pending=True)
-    listed = list_records(workspace, wanted)
-    return PendingTab(total=listed.total, failures=listed.failures)
+def tasks_tab(workspace: Workspace, request: PageRequest) -> TasksTab:
+    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    tasks = store.tasks.latest(PAGE_SIZE, offset=request.offset, project=scope)
+    return TasksTab(total=store.tasks.count(project=scope), tasks=tasks)
 
 
 class PatternsTabRequest(PageRequest):
     status: PatternStatus | None = None
+    suggested: bool = False
+    """Leave out the candidates that `suggest` would."""
 
 
 class PatternsTab(Page):
@@ -191,16 +228,26 @@ class PatternsTab(Page):
     members: dict[str, str]
     """Each member's lesson, by its id."""
     lessons: dict[str, Lesson]
+    projects: dict[str, list[str]]
+    """Those of each pattern's members, by its id."""
+    decided: dict[str, records.Decision]
+    """As they are now, however old the patterns."""
+    threshold: Threshold
+    left_out: int
     mined_at: datetime | None
     stale: bool
 
 
 def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
-    """The most confident first, except that rejected ones come last."""
+    """The most confident first, so that a decision moves none of them."""
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
     kept = last_survey(store, scope)
-    wanted = [each for each in patterns_of(kept) if request.status in (None, each.status)]
-    wanted.sort(key=lambda each: each.status is PatternStatus.REJECTED)
+    every = patterns_of(kept)
+    chosen = shortlist(store, scope, every)
+    candidates = {each.id for each in every if each.status is PatternStatus.CANDIDATE}
+    below = candidates - {each.id for each in (*chosen.above, *chosen.from_below)}
+    left_out = below if request.suggested else set()
+    wanted = [e for e in every if request.status in (None, e.status) and e.id not in left_out]
     page = wanted[request.offset :][:PAGE_SIZE]
     members = store.reflections.among(
         member for each in page for member in each.reflection_ids[:MEMBERS_SHOWN]
@@ -210,6 +257,19 @@ def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsT
         patterns=page,
         members={member.id: member.lesson for member in members},
         lessons={lesson.id: lesson for lesson in store.lessons.all()},
+        projects={
+            each.id: [scope]
+            if scope
+            else sorted(store.reflections.pluck("project", each.reflection_ids))
+            for each in page
+        },
+        decided={
+            each.id: each
+            for status in (PatternStatus.ACCEPTED, PatternStatus.REJECTED)
+            for each in store.decisions.all(project=scope, status=status)
+        },
+        threshold=chosen.threshold,
+        left_out=len(left_out),
         mined_at=kept.created_at if kept else None,
         stale=is_stale(kept, store.occurrences.count(project=scope)),
     )
@@ -217,29 +277,6 @@ def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsT
 
 def success_tab(workspace: Workspace, request: StatsRequest) -> Counts:
     return count(workspace.store, workspace.project(request.project), request, with_trend=True)
-
-
-def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str]) -> ReflectionsTab:
-    store, wanted = workspace.store, request.model_dump(exclude={"offset", "state"})
-    answer = query(workspace, QueryRequest(**wanted, top_k=PAGE_SIZE))
-    is_recalled = bool(answer.matches)
-    if not is_recalled:
-        answer = query(workspace, QueryRequest(**wanted, top_k=NEAREST, min_relevance=0))
-    relevance = {
-        match.id: match.relevance
-        for match in answer.matches
-        if request.state in (None, match.state)
-    }
-    return ReflectionsTab(
-        total=len(relevance),
-        reflections=list(filter(None, map(store.reflections.get, relevance))),
-        lessons=list(filter(None, map(store.lessons.get, relevance))),
-        files=[e for e in shelf_of(workspace.project()).lessons() if e.id in relevance],
-        relevance=relevance,
-        is_recalled=is_recalled,
-        roles=roles,
-        notes=answer.notes,
-    )
 
 
 def _attempt(store: Store, attempt: records.Attempt) -> AttemptView:

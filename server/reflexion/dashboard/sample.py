@@ -17,10 +17,14 @@ from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import ReviewRequest, review
 from reflexion.service.lessons.accept import AcceptRequest, accept
+from reflexion.service.memory.advice import for_failure
 from reflexion.service.memory.generate import Findings, GenerateRequest, Reflector, generate
 from reflexion.service.memory.model import Deadline
 from reflexion.service.memory.patterns import survey
-from reflexion.service.runs.command import Command, KnownEdits
+from reflexion.service.runs.command import Agent, Command, KnownEdits
+from reflexion.service.runs.record import Recorded, record
+from reflexion.service.sessions.events import ConversationStarted
+from reflexion.service.sessions.session import Session
 from reflexion.service.tasks.attempts import Claim, Trial
 from reflexion.service.tasks.start import Genome, StartRequest, add_task
 from reflexion.terminal import Changes
@@ -38,6 +42,7 @@ CHECKS = {
 }
 
 MAX_ATTEMPTS = 3
+TASKS_PER_CONVERSATION = 3
 WEEK = timedelta(weeks=1)
 RETRIES = ("Cleared the caches and ran it again.", "Changed the test's set-up, not the code.")
 
@@ -101,10 +106,20 @@ class Incident(Model):
         )
 
 
+class Snag(Model):
+    """A command that fails in one conversation after another."""
+
+    command: str
+    error: str
+    detours: list[str]
+    way: str = ""
+
+
 class Script(Model):
     weeks: list[str]
     smooth: list[tuple[str, str]]
     pending: list[tuple[str, str, str]]
+    snags: list[Snag]
     incidents: list[Incident]
 
 
@@ -114,11 +129,15 @@ def _checked(role: str, duration_ms: int, error: str = "", failed: int = 0) -> C
     counts = f"{failed} failed, {tests - failed} passed" if failed else f"{tests} passed"
     summary = f"===== {counts} in {duration_ms / 1000:.2f}s ====="
     output = f"===== FAILURES =====\nE   {error}\n{summary}" if failed else summary
+    return _ran(command, output, int(failed > 0), duration_ms)
+
+
+def _ran(line: str, output: str = "", exit_code: int = 0, duration_ms: int = 900) -> Command:
     return Command(
-        line=command,
+        line=line,
         folder=FOLDER,
         output=output,
-        outcome=terminal.judge(command, output, int(failed > 0)),
+        outcome=terminal.judge(line, output, exit_code),
         ended_at=now(),
         duration_ms=duration_ms,
         tree=KnownEdits(None),
@@ -144,9 +163,12 @@ class _Team:
         self.unmet, self.met = iter(self.script.incidents), list[Incident]()
 
     def play(self) -> None:
-        for moment, word in _schedule(self.script.weeks):
+        snags = cycle(self.script.snags)
+        for number, (moment, word) in enumerate(_schedule(self.script.weeks)):
             with dated(moment), self.store.transaction():
                 self.work(word[0], int(word[1]))
+                if number % TASKS_PER_CONVERSATION == 0:
+                    self.converse(Agent(role="backend", conversation=str(number)), next(snags))
         for role, task, error in self.script.pending:
             with dated(now() - timedelta(hours=len(role))):
                 generate(self.workspace, GenerateRequest(task=task, error=error, role=role))
@@ -170,6 +192,23 @@ class _Team:
             self.win(task, incident.next, Changes([incident.file], incident.diff))
         else:
             self.store.checks.delete(check.id for check in self.store.checks.all())
+
+    def converse(self, agent: Agent, snag: Snag) -> None:
+        store, project = self.store, replace(self.project, root=FOLDER)
+        session = Session(self.workspace, agent, self.workspace, say=lambda *_: True)
+        session.notice(ConversationStarted(folder=FOLDER))
+
+        def run(command: Command) -> Recorded:
+            overheard = replace(command, tree=KnownEdits(Changes([], "")), is_overheard=True)
+            return record(store, project, agent, overheard)
+
+        advice = for_failure(self.workspace, project, snag.error, snag.command)
+        failure = run(_ran(snag.command, snag.error, 1)).failure
+        assert failure
+        advice.put_on_trial(store, failure, occasion=agent.occasion)
+        for line in () if advice.fixes else snag.detours:
+            run(_ran(line))
+        run(_ran(snag.way) if snag.way else _ran(snag.command, snag.error, 1))
 
     def begin_current_task(self, first: Incident, second: Incident) -> None:
         with dated(now() - timedelta(minutes=14)):

@@ -1,31 +1,24 @@
 """The page itself, in a real Chromium."""
 
 import re
-import shutil
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 
 from reflexion.dashboard.sample import sample_workspace
+from reflexion_store.records import Decision
+from tests.support.browser import expect, fall_behind, press, row, search, tab
+from tests.support.cli import cli_json
 from tests.support.dashboard import serving
+from tests.support.forks import fork
+from tests.support.histories import accept_coverage
 from tests.support.samples import ERROR, LESSON, TASK, analysis
 from tests.support.themes import forget_what_was_mined, remember_theme, remember_unrelated
+from tests.support.waiting import eventually, pid_in
 
 pytestmark = pytest.mark.slow
 
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 TABS = {
     "Current task": "Attempt 3 of 3",
     "Attempt history": "pytest tests/api",
@@ -33,36 +26,6 @@ TABS = {
     "Success rate": "finished tasks",
     "Patterns": "Lesson L001",
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := next(filter(None, map(shutil.which, NAMES)), None)):
-        pytest.skip("Chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def page(browser, site):
-    """A test fails if its page logs an error, opens an alert or asks another host for anything."""
-    opened, trouble = browser.new_page(), []
-    opened.on("console", lambda line: line.type in ("error", "warning") and trouble.append(line))
-    opened.on("pageerror", lambda error: trouble.append(error))
-    opened.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    opened.on("request", lambda each: "://127.0.0.1:" in each.url or trouble.append(each.url))
-    yield opened
-    opened.close()
-    assert trouble == []
-
-
-def tab(page, name):
-    page.get_by_role("navigation", name="Tabs").get_by_role("link", name=name).click()
-    expect(page).to_have_title(f"{name} · Reflexion")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
 
 
 def test_every_tab_of_the_sample_shows_in_light_dark_and_narrow(page, tmp_path):
@@ -81,9 +44,9 @@ def test_every_tab_of_the_sample_shows_in_light_dark_and_narrow(page, tmp_path):
         assert len(backgrounds) == 2
 
         page.go_back()
-        expect(page.locator("canvas")).to_have_count(6)
+        expect(page.locator("canvas")).to_have_count(7)
         drawn = page.evaluate(
-            "Chart.getChart(document.querySelector('canvas')).data.datasets[0].data"
+            "Chart.getChart(document.querySelectorAll('canvas')[1]).data.datasets[0].data"
         )
         assert drawn == [each["successRate"] for each in site.read("success")["trend"]["periods"]]
         press(page, "Switch between light and dark")
@@ -137,9 +100,8 @@ def test_a_reflection_is_found_and_corrected_by_keyboard(page, site, memory, sto
     memory.generate(TASK, ERROR, analysis=analysis())
     remember_unrelated(memory)
     page.goto(site.url("/reflections"))
-    page.get_by_role("searchbox").fill(ERROR)
-    page.keyboard.press("Enter")
-    expect(page.locator(".reflection")).to_have_count(1)
+    search(page, ERROR)
+    expect(page.locator("#told li")).to_have_count(1)
     key_to(LESSON)
     expect(page.locator("main")).to_contain_text(re.compile("KeyError.*TRIGGERS.*Fix", re.DOTALL))
 
@@ -163,7 +125,7 @@ def test_a_reflection_is_found_and_corrected_by_keyboard(page, site, memory, sto
 def test_the_project_switch_is_kept_in_the_url(page, site, memory):
     memory.generate(TASK, ERROR, analysis=analysis())
     memory.generate("Release", what_worked="Tagged first.", project="other & co")
-    page.goto(site.url())
+    page.goto(site.url("/reflections"))
     expect(page.locator(".reflection")).to_contain_text(LESSON)
     page.get_by_label("Project").select_option("other & co")
     tab(page, "Patterns")
@@ -223,6 +185,7 @@ def test_html_in_every_stored_field_is_shown_as_text(page, site, memory, store):
 
     stories = [f"/reflections/{each.id}" for each in (noted, fixed, lesson, reflection)]
     views = ["/task", "/attempts", "/reflections", "/success", "/patterns"]
+    stories.insert(0, f"/reflections/{fix.id}")
     urls = [site.url(path) for path in (*views, f"/reflections/{pending}", *stories)]
     shown = ""
     for url in [f"{site.url('/reflections')}&shelf=pending", *urls]:
@@ -238,3 +201,281 @@ def test_html_in_every_stored_field_is_shown_as_text(page, site, memory, store):
     press(page, "Cancel")
     press(page, "Forget")
     expect(page.locator("blockquote")).to_have_text(html("lesson"))
+
+
+def write_file(project, name, text):
+    (folder := project / ".reflexion" / "lessons").mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(text)
+
+
+def mined_page(page, site):
+    site.mined()
+    page.goto(site.url("/patterns"))
+    return page.locator("article")
+
+
+def test_a_pasted_log_is_answered_as_the_agent_is_whatever_the_filters(
+    page, site, memory, session, project
+):
+    session.fix()
+    for number in range(6):
+        memory.generate(TASK, ERROR, analysis=analysis(f"Check key {number}."), role=f"r{number}")
+    write_file(project, "keys.md", f"Items have a price.\n\n## When\n\n```\n{ERROR}\n```\n")
+    log = "".join(f"collected tests/test_{n}.py ... ok\n" for n in range(600)) + ERROR
+    answer = memory.query(log)
+    told = [*answer.applicable_lessons, *(fix.text for fix in answer.fixes)]
+    assert (len(told), told[0]) == (4, "Items have a price.")
+
+    page.goto(site.url("/reflections"))
+    search(page, log)
+    expect(page.locator("#told li a")).to_have_text(told)
+    expect(page.locator(".reflection")).to_have_count(4)
+    page.get_by_label("State").select_option("retired")
+    expect(page.locator(".reflection")).to_have_count(0)
+    page.reload()
+    expect(page.locator("#told li a")).to_have_text(told)
+    assert page.get_by_role("searchbox").input_value() == log
+    search(page, "CUDA driver is too old")
+    expect(page.locator("#told")).to_contain_text("told nothing")
+
+
+def test_a_story_pairs_each_failure_with_its_own_fix(page, site, memory, session, store):
+    session.fix(text="key = 'price'\n")
+    story = memory.generate(failure_id=store.failures.all()[0].id, analysis=analysis()).reflection
+    memory.generate("Ship it", "OSError: the disk is full", analysis=analysis())
+    page.goto(site.url(f"/reflections/{story.id}"))
+    expect(page.locator(".timeline > li").first).to_contain_text("the disk is full")
+    expect(page.locator(".timeline > li").nth(2)).to_contain_text("No check has shown a fix")
+    expect(page.locator(".earlier")).to_contain_text(re.compile("KeyError.*prices.py", re.DOTALL))
+
+
+def test_an_edit_neither_overwrites_nor_merges_nor_silences_unasked(page, site, memory, lesson):
+    other = memory.generate("Release", what_worked="Tag first.").reflection.id
+    page.goto(site.url(f"/reflections/{lesson}"))
+    press(page, "Edit")
+    memory.edit(lesson, lesson="Theirs.", why_it_failed="Their reason.")
+    dialog, text = page.get_by_role("dialog"), page.get_by_role("textbox", name="Lesson")
+    text.fill("Mine.")
+    page.get_by_label("Confidence").fill("0.3")
+    expect(dialog.get_by_text("Below 0.5, no agent is told")).to_be_visible()
+    press(page, "Save")
+    expect(dialog).to_contain_text('now says "Theirs."')
+    assert memory.show(lesson).reflection.lesson == "Theirs."
+    press(page, "Replace it with mine")
+    expect(page.locator("h1")).to_have_text("Mine.")
+    expect(page.locator("main")).to_contain_text("Not told: below 0.5")
+    assert memory.show(lesson).reflection.why_it_failed == "Their reason."
+
+    press(page, "Edit")
+    text.fill("Tag first.")
+    press(page, "Save")
+    expect(dialog).to_contain_text("would merge the two")
+    assert memory.show(lesson).reflection.lesson == "Mine."
+    press(page, "Merge them")
+    expect(page).to_have_url(re.compile(other))
+
+
+def test_a_stale_tab_overturns_no_decision(page, site, memory, store):
+    remember_theme(memory)
+    card = mined_page(page, site)
+    fall_behind(page)
+    memory.accept(store.decisions.all()[0].id, text="Migrate with care.")
+    press(card, "Accept…")
+    press(page, "Accept")
+    expect(page.get_by_role("dialog")).to_contain_text("accepted meanwhile")
+    assert [each.text for each in store.lessons.all()] == ["Migrate with care."]
+
+    memory.reject(store.decisions.all()[0].id)
+    site.change("reopen", id=store.decisions.all()[0].id)
+    mined_page(page, site)
+    fall_behind(page)
+    memory.accept(store.decisions.all()[0].id, text="Migrate with care.")
+    press(card, "Reject")
+    expect(page.locator(".toast")).to_contain_text("accepted meanwhile")
+    assert [each.text for each in store.lessons.all()] == ["Migrate with care."]
+
+
+def test_a_rejection_moves_no_card_and_can_be_undone(page, site, memory, store):
+    remember_theme(memory)
+    lesson = accept_coverage(memory, text="Cover it.", is_global=True)[1]
+    memory.pin(lesson)
+    before = store.lessons.get(lesson).model_dump(exclude={"created_at"})
+    cards = mined_page(page, site)
+    expect(cards).to_have_count(2)
+    places = [each.bounding_box() for each in cards.all()]
+    candidate = cards.filter(has_text="migrations")
+    candidate.get_by_role("button", name="Reject").dblclick(delay=100)
+    expect(candidate).to_contain_text("Rejected")
+    expect(page.get_by_text("Up to date")).to_be_visible()
+    assert [each.bounding_box() for each in cards.all()] == places
+    assert sorted(each.status for each in store.decisions.all()) == ["accepted", "rejected"]
+    press(candidate, "Undo")
+    expect(candidate).not_to_contain_text("Rejected")
+
+    press(cards.filter(has_text="Cover it."), "Reject")
+    press(page.get_by_role("dialog"), "Reject")
+    expect(cards.filter(has_text="Rejected")).to_have_count(1)
+    press(page.locator(".toast"), "Undo")
+    eventually(lambda: store.lessons.count(pinned=True))
+    assert store.lessons.get(lesson).model_dump(exclude={"created_at"}) == before
+
+
+def test_patterns_are_suggested_by_the_learned_threshold_with_one_from_below(
+    page, site, memory, store, project
+):
+    remember_theme(memory)
+    for place in ("by hand", "for hours", "in a jar"):
+        memory.generate(f"Bake {place}", what_worked=f"Cache the oven's tokens {place}.")
+    rejected = {"project": str(project), "status": "rejected", "confidence": 0.95}
+    store.decisions.add(*(Decision(id=f"p_{n}", reflection_ids=[], **rejected) for n in range(10)))
+    [suggested] = cli_json("suggest")["patterns"]
+    cards = mined_page(page, site)
+    expect(cards).to_contain_text(re.compile(f"{suggested['theme']}.*Below the threshold"))
+    expect(page.locator("main")).to_contain_text("(10 so far), and is now 90%")
+    page.get_by_role("link", name="1 below the threshold").click()
+    expect(cards).to_have_count(2)
+
+
+def test_every_project_is_what_its_box_says(page, site, memory, store):
+    remember_theme(memory, stop=2, project="api")
+    remember_theme(memory, start=2, stop=4, project="web")
+    page.goto(site.url("/patterns") + "&scope=all")
+    box = page.get_by_label("Recall it in every project")
+    press(page, "Accept…")
+    expect(box).to_be_checked()
+    box.uncheck()
+    press(page, "Accept")
+    for is_global in (False, True, False):
+        press(page, "Edit lesson")
+        expect(box).to_be_checked(checked=is_global)
+        assert store.lessons.get("L001").is_global == is_global
+        box.set_checked(not is_global)
+        press(page, "Save")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_fixes_and_every_kind_of_lesson_are_listed_pinned_and_retired(
+    page, site, memory, session, store, project
+):
+    session.fix()
+    accept_coverage(memory, text="Cover it.")
+    memory.pin("Never push to main.")
+    write_file(project, "style.md", "Write short commits.")
+    page.goto(site.url("/reflections"))
+    fix = page.locator(".fix")
+    fix.get_by_role("button", name="Retire").dblclick(delay=100)
+    expect(fix).to_contain_text("Retired")
+    assert not memory.query(ERROR).fixes
+    press(fix, "Restore")
+    expect(fix).not_to_contain_text("Retired")
+    press(row(page, "Cover it."), "Retire")
+    expect(row(page, "Cover it.")).to_contain_text("Retired")
+    press(row(page, "Never push"), "Unpin")
+    expect(row(page, "Never push")).to_have_count(0)
+    press(page, "Undo")
+    expect(row(page, "Never push")).to_contain_text("Pinned")
+    press(fix, "Pin")
+    expect(fix.get_by_role("button", name="Unpin")).to_be_visible()
+    briefing = memory.briefing().text
+    assert [each in briefing for each in ("Cover it", "Never push", "prices.py")] == [0, 1, 1]
+
+    row(page, "Write short commits.").get_by_role("link").click()
+    expect(page.locator("main")).to_contain_text(".reflexion/lessons/style.md")
+
+
+def test_a_store_of_failures_alone_fills_live_and_each_can_be_acted_on(page, site, memory, session):
+    session.fail("OSError: the disk is full", "make image")
+    page.goto(site.url("/reflections"))
+    page.get_by_role("searchbox").fill("half a thought")
+    session.fail()
+    press(row(page, "KeyError"), "Write a lesson")
+    page.get_by_role("textbox", name="Lesson").fill(LESSON)
+    press(page, "Save")
+    expect(page.locator(".reflection")).to_contain_text(LESSON)
+    assert memory.query(ERROR).applicable_lessons == [LESSON]
+    press(row(page, "disk is full"), "Forget")
+    press(page.get_by_role("dialog"), "Forget")
+    expect(page.locator(".failure")).to_have_count(0)
+    expect(page.get_by_role("searchbox")).to_have_value("half a thought")
+
+
+def test_attempts_are_filtered_and_every_review_is_reached(page, site, memory):
+    for goal, errors in (("Parse", [ERROR, "OSError: disk full"]), ("Ship", [ERROR])):
+        task = memory.start(goal, "It works").task_id
+        for error in errors:
+            memory.evaluate(task, f"Tried to {goal}", success=False, reason=error)
+    memory.evaluate(task, "Shipped", success=True)
+    for number in range(8):
+        memory.review(f"gate {number}", "A plan", review={"verdict": "approved"}, task_id=task)
+    page.goto(site.url("/attempts"))
+    rows = page.locator(".attempt")
+    page.get_by_role("link", name="Failed", exact=True).click()
+    expect(rows).to_have_count(3)
+    page.get_by_label("Task", exact=True).select_option(label="Ship")
+    expect(rows).to_have_count(1)
+    page.get_by_role("link", name="Same failure").click()
+    expect(rows).to_contain_text(["Tried to Ship", "Tried to Parse"])
+    expect(rows).to_have_count(2)
+    page.get_by_role("link", name="All 8 reviews").click()
+    expect(page.locator("main")).to_contain_text("gate 0")
+
+
+def test_the_place_in_a_list_outlasts_an_action(page, site, memory):
+    for number in range(40):
+        memory.generate("Task", what_worked=f"Used v{number}.", role="qa")
+    address = site.url("/reflections") + "&role=qa&offset=20"
+    page.goto(address)
+    press(row(page, "Used v9."), "Retire")
+    place = page.evaluate("scrollY")
+    expect(row(page, "Used v9.")).to_contain_text("Retired")
+    assert page.evaluate("scrollY") == place > 0
+
+    row(page, "Used v10.").get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text("Used v10.")
+    press(page, "Forget")
+    press(page.get_by_role("dialog"), "Forget")
+    expect(page.locator(".reflection")).to_have_count(19)
+    assert (page.url, page.evaluate("scrollY")) == (address, place)
+
+
+def test_two_heals_are_seen_from_their_first_check_to_their_interruption(
+    page, site, memory, store, home
+):
+    def heal(name):
+        check = f"echo $$ > {home}/{name}; until rm {home}/{name}.go; do sleep 0.05; done; false"
+        with (home / "printed").open("w+b") as file:
+            arguments = ("heal", "--task", name, "--check", check, "--fix", "sleep 60")
+            healers.callback(
+                (process := fork(*arguments, stdin=file, stdout=file, stderr=file)).wait
+            )
+        healers.callback(process.terminate)
+        pid_in(home / name)
+        return process
+
+    with ExitStack() as healers:
+        first = heal("first")
+        page.goto(site.url("/task"))
+        expect(page.locator(".timeline")).to_contain_text("Running the check")
+        heal("second")
+        (home / "second.go").touch()
+        under_way = page.get_by_role("navigation", name="Under way").get_by_role("link")
+        expect(under_way).to_contain_text(["Running the check", "The fixer is at work"])
+        expect(page.locator(".goal")).to_have_text("first")
+        under_way.first.click()
+        first.terminate()
+        expect(page.locator(".summary")).to_contain_text("Interrupted")
+
+
+def test_it_opens_with_what_advice_did_and_what_still_has_no_fix(
+    page, site, memory, session, lesson
+):
+    for name in "abc":
+        session.another(name).fix(text=f"key = 'price'  # {name}\n")
+    for _ in range(2):
+        session.fail("ModuleNotFoundError: No module named 'yaml'", "python3 load.py")
+    page.goto(site.url())
+    advice = memory.stats().advice
+    tiles = ["3failures", f"{advice.helped}of 3", "Saved", f"Cost{advice.characters}", "repeats0%"]
+    expect(page.locator(".tile")).to_contain_text(tiles)
+    page.get_by_role("link", name="yaml").click()
+    expect(page.get_by_role("button", name="Write a lesson")).to_be_visible()

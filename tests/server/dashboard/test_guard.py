@@ -1,5 +1,7 @@
 """A local port is open to every page in the browser and every account on the machine."""
 
+import re
+
 import psutil
 
 from reflexion.dashboard.app import VIEWS, create_app
@@ -13,7 +15,7 @@ CALLS = [
 
 
 def test_no_page_and_no_call_answers_without_the_token(site):
-    pages = [("GET", view.format(id="r_1")) for view in VIEWS]
+    pages = [("GET", re.sub("{.*}", "r_1", view)) for view in VIEWS]
     for method, path in [*CALLS, *pages, ("GET", "/static/%2e%2e/api/overview")]:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": f"token={site.token}"}):
             response = site.request(method, path, token=False, headers=headers)
@@ -64,7 +66,21 @@ def test_static_files_do_not_lead_out_of_their_folder(site):
 
 def test_nothing_is_changed_by_a_get_and_no_call_runs_a_command(site):
     changes = sorted(path.removeprefix("/api/") for method, path in CALLS if method == "POST")
-    assert changes == ["accept", "edit", "forget", "reject", "restore", "retire"]
+    assert changes == sorted(
+        [
+            "accept",
+            "reject",
+            "reopen",
+            "edit",
+            "reflect",
+            "forget",
+            "retire",
+            "restore",
+            "pin",
+            "unpin",
+            "search",
+        ]
+    )
     assert {site.request("GET", f"/api/{name}").status_code for name in changes} == {405}
 
 

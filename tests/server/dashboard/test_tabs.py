@@ -76,7 +76,9 @@ def test_the_page_the_command_and_the_tool_agree(site, memory, server):
     printed = cli_json("stats", "--since", "7d")
     assert printed["trend"]["periods"][-1]["successRate"] == 1
     shown = site.read("success", since="7d")
-    assert shown == {key: printed[key] for key in printed.keys() - {"pendingFailures", "patterns"}}
+    assert shown.items() <= printed.items()
+    assert printed.keys() - shown.keys() == {"pendingFailures", "waitingFailures", "patterns"}
+    assert site.read("pending", unfixed=True)["total"] == printed["waitingFailures"]
     assert site.read("pending")["total"] == printed["pendingFailures"]
     assert server.call("reflexion_stats", since="7d") == printed
 
@@ -131,3 +133,23 @@ def test_what_is_forgotten_during_a_mining_is_not_written_back(memory, store, mo
     monkeypatch.setattr(patterns, "mine_store", mine_then_forget)
     assert patterns.survey(store, None, min_confidence=0.5)
     assert store.surveys.all() == []
+
+
+def test_a_project_with_only_lessons_is_not_empty(site, memory, project):
+    (folder := project / ".reflexion" / "lessons").mkdir(parents=True)
+    (folder / "style.md").write_text("Write short commits.")
+    memory.pin("Never push to main.", project="shop")
+    overview = site.read("overview")
+    assert (overview["isEmpty"], overview["projects"]) == (False, [str(project), "shop"])
+    assert [site.read("lessons", project=name)["total"] for name in overview["projects"]] == [1, 1]
+
+
+def test_a_failure_is_given_a_lesson_only_by_the_person(site, memory, claude, session):
+    session.fail()
+    [failure] = site.read("pending", unfixed=True)["failures"]
+    assert (
+        site.request("POST", "/api/reflect", json={"failureId": failure["id"]}).status_code == 400
+    )
+    assert not claude.prompts
+    session.fix()
+    assert site.read("pending", unfixed=True)["total"] == 0

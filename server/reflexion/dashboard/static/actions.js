@@ -1,60 +1,102 @@
 // The corrections that a person can make. Each is one of the command line's own use cases.
 
-import { change, read } from "./api.js";
-import { ask, checkField, field, options, textField, toast } from "./dialogs.js";
+import { read, send } from "./api.js";
+import { act, ask, checkField, field, textField, toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { number, words } from "./format.js";
-import { chip, meta, notes } from "./parts.js";
-import { go, href, reload, route } from "./route.js";
+import { button, chip, meta, notes, options } from "./parts.js";
+import { href, leaveStory, route } from "./route.js";
 
 const EVERYWHERE = "Recall it in every project";
+/** A person's own word on a failure, unless they give another. */
+const SURE = 0.8;
 
-async function commit(name, values, done) {
-  const result = await change(name, values);
-  toast([done(result), ...result.notes].join(" "));
+/** `undo(result)`, if given, is offered beside the message. */
+async function commit(name, values, done, undo) {
+  const result = await send(name, values);
+  const text = [done.call ? done(result) : done, ...result.notes].join(" ");
+  toast(text, "good", undo && (() => undo(result)));
   return result;
 }
 
-/** For a change that needs no dialog, since another undoes it. */
-const atOnce = (name, id, done) =>
-  commit(name, { id }, () => done).then(reload, (error) => toast(error.message, "bad"));
+/** A button that keeps the keyboard's focus when its record is drawn again. */
+function control(id, text, onclick, kind) {
+  const made = button(text, onclick, kind);
+  made.id = id;
+  return made;
+}
 
-export const retire = (id) => atOnce("retire", id, "Retired. It is no longer recalled.");
-export const restore = (id) => atOnce("restore", id, "Restored.");
+export function retireButton(id, isRetired, { pins }) {
+  const stays = pins[id] ? `Its pinned lesson ${pins[id]} is still told.` : "No agent is told it.";
+  const restore = () => commit("restore", { id }, "Restored.");
+  const retire = () => commit("retire", { id }, `Retired. ${stays}`, restore);
+  const [text, work] = isRetired ? ["Restore", restore] : ["Retire", retire];
+  return control(`retire-${id}`, text, () => act(work));
+}
 
-export function editReflection(reflection, rootCauses) {
+export function pinButton(id, isPinned) {
+  const pin = () => commit("pin", { text: id }, "Pinned. Every conversation starts with it.");
+  // Unpinning deletes a lesson that a pin made, so the way back makes it anew.
+  async function pinAgain({ lesson: was }) {
+    const text = was.sourceId == null ? was.id : was.text;
+    const { lesson } = await send("pin", { text: was.sourceId || text, project: was.project });
+    await reinstate(lesson.id, was);
+  }
+  const unpin = () => commit("unpin", { id }, "Unpinned.", pinAgain);
+  return control(`pin-${id}`, isPinned ? "Unpin" : "Pin", () => act(isPinned ? unpin : pin));
+}
+
+/** Makes a lesson that was made anew what it was before. */
+async function reinstate(id, { text, theme, isGlobal, pinned, retired }) {
+  await send("edit", { id, lesson: text, theme, isGlobal });
+  if (pinned) await send("pin", { text: id });
+  if (retired) await send("retire", { id });
+}
+
+function findings(reflection, { rootCauses, minConfidence }) {
   const causes = rootCauses.map((cause) => [cause, words(cause)]);
+  const warning = h("p.note", `Below ${minConfidence}, no agent is told this lesson.`);
+  const warn = (confidence) => (warning.hidden = confidence >= minConfidence);
+  warn(reflection.confidence);
   const share = { type: "number", min: 0, max: 1, step: "any", required: true };
+  const confidence = h("input", { name: "confidence", value: reflection.confidence, ...share });
+  confidence.addEventListener("input", () => warn(confidence.valueAsNumber));
+  return [
+    textField("Lesson", "lesson", reflection.lesson, { required: true }),
+    textField("Why it failed", "whyItFailed", reflection.whyItFailed),
+    textField("Next time", "nextTimeApproach", reflection.nextTimeApproach),
+    reflection.id && textField("What worked", "whatWorked", reflection.whatWorked),
+    h(
+      "div.pair",
+      field(
+        "Root cause",
+        h("select", { name: "rootCause" }, options(causes, reflection.rootCause)),
+      ),
+      field("Confidence", confidence),
+    ),
+    warning,
+  ];
+}
+
+/** Sends only what the person changed, with what each field said when they began. */
+function save(id, before, { changed, consent }) {
+  const was = Object.fromEntries(Object.keys(changed).map((name) => [name, before[name]]));
+  return commit("edit", { id, ...changed, was, mayMergeInto: [], ...consent }, "Saved.");
+}
+
+export const editReflection = (reflection, overview) =>
   ask({
     title: "Edit the reflection",
     action: "Save",
-    content: [
-      textField("Lesson", "lesson", reflection.lesson, { required: true }),
-      textField("Why it failed", "whyItFailed", reflection.whyItFailed),
-      textField("Next time", "nextTimeApproach", reflection.nextTimeApproach),
-      textField("What worked", "whatWorked", reflection.whatWorked),
-      h(
-        "div.pair",
-        field(
-          "Root cause",
-          h("select", { name: "rootCause" }, options(causes, reflection.rootCause)),
-        ),
-        field(
-          "Confidence",
-          h("input", { name: "confidence", value: reflection.confidence, ...share }),
-        ),
-      ),
-    ],
-    async submit(values) {
-      const { id } = await commit("edit", { id: reflection.id, ...values }, () => "Saved.");
-      // An edit that makes two lessons equal merges them, under the other's id.
-      history.replaceState(null, "", href(`/reflections/${id}`));
-      reload();
+    content: findings(reflection, overview),
+    async submit(form) {
+      const { id } = await save(reflection.id, reflection, form);
+      // Two that were merged go by the other's id.
+      history.replaceState(history.state, "", href(`/reflections/${id}`));
     },
   });
-}
 
-export function editLesson(lesson) {
+export const editLesson = (lesson) =>
   ask({
     title: `Edit lesson ${lesson.id}`,
     action: "Save",
@@ -62,17 +104,29 @@ export function editLesson(lesson) {
       textField("Lesson", "lesson", lesson.text, { required: true, rows: 4 }),
       field("Theme", h("input", { name: "theme", value: lesson.theme, required: true })),
       checkField(EVERYWHERE, "isGlobal", lesson.isGlobal),
+      h("p.muted", `Otherwise it is recalled in ${lesson.project}.`),
     ],
-    async submit(values) {
-      await commit("edit", { isGlobal: false, ...values, id: lesson.id }, () => "Saved.");
-      reload();
-    },
+    submit: (form) => save(lesson.id, { ...lesson, lesson: lesson.text }, form),
   });
+
+export function reflectButton({ id, project }, statement, overview) {
+  const blank = { rootCause: "other", confidence: Math.max(SURE, overview.minConfidence) };
+  const write = () =>
+    ask({
+      title: "What should the next agent know?",
+      action: "Save",
+      content: [h("pre", statement), findings(blank, overview)],
+      submit: ({ values }) =>
+        commit("reflect", { failureId: id, project, analysis: values }, "Saved."),
+    });
+  return control(`reflect-${id}`, "Write a lesson", write);
 }
 
-export async function forget(id) {
-  const loss = await read("loss", { id }).catch((error) => toast(error.message, "bad"));
-  if (!loss) return;
+export const forgetButton = (id) =>
+  control(`forget-${id}`, "Forget", () => act(() => forget(id)), "risky");
+
+async function forget(id) {
+  const loss = await read("loss", { id });
   const counts = Object.entries(loss.removed).map(([kind, count]) => `${kind}: ${number(count)}`);
   ask({
     title: "Forget this for good?",
@@ -85,32 +139,56 @@ export async function forget(id) {
       notes(loss.notes),
     ],
     async submit() {
-      await commit("forget", { id }, () => "Forgotten.");
-      go(href(`/${route().tab}`));
+      await commit("forget", { id }, "Forgotten.");
+      if (route().id) leaveStory();
     },
   });
 }
 
-export function accept(pattern, onDecided) {
-  ask({
-    title: "Accept as a lesson",
-    action: "Accept",
-    content: [
-      h("p.muted", "Recall prefers an accepted lesson, and the playbook holds it."),
-      textField("Lesson", "text", pattern.suggestedLesson, { required: true, rows: 4 }),
-      checkField(EVERYWHERE, "isGlobal", false),
-    ],
-    async submit(values) {
-      const done = ({ lesson }) => `Accepted as lesson ${lesson.id}.`;
-      onDecided(await commit("accept", { id: pattern.id, ...values }, done));
-    },
-  });
-}
+/** The lessons that this page's rejections withdrew, by their patterns' ids. */
+const withdrawn = new Map();
 
-export function reject(pattern, onDecided) {
-  const submit = async () =>
-    onDecided(await commit("reject", { id: pattern.id }, () => "Rejected."));
-  if (pattern.status !== "accepted") return submit().catch((error) => toast(error.message, "bad"));
-  const content = h("p", `Lesson ${pattern.lessonId} is withdrawn, with any edits to its text.`);
-  ask({ title: "Reject this pattern?", action: "Reject", kind: "danger", content, submit });
+export function decisionButtons(pattern, lesson, projects) {
+  const { id, status } = pattern;
+  const decide = (name, values, ...rest) => commit(name, { id, was: status, ...values }, ...rest);
+  async function undo() {
+    const was = withdrawn.get(id);
+    if (was) await decide("accept", { was: "rejected" }, `Lesson ${was.id} is back.`);
+    else await decide("reopen", { was: "rejected" }, "It is a candidate again.");
+    if (was) await reinstate(was.id, was);
+  }
+  const reject = async () =>
+    withdrawn.set(id, (await decide("reject", {}, "Rejected.", undo)).withdrawn);
+  const withdraw = () =>
+    ask({
+      title: "Reject this pattern?",
+      action: "Reject",
+      kind: "danger",
+      content: h("p", `Lesson ${pattern.lessonId} is withdrawn, with any edits to its text.`),
+      submit: reject,
+    });
+  const accept = () =>
+    ask({
+      title: "Accept as a lesson",
+      action: "Accept",
+      content: [
+        h("p.muted", "Recall prefers an accepted lesson, and the playbook holds it."),
+        textField("Lesson", "text", pattern.suggestedLesson, { required: true, rows: 4 }),
+        checkField(EVERYWHERE, "isGlobal", projects.length > 1),
+        h("p.muted", `Otherwise it is recalled in ${projects[0]}.`),
+      ],
+      submit: ({ values }) =>
+        decide("accept", values, ({ lesson }) => `Accepted as lesson ${lesson.id}.`),
+    });
+  const [text, onclick] = {
+    candidate: ["Reject", () => act(reject)],
+    accepted: ["Reject", withdraw],
+    rejected: ["Undo", () => act(undo)],
+  }[status];
+  return [
+    lesson
+      ? control(`decide-${id}`, "Edit lesson", () => editLesson(lesson))
+      : control(`decide-${id}`, "Accept…", accept, "primary"),
+    control(`reject-${id}`, text, onclick),
+  ];
 }

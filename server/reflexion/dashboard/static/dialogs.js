@@ -1,39 +1,80 @@
-// Asks before a change, and says what came of it.
+// Asks before a change, makes it once, and says what came of it.
 
 import { byId, h } from "./dom.js";
 import { button } from "./parts.js";
+import { reload } from "./route.js";
 
-const TOAST_MS = 6000;
+const TOAST_MS = 8000;
+/** What the button says once the server has asked for each kind of consent. */
+const CONSENTS = { was: "Replace it with mine", mayMergeInto: "Merge them" };
 
-export function toast(text, tone = "good") {
-  const shown = byId("toasts").appendChild(h(`p.toast.${tone}`, text));
+let isActing = false;
+
+/** For a change with no form. No other begins until the page shows what came of it. */
+export async function act(work) {
+  if (isActing) return;
+  isActing = true;
+  await work().catch((error) => toast(error.message, "bad"));
+  await reload();
+  isActing = false;
+}
+
+export function toast(text, tone = "good", undo = null) {
+  const undoOnce = () => act(() => (shown.remove(), undo()));
+  const shown = h(`p.toast.${tone}`, h("span", text), undo && button("Undo", undoOnce));
+  byId("toasts").replaceChildren(shown);
   setTimeout(() => shown.remove(), TOAST_MS);
 }
 
-/** Opens a form. It closes once `submit(values)` succeeds, and else shows the error. */
+const valuesOf = (form) =>
+  Object.fromEntries(
+    [...form.querySelectorAll("[name]")].map(({ name, type, checked, value }) => [
+      name,
+      type === "checkbox" ? checked : value,
+    ]),
+  );
+
+/** Opens a form. It closes once `submit({values, changed, consent})` succeeds. */
 export function ask({ title, content, action, kind = "primary", submit }) {
-  const problem = h("p.note.bad", { role: "alert", hidden: true });
+  const problem = h("p.note.bad.text", { role: "alert", hidden: true });
   const confirm = h(`button.${kind}`, action);
   const cancel = button("Cancel", () => dialog.close());
+  let consent = {};
 
   async function onsubmit(event) {
     event.preventDefault();
     confirm.disabled = true;
+    const values = valuesOf(form);
+    const changed = Object.entries(values).filter(([name, value]) => value !== first[name]);
     try {
-      await submit(Object.fromEntries(new FormData(event.target)));
+      await submit({ values, changed: Object.fromEntries(changed), consent });
       dialog.close();
     } catch (error) {
+      consent = { ...consent, ...error.consent };
+      confirm.textContent = CONSENTS[Object.keys(error.consent ?? {})[0]] ?? action;
       problem.textContent = error.message;
       problem.hidden = confirm.disabled = false;
+      problem.scrollIntoView();
     }
+    reload();
   }
 
-  const dialog = h(
-    "dialog",
-    { "aria-label": title, onclose: () => dialog.remove() },
-    h("form", { onsubmit }, h("h2", title), content, problem, h("footer", cancel, confirm)),
-  );
+  const footer = h("footer", cancel, confirm);
+  const form = h("form", { onsubmit }, h("h2", title), content, problem, footer);
+  const first = valuesOf(form);
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
   document.body.appendChild(dialog).showModal();
+}
+
+/** A double click's second half, or a key that is held, would hit whatever the first brought up. */
+export function ignoreRepeats() {
+  function ignore(event) {
+    const isRepeat = event.detail > 1 || (event.repeat && event.key === "Enter");
+    if (!isRepeat || !event.target.closest("button, a:not(.pager a), .check")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  for (const type of ["click", "keydown"]) addEventListener(type, ignore, { capture: true });
 }
 
 export const field = (label, control) => h("label.field", h("span", label), control);
@@ -43,6 +84,3 @@ export const textField = (label, name, value, attributes = {}) =>
 
 export const checkField = (label, name, checked) =>
   h("label.check", h("input", { type: "checkbox", name, checked }), label);
-
-export const options = (choices, current) =>
-  choices.map(([value, text]) => h("option", { value, selected: value === current }, text));

@@ -1,7 +1,7 @@
 // What surrounds every view: the tabs, the project switch and the banners.
 
-import { options } from "./dialogs.js";
 import { byId, h } from "./dom.js";
+import { options } from "./parts.js";
 import { go, href, route } from "./route.js";
 
 let drawn = null;

@@ -2,6 +2,7 @@
 
 import { read } from "./api.js";
 import { drawCharts } from "./charts.js";
+import { ignoreRepeats } from "./dialogs.js";
 import { byId, present } from "./dom.js";
 import { ago } from "./format.js";
 import { drawFrame, showProblem } from "./frame.js";
@@ -16,18 +17,20 @@ import task from "./tabs/task.js";
 import welcome from "./tabs/welcome.js";
 import { followTheme } from "./theme.js";
 
-const TABS = { task, attempts, reflections, success, patterns };
+const TABS = { success, task, attempts, reflections, patterns };
 const POLL_MS = 2000;
+/** A large store is read less often, so that an open page takes at most this share of a core. */
+const BUSY_SHARE = 0.1;
 
 const main = byId("view");
 let visits = 0;
-let shownPath = null;
+let drawnAddress = null;
 
-/** A view is `{title, load(route), draw(data, overview), isLive?(data)}`. */
+/** A view is `{title, load(route), draw(data, overview), isStill?(route)}`. */
 async function locate() {
   const here = route();
   const overview = await read("overview", here.place);
-  const tab = here.tab || (overview.hasTasks ? "task" : "reflections");
+  const tab = here.tab || "success";
   const chosen = tab === "reflections" && here.id ? story : TABS[tab];
   const view = overview.isEmpty ? welcome : chosen;
   return { tab, view, overview };
@@ -35,12 +38,13 @@ async function locate() {
 
 const placeOf = ({ project }) => (project ? { project } : { scope: "all" });
 
-async function visit() {
+/** Resolves once the view is drawn, and keeps it current until the next visit. */
+async function visit(arrive) {
   const mine = ++visits;
   let drawn = null;
-  let isLive = false;
-  main.ariaBusy = "true";
-  do {
+
+  async function refresh() {
+    const began = performance.now();
     try {
       const { tab, view, overview } = await locate();
       if (mine !== visits) return;
@@ -48,37 +52,50 @@ async function visit() {
       const data = await view.load({ ...route(), place: placeOf(overview) });
       if (mine !== visits) return;
       const state = JSON.stringify([overview, data]);
-      if (state !== drawn) draw(view.title, view.draw(data, overview));
-      drawn = state;
-      isLive = view.isLive?.(data);
+      if (!drawn || (state !== drawn && !isInUse())) {
+        draw(view.title, view.draw(data, overview));
+        drawn = state;
+      }
       showProblem(null);
+      if (view.isStill?.(route())) return;
     } catch (error) {
       if (mine !== visits) return;
-      if (drawn) showProblem(error.message);
-      else draw("Not available", empty("This cannot be shown", error.message));
+      if (!drawn) return draw("Not available", empty("This cannot be shown", error.message));
+      showProblem(error.message);
     }
-    main.ariaBusy = "false";
-    await pause();
-  } while (isLive && mine === visits);
+    const rest = Math.max(POLL_MS, (performance.now() - began) / BUSY_SHARE);
+    pause(Math.min(rest, 5 * POLL_MS)).then(() => mine === visits && refresh());
+  }
+
+  main.ariaBusy = "true";
+  await refresh();
+  if (mine !== visits) return;
+  main.ariaBusy = "false";
+  arrive();
 }
 
-/** Replaces the content, leaving the keyboard's focus and unfolded details as they were. */
+/** Nothing is drawn anew under a pointer that aims at a row's button, or under a selection. */
+const isInUse = () =>
+  main.querySelector(".rows button:hover") ||
+  (!getSelection().isCollapsed && main.contains(getSelection().anchorNode));
+
+/** Replaces the content, leaving the focus, unfolded details and typed text as they were. */
 function draw(title, content) {
-  const isSameView = shownPath === location.pathname;
   const hadFocus = main.contains(document.activeElement);
   const focused = document.activeElement.id;
   const unfolded = [...main.querySelectorAll("details[open][id]")].map((each) => each.id);
+  const typed = drawnAddress === location.href ? main.querySelectorAll("textarea[id]") : [];
   main.replaceChildren(...present([content]));
   for (const id of unfolded) byId(id)?.setAttribute("open", "");
+  for (const box of typed) byId(box.id)?.replaceWith(box);
   drawCharts(main);
   if (hadFocus) (byId(focused) ?? main).focus({ preventScroll: true });
-  if (!isSameView || (hadFocus && !focused && route().filters.offset)) scrollTo(0, 0);
-  shownPath = location.pathname;
+  drawnAddress = location.href;
   document.title = `${title} · Reflexion`;
 }
 
-async function pause() {
-  do await new Promise((resume) => setTimeout(resume, POLL_MS));
+async function pause(ms) {
+  do await new Promise((resume) => setTimeout(resume, ms));
   while (document.hidden);
 }
 
@@ -86,7 +103,6 @@ setInterval(() => {
   for (const time of main.querySelectorAll("time")) time.textContent = ago(time.dateTime);
 }, 30_000);
 byId("skip").addEventListener("click", () => main.focus());
-addEventListener("popstate", visit);
-followLinks();
+ignoreRepeats();
 followTheme(reload);
-visit();
+followLinks(visit);

@@ -1,8 +1,8 @@
 // The pieces that every tab is made of.
 
-import { h, sized } from "./dom.js";
-import { ago, number, percent, words } from "./format.js";
-import { refined, route } from "./route.js";
+import { h } from "./dom.js";
+import { ago, number, words } from "./format.js";
+import { go, href, refined, route } from "./route.js";
 
 const TONES = {
   good: ["verified", "success", "succeeded", "approved", "accepted", "high"],
@@ -44,26 +44,44 @@ export const facts = (pairs) =>
     Object.entries(pairs).map(([label, value]) => value && [h("dt", label), h("dd", value)]),
   );
 
-export const meter = (share, tone = "accent") =>
-  sized(h(`span.meter.${tone}`, { role: "img", "aria-label": percent(share) }), share);
-
 export const empty = (title, ...text) => h("div.empty", h("h3", title), h("p.muted", text));
 
 export const notes = (texts) => texts.map((text) => h("p.note", text));
 
 export const output = (text) => text && h("pre", { tabindex: 0 }, text);
 
-export const folded = (summary, ...content) => h("details", h("summary", summary), content);
+/** With its id, it stays unfolded when the page is drawn again. */
+export const folded = (id, summary, ...content) =>
+  h("details", { id }, h("summary", summary), content);
+
+/** A link to the whole of a list, unless all of it is shown. */
+export const more = (shown, total, noun, address) =>
+  total > shown && h("a.more", { href: address }, `All ${number(total)} ${noun} →`);
+
+/** A choice that sets one filter. */
+export const filter = (name, label, choices) =>
+  h(
+    "select",
+    {
+      id: name,
+      "aria-label": label,
+      onchange: ({ target }) => go(refined({ [name]: target.value })),
+    },
+    options([["", `Any ${label.toLowerCase()}`], ...choices], route().filters[name]),
+  );
+
+export const options = (choices, current) =>
+  choices.map(([value, text]) => h("option", { value, selected: value === current }, text));
 
 /** Links that set one filter. `choices` maps each value to its label. */
-export function segments(label, name, choices, current = route().filters[name] ?? "") {
+export function segments(label, name, choices, { current, to = refined } = {}) {
   const links = Object.entries(choices).map(([value, text]) =>
     h(
       "a",
       {
         id: `${name}-${value}`,
-        href: refined({ [name]: value }),
-        "aria-current": value === current && "true",
+        href: to({ [name]: value }),
+        "aria-current": value === (current ?? route().filters[name] ?? "") && "true",
       },
       text,
     ),
@@ -71,12 +89,17 @@ export function segments(label, name, choices, current = route().filters[name] ?
   return h("div.segments", { role: "group", "aria-label": label }, links);
 }
 
-export function pager({ total, pageSize }) {
+/** A tab's lists. Each has filters of its own, so none is carried over. */
+export const shelves = (choices) =>
+  segments("Shelf", "shelf", choices, { to: (filters) => href(location.pathname, filters) });
+
+/** `gone` rows of this page no longer pass its filter, so the next page begins that much sooner. */
+export function pager({ total, pageSize }, gone = 0) {
   const offset = Number(route().filters.offset ?? 0);
-  const step = (text, to) => h("a.button", { href: refined({ offset: to }) }, text);
-  const end = Math.min(offset + pageSize, total);
+  const step = (text, to) => h("a.button", { id: text, href: refined({ offset: to }) }, text);
+  const end = Math.min(offset + pageSize - gone, total);
   return (
-    (total > pageSize || offset > 0) &&
+    (end < total || offset > 0) &&
     h(
       "nav.pager",
       { "aria-label": "Pages" },

@@ -1,4 +1,4 @@
-// Runs, reviews and buffers, which several tabs show.
+// Tasks, runs, reviews and buffers, which several tabs show.
 
 import { h } from "./dom.js";
 import { counted, duration, words } from "./format.js";
@@ -34,9 +34,25 @@ export const runLine = ({ run, heat: score }) =>
     ),
   );
 
-export const storyLink = (id, text) => h("a.text", { href: href(`/reflections/${id}`) }, text);
+export const storyLink = (id, text) =>
+  h("a.text", { href: href(`/reflections/${encodeURIComponent(id)}`) }, text);
 
 export const taskLink = (task) => h("a.text", { href: href(`/task/${task.id}`) }, task.goal);
+
+export const taskBadge = ({ status, phase }) =>
+  phase === "interrupted" ? badge(phase, "warn") : badge(status);
+
+export const taskList = (list) =>
+  h(
+    "ul.rows",
+    list.map((task) =>
+      h(
+        "li",
+        h("div.spread", h("span.clamp", taskLink(task)), taskBadge(task)),
+        meta(task.role, counted(task.attempts, "attempt"), time(task.createdAt)),
+      ),
+    ),
+  );
 
 export const buffer = (entries) =>
   h(
@@ -49,10 +65,8 @@ function bufferLine(line) {
   return label ? h("p", h("b", `${label}: `), text) : h("p", line);
 }
 
-export function reviewItem({ review, corrections }) {
-  const plan = folded("The plan", output(review.plan));
-  plan.id = `plan-${review.id}`;
-  return h(
+export const reviewItem = ({ review, corrections }) =>
+  h(
     "li",
     h("div.spread", h("strong", review.gate), badge(review.verdict)),
     h("p.text", review.reasoning),
@@ -65,6 +79,5 @@ export function reviewItem({ review, corrections }) {
       ),
     ),
     meta(`round ${review.iteration}`, review.role, time(review.createdAt)),
-    plan,
+    folded(`plan-${review.id}`, "The plan", output(review.plan)),
   );
-}

@@ -3,51 +3,109 @@
 import { read } from "../api.js";
 import { h, sized } from "../dom.js";
 import { counted } from "../format.js";
-import { badge, card, empty, heading, meta, pager, segments, time } from "../parts.js";
-import { href } from "../route.js";
-import { heat, reviewItem, storyLink, taskLink } from "../work.js";
+import {
+  badge,
+  card,
+  empty,
+  filter,
+  folded,
+  heading,
+  meta,
+  more,
+  pager,
+  segments,
+  shelves,
+  time,
+} from "../parts.js";
+import { href, refined, route } from "../route.js";
+import { heat, reviewItem, storyLink, taskLink, taskList } from "../work.js";
 
 const TITLE = "Attempt history";
-const VERDICTS = { "": "All", success: "Success", retry: "Retry", escalate: "Escalate" };
+const SHELVES = { "": "Attempts", tasks: "Tasks", reviews: "Reviews" };
+const VERDICTS = {
+  "": "All",
+  success: "Success",
+  failed: "Failed",
+  retry: "Retry",
+  escalate: "Escalate",
+};
+const COMMANDS = 6;
 const BARS = 16;
 
 export default {
   title: TITLE,
-  load: ({ place, filters }) => read("attempts", { ...place, ...filters }),
+  load: ({ place, filters: { shelf, ...filters } }) =>
+    read(shelf in SHELVES ? shelf : "attempts", { ...place, ...filters }),
   draw: (data) => [
-    heading(
-      TITLE,
-      "What was tried, and what the checks made of it.",
-      segments("Verdict", "verdict", VERDICTS),
-    ),
-    data.total || data.commands.length || data.reviews.length
-      ? history(data)
-      : h("section.card", nothing()),
+    heading(TITLE, "What was tried, and what the checks made of it.", shelves(SHELVES)),
+    ({ tasks: taskShelf, reviews: reviewShelf }[route().filters.shelf] ?? history)(data),
   ],
 };
 
-const nothing = () =>
-  empty(
-    "No attempts to show",
-    "Each call of ",
-    h("code", "reflexion_evaluate"),
-    " adds one. Commands and gate reviews appear here too. ",
-    h("a", { href: href("/reflections") }, "See the reflections"),
+const taskShelf = (data) =>
+  card(counted(data.total, "task"), "Newest first.", taskList(data.tasks), pager(data));
+
+const reviewShelf = (data) =>
+  card(
+    counted(data.total, "gate review"),
+    data.task ? ["Of ", taskLink(data.task)] : "Plans, judged before they ran.",
+    reviews(data.reviews),
+    pager(data),
   );
 
-const history = (data) =>
+const history = (data) => [
+  data.tasks.length > 0 &&
+    h(
+      "div.search",
+      segments("Verdict", "verdict", VERDICTS),
+      filter(
+        "taskId",
+        "Task",
+        data.tasks.map(({ id, goal }) => [id, goal]),
+      ),
+    ),
+  data.error != null &&
+    h(
+      "div.note.accent.spread",
+      h("span.clamp", "Only those that ended in ", h("code", data.error)),
+      h("a.more", { href: refined({ failureId: null }) }, "Any failure"),
+    ),
   h(
     "div.columns",
     card(counted(data.total, "attempt"), null, attempts(data), pager(data)),
     h(
       "div.stack",
       card("Commands", "Heat is how close a run is to done.", commands(data.commands)),
-      card("Gate reviews", "Plans, judged before they ran.", reviews(data.reviews)),
+      card(
+        "Gate reviews",
+        "Plans, judged before they ran.",
+        reviews(data.reviews),
+        more(
+          data.reviews.length,
+          data.totalReviews,
+          "reviews",
+          href("/attempts", { shelf: "reviews", taskId: route().filters.taskId }),
+        ),
+      ),
     ),
-  );
+  ),
+];
 
-const attempts = (data) =>
-  data.attempts.length ? h("ul.rows", data.attempts.map(row)) : nothing();
+function attempts(data) {
+  if (data.attempts.length) return h("ul.rows", data.attempts.map(row));
+  if (data.tasks.length) return empty("No attempts to show", "Try fewer filters.");
+  return empty(
+    "No attempts to show",
+    "Each round of ",
+    h("code", "reflexion heal"),
+    " adds one, as does each call of ",
+    h("code", "reflexion_evaluate"),
+    ". ",
+    h("a", { href: href("/reflections") }, "See what has been learned"),
+  );
+}
+
+const only = (text, filters) => h("a", { href: href("/attempts", filters) }, text);
 
 const row = ({ attempt, task, check, reflection }) =>
   h(
@@ -63,6 +121,8 @@ const row = ({ attempt, task, check, reflection }) =>
         task?.role,
         time(attempt.createdAt),
         reflection && storyLink(reflection.id, "Reflection"),
+        only("Same task", { taskId: attempt.taskId }),
+        attempt.failureId && only("Same failure", { failureId: attempt.failureId }),
       ),
     ),
     check && heat(check.heat),
@@ -70,7 +130,15 @@ const row = ({ attempt, task, check, reflection }) =>
 
 const commands = (list) =>
   list.length
-    ? h("ul.rows", list.map(command))
+    ? [
+        h("ul.rows", list.slice(0, COMMANDS).map(command)),
+        list.length > COMMANDS &&
+          folded(
+            "commands",
+            `${list.length - COMMANDS} more`,
+            h("ul.rows", list.slice(COMMANDS).map(command)),
+          ),
+      ]
     : empty("No commands", "Checks, hooks and ", h("code", "terminal_exec"), " record them.");
 
 function command({ command, runs, scores, lastRunAt, heat: now }) {

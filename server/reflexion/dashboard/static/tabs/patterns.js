@@ -1,12 +1,11 @@
 // Patterns: the themes that recur, and a person's decision on each.
 
-import { accept, editLesson, reject } from "../actions.js";
+import { decisionButtons } from "../actions.js";
 import { read } from "../api.js";
 import { h, sized } from "../dom.js";
 import { counted, number, percent } from "../format.js";
 import {
   badge,
-  button,
   chip,
   empty,
   folded,
@@ -17,34 +16,71 @@ import {
   segments,
   toneOf,
 } from "../parts.js";
-import { reload } from "../route.js";
+import { refined } from "../route.js";
 import { storyLink } from "../work.js";
 
 const TITLE = "Patterns";
-const STATUSES = { "": "All", candidate: "Candidates", accepted: "Accepted", rejected: "Rejected" };
+const STATUSES = {
+  "": "Suggested",
+  all: "All",
+  candidate: "Open",
+  accepted: "Accepted",
+  rejected: "Rejected",
+};
 const BANDS = { high: "High confidence", review: "Worth a review", emerging: "Emerging" };
 
-// A decision discards the server's patterns, so the page keeps its own until new ones are mined.
+/** The cards on the page. Each keeps its place, whatever is decided or mined meanwhile. */
 let kept = null;
 
 export default {
   title: TITLE,
-  async load({ place, filters }) {
-    const data = await read("patterns", { ...place, ...filters });
-    const address = location.href;
-    if (data.stale && !data.minedAt && kept?.address === address) {
-      return { ...kept.data, lessons: data.lessons, stale: true, notes: data.notes };
+  async load({ place, filters: { status, offset } }) {
+    const wanted = { suggested: !status, status: status !== "all" && status };
+    const data = await read("patterns", { ...place, ...wanted, offset });
+    if (kept?.address !== location.href || !document.querySelector(".patterns")) {
+      kept = { address: location.href, cards: new Map(), last: data, members: {}, projects: {} };
     }
-    kept = { address, data };
-    return data;
+    // A decision discards the server's patterns, and until new ones are mined it has none.
+    if (data.minedAt) kept.last = data;
+    const { cards, last } = kept;
+    for (const pattern of data.patterns) {
+      if (cards.has(pattern.id) || cards.size < data.pageSize) cards.set(pattern.id, pattern);
+    }
+    const patterns = [...cards.values()].map((pattern) => {
+      const { status = "candidate", lessonId } = data.decided[pattern.id] ?? {};
+      return {
+        ...pattern,
+        status,
+        lessonId,
+        isFromBelow: pattern.confidence < data.threshold.value,
+      };
+    });
+    return {
+      ...data,
+      patterns,
+      total: last.total,
+      leftOut: last.leftOut,
+      gone: patterns.filter(({ id }) => !last.patterns.some((each) => each.id === id)).length,
+      members: Object.assign(kept.members, data.members),
+      projects: Object.assign(kept.projects, data.projects),
+    };
   },
-  isLive: (data) => data.stale,
   draw: (data) => [
     heading(
       TITLE,
       "Themes that recur across reflections. Accept one to make it a standing lesson.",
-      data.stale && h("span.live.busy", { role: "status" }, "Out of date; mining again"),
+      h(
+        `span.live.${data.stale ? "busy" : "idle"}`,
+        { role: "status" },
+        data.stale ? "Out of date" : "Up to date",
+      ),
       segments("Status", "status", STATUSES),
+    ),
+    h(
+      "p.muted",
+      `The threshold follows your decisions (${number(data.threshold.decisions)} so far), ` +
+        `and is now ${percent(data.threshold.value)}. ` +
+        "Now and then one from below it is suggested, in case it is too high.",
     ),
     notes(data.notes),
     data.patterns.length
@@ -53,20 +89,33 @@ export default {
           data.patterns.map((pattern) => patternCard(pattern, data)),
         )
       : h("section.card", none(data)),
-    pager(data),
+    pager(data, data.gone),
+    data.leftOut > 0 &&
+      h(
+        "a.more",
+        { href: refined({ status: "all" }) },
+        `${number(data.leftOut)} below the threshold →`,
+      ),
   ],
 };
 
-const none = ({ stale }) =>
+const none = ({ stale, leftOut }) =>
   stale
     ? empty("Looking for patterns…", "They appear here in a moment. Mining costs no tokens.")
-    : empty("No patterns here", "A pattern appears once three reflections share a theme.");
+    : empty(
+        "No patterns here",
+        leftOut
+          ? "None reaches the threshold."
+          : "A pattern appears once three reflections share a theme.",
+      );
 
-function patternCard(pattern, { lessons, members }) {
+function patternCard(pattern, { lessons, members, projects }) {
   const lesson = pattern.status === "accepted" && lessons[pattern.lessonId];
   const standing =
     pattern.status === "candidate"
-      ? badge(pattern.band, toneOf(pattern.band), BANDS[pattern.band])
+      ? pattern.isFromBelow
+        ? badge("below", "plain", "Below the threshold")
+        : badge(pattern.band, toneOf(pattern.band), BANDS[pattern.band])
       : badge(pattern.status);
   return h(
     `article.card.pattern.${pattern.status}`,
@@ -78,6 +127,7 @@ function patternCard(pattern, { lessons, members }) {
         meta(
           standing,
           pattern.crossRole && badge("cross-role", "accent"),
+          lesson?.retired && badge("retired"),
           lesson && storyLink(lesson.id, `Lesson ${lesson.id}`),
         ),
       ),
@@ -99,14 +149,15 @@ function patternCard(pattern, { lessons, members }) {
       pattern.keywords.slice(0, 5).join(", "),
     ),
     memberList(pattern, members),
-    h("footer", decisions(pattern, lesson)),
+    h("footer", decisionButtons(pattern, lesson, projects[pattern.id])),
   );
 }
 
 function memberList({ id, reflectionIds }, members) {
   const shown = reflectionIds.filter((each) => each in members);
   const rest = reflectionIds.length - shown.length;
-  const list = folded(
+  return folded(
+    `members-${id}`,
     counted(reflectionIds.length, "reflection"),
     h(
       "ul.rows",
@@ -114,22 +165,4 @@ function memberList({ id, reflectionIds }, members) {
       rest > 0 && h("li.muted", `and ${number(rest)} more`),
     ),
   );
-  list.id = `members-${id}`;
-  return list;
-}
-
-function decisions(pattern, lesson) {
-  function onDecided({ status, lesson }) {
-    const shown = kept.data.patterns.find((each) => each.id === pattern.id);
-    Object.assign(shown ?? {}, { status, lessonId: lesson?.id });
-    reload();
-  }
-  const first = lesson
-    ? button("Edit lesson", () => editLesson(lesson))
-    : button("Accept…", () => accept(pattern, onDecided), "primary");
-  first.id = `decide-${pattern.id}`;
-  return [
-    first,
-    pattern.status !== "rejected" && button("Reject", () => reject(pattern, onDecided)),
-  ];
 }

@@ -1,160 +1,114 @@
-// Reflections: the whole store, searched as an agent's recall searches it, and the buffer.
+// Reflections: all that the store and the repository hold, a shelf for each kind.
 
 import { read } from "../api.js";
-import { options } from "../dialogs.js";
 import { h } from "../dom.js";
-import { counted, percent, words } from "../format.js";
-import {
-  badge,
-  card,
-  chip,
-  empty,
-  heading,
-  meta,
-  meter,
-  notes,
-  pager,
-  segments,
-  time,
-} from "../parts.js";
-import { go, href, refined, route } from "../route.js";
-import { buffer, storyLink, taskLink } from "../work.js";
+import { number } from "../format.js";
+import { card, empty, heading, more, notes, pager, shelves } from "../parts.js";
+import { href, route } from "../route.js";
+import { failureRow, fileRow, fixRow, lessonRow, reflectionRow } from "../rows.js";
+import { buffer, taskLink } from "../work.js";
+import { answer, isSearch, search, searchForm } from "./search.js";
 
 const TITLE = "Reflections";
-const STATES = ["verified", "unverified", "disputed", "retired"];
-const SHELVES = { "": "All", buffer: "Buffer", pending: "Pending" };
+const SHELVES = {
+  "": "All",
+  lessons: "Lessons",
+  fixes: "Fixes",
+  pending: "Pending",
+  buffer: "Buffer",
+};
+const ASIDE = 4;
 
-export default {
-  title: TITLE,
-  load({ place, filters: { shelf, offset, ...filters } }) {
-    if (shelf === "buffer") return read("task", place);
-    if (shelf === "pending") return read("pending", { ...place, offset });
-    return read("reflections", { ...place, ...filters, offset });
+/** Each shelf's rows, by the name of its call. */
+const KINDS = {
+  reflections: {
+    nouns: ["reflection", "reflections"],
+    none: "Try fewer filters.",
+    rows: (data, overview) => data.reflections.map((each) => reflectionRow(each, overview)),
   },
-  draw(data, overview) {
-    const shelf = { buffer: bufferShelf, pending: pendingShelf }[route().filters.shelf] ?? store;
-    const subtitle = "What your agents have learned. Open one to see its story, or to correct it.";
-    return [heading(TITLE, subtitle, segments("Shelf", "shelf", SHELVES)), shelf(data, overview)];
+  fixes: {
+    nouns: ["fix", "fixes"],
+    hint: "What got past a failure.",
+    none: "One is kept when a failed command passes.",
+    rows: (data, overview) => data.fixes.map((each) => fixRow(each, overview)),
+  },
+  pending: {
+    nouns: ["pending failure", "pending failures"],
+    hint: "These have neither a fix nor a reflection.",
+    none: "Every failure has one or the other.",
+    rows: ({ failures, statements }, overview) =>
+      failures.map((each) => failureRow(each, statements[each.id], overview)),
+  },
+  lessons: {
+    nouns: ["lesson", "lessons"],
+    hint: "Accepted, pinned, or kept in the repository.",
+    none: "Pin a fix or a reflection, or accept a pattern.",
+    rows: ({ lessons, files }, overview) => [
+      ...lessons.map((each) => lessonRow(each, overview)),
+      ...files.map((each) => fileRow(each)),
+    ],
   },
 };
 
-function store(data, overview) {
-  const { query } = route().filters;
-  const rows = [
-    ...data.files.map((file) => fileRow(file, data.relevance[file.id])),
-    ...data.lessons.map((lesson) => lessonRow(lesson, data.relevance[lesson.id])),
-    ...data.reflections.map((each) => reflectionRow(each, data.relevance[each.id], overview)),
-  ];
-  const found = data.isRecalled
-    ? ["Recalled", "What an agent is handed for this text, best first."]
-    : ["Nothing is recalled", "An agent is told nothing for this text. These are the nearest."];
-  const [title, hint] = query ? found : [counted(data.total, "reflection")];
-  const none = empty("No reflections", "Try other words, or fewer filters.");
+const readShelf = (name, values) => read(name, { ...values, unfixed: name === "pending" });
+
+export default {
+  title: TITLE,
+  isStill: ({ filters }) => isSearch(filters),
+  async load({ place, filters: { shelf, ...filters } }) {
+    if (shelf === "buffer") return read("task", place);
+    if (shelf in KINDS) return readShelf(shelf, { ...place, offset: filters.offset });
+    if (isSearch(filters)) return search(place, filters);
+    const lists = Object.keys(KINDS).map(async (name) => [
+      name,
+      await readShelf(name, name === "reflections" ? { ...place, ...filters } : place),
+    ]);
+    return Object.fromEntries(await Promise.all(lists));
+  },
+  draw(data, overview) {
+    const subtitle = "What your agents have learned. Open one to see its story, or to correct it.";
+    return [heading(TITLE, subtitle, shelves(SHELVES)), content(data, overview)];
+  },
+};
+
+function content(data, overview) {
+  const { shelf, ...filters } = route().filters;
+  if (shelf === "buffer") return bufferShelf(data);
+  if (shelf in KINDS) return list(shelf, data, overview, { isPaged: true });
+  if (isSearch(filters)) return [searchForm(data, overview), answer(data, overview)];
+
+  // With hooks alone there may be no reflection, and what there is takes the first place.
+  const hasAny = (name) => data[name].total || data[name].roles?.length;
+  const first = Object.keys(KINDS).find(hasAny) ?? "fixes";
+  const aside = ["lessons", "fixes", "pending"].filter((name) => name !== first);
   return [
-    search(data, overview),
-    notes(data.notes),
-    card(title, hint, rows.length ? h("ul.rows.links", rows) : none, !query && pager(data)),
+    searchForm(data.reflections, overview),
+    h(
+      "div.columns",
+      list(first, data[first], overview, { isPaged: first === "reflections" }),
+      h(
+        "div.stack.aside",
+        aside.map((name) => list(name, data[name], overview, { most: ASIDE })),
+      ),
+    ),
   ];
 }
 
-function search({ roles }, { rootCauses }) {
-  const { filters } = route();
-  const onchange = ({ target }) => target.form.requestSubmit();
-  const choice = (name, label, values, text) =>
-    h(
-      "select",
-      { id: name, name, "aria-label": label, onchange },
-      options(
-        [["", `Any ${label.toLowerCase()}`], ...values.map((value) => [value, text(value)])],
-        filters[name],
-      ),
-    );
-  function onsubmit(event) {
-    event.preventDefault();
-    const values = Object.fromEntries(new FormData(event.target));
-    go(refined({ ...values, query: values.query.trim() }));
-  }
-  return h(
-    "form.search",
-    { role: "search", onsubmit },
-    h("input", {
-      id: "query",
-      name: "query",
-      type: "search",
-      value: filters.query,
-      maxlength: 4000,
-      placeholder: "Paste an error, or describe the problem",
-      "aria-label": "Search",
-    }),
-    choice("state", "State", STATES, words),
-    choice("rootCause", "Root cause", rootCauses, words),
-    choice("role", "Role", roles, String),
-    h("button.primary", { id: "search" }, "Search"),
+function list(name, data, overview, { isPaged, most }) {
+  const { nouns, hint, none, rows } = KINDS[name];
+  const shown = rows(data, overview).slice(0, most);
+  return card(
+    `${number(data.total)} ${nouns[data.total === 1 ? 0 : 1]}`,
+    hint,
+    notes(data.notes),
+    shown.length ? h("ul.rows.links", shown) : !data.total && h("p.muted", none),
+    isPaged
+      ? pager(data)
+      : more(shown.length, data.total, nouns[1], href("/reflections", { shelf: name })),
   );
 }
-
-const score = (label, share, tone) =>
-  h("div.score", h("span.muted", label), h("strong", percent(share)), meter(share, tone));
-
-const reason = ({ lesson, whyItFailed, whatWorked }) =>
-  [whyItFailed, whatWorked].find((text) => !lesson.includes(text));
-
-const reflectionRow = (reflection, relevance, { project }) =>
-  h(
-    `li.reflection.${reflection.state}`,
-    h(
-      "div",
-      h("strong.clamp", storyLink(reflection.id, reflection.lesson)),
-      h("p.clamp.muted", reason(reflection)),
-      meta(
-        badge(reflection.state),
-        chip(reflection.outcome === "success" ? "From a success" : words(reflection.rootCause)),
-        reflection.role,
-        !project && reflection.project,
-        reflection.occurrences > 1 && `seen ${reflection.occurrences} times`,
-        time(reflection.createdAt),
-      ),
-    ),
-    relevance == null
-      ? score("Confidence", reflection.confidence)
-      : score("Relevance", relevance, "good"),
-  );
-
-const lessonRow = (lesson, relevance) =>
-  h(
-    "li.reflection",
-    h(
-      "div",
-      h("strong.clamp", storyLink(lesson.id, lesson.text)),
-      meta(badge("accepted", "good", `Lesson ${lesson.id}`), lesson.theme),
-    ),
-    score("Relevance", relevance, "good"),
-  );
-
-const fileRow = ({ text, file }, relevance) =>
-  h(
-    "li.reflection",
-    h("div", h("strong.clamp", text), meta(badge("file", "good", "In the repository"), file)),
-    score("Relevance", relevance, "good"),
-  );
 
 const bufferShelf = (data) =>
   data.buffer.length
     ? card("Buffer", ["What the next attempt is told: ", taskLink(data.task)], buffer(data.buffer))
     : h("section.card", empty("The buffer is empty", "It fills when an attempt at a task fails."));
-
-const pendingShelf = (data) =>
-  card(
-    counted(data.total, "pending failure"),
-    ["Nobody has reflected on these yet. ", h("code", "reflexion generate --pending"), " does."],
-    h("ul.rows.links", data.failures.map(failureRow)),
-    pager(data),
-  );
-
-const failureRow = (failure) =>
-  h(
-    "li",
-    h("strong.clamp", h("a", { href: href(`/reflections/${failure.id}`) }, failure.task)),
-    h("code.clamp.muted", failure.error),
-    meta(failure.role, failure.flaky && badge("flaky", "warn"), time(failure.createdAt)),
-  );

@@ -1,50 +1,81 @@
 // One record's story: the failure, the reflection that it TRIGGERS, and the fix that followed.
 
-import { editLesson, editReflection, forget, restore, retire } from "../actions.js";
+import { editLesson, editReflection, forgetButton, reflectButton } from "../actions.js";
 import { read } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number, percent, words } from "../format.js";
 import { badge, button, card, chip, facts, folded, meta, output, time } from "../parts.js";
-import { href } from "../route.js";
+import { href, listAddress } from "../route.js";
+import {
+  causeOf,
+  fixBadges,
+  fixTitle,
+  lessonBadges,
+  lessonSwitches,
+  reflectionBadges,
+  switches,
+} from "../rows.js";
 import { storyLink } from "../work.js";
 
 const RECENT_EVENTS = 4;
 const DIFF_TONES = { "+": "good", "-": "bad" };
+/** A record's id means the same in every project, and a file's name does not. */
+const RECORD_ID = /^([rif]_[0-9a-f]*|L\d+)$/;
 
 export default {
   title: "Story",
-  load: ({ id }) => read("story", { id }),
-  draw: (story, overview) => [
-    h("a.back", { href: href("/reflections") }, "← Reflections"),
-    story.lesson ? lessonStory(story) : failureStory(story, overview),
-  ],
+  load: ({ id, place }) => read("story", { id, project: !RECORD_ID.test(id) && place.project }),
+  draw(story, overview) {
+    const kind = ["file", "lesson", "fix", "reflection"].find((name) => story[name]) ?? "failure";
+    const tell = { fileStory, lessonStory, fixStory, reflectionStory, failureStory }[
+      `${kind}Story`
+    ];
+    return [h("a.back", { href: listAddress() }, "← Back to the list"), tell(story, overview)];
+  },
 };
 
 const title = (text, ...controls) =>
   h("div.heading.story", h("h1.text", text), h("div.controls", controls));
 
-const forgetButton = (id) => button("Forget", () => forget(id), "risky");
+const fileStory = ({ file }) => [
+  title(file.text),
+  card(
+    "In the repository",
+    "The file is the truth: edit it to change this lesson, and delete it to retire it. " +
+      "Without a “When” heading it is pinned.",
+    facts({
+      File: h("code", file.file),
+      "Told when": file.pinned
+        ? "A conversation starts"
+        : h("div.stack.tight", file.errors.map(output)),
+    }),
+  ),
+];
 
-const lessonStory = ({ lesson, members }) => [
+const lessonStory = ({ lesson, members }, overview) => [
   title(
     lesson.text,
     button("Edit", () => editLesson(lesson), "primary"),
+    lessonSwitches(lesson, overview),
     forgetButton(lesson.id),
   ),
   h(
     "div.columns",
-    card(
-      "Reflections that support it",
-      null,
-      h(
-        "ul.rows.links",
-        members.map((each) => h("li", storyLink(each.id, each.lesson), meta(each.role))),
+    members.length > 0 &&
+      card(
+        "Reflections that support it",
+        null,
+        h(
+          "ul.rows.links",
+          members.map((each) => h("li", storyLink(each.id, each.lesson), meta(each.role))),
+        ),
       ),
-    ),
     card(
       `Lesson ${lesson.id}`,
       null,
       facts({
+        State: meta(lessonBadges(lesson)),
+        "Made from": lesson.sourceId && meta(storyLink(lesson.sourceId, lesson.sourceId)),
         Theme: lesson.theme,
         Keywords: lesson.keywords.join(", "),
         Roles: lesson.roles.join(", "),
@@ -55,33 +86,53 @@ const lessonStory = ({ lesson, members }) => [
   ),
 ];
 
-function failureStory(story, { rootCauses }) {
-  const { reflection, failures } = story;
-  const steps = h("section.card", h("ol.timeline", chain(story)));
-  if (!reflection) return [title(failures[0].task, forgetButton(failures[0].id)), steps];
+const timeline = (...steps) => h("section.card", h("ol.timeline", steps));
+
+const fixStory = ({ fix, failures, fixRows: [said] }, overview) => [
+  title(fixTitle(said), switches(fix.id, !said.isOffered, overview), forgetButton(fix.id)),
+  timeline(
+    failures.map((each) => step(["bad", "!", "Failure"], failure(each))),
+    step(["good", "✓", "Fix"], fixed(said)),
+  ),
+];
+
+function failureStory(story, overview) {
+  const [{ id, task, error }] = story.failures;
+  const write = reflectButton(story.failures[0], error, overview);
+  return [title(task, write, forgetButton(id)), timeline(chain(story))];
+}
+
+function reflectionStory(story, overview) {
+  const { reflection } = story;
   return [
     title(
       reflection.lesson,
-      button("Edit", () => editReflection(reflection, rootCauses), "primary"),
-      reflection.state === "retired"
-        ? button("Restore", () => restore(reflection.id))
-        : button("Retire", () => retire(reflection.id)),
+      button("Edit", () => editReflection(reflection, overview), "primary"),
+      switches(reflection.id, reflection.state === "retired", overview),
       forgetButton(reflection.id),
     ),
-    h("div.columns", steps, h("div.stack", evidence(story), events(story))),
+    h(
+      "div.columns",
+      timeline(chain(story)),
+      h("div.stack", evidence(story, overview), events(story)),
+    ),
   ];
 }
 
-function chain({ reflection, failures: [newest, ...earlier], fixes: [fix], otherSources }) {
-  const more = counted(earlier.length, "earlier failure");
+function chain({ reflection, failures, fixRows, otherSources }) {
+  const [newest, ...earlier] = failures;
+  const fixesOf = ({ id, fixId }) =>
+    fixRows.filter(({ fix }) => fix.failureId === id || fix.id === fixId);
+  const own = newest ? fixesOf(newest) : [];
+  const elsewhere = fixRows.filter((each) => !failures.flatMap(fixesOf).includes(each));
+  const withItsFixes = (each) =>
+    h("div.stack.tight.earlier", failure(each), fixesOf(each).map(fixed));
+  const none = newest?.flaky
+    ? "It passed when it was run again, with nothing changed."
+    : "No check has shown a fix of this failure yet.";
   return [
     newest &&
-      step(
-        ["bad", "!", "Failure"],
-        failure(newest),
-        earlier.length > 0 && folded(more, h("div.stack", earlier.map(failure))),
-        reflection && h("span.link", "TRIGGERS"),
-      ),
+      step(["bad", "!", "Failure"], failure(newest), reflection && h("span.link", "TRIGGERS")),
     otherSources.length > 0 && step(["plain", "•", "Drawn from"], otherSources.map(source)),
     reflection &&
       step(
@@ -94,9 +145,26 @@ function chain({ reflection, failures: [newest, ...earlier], fixes: [fix], other
           "What worked": reflection.whatWorked,
         }),
       ),
-    fix
-      ? step(["good", "✓", "Fix"], fixed(fix))
-      : newest && step(["plain", "", "Fix"], h("p.muted", "No check has shown a fix yet.")),
+    own.length
+      ? step(["good", "✓", "Fix"], own.map(fixed))
+      : newest && step(["plain", "", "Fix"], h("p.muted", none)),
+    earlier.length + elsewhere.length > 0 &&
+      step(
+        ["plain", "…", "Other times"],
+        earlier.length > 0 &&
+          folded(
+            "earlier",
+            `${counted(earlier.length, "earlier failure")}, ` +
+              `${earlier.filter((each) => fixesOf(each).length).length} with a fix`,
+            earlier.map(withItsFixes),
+          ),
+        elsewhere.length > 0 &&
+          folded(
+            "elsewhere",
+            "Fixes of other failures that it helped with",
+            elsewhere.map((each) => h("div.stack.tight.earlier", fixed(each))),
+          ),
+      ),
   ];
 }
 
@@ -118,35 +186,43 @@ const failure = (each) =>
       each.command && h("code", each.command),
       each.exitCode != null && `exit ${each.exitCode}`,
       each.role,
-      each.repeated && badge("repeat", "warn"),
+      each.repeated && badge("repeat"),
       time(each.createdAt),
+      each.taskId?.startsWith("t_") &&
+        h("a", { href: href("/attempts", { failureId: each.id }) }, "Attempts that met it"),
     ),
     output(each.error),
-    each.stackTrace && folded("Stack trace", output(each.stackTrace)),
-    each.code && folded("Code", output(each.code)),
+    each.stackTrace && folded(`trace-${each.id}`, "Stack trace", output(each.stackTrace)),
+    each.code && folded(`code-${each.id}`, "Code", output(each.code)),
     each.previousAttempts.length > 0 &&
       folded(
+        `tried-${each.id}`,
         "What had been tried",
         each.previousAttempts.map((text) => h("p.text", text)),
       ),
   );
 
-const fixed = (fix) => [
-  facts({
-    Ran: fix.commands.length > 0 && h("code", fix.commands.join("\n")),
-    Changed: fix.files.length > 0 && h("code", fix.files.join("\n")),
-  }),
-  fix.diff &&
-    output(fix.diff.split("\n").map((line) => h(`span.${DIFF_TONES[line[0]] ?? "same"}`, line))),
-  meta(time(fix.createdAt)),
-];
+function fixed(said) {
+  const { fix, text } = said;
+  const lines = fix.diff.split("\n");
+  return [
+    !fix.diff && h("p.text", text),
+    facts({
+      Cause: causeOf(fix) && h("code", fix.cause),
+      Ran: fix.commands.length > 0 && h("code", fix.commands.join("\n")),
+      Changed: fix.files.length > 0 && h("code", fix.files.join("\n")),
+    }),
+    fix.diff && output(lines.map((line) => h(`span.${DIFF_TONES[line[0]] ?? "same"}`, line))),
+    meta(fixBadges(said), time(fix.createdAt), storyLink(fix.id, fix.id)),
+  ];
+}
 
-const evidence = ({ reflection, timesShown, timesHelped, links }) =>
+const evidence = ({ reflection, timesShown, timesHelped, links }, overview) =>
   card(
     "Evidence",
     null,
     facts({
-      State: badge(reflection.state),
+      State: meta(reflectionBadges(reflection, overview)),
       Confidence: percent(reflection.confidence),
       Drawn: counted(reflection.occurrences, "time"),
       Shown: counted(timesShown, "time"),
@@ -159,7 +235,7 @@ const evidence = ({ reflection, timesShown, timesHelped, links }) =>
       Written: time(reflection.createdAt),
       Id: h("code", reflection.id),
     }),
-    folded("Tags", meta(reflection.tags.map(chip))),
+    folded("tags", "Tags", meta(reflection.tags.map(chip))),
   );
 
 function related(id, links) {
@@ -181,7 +257,7 @@ const events = (story) =>
     null,
     eventList(story.events.slice(0, RECENT_EVENTS)),
     story.events.length > RECENT_EVENTS &&
-      folded("Earlier", eventList(story.events.slice(RECENT_EVENTS))),
+      folded("history", "Earlier", eventList(story.events.slice(RECENT_EVENTS))),
   );
 
 const eventList = (list) =>

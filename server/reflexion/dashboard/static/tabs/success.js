@@ -1,47 +1,112 @@
-// Success rate: the figures of `reflexion stats`, and how they move over time.
+// Success rate: what advice saved and cost, and the other figures of `reflexion stats` over time.
 
 import { read } from "../api.js";
 import { columns, lines, ranking } from "../charts.js";
 import { h, present, sized } from "../dom.js";
 import { compact, counted, day, number, percent, words } from "../format.js";
-import { card, empty, heading, notes, segments, toneOf } from "../parts.js";
+import { card, empty, heading, meta, notes, segments, toneOf } from "../parts.js";
+import { href } from "../route.js";
+import { storyLink } from "../work.js";
 
 const TITLE = "Success rate";
 const SPANS = { "7d": "7 days", "30d": "30 days", "90d": "90 days", "": "All time" };
 const RANKED = 13; // Every root cause fits.
-const TILES = 4;
-const NO_TASKS =
-  "No task has finished in this span, so there is no success rate. An agent opens a task with reflexion_start.";
 
 export default {
   title: TITLE,
   load: ({ place, filters }) => read("success", { ...place, ...filters }),
   draw: (stats) => [
     heading(
-      "Is the agent getting better?",
-      "It is when more tasks succeed, in fewer attempts, and known failures stop coming back.",
+      "What Reflexion did for you",
+      "The advice that agents were given, whether it helped, and what it cost.",
       segments("Span", "since", SPANS),
-      stats.trend && segments("Step", "by", { day: "Day", week: "Week" }, stats.trend.by),
+      segments("Step", "by", { day: "Day", week: "Week" }, { current: stats.trend.by }),
     ),
     notes(stats.notes),
-    stats.trend?.periods.length
+    stats.trend.periods.length
       ? [
-          tiles(stats),
-          !stats.finishedTasks && h("p.note.accent", NO_TASKS),
+          h("div.tiles", savings(stats)),
+          h("div.board", wide(unfixed(stats)), adviceChart(stats)),
+          h("h2.section", "Is the agent getting better?"),
+          h("div.tiles", rates(stats)),
           h("div.board", charts(stats)),
         ]
-      : h("section.card", empty("Nothing happened in this span", "Choose a longer one.")),
+      : h("section.card", nothing()),
   ],
 };
 
-/** A rate that has nothing to count yet gives its place to a figure that has. */
-function tiles(stats) {
+const nothing = () =>
+  empty(
+    "Nothing happened in this span",
+    "Choose a longer one, or ",
+    h("a", { href: href("/reflections") }, "see what has been learned"),
+    ".",
+  );
+
+function savings({ advice: { shown, helped, commandsSaved, briefings, characters } }) {
+  const remark = (text) => h("p.muted", text);
+  const plural = (count, noun) => (Math.abs(count) === 1 ? noun : `${noun}s`);
+  return [
+    tile(
+      "Advised",
+      number(shown),
+      plural(shown, "failure"),
+      remark(shown ? "given a lesson or a fix" : "Advice comes when a cause returns."),
+    ),
+    tile("Helped", number(helped), `of ${number(shown)}`, remark("applied it, and got past")),
+    tile(
+      "Saved",
+      number(commandsSaved),
+      plural(commandsSaved, "command"),
+      remark(
+        commandsSaved < 0 ? "It took more than the first time." : "estimated from the first time",
+      ),
+    ),
+    tile(
+      "Cost",
+      compact(characters),
+      "characters",
+      remark(`of context, with ${counted(briefings, "briefing")}`),
+    ),
+  ];
+}
+
+const unfixed = ({ unfixedCauses }) =>
+  card(
+    "Costliest causes with no fix",
+    "Open one to write down what gets past it.",
+    unfixedCauses.length
+      ? h(
+          "ul.rows.links",
+          unfixedCauses.map(({ cause, commands, sessions, failureId }) =>
+            h(
+              "li.cause",
+              h("code.clamp", storyLink(failureId, cause)),
+              meta(`${counted(commands, "command")} in ${counted(sessions, "session")}`),
+            ),
+          ),
+        )
+      : empty("None", "No cause without a fix has cost more than one command."),
+  );
+
+const labelsOf = ({ periods }) => periods.map((period) => day(period.start));
+
+const seriesOf =
+  ({ periods }) =>
+  (label, name, tone) => ({ label, tone, values: periods.map((period) => period[name]) });
+
+function adviceChart({ advice, trend }) {
+  const series = seriesOf(trend);
+  const both = [series("Advised", "shown", "faint"), series("Helped", "helped", "good")];
+  return advice.shown > 0 && card(`Advice, by ${trend.by}`, null, columns(labelsOf(trend), both));
+}
+
+/** A rate that has nothing to count yet is left out. */
+function rates(stats) {
   const { earlier, later } = stats.trend;
   const moved = (name, format, better) =>
     earlier && movement(earlier[name], later[name], format, better);
-  const roles = Object.keys(stats.byRole).length;
-  const wins = stats.byOutcome.success ?? 0;
-  const all = [
+  return [
     stats.finishedTasks > 0 &&
       tile(
         "Success rate",
@@ -51,10 +116,10 @@ function tiles(stats) {
       ),
     stats.totalFailures > 0 &&
       tile(
-        "Repeat rate",
-        percent(stats.repeatRate),
+        "Costly repeats",
+        percent(stats.costlyRepeatRate),
         `of ${counted(stats.totalFailures, "failure")}`,
-        moved("repeatRate", percent, -1),
+        moved("costlyRepeatRate", percent, -1),
       ),
     stats.attemptsPerSuccess != null &&
       tile(
@@ -63,19 +128,14 @@ function tiles(stats) {
         "on average",
         moved("attemptsPerSuccess", twoPlaces, -1),
       ),
-    tile(
-      "Reflections",
-      number(stats.totalReflections),
-      `${number(stats.byState.verified)} verified`,
-      stats.finishedTasks > 0 && h("p.muted", `mean confidence ${percent(stats.avgConfidence)}`),
-    ),
-    roles > 0 && [
-      tile("Drawn from successes", percent(wins / stats.totalReflections), "of reflections"),
-      tile("Mean confidence", percent(stats.avgConfidence), "of reflections"),
-      tile("Roles", number(roles), "have drawn lessons"),
-    ],
+    stats.totalReflections > 0 &&
+      tile(
+        "Reflections",
+        number(stats.totalReflections),
+        `${number(stats.byState.verified)} verified`,
+        h("p.muted", `mean confidence ${percent(stats.avgConfidence)}`),
+      ),
   ];
-  return h("div.tiles", present(all).slice(0, TILES));
 }
 
 const twoPlaces = (value) => value.toFixed(2);
@@ -103,24 +163,23 @@ function movement(from, to, format, better) {
 }
 
 function charts(stats) {
-  const { by, periods } = stats.trend;
-  const labels = periods.map((period) => day(period.start));
-  const series = (label, name, tone) => ({ label, tone, values: periods.map((p) => p[name]) });
+  const { by } = stats.trend;
+  const [labels, series] = [labelsOf(stats.trend), seriesOf(stats.trend)];
   const top = (counts) => Object.fromEntries(Object.entries(counts).slice(0, RANKED));
   const has = (counts) => Object.keys(counts).length > 0;
   const { tokens, successesByAttempts: successes } = stats;
 
   return [
-    (stats.finishedTasks > 0 || stats.totalFailures > 0) &&
+    (stats.finishedTasks > 0 || stats.costlyRepeatRate > 0) &&
       wide(
         card(
           `Success and repeats, by ${by}`,
-          "A repeat is a failure that already had a reflection.",
+          "A costly repeat already had a reflection, and was not put right at once.",
           lines(
             labels,
             present([
               stats.finishedTasks > 0 && series("Success rate", "successRate", "good"),
-              stats.totalFailures > 0 && series("Repeat rate", "repeatRate", "amber"),
+              stats.totalFailures > 0 && series("Costly repeats", "costlyRepeatRate", "amber"),
             ]),
           ),
         ),

@@ -3,24 +3,56 @@
 import { read } from "../api.js";
 import { h } from "../dom.js";
 import { counted, words } from "../format.js";
-import { badge, card, empty, facts, heading, meta, time, toneOf } from "../parts.js";
-import { buffer, reviewItem, runLine, storyLink, taskLink } from "../work.js";
+import { badge, card, empty, facts, heading, meta, more, time, toneOf } from "../parts.js";
+import { href } from "../route.js";
+import { buffer, reviewItem, runLine, storyLink, taskBadge, taskList } from "../work.js";
 
 const TITLE = "Current task";
+const PHASES = {
+  checking: "Running the check…",
+  reflecting: "Reflecting on the failure…",
+  fixing: "The fixer is at work…",
+};
+
+/** The open task that the page follows, whichever of several was attempted last. */
+let followed = null;
 
 export default {
   title: TITLE,
-  load: ({ id, place }) => read("task", { ...place, id }),
-  isLive: () => true,
+  async load({ id, place }) {
+    const data = await read("task", { ...place, id });
+    if (id) return data;
+    const other = followed !== data.task?.id && data.underWay.find((task) => task.id === followed);
+    // A healer that is at work takes the place of a task that an agent may have left.
+    const stays = other && (other.phase || !data.task.phase);
+    const shown = stays ? await read("task", { ...place, id: followed }) : data;
+    followed = shown.task?.id;
+    return shown;
+  },
   draw: (data) => [
     heading(
       data.task?.finishedAt ? "Finished task" : TITLE,
       "What an agent is working on, and how each attempt went.",
       h("span.live", "Live"),
     ),
+    data.underWay.some((task) => task.id !== data.task.id) && underWay(data),
     data.task ? work(data) : h("section.card", noTask()),
   ],
 };
+
+const underWay = ({ task: shown, underWay }) =>
+  h(
+    "nav.under-way",
+    { "aria-label": "Under way" },
+    underWay.map(({ id, goal, phase, attempts }) =>
+      h(
+        "a.card",
+        { id: `to-${id}`, href: href(`/task/${id}`), "aria-current": id === shown.id && "true" },
+        h("strong.clamp", goal),
+        h("span.muted", PHASES[phase] ?? `Open, after ${counted(attempts, "attempt")}`),
+      ),
+    ),
+  );
 
 const noTask = () =>
   empty(
@@ -40,9 +72,8 @@ const work = (data) =>
       "div.stack",
       data.buffer.length > 0 &&
         card("Buffer", "What the next attempt is told.", buffer(data.buffer)),
-      data.subtasks.length > 0 && card("Sub-tasks", null, tasks(data.subtasks)),
-      data.reviews.length > 0 &&
-        card("Gate reviews", null, h("ul.rows", data.reviews.map(reviewItem))),
+      data.subtasks.length > 0 && card("Sub-tasks", null, taskList(data.subtasks)),
+      data.reviews.length > 0 && gates(data),
       data.runs.length > 0 &&
         card(
           "Latest commands",
@@ -52,14 +83,33 @@ const work = (data) =>
             data.runs.map((run) => h("li", runLine(run))),
           ),
         ),
-      data.others.length > 0 && card("Other tasks", null, tasks(data.others)),
+      data.others.length > 0 &&
+        card(
+          "Other tasks",
+          null,
+          taskList(data.others),
+          h("a.more", { href: href("/attempts", { shelf: "tasks" }) }, "All tasks →"),
+        ),
+    ),
+  );
+
+const gates = ({ task, reviews, totalReviews }) =>
+  card(
+    "Gate reviews",
+    null,
+    h("ul.rows", reviews.map(reviewItem)),
+    more(
+      reviews.length,
+      totalReviews,
+      "reviews",
+      href("/attempts", { shelf: "reviews", taskId: task.id }),
     ),
   );
 
 const summary = ({ task, attempts, attemptsLeft }) =>
   h(
     "section.card.summary",
-    meta(badge(task.status), task.role, `cycle ${task.cycle}`, time(task.createdAt)),
+    meta(taskBadge(task), task.role, `cycle ${task.cycle}`, time(task.createdAt)),
     h("h2.goal.text", task.goal),
     facts({
       "Done when": task.successCriteria,
@@ -74,9 +124,10 @@ function progress(task, attempts, left) {
   const made = attempts.filter(({ attempt }) => attempt.number > 0);
   const coming = Array.from({ length: isOpen ? left : 0 }, (_, n) => (n ? "plain" : "accent"));
   const steps = [...made.map(({ attempt }) => toneOf(attempt.verdict)), ...coming];
+  const ending = task.phase === "interrupted" ? task.phase : task.status;
   const text = isOpen
     ? `Attempt ${task.attempts + 1} of ${task.attempts + left}`
-    : `${words(task.status)} after ${counted(task.attempts, "attempt")}`;
+    : `${words(ending)} after ${counted(task.attempts, "attempt")}`;
   return h(
     "div.progress",
     h("strong", text),
@@ -88,7 +139,7 @@ function timeline({ task, attempts }) {
   const next = h(
     "li.accent",
     { "data-mark": task.attempts + 1 },
-    h("p.muted", "Waiting for the agent to report this attempt…"),
+    h("p.muted", PHASES[task.phase] ?? "Waiting for the agent to report this attempt…"),
   );
   return h("ol.timeline", task.status === "open" && next, attempts.toReversed().map(step));
 }
@@ -102,16 +153,4 @@ const step = ({ attempt, check, reflection }) =>
     check && runLine(check),
     reflection && h("p.lesson", storyLink(reflection.id, reflection.lesson)),
     meta(time(attempt.createdAt)),
-  );
-
-const tasks = (list) =>
-  h(
-    "ul.rows",
-    list.map((task) =>
-      h(
-        "li",
-        h("div.spread", h("span.clamp", taskLink(task)), badge(task.status)),
-        meta(task.role, counted(task.attempts, "attempt"), time(task.createdAt)),
-      ),
-    ),
   );

@@ -20,7 +20,6 @@ const STEPS = [
 export default {
   title: "Welcome",
   load: () => null,
-  isLive: () => true,
   draw: (_, { projects }) =>
     h(
       "div.welcome",

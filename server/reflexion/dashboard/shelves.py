@@ -1,0 +1,144 @@
+"""What the Reflections tab reads: each kind of record, and what an agent is told for a text."""
+
+from typing import Self
+
+from reflexion.dashboard.pages import PAGE_SIZE, Page, PageRequest
+from reflexion.service.admin.show import ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.base.arguments import FilledText, Label
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.memory.advice import Recalled, query
+from reflexion.service.memory.fixes import describe_fix, is_offered
+from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
+from reflexion.service.memory.recall import QueryRequest
+from reflexion.text.errors import focus
+from reflexion_store.records import Failure, Fix, Lesson, Model, Reflection, RootCause, State
+
+NEAREST = 5
+
+
+class ReflectionsRequest(PageRequest):
+    query: FilledText | None = None
+    role: Label | None = None
+    root_cause: RootCause | None = None
+    state: State | None = None
+
+
+class ReflectionsTab(Page):
+    reflections: list[Reflection]
+    roles: list[str]
+    lessons: list[Lesson] = []
+    files: list[LessonFile] = []
+    relevance: dict[str, float] = {}
+    told: Recalled | None = None
+    """What `query` answers. The filters narrow only the lists, which may hold more than this."""
+    is_recalled: bool = False
+    """False for a search to which recall says nothing."""
+
+
+def reflections_tab(workspace: Workspace, request: ReflectionsRequest) -> ReflectionsTab:
+    scope = workspace.project(request.project).within(request.scope)
+    roles = sorted(workspace.store.figures(scope).reflections_by("role"))
+    if request.query:
+        return _search(workspace, request, roles)
+    wanted = request.model_dump(exclude={"query"})
+    listed = list_records(workspace, ListRequest(**wanted, limit=PAGE_SIZE))
+    return ReflectionsTab(total=listed.total, reflections=listed.reflections, roles=roles)
+
+
+def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str]) -> ReflectionsTab:
+    store, asked = workspace.store, request.model_dump(include={"query", "project", "scope"})
+    if request.project == workspace.project().name:
+        asked["project"] = None  # An agent here names none, and so gets its neighbours' lessons.
+    told = query(workspace, QueryRequest(**asked))
+    asked |= request.model_dump(include={"role", "root_cause"})
+    near = query(workspace, QueryRequest(**asked, top_k=PAGE_SIZE)).matches
+    near = near or query(workspace, QueryRequest(**asked, top_k=NEAREST, min_relevance=0)).matches
+    relevance = {each.id: each.relevance for each in near if request.state in (None, each.state)}
+    files = shelf_of(asked_about(workspace, asked["project"])).lessons()
+    return ReflectionsTab(
+        total=len(relevance),
+        reflections=list(filter(None, map(store.reflections.get, relevance))),
+        lessons=list(filter(None, map(store.lessons.get, relevance))),
+        files=[each for each in files if each.id in relevance],
+        relevance=relevance,
+        told=told,
+        is_recalled=bool(told.matches or told.fixes),
+        roles=roles,
+        notes=told.notes,
+    )
+
+
+class LessonsTab(Page):
+    lessons: list[Lesson]
+    files: list[LessonFile]
+
+
+def lessons_tab(workspace: Workspace, request: PageRequest) -> LessonsTab:
+    """The store's, newest first, and then the checkout's."""
+    project = asked_about(workspace, request.project)
+    shelf = shelf_of(project)
+    stored = [
+        each for each in workspace.store.lessons.all() if project.can_read(each, request.scope)
+    ]
+    every: list[Lesson | LessonFile] = [*reversed(stored), *shelf.lessons()]
+    page = every[request.offset :][:PAGE_SIZE]
+    return LessonsTab(
+        total=len(every),
+        lessons=[each for each in page if isinstance(each, Lesson)],
+        files=[each for each in page if isinstance(each, LessonFile)],
+        notes=shelf.problems(),
+    )
+
+
+class FixRow(Model):
+    fix: Fix
+    text: str
+    is_offered: bool
+
+    @classmethod
+    def of(cls, fix: Fix) -> Self:
+        return cls(fix=fix, text=describe_fix(fix), is_offered=is_offered(fix))
+
+
+class FixesTab(Page):
+    fixes: list[FixRow]
+
+
+def fixes_tab(workspace: Workspace, request: PageRequest) -> FixesTab:
+    listed = list_records(
+        workspace, ListRequest(**request.model_dump(), limit=PAGE_SIZE, fixes=True)
+    )
+    return FixesTab(total=listed.total, fixes=list(map(FixRow.of, listed.fixes)))
+
+
+class PendingRequest(PageRequest):
+    unfixed: bool = False
+
+
+class PendingTab(Page):
+    failures: list[Failure]
+    statements: dict[str, str]
+    """The lines that state each one's error, by its id."""
+
+
+def pending_tab(workspace: Workspace, request: PendingRequest) -> PendingTab:
+    store = workspace.store
+    figures = store.figures(workspace.project(request.project).within(request.scope))
+    ids = figures.pending_ids(PAGE_SIZE, request.offset, unfixed=request.unfixed)
+    failures = store.failures.among(ids)[::-1]
+    return PendingTab(
+        total=figures.pending_failures(unfixed=request.unfixed),
+        failures=failures,
+        statements={each.id: focus(each.error) for each in failures},
+    )
+
+
+class StoryTab(Story):
+    fix_rows: list[FixRow]
+    """`fix`, or else `fixes`, as an agent is told them."""
+
+
+def story_tab(workspace: Workspace, request: ShowRequest) -> StoryTab:
+    story = show(workspace, request)
+    fixes = [story.fix] if story.fix else story.fixes
+    return StoryTab(**dict(story), fix_rows=list(map(FixRow.of, fixes)))

@@ -1,0 +1,111 @@
+// One record of each kind as a row of a list, with what can be done to it there.
+
+import { forgetButton, pinButton, reflectButton, retireButton } from "./actions.js";
+import { h } from "./dom.js";
+import { percent, words } from "./format.js";
+import { badge, chip, meta, time } from "./parts.js";
+import { storyLink } from "./work.js";
+
+const row = (kind, id, text, detail, facts, ...controls) =>
+  h(
+    `li.record.${kind}`,
+    h("div", h("strong.clamp", storyLink(id, text)), detail, meta(facts)),
+    h("div.controls", controls),
+  );
+
+const reason = ({ lesson, whyItFailed, whatWorked }) =>
+  [whyItFailed, whatWorked].find((text) => !lesson.includes(text));
+
+export const relevant = (share) => share != null && `relevance ${percent(share)}`;
+
+export const reflectionBadges = ({ state, confidence }, { minConfidence }) => [
+  badge(state),
+  confidence < minConfidence && badge("unsure", "warn", `Not told: below ${minConfidence}`),
+];
+
+export const fixBadges = ({ fix, isOffered }) => [
+  chip(`${words(fix.kind)} fix`),
+  !isOffered && (fix.retired ? badge("retired") : badge("failing", "warn", "Not told: it fails")),
+  `worked ${fix.worked} of ${fix.worked + fix.failed}`,
+];
+
+export const lessonBadges = ({ sourceId, pinned, isGlobal, retired }) => [
+  retired ? badge("retired") : sourceId == null && badge("accepted"),
+  pinned && badge("pinned", "accent"),
+  isGlobal && chip("Every project"),
+];
+
+/** For a reflection or a fix, whose pin is a lesson of its own. */
+export const switches = (id, isRetired, overview) => [
+  pinButton(id, id in overview.pins),
+  retireButton(id, isRetired, overview),
+];
+
+export const lessonSwitches = ({ id, pinned, retired }, overview) => [
+  pinButton(id, pinned),
+  retireButton(id, retired, overview),
+];
+
+export const reflectionRow = (reflection, overview, relevance) =>
+  row(
+    `reflection.${reflection.state}`,
+    reflection.id,
+    reflection.lesson,
+    h("p.clamp.muted", reason(reflection)),
+    [
+      ...reflectionBadges(reflection, overview),
+      chip(reflection.outcome === "success" ? "From a success" : words(reflection.rootCause)),
+      reflection.role,
+      !overview.project && reflection.project,
+      relevant(relevance) || `confidence ${percent(reflection.confidence)}`,
+      reflection.occurrences > 1 && `seen ${reflection.occurrences} times`,
+      time(reflection.createdAt),
+    ],
+    switches(reflection.id, reflection.state === "retired", overview),
+  );
+
+export const lessonRow = (lesson, overview, relevance) =>
+  row(
+    lesson.retired ? "rule.retired" : "rule",
+    lesson.id,
+    lesson.text,
+    null,
+    [...lessonBadges(lesson), lesson.id, !overview.project && lesson.project, relevant(relevance)],
+    lessonSwitches(lesson, overview),
+  );
+
+export const fileRow = ({ id, text, file, pinned }, relevance) =>
+  row("rule", id, text, null, [
+    badge("file", "good", "In the repository"),
+    pinned && badge("pinned", "accent"),
+    file,
+    relevant(relevance),
+  ]);
+
+/** What a fix answers. A signature would tell a reader nothing. */
+export const causeOf = ({ cause }) => !cause.startsWith("signature") && cause;
+
+/** An edit's words end in its diff, which is for its story. */
+export const fixTitle = ({ fix, text }) =>
+  fix.diff ? `Edit ${fix.files.join(", ")}` : text.split("\n")[0];
+
+export const fixRow = (said, overview) =>
+  row(
+    said.isOffered ? "fix" : "fix.retired",
+    said.fix.id,
+    fixTitle(said),
+    h("code.clamp.muted", [said.fix.job, causeOf(said.fix)].filter(Boolean).join(" · ")),
+    [...fixBadges(said), !overview.project && said.fix.project, time(said.fix.createdAt)],
+    switches(said.fix.id, !said.isOffered, overview),
+  );
+
+export const failureRow = (failure, statement, overview) =>
+  row(
+    "failure",
+    failure.id,
+    failure.task,
+    h("code.clamp.muted", statement),
+    [failure.role, !overview.project && failure.project, time(failure.createdAt)],
+    reflectButton(failure, statement, overview),
+    forgetButton(failure.id),
+  );

@@ -1,0 +1,140 @@
+// The search box, and its answer: what an agent would be told, apart from what is only near.
+
+import { send } from "../api.js";
+import { toast } from "../dialogs.js";
+import { h } from "../dom.js";
+import { words } from "../format.js";
+import { badge, card, chip, filter, meta, notes } from "../parts.js";
+import { go, refined, route } from "../route.js";
+import { fileRow, lessonRow, reflectionRow, relevant } from "../rows.js";
+import { storyLink } from "../work.js";
+
+const STATES = ["verified", "unverified", "disputed", "retired"];
+/** A longer text stays in this browser tab, and the address holds only its key. */
+const LONGEST_IN_ADDRESS = 300;
+const LONGEST = 2 * 2 ** 20;
+
+export const isSearch = ({ query, pasted }) => Boolean(query || pasted);
+
+const textOf = ({ query, pasted }) => query ?? sessionStorage.getItem(`pasted-${pasted}`);
+
+function addressOf(text) {
+  if (text.length <= LONGEST_IN_ADDRESS) return refined({ query: text, pasted: null });
+  const pasted = Date.now();
+  const keep = () => sessionStorage.setItem(`pasted-${pasted}`, text);
+  try {
+    keep();
+  } catch {
+    sessionStorage.clear(); // Earlier logs have filled it.
+    keep();
+  }
+  return refined({ query: null, pasted });
+}
+
+export function search(place, filters) {
+  const { state, rootCause, role } = filters;
+  const query = textOf(filters);
+  if (query) return send("search", { ...place, state, rootCause, role, query });
+  return {
+    roles: [],
+    notes: ["The text that was searched for is not in this tab. Paste it again."],
+  };
+}
+
+export function searchForm({ roles }, { rootCauses }) {
+  const box = h(
+    "textarea",
+    {
+      id: "query",
+      role: "searchbox",
+      rows: 1,
+      placeholder: "Paste an error, or describe the problem",
+      "aria-label": "Search",
+      onkeydown(event) {
+        if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+        event.preventDefault();
+        event.target.form.requestSubmit();
+      },
+    },
+    textOf(route().filters),
+  );
+  function onsubmit(event) {
+    event.preventDefault();
+    const { value } = event.target.elements.query;
+    if (value.length <= LONGEST) return go(addressOf(value.trim()));
+    toast("That is over the limit of 2 MB. Paste the part that holds the error.", "bad");
+  }
+  const choices = (values, text) => values.map((value) => [value, text(value)]);
+  return h(
+    "form.search",
+    { role: "search", onsubmit },
+    box,
+    h("button.primary", { id: "search" }, "Search"),
+    roles.length > 0 && [
+      filter("state", "State", choices(STATES, words)),
+      filter("rootCause", "Root cause", choices(rootCauses, words)),
+      filter("role", "Role", choices(roles, String)),
+    ],
+  );
+}
+
+export const answer = (data, overview) => [
+  notes(data.notes),
+  data.told && [told(data, overview), near(data, overview)],
+];
+
+function told({ told, isRecalled }, { project }) {
+  const { applicableLessons, matches, fixes, suggestedApproaches, approachesToAvoid } = told;
+  const lesson = ({ id, state, file, relevance }, place) =>
+    h(
+      "li",
+      h("strong", storyLink(id, applicableLessons[place])),
+      meta(
+        file ? badge("file", "good", "In the repository") : badge(state),
+        file,
+        relevant(relevance),
+      ),
+    );
+  const fix = ({ id, kind, text, worked, failed }) =>
+    h(
+      "li",
+      h(kind === "edit" ? "code.verbatim" : "strong", storyLink(id, text)),
+      meta(chip(`${words(kind)} fix`), `worked ${worked} of ${worked + failed}`),
+    );
+  const listed = (title, texts) =>
+    texts.length > 0 &&
+    h(
+      "div.lesson",
+      h("h3", title),
+      texts.map((text) => h("p.text", text)),
+    );
+  const approaches = suggestedApproaches.filter(
+    (text) => !text.startsWith(fixes[0]?.text.slice(0, 40)),
+  );
+  const agent = project ? "an agent in this project" : "an agent that searches every project";
+  const panel = card(
+    isRecalled ? "What the agent is told" : "The agent is told nothing",
+    [`The answer of `, h("code", "reflexion_query"), ` to ${agent}. Filters do not change it.`],
+    isRecalled && h("ul.rows.links", matches.map(lesson), fixes.map(fix)),
+    listed("To try", approaches),
+    listed("To avoid", approachesToAvoid),
+  );
+  panel.id = "told";
+  return panel;
+}
+
+function near({ told, files, lessons, reflections, relevance }, overview) {
+  const isUntold = ({ id }) => !told.matches.some((match) => match.id === id);
+  const rows = [
+    ...files.filter(isUntold).map((each) => fileRow(each, relevance[each.id])),
+    ...lessons.filter(isUntold).map((each) => lessonRow(each, overview, relevance[each.id])),
+    ...reflections
+      .filter(isUntold)
+      .map((each) => reflectionRow(each, overview, relevance[each.id])),
+  ];
+  return card(
+    "Near, but not told",
+    null,
+    rows.length ? h("ul.rows.links", rows) : h("p.muted", "Nothing else is near."),
+  );
+}
