@@ -51,11 +51,8 @@ def _draw(out: Console, learned: Learned) -> None:
         out.print(plain(f"Skipped, wholly or in part: {counted(count, 'log')} {cause}.", "yellow"))
     telling = [each for each in learned.projects if each.recurrences]
     for project in telling[:MOST_PROJECTS]:
-        sessions, failures = (
-            counted(project.sessions, "session"),
-            counted(project.failures, "failure"),
-        )
-        heading(out, f"{project.project}: {sessions}, {failures}")
+        sessions = counted(project.sessions, "session")
+        heading(out, f"{project.project}: {sessions}, {counted(project.failures, 'failure')}")
         for each in project.recurrences:
             cost = f"in {each.sessions} sessions, {counted(each.commands, 'command')} spent again"
             line = plain(each.cause, "cyan") + plain(f"  {cost}", "dim")

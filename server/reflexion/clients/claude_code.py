@@ -15,18 +15,18 @@ from functools import cache, partial
 from pathlib import Path
 
 import reflexion
-from reflexion.clients.edits import ALLOWED_TOOLS, Edit, JsonFile, fault_of, launch, needed, read
+from reflexion.clients import edits
+from reflexion.clients.edits import Edit, JsonFile
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
 from reflexion.clients.payloads import (
     END_CHARS,
     INTERRUPTED,
     MAX_ID_CHARS,
-    BadPayload,
     Fields,
+    command_in,
     ends,
 )
 from reflexion.service.admin.doctor import Health
-from reflexion.service.base.settings import PLUGIN_VARIABLE
 from reflexion.service.sessions.events import (
     BackgroundEnded,
     CommandEnded,
@@ -40,14 +40,14 @@ from reflexion.service.sessions.events import (
 )
 from reflexion_store import ReflexionError
 
+NAME = "claude-code"
 SERVERS, HOOKS = ".mcp.json", "hooks/hooks.json"
 FILES = (SERVERS, HOOKS, "skills/reflect/SKILL.md", "README.md", ".claude-plugin/plugin.json")
 """The first marks the folder as ours, and the last makes it a plugin."""
 
-ALLOWED = [f"mcp__plugin_reflexion_reflexion__{tool}" for tool in ALLOWED_TOOLS]
+ALLOWED = [f"mcp__plugin_reflexion_reflexion__{tool}" for tool in edits.ALLOWED_TOOLS]
 
 INSTALLED, FROM_MARKETPLACE = "reflexion@skills-dir", "reflexion@reflexion"
-REINSTALL = "Run `reflexion install claude-code`."
 
 SHELL_TOOLS = ("Bash", "PowerShell")
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -65,7 +65,7 @@ _LINE_NUMBER = re.compile(r"(?m)^ *+\d++[\t→]")
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:
     folder = _plugin_folder()
-    if not _is_ours(folder) and any(folder.glob("*")):
+    if not edits.is_ours(folder / SERVERS) and any(folder.glob("*")):
         raise ReflexionError(f"{folder} holds something else. Move it away, and try again.")
     settings = _settings()
     if settings.section("enabledPlugins", kind=dict).get(FROM_MARKETPLACE):
@@ -81,8 +81,8 @@ def install(*, allow: bool) -> tuple[list[Edit], str]:
 
 def uninstall() -> list[Edit]:
     folder = _plugin_folder()
-    names = reversed(FILES) if _is_ours(folder) else ()
-    removals = needed(Edit(folder / name, None, within=folder.parent) for name in names)
+    names = reversed(FILES) if edits.is_ours(folder / SERVERS) else ()
+    removals = edits.needed(Edit(folder / name, None, within=folder.parent) for name in names)
     return [*removals, *_permission_edits(allow=False)]
 
 
@@ -91,16 +91,15 @@ def examine() -> tuple[Health, str]:
     enabled = settings.section("enabledPlugins", kind=dict)
     if enabled.get(FROM_MARKETPLACE):
         if not shutil.which("reflexion"):
-            return "error", "The plugin runs `reflexion`, which is not on PATH. Add its folder."
+            return "error", edits.NOT_ON_PATH
         where = "from its marketplace"
-    elif not _is_ours(folder):
-        return "ok", "not set up: `reflexion install claude-code` does that"
-    elif fault := fault_of(
-        JsonFile(folder / SERVERS).section("mcpServers", "reflexion", kind=dict)
-    ):
-        return "error", f"{fault}. {REINSTALL}"
+    elif not edits.is_ours(folder / SERVERS):
+        return edits.not_set_up(NAME)
+    elif found := edits.ailment(NAME, edits.our_server(JsonFile(folder / SERVERS))):
+        return found
     elif _plugin_edits(folder):
-        return "warning", f"{folder} is from another version or installation. {REINSTALL}"
+        cure = f"Run `reflexion install {NAME}`."
+        return "warning", f"{folder} is from another version or installation. {cure}"
     elif enabled.get(INSTALLED) is False:
         return "warning", f"The plugin is disabled. Run `claude plugin enable {INSTALLED}`."
     else:
@@ -111,7 +110,7 @@ def examine() -> tuple[Health, str]:
 
 
 def _config_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute()
+    return edits.folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
 def _plugin_folder() -> Path:
@@ -122,23 +121,18 @@ def _settings() -> JsonFile:
     return JsonFile(_config_folder() / "settings.json")
 
 
-def _is_ours(folder: Path) -> bool:
-    return PLUGIN_VARIABLE.encode() in (read(folder / SERVERS) or b"")
-
-
 def _plugin_edits(folder: Path) -> list[Edit]:
     package = Path(reflexion.__file__).parent
     # A wheel carries the plugin inside the package. In a checkout it is at the root.
     source = package / "plugin" if (package / "plugin").is_dir() else package.parents[1] / "plugin"
     files = {name: (source / name).read_bytes() for name in FILES}
     for name in (SERVERS, HOOKS):
-        pinned = json.loads(files[name], object_hook=_with_absolute_command)
-        files[name] = f"{json.dumps(pinned, indent=2)}\n".encode()
-    return needed(Edit(folder / name, content) for name, content in files.items())
+        files[name] = edits.json_bytes(json.loads(files[name], object_hook=_with_absolute_command))
+    return edits.needed(Edit(folder / name, content) for name, content in files.items())
 
 
 def _with_absolute_command(entry: dict[str, list[str]]) -> object:
-    return entry | launch(*entry["args"]) if "command" in entry else entry
+    return entry | edits.launch(*entry["args"]) if "command" in entry else entry
 
 
 def _permission_edits(*, allow: bool) -> list[Edit]:
@@ -175,9 +169,8 @@ def events(payload: Fields, folder: Path) -> Iterator[Happening]:
 
 
 def _command(payload: Fields, folder: Path) -> CommandEnded:
-    if not (line := payload.fields("tool_input").text("command").strip()):
-        raise BadPayload("The payload has no `tool_input.command`.")
-    return CommandEnded(line=line, folder=folder, duration_ms=payload.number("duration_ms") or 0)
+    duration_ms = payload.number("duration_ms") or 0
+    return CommandEnded(line=command_in(payload), folder=folder, duration_ms=duration_ms)
 
 
 def _returned(payload: Fields, command: CommandEnded) -> Iterator[CommandEnded]:
@@ -285,7 +278,7 @@ class _Transcript:
             yield (SubagentStarted if agent[1] else ConversationStarted)(folder=folder, at=at)
         if kind != "assistant" and (prompt := message.text("content") or row.text("content")):
             yield from (replace(each, at=at) for each in _notifications(prompt, folder))
-        for block in _objects(message, "content"):
+        for block in message.each("content"):
             if block.text("type") == "tool_use":
                 self._calls[block.text("id")] = block, at
             elif call := self._calls.pop(block.text("tool_use_id"), None):
@@ -325,7 +318,7 @@ class _Transcript:
         if "content" in given.values:
             self._texts[path] = given.text("content")
             yield Hunk(text, given.text("content"))
-        for edit in _objects(given, "edits") or [given]:
+        for edit in given.each("edits") or [given]:
             old, new = edit.text("old_string"), edit.text("new_string") or edit.text("new_source")
             if old and old in text:
                 head, _, tail = text.partition(old)
@@ -336,14 +329,9 @@ class _Transcript:
                 yield Hunk(old, new)
 
 
-def _objects(fields: Fields, name: str) -> list[Fields]:
-    values = fields.values.get(name)
-    return [Fields(e) for e in values if isinstance(e, dict)] if isinstance(values, list) else []
-
-
 def _shown(result: Fields) -> str:
     """What the model was shown, without what hooks and the client added."""
-    text = result.text("content") or "\n".join(e.text("text") for e in _objects(result, "content"))
+    text = result.text("content") or "\n".join(e.text("text") for e in result.each("content"))
     return text.partition("<system-reminder>")[0].rstrip()
 
 
@@ -360,7 +348,7 @@ def _patch(told: Fields) -> list[Hunk]:
     return hunks_of(
         "".join(
             f"@@ -{each.number('oldStart') or 1}\n" + "".join(f"{line}\n" for line in lines)
-            for each in _objects(told, "structuredPatch")
+            for each in told.each("structuredPatch")
             if isinstance(lines := each.values.get("lines"), list)
         )
     )

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import platformdirs
 
-from reflexion.clients.edits import Edit, JsonFile, fault_of, launch
+from reflexion.clients.edits import Edit, JsonFile, ailment, launch, not_set_up, our_server
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import Layers, data_folders, default_stores
 
-NAME = "reflexion"
+NAME, SERVER = "claude-desktop", "reflexion"
 PLACES = ("REFLEXION_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "HF_HOME")
 """Variables that move our files. Without them, its server would open another store."""
 
@@ -20,17 +20,17 @@ def install(*, allow: bool) -> tuple[list[Edit], str]:
     config = JsonFile(config_file())
     # The app's own working folder is undefined, and would pass for a project. A home is none.
     serve = launch("serve", "--cwd", str(Path.home()))
-    config.section("mcpServers", NAME, kind=dict).update(serve)
+    our_server(config).update(serve)
     for name in PLACES:
         if place := os.environ.get(name):
             absolute = place if "://" in place else str(Path(place).expanduser().absolute())
-            config.section("mcpServers", NAME, "env", kind=dict)[name] = absolute
+            config.section("mcpServers", SERVER, "env", kind=dict)[name] = absolute
     return config.edits(), "Quit Claude Desktop and open it again, and it has Reflexion's tools."
 
 
 def uninstall() -> list[Edit]:
     config = JsonFile(config_file())
-    if config.section("mcpServers", kind=dict).pop(NAME, None) is None:
+    if config.section("mcpServers", kind=dict).pop(SERVER, None) is None:
         return []
     config.drop_if_empty("mcpServers")
     return config.edits()
@@ -38,10 +38,10 @@ def uninstall() -> list[Edit]:
 
 def examine() -> tuple[Health, str]:
     config = JsonFile(config_file())
-    if not (server := config.section("mcpServers", NAME, kind=dict)):
-        return "ok", "not set up: `reflexion install claude-desktop` does that"
-    if fault := fault_of(server):
-        return "error", f"{fault}. Run `reflexion install claude-desktop`."
+    if not (server := our_server(config)):
+        return not_set_up(NAME)
+    if found := ailment(NAME, server):
+        return found
     if split := _split_store():
         return "warning", split
     return "ok", f"server in {config.file}"

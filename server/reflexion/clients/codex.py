@@ -17,16 +17,8 @@ from urllib.parse import unquote
 
 from reflexion.clients import edits
 from reflexion.clients.edits import Edit, Json, JsonFile, TomlFile
-from reflexion.clients.logs import (
-    UNKNOWN,
-    first_row,
-    hunks_of,
-    interleaved,
-    log_of,
-    rows,
-    time_of,
-)
-from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields, parse
+from reflexion.clients.logs import UNKNOWN, first_row, hunks_of, interleaved, log_of, rows, time_of
+from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields, command_in, parse
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import OTHER_VARIABLES, PLUGIN_VARIABLE, Settings
 from reflexion.service.runs.command import located
@@ -92,7 +84,7 @@ def examine() -> tuple[Health, str]:
     server, has_hooks = dict(_server(config)), bool(_hook_edits(wanted=False))
     if _has_plugin():
         if not shutil.which("reflexion"):
-            return "error", "The plugin runs `reflexion`, which is not on PATH. Add its folder."
+            return "error", edits.NOT_ON_PATH
         if has_hooks:
             return "warning", f"Each hook runs twice. Run `codex plugin remove {PLUGIN}`."
         where, trusted = "plugin from its marketplace", f"{PLUGIN}:"
@@ -212,7 +204,6 @@ def began_in(payload: Fields) -> str:
 
 def events(payload: Fields, folder: Path) -> Iterator[Happening]:
     """What a hook's payload says has happened."""
-    given = payload.fields("tool_input").text("command")
     match payload.text("hook_event_name"), payload.text("tool_name"):
         case "SessionStart", _:
             is_lost = payload.text("source") in ("clear", "compact")
@@ -220,14 +211,13 @@ def events(payload: Fields, folder: Path) -> Iterator[Happening]:
         case "SubagentStart", _:
             yield SubagentStarted(folder=folder)
         case "PostToolUse", "apply_patch":
-            for name in _PATCHED.findall(given):
+            for name in _PATCHED.findall(payload.fields("tool_input").text("command")):
                 yield FileEdited(folder=folder, file=(folder / name.strip()).resolve())
         case "PostToolUse", "Bash":
-            if not given.strip():
-                raise BadPayload("The payload has no `tool_input.command`.")
+            line = command_in(payload)
             # With no log, the command is judged by its words.
             item = _item_of(payload) or Fields({"aggregated_output": payload.text("tool_response")})
-            yield from _ended(given, folder, item)
+            yield from _ended(line, folder, item)
 
 
 def _item_of(payload: Fields) -> Fields | None:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -31,6 +31,7 @@ PATIENCE_S = 20
 HOOK_LIMIT_S = 30
 """A client's own limit. A hook gives up long before, unless REFLEXION_HOOK_TIMEOUT_S is raised."""
 
+NOT_ON_PATH = "The plugin runs `reflexion`, which is not on PATH. Add its folder."
 ALLOWED_TOOLS = ("reflexion_generate", "reflexion_query")
 """These two only add to the memory and read it. The other tools still ask."""
 
@@ -80,21 +81,16 @@ class SettingsFile(ABC):
 
     def section(self, *path: str, kind: type[T]) -> T:
         """The object or list at a path of keys, which is added if it is missing."""
-        parent = self.section(*path[:-1], kind=dict) if path[:-1] else self.data
-        found = parent.setdefault(path[-1], kind())
+        found = self._parent(path).setdefault(path[-1], kind())
         if not isinstance(found, kind):
-            raise self._refusal(
-                f"`{'.'.join(path)}` is not {'a list' if kind is list else 'a map'}"
-            )
+            raise self._refusal(f"`{'.'.join(path)}` is not a {'list' if kind is list else 'map'}")
         return found
 
     def drop_if_empty(self, *path: str) -> None:
         """Remove a section that has nothing left in it, and then its parents likewise."""
-        parent = self.section(*path[:-1], kind=dict) if path[:-1] else self.data
-        if not parent[path[-1]]:
-            del parent[path[-1]]
-            if path[:-1]:
-                self.drop_if_empty(*path[:-1])
+        while path and not self._parent(path)[path[-1]]:
+            del self._parent(path)[path[-1]]
+            path = path[:-1]
 
     def edits(self) -> list[Edit]:
         """A backup, then the new file with the old one's line ends. Nothing, if unchanged."""
@@ -108,6 +104,9 @@ class SettingsFile(ABC):
         # Once our entry is in the file, the backup is the only copy from before it.
         is_kept = b"reflexion" in self._before and backup.file.exists()
         return [backup, changed] if self._before and not is_kept else [changed]
+
+    def _parent(self, path: tuple[str, ...]) -> Json:
+        return self.section(*path[:-1], kind=dict) if path[:-1] else self.data
 
     def _refusal(self, reason: str) -> ReflexionError:
         return ReflexionError(
@@ -225,6 +224,10 @@ def launch(*arguments: str) -> Json:
     return {"command": sys.executable, "args": [flags, "-m", "reflexion", *arguments]}
 
 
+def our_server(settings: JsonFile) -> Json:
+    return settings.section("mcpServers", "reflexion", kind=dict)
+
+
 def hooked_server() -> Json:
     """The server of a client that has hooks, a shell and a model of its own."""
     return launch("serve") | {"env": {PLUGIN_VARIABLE: "1"}}
@@ -243,7 +246,7 @@ def not_set_up(client: str) -> tuple[Health, str]:
     return "ok", f"not set up: `reflexion install {client}` does that"
 
 
-def ailment(client: str, server: Json, missing: list[Edit]) -> tuple[Health, str] | None:
+def ailment(client: str, server: Json, missing: Sequence[Edit] = ()) -> tuple[Health, str] | None:
     """What installing again would cure, given the edits that it would make."""
     cure = f"Run `reflexion install {client}`."
     if fault := fault_of(server):

@@ -13,7 +13,7 @@ from reflexion import __version__
 from reflexion.clients import edits
 from reflexion.clients.edits import Edit, JsonFile
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
-from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields
+from reflexion.clients.payloads import INTERRUPTED, Fields, command_in
 from reflexion.service.admin.doctor import Health
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
@@ -67,8 +67,7 @@ def examine() -> tuple[Health, str]:
     manifest = _home() / MANIFEST
     if not edits.is_ours(manifest):
         return edits.not_set_up(NAME)
-    server = JsonFile(manifest).section("mcpServers", "reflexion", kind=dict)
-    if found := edits.ailment(NAME, server, _extension_edits()):
+    if found := edits.ailment(NAME, edits.our_server(JsonFile(manifest)), _extension_edits()):
         return found
     choices = JsonFile(_home() / "extensions" / "extension-enablement.json")
     if f"!{Path.home().as_posix()}/*" in choices.section("reflexion", "overrides", kind=list):
@@ -112,18 +111,16 @@ def events(payload: Fields, folder: Path) -> Iterator[Happening]:
             is_lost = payload.text("source") == "clear"
             yield ConversationStarted(folder=folder, context_was_lost=is_lost)
         case "AfterTool" if tool == SHELL_TOOL:
-            if not given.text("command").strip():
-                raise BadPayload("The payload has no `tool_input.command`.")
-            shown = _last_line(response, "returnDisplay")
-            yield from _ended(given, response.text("llmContent"), shown, folder)
+            told, shown = response.text("llmContent"), _last_line(response, "returnDisplay")
+            yield from _ended(command_in(payload), told, shown, folder / given.text("dir_path"))
         case "AfterTool" if tool in EDITING_TOOLS and not response.values.get("error"):
             yield FileEdited(folder=folder, file=(folder / given.text("file_path")).resolve())
 
 
-def _ended(given: Fields, told: str, last_shown: str, folder: Path) -> Iterator[CommandEnded]:
+def _ended(line: str, told: str, last_shown: str, folder: Path) -> Iterator[CommandEnded]:
     """From what the model was told. A command that was denied or cancelled gives nothing."""
     told = _WRAPPING.sub("", _ADDED.sub("", told))
-    line, folder = located(given.text("command").strip(), folder / given.text("dir_path"))
+    line, folder = located(line, folder)
     command = CommandEnded(line=line, folder=Path(os.path.normpath(folder)))
     if background := _IN_BACKGROUND.match(told):
         yield replace(command, task_id=background[1])
@@ -194,9 +191,10 @@ def _calls(file: Path, conversation: str, folder: Path) -> Iterator[Logged]:
 
 def _done(call: Fields, folder: Path) -> Iterator[Happening]:
     tool, given = call.text("name"), call.fields("args")
-    if tool == SHELL_TOOL and given.text("command").strip():
+    if tool == SHELL_TOOL and (line := given.text("command").strip()):
         told = call.each("result")[0].fields("functionResponse").fields("response").text("output")
-        yield from _ended(given, told, _last_line(call, "resultDisplay"), folder)
+        shown = _last_line(call, "resultDisplay")
+        yield from _ended(line, told, shown, folder / given.text("dir_path"))
     elif tool in EDITING_TOOLS and call.text("status") == "success":
         hunks = hunks_of(call.fields("resultDisplay").text("fileDiff"))
         yield FileEdited(folder=folder, file=folder / given.text("file_path"), hunks=hunks)

@@ -1,7 +1,6 @@
 """What the readers of the clients' logs share."""
 
 import heapq
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from reflexion.clients import LoggingClient, logging_clients
-from reflexion.clients.payloads import Fields
+from reflexion.clients.payloads import BadPayload, Fields, parse
 from reflexion.service.sessions.events import UNREADABLE, BadLog, Hunk, Log, Logged
 from reflexion_store import InvalidInput
 
@@ -134,8 +133,6 @@ def hunks_of(diff: str) -> list[Hunk]:
 
 
 def _row(line: bytes) -> Fields | None:
-    try:
-        values = json.loads(line.decode(errors="replace").removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
-        return None
-    return Fields(values) if isinstance(values, dict) else None
+    with suppress(BadPayload):
+        return parse(line)
+    return None

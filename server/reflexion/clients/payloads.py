@@ -69,3 +69,9 @@ def ends(text: str) -> str:
     if len(text) <= 2 * END_CHARS:
         return text
     return f"{text[:END_CHARS]}\n[the middle is omitted]\n{text[-END_CHARS:]}"
+
+
+def command_in(payload: Fields) -> str:
+    if not (line := payload.fields("tool_input").text("command").strip()):
+        raise BadPayload("The payload has no `tool_input.command`.")
+    return line

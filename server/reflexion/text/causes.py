@@ -85,9 +85,8 @@ class Cause:
         if self.kind in (CauseKind.MODULE, CauseKind.PROGRAM):
             # No install brings a file of the project's own.
             return self.key if self.name.startswith(("./", "../")) else self.kind
-        if self.kind not in (CauseKind.EXCEPTION, CauseKind.ERROR) or _ANY_PROGRAMS.match(
-            self.name
-        ):
+        is_worded = self.kind in (CauseKind.EXCEPTION, CauseKind.ERROR)
+        if not is_worded or _ANY_PROGRAMS.match(self.name):
             return self.key
         blanked = _VARYING.sub("_", self.key)
         return blanked if len(re.findall(r"[A-Za-z]{2,}", blanked)) > 4 else self.key

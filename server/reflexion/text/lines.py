@@ -10,7 +10,7 @@ from functools import lru_cache
 LINE_CHARS = 400
 
 # Plain substrings, since `str.find` reads 2 MB many times faster than a regular expression.
-_CLUES = (
+CLUES = (
     *("error", "exception", "fatal", "panic", "err!", "segmentation", "\ne ", "\ne:", "fail"),
     *("cannot", "can't", "could not", "couldn't", "unable", "not found", "no such", "denied"),
     *("refused", "invalid", "undefined", "expected", "missing", "timed out", "killed", "abort"),
@@ -39,16 +39,8 @@ _EPILOGUE = re.compile(
 _VERDICT = re.compile(r"make(?:\[\d+\])?: \*\*\* \[|\W*(?:build )?fail\w*\W*$")
 FRAME = re.compile(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')
 _JVM_LIBRARY = (
-    "java.",
-    "javax.",
-    "jdk.",
-    "sun.",
-    "android.",
-    "junit.",
-    "org.junit.",
-    "org.gradle.",
-    "org.apache.tools.",
-    "org.apache.maven.",
+    *("java.", "javax.", "jdk.", "sun.", "android.", "junit.", "org.junit.", "org.gradle."),
+    *("org.apache.tools.", "org.apache.maven."),
 )
 _LIBRARY_FOLDER = re.compile(r"node:|node_modules|site-packages|/lib/python|/rustc/")
 _ASIDE = re.compile(r"(?i:(?:npm )?\W*warn)|(?:raise|except|throw|catch) ")
@@ -101,7 +93,7 @@ def severity(line: str) -> int:
     if FRAME.match(line):
         return 0
     lowered, is_finding = f"\n{line.lower()}", _FINDING.match(line)
-    if not is_finding and not any(word in lowered for word in _CLUES):
+    if not is_finding and not any(word in lowered for word in CLUES):
         return 0
     if is_epilogue(line) or _ASIDE.match(line):
         return 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from reflexion.text.clean import clean
-from reflexion.text.lines import _CLUES, LINE_CHARS, severity
+from reflexion.text.lines import CLUES, LINE_CHARS, severity
 
 SHORTEST = 40
 
@@ -68,7 +68,7 @@ def _error_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
     # Unlike `str.lower`, this keeps every offset.
     lowered = text.encode("ascii", "replace").lower()
     found: dict[str, tuple[int, int, int]] = {}
-    for word in _CLUES:
+    for word in CLUES:
         for left, right in islice(_lines_with(lowered, word.encode(), start, end), 200):
             line = clean(text[left:right]).strip()
             if line not in found:

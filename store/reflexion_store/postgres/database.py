@@ -92,9 +92,8 @@ class PostgresDatabase:
             return [reader() for reader in readers]
         if not self._held and (rounds := self._rounds.get()):
             return rounds.run(readers)
-        token = self._rounds.set(
-            rounds := Rounds(partial(self._rows_of_each, self._held, self._unsent))
-        )
+        rounds = Rounds(partial(self._rows_of_each, self._held, self._unsent))
+        token = self._rounds.set(rounds)
         try:
             return rounds.run(readers)
         finally:

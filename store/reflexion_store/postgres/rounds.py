@@ -56,9 +56,8 @@ class Rounds:
             return
         asked, self._asked = self._asked, []
         try:
-            for (_, answer), rows in zip(
-                asked, self._send([each for each, _ in asked]), strict=True
-            ):
+            results = self._send([statement for statement, _ in asked])
+            for (_, answer), rows in zip(asked, results, strict=True):
                 answer.set_result(rows)
         except Exception as error:  # noqa: BLE001 (it is raised in each reader's thread)
             for _, answer in asked:

@@ -73,6 +73,10 @@ class Failure(Record):
     fix_id: str | None = None
     """The fix that got past it. Empty if it was flaky, and a rerun is no fix for its cause."""
 
+    @property
+    def whole_error(self) -> str:
+        return f"{self.error}\n{self.stack_trace}".strip()
+
 
 class Analysis(Model):
     """The five findings of a root-cause analysis, whoever wrote it."""

@@ -91,7 +91,7 @@ class Scrub:
             case Reflection(lesson=lesson):
                 changes["lesson_key"] = lesson_key(lesson)
             case Failure() as failure if changes.keys() & {"error", "stack_trace"}:
-                changes["signature"] = signature(f"{failure.error}\n{failure.stack_trace}".strip())
+                changes["signature"] = signature(failure.whole_error)
                 self._sign(failure, changes["signature"])
             case Task() as task if "command" in changes and task.status not in CLOSED:
                 changes["command"] = None  # Redacted, it would be run as another command.

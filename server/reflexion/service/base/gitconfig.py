@@ -24,16 +24,10 @@ _QUOTING = re.compile(r'"|\\\n|\\(.)')
 def configuration(git: Path, checkouts: tuple[Path, ...]) -> list[Entry]:
     """The system's, the user's, then the repository's. No file of a checkout is ever included."""
     env, home = os.environ, Path.home()
-    files = (
-        [] if env.get("GIT_CONFIG_NOSYSTEM") else [env.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")]
-    )
-    if "GIT_CONFIG_GLOBAL" in env:
-        files.append(env["GIT_CONFIG_GLOBAL"])
-    else:
-        files += [
-            f"{env.get('XDG_CONFIG_HOME') or home / '.config'}/git/config",
-            f"{home}/.gitconfig",
-        ]
+    system = env.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")
+    users = [f"{env.get('XDG_CONFIG_HOME') or home / '.config'}/git/config", f"{home}/.gitconfig"]
+    files = [] if env.get("GIT_CONFIG_NOSYSTEM") else [system]
+    files += [env["GIT_CONFIG_GLOBAL"]] if "GIT_CONFIG_GLOBAL" in env else users
 
     def expanded(file: Path, depth: int) -> Iterator[Entry]:
         for entry in entries(file):

@@ -96,10 +96,8 @@ class Names:
         store = open_store(self._location, lock_timeout_s=patience_s)
         with closing(store), store.transaction():
             naming, wanted = look_up(store, place)
-            if wanted and naming.name not in (
-                place.name,
-                *place.former,
-            ):  # A person chose that name.
+            was_chosen_by_hand = naming.name not in (place.name, *place.former)
+            if wanted and was_chosen_by_hand:
                 store.projects.point(wanted, at=naming.name)
             elif wanted:
                 store.projects.move(naming.name, wanted)

@@ -107,11 +107,8 @@ def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
             fix = workspace.resolve(store.fixes, given, request.project)
             project, text, source_id = fix.project, as_a_rule(fix), fix.id
         case None:
-            project, text, source_id = (
-                workspace.project(request.project).name,
-                Intake().clean(given),
-                "",
-            )
+            project = workspace.project(request.project).name
+            text, source_id = Intake().clean(given), ""
         case _:
             raise InvalidInput(
                 f"{given} holds no lesson. Pin words, a reflection, a fix or a lesson."

@@ -109,11 +109,9 @@ def _metrics(store: Store, project: Project) -> str:
 
 
 def _roles(store: Store, project: Project) -> list[str]:
-    scope = project.within("project")
     return [
-        _item(f"{role}: last in cycle {row['cycle']}; reflections: {row['reflections']}")
-        for row in store.figures(scope).roles()[:ROLES_SHOWN]
-        for role in [_line(row["role"])]
+        _item(f"{_line(e['role'])}: last in cycle {e['cycle']}; reflections: {e['reflections']}")
+        for e in store.figures(project.within("project")).roles()[:ROLES_SHOWN]
     ]
 
 

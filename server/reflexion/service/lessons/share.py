@@ -59,7 +59,7 @@ class Shared(Result):
 
 
 @dataclass(frozen=True)
-class _Draft:
+class _Shareable:
     text: str
     said: str
     """As the store words it."""
@@ -138,22 +138,22 @@ def _record(workspace: Workspace, request: ShareRequest, given: str) -> Lesson |
     return found
 
 
-def _draft(store: Store, record: Lesson | Reflection | Fix, project: Project) -> _Draft:
+def _draft(store: Store, record: Lesson | Reflection | Fix, project: Project) -> _Shareable:
     match record:
         case Fix():
             failures = store.failures.among([record.failure_id])
             is_no_rule = record.kind in (FixKind.EDIT, FixKind.RETRY)
             said = as_a_rule(record)
-            return _Draft(_worded(record), said, record.id, failures, record.cause, is_no_rule)
+            return _Shareable(_worded(record), said, record.id, failures, record.cause, is_no_rule)
         case Reflection():
             approach = record.what_worked or record.next_time_approach
             text = record.lesson if approach in record.lesson else f"{record.lesson}\n\n{approach}"
-            return _Draft(text, record.lesson, record.id, _failures_of(store, [record]))
+            return _Shareable(text, record.lesson, record.id, _failures_of(store, [record]))
         case Lesson():
             members = [] if record.pinned else store.members_of(record)
             # A global lesson's text is for every project. Its members' errors are not.
             own = [each for each in members if project.reads(each.project, "project")]
-            return _Draft(
+            return _Shareable(
                 record.text, record.text, record.source_id or "", _failures_of(store, own)
             )
 
@@ -176,14 +176,14 @@ def _failures_of(store: Store, reflections: Iterable[Reflection]) -> list[Failur
     )
 
 
-def _file_of(store: Store, draft: _Draft, root: Path) -> tuple[str, bytes]:
+def _file_of(store: Store, draft: _Shareable, root: Path) -> tuple[str, bytes]:
     """The name ends in a hash of the file, so that two branches never give one name two texts."""
     from reflexion.service.memory.markdown import Written, compose
 
     intake, errors, places = Intake(draft.text), list[str](), [root]
     for failure in draft.failures:
         places += [Path(run.folder) for run in store.runs.latest(1, failure_id=failure.id)]
-        whole = f"{failure.error}\n{failure.stack_trace}".strip()
+        whole = failure.whole_error
         if len(errors) < MOST_ERRORS and not any(_finds(each, whole) for each in errors):
             parts = (_anywhere(intake.clean(e), places) for e in excerpts(whole, draft.cause))
             errors += islice((each for each in parts if _finds(each, whole)), 1)

@@ -113,7 +113,7 @@ def document(
         confidence=reflection.confidence,
         state=reflection.state,
         task=occurrence.task,
-        error=f"{failure.error}\n{failure.stack_trace}".strip() if failure else "",
+        error=failure.whole_error if failure else "",
         lesson=reflection.lesson,
         signature=failure.signature if failure else None,
     )

@@ -53,7 +53,7 @@ def of_log(log: Log) -> Bookmark:
     return Bookmark(id=_id(f"log {log.name}"), project=EVERY_PROJECT, place=place)
 
 
-class Reading:
+class Cursor:
     """One conversation's place. It is kept by time, so it holds for a copy of the log as well."""
 
     def __init__(self, store: Store, conversation: str) -> None:
@@ -86,10 +86,8 @@ class Reading:
 
     def save(self, store: Store) -> None:
         """Within the transaction that stores all that was sifted so far."""
-        if (
-            store is self._store
-            and store.bookmarks.places([self._id]).get(self._id, "") != self._saved
-        ):
+        is_real = store is self._store  # A dry run has a store of its own.
+        if is_real and store.bookmarks.places([self._id]).get(self._id, "") != self._saved:
             raise BadLog(CONTESTED)
         self._saved = json.dumps({agent: at.isoformat() for agent, at in self._reached.items()})
         store.bookmarks.put(Bookmark(id=self._id, project=EVERY_PROJECT, place=self._saved))

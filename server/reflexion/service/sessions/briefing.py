@@ -19,7 +19,7 @@ from reflexion.service.sessions.context import (
     quoted,
     remark,
 )
-from reflexion.service.sessions.conversation import Conversation, Kind
+from reflexion.service.sessions.conversation import Conversation, MemoKind
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.causes import CauseKind
 from reflexion.text.shorten import clip
@@ -98,7 +98,7 @@ def _ways(store: Store, project: str) -> Iterator[tuple[Fix, Quote]]:
     by_cause = defaultdict(list)
     for fix in filter(_is_a_way, store.fixes.needed_again(project, 200)):
         by_cause[fix.job, fix.cause].append(fix)
-    started = store.memos.latest(RECENT, project=project, kind=Kind.STARTED)
+    started = store.memos.latest(RECENT, project=project, kind=MemoKind.STARTED)
     said = set()
     for fixes in sorted(by_cause.values(), key=lambda fixes: -sum(each.worked for each in fixes)):
         found_by = {each for fix in fixes for each in fix.conversations}

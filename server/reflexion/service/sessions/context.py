@@ -13,7 +13,7 @@ from reflexion.service.memory.advice import Advice
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.struggles import note_added
 from reflexion.service.runs.fixes import Resolution
-from reflexion.service.sessions.conversation import Conversation, Kind
+from reflexion.service.sessions.conversation import Conversation, MemoKind
 from reflexion.text.clean import one_line, printable
 from reflexion.text.shorten import clip
 from reflexion.text.signature import is_generic, lesson_key
@@ -81,7 +81,7 @@ def from_file(file: str, lesson: str) -> Quote:
 def note_solved(conversation: Conversation, resolution: Resolution) -> None:
     """An agent that has just edited its way past a cause needs no example of that."""
     if resolution.fix:
-        conversation.remember(Kind.TOLD, resolution.fix.cause, conversation.agent.subagent)
+        conversation.remember(MemoKind.TOLD, resolution.fix.cause, conversation.agent.subagent)
 
 
 def is_worth_a_reflection(resolution: Resolution) -> bool:
@@ -94,12 +94,12 @@ def asking(conversation: Conversation, resolution: Resolution) -> str:
     store, failure = conversation.store, conversation.store.failures.get(resolution.failure_id)
     if not failure or is_generic(failure.signature):
         return ""
-    asked = [memo.subject for memo in conversation.memos(Kind.ASKED)]
+    asked = [memo.subject for memo in conversation.memos(MemoKind.ASKED)]
     known = store.reflections.of_signature(failure.project, failure.signature, 20)
     has_lesson = any(each.state in (State.UNVERIFIED, State.VERIFIED) for each in known)
     if has_lesson or len(asked) >= MAX_ASKS or failure.signature in asked:
         return ""
-    conversation.remember(Kind.ASKED, failure.signature)
+    conversation.remember(MemoKind.ASKED, failure.signature)
     return (
         "Reflexion: if that failure's cause could recur, call reflexion_generate once with "
         f'failureId "{failure.id}" and analysis {{whyItFailed, lesson}}. Either way, go on.'
@@ -121,7 +121,7 @@ def _notice(told: Sequence[Quote]) -> str:
 def note_told(conversation: Conversation, said: Remark, *, is_briefing: bool = False) -> None:
     note_added(conversation.store, conversation.project.name, said.text, is_briefing=is_briefing)
     for key in said.keys:
-        conversation.remember(Kind.TOLD, key, conversation.agent.subagent)
+        conversation.remember(MemoKind.TOLD, key, conversation.agent.subagent)
 
 
 def quoted(quotes: Sequence[Quote], room: int = MAX_CHARS) -> tuple[str, list[Quote]]:
@@ -138,14 +138,12 @@ def quoted(quotes: Sequence[Quote], room: int = MAX_CHARS) -> tuple[str, list[Qu
 
 
 def _fix(fix: FixView) -> Quote:
-    record = f", worked {fix.worked} of {fix.worked + fix.failed} times" * (
-        fix.worked + fix.failed > 1
-    )
-    return Quote(
-        fix.id, fix.text, f"fix {fix.id[:SHORT_ID]}{record * (fix.kind is not FixKind.RETRY)}"
-    )
+    source, tries = f"fix {fix.id[:SHORT_ID]}", fix.worked + fix.failed
+    if tries > 1 and fix.kind is not FixKind.RETRY:
+        source += f", worked {fix.worked} of {tries} times"
+    return Quote(fix.id, fix.text, source)
 
 
 def told_to(conversation: Conversation) -> set[str]:
     subagent = conversation.agent.subagent
-    return {memo.subject for memo in conversation.memos(Kind.TOLD) if memo.value == subagent}
+    return {memo.subject for memo in conversation.memos(MemoKind.TOLD) if memo.value == subagent}

@@ -13,7 +13,7 @@ from reflexion_store import Store, StoreError
 from reflexion_store.records import Memo
 
 
-class Kind(StrEnum):
+class MemoKind(StrEnum):
     CAPTURED = "captured"  # A failure's id.
     STARTED = "started"
     BACKGROUND = "background"  # The id of a command that is still running.
@@ -31,13 +31,13 @@ class Conversation:
     def store(self) -> Store:
         return self.workspace.store
 
-    def remember(self, kind: Kind, subject: str, value: str = "") -> None:
+    def remember(self, kind: MemoKind, subject: str, value: str = "") -> None:
         about = {"project": self.project.name, "conversation": self.agent.conversation}
         self.store.memos.add(
             Memo.model_validate(about | {"kind": kind, "subject": subject, "value": value})
         )
 
-    def memos(self, kind: Kind, *, since: datetime | None = None) -> list[Memo]:
+    def memos(self, kind: MemoKind, *, since: datetime | None = None) -> list[Memo]:
         return self.store.memos.all(conversation=self.agent.conversation, kind=kind, since=since)
 
 
@@ -61,4 +61,4 @@ def join(workspace: Workspace, agent: Agent, folder: Path) -> Conversation | Non
 
 
 def last_capture(store: Store) -> Memo | None:
-    return next(iter(store.memos.latest(1, kind=Kind.CAPTURED)), None)
+    return next(iter(store.memos.latest(1, kind=MemoKind.CAPTURED)), None)

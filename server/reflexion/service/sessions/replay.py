@@ -229,7 +229,7 @@ class _Replay:
 
     def __init__(self, run: _Run, conversation: str) -> None:
         self._run, self._store, self._conversation = run, run.store, conversation
-        self._reading = bookmarks.Reading(run.workspace.store, conversation)
+        self._cursor = bookmarks.Cursor(run.workspace.store, conversation)
         self._journal = Journal()
         self._tasks: dict[str, CommandEnded] = {}
         self._looks: Counter[str] = Counter()
@@ -242,7 +242,7 @@ class _Replay:
         run, start = self._run, None
         role = run.workspace.role(None)
         agent_named = cache(partial(Agent, role=role, conversation=self._conversation))
-        for (_, subagent, event), is_new in self._reading.sift(events):
+        for (_, subagent, event), is_new in self._cursor.sift(events):
             if not start:
                 start = self._start = event.folder
                 if not run.project(start, start):
@@ -267,7 +267,7 @@ class _Replay:
     def commit(self, marks: Sequence[Bookmark] = ()) -> None:
         run, store = self._run, self._store
         with run.turn():
-            self._reading.save(store)
+            self._cursor.save(store)
             for mark in marks:
                 store.bookmarks.put(mark)
             fixes = store.fixes.count() if self._failed_jobs else None

@@ -20,7 +20,7 @@ from reflexion.service.sessions import context
 from reflexion.service.sessions.bookmarks import note_heard
 from reflexion.service.sessions.briefing import brief, brief_from_files
 from reflexion.service.sessions.context import Remark
-from reflexion.service.sessions.conversation import Conversation, Kind, join
+from reflexion.service.sessions.conversation import Conversation, MemoKind, join
 from reflexion.service.sessions.events import (
     BackgroundEnded,
     CommandEnded,
@@ -67,9 +67,11 @@ class Session:
         said = self._brief(conversation, context_was_lost=event.context_was_lost)
         with conversation.store.transaction():
             if event.context_was_lost:
-                conversation.store.memos.delete(memo.id for memo in conversation.memos(Kind.TOLD))
-            if not conversation.memos(Kind.STARTED):
-                conversation.remember(Kind.STARTED, "")
+                conversation.store.memos.delete(
+                    memo.id for memo in conversation.memos(MemoKind.TOLD)
+                )
+            if not conversation.memos(MemoKind.STARTED):
+                conversation.remember(MemoKind.STARTED, "")
                 note_heard(conversation.store, self.agent.conversation, event)
             context.note_told(conversation, said, is_briefing=True)
         drain(self.workspace)
@@ -99,7 +101,9 @@ class Session:
 
     def _ended(self, event: BackgroundEnded) -> None:
         memos, conversation = self.workspace.store.memos, self.agent.conversation
-        memo = memos.newest(conversation=conversation, kind=Kind.BACKGROUND, subject=event.task_id)
+        memo = memos.newest(
+            conversation=conversation, kind=MemoKind.BACKGROUND, subject=event.task_id
+        )
         if not memo or not memos.delete([memo.id]):
             return
         line, folder = json.loads(memo.value)
@@ -118,7 +122,7 @@ class Session:
             self._passed(conversation, command)
         if event.task_id:
             started = [Intake().keep("command", event.line), str(event.folder)]
-            conversation.remember(Kind.BACKGROUND, event.task_id, json.dumps(started))
+            conversation.remember(MemoKind.BACKGROUND, event.task_id, json.dumps(started))
         return True
 
     def _passed(self, conversation: Conversation, command: Command) -> None:
@@ -143,7 +147,7 @@ class Session:
             recorded = capture(self.workspace, project, self.agent, command)
         assert recorded.failure, "a command that failed has one"
         with conversation.store.transaction():
-            conversation.remember(Kind.CAPTURED, recorded.failure.id)
+            conversation.remember(MemoKind.CAPTURED, recorded.failure.id)
             context.note_told(conversation, said)
             advice.note_given(
                 conversation.store, recorded.failure, said.ids, occasion=self.agent.occasion

@@ -130,7 +130,7 @@ def read_edited(line: int, kind: type[Record], fields: dict[str, object]) -> Rec
         case Reflection():
             return record.model_copy(update={"lesson_key": lesson_key(record.lesson)})
         case Failure():
-            signed = signature(f"{record.error}\n{record.stack_trace}".strip())
+            signed = signature(record.whole_error)
             return record.model_copy(update={"signature": signed})
     return record
 

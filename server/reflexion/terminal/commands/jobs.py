@@ -23,19 +23,8 @@ from reflexion.terminal.commands.calls import (
 from reflexion.text.causes import Cause, CauseKind
 
 MOST_STEPS = 40
-INTERPRETERS = {
-    "python",
-    "node",
-    "tsx",
-    "ts-node",
-    "ruby",
-    "perl",
-    "php",
-    "sh",
-    "bash",
-    "zsh",
-    "java",
-}
+INTERPRETERS = {"python", "node", "tsx", "ts-node", "ruby", "perl", "php", "java"}
+INTERPRETERS |= {"sh", "bash", "zsh"}
 SCRIPT_RUNNERS = {"npm", "pnpm", "yarn", "bun", "turbo"}
 """They run a package's scripts, so that `npm test` and `pnpm run test` are one job."""
 SAME_PROGRAM = {
@@ -162,12 +151,8 @@ class Step:
     @property
     def sets_up(self) -> bool:
         call = self.call
-        return (
-            self.provides
-            or programs.formats(call)
-            or programs.readies(call)
-            or programs.is_prelude(call)
-        )
+        readies = programs.readies(call) or programs.is_prelude(call)
+        return self.provides or programs.formats(call) or readies
 
     @property
     def provides(self) -> bool:

@@ -79,13 +79,8 @@ class Label:
             is_composed = "-" in value and HEX.fullmatch(value.rpartition("-")[2])
             return bool(is_commit or is_composed or UUID.search(value) or ":" in value)
         stem = value[:-1] if value.endswith(("1", "2")) else value
-        if (
-            len(stem) > 80
-            or not is_label(stem)
-            or stem[-1].isdigit()
-            or is_adorned(stem)
-            or is_random(value)
-        ):
+        is_name = len(stem) <= 80 and is_label(stem) and not stem[-1].isdigit()
+        if not is_name or is_adorned(stem) or is_random(value):
             return False
         return not stem.lower().startswith(("super", "very", "top"))
 

@@ -172,9 +172,8 @@ def _oddness(text: str) -> float:
 @cache
 def _pairs() -> dict[str, bool]:
     """Whether each is odd."""
-    usual = dict(zip(ascii_lowercase, _FOLLOWERS.split(), strict=True)) | dict.fromkeys(
-        digits, digits
-    )
+    usual = dict(zip(ascii_lowercase, _FOLLOWERS.split(), strict=True))
+    usual |= dict.fromkeys(digits, digits)
     return {
         a + b: b.lower() not in usual[a.lower()] or (a.islower() and b.isupper())
         for a, b in product(ascii_letters + digits, repeat=2)
