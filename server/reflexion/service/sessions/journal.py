@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +13,8 @@ from reflexion.service.sessions.events import Hunk
 from reflexion.terminal import Changes
 from reflexion.terminal.commands.writes import writes_of
 from reflexion.terminal.worktree import names
-from reflexion.terminal.worktree.compare import MOST_READ_FILES, MOST_SHOWN_FILES
-from reflexion.terminal.worktree.diff import ChangedLine, changed_lines, short_diff
+from reflexion.terminal.worktree.compare import changes_of
+from reflexion.terminal.worktree.diff import ChangedLine, changed_lines
 from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
 
 UNATTENDED = timedelta(minutes=2)
@@ -77,16 +76,12 @@ class LoggedTree:
         files = self._hunks([each for each in entries if each.at <= last], since)
         if not files and self.at - since > UNATTENDED:
             return None
-
-        def is_unnamed(path: str) -> bool:
-            return path.rpartition("/")[2] not in about
-
-        ranked = sorted(files, key=lambda p: (names.is_lock(p), is_unnamed(p), names.is_test(p), p))
+        listed = sorted(files, key=lambda path: (not names.is_named(path, about), path))
+        ranked = sorted(
+            listed, key=lambda p: (names.is_lock(p), not names.is_named(p, about), names.is_test(p))
+        )
         read = (_net_lines(path, files[path], redact) for path in ranked if _may_be_shown(path))
-        by_file = list(islice(filter(None, read), MOST_READ_FILES))
-        shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
-        listed = sorted(files, key=lambda path: (is_unnamed(path), path))
-        return Changes(listed, shown, [line for lines in by_file for line in lines])
+        return changes_of(listed, read)
 
     def _hunks(self, entries: Sequence[_Entry], since: datetime) -> dict[str, list[Hunk]]:
         files = defaultdict[str, list[Hunk]](list)

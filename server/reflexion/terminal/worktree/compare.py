@@ -130,20 +130,17 @@ def changes(
         return None
     edits = [e for e in edits if until is None or modified_at(e.file.parent, e.file.name) <= until]
     edits.sort(key=lambda each: each.path)
-    named_first = sorted(edits, key=lambda each: not _is_named(each.path, about))
+    named_first = sorted(edits, key=lambda each: not names.is_named(each.path, about))
     edits.sort(
         key=lambda e: (
             names.is_lock(e.path),
-            not _is_named(e.path, about),
+            not names.is_named(e.path, about),
             not e.before,
             names.is_test(e.path),
         )
     )
-    read_files = (list(each.lines(redact)) for each in edits)
-    by_file = list(islice(filter(None, read_files), MOST_READ_FILES))
-    shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
     files = [_displayed(each.path) for each in named_first]
-    return Changes(files, shown, [line for lines in by_file for line in lines])
+    return changes_of(files, (list(each.lines(redact)) for each in edits))
 
 
 def rewrites(snapshot: str, *, redact: Redact) -> list[Rewrite]:
@@ -165,6 +162,13 @@ def recently_changed_tests(folder: Path | str, within_s: float) -> bool:
     return any(names.is_test(path) and modified_at(tree.root, path) >= since for path in tree.paths)
 
 
+def changes_of(files: list[str], lines_of_each: Iterator[list[ChangedLine]]) -> Changes:
+    """Only the first few files that have changed lines are read."""
+    by_file = list(islice(filter(None, lines_of_each), MOST_READ_FILES))
+    shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
+    return Changes(files, shown, [line for lines in by_file for line in lines])
+
+
 def _edits(record: _Record, about: str, prefix: str = "") -> Iterator[_Edit]:
     """A submodule stands for the files that changed within it."""
     tree = list_tree(Path(record.folder))
@@ -183,10 +187,6 @@ def _edits(record: _Record, about: str, prefix: str = "") -> Iterator[_Edit]:
             yield _Edit(prefix + path, tree.root / path, known, is_redacted=path in record.texts)
 
 
-def _is_named(path: str, text: str) -> bool:
-    return path.rpartition("/")[2] in text
-
-
 def _changed(record: _Record, tree: Listing, about: str) -> dict[str, str | None]:
     """Each changed path, with its earlier text where that is known."""
     if str(tree.root) != record.root:
@@ -200,7 +200,7 @@ def _changed(record: _Record, tree: Listing, about: str) -> dict[str, str | None
     committed = git.committed_between(root, record.head, tree.head)
     committed = {path for path in committed if not names.is_artefact(path, tracked=True)}
     others = sorted((committed | set(tree.paths)) - record.fingerprints.keys())
-    others.sort(key=lambda path: not _is_named(path, about))
+    others.sort(key=lambda path: not names.is_named(path, about))
     compared = others[:MOST_COMPARED_FILES]
     held = git.contents(root, record.head, compared, LARGEST_FILE_BYTES) if record.head else {}
     for path in compared:

@@ -47,3 +47,7 @@ def is_prose(path: str) -> bool:
 
 def is_lock(path: str) -> bool:
     return path.endswith((".lock", "-lock.json", "-lock.yaml", "go.sum"))
+
+
+def is_named(path: str, text: str) -> bool:
+    return path.rpartition("/")[2] in text
