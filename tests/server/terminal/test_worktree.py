@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from reflexion.terminal import Changes, changes, recently_changed_tests, snapshot
+from reflexion.terminal.worktree.diff import read_diff
 
 
 def redact(text):
@@ -81,6 +82,14 @@ def test_what_the_check_itself_wrote_is_no_change(project):
     started = time.time()
     os.utime(project / "counter.txt", (started + 1, started + 1))
     assert since(until=started).files == ["app.py"]
+
+
+def test_a_removed_sql_comment_is_not_read_back_as_the_name_of_a_file(project):
+    write(project, {"schema.sql": "-- orders\nCREATE TABLE order (id int);\n"})
+    before = snapshot(project, redact=redact)
+    write(project, {"schema.sql": "CREATE TABLE orders (id int);\n"})
+    lines = read_diff(changes(before, redact=redact).diff)
+    assert [line.path for line in lines] == ["schema.sql"] * 3
 
 
 def test_secrets_and_ignored_files_are_never_kept_or_shown(project):

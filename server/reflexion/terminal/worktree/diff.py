@@ -45,6 +45,8 @@ def changed_lines(path: str, before: str, after: str) -> Iterator[ChangedLine]:
     for tag, left, right, first, last in difflib.SequenceMatcher(None, old, new).get_opcodes():
         signed = [*(f"-{e}" for e in old[left:right]), *(f"+{e}" for e in new[first:last])]
         for line in signed if tag != "equal" else ():
+            if line[1:].startswith("-- "):  # Removed, a comment of SQL's would read as a header.
+                line = f"{line[0]} {line[1:]}"
             if line[1:].strip():
                 yield ChangedLine(path, clip(line, LINE_CHARS), start + left + 1)
 
