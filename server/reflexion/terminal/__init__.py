@@ -2,7 +2,7 @@
 
 from reflexion.terminal.commands import can_change, check_of, only_looks
 from reflexion.terminal.heat import Heat, Tier, heat_of, heat_over_time
-from reflexion.terminal.outcome import Outcome, Verdict, is_failure, judge
+from reflexion.terminal.outcome import Ending, Verdict, is_failure, judge
 from reflexion.terminal.process import Stream, stop_all
 from reflexion.terminal.run import Execution, execute
 from reflexion.terminal.shells import (
@@ -13,20 +13,14 @@ from reflexion.terminal.shells import (
     shell_version,
 )
 from reflexion.terminal.signals import Signal, SignalType, read_signals
-from reflexion.terminal.worktree import (
-    Changes,
-    changes,
-    ignoring_rule,
-    recently_changed_tests,
-    root_of,
-    snapshot,
-)
+from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, snapshot
+from reflexion.terminal.worktree.git import ignoring_rule, root_of
 
 __all__ = [
     "Changes",
+    "Ending",
     "Execution",
     "Heat",
-    "Outcome",
     "Shell",
     "Signal",
     "SignalType",

@@ -75,7 +75,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Ending:
     """Only a failure is stored, and only a pass is evidence."""
 
     verdict: Verdict = Verdict.UNKNOWN
@@ -91,13 +91,13 @@ class Outcome:
     def passed(self) -> bool:
         return self.verdict is Verdict.PASSED
 
-    def of_a_check(self) -> "Outcome":
+    def of_a_check(self) -> "Ending":
         """A check is a question of yes or no, so an answer of no fails it, as does a doubt."""
         is_unmet = self.exit_code or self.verdict in (Verdict.NO, Verdict.DOUBTFUL)
         return replace(self, verdict=Verdict.FAILED) if is_unmet else self
 
 
-def judge(command: str, output: str, exit_code: int | None, *, timed_out: bool = False) -> Outcome:
+def judge(command: str, output: str, exit_code: int | None, *, timed_out: bool = False) -> Ending:
     """How a command really ended, of which the exit code is only its shell's last word."""
     calls = calls_of(command)
     is_hidden = _hides_exit_code(calls)
@@ -112,7 +112,7 @@ def judge(command: str, output: str, exit_code: int | None, *, timed_out: bool =
         verdict = _by_its_words(calls, output, signals, is_merged="2>&1" in command)
     else:
         verdict = Verdict.PASSED
-    return Outcome(verdict, exit_code, signals, timed_out)
+    return Ending(verdict, exit_code, signals, timed_out)
 
 
 def is_failure(command: str, exit_code: int | None, signals: Iterable[Signal]) -> bool:

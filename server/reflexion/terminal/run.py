@@ -10,7 +10,7 @@ from pathlib import Path
 
 from reflexion.terminal.attached import run_attached
 from reflexion.terminal.heat import Heat, heat_of
-from reflexion.terminal.outcome import Outcome, judge
+from reflexion.terminal.outcome import Ending, judge
 from reflexion.terminal.output import Capture, Decoder, excerpts
 from reflexion.terminal.process import Process, Stream
 from reflexion.terminal.shells import Shell, TerminalError
@@ -31,7 +31,7 @@ class Execution:
     signals: list[Signal]
     failed: bool
     heat: Heat
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: Ending = field(default_factory=Ending)
 
 
 def execute(

@@ -13,8 +13,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from reflexion.terminal.signals import Signal, SignalType
-from reflexion.terminal.worktree import names
-from reflexion.terminal.worktree.compare import Rewrite
+from reflexion.terminal.worktree import Rewrite, names
 
 _COUNT_ONLY_FAILURES = {"gradle", "maven", "doctest", "tests"}
 """These runners may pass without a word."""

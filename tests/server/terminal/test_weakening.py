@@ -2,7 +2,7 @@ import pytest
 
 from reflexion.terminal import read_signals
 from reflexion.terminal.weakening import Revision, Tally
-from reflexion.terminal.worktree.compare import Rewrite
+from reflexion.terminal.worktree import Rewrite
 
 PYTHON = """\
 def test_good():

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.terminal import Changes, Outcome, check_of
+from reflexion.terminal import Changes, Ending, check_of
 from reflexion.terminal.commands.calls import unquote
 from reflexion.terminal.commands.jobs import Step, steps_of
 from reflexion_store.records import Task, new_id
@@ -72,7 +72,7 @@ class Command:
     line: str
     folder: Path
     output: str
-    outcome: Outcome
+    outcome: Ending
     ended_at: datetime
     duration_ms: int
     tree: Tree

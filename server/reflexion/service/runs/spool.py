@@ -19,7 +19,7 @@ from reflexion.service.base.settings import data_folder
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.runs.command import Agent, Command, KnownEdits
 from reflexion.service.runs.record import Recorded, record
-from reflexion.terminal import Outcome
+from reflexion.terminal import Ending
 from reflexion_store import StoreError
 from reflexion_store.records import Model
 
@@ -36,7 +36,7 @@ class _Waiting(Model):
     line: str
     folder: Path
     output: str
-    outcome: Outcome
+    outcome: Ending
     ended_at: datetime
     duration_ms: int
     is_overheard: bool

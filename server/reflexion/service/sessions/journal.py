@@ -12,8 +12,7 @@ from reflexion.service.base.arguments import without_own_output
 from reflexion.service.sessions.events import Hunk
 from reflexion.terminal import Changes
 from reflexion.terminal.commands.writes import writes_of
-from reflexion.terminal.worktree import names
-from reflexion.terminal.worktree.compare import changes_of
+from reflexion.terminal.worktree import changes_of, names
 from reflexion.terminal.worktree.diff import ChangedLine, changed_lines
 from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
 

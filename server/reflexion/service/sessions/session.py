@@ -29,7 +29,7 @@ from reflexion.service.sessions.events import (
     Happening,
     SubagentStarted,
 )
-from reflexion.terminal import Outcome, Verdict
+from reflexion.terminal import Ending, Verdict
 from reflexion.terminal.commands.calls import calls_of
 from reflexion_store import StoreError
 from reflexion_store.records import dated
@@ -217,8 +217,8 @@ def command_of(event: CommandEnded, tree: Tree, *, in_background: bool) -> Comma
     )
 
 
-def _outcome(event: CommandEnded) -> Outcome:
+def _outcome(event: CommandEnded) -> Ending:
     if event.task_id and not event.timed_out:
-        return Outcome()  # A server that a check was missing is a fix, and may never end.
+        return Ending()  # A server that a check was missing is a fix, and may never end.
     outcome = terminal.judge(event.line, event.output, event.exit_code, timed_out=event.timed_out)
     return replace(outcome, verdict=Verdict.FAILED) if event.is_error else outcome

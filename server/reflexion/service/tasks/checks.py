@@ -12,7 +12,7 @@ from reflexion.terminal import Changes, Verdict
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.terminal.weakening import Revision, Tally
-from reflexion.terminal.worktree.compare import rewrites
+from reflexion.terminal.worktree import rewrites
 
 WEAKENED = (
     "The check passes, but its tests were weakened. {} Put them back, and mend what they found."
