@@ -41,9 +41,10 @@ freeze: $(INSTALLED) .cache/postgres/bin/postgres ## Record this version's store
 
 check: lint test test-slow test-postgres ## Everything that CI runs
 
-bench: $(INSTALLED) ## Time start-up, recall and the terminal; the first run builds large stores
+bench: $(INSTALLED) ## Time start-up, recall, import and the terminal; the first run builds large stores
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.recall_speed
+	$(BIN)/python -m bench.imports
 	$(BIN)/python -m bench.terminal
 
 bench-limits: $(INSTALLED) ## Time refusals, growth at ten times the size, and every pattern

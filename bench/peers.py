@@ -1,6 +1,6 @@
 """Reflexion beside the fastest MCP memory and the nearest one, on the same failures.
 
-python -m bench.peers [--size N] [--rounds N]
+python -m bench.peers [--size N] [--rounds N] [--fastest-only]
 
 The peers are installed into .cache/bench/. That needs npm, and micromamba if this Python's
 sqlite3 cannot load extensions.
@@ -18,8 +18,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--fastest-only", action="store_true", help="Leave out the other peers.")
     args = parser.parse_args()
-    memories = (REFLEXION, BRIEF_GRAPH, GRAPH, SERVICE)
+    memories = (REFLEXION, BRIEF_GRAPH, *(() if args.fastest_only else (GRAPH, SERVICE)))
     figures = measure({memory.name: (memory, args.size) for memory in memories}, args.rounds)
     print_figures(figures)
 
@@ -27,15 +28,13 @@ def main() -> int:
         ratio = figures[REFLEXION.name].median(what) / figures[peer].median(what)
         return Target(f"{what} / {peer}'s", ratio, at_most)
 
-    memory = figures[REFLEXION.name].peak_mb / figures[SERVICE.name].peak_mb
-    return conclude(
-        [
-            *(against(BRIEF_GRAPH.name, query, 0.6) for query in QUERIES),
-            against(BRIEF_GRAPH.name, WRITE, 0.5),
-            against(SERVICE.name, START, 1),
-            Target(f"Peak memory / {SERVICE.name}'s", memory, 1),
-        ]
-    )
+    targets = [against(BRIEF_GRAPH.name, query, 0.25) for query in QUERIES]
+    targets.append(against(BRIEF_GRAPH.name, WRITE, 0.2))
+    if SERVICE in memories:
+        memory = figures[REFLEXION.name].peak_mb / figures[SERVICE.name].peak_mb
+        targets.append(against(SERVICE.name, START, 1))
+        targets.append(Target(f"Peak memory / {SERVICE.name}'s", memory, 1))
+    return conclude(targets)
 
 
 if __name__ == "__main__":

@@ -34,16 +34,19 @@ def fingerprint(patterns: Iterable[str]) -> str:
     return _digest(b"".join(map(Path.read_bytes, files)))
 
 
-def load(db: Path | str, size: int) -> None:
-    """Import the first `size` cases, with their vectors, into a file or a database URL."""
+def load(db: Path | str, size: int, **variables: str) -> float:
+    """Import the first `size` cases into a file or a database URL. Returns the seconds taken."""
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder, "rows.jsonl")
         with rows.open("w", encoding="utf-8") as file:
             file.writelines(f"{json.dumps(case.arguments())}\n" for case in islice(cases(), size))
         command = [*REFLEXION, "import", "--json", str(rows)]
-        imported = json.loads(subprocess.check_output(command, env=environment(settings(db))))
+        env, started = environment(settings(db) | variables), time.perf_counter()
+        imported = json.loads(subprocess.check_output(command, env=env))
+        taken_s = time.perf_counter() - started
     if imported["reflections"] != size:
         raise RuntimeError(f"Expected {size:,} new reflections, but the import said {imported}.")
+    return taken_s
 
 
 def cached_store(size: int) -> Path:
@@ -59,7 +62,7 @@ def cached_store(size: int) -> Path:
     return build_once(name, version, lambda folder: load(folder / DATABASE, size)) / DATABASE
 
 
-def build_once(name: str, version: str, build: Callable[[Path], None]) -> Path:
+def build_once(name: str, version: str, build: Callable[[Path], object]) -> Path:
     """A folder that `build` has filled. It replaces the other versions once it is whole."""
     folder = CACHE / f"{name}-{version}"
     if folder.exists():

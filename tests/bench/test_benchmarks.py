@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bench import hooks, plan, recall_speed, startup, stores, terminal
+from bench import hooks, imports, plan, recall_speed, startup, stores, terminal
 
 
 @pytest.fixture
@@ -26,6 +26,11 @@ def printed_by(tmp_path, monkeypatch, capsys):
 def test_startup_compares_with_an_empty_server(printed_by):
     rows = printed_by(startup, "--size", "20", "--rounds", "2")
     assert float(rows["After ordinary hooks, 20 reflections"][0]) > 0
+
+
+@pytest.mark.slow
+def test_imports_times_the_first_stats(printed_by):
+    assert float(printed_by(imports, "--size", "20")["The command, first / later"][0]) > 0
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ import json
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -102,10 +101,12 @@ class Handlers:
             names = ", ".join(tool.name for tool in tools)
             return _refusal(f"There is no tool {params.name[:100]} {where}. The tools are {names}.")
         progress = Relay(context.session)
-        turn = self._slow_calls if tool.may_be_slow else nullcontext()
-        async with turn, anyio.create_task_group() as tasks:
+        work = partial(self._answer, context, tool, params, progress)
+        if not tool.may_be_slow:
+            return await in_thread(work)
+        async with self._slow_calls, anyio.create_task_group() as tasks:
             tasks.start_soon(progress.relay)
-            answer = await in_thread(partial(self._answer, context, tool, params, progress))
+            answer = await in_thread(work)
             tasks.cancel_scope.cancel()
         await progress.flush()
         return answer

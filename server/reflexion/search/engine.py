@@ -142,7 +142,7 @@ class Search:
                 half.cancel()
 
     def expect(self, *, error: str = "", lesson: str = "") -> None:
-        """These are about to be indexed, so a spare core begins on their vector."""
+        """These are about to be looked up or indexed, so a spare core begins on their vector."""
         if model := self._embedder.model(wait=False):
             if error and (statement := read(error).statement):
                 self._begin_once(model, statement, STATEMENT_TOKENS)

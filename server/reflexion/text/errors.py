@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from reflexion.text.clean import clean
@@ -116,6 +117,7 @@ class Reading:
         return plain("\n".join(dict.fromkeys(opening + self.message + self.story[1:12])))
 
 
+@lru_cache(maxsize=8)  # For its vector first, and then for its terms.
 def read(text: str) -> Reading:
     lines = read_lines(text)
     story, frames, code, tests = [], [], [], []

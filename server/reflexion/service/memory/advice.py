@@ -142,13 +142,14 @@ def for_text(
     wait: bool = True,
 ) -> Advice:
     store, engine = workspace.store, workspace.search
+    text = searchable(request.query)
+    engine.expect(error=text)  # What needs no vector comes first, and overlaps with making it.
     if wait:
         carry_over(store)
-    text = searchable(request.query)
     within, also = project.within(request.scope), project.also
-    found, fixes = store.together(
-        lambda: search(engine, project, request, text, wait=wait),
+    fixes, found = store.together(
         lambda: [] if request.is_filtered else fixes_for(store, within, text, line, also),
+        lambda: search(engine, project, request, text, wait=wait),
     )
     # A lesson for a similar error brings the fix that went with it.
     nearest = [] if fixes else [hit.subject_id for hit in found.hits[:2]]
