@@ -88,14 +88,16 @@ def locate(source: str) -> ModelFiles | None:
         raise ModelUnavailable(f"There is no embedding model in {source}. {ADVICE}")
 
     try:
-        from huggingface_hub import try_to_load_from_cache  # It raises on a bad HF_ENDPOINT.
+        # Its `try_to_load_from_cache` would take a third as long to import as the model to load.
+        from huggingface_hub.constants import HF_HUB_CACHE
 
-        tokenizer = try_to_load_from_cache(
-            source, TOKENIZER, revision=REVISIONS.get(source.lower())
-        )
+        cached = Path(HF_HUB_CACHE, f"models--{source.replace('/', '--')}")
+        revision = REVISIONS.get(source.lower()) or (cached / "refs" / "main").read_text()
+        return _files_in(cached / "snapshots" / revision)
+    except FileNotFoundError:
+        return None
     except (ImportError, OSError, ValueError) as error:
         raise ModelUnavailable(f"Cannot look for the model {source}: {error} {ADVICE}") from error
-    return _files_in(Path(tokenizer).parent) if isinstance(tokenizer, str) else None
 
 
 def download(name: str) -> None:

@@ -138,7 +138,8 @@ except ReflexionError as error:
 def test_a_hub_address_that_is_no_url_leaves_recall_working(tmp_path):
     code = "found = find(); print(len(found.hits), *found.notes)"
     said = run_script(code, "made/up", **hub_at("no-number", tmp_path / "cache"))
-    assert "1 Searched by keywords only. Cannot look for the model" in said
+    assert "1 Searched by keywords only." in said
+    assert "`reflexion doctor`" in said
 
 
 @pytest.mark.parametrize("pause_s", [0, 1])
