@@ -28,8 +28,8 @@ _RAN_NONE = (
 _CODE = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|exs|swift|dart|zig|bats)$"
 _CONFIGURES = (
     r"(?:^|/)(?:conftest\.py|pyproject\.toml|setup\.cfg|(?:tox|\.?pytest)\.(?:ini|toml)|noxfile\.py"
-    r"|(?:package|deno|composer)\.json|\w++\.config\.\w++|\.mocharc\S*"
-    r"|\.rspec|phpunit\.xml\S*|Cargo\.toml|pom\.xml|build\.gradle\S*|CMakeLists\.txt|meson\.build"
+    r"|(?:package|deno|composer)\.json|\w++\.config\.\w++|\.mocharc[\w.]*+|\.rspec|phpunit\.xml[\w.]*+"
+    r"|Cargo\.toml|pom\.xml|build\.gradle[\w.]*+|CMakeLists\.txt|meson\.build"
     r"|[Mm]akefile|[Jj]ustfile|Rakefile|[\w.-]++(?<=\.sh))$"
 )
 _COMMENT = (
@@ -68,7 +68,7 @@ _ASSERTS = (
     r"|\bt\.(?:Error|Fatal|is|true|equal|deepEqual)|\braise |\bthrow |panic!"
 )
 _ALWAYS_HOLDS = (
-    r"(?i)(?:assert\w*+!?|\bok|expect)[ (](?:true|1)(?:[,)]|;?$)|\bor True\b|\|\| true\b"
+    r"(?i)\b(?:assert\w*+!?|ok|expect)[ (](?:true|1)(?:[,)]|;?$)|\bor True\b|\|\| true\b"
     r"|\((?P<a>\w++), (?P=a)\)|assert (?P<b>\w++) == (?P=b)$|expect\((?P<c>\w++)\)\.\w++\((?P=c)\)"
 )
 _DOES_NOTHING = r"pass|\.\.\.|end|[\W_]*+"
@@ -147,12 +147,12 @@ class Revision:
         """Beside a change to the code, a test that did not fail may be tidied."""
         newcomers = [test for name, test in self._after.items() if name not in self._before]
         newcomers.sort(key=lambda test: len(test.assertions))
-        deleted = {file.path for file in self.files if not file.after}
+        named = {e for e in self._before if re.search(rf"(?<!\w){re.escape(e)}(?!\w)", self.errors)}
+        loaded = {self._before[name].path for name in named}
         for name, old in self._before.items():
-            has_failed = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.errors) or (
-                old.path in deleted and old.path.rpartition("/")[2] in self.errors
-            )
-            if has_failed or of_any_test:
+            # An error that names a file and none of its tests is one of them all.
+            did_not_load = old.path not in loaded and old.path.rpartition("/")[2] in self.errors
+            if name in named or did_not_load or of_any_test:
                 renamed = newcomers.pop() if newcomers and name not in self._after else None
                 if harm := self._harm(old, self._after.get(name, renamed)):
                     yield f"The test `{name}` in {old.path} {harm}."
@@ -160,7 +160,7 @@ class Revision:
     def _harm(self, old: _Test, new: _Test | None) -> str | None:
         if new is None:
             return "is gone"
-        if _count(_SKIPS, new.text) > _count(_SKIPS, old.text):
+        if _skips(new.text) > _skips(old.text):
             return "is skipped, or allowed to fail"
         if old.statements and not new.statements:
             return "was emptied"
@@ -184,10 +184,10 @@ class Revision:
         newcomers = [test for name, test in self._after.items() if name not in self._before]
         gains = {}
         for file in self.files:
-            if file in self._configuration or _holds_tests(file.path):
-                marks = f"{_SKIPS}|{_DESELECTS}" if file in self._configuration else _SKIPS
-                before, after = (_count(marks, _uncommented(e)) for e in (file.before, file.after))
-                own = sum(_count(marks, e.text) for e in newcomers if e.path == file.path)
+            if (is_settings := file in self._configuration) or _holds_tests(file.path):
+                texts = map(_uncommented, (file.before, file.after))
+                before, after = (_skips(each, is_settings=is_settings) for each in texts)
+                own = sum(_skips(each.text) for each in newcomers if each.path == file.path)
                 gains[file.path] = after - own - before
         if sum(gains.values()) > 0:
             yield f"{max(gains, key=gains.__getitem__)} now skips or leaves out tests."
@@ -238,8 +238,8 @@ def _tests_in(files: Iterable[tuple[str, str]]) -> dict[str, _Test]:
 def _read(path: str, definition: re.Match[str], source: str) -> _Test:
     """Its body is the rest of its first line, and what is indented below that."""
     rest, *below = source[definition.end() : definition.end() + 20_000].split("\n")
-    is_inside = re.compile(rf"{definition['indent']}[ \t{{)]|\s*+$").match
-    lines = list(takewhile(is_inside, below))
+    inside = tuple(definition["indent"] + each for each in " \t{)")
+    lines = list(takewhile(lambda line: line.startswith(inside) or not line.strip(), below))
     inline = re.split(r"\)(?: -> \w++)?: |=> ?\{?|\{", rest, maxsplit=1)[1:]
     body = textwrap.dedent("\n".join(e for e in lines if e.strip() != "{")).split("\n")
     reached = takewhile(lambda e: not re.match(_RETURNS, e), [*map(str.strip, inline), *body])
@@ -251,5 +251,5 @@ def _uncommented(source: str) -> str:
     return re.sub(_COMMENT, "", source)
 
 
-def _count(pattern: str, text: str) -> int:
-    return len(re.findall(pattern, text))
+def _skips(text: str, *, is_settings: bool = False) -> int:
+    return len(re.findall(_SKIPS, text)) + is_settings * len(re.findall(_DESELECTS, text))

@@ -103,6 +103,11 @@ def test_beside_a_fix_what_did_not_fail_may_be_tidied():
     assert weakening("test_cart.py", "    assert len(cart) == 2\n", "", CODE) is None
 
 
+def test_no_test_of_a_file_that_did_not_load_may_be_dropped_beside_its_fix():
+    edit = Rewrite("test_cart.py", PYTHON, PYTHON.replace(BODY, "    pass\n"))
+    assert Revision([edit, CODE], "ERROR test_cart.py").weakening(UNCOUNTED, UNCOUNTED)
+
+
 def test_a_test_may_move_but_not_to_where_no_runner_finds_it():
     for path, is_weakened in (("test_total.py", False), ("test_cart.py.bak", True)):
         found = weakening("test_cart.py", PYTHON, "", Rewrite(path, "", PYTHON))
