@@ -100,7 +100,7 @@ def test_advice_takes_six_round_trips_at_most(proxy, project, memory):
     memory.generate(task="Check", error=ERROR, analysis=analysis())
     asked_at, told_after = [], []
 
-    def say(text):
+    def say(text, notice):
         told_after.append(proxy.round_trips - asked_at[-1])
         return LESSON in text
 
