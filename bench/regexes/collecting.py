@@ -9,6 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from reflexion.service.base import identity
+from reflexion.terminal import weakening
 from reflexion.terminal.commands import programs
 from reflexion.terminal.signals import tools
 from reflexion.text import causes, signature
@@ -55,6 +57,12 @@ def _in_tables() -> Iterator[Regex]:
             yield Regex(programs.__name__, programs.compiled(patterns), "match")
     for shape in (*shapes.SHAPES, *shapes.TOKENS):
         yield Regex(shapes.__name__, re.compile(shape.pattern), "search")
+    yield from (
+        Regex(identity.__name__, re.compile(e), "fullmatch") for e in identity.AZURE_PATTERNS
+    )
+    yield Regex(
+        weakening.__name__, re.compile(f"{weakening._SKIPS}|{weakening._DESELECTS}"), "search"
+    )
     for rule in causes.rules():
         yield Regex(causes.__name__, re.compile(rule.pattern), "search")
     for clue, group in signature.MASKS:

@@ -259,7 +259,7 @@ class _Transcript:
 
     def read(self, file: Path) -> Iterator[Logged]:
         folder = None
-        for row in rows(file, rb'"cwd"|<task-notification>'):
+        for row in rows(file, re.compile(rb'"cwd"|<task-notification>')):
             if cwd := row.text("cwd"):  # Another system's path must not be taken as relative.
                 folder = self._resolved("/", cwd)
             agent = row.text("sessionId")[:MAX_ID_CHARS], row.text("agentId")[:MAX_ID_CHARS]

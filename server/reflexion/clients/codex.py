@@ -295,7 +295,7 @@ def _read(file: Path) -> Iterator[Logged]:
     logged = partial(Logged, conversation, subagent)
     started = SubagentStarted if subagent else ConversationStarted
     yield logged(started(folder=folder, at=time_of(header.text("timestamp"))))
-    for row in rows(file, rb'"CommandExecution"|"FileChange"'):
+    for row in rows(file, re.compile(rb'"CommandExecution"|"FileChange"')):
         said = row.fields("payload")
         # A fork may begin with a copy of what another thread did.
         if said.text("type") == "item_completed" and said.text("thread_id") == header.text("id"):

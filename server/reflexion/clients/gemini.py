@@ -179,7 +179,7 @@ def _project_of(file: Path) -> Path:
 def _calls(file: Path, conversation: str, folder: Path) -> Iterator[Logged]:
     """A message is written again whenever it changes, so a call is taken when it first ends."""
     seen = set()
-    for row in rows(file, rb'"toolCalls"'):
+    for row in rows(file, re.compile(rb'"toolCalls"')):
         for call in row.each("toolCalls"):
             key = (row.text("id"), call.text("id"))
             if call.each("result") and key not in seen:

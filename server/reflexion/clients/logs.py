@@ -77,16 +77,16 @@ def first_row(file: Path) -> Fields:
         return _row(stream.readline(MAX_ROW_BYTES)) or Fields({})
 
 
-def rows(file: Path, holding: bytes = b"") -> Iterator[Fields]:
+def rows(file: Path, holding: re.Pattern[bytes]) -> Iterator[Fields]:
     """The rows of JSON Lines that match a pattern. A bad one raises `BadLog`, after the rest."""
-    fault, is_wanted = "", re.compile(holding).search
+    fault = ""
     with file.open("rb") as stream:
         while line := stream.readline(MAX_ROW_BYTES):
             is_whole = line.endswith(b"\n")
             if len(line) == MAX_ROW_BYTES and not is_whole:
                 while line and not line.endswith(b"\n"):
                     line = stream.readline(MAX_ROW_BYTES)
-            elif (is_wanted(line) or not is_whole) and not line.isspace():
+            elif (holding.search(line) or not is_whole) and not line.isspace():
                 if row := _row(line):
                     yield row
                 else:

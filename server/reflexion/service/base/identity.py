@@ -42,6 +42,7 @@ _AZURE = (
     "dev.azure.com/{org}/_git/{repo}",
 )
 """A form with no project is for a repository that is named as its project is."""
+AZURE_PATTERNS = [re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", e.replace(".", r"\.")) for e in _AZURE]
 _BITBUCKET_SERVER_SSH_PORT = "7999"
 
 
@@ -261,8 +262,7 @@ def is_shorthand(name: str) -> bool:
 
 
 def _of_azure(name: str) -> list[str]:
-    for form in _AZURE:
-        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", form.replace(".", r"\."))
+    for pattern in AZURE_PATTERNS:
         if found := re.fullmatch(pattern, name):
             parts = {"project": found["repo"]} | found.groupdict()
             is_short = parts["project"] == parts["repo"]
