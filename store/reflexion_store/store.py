@@ -157,7 +157,6 @@ def _sqlite(path: Path, lock_timeout_s: float) -> Store:
 def _postgres(url: str, lock_timeout_s: float) -> Store:
     try:
         from reflexion_store.postgres.database import PostgresDatabase
-        from reflexion_store.postgres.index import PostgresIndex
     except ImportError as error:
         raise StoreError(
             "REFLEXION_DB names a PostgreSQL database, but its driver is not installed. "
@@ -165,4 +164,10 @@ def _postgres(url: str, lock_timeout_s: float) -> Store:
         ) from error
 
     db = PostgresDatabase(url, lock_timeout_s=lock_timeout_s)
-    return Store(db, lambda: PostgresIndex(db))
+
+    def finder() -> "Finder":
+        from reflexion_store.postgres.index import PostgresIndex
+
+        return PostgresIndex(db)
+
+    return Store(db, finder)

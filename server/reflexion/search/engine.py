@@ -189,7 +189,9 @@ class Search:
 
     def _at_hand(self, *, wait: bool) -> Encoder | None:
         model = self._embedder.model(wait=wait)
-        if self._is_lasting:
+        is_wanted = self._is_lasting and self._embedder.source
+        # A hook has no use for a model until there is something to compare with.
+        if is_wanted and (wait or model or self._index.last_number()):
             self.warm_up(after_s=0 if wait else HEAD_START_S)
         return model
 

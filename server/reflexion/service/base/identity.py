@@ -178,6 +178,8 @@ def _checkouts_around(folder: Path, home: Path) -> Iterator[tuple[Path, Path]]:
 
 def _git_folder(root: Path) -> Path | None:
     """The `.git` folder that a checkout and all its linked worktrees share."""
+    if not os.path.lexists(f"{root}/.git"):  # Every call asks this of each folder above it.
+        return None
     git = root / ".git"
     if link := _first_line(git):
         git = root / link.removeprefix("gitdir:").strip()
