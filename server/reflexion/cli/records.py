@@ -102,7 +102,7 @@ def _draw_lessons(out: Console, listed: Listed) -> None:
     table = columns("id", "kind", "lesson", stretch="lesson")
     for each in listed.lessons:
         kind = ("pinned" if each.pinned else "accepted") + ", global" * each.is_global
-        table.add_row(each.id, kind, one_line(each.text))
+        table.add_row(each.id, "retired" if each.retired else kind, one_line(each.text))
     out.print(table)
 
 

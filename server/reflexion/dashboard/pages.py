@@ -95,6 +95,7 @@ class AttemptView(Model):
 class ReviewView(Model):
     review: records.Review
     corrections: list[records.Correction]
+    task: Task | None
 
 
 class TaskRequest(ScopedRequest):
@@ -148,8 +149,7 @@ class TasksTab(Page):
 def task_tab(workspace: Workspace, request: TaskRequest) -> TaskTab:
     """The task with this id, or else the one that was last started or attempted."""
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
-    with suppress(StoreError):  # A store that cannot be written can still be looked at.
-        store.tasks.release_silent()
+    _close_killed_heals(store)
     recent = store.tasks.latest(ASIDE, project=scope)
     if request.id:
         task = workspace.resolve(store.tasks, request.id, request.project)
@@ -213,6 +213,7 @@ def reviews_tab(workspace: Workspace, request: WorkRequest) -> ReviewsTab:
 
 def tasks_tab(workspace: Workspace, request: PageRequest) -> TasksTab:
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    _close_killed_heals(store)
     tasks = store.tasks.latest(PAGE_SIZE, offset=request.offset, project=scope)
     return TasksTab(total=store.tasks.count(project=scope), tasks=tasks)
 
@@ -279,6 +280,11 @@ def success_tab(workspace: Workspace, request: StatsRequest) -> Counts:
     return count(workspace.store, workspace.project(request.project), request, with_trend=True)
 
 
+def _close_killed_heals(store: Store) -> None:
+    with suppress(StoreError):  # A store that cannot be written can still be looked at.
+        store.tasks.release_silent()
+
+
 def _attempt(store: Store, attempt: records.Attempt) -> AttemptView:
     run = store.runs.get(attempt.run_id) if attempt.run_id else None
     if attempt.failure_id:
@@ -298,4 +304,5 @@ def _run(run: records.Run) -> RunView:
 
 
 def _review(store: Store, review: records.Review) -> ReviewView:
-    return ReviewView(review=review, corrections=corrections_of(store, review))
+    task = store.tasks.get(review.task_id)
+    return ReviewView(review=review, corrections=corrections_of(store, review), task=task)

@@ -189,7 +189,11 @@ class _Team:
         for tried in (incident.tried, *RETRIES)[:failures]:
             self.lose(task, incident, tried)
         if failures < MAX_ATTEMPTS:
-            self.win(task, incident.next, Changes([incident.file], incident.diff))
+            self.win(
+                task,
+                incident.next,
+                Changes([incident.file], f"--- {incident.file}\n{incident.diff}"),
+            )
         else:
             self.store.checks.delete(check.id for check in self.store.checks.all())
 

@@ -41,7 +41,9 @@ def test_the_history_has_verdicts_commands_and_reviews(site, memory):
     assert [each["attempt"]["verdict"] for each in tab["attempts"]] == ["success", "retry"]
     assert [each["runs"] for each in tab["commands"]] == [2, 1]
     assert tab["reviews"][0]["corrections"][0]["recommendation"] == "Fit on train only."
-    assert site.read("attempts", verdict="retry")["total"] == 1
+    failed = tab["attempts"][1]["attempt"]
+    for wanted in ({"verdict": "retry"}, {"verdict": "failed"}, {"failureId": failed["failureId"]}):
+        assert site.read("attempts", taskId=failed["taskId"], **wanted)["total"] == 1
     assert site.read("pending")["failures"][0]["task"] == "Reach the database"
 
 

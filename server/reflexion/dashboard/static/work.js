@@ -65,10 +65,11 @@ function bufferLine(line) {
   return label ? h("p", h("b", `${label}: `), text) : h("p", line);
 }
 
-export const reviewItem = ({ review, corrections }) =>
+export const reviewItem = ({ review, corrections }, task) =>
   h(
     "li",
     h("div.spread", h("strong", review.gate), badge(review.verdict)),
+    task && h("p.clamp.muted", taskLink(task)),
     h("p.text", review.reasoning),
     corrections.map(({ priority, issue, recommendation, targetAgent }) =>
       h(

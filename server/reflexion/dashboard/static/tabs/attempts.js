@@ -53,43 +53,33 @@ const reviewShelf = (data) =>
     pager(data),
   );
 
-const history = (data) => [
-  data.tasks.length > 0 &&
-    h(
-      "div.search",
-      segments("Verdict", "verdict", VERDICTS),
-      filter(
-        "taskId",
-        "Task",
-        data.tasks.map(({ id, goal }) => [id, goal]),
+function history(data) {
+  const { taskId } = route().filters;
+  const tried = card(counted(data.total, "attempt"), null, attempts(data), pager(data));
+  const ran = card("Commands", "Heat is how close a run is to done.", commands(data.commands));
+  const everyReview = href("/attempts", { shelf: "reviews", taskId });
+  const judged =
+    data.reviews.length > 0 &&
+    card(
+      "Gate reviews",
+      "Plans, judged before they ran.",
+      reviews(data.reviews),
+      more(data.reviews.length, data.totalReviews, "reviews", everyReview),
+    );
+  // With hooks alone there are commands, but no tasks.
+  if (!data.tasks.length) return h("div.columns", ran, h("div.stack", tried, judged));
+  const tasks = data.tasks.map(({ id, goal }) => [id, goal]);
+  return [
+    h("div.search", segments("Verdict", "verdict", VERDICTS), filter("taskId", "Task", tasks)),
+    data.error != null &&
+      h(
+        "div.note.accent.spread",
+        h("span.clamp", "Only those that ended in ", h("code", data.error)),
+        h("a.more", { href: refined({ failureId: null }) }, "Any failure"),
       ),
-    ),
-  data.error != null &&
-    h(
-      "div.note.accent.spread",
-      h("span.clamp", "Only those that ended in ", h("code", data.error)),
-      h("a.more", { href: refined({ failureId: null }) }, "Any failure"),
-    ),
-  h(
-    "div.columns",
-    card(counted(data.total, "attempt"), null, attempts(data), pager(data)),
-    h(
-      "div.stack",
-      card("Commands", "Heat is how close a run is to done.", commands(data.commands)),
-      card(
-        "Gate reviews",
-        "Plans, judged before they ran.",
-        reviews(data.reviews),
-        more(
-          data.reviews.length,
-          data.totalReviews,
-          "reviews",
-          href("/attempts", { shelf: "reviews", taskId: route().filters.taskId }),
-        ),
-      ),
-    ),
-  ),
-];
+    h("div.columns", tried, h("div.stack", ran, judged)),
+  ];
+}
 
 function attempts(data) {
   if (data.attempts.length) return h("ul.rows", data.attempts.map(row));
@@ -157,5 +147,8 @@ function command({ command, runs, scores, lastRunAt, heat: now }) {
 
 const reviews = (list) =>
   list.length
-    ? h("ul.rows", list.map(reviewItem))
+    ? h(
+        "ul.rows",
+        list.map((each) => reviewItem(each, each.task)),
+      )
     : empty("No reviews", "Each call of ", h("code", "reflexion_review"), " adds one.");

@@ -76,12 +76,13 @@ export default {
       ),
       segments("Status", "status", STATUSES),
     ),
-    h(
-      "p.muted",
-      `The threshold follows your decisions (${number(data.threshold.decisions)} so far), ` +
-        `and is now ${percent(data.threshold.value)}. ` +
-        "Now and then one from below it is suggested, in case it is too high.",
-    ),
+    data.patterns.length + data.leftOut > 0 &&
+      h(
+        "p.muted",
+        `The threshold follows your decisions (${number(data.threshold.decisions)} so far), ` +
+          `and is now ${percent(data.threshold.value)}. ` +
+          "Now and then one from below it is suggested, in case it is too high.",
+      ),
     notes(data.notes),
     data.patterns.length
       ? h(

@@ -80,7 +80,7 @@ function content(data, overview) {
   // With hooks alone there may be no reflection, and what there is takes the first place.
   const hasAny = (name) => data[name].total || data[name].roles?.length;
   const first = Object.keys(KINDS).find(hasAny) ?? "fixes";
-  const aside = ["lessons", "fixes", "pending"].filter((name) => name !== first);
+  const aside = ["fixes", "lessons", "pending"].filter((name) => name !== first);
   return [
     searchForm(data.reflections, overview),
     h(

@@ -48,6 +48,7 @@ export function searchForm({ roles }, { rootCauses }) {
       id: "query",
       role: "searchbox",
       rows: 1,
+      spellcheck: "false",
       placeholder: "Paste an error, or describe the problem",
       "aria-label": "Search",
       onkeydown(event) {
@@ -132,9 +133,5 @@ function near({ told, files, lessons, reflections, relevance }, overview) {
       .filter(isUntold)
       .map((each) => reflectionRow(each, overview, relevance[each.id])),
   ];
-  return card(
-    "Near, but not told",
-    null,
-    rows.length ? h("ul.rows.links", rows) : h("p.muted", "Nothing else is near."),
-  );
+  return rows.length > 0 && card("Not told", "The nearest of the rest.", h("ul.rows.links", rows));
 }

@@ -10,6 +10,8 @@ import { storyLink } from "../work.js";
 
 const TITLE = "Success rate";
 const SPANS = { "7d": "7 days", "30d": "30 days", "90d": "90 days", "": "All time" };
+/** A smaller movement is taken for chance. */
+const LEVEL = 0.025;
 const RANKED = 13; // Every root cause fits.
 
 export default {
@@ -26,10 +28,18 @@ export default {
     stats.trend.periods.length
       ? [
           h("div.tiles", savings(stats)),
-          h("div.board", wide(unfixed(stats)), adviceChart(stats)),
-          h("h2.section", "Is the agent getting better?"),
-          h("div.tiles", rates(stats)),
-          h("div.board", charts(stats)),
+          h(
+            "div.board",
+            stats.unfixedCauses.length > 0 && wide(unfixed(stats)),
+            adviceChart(stats),
+          ),
+          // With hooks alone there may be neither, and nothing below has anything to count.
+          stats.finishedTasks + stats.totalReflections > 0 && [
+            h("h2.section", "Is the agent getting better?"),
+            h("div.tiles", rates(stats)),
+            h("div.board", charts(stats)),
+          ],
+          h("a.more", { href: href("/reflections") }, "The fixes, lessons and failures →"),
         ]
       : h("section.card", nothing()),
   ],
@@ -75,18 +85,16 @@ const unfixed = ({ unfixedCauses }) =>
   card(
     "Costliest causes with no fix",
     "Open one to write down what gets past it.",
-    unfixedCauses.length
-      ? h(
-          "ul.rows.links",
-          unfixedCauses.map(({ cause, commands, sessions, failureId }) =>
-            h(
-              "li.cause",
-              h("code.clamp", storyLink(failureId, cause)),
-              meta(`${counted(commands, "command")} in ${counted(sessions, "session")}`),
-            ),
-          ),
-        )
-      : empty("None", "No cause without a fix has cost more than one command."),
+    h(
+      "ul.rows.links",
+      unfixedCauses.map(({ cause, commands, sessions, failureId }) =>
+        h(
+          "li.cause",
+          h("code.clamp", storyLink(failureId, cause)),
+          meta(`${counted(commands, "command")} in ${counted(sessions, "session")}`),
+        ),
+      ),
+    ),
   );
 
 const labelsOf = ({ periods }) => periods.map((period) => day(period.start));
@@ -98,7 +106,11 @@ const seriesOf =
 function adviceChart({ advice, trend }) {
   const series = seriesOf(trend);
   const both = [series("Advised", "shown", "faint"), series("Helped", "helped", "good")];
-  return advice.shown > 0 && card(`Advice, by ${trend.by}`, null, columns(labelsOf(trend), both));
+  return (
+    advice.shown > 0 &&
+    trend.periods.length > 1 &&
+    card(`Advice, by ${trend.by}`, null, columns(labelsOf(trend), both))
+  );
 }
 
 /** A rate that has nothing to count yet is left out. */
@@ -151,7 +163,7 @@ const tile = (label, value, basis, footer) =>
 /** From the first half of the span to the second. `better` is the sign of a welcome change. */
 function movement(from, to, format, better) {
   if (from == null || to == null) return null;
-  const sign = Math.sign(to - from);
+  const sign = Math.abs(to - from) < LEVEL ? 0 : Math.sign(to - from);
   const [tone, verdict] = { 1: ["good", "better"], 0: ["plain", "level"], [-1]: ["bad", "worse"] }[
     sign * better
   ];

@@ -67,7 +67,12 @@ const noTask = () =>
 const work = (data) =>
   h(
     "div.columns",
-    h("div.stack", summary(data), card("Attempts", null, timeline(data))),
+    h(
+      "div.stack",
+      summary(data),
+      (data.attempts.length > 0 || data.task.status === "open") &&
+        card("Attempts", null, timeline(data)),
+    ),
     h(
       "div.stack",
       data.buffer.length > 0 &&
@@ -97,7 +102,10 @@ const gates = ({ task, reviews, totalReviews }) =>
   card(
     "Gate reviews",
     null,
-    h("ul.rows", reviews.map(reviewItem)),
+    h(
+      "ul.rows",
+      reviews.map((each) => reviewItem(each)),
+    ),
     more(
       reviews.length,
       totalReviews,
@@ -138,7 +146,7 @@ function progress(task, attempts, left) {
 function timeline({ task, attempts }) {
   const next = h(
     "li.accent",
-    { "data-mark": task.attempts + 1 },
+    { "data-mark": task.phase && !attempts.length ? 0 : task.attempts + 1 },
     h("p.muted", PHASES[task.phase] ?? "Waiting for the agent to report this attempt…"),
   );
   return h("ol.timeline", task.status === "open" && next, attempts.toReversed().map(step));

@@ -9,6 +9,7 @@ const STEPS = [
     "Its failures are then kept as they happen.",
     "reflexion install claude-code",
   ],
+  ["Or learn from past sessions", "It reads your agents' own logs.", "reflexion learn"],
   [
     "Or note a first lesson",
     "It appears here at once.",
