@@ -23,6 +23,7 @@ _PREFIX = re.compile(
 _VARYING = re.compile(
     r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S{0,120}?[_\d.]\w)[\w.]++|\b\d++"""
 )
+_OWN_FILE = re.compile(r"\.\.?/|[^/]++/[^/]*\.(?:[cm]?js|json|node)$")
 _DIAGNOSTIC = re.compile(r"[^\s:(]++[:(]\d")
 _DUNDER = re.compile(r"\b((?=\w*?__)\w++)")
 _CHAINED = ("During handling of the above", "The above exception was the direct cause")
@@ -84,7 +85,7 @@ class Cause:
         """Equal for causes that differ only in what they name, where the rest is telling."""
         if self.kind in (CauseKind.MODULE, CauseKind.PROGRAM):
             # No install brings a file of the project's own.
-            return self.key if self.name.startswith(("./", "../")) else self.kind
+            return self.key if _OWN_FILE.match(self.name) else self.kind
         is_worded = self.kind in (CauseKind.EXCEPTION, CauseKind.ERROR)
         if not is_worded or _ANY_PROGRAMS.match(self.name):
             return self.key

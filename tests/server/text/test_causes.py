@@ -49,3 +49,10 @@ def test_causes_that_differ_only_in_a_name_are_one_family_if_the_rest_is_telling
     one, other, are_kin
 ):
     assert (causes_of(one)[0].family == causes_of(other)[0].family) == are_kin
+
+
+def test_a_missing_file_of_node_is_one_cause_in_any_checkout_and_under_tail():
+    whole = "# Error [ERR_MODULE_NOT_FOUND]: Cannot find module '/home/a/web/dist/index.js'"
+    end = "#   url: 'file:///ci/dist/index.js'\n# }\nnot ok 1 - a.test.js\n  error: 'test failed'"
+    assert keys(whole) == keys(end) == ["module: dist/index.js"]
+    assert causes_of(whole)[0].family != causes_of("Cannot find module 'zod'")[0].family
