@@ -94,14 +94,14 @@ class Interval:
     @property
     def changed_a_named_file(self) -> bool:
         about = f"{self.failure.error} {self.check.command}"
-        return any(PurePosixPath(file).name in about for file in self._files)
+        return any(PurePosixPath(file).name in about for file in self.files)
 
     @property
     def changed_code(self) -> bool:
-        return any(not (is_prose(file) or is_lock(file)) for file in self._files)
+        return any(not (is_prose(file) or is_lock(file)) for file in self.files)
 
     @property
-    def _files(self) -> Sequence[str]:
+    def files(self) -> Sequence[str]:
         return self.changes.files if self.changes else []
 
     @cached_property

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.memory.fixes import edit_weights, is_applied, portable
 from reflexion.service.runs.command import Command, placed
@@ -13,7 +14,8 @@ from reflexion.service.runs.interval import Interval, is_unknown
 from reflexion.terminal import SignalType, Verdict
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
-from reflexion.terminal.weakening import fewer_tests
+from reflexion.terminal.weakening import Revision, Tally, fewer_tests
+from reflexion.terminal.worktree import rewrites
 from reflexion.terminal.worktree.diff import (
     TELLING_SHARE,
     answering_a_finding,
@@ -93,6 +95,8 @@ class Rerun:
         is_comparable = self.step.targets == self._failed.targets and self.command.outcome.passed
         if is_comparable and (shortfall := fewer_tests(tests, self.check.tests)):
             return shortfall
+        if weakening := self._weakening():
+            return weakening
         if self.command.in_background and self.command.began_at < self.check.created_at:
             return "The run that passed began before the failure."
         if self.is_same_command and self._interval.had_an_intruder:
@@ -155,6 +159,16 @@ class Rerun:
         written = [e.text for e in changes.lines if e.text[:1] == "+"] if changes else []
         ran = [each.text for each in (*self._interval.ran, *self.steps)]
         return any(code in each for each in (*ran, *written, *(changes.files if changes else ())))
+
+    def _weakening(self) -> str | None:
+        """A test that was emptied still counts as one that ran. Only a real tree can show it."""
+        now = Tally(self.command.outcome.signals, self.command.output)
+        if not (self.command.outcome.passed and now.runners and self.command.tree is terminal):
+            return None
+        if not any(map(is_test, self._interval.files)):
+            return None
+        files = rewrites(self.check.snapshot, redact=self.intake.clean)
+        return Revision(files, self.failure.error).weakening(now, now)
 
     @cached_property
     def _interval(self) -> Interval:

@@ -539,3 +539,12 @@ def test_an_old_commit_message_is_not_held_up_as_an_example(session):
     told = session.another().fail(error, 'cd api && git commit api/cart.py -m "Mend it"')
     assert "from the project's root" in told
     assert "It totals" not in told
+
+
+@pytest.mark.parametrize(("body", "kinds"), [("pass", []), ("assert total() == 5", ["edit"])])
+def test_an_emptied_test_is_no_fix_and_a_corrected_one_is(session, memory, body, kinds):
+    session.edit("def test_total():\n    assert total() == 4\n", "test_cart.py")
+    session.fail("FAILED test_cart.py::test_total - assert 5 == 4\n1 failed in 0.1s", "pytest")
+    session.edit(f"def test_total():\n    {body}\n", "test_cart.py")
+    session.succeed("pytest", "1 passed in 0.1s")
+    assert [fix.kind for fix in memory.list().fixes] == kinds
