@@ -20,6 +20,7 @@ def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(
     assert "prepared for the demo" in printed
     assert "is kept, and verifies r_" in printed
     assert "`python release.py --channel=beta`" in printed
+    assert "about 1 command" in printed
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
     assert not Path(os.environ["REFLEXION_DB"]).exists()
     assert not list(home.rglob("*.db"))
@@ -49,4 +50,5 @@ def test_the_demo_runs_from_an_installation_outside_the_checkout(tmp_path, sourc
     demo = [pip.with_name("reflexion"), "demo"]
     printed = subprocess.check_output(demo, text=True, env=os.environ)
     assert "TEMP_PATH" not in printed
+    assert "about 1 command" in printed
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2

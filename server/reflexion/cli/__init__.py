@@ -10,45 +10,28 @@ import click
 
 from reflexion import __version__
 
-COMMANDS = {
-    "serve": "serve",
-    "demo": "demo",
-    "install": "setup",
-    "uninstall": "setup",
-    "learn": "learn",
-    "doctor": "setup",
-    "dashboard": "serve",
-    "generate": "reflect",
-    "note": "reflect",
-    "query": "query",
-    "stats": "stats",
-    "list": "records",
-    "show": "records",
-    "edit": "edit",
-    "retire": "edit",
-    "restore": "edit",
-    "forget": "edit",
-    "prune": "edit",
-    "import": "transfer",
-    "export": "transfer",
-    "patterns": "patterns",
-    "suggest": "patterns",
-    "accept": "patterns",
-    "reject": "patterns",
-    "playbook": "patterns",
-    "briefing": "briefing",
-    "pin": "briefing",
-    "unpin": "briefing",
-    "share": "briefing",
-    "terminal": "terminal",
-    "run": "run",
-    "heal": "heal",
-    "review": "review",
-    "project": "access",
-    "token": "access",
-    "hook": "serve",
+SECTIONS = {
+    "Set up": {"demo": "demo", "setup": "install uninstall doctor", "learn": "learn"},
+    "See what it knows": {
+        "stats": "stats",
+        "serve": "dashboard",
+        "records": "list show",
+        "query": "query",
+    },
+    "Teach it": {"briefing": "pin unpin briefing share", "reflect": "generate note"},
+    "Correct it": {"edit": "edit retire restore forget"},
+    "Make rules of patterns": {"patterns": "patterns suggest accept reject playbook"},
+    "Scripts and loops": {"run": "run", "heal": "heal", "terminal": "terminal", "review": "review"},
+    "Keep the store": {"transfer": "export import", "edit": "prune", "access": "project token"},
+    "For clients": {"serve": "serve hook"},
 }
-"""Each command with its module, in the order of `--help`."""
+"""The headings of `--help`, each with modules and the commands in them."""
+COMMANDS = {
+    name: module
+    for section in SECTIONS.values()
+    for module, names in section.items()
+    for name in names.split()
+}
 
 
 class _Commands(click.Group):
@@ -60,6 +43,15 @@ class _Commands(click.Group):
             return None
         members = vars(import_module(f"{__name__}.{COMMANDS[cmd_name]}")).values()
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, section in SECTIONS.items():
+            commands = (self.get_command(ctx, name) for name in " ".join(section.values()).split())
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{e.name:{width}}", e.get_short_help_str(200)) for e in commands if e]
+                )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

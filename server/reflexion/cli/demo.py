@@ -12,14 +12,16 @@ from rich.console import Console
 from rich.padding import Padding
 
 from reflexion.cli.options import treat_termination_as_interrupt
-from reflexion.cli.output import console, heading, plain
+from reflexion.cli.output import console, grid, heading, plain
 from reflexion.cli.query import draw_recalled
 from reflexion.cli.reflect import draw_generated
 from reflexion.cli.serve import no_open_option, port_option, show_dashboard
+from reflexion.cli.stats import savings
 from reflexion.service.memory.advice import Recalled
 from reflexion.service.memory.fixes import portable
 from reflexion.service.memory.generate import Generated
 from reflexion.service.runs.execute import command_line
+from reflexion.service.stats.savings import Savings
 from reflexion_store import ReflexionError
 
 if TYPE_CHECKING:
@@ -152,6 +154,7 @@ class _Tour:
 
         heading(out, "6. A command fails, and is run another way")
         await self.execute("release.py", RELEASE)
+        await self.execute("release.py", RELEASE, "--again")
         found = await self.execute("release.py", RELEASE, "--channel=beta")
         out.print(plain(" ".join(found["notes"]), "green"))
 
@@ -164,6 +167,10 @@ class _Tour:
         python = portable(command_line(sys.executable))  # As a fix words it.
         out.print(plain(fixes[0]["text"].replace(python, "python"), "bold"))
         await self.execute("release.py", RELEASE, "--channel=beta")
+
+        heading(out, "8. What that did for you, as `reflexion stats` says it")
+        figures = (await self.call("reflexion_stats"))["advice"]
+        out.print(grid(*savings(Savings.model_validate(figures))))
         out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
 
     async def execute(self, name: str, source: str, *options: str) -> dict[str, Any]:

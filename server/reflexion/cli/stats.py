@@ -10,6 +10,8 @@ from reflexion.service.stats.prometheus import prometheus_text
 from reflexion.service.stats.savings import CostlyCause, Savings
 from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
 
+_FORMS = {"Success": ".0%", "Attempts": ".2f", "Repeats": ".0%"}
+
 
 @click.command("stats")
 @click.option("--since", help="A span such as 7d, 12h or 2w, or a date such as 2026-01-31.")
@@ -45,7 +47,7 @@ def _draw(out: Console, stats: Stats) -> None:
     calls = counted(tokens.calls, "call")
     reflections = f"{stats.total_reflections:,}, mean confidence {confidence:.2f}"
     spent = f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"
-    out.print(grid(("Project", stats.project or "all"), *_savings(stats.advice)))
+    out.print(grid(("Project", stats.project or "all"), *savings(stats.advice)))
     _draw_causes(out, stats.unfixed_causes)
     heading(out, "In the store")
     out.print(
@@ -69,15 +71,18 @@ def _draw(out: Console, stats: Stats) -> None:
         out.print(grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1))))
 
 
-def _savings(advice: Savings) -> list[tuple[str, str | None]]:
+def savings(advice: Savings) -> list[tuple[str, str | None]]:
     saved, briefings = advice.commands_saved, counted(advice.briefings, "briefing")
-    gain = f"about {counted(saved, 'command')}"
+    gain = f"about {counted(saved, 'command')}" if saved else "no command yet"
     loss = f"nothing: it took about {counted(-saved, 'command')} more than the first time"
+    cost = f"{advice.characters:,} characters of context" + f", with {briefings}" * bool(
+        advice.briefings
+    )
     return [
         ("Advised", counted(advice.shown, "failure") if advice.shown else "no failure yet"),
         ("Helped", f"{advice.helped:,} of {advice.shown:,}" if advice.shown else None),
         ("Saved", (gain if saved >= 0 else loss) if advice.shown else None),
-        ("Cost", f"{advice.characters:,} characters of context, with {briefings}"),
+        ("Cost", cost if advice.characters else None),
     ]
 
 
@@ -116,32 +121,32 @@ def _successes(stats: Stats) -> str | None:
 
 
 def _draw_trend(out: Console, trend: Trend) -> None:
+    """A column that is all zeros is left out: hooks alone finish no task, and spend no token."""
+    rows = {str(each.start): _cells(each) for each in trend.periods}
+    if trend.earlier and trend.later:
+        rows |= {"Earlier half": _cells(trend.earlier), "Later half": _cells(trend.later)}
+    names = [name for name in next(iter(rows.values()), ()) if any(e[name] for e in rows.values())]
     heading(out, f"By {trend.by}")
-    table = columns(
-        "From", "Tasks", "Success", "Attempts", "Failures", "Helped", "Repeats", "Lessons", "Tokens"
-    )
+    table = columns("From", *names)
     for column in table.columns[1:]:
         column.justify = "right"
-    for period in trend.periods:
-        table.add_row(str(period.start), *_cells(period))
-    if trend.earlier and trend.later:
-        table.add_row("Earlier half", *_cells(trend.earlier), style="bold")
-        table.add_row("Later half", *_cells(trend.later), style="bold")
+    for label, cells in rows.items():
+        shown = ("-" if cells[n] is None else format(cells[n], _FORMS.get(n, ",")) for n in names)
+        table.add_row(label, *shown, style="bold" if label.endswith("half") else None)
     out.print(table)
 
 
-def _cells(period: Period) -> list[str]:
-    figures = [
-        (period.finished_tasks, ","),
-        (period.success_rate, ".0%"),
-        (period.attempts_per_success, ".2f"),
-        (period.failures, ","),
-        (period.helped, ","),
-        (period.repeat_rate, ".0%"),
-        (period.reflections, ","),
-        (period.input_tokens + period.output_tokens, ","),
-    ]
-    return ["-" if value is None else format(value, form) for value, form in figures]
+def _cells(period: Period) -> dict[str, float | None]:
+    return {
+        "Tasks": period.finished_tasks,
+        "Success": period.success_rate,
+        "Attempts": period.attempts_per_success,
+        "Failures": period.failures,
+        "Helped": period.helped,
+        "Repeats": period.repeat_rate,
+        "Lessons": period.reflections,
+        "Tokens": period.input_tokens + period.output_tokens,
+    }
 
 
 def _draw_bars(out: Console, title: str, counts: dict[str, int]) -> None:

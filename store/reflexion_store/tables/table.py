@@ -91,9 +91,7 @@ class Table(Generic[R]):
             raise NotFound(f"No {noun} has the id {prefix!r}. Check the id, and the project.")
         if len(found) > 1 and found[0].id != prefix:
             ids = ", ".join(record.id for record in found)
-            raise InvalidInput(
-                f"Several {noun}s start with {prefix!r} ({ids}). Give more of the id."
-            )
+            raise InvalidInput(f"Several ids start with {prefix!r} ({ids}). Give more of the id.")
         return found[0]
 
     def newest(self, **equal: object) -> R | None:

@@ -69,8 +69,8 @@ def test_the_command_prints_a_row_for_each_period(task_on):
     task_on(0, 3)
     task_on(1, 1)
     rows = [line.split() for line in cli("stats", "--since", "2024-01-01").stdout.splitlines()]
-    assert ["2024-01-01", "1", "0%", "-", "3", "0", "67%", "1", "0"] in rows
-    assert ["Later", "half", "1", "100%", "2.00", "1", "1", "100%", "0", "0"] in rows
+    assert ["2024-01-01", "1", "0%", "-", "3", "0", "67%", "1"] in rows
+    assert ["Later", "half", "1", "100%", "2.00", "1", "1", "100%", "0"] in rows
 
 
 def test_the_json_format_is_the_documented_one(task_on):
