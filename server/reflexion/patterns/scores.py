@@ -95,6 +95,9 @@ def threshold_of(decisions: Sequence[tuple[float, bool]], start: float) -> float
     )
     totals = list(accumulate(weights))
     best = levels[bisect_left(totals, totals[-1] / 2)]
+    # Only a rejection is a reason to rise, and only an acceptance one to fall.
+    if not any(accepted == (best < start) for _, accepted in decisions):
+        return start
     moved = start + (best - start) * min(len(decisions) / ENOUGH_DECISIONS, 1)
     return round(min(max(moved, LOWEST_THRESHOLD), HIGHEST_THRESHOLD), 2)
 

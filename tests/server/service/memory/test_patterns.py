@@ -134,6 +134,10 @@ class TestAuto:
         decided_earlier(memory, accepted=[0.3, 0.35])
         assert 0.6 <= auto(memory) < 0.7
 
+    def test_accepting_alone_never_raises_it(self, memory):
+        decided_earlier(memory, accepted=[0.9, 0.85, 0.8])
+        assert cli_json("suggest")["threshold"] == 0.5
+
     def test_it_divides_the_accepted_from_the_rejected_despite_a_slip(self, memory):
         decided_earlier(memory, [0.9, 0.7, 0.6, 0.55, 0.5, 0.48], [0.8, 0.44, 0.4, 0.35, 0.3])
         assert 0.44 < auto(memory) <= 0.48
