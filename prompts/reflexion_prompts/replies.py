@@ -68,11 +68,12 @@ def parse_analysis(reply: str) -> Analysis | None:
 
 
 def says_nothing(lesson: str, failure: Failure) -> bool:
-    """A placeholder or a part of the record, which a model may give in place of a lesson."""
+    """A placeholder, a bare name or a part of the record, which a model may give in place of a lesson."""
     words = words_of(lesson)
     record = failure.task, failure.command or "", failure.error, *failure.error.splitlines()
     is_placeholder = "".join(word for word in words if not word.isdigit()) in _NO_LESSON
-    return is_placeholder or words in map(words_of, record)
+    is_name = lesson.isascii() and len(lesson.split()) == 1 and bool({*lesson} & {*"_/"})
+    return is_placeholder or is_name or words in map(words_of, record)
 
 
 def stated_root_cause(reply: str) -> str:

@@ -89,6 +89,7 @@ def test_a_reply_that_cannot_be_read_is_asked_for_once_more(local):
         "one general principle, in a sentence that makes sense to someone who never saw this task.",
         "One general principle that makes sense to someone who never saw this task",
         "Name the cause, not the symptom.",
+        "hiring_talent",
         "That reply could not be read: it has no complete element.",
         "misunderstood_requirements, missing_context, wrong_approach",
         *("dependency_issue", "N/A", "0.8", "Lesson 1", TASK, ERROR, ERROR.splitlines()[-1]),
