@@ -68,7 +68,7 @@ def parse_analysis(reply: str) -> Analysis | None:
 
 
 def says_nothing(lesson: str, failure: Failure) -> bool:
-    """A placeholder, a bare name or a part of the record, which a model may give in place of a lesson."""
+    """A placeholder, a bare name or a part of the record, as a model may give for a lesson."""
     words = words_of(lesson)
     record = failure.task, failure.command or "", failure.error, *failure.error.splitlines()
     is_placeholder = "".join(word for word in words if not word.isdigit()) in _NO_LESSON
