@@ -1,15 +1,19 @@
 """Labelled failures, and the stores and queries that are made of them."""
 
+import gzip
 import json
 import random
 import tomllib
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 EVERYDAY = Path(__file__).with_name("everyday.toml")
 ONE_PROJECT = Path(__file__).with_name("one_project.jsonl")
 SMALL_STORES, SMALL_SIZE, SMALL_QUERIES = 20, 8, 20
+QUERIES_PER_CAUSE, UNANSWERABLE, FEWEST_CAUSES, SHORTEST_CAUSE = 4, 0.3, 5, 4
 
 
 @dataclass(frozen=True)
@@ -81,3 +85,54 @@ def in_folder(root: Path) -> list[Suite]:
             questions = [Question(r["query"], r["group"]) for r in map(json.loads, lines)]
         suites.append(Suite(queries.parent.name, memories, questions))
     return suites
+
+
+def sessions(root: Path) -> list[Suite]:
+    """For each project of recorded sessions: a cause's first failure, and other sessions' repeats.
+
+    The causes that never came back are stored too, but for those asked about with no answer.
+    """
+    suites = []
+    for file in sorted(root.glob("*/*.jsonl.gz")):
+        causes = _failures_by_cause(file)
+        once = [cause for cause, failures in causes.items() if len(failures) == 1]
+        if len(causes) - len(once) < FEWEST_CAUSES:
+            continue
+        questions = [
+            Question(each.error, cause)
+            for cause, failures in causes.items()
+            for each in failures[1 : 1 + QUERIES_PER_CAUSE]
+        ]
+        count = round(len(questions) * UNANSWERABLE / (1 - UNANSWERABLE))
+        new = random.Random(file.name).sample(once, count)
+        questions += [Question(causes.pop(cause)[0].error, None) for cause in new]
+        suites.append(Suite("sessions", [each[0] for each in causes.values()], questions))
+    return suites
+
+
+def _failures_by_cause(file: Path) -> dict[str, list[Memory]]:
+    """The first in each session, unless it is a copy, or also states a cause besides its label."""
+    causes: dict[str, dict[str, Memory]] = defaultdict(dict)
+    seen = set()
+    with gzip.open(file, "rt", encoding="utf-8") as lines:
+        for session in map(json.loads, lines):
+            for at, step in enumerate(steps := session["steps"]):
+                if (cause := step.get("label", {}).get("cause")) and step["output"] not in seen:
+                    seen.add(step["output"])
+                    lesson = f"{_what_followed(steps[at + 1 :])} ({len(seen)})"
+                    failure = Memory(cause, step["command"][:200], step["output"], lesson)
+                    causes[cause].setdefault(session["id"], failure)
+    said = {cause: cause.partition(": ")[2] for cause in causes}
+    clear: dict[str, list[Memory]] = defaultdict(list)
+    for cause, by_session in causes.items():
+        others = [text for text in said.values() if text not in said[cause]]
+        for failure in by_session.values():
+            if not any(text in failure.error for text in others if len(text) > SHORTEST_CAUSE):
+                clear[cause].append(failure)
+    return dict(clear)
+
+
+def _what_followed(steps: list[dict[str, Any]]) -> str:
+    """The recordings hold no lessons, and one made from the label would give the answer away."""
+    edited = next((step["edit"] for step in steps[:10] if "edit" in step), None)
+    return f"Fixed by changing {Path(edited).name}." if edited else "Fixed by another command."
