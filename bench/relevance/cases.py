@@ -23,12 +23,8 @@ class Case:
     is_small: bool
     is_answerable: bool
     compared: Comparison
-    right_documents: frozenset[str]
-
-    @property
-    def is_right(self) -> NDArray[np.bool_]:
-        """For each candidate."""
-        return np.array([e.document_id in self.right_documents for e in self.compared.entries])
+    is_right: NDArray[np.bool_]
+    """For each candidate."""
 
 
 def documents(suite: Suite) -> list[Document]:
@@ -71,5 +67,6 @@ def _ask(suite: Suite, embeddings: str, *, is_small: bool) -> list[Case]:
         for question in suite.questions:
             right = [str(n) for n, m in enumerate(suite.memories) if m.group == question.group]
             compared = search.compare(question.query, Filter(), top_k=3, any_will_do=True)
-            cases.append(Case(suite.name, is_small, bool(right), compared, frozenset(right)))
+            is_right = np.array([entry.document_id in right for entry in compared.entries])
+            cases.append(Case(suite.name, is_small, bool(right), compared, is_right))
         return cases

@@ -11,20 +11,22 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from bench.relevance.cases import Case
-from reflexion.search.ranking import Calibration, rank
+from reflexion.search.ranking import Calibration, best_of
 
 Array = NDArray[np.float64]
 
 STRENGTH = {
-    False: ("whole", "key", "ending", "lesson"),
-    True: ("whole", "key", "ending", "meaning"),
+    False: ("whole", "key", "ending", "cause", "thrown", "lesson"),
+    True: ("whole", "key", "ending", "cause", "thrown", "meaning"),
 }
 """By whether there are embeddings."""
-ODDS = ("bias", "strength", "rivals", "message", "other_frames", "headline")
-SHRINKAGE = 2e-5
+_ODDS = ("bias", "strength", "rivals", "message", "key_mass", "cause", "headline")
+_AGAINST = ("other_frames", "other_test")
+ODDS = {False: (*_ODDS, *_AGAINST), True: (*_ODDS, *_AGAINST, "meaning")}
+STRENGTH_SHRINKAGE, ODDS_SHRINKAGE = 2e-5, 3e-4
 SMALL_WEIGHT = 0.5
 # The chance of being right at which a lesson is shown. A wrong one costs more than silence does.
-THRESHOLD = 0.53
+THRESHOLD = 0.5
 
 
 class Rates(NamedTuple):
@@ -40,16 +42,16 @@ def fit(cases: Sequence[Case], *, semantic: bool) -> Calibration:
     weights = np.array([SMALL_WEIGHT**c.is_small / sizes[c.suite, c.is_small] for c in cases])
     weights /= weights.sum()
     ordering = Calibration(_fit_strength(cases, weights, STRENGTH[semantic]), {}, THRESHOLD)
-    return replace(ordering, odds=_fit_odds(cases, weights, ordering))
+    return replace(ordering, odds=_fit_odds(cases, weights, ordering, ODDS[semantic]))
 
 
 def rates(cases: Sequence[Case], terms: Calibration, semantic: Calibration) -> Rates:
     """As the product answers: of the answerable, right first and shown; of all, wrong and shown."""
     first = found = wrong = 0
     for case in cases:
-        [best] = rank(case.compared, terms, semantic, limit=1)
-        is_right = best.document_id in case.right_documents
-        is_shown = best.relevance >= (semantic if case.compared.semantic else terms).threshold
+        [(at, relevance)] = best_of(case.compared, terms, semantic, limit=1)
+        is_right = bool(case.is_right[at])
+        is_shown = relevance >= (semantic if case.compared.semantic else terms).threshold
         first += is_right
         found += is_right and is_shown
         wrong += is_shown and not is_right
@@ -71,16 +73,18 @@ def _fit_strength(cases: Sequence[Case], weights: Array, names: Sequence[str]) -
         excess = pull / total[owners] - pull * right / of_right[owners]
         return float(weights @ np.log(total / of_right)), (weights[owners] * excess) @ values
 
-    return _minimize(loss, names)
+    return _minimize(loss, names, STRENGTH_SHRINKAGE)
 
 
-def _fit_odds(cases: Sequence[Case], weights: Array, ordering: Calibration) -> dict[str, float]:
+def _fit_odds(
+    cases: Sequence[Case], weights: Array, ordering: Calibration, names: Sequence[str]
+) -> dict[str, float]:
     """A logistic regression on whether each question's strongest candidate is right."""
     rows, labels = [], []
     for case in cases:
         features = ordering.with_rivalry(case.compared.features, case.compared.entries)
         strongest = features["strength"].argmax()
-        rows.append([features[name][strongest] for name in ODDS])
+        rows.append([features[name][strongest] for name in names])
         labels.append(case.is_right[strongest])
     values, right = np.array(rows, float), np.array(labels)
 
@@ -89,15 +93,15 @@ def _fit_odds(cases: Sequence[Case], weights: Array, ordering: Calibration) -> d
         surprise = np.logaddexp(0, log_odds) - right * log_odds
         return float(weights @ surprise), (weights * (expit(log_odds) - right)) @ values
 
-    return _minimize(loss, ODDS)
+    return _minimize(loss, names, ODDS_SHRINKAGE)
 
 
 def _minimize(
-    loss: Callable[[Array], tuple[float, Array]], names: Sequence[str]
+    loss: Callable[[Array], tuple[float, Array]], names: Sequence[str], shrinkage: float
 ) -> dict[str, float]:
     def shrunk(coefficients: Array) -> tuple[float, Array]:
         value, slope = loss(coefficients)
-        pull = SHRINKAGE * coefficients
+        pull = shrinkage * coefficients
         return value + float(pull @ coefficients), slope + 2 * pull
 
     best = minimize(shrunk, np.zeros(len(names)), jac=True, method="BFGS").x

@@ -13,7 +13,7 @@ from typing import Any
 EVERYDAY = Path(__file__).with_name("everyday.toml")
 ONE_PROJECT = Path(__file__).with_name("one_project.jsonl")
 SMALL_STORES, SMALL_SIZE, SMALL_QUERIES = 20, 8, 20
-QUERIES_PER_CAUSE, UNANSWERABLE, FEWEST_CAUSES, SHORTEST_CAUSE = 4, 0.3, 5, 4
+QUERIES_PER_CAUSE, UNANSWERABLE, FEWEST_CAUSES = 4, 0.3, 5
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Suite:
             kept = [rng.choice([m for m in self.memories if m.group == g]) for g in chosen]
             inside = [question for question in self.questions if question.group in chosen]
             outside = [question for question in self.questions if question.group not in chosen]
-            count = min(len(inside), SMALL_QUERIES)
+            count = min(len(inside), len(outside), SMALL_QUERIES)
             asked = rng.sample(inside, count) + rng.sample(outside, count)
             stores.append(Suite(self.name, kept, asked))
         return stores
@@ -111,7 +111,7 @@ def sessions(root: Path) -> list[Suite]:
 
 
 def _failures_by_cause(file: Path) -> dict[str, list[Memory]]:
-    """The first in each session, unless it is a copy, or also states a cause besides its label."""
+    """The first in each session, unless it is a copy, or states a finding besides its label."""
     causes: dict[str, dict[str, Memory]] = defaultdict(dict)
     seen = set()
     with gzip.open(file, "rt", encoding="utf-8") as lines:
@@ -122,12 +122,17 @@ def _failures_by_cause(file: Path) -> dict[str, list[Memory]]:
                     lesson = f"{_what_followed(steps[at + 1 :])} ({len(seen)})"
                     failure = Memory(cause, step["command"][:200], step["output"], lesson)
                     causes[cause].setdefault(session["id"], failure)
-    said = {cause: cause.partition(": ")[2] for cause in causes}
+    findings = {
+        cause: f"({name})" if kind == "lint" else name
+        for cause in causes
+        for kind, _, name in [cause.partition(": ")]
+        if kind in ("lint", "compile", "test")
+    }
     clear: dict[str, list[Memory]] = defaultdict(list)
     for cause, by_session in causes.items():
-        others = [text for text in said.values() if text not in said[cause]]
+        others = [text for text in findings.values() if text not in findings.get(cause, "")]
         for failure in by_session.values():
-            if not any(text in failure.error for text in others if len(text) > SHORTEST_CAUSE):
+            if not any(text in failure.error for text in others):
                 clear[cause].append(failure)
     return dict(clear)
 

@@ -32,6 +32,8 @@ class Finder(Protocol):
     def add_vectors(self, model: str, vectors: Mapping[int, Floats]) -> None:
         """Keep one unit vector for each entry, in place of any that it had."""
 
+    def replace_terms(self, old: Mapping[int, Hashes], new: Mapping[int, Hashes]) -> None: ...
+
     def remove(self, terms: Mapping[int, Hashes]) -> None:
         """Drop these entries, given with the terms that they were added with."""
 
@@ -101,6 +103,27 @@ class Index:
                 f"DELETE FROM search_{table} WHERE number = ?", ([number] for number in terms)
             )
 
+    def outdated(self, format: int, limit: int) -> list[Row]:
+        """Entries of an earlier format, with their profiles. The newest of each come first."""
+        return self.db.rows(
+            "SELECT number, document_id, statement, lesson, terms FROM search_entries "
+            "JOIN search_profiles USING (number) WHERE format < ? "
+            "ORDER BY format DESC, search_entries.number DESC LIMIT ?",
+            (format, limit),
+        )
+
+    def claim(self, number: int, format: int) -> bool:
+        """False if the entry is gone, or another process has brought it to this format."""
+        sql = "UPDATE search_entries SET format = ? WHERE number = ? AND format < ?"
+        return bool(self.db.execute(sql, (format, number, format)))
+
+    def rewrite(self, number: int, entry: Row, profile: Row) -> None:
+        for table, row in (("entries", entry), ("profiles", profile)):
+            columns = ", ".join(f"{column} = ?" for column in row)
+            self.db.execute(
+                f"UPDATE search_{table} SET {columns} WHERE number = ?", [*row.values(), number]
+            )
+
     def update(self, subject_id: str, *, state: str, confidence: float, root_cause: str) -> None:
         self.db.execute(
             "UPDATE search_entries SET state = ?, confidence = ?, root_cause = ? "
@@ -112,7 +135,7 @@ class Index:
         if not numbers:
             return []
         return self.db.rows(
-            f"""SELECT e.number, subject_id, document_id, state, error_key, terms, vector
+            f"""SELECT e.number, subject_id, document_id, state, error_key, format, terms, vector
                 FROM search_entries AS e JOIN search_profiles AS p ON p.number = e.number
                 LEFT JOIN search_vectors AS v ON v.number = e.number AND e.model = ?
                 WHERE e.number IN ({marks(numbers)}) ORDER BY e.number DESC""",

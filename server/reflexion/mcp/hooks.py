@@ -41,7 +41,9 @@ class HookOutput(Result):
 
 def impatient_workspace() -> Workspace:
     """A tool may wait long for a lock and a hook may not, so hooks have their own connections."""
-    return Workspace(lock_timeout_s=hook.LOCK_TIMEOUT_S, embeddings="off")
+    workspace = Workspace(lock_timeout_s=hook.LOCK_TIMEOUT_S, embeddings="off")
+    workspace.is_lasting = True
+    return workspace
 
 
 def hook_tool(impatient: Workspace) -> Tool:

@@ -59,6 +59,8 @@ class Found:
     semantic: bool
     notes: list[str]
     threshold: float
+    is_outdated: bool = False
+    """Some candidates were indexed by an earlier release."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from reflexion.search import HIGH_CONFIDENCE, Filter
 from reflexion.search.entries import Entry, Rarities
-from reflexion.search.profiles import Field, Terms
+from reflexion.search.profiles import UNIT, Field, Mark, Query
 from reflexion_store.index import Floats, Index
 from reflexion_store.sql import Where, marks
 
@@ -20,6 +20,8 @@ MAX_TERMS = 32
 POSTINGS, MORE_POSTINGS = 1_000, 15_000
 FEW_ENTRIES = 64
 ROUNDS = 3
+EXACT_WEIGHT = 50 * UNIT
+"""Of a cause or a whole line. Its words may be common, and the rest of a log may be rare."""
 
 Source = Callable[[Where, int], Sequence[int]]
 
@@ -47,8 +49,11 @@ class Candidates:
     model: str | None
     top_k: int
 
-    def by_terms(self, terms: Terms, counts: Rarities) -> list[Entry]:
+    def by_terms(self, query: Query, counts: Rarities) -> list[Entry]:
+        terms = query.terms
         weights = terms["weights"][:, [Field.WHOLE, Field.KEY]].sum(axis=1)
+        exact = np.array(query.marks[Mark.CAUSE] + query.marks[Mark.LINE], np.uint32)
+        weights[terms["hash"].searchsorted(exact)] = EXACT_WEIGHT
         holders = counts.of(terms["hash"])
         useful = (holders > 0) & (weights > 0)
         hashes, holders = terms["hash"][useful], holders[useful]

@@ -4,17 +4,18 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 
 from reflexion.search import Filter, Found, SearchStatus
 from reflexion.search.candidates import BY_TERMS, Candidates, condition
 from reflexion.search.embeddings import Embedder, Encoder, unit
-from reflexion.search.entries import Entry, Rarities, Rarity
+from reflexion.search.entries import FORMAT, Entry, Rarities, Rarity
 from reflexion.search.features import compare_meanings, compare_terms
 from reflexion.search.profiles import Query
 from reflexion.search.ranking import Comparison, calibration, rank
-from reflexion.text.errors import plain, read
+from reflexion.text.errors import plain
 from reflexion_store.errors import StoreError
 from reflexion_store.index import Floats, Index
 
@@ -48,7 +49,7 @@ class Search:
         self._is_lasting = lasting
         self._rarity = Rarity(index)
         self._embedder = Embedder(embeddings)
-        self._filling = threading.Lock()
+        self._filling, self._upkeep = threading.Lock(), threading.Lock()
         self._workers = ThreadPoolExecutor(min(WORKERS, os.cpu_count() or 1))
         self._begin_once = lru_cache(RECENT_TEXTS)(self._begin)
 
@@ -76,6 +77,7 @@ class Search:
             semantic=compared.semantic,
             notes=[f"Searched by keywords only. {problem}"] if problem else [],
             threshold=threshold,
+            is_outdated=any(entry.format < FORMAT for entry in compared.entries),
         )
 
     def compare(
@@ -98,7 +100,7 @@ class Search:
 
         def by_terms() -> tuple[Rarities, list[Entry]]:
             counts = self._rarity.current()
-            return counts, candidates.by_terms(asked.terms, counts)
+            return counts, candidates.by_terms(asked, counts)
 
         (same, signed), (counts, worded), meant = self._index.db.together(
             by_signature,
@@ -113,7 +115,8 @@ class Search:
         features = compare_terms(asked, entries, counts) if entries else {}
         if model and vector and entries:
             features |= compare_meanings(vector.result(), entries, model)
-        return Comparison(asked, entries, features, same, counts, model is not None)
+        holders = counts.of(asked.terms["hash"])
+        return Comparison(asked, entries, features, same, holders, model is not None)
 
     def embed_missing(
         self, *, wait: bool = True, limit: int | None = None, progress: Progress | None = None
@@ -144,7 +147,7 @@ class Search:
     def expect(self, *, error: str = "", lesson: str = "") -> None:
         """These are about to be looked up or indexed, so a spare core begins on their vector."""
         if model := self._embedder.model(wait=False):
-            if error and (statement := read(error).statement):
+            if error and (statement := Query(error).reading.statement):
                 self._begin_once(model, statement, STATEMENT_TOKENS)
             if lesson:
                 self._begin_once(model, plain(lesson), LESSON_TOKENS)
@@ -157,6 +160,24 @@ class Search:
     def warm_up(self, *, after_s: float = 0) -> None:
         """Return at once; load or download the model in the background, and fill in vectors."""
         self._embedder.start(then=self._get_ready, after_s=after_s)
+
+    def keep_up(self, step: Callable[[], float | None], *, after_s: float) -> None:
+        """Return at once, and unless that is under way, repeat a step in the background.
+
+        It returns how many seconds to pause before the next, or None when it is done.
+        """
+
+        def repeat() -> None:
+            pause_s: float | None = after_s
+            try:
+                with suppress(StoreError):  # The next search that has cause will try again.
+                    while pause_s == 0 or (pause_s and not self._embedder.stopping.wait(pause_s)):
+                        pause_s = step()
+            finally:
+                self._upkeep.release()
+
+        if not self._embedder.stopping.is_set() and self._upkeep.acquire(blocking=False):
+            threading.Thread(target=repeat, name="upkeep", daemon=True).start()
 
     def download(self) -> None:
         """Return once the model is ready, or raise a `ReflexionError` that says what to do."""
@@ -181,6 +202,8 @@ class Search:
     def close(self) -> None:
         """Stop the background work. Call it before closing the database."""
         self._embedder.stop()
+        with self._upkeep:
+            pass
 
     def _model(self, *, wait: bool) -> Encoder | None:
         """The model, if the index can take its vectors."""

@@ -9,7 +9,7 @@ import math
 import secrets
 import threading
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -18,13 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion.search import Document
-from reflexion.search.profiles import Field, Terms, profile, unpack
+from reflexion.search.profiles import Field, Query, Terms, profile, unpack
 from reflexion.search.terms import stems, term_hash
 from reflexion.text.clean import clean
-from reflexion.text.errors import plain, read
+from reflexion.text.errors import plain
 from reflexion.text.signature import is_generic, mask
 from reflexion_store.database import Row
 from reflexion_store.index import Floats, Hashes, Index
+
+FORMAT = 2
+"""Raise it when a document would get another entry than before. Older ones are then rewritten."""
 
 BATCH = 500
 TASKS_PER_ERROR = 8
@@ -48,6 +51,7 @@ class Entry:
     state: str
     error_key: int
     """Equal for errors that are stated in the same words; 0 where there is none."""
+    format: int
     terms: Terms
     vector: NDArray[np.int8] | None
     """Where the model in use has made one. Only its direction counts."""
@@ -84,20 +88,60 @@ def remove(index: Index, subject_ids: Iterable[str]) -> None:
             index.remove({number: indexed(terms) for number, terms in doomed.items()})
 
 
+def rewrite(index: Index, outdated: list[Row], documents: Mapping[str, Document]) -> int:
+    """Bring rows of `Index.outdated` to today's format, and count those that nobody else had.
+
+    An entry keeps its number, and so its place in every search, and its vector unless its texts
+    change. One without a document stays as it is.
+    """
+    profiles = {
+        id_: _profile(each, text := Query(each.error)) | {"error_key": _error_key(text)}
+        for id_, each in documents.items()
+    }
+    with index.db.transaction():
+        claimed = [row for row in outdated if index.claim(row["number"], FORMAT)]
+        rows = [row for row in claimed if row["document_id"] in profiles]
+        old = {row["number"]: unpack(row["terms"]) for row in rows}
+        new = {row["number"]: unpack(profiles[row["document_id"]]["terms"]) for row in rows}
+        if rows:
+            _recount(index, without=old.values(), more=new.values())
+            index.finder.replace_terms(
+                {n: indexed(terms) for n, terms in old.items()},
+                {n: indexed(terms) for n, terms in new.items()},
+            )
+        for row in rows:
+            fresh = dict(profiles[row["document_id"]])
+            entry = {"error_key": fresh.pop("error_key")}
+            if (row["statement"], row["lesson"]) != (fresh["statement"], fresh["lesson"]):
+                entry["model"] = ""
+            index.rewrite(row["number"], entry, fresh)
+    return len(claimed)
+
+
+def _profile(document: Document, error: Query) -> Row:
+    return {
+        "statement": error.reading.statement or plain(document.task),
+        "lesson": plain(document.lesson),
+        "terms": profile(error, lesson=document.lesson, task=document.task).tobytes(),
+    }
+
+
+def _error_key(error: Query) -> int:
+    reading = error.reading
+    return _key(" ".join([*reading.story[:1], *reading.message, *reading.frames[:1]]))
+
+
 def _add(index: Index, document: Document, number: int) -> Terms | None:
     """Return the terms of the new entry, or None if an existing one stands for the document."""
-    error = read(document.error)
-    error_key = _key(" ".join([*error.story[:1], *error.message, *error.frames[:1]]))
-    task_key = _key(document.task)
+    error = Query(document.error)
+    error_key, task_key = _error_key(error), _key(document.task)
     terms = None
     twin = _twin(index, document, error_key, task_key)
     if twin is None:
-        terms = profile(error, lesson=document.lesson, task=document.task)
-        entry = {name: getattr(document, name) for name in _COLUMNS}
+        entry = {name: getattr(document, name) for name in _COLUMNS} | {"format": FORMAT}
         entry |= {"document_id": document.id, "error_key": error_key, "task_key": task_key}
-        statement = error.statement or plain(document.task)
-        texts = {"statement": statement, "lesson": plain(document.lesson)}
-        index.add(number, entry, texts | {"terms": terms.tobytes()})
+        index.add(number, entry, profiled := _profile(document, error))
+        terms = unpack(profiled["terms"])
     if document.signature and not is_generic(document.signature):
         index.sign(twin or number, document.signature, document.id)
     return terms
@@ -172,11 +216,13 @@ class Rarity:
             return known
 
 
-def _recount(index: Index, *, without: Iterable[Terms] = ()) -> None:
-    """Bring the stored counts up to date, less the entries that are about to be removed."""
+def _recount(index: Index, *, without: Iterable[Terms] = (), more: Iterable[Terms] = ()) -> None:
+    """Bring the stored counts up to date, with the changes that are about to be made."""
     counts = _caught_up(index, _saved(index))
     for terms in without:
         counts.count(terms["hash"], -1)
+    for terms in more:
+        counts.count(terms["hash"], +1)
     index.set_rarity(secrets.token_hex(8), counts.last_number, counts.entries, counts.packed())
 
 

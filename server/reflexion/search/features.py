@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from reflexion.search.embeddings import Encoder
 from reflexion.search.entries import Entry, Rarities
-from reflexion.search.profiles import UNIT, Field, Query, unpack
+from reflexion.search.profiles import UNIT, Field, Mark, Query, unpack
 from reflexion_store.index import Floats, Hashes
 
 Features = dict[str, Floats]
@@ -39,6 +39,15 @@ class Overlap:
         self.in_both = squares > 0
         self.cosine = self.mass / np.sqrt(np.where(self.in_both, squares, 1))
 
+        is_mark = np.zeros((len(Mark), len(asked)), np.float32)
+        for mark, of_mark in query.marks.items():
+            is_mark[mark, asked.searchsorted(np.array(of_mark, np.uint32))] = 1
+        self.marks = _sums(is_mark[:, where_asked], shared_sizes) / is_mark.sum(axis=1)[
+            :, None
+        ].clip(min=1)
+        """A row for each kind of mark: the share of the query's that a candidate has."""
+        self.mark_mass = _sums((is_mark * counts.idf(asked) ** 2)[:, where_asked], shared_sizes)
+
         is_keyword = np.isin(hashes[shared], query.keywords).astype(np.float32)
         keywords = _sums(is_keyword, shared_sizes)
         self.has_keywords = (keywords > 0) & (keywords == len(query.keywords))
@@ -58,11 +67,16 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Rarities) -> F
         "ending": np.log1p(mass[Field.ENDING]),
         "message": cosine[Field.MESSAGE] ** 4 * np.log1p(mass[Field.MESSAGE]),
         "other_frames": overlap.in_both[Field.FRAMES] * (1 - cosine[Field.FRAMES]),
+        "cause": overlap.marks[Mark.CAUSE],
+        "thrown": overlap.mark_mass[Mark.THROWN],
+        "key_mass": np.log1p(mass[Field.KEY]),
+        "other_test": overlap.in_both[Field.ASSERTED] & (cosine[Field.ASSERTED] == 0),
         # Errors of one tool resemble each other more than descriptions do.
         "headline": headline,
         # The rest are clear cases, which overrule the fitted model.
         "has_keywords": overlap.has_keywords,
         "same_message": headline & (cosine[Field.MESSAGE] > 0.95) & is_specific,
+        "same_line": overlap.marks[Mark.LINE] == 1,
         "conflict": _conflicts(overlap),
     }
     return {name: values.astype(np.float32) for name, values in features.items()}
@@ -78,7 +92,7 @@ def compare_meanings(query: Floats, entries: Sequence[Entry], model: Encoder) ->
 
 def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:
     """Two errors that look alike, but that something specific tells apart."""
-    cosine = overlap.cosine
+    cosine, marks = overlap.cosine, overlap.marks
     is_disjoint = overlap.in_both & (cosine == 0)
     same_kind = cosine[Field.KINDS] > 0
     other_message = (cosine[Field.FRAMES] < 0.3) & (cosine[Field.MESSAGE] < 0.25)
@@ -87,11 +101,14 @@ def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:
     is_worded_alike = same_kind | overlap.in_both[Field.FRAMES] & (cosine[Field.MESSAGE] > 0.1)
     # A lesson that does not mention the name may well hold for any name.
     other_name = is_worded_alike & is_disjoint[Field.NAMES] & overlap.lesson_has_name
+    other_cause = (
+        (marks[Mark.SETUP] > 0) & (marks[Mark.FAMILY] == 0) & (cosine[Field.MESSAGE] < 0.5)
+    )
     # Two tests' assertions seldom share a cause, unless the lesson or the values speak for it.
     is_unconnected = (cosine[Field.LESSON] == 0) & (cosine[Field.MESSAGE] < 0.8)
     other_test = is_disjoint[Field.ASSERTED] & is_unconnected
     conflicts: NDArray[np.bool_] = (
-        is_disjoint[Field.CODES] | other_kind | other_matter | other_name | other_test
+        is_disjoint[Field.CODES] | other_kind | other_matter | other_name | other_cause | other_test
     )
     return conflicts
 

@@ -1,9 +1,14 @@
-"""A text as the search compares it: weighted terms, in a few fields."""
+"""A text as the search compares it: weighted terms in a few fields, and marks.
+
+A server of an earlier release may share the index, so `TERM` cannot change. A mark is therefore
+stored as a term of no weight, and it is the query that knows which of its terms are marks.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from functools import cache, cached_property
 from itertools import chain
@@ -12,8 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion.search.terms import Weights, pairs, term_hash, token_terms, tokens, words
-from reflexion.text.errors import Reading, read, read_lines
-from reflexion.text.signature import signature
+from reflexion.text.causes import Cause, CauseKind, causes_of, unprefixed
+from reflexion.text.errors import FOCUS_LINES, Reading, read, read_lines
+from reflexion.text.likeness import is_telling
+from reflexion.text.lines import severity, trimmed
+from reflexion.text.signature import mask, signature
 from reflexion_store.index import Hashes
 
 
@@ -36,6 +44,20 @@ class Field(IntEnum):
     """The tests in which an assertion failed."""
 
 
+class Mark(IntEnum):
+    """What two texts either have in common or do not."""
+
+    CAUSE = 0
+    FAMILY = 1
+    """Of a cause, whatever it names."""
+    SETUP = 2
+    """It has a cause in how or where the code was run, such as a missing program."""
+    LINE = 3
+    """A line of the message that names something, word for word but for its place."""
+    THROWN = 4
+    """The class of an exception."""
+
+
 TERM = np.dtype([("hash", "<u4"), ("weights", "u1", len(Field))])
 Terms = NDArray[np.void]
 """An array of `TERM`, in order of hash."""
@@ -46,6 +68,8 @@ LESSON_WEIGHT = 1.5
 BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
 MAX_KEYWORDS = 4
+FINDABLE = 1.5 / UNIT
+"""The least weight that is stored, with which entries are found by a mark."""
 
 _NAME = re.compile(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
 _CODES = (
@@ -60,14 +84,25 @@ _CODES = (
 _CODE = re.compile("|".join(_CODES))
 _RULE = re.compile(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
 """The name of a linter's rule, which it sets apart at the end of the line."""
+_CHECKOUT = re.compile(r"(?<![\w.:/-])(?:file://)?/(?:[\w.@-]++/)++(?=[\w.-]++(?:[:(]\d|\", line))")
+"""The folders of a source file, which every failure of a project shares."""
+_LEAD = re.compile(r"^(?:E +|\[[A-Z]+\] |<time> |\S+\.\w{1,8}[:(\[]+\d\S*+ (?:- )?)+")
+_THROWN = re.compile(r"(?m)(?<![\w.$])(?:[\w$]++\.)*+([\w$]+(?:Error|Exception|Failure))(?::|$)")
+_IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z][_./-][A-Za-z]{2}|(?<!\w)['\"`][\w@#./-]{2,99}['\"`]")
+_JUNIT_ASSERTION = re.compile(r"Assertion(?:Failed)?Error|ComparisonFailure")
+_JUNIT_TEST = re.compile(r"Test\w{0,99}\.(\w++)\(\w++\.(?:java|kt):")
+_MISHAP = re.compile(
+    r"(?i)\b(?:panicked|segfault|deadlock|rejected|forbidden|unauthori[sz]ed|mismatch|exceeded)\b"
+)
 
 
 class Query:
-    """A text to search for. Each part is worked out when it is first needed."""
+    """A text to search for, or the error of a document. Its parts are worked out as needed."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self.reading = read(text)
+        self.causes = [cause for cause in causes_of(text) if is_telling(cause)]
+        self.reading = _sharpened(read(text), self.causes)
 
     @cached_property
     def signature(self) -> str:
@@ -75,7 +110,26 @@ class Query:
 
     @cached_property
     def terms(self) -> Terms:
-        return profile(self.reading)
+        return profile(self)
+
+    @cached_property
+    def marks(self) -> dict[Mark, list[int]]:
+        reading, causes = self.reading, self.causes
+        stating = {cause.scene.partition("\n")[0] for cause in causes}
+        said = [line for line in reading.message if severity(line)] or reading.message[:1]
+        lines = [_bare(line) for line in said]
+        lines = [line for line in lines if _IDENTIFIER.search(_THROWN.sub("", line))]
+        labels = {
+            Mark.CAUSE: [cause.key for cause in causes],
+            Mark.FAMILY: [cause.family for cause in causes],
+            Mark.SETUP: ["" for e in causes if not e.is_in_the_code and e.kind != CauseKind.FILE],
+            Mark.LINE: [" ".join(tokens(line)) for line in (*lines, *map(_bare, stating))],
+            Mark.THROWN: _THROWN.findall("\n".join(reading.message)),
+        }
+        return {
+            mark: sorted({term_hash(f"{mark.name}:{label}") for label in of_mark})
+            for mark, of_mark in labels.items()
+        }
 
     @cached_property
     def spellings(self) -> dict[int, str]:
@@ -96,8 +150,9 @@ def unpack(blob: bytes) -> Terms:
     return np.frombuffer(blob, TERM)
 
 
-def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
+def profile(text: Query, *, lesson: str = "", task: str = "") -> Terms:
     """Of a document, or of a query, which is read as an error."""
+    error, marks = text.reading, text.marks
     words_of = cache(words)
     phrases_of = cache(lambda line: words_of(line) | pairs(line))
     advice, aim = read_lines(lesson), read_lines(task)
@@ -117,17 +172,45 @@ def profile(error: Reading, *, lesson: str = "", task: str = "") -> Terms:
                 term: weight * (1 + 0.2 * math.log(lines_with[term]))
                 for term, weight in _merge(words_of, whole).items()
             },
-            Field.KEY: _merge(phrases_of, key),
+            Field.KEY: _merge(phrases_of, key)
+            | dict.fromkeys(marks[Mark.CAUSE] + marks[Mark.LINE], FINDABLE),
             Field.MESSAGE: _merge(phrases_of, _fading(error.details)),
             Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
             Field.FRAMES: _merge(words_of, _fading(error.callers[:FRAME_LINES], 0.8)),
             Field.NAMES: words(" ".join(_NAME.findall(message))),
             Field.CODES: _exactly(codes),
             Field.KINDS: _exactly(codes + error.exceptions),
-            Field.ASSERTED: _exactly(error.tests if error.is_assertion else []),
+            Field.ASSERTED: _exactly(_asserting(error)),
             Field.LESSON: _merge(phrases_of, _fading(advice)),
-        }
+        },
+        chain.from_iterable(marks.values()),
     )
+
+
+def _asserting(error: Reading) -> list[str]:
+    """JUnit names the test in its outermost frame."""
+    if not error.tests and any(map(_JUNIT_ASSERTION.search, error.message)):
+        return _JUNIT_TEST.findall("\n".join(error.frames))[-1:]
+    return error.tests if error.is_assertion else []
+
+
+def _bare(line: str) -> str:
+    return _LEAD.sub("", mask(_LEAD.sub("", unprefixed(line))))
+
+
+def _sharpened(reading: Reading, causes: list[Cause]) -> Reading:
+    """With the lines that state its causes for a message, and without the checkout's folders."""
+    message = reading.message
+    stating = [trimmed(cause.scene.partition("\n")[0]) for cause in causes]
+    if stating and not any(line.endswith(each) for line in message for each in stating):
+        message = list(dict.fromkeys(stating))  # `ERROR task failed` was louder than they were.
+    elif not stating and not any(map(severity, message)):
+        message = list(filter(_MISHAP.search, reading.story))[:FOCUS_LINES] or message
+    message, story, frames = (
+        [_CHECKOUT.sub("", line) if "/" in line else line for line in lines]
+        for lines in (message, reading.story, reading.frames)
+    )
+    return replace(reading, message=message, story=story, frames=frames)
 
 
 def _exactly(labels: Iterable[str]) -> Weights:
@@ -146,8 +229,9 @@ def _merge(terms_of: Callable[[str], Weights], lines: Iterable[tuple[str, float]
     return merged
 
 
-def _pack(fields: dict[Field, Weights]) -> Terms:
-    hashes = np.array(sorted({*chain.from_iterable(fields.values())}), np.uint32)
+def _pack(fields: dict[Field, Weights], marks: Iterable[int]) -> Terms:
+    hashes = np.array(list({*marks}.union(*fields.values())), np.uint32)
+    hashes.sort()
     weights = np.zeros((len(hashes), len(Field)))
     for field, of_field in fields.items():
         rows = np.searchsorted(hashes, np.fromiter(of_field, np.uint32))

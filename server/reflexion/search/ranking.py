@@ -12,9 +12,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reflexion.search import Hit
-from reflexion.search.entries import Entry, Rarities
+from reflexion.search.entries import Entry
 from reflexion.search.features import Features
 from reflexion.search.profiles import Query
 from reflexion.text.signature import is_generic
@@ -73,12 +74,28 @@ class Comparison:
     features: Features
     same_signature: Mapping[int, str]
     """By an entry's number, its document that has the query's signature."""
-    counts: Rarities
+    holders: NDArray[np.int32]
+    """How many entries hold each of the query's terms."""
     semantic: bool
 
 
 def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit: int) -> list[Hit]:
-    """The best entry of each of the best subjects."""
+    entries = compared.entries
+    return [
+        Hit(
+            subject_id=entries[at].subject_id,
+            document_id=compared.same_signature.get(entries[at].number, entries[at].document_id),
+            relevance=relevance,
+            reasons=_reasons(compared, at),
+        )
+        for at, relevance in best_of(compared, terms, semantic, limit)
+    ]
+
+
+def best_of(
+    compared: Comparison, terms: Calibration, semantic: Calibration, limit: int
+) -> list[tuple[int, float]]:
+    """The best entry of each of the best subjects: where it is, and its relevance."""
     entries = compared.entries
     if not entries:
         return []
@@ -95,15 +112,7 @@ def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit:
     best: dict[str, int] = {}
     for at in np.lexsort((-chances, -evidence, -percents)):
         best.setdefault(entries[at].subject_id, at)
-    return [
-        Hit(
-            subject_id=entries[at].subject_id,
-            document_id=compared.same_signature.get(entries[at].number, entries[at].document_id),
-            relevance=int(percents[at]) / 100,
-            reasons=_reasons(compared, at),
-        )
-        for at in list(best.values())[:limit]
-    ]
+    return [(at, int(percents[at]) / 100) for at in list(best.values())[:limit]]
 
 
 def _chances(compared: Comparison, terms: Calibration, semantic: Calibration) -> Floats:
@@ -120,7 +129,11 @@ def _chances(compared: Comparison, terms: Calibration, semantic: Calibration) ->
     if is_generic(compared.query.signature):
         return below
     chances = np.where(features["has_keywords"] + features["same_message"], above, chances)
-    return np.where(features["conflict"], below, chances)
+    chances = np.where(features["conflict"], below, chances)
+    # The very error comes before any that is only like it.
+    floor = chances.max(where=features["same_line"] == 0, initial=in_use.threshold)
+    first = np.maximum(chances, floor + (1 - floor) * chances / 2)
+    return np.where(features["same_line"], first, chances)
 
 
 def _reasons(compared: Comparison, at: int) -> list[str]:
@@ -135,8 +148,9 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
         "equal signature": entry.number in compared.same_signature,
         "the query says only that something failed": is_generic(compared.query.signature),
         "has every word of the query": value["has_keywords"],
-        "the same error message": value["same_message"],
-        "conflict: another code, kind of error, message, name or test": value["conflict"],
+        "the same error message": value["same_message"] or value["same_line"],
+        "the same cause": value["cause"],
+        "conflict: another cause, code, kind of error, message, name or test": value["conflict"],
         f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,
         likeness: True,
         "other stack frames": value["other_frames"] > 0.7,
@@ -148,7 +162,8 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
 
 def _shared_words(compared: Comparison, entry: Entry) -> list[str]:
     """Rarest first."""
-    shared = np.intersect1d(compared.query.terms["hash"], entry.terms["hash"], assume_unique=True)
-    rarest = shared[np.argsort(compared.counts.of(shared), kind="stable")].tolist()
+    hashes = compared.query.terms["hash"]
+    shared = np.isin(hashes, entry.terms["hash"], assume_unique=True)
+    rarest = hashes[shared][np.argsort(compared.holders[shared], kind="stable")].tolist()
     words = filter(None, map(compared.query.spellings.get, rarest))
     return list(dict.fromkeys(words))[:SHOWN_TERMS]

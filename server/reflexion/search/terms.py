@@ -68,18 +68,24 @@ def token_terms(token: str) -> Weights:
 
 def words(line: str) -> Weights:
     weights: Weights = {}
-    for token in tokens(line):
-        weights |= _analyse(token).terms
+    for piece in _pieces(line):
+        weights |= piece.terms
     return weights
 
 
 def stems(line: str) -> list[str]:
     """The words in order, without numbers, hashes and stop words."""
-    return [stem for token in tokens(line) for stem in _analyse(token).run]
+    return [stem for piece in _pieces(line) for stem in piece.run]
 
 
 def pairs(line: str) -> Weights:
-    return {term_hash(f"{first} {second}"): PAIR_WEIGHT for first, second in pairwise(stems(line))}
+    spelt = map(str.encode, map(" ".join, pairwise(stems(line))))
+    return dict.fromkeys(map(zlib.crc32, spelt), PAIR_WEIGHT)
+
+
+@lru_cache(maxsize=256)
+def _pieces(line: str) -> list[Piece]:
+    return list(map(_analyse, tokens(line)))
 
 
 @lru_cache(maxsize=10_000)
@@ -103,4 +109,4 @@ def _analyse(token: str) -> Piece:
 def _weight(stem: str) -> float:
     if len(stem) < 2 or stem.isdigit():
         return SYMBOL_WEIGHT
-    return COMMON_WEIGHT if stem in _COMMON else 1
+    return COMMON_WEIGHT if len(stem) == 2 or stem in _COMMON else 1

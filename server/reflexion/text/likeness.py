@@ -48,7 +48,7 @@ class Marks(NamedTuple):
 
 def marks_of(error: str) -> Marks | None:
     """None for a text that any failure might hold, such as `Exit code 1` or `TypeError`."""
-    causes = tuple(cause.key for cause in causes_of(error) if _is_telling(cause))
+    causes = tuple(cause.key for cause in causes_of(error) if is_telling(cause))
     reading = read(error)
     caller = reading.frames[:1] if _needs_its_setting(error) else []
     said = [*reading.message, *caller, *reading.tests, *reading.code, *reading.story]
@@ -67,7 +67,7 @@ def excerpts(error: str, cause: str = "") -> Iterator[str]:
     causes = [each for each in causes_of(error) if each.key == cause] or causes_of(error)
     reading = read(error)
     if not _needs_its_setting(error):
-        if all(map(_is_telling, causes)):
+        if all(map(is_telling, causes)):
             yield "\n".join(each.scene.partition("\n")[0] for each in causes)
         if reading.has_headline:
             yield "\n".join(reading.message)
@@ -82,7 +82,7 @@ def _needs_its_setting(error: str) -> bool:
     if any(cause.is_vague for cause in causes):
         return True
     is_assertion = any(map(_ASSERTION.search, message))
-    return not any(map(_is_telling, causes)) and (is_assertion or not _says_something(message))
+    return not any(map(is_telling, causes)) and (is_assertion or not _says_something(message))
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Output:
         return [word for line in lines for word in _words(_GAP.sub(" ", _bare(line)))]
 
 
-def _is_telling(cause: Cause) -> bool:
+def is_telling(cause: Cause) -> bool:
     """`ArrayIndexOutOfBoundsException: 1` names no more than its class does."""
     detail = _GAP.sub(" ", cause.name.partition(" ")[2])
     is_bare = cause.kind is CauseKind.EXCEPTION and not any(map(str.isalpha, detail))

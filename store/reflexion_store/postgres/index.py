@@ -76,6 +76,10 @@ class PostgresIndex:
             ((number, _spell(vector)) for number, vector in vectors.items()),
         )
 
+    def replace_terms(self, old: Mapping[int, Hashes], new: Mapping[int, Hashes]) -> None:
+        self._delete(["search_terms"], list(old))
+        self.add_terms(new)
+
     def remove(self, terms: Mapping[int, Hashes]) -> None:
         self._delete(["search_terms", *self._tables()], list(terms))
 

@@ -52,11 +52,15 @@ class SqliteIndex:
             ((number, model, _pack(vector).tobytes()) for number, vector in vectors.items()),
         )
 
-    def remove(self, terms: Mapping[int, Hashes]) -> None:
+    def replace_terms(self, old: Mapping[int, Hashes], new: Mapping[int, Hashes]) -> None:
         self._db.execute_many(
             "INSERT INTO search_terms (search_terms, rowid, terms) VALUES ('delete', ?, ?)",
-            ((number, _spell(hashes)) for number, hashes in terms.items()),
+            ((number, _spell(hashes)) for number, hashes in sorted(old.items())),
         )
+        self.add_terms(dict(sorted(new.items())))  # Out of order, each row would be a segment.
+
+    def remove(self, terms: Mapping[int, Hashes]) -> None:
+        self.replace_terms(terms, {})
         # Until its segments are merged, FTS5 only hides the terms of a deleted row.
         self._db.execute("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
         self._db.execute_many("DELETE FROM search_signs WHERE number = ?", ([n] for n in terms))

@@ -8,6 +8,7 @@ from reflexion import terminal
 from reflexion.service.base.arguments import Intake, Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
+from reflexion.service.memory import index
 from reflexion.service.memory.lesson_files import FOLDER, shelf_of
 from reflexion.service.memory.model import backend_for, calls_today
 from reflexion.service.runs.spool import count_waiting
@@ -76,6 +77,8 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
     held = f"{reflections:,} reflection{'s' * (reflections != 1)}"
     fixes = store.fixes.count()
     held += f", {fixes:,} fix{'es' * (fixes != 1)}"
+    if rewritten := index.rebuild(store):
+        held += f" ({rewritten:,} indexed anew)"
     return "ok", f"{store.db.location}, {held}, {megabytes:.1f} MB"
 
 

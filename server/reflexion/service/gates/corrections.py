@@ -138,7 +138,7 @@ def _of_similar_plans(workspace: Workspace, project: Project, plan: str) -> list
     wanted = QueryRequest(query=plan, top_k=30, min_relevance=POSSIBLE)
     store = workspace.store
     by_plan: defaultdict[str, list[Hit]] = defaultdict(list)
-    for hit in search(workspace.search, project, wanted, searchable(plan)).hits:
+    for hit in search(workspace, project, wanted, searchable(plan)).hits:
         occurrence = store.occurrences.get(hit.document_id)
         if occurrence and occurrence.outcome is records.Outcome.PARTIAL:
             by_plan[occurrence.task].append(hit)

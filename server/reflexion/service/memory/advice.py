@@ -141,15 +141,17 @@ def for_text(
     line: str | None = None,
     wait: bool = True,
 ) -> Advice:
-    store, engine = workspace.store, workspace.search
+    store = workspace.store
     text = searchable(request.query)
-    engine.expect(error=text)  # What needs no vector comes first, and overlaps with making it.
+    workspace.search.expect(
+        error=text
+    )  # What needs no vector comes first, and overlaps with making it.
     if wait:
         carry_over(store)
     within, also = project.within(request.scope), project.also
     fixes, found = store.together(
         lambda: [] if request.is_filtered else fixes_for(store, within, text, line, also),
-        lambda: search(engine, project, request, text, wait=wait),
+        lambda: search(workspace, project, request, text, wait=wait),
     )
     # A lesson for a similar error brings the fix that went with it.
     nearest = [] if fixes else [hit.subject_id for hit in found.hits[:2]]

@@ -5,13 +5,16 @@ from contextlib import suppress
 from functools import partial
 
 from reflexion.search import Document
-from reflexion.service.base.workspace import EVERY_PROJECT
+from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store, StoreError
 from reflexion_store.records import Failure, Occurrence, Reflection, RootCause, State
 
 VECTORS_PER_WRITE = 4
 """A write embeds its own text and little more. A backlog is left to the background."""
+REWRITTEN_AT_ONCE = 100
+PAUSE_S, YIELD_S = 0.2, 5
+"""Between batches, so that others can write; and longer, if another process is at the same work."""
 
 
 def added(
@@ -46,7 +49,8 @@ def changed(
     lesson_ids = {*lessons, *(lesson.id for lesson in store.lessons_of(ids))}
     with store.transaction():
         entries.remove(store.index, [*ids, *lesson_ids])
-        documents = [*_of_reflections(store, ids), *_of_lessons(store, lesson_ids)]
+        occurrences = store.occurrences.among(ids, by="reflection_id")
+        documents = [*_of_occurrences(store, occurrences), *_of_lessons(store, lesson_ids)]
         entries.add(store.index, documents)
         every = [each.project for each in store.surveys.all()] if project == EVERY_PROJECT else []
         store.surveys.delete([project, EVERY_PROJECT, *every], by="project")
@@ -64,15 +68,44 @@ def reweighed(store: Store, reflection: Reflection) -> None:
     )
 
 
+def rebuild(store: Store) -> int:
+    """Rewrite every entry of an earlier format, and count them. Each batch is committed."""
+    return sum(iter(partial(_rewrite_some, store), None))
+
+
+def rebuild_later(workspace: Workspace) -> None:
+    """The same in the background. Until its turn, an entry is searched as it is."""
+    store, search = workspace.store, workspace.search
+
+    def step() -> float | None:
+        if (rewritten := _rewrite_some(store)) is None:
+            return None
+        search.embed_missing(wait=False, limit=REWRITTEN_AT_ONCE)
+        return PAUSE_S if rewritten else YIELD_S
+
+    # A server lets the call in hand finish. A command is soon over, and does one batch at least.
+    search.keep_up(step, after_s=PAUSE_S if workspace.is_lasting else 0)
+
+
+def _rewrite_some(store: Store) -> int | None:
+    """None when no entry is left to rewrite."""
+    from reflexion.search import entries
+
+    if not (outdated := store.index.outdated(entries.FORMAT, REWRITTEN_AT_ONCE)):
+        return None
+    ids = [row["document_id"] for row in outdated]
+    documents = [*_of_occurrences(store, store.occurrences.among(ids)), *_of_lessons(store, ids)]
+    return entries.rewrite(store.index, outdated, {each.id: each for each in documents})
+
+
 def _embed(store: Store, limit: int | None) -> None:
     """What was written is saved, and must not be reported as lost because its vector is late."""
     with suppress(StoreError):
         store.on_indexed(limit)
 
 
-def _of_reflections(store: Store, ids: list[str]) -> Iterable[Document]:
-    reflections = {each.id: each for each in store.reflections.among(ids)}
-    occurrences = store.occurrences.among(reflections, by="reflection_id")
+def _of_occurrences(store: Store, occurrences: list[Occurrence]) -> Iterable[Document]:
+    reflections = {r.id: r for r in store.reflections.among(e.reflection_id for e in occurrences)}
     failure_ids = [each.failure_id for each in occurrences if each.failure_id]
     failures: dict[str | None, Failure] = {f.id: f for f in store.failures.among(failure_ids)}
     is_global = {key: _supports_global_lesson(store, key) for key in reflections}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -18,16 +18,14 @@ from reflexion.service.base.arguments import (
     Share,
     without_own_output,
 )
-from reflexion.service.base.workspace import Project
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.memory import index
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.lesson_files import LessonFile, Shelf, shelf_of
 from reflexion.text.shorten import shorten
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import FixKind, Lesson, LinkType, Model, Reflection, RootCause, State
-
-if TYPE_CHECKING:
-    from reflexion.search.engine import Search
 
 DEFAULT_TOP_K = 3
 
@@ -247,7 +245,7 @@ def searchable(text: str) -> str:
 
 
 def search(
-    engine: "Search", project: Project, request: QueryRequest, text: str, *, wait: bool = True
+    workspace: Workspace, project: Project, request: QueryRequest, text: str, *, wait: bool = True
 ) -> Found:
     settings, threshold = project.settings, request.min_relevance
     wanted = Filter(
@@ -258,10 +256,13 @@ def search(
         min_confidence=settings.min_confidence,
         high_confidence_only=request.high_confidence_only,
     )
-    return engine.find(
+    found = workspace.search.find(
         text,
         wanted,
         top_k=request.top_k,
         min_relevance=settings.min_relevance if threshold is None else threshold,
         wait=wait,
     )
+    if found.is_outdated and (wait or workspace.is_lasting):
+        index.rebuild_later(workspace)
+    return found
