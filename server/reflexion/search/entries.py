@@ -85,7 +85,7 @@ def remove(index: Index, subject_ids: Iterable[str]) -> None:
         }
         if doomed:
             _recount(index, without=doomed.values())
-            index.remove({number: indexed(terms) for number, terms in doomed.items()})
+            index.remove(_by_number(doomed))
 
 
 def rewrite(index: Index, outdated: list[Row], documents: Mapping[str, Document]) -> int:
@@ -94,27 +94,22 @@ def rewrite(index: Index, outdated: list[Row], documents: Mapping[str, Document]
     An entry keeps its number, and so its place in every search, and its vector unless its texts
     change. One without a document stays as it is.
     """
-    profiles = {
-        id_: _profile(each, text := Query(each.error)) | {"error_key": _error_key(text)}
-        for id_, each in documents.items()
-    }
+    errors = {id_: Query(each.error) for id_, each in documents.items()}
+    fresh = {id_: (_error_key(e), _profile(documents[id_], e)) for id_, e in errors.items()}
     with index.db.transaction():
         claimed = [row for row in outdated if index.claim(row["number"], FORMAT)]
-        rows = [row for row in claimed if row["document_id"] in profiles]
+        rows = [row for row in claimed if row["document_id"] in fresh]
+        if not rows:
+            return len(claimed)
         old = {row["number"]: unpack(row["terms"]) for row in rows}
-        new = {row["number"]: unpack(profiles[row["document_id"]]["terms"]) for row in rows}
-        if rows:
-            _recount(index, without=old.values(), more=new.values())
-            index.finder.replace_terms(
-                {n: indexed(terms) for n, terms in old.items()},
-                {n: indexed(terms) for n, terms in new.items()},
-            )
+        new = {row["number"]: unpack(fresh[row["document_id"]][1]["terms"]) for row in rows}
+        _recount(index, without=old.values(), more=new.values())
+        index.finder.replace_terms(_by_number(old), _by_number(new))
         for row in rows:
-            fresh = dict(profiles[row["document_id"]])
-            entry = {"error_key": fresh.pop("error_key")}
-            if (row["statement"], row["lesson"]) != (fresh["statement"], fresh["lesson"]):
-                entry["model"] = ""
-            index.rewrite(row["number"], entry, fresh)
+            error_key, profiled = fresh[row["document_id"]]
+            is_same = all(row[text] == profiled[text] for text in ("statement", "lesson"))
+            entry: Row = {"error_key": error_key} | ({} if is_same else {"model": ""})
+            index.rewrite(row["number"], entry, profiled)
     return len(claimed)
 
 
@@ -159,6 +154,10 @@ def indexed(terms: Terms) -> Hashes:
     weights = terms["weights"]
     hashes: Hashes = terms["hash"][(weights[:, Field.WHOLE] | weights[:, Field.KEY]) > 0]
     return hashes
+
+
+def _by_number(terms: Mapping[int, Terms]) -> dict[int, Hashes]:
+    return {number: indexed(each) for number, each in terms.items()}
 
 
 def _key(text: str) -> int:

@@ -121,7 +121,7 @@ class Query:
         lines = [line for line in lines if _IDENTIFIER.search(_THROWN.sub("", line))]
         labels = {
             Mark.CAUSE: [cause.key for cause in causes],
-            Mark.FAMILY: [cause.family for cause in causes],
+            Mark.FAMILY: [e.kind if e.kind is CauseKind.VARIABLE else e.family for e in causes],
             Mark.SETUP: ["" for e in causes if not e.is_in_the_code and e.kind != CauseKind.FILE],
             Mark.LINE: [" ".join(tokens(line)) for line in (*lines, *map(_bare, stating))],
             Mark.THROWN: _THROWN.findall("\n".join(reading.message)),

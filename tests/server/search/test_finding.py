@@ -204,3 +204,43 @@ def test_no_threshold_gives_the_nearest_however_far(either):
     either.add("b", COST, "Use a default.")
     for query in ("zebra", ""):
         assert sorted(either.subjects(query, min_relevance=0)) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked"),
+    [
+        ("E   ModuleNotFoundError: No module named 'go'", "bash: go: command not found"),
+        (
+            "/srv/ci/shopkit/lib/cart.js:3:1: error: the shopkit bundle is too large",
+            "Error: totals differ\n    at sum (/srv/ci/shopkit/lib/tax.js:8:4)",
+        ),
+    ],
+)
+def test_a_shared_folder_or_short_word_makes_no_match_in_a_store_of_one(either, stored, asked):
+    either.add("only", stored, "Build shopkit with the script.")
+    assert either.subjects(asked) == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "TypeError: {}() got an unexpected keyword argument 'page_size'",
+        "worker panicked: {} holds no lease",
+    ],
+)
+def test_the_very_error_comes_before_look_alikes_whose_logs_are_more_alike(either, message):
+    chatter = "\n".join(f"loaded plugin {name}" for name in ("oak", "elm", "fir", "yew", "ash"))
+    either.add("same", f"src/a.py:9: {message.format('list_user_orders')}", "Upgrade it.")
+    others = [f"list_user_{a}{b}_orders" for a in "bcdfgh" for b in ("an", "el", "ix", "or", "um")]
+    either.add_all(either.document(e, f"{chatter}\n{message.format(e)}", "Pin it.") for e in others)
+    assert either.subjects(f"{chatter}\n{message.format('list_user_orders')}")[0] == "same"
+
+
+def test_a_cause_counts_for_more_than_the_runner_s_last_words(either):
+    def log(finding):
+        return f"[lint] $ golangci-lint run ./...\n{finding}\n[lint] ERROR: task failed"
+
+    either.add("const", log("a.go:4:9: string `on` has 3 occurrences (goconst)"), "Name it.")
+    either.add("switch", log("b.go:7:2: no case for Draft in switch (exhaustive)"), "List all.")
+    assert either.subjects(log("c.go:1:1: no case for Paid in switch (exhaustive)")) == ["switch"]
+    assert either.subjects(log("d.go:2:6: func `old` is never called (unused)")) == []

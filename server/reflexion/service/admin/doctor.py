@@ -78,7 +78,7 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
     fixes = store.fixes.count()
     held += f", {fixes:,} fix{'es' * (fixes != 1)}"
     if rewritten := index.rebuild(store):
-        held += f" ({rewritten:,} indexed anew)"
+        held += f", {rewritten:,} indexed anew"
     return "ok", f"{store.db.location}, {held}, {megabytes:.1f} MB"
 
 
