@@ -3,7 +3,8 @@
 The names here are light to import. The engine is `reflexion.search.engine.Search`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 HIGH_CONFIDENCE = 0.8
 
@@ -46,8 +47,12 @@ class Hit:
     document_id: str
     relevance: float
     """The estimated chance that the lesson applies."""
-    reasons: list[str]
-    """Short phrases that say why it matched, or why it was held back."""
+    explain: Callable[[], list[str]] = field(compare=False, repr=False)
+
+    @property
+    def reasons(self) -> list[str]:
+        """Short phrases that say why it matched, or why it was held back. Few callers ask."""
+        return self.explain()
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class Candidates:
         return self._gather(source, max(BY_VECTOR, self.top_k))
 
     def load(self, numbers: Sequence[int]) -> list[Entry]:
-        return [Entry.of(row) for row in self.index.load(numbers, self.model)]
+        return [Entry(**row) for row in self.index.load(numbers, self.model)]
 
     def _gather(self, source: Source, limit: int) -> list[Entry]:
         """Ask again, without them, while a few subjects with many entries fill the places."""

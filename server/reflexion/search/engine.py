@@ -11,7 +11,7 @@ from itertools import chain
 from reflexion.search import Filter, Found, SearchStatus
 from reflexion.search.candidates import BY_TERMS, Candidates, condition
 from reflexion.search.embeddings import Embedder, Encoder, unit
-from reflexion.search.entries import FORMAT, Entry, Rarities, Rarity
+from reflexion.search.entries import Entry, Rarities, Rarity
 from reflexion.search.features import compare_meanings, compare_terms
 from reflexion.search.profiles import Query
 from reflexion.search.ranking import Comparison, calibration, rank
@@ -77,7 +77,7 @@ class Search:
             semantic=compared.semantic,
             notes=[f"Searched by keywords only. {problem}"] if problem else [],
             threshold=threshold,
-            is_outdated=any(entry.format < FORMAT for entry in compared.entries),
+            is_outdated=any(entry.is_outdated for entry in compared.entries),
         )
 
     def compare(
@@ -168,10 +168,10 @@ class Search:
         """
 
         def repeat() -> None:
-            pause_s: float | None = after_s
             try:
                 with suppress(StoreError):  # The next search that has cause will try again.
-                    while pause_s == 0 or (pause_s and not self._embedder.stopping.wait(pause_s)):
+                    pause_s = after_s or step()
+                    while pause_s and not self._embedder.stopping.wait(pause_s):
                         pause_s = step()
             finally:
                 self._upkeep.release()

@@ -10,9 +10,9 @@ import secrets
 import threading
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,8 +43,7 @@ IDF_POWER = 0.7
 _COLUMNS = ("subject_id", "project", "role", "root_cause", "confidence", "state")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     number: int
     subject_id: str
     document_id: str
@@ -52,14 +51,14 @@ class Entry:
     error_key: int
     """Equal for errors that are stated in the same words; 0 where there is none."""
     format: int
-    terms: Terms
-    vector: NDArray[np.int8] | None
-    """Where the model in use has made one. Only its direction counts."""
+    terms: bytes
+    """Packed. A query's candidates are unpacked together."""
+    vector: bytes | None
+    """Where the model in use has made one: a byte a dimension. Only its direction counts."""
 
-    @classmethod
-    def of(cls, row: Row) -> "Entry":
-        vector = row["vector"] and np.frombuffer(row["vector"], np.int8)
-        return cls(**{**row, "terms": unpack(row["terms"]), "vector": vector})
+    @property
+    def is_outdated(self) -> bool:
+        return self.format < FORMAT
 
 
 def add(index: Index, documents: Iterable[Document]) -> None:

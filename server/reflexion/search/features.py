@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from reflexion.search.embeddings import Encoder
 from reflexion.search.entries import Entry, Rarities
-from reflexion.search.profiles import UNIT, Field, Mark, Query, unpack
+from reflexion.search.profiles import TERM, UNIT, Field, Mark, Query, unpack
 from reflexion_store.index import Floats, Hashes
 
 Features = dict[str, Floats]
@@ -25,8 +25,8 @@ class Overlap:
 
     def __init__(self, query: Query, entries: Sequence[Entry], counts: Rarities) -> None:
         # All the candidates' terms, end to end.
-        terms = unpack(b"".join(entry.terms.tobytes() for entry in entries))
-        sizes = np.array([len(entry.terms) for entry in entries])
+        terms = unpack(b"".join(entry.terms for entry in entries))
+        sizes = np.array([len(entry.terms) for entry in entries]) // TERM.itemsize
         hashes, asked = terms["hash"].copy(), query.terms["hash"].copy()
         theirs = np.ascontiguousarray(terms["weights"].T) * (counts.idf(hashes) / UNIT)
         ours = query.terms["weights"].T[_AGAINST] * (counts.idf(asked) / UNIT)
@@ -84,8 +84,8 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Rarities) -> F
 
 def compare_meanings(query: Floats, entries: Sequence[Entry], model: Encoder) -> Features:
     """An entry without a vector is taken as unrelated."""
-    blank = np.zeros(len(query), np.int8)
-    vectors = np.array([blank if e.vector is None else e.vector for e in entries], np.float32)
+    packed = b"".join(entry.vector or bytes(len(query)) for entry in entries)
+    vectors = np.frombuffer(packed, np.int8).reshape(len(entries), -1).astype(np.float32)
     lengths = np.linalg.norm(vectors, axis=1).clip(min=1)
     return {"meaning": model.similarity((vectors * query).sum(axis=1) / lengths)}
 

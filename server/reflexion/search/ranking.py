@@ -8,7 +8,7 @@ A match that several other lessons equal says little, whatever its scores.
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from reflexion.search import Hit
 from reflexion.search.entries import Entry
 from reflexion.search.features import Features
-from reflexion.search.profiles import Query
+from reflexion.search.profiles import Query, unpack
 from reflexion.text.signature import is_generic
 from reflexion_store.index import Floats
 
@@ -86,7 +86,7 @@ def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit:
             subject_id=entries[at].subject_id,
             document_id=compared.same_signature.get(entries[at].number, entries[at].document_id),
             relevance=relevance,
-            reasons=_reasons(compared, at),
+            explain=partial(_reasons, compared, at),
         )
         for at, relevance in best_of(compared, terms, semantic, limit)
     ]
@@ -163,7 +163,7 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
 def _shared_words(compared: Comparison, entry: Entry) -> list[str]:
     """Rarest first."""
     hashes = compared.query.terms["hash"]
-    shared = np.isin(hashes, entry.terms["hash"], assume_unique=True)
+    shared = np.isin(hashes, unpack(entry.terms)["hash"], assume_unique=True)
     rarest = hashes[shared][np.argsort(compared.holders[shared], kind="stable")].tolist()
     words = filter(None, map(compared.query.spellings.get, rarest))
     return list(dict.fromkeys(words))[:SHOWN_TERMS]

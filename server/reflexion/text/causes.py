@@ -138,6 +138,11 @@ def rules() -> list[Rule]:
     ]
 
 
+@cache
+def _clues() -> list[tuple[str, Rule]]:
+    return [(clue, rule) for rule in rules() for clue in rule.clue.split("|")]
+
+
 @lru_cache(maxsize=64)
 def causes_of(error: str) -> tuple[Cause, ...]:
     """One at least, in the order in which they are stated."""
@@ -151,8 +156,8 @@ def causes_of(error: str) -> tuple[Cause, ...]:
     # A tool's last words, and the tests that failed, say less than any other cause.
     telling = [each for each in causes if each.kind not in (CauseKind.TEST, CauseKind.ERROR)]
     tests = [each for each in causes if each.kind is CauseKind.TEST]
-    unnamed = [Cause(CauseKind.SIGNATURE, signature(error), focus(error))]
-    return tuple(telling[:MOST_CAUSES] or tests[:1] or causes[:1] or unnamed)
+    named = telling[:MOST_CAUSES] or tests[:1] or causes[:1]
+    return tuple(named or [Cause(CauseKind.SIGNATURE, signature(error), focus(error))])
 
 
 def unprefixed(line: str) -> str:
@@ -175,7 +180,7 @@ def _place_above(lines: list[str], number: int) -> list[str]:
 
 def _stated(error: str) -> Iterator[Cause]:
     lowered = error.lower()
-    likely = [rule for rule in rules() if any(clue in lowered for clue in rule.clue.split("|"))]
+    likely = dict.fromkeys(rule for clue, rule in _clues() if clue in lowered)
     lines = list(map(unprefixed, read_lines(error)))
     for number, line in enumerate(lines):
         lowered = line.lower()

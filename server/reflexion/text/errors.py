@@ -43,8 +43,13 @@ _PLAIN_WORD = re.compile(r"[^\W\d_]+|\d+")
 
 def read_lines(text: str) -> list[str]:
     """The lines that hold something, stripped. Their number and length are bounded."""
+    return list(_lines(text))
+
+
+@lru_cache(maxsize=8)  # A failure is read for its signature, for its causes and for its terms.
+def _lines(text: str) -> tuple[str, ...]:
     lines = shorten(clean(text), READ_CHARS).split("\n")
-    return [_clip(line) for line in map(str.strip, lines) if _CONTENT.search(line)]
+    return tuple(_clip(line) for line in map(str.strip, lines) if _CONTENT.search(line))
 
 
 def focus(text: str) -> str:

@@ -93,7 +93,7 @@ def severity(line: str) -> int:
     if FRAME.match(line):
         return 0
     lowered, is_finding = f"\n{line.lower()}", _FINDING.match(line)
-    if not is_finding and not any(word in lowered for word in CLUES):
+    if not is_finding and not any(map(lowered.__contains__, CLUES)):
         return 0
     if is_epilogue(line) or _ASIDE.match(line):
         return 0
