@@ -94,7 +94,7 @@ def _progress_bar() -> Iterator[OnProgress]:
 
 
 def _draw_imported(out: Console, imported: Imported) -> None:
-    waiting = f" ({imported.pending:,} pending)" if imported.pending else ""
+    waiting = f" ({imported.pending:,} with no reflection)" if imported.pending else ""
     news = (
         (imported.reflections, counted(imported.reflections, "new reflection")),
         (imported.merged, f"{imported.merged:,} merged"),

@@ -108,7 +108,8 @@ def _could_not_start(program: str, error: OSError, stderr: Capture) -> int:
     """In a shell's words, and with its exit code."""
     is_missing = isinstance(error, FileNotFoundError)
     reason = "command not found" if is_missing and os.sep not in program else error.strerror
-    said = os.fsencode(f"reflexion: {program}: {reason}\n")
+    hint = "No shell reads it: leave the quotes out.\n" * (is_missing and " " in program)
+    said = os.fsencode(f"reflexion: {program}: {reason}\n{hint}")
     stderr.add(said)
     _write(STDERR, said)
     return 127 if is_missing else 126

@@ -103,6 +103,11 @@ class Cause:
         return self.kind in _IN_THE_CODE
 
     @property
+    def is_a_crash(self) -> bool:
+        """Rather than a verdict on the code, or on what it printed."""
+        return self.kind in (CauseKind.EXCEPTION, CauseKind.MACHINE) and "Assert" not in self.name
+
+    @property
     def is_a_finding(self) -> bool:
         """A linter or a compiler states it, with its place."""
         return self.kind in (CauseKind.LINT, CauseKind.COMPILE)

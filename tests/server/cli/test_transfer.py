@@ -12,7 +12,7 @@ def test_import_says_what_it_added_and_draws_no_bar_in_a_pipe():
     Path("rows.csv").write_text("error,lesson,source\nE1,Pin it.,a\nE2,Pin it.,b\nE3,,c\n")
     result = cli("import", "rows.csv")
     assert result.stdout.splitlines() == [
-        "Read 3 rows: 1 new reflection, 1 merged, 3 failures (1 pending).",
+        "Read 3 rows: 1 new reflection, 1 merged, 3 failures (1 with no reflection).",
         "Note: Ignored these fields: source.",
     ]
     assert result.stderr == ""

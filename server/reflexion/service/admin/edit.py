@@ -16,6 +16,7 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
+from reflexion.service.memory.lesson_files import asked_about, still_said
 from reflexion.service.memory.reflections import absorb
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, Store
@@ -95,7 +96,9 @@ def edit(workspace: Workspace, request: EditRequest) -> Edited:
     floor, notes = workspace.project(request.project).settings.min_confidence, intake.notes
     if edited.reflection and edited.reflection.confidence < floor:
         notes = [f"Its confidence is below {floor}, so no agent is told it.", *notes]
-    return edited.model_copy(update={"notes": [*edited.notes, *notes]})
+    source = edited.lesson.source_id if edited.lesson else None
+    shared = still_said(asked_about(workspace, request.project), subject.id, source)
+    return edited.model_copy(update={"notes": [*edited.notes, *notes, *shared]})
 
 
 def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
 from os.path import commonprefix
@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import Field
 
 from reflexion.terminal.commands import programs
-from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
+from reflexion.terminal.commands.jobs import SCRIPT_RUNNERS, Difference, Step, culprit, steps_of
 from reflexion.terminal.worktree.diff import (
     FEW_LINES,
     TELLING_SHARE,
@@ -101,7 +101,7 @@ def describe_fix(fix: Fix, *, diff: str | None = None) -> str:
                 "." if is_told else f". This worked: {commands[-1]}"
             )
         case FixKind.SETUP:
-            text = f"First run {', then '.join(commands[-3:])}."
+            text = _describe_setup(fix.commands[-3:])
         case FixKind.RETRY:
             reruns = f"{fix.worked} of {fix.worked + fix.failed}"
             text = f"Rerun it first: it is flaky, and {reruns} reruns passed with nothing changed."
@@ -116,10 +116,29 @@ def as_a_rule(fix: Fix) -> str:
     """A fix as it is said before any failure."""
     cause = "" if fix.cause.startswith("signature") else f" ({fix.cause})"
     if fix.kind is FixKind.COMMAND:
+        is_a_script = _tool_of(fix) in SCRIPT_RUNNERS and _tool_of(fix) != fix.job
+        job = f"the `{fix.job}` script" if is_a_script else f"`{fix.job}`"
         difference = _describe_difference(fix)
-        return portable(f"For `{fix.job}`, {difference[0].lower()}{difference[1:]}.")
+        return portable(f"For {job}, {difference[0].lower()}{difference[1:]}.")
     text = describe_fix(fix)
     return f"If `{fix.job}` fails{cause}, {text[0].lower()}{text[1:]}"
+
+
+def _tool_of(fix: Fix) -> str:
+    """The job of a package's script does not name its runner."""
+    ran = (step.call.program for line in fix.commands for step in steps_of(line))
+    return next((each for each in ran if each in SCRIPT_RUNNERS), fix.job.partition(" ")[0])
+
+
+def _describe_setup(lines: Sequence[str]) -> str:
+    """Its folder is named, since the agent's shell may be there already, where a `cd` fails."""
+    steps = [step for line in lines for step in steps_of(line)]
+    folders = {step.folder for step in steps}
+    is_placed = len(folders) == 1 and folders != {"."} and len(steps) == len(lines)
+    if is_placed:
+        lines = [replace(step, folder=".").text for step in steps]
+    ran = ", then ".join(f"`{clip(each, COMMAND_CHARS)}`" for each in lines)
+    return f"First run {ran}" + (f" in `{folders.pop()}`." if is_placed else ".")
 
 
 def _describe_difference(fix: Fix) -> str:
@@ -130,7 +149,8 @@ def _describe_difference(fix: Fix) -> str:
         return "Run it from the project's root"
     if not fix.adds:
         return f"Leave out {listed(fix.drops)}"
-    return f"Use {listed(fix.adds)}" + (f", not {listed(fix.drops)}" if fix.drops else "")
+    value = " with its real value" * any("[REDACTED]" in each for each in fix.adds[:3])
+    return f"Use {listed(fix.adds)}{value}" + (f", not {listed(fix.drops)}" if fix.drops else "")
 
 
 def portable(text: str, root: Path | None = None) -> str:
@@ -243,7 +263,7 @@ class _Search:
         if fix.kind is not FixKind.COMMAND:
             return fix.kind is not FixKind.RETRY
         # `cargo build` needs the folder and the features that `cargo test` does.
-        is_same_tool = fix.job.partition(" ")[0] in {step.call.program for step in self.steps}
+        is_same_tool = _tool_of(fix) in {step.call.program for step in self.steps}
         if is_same_tool and self.cause.kind in _SHARED_BY_SUBCOMMANDS:
             return True
         return bool(fix.adds) and not any(each.startswith(("cd ", "-")) for each in fix.adds)

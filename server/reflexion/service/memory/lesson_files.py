@@ -184,6 +184,14 @@ def refuse_file(workspace: Workspace, record_id: str) -> None:
         raise InvalidInput(f"That lesson is the file {found.file}. Edit or delete the file.")
 
 
+def still_said(project: Project, *ids: str | None) -> list[str]:
+    """A note for whoever corrects or retires a record that was shared."""
+    files = (shelf_of(project).in_place_of(each, each) for each in ids if each)
+    return [f"Agents are still told {each.file}. Edit or remove it too." for each in files if each][
+        :1
+    ]
+
+
 def origin_of(text: str) -> str:
     """Unlike `L001`, it means one lesson in every store."""
     return lesson_key(text)[:12]

@@ -6,7 +6,7 @@ from typing import Literal
 from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
-from reflexion.service.memory.lesson_files import refuse_file
+from reflexion.service.memory.lesson_files import asked_about, refuse_file, still_said
 from reflexion.text.causes import causes_of
 from reflexion.text.signature import is_generic
 from reflexion_store import InvalidInput, Store
@@ -50,15 +50,17 @@ def feedback(workspace: Workspace, request: FeedbackRequest) -> Moved:
 
 def retire(workspace: Workspace, request: StateRequest) -> Moved:
     if request.id.startswith("i_"):
-        return _judge_fix(workspace, request, retired=True)
-    if _is_lesson(workspace, request):
-        return _judge_lesson(workspace, request, retired=True)
-    with workspace.store.transaction():
-        reflection = _reflection(workspace, request)
-        move(
-            workspace.store, reflection, State.RETIRED, _with_note("retired by hand", request.note)
-        )
-    return Moved(id=reflection.id, state=State.RETIRED)
+        moved = _judge_fix(workspace, request, retired=True)
+    elif _is_lesson(workspace, request):
+        moved = _judge_lesson(workspace, request, retired=True)
+    else:
+        with workspace.store.transaction():
+            reflection = _reflection(workspace, request)
+            cause = _with_note("retired by hand", request.note)
+            move(workspace.store, reflection, State.RETIRED, cause)
+        moved = Moved(id=reflection.id, state=State.RETIRED)
+    shared = still_said(asked_about(workspace, request.project), moved.id)
+    return moved.model_copy(update={"notes": [*moved.notes, *shared]})
 
 
 def restore(workspace: Workspace, request: StateRequest) -> Moved:

@@ -185,6 +185,8 @@ class Watch:
         doubt = rerun.doubt(self.tests)
         found = [] if doubt else [rerun.fix_for(cause, known[cause]) for cause in passed]
         fixes = [fix.model_copy(update={"run_id": run_id}) for fix in found if fix]
+        if not (fixes or doubt) and rerun.is_a_probe:
+            return None
         left = [cause.key for cause in rerun.open_causes if cause not in passed]
         with store.transaction():
             if not store.checks.count(id=check.id):
@@ -215,7 +217,8 @@ class Watch:
             if e.cause == kept[0].cause and e.id != kept[0].id and not passed[0].is_vague
         ]
         was_news = kept[0].worked == 1 and any(
-            each.failed or each.kind is not FixKind.EDIT for each in earlier
+            each.failed or (each.kind is not FixKind.EDIT and not rerun.follows(each))
+            for each in earlier
         )
         return Resolution(failure.id, kept[0], verified, tries=check.tries, was_news=was_news)
 
@@ -292,7 +295,7 @@ def gist(fix: Fix) -> tuple[object, ...]:
     """Equal for two fixes that say the same."""
     match fix.kind:
         case FixKind.COMMAND:
-            return fix.kind, fix.job, fix.adds, fix.drops
+            return fix.kind, fix.job, [e.removeprefix("export ") for e in fix.adds], fix.drops
         case FixKind.EDIT:
             return fix.kind, words_added(read_diff(fix.diff)) or fix.diff or fix.files
     return fix.kind, fix.commands

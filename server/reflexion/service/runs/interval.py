@@ -1,5 +1,6 @@
 """What was run and edited between a failure and a later run of its job."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,6 +21,10 @@ SOON, SOON_RUNS = timedelta(minutes=30), 8
 """Later than either, another way of running a job is likely to be other work."""
 DELEGATE = "delegate"
 
+_TRACE = re.compile(
+    r"\+\s*+(?:p?print|console\.\w++|fmt\.Print\w*+|(?:e?println|dbg)!|System\.(?:out|err)\.\w++"
+    r"|(?:t|log|logger|logging)\.(?:Logf?|Print\w*+|debug|info))\("
+)
 _FORMATTERS_MEND = (CauseKind.FORMAT, CauseKind.LINT, CauseKind.SIGNATURE, CauseKind.ERROR)
 
 
@@ -89,7 +94,15 @@ class Interval:
 
     @property
     def was_idle(self) -> bool:
-        return bool(self.changes and not self.changes.files and not self.ran)
+        is_edited = self.changed_a_named_file or not all(map(is_prose, self.files))
+        return bool(self.changes) and not is_edited and not self.ran
+
+    @property
+    def only_added_traces(self) -> bool:
+        """As an agent does that wants to see what a flaky check is up to."""
+        lines = [e.text for e in self.changes.lines if e.text[1:].strip()] if self.changes else []
+        changed = [each for each in lines if each[:1] in "+-"]
+        return bool(changed) and all(map(_TRACE.match, changed)) and not self.ran
 
     @property
     def changed_a_named_file(self) -> bool:

@@ -225,7 +225,11 @@ def _line_of(command: str, folder: Path, root: Path) -> str:
 
 def _usual(past: Sequence[Seen]) -> dict[str, str]:
     """The checks that were run most. One run counts only if its job has no usual way."""
-    counts = Counter(each.line for each in reversed(past) if each.jobs)
+    passing = [each for each in past if not each.failed]
+    lines, jobs = {e.line for e in passing}, {job for e in passing for job in e.jobs}
+    # One that has only ever failed, where another way passed, is no way to run its job.
+    right = (each for each in reversed(past) if each.line in lines or not each.jobs & jobs)
+    counts = Counter(each.line for each in right if each.jobs)
     repeated = {job for line, count in counts.items() if count > 1 for job in jobs_of(line)}
     usual = [line for line, n in counts.most_common() if n > 1 or not jobs_of(line) & repeated]
     return {line: line for line in usual[:USUAL_CHECKS]}

@@ -111,6 +111,8 @@ class Rerun:
         # Prose mends only an error that names it, and so does any edit to a flaky check.
         heeds_any_edit = not was_flaky and cause.kind not in (CauseKind.GIT, CauseKind.GLOB)
         is_edited = interval.changed_a_named_file or (interval.changed_code and heeds_any_edit)
+        is_traced = cause.is_a_crash and interval.only_added_traces
+        is_edited = is_edited and not is_traced
         is_by_chance = is_edited and cause.is_in_the_code and not self._sets_environment(difference)
         if difference and not is_by_chance and not any(each.provides for each in setup):
             shown = [] if self.step.is_inline else [self.step.text]
@@ -124,7 +126,7 @@ class Rerun:
             return self._fix(cause, FixKind.EDIT, others, **self._edit(cause, known))
         if unknown := [each.text for each in interval.ran if is_unknown(each)]:
             return self._fix(cause, FixKind.SETUP, unknown[-1:])
-        is_untouched = interval.was_idle or (was_flaky and interval.changes)
+        is_untouched = interval.was_idle or is_traced or (was_flaky and interval.changes)
         return self._fix(cause, FixKind.RETRY, []) if is_untouched and self._is_same_line else None
 
     def applies(self, fix: Fix) -> bool:
@@ -139,10 +141,16 @@ class Rerun:
         steps = interval.ran if fix.kind is FixKind.SETUP else [self.step]
         return is_applied(fix, steps) and not is_applied(fix, self._failed_steps)
 
+    @property
+    def is_a_probe(self) -> bool:
+        """A part of the job passed with nothing changed. Only the whole can tell why it failed."""
+        return self.step.targets != self._failed.targets and self._interval.was_idle
+
     def follows(self, fix: Fix) -> bool:
         """As `applies`, but an edit may be an example that the agent fitted to another place."""
         if fix.kind is not FixKind.EDIT or not (changes := self._interval.changes):
-            return self.applies(fix)
+            is_exported = fix.adds and all(self.used(f"export {each}") for each in fix.adds)
+            return bool(is_exported) or self.applies(fix)
         if not (wanted := words_added(read_diff(fix.diff))):  # It only removes, or names a file.
             return not {*fix.files}.isdisjoint(changes.files)
         return len(wanted & words_added(changes.lines)) >= len(wanted) / 2
@@ -194,12 +202,12 @@ class Rerun:
 
     @property
     def _is_same_line(self) -> bool:
-        """A `sleep` or a look before it changes nothing."""
+        """A `sleep`, a look before it, or a `-v` changes nothing."""
         now, before = (
             sum(not programs.looks(step.call) for step in steps)
             for steps in (self.steps, self._failed_steps)
         )
-        return self.is_same_command and now <= before
+        return self.step.only_presents_otherwise(self._failed) and now <= before
 
     @property
     def _filter_is_silent(self) -> bool:

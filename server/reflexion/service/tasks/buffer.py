@@ -32,6 +32,8 @@ class Setback:
     def lines(self) -> list[str]:
         attempt, reflection = self.attempt, self.reflection
         told = {f"Attempt {attempt.number}": attempt.tried, "Failed": attempt.reason}
+        if not attempt.number:
+            told = {"Before any attempt": attempt.reason}
         if reflection:
             told["Why"] = reflection.why_it_failed
             told["Lesson"] = reflection.lesson

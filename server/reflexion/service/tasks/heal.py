@@ -65,7 +65,7 @@ ACCOUNT_LENGTH = 300
 
 NO_REFLECTION = (
     "A failure got no reflection, so the fixer was not told why it happened. "
-    "Reflections need ANTHROPIC_API_KEY, or REFLEXION_BACKEND=claude-cli."
+    "Reflections need ANTHROPIC_API_KEY, or REFLEXION_BACKEND=claude-cli or openai."
 )
 
 NOT_RUN = (126, 127)

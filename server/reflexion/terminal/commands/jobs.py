@@ -189,6 +189,14 @@ class Step:
             drops.insert(0, " ".join(old))
         return Difference([*adds, *self._new_arguments(failed, replacing=drops)], drops)
 
+    def only_presents_otherwise(self, other: "Step") -> bool:
+        """Whether the two are one command, but for how much each says."""
+        mine, theirs = (
+            replace(step, arguments=tuple(e for e in step.arguments if not _PRESENTS.fullmatch(e)))
+            for step in (self, other)
+        )
+        return mine.text == theirs.text
+
     def quotes_added_to(self, failed: "Step") -> Difference:
         had = failed.arguments
         quoted = [word for word in self.arguments if word not in had and unquote(word) in had]
@@ -197,7 +205,8 @@ class Step:
     def has(self, difference: Difference) -> bool:
         """Whether it is run that way already. A variable's value may have been redacted."""
         text = f" cd {self.folder} {self.text} "
-        wanted = (re.sub(r"\S?\[REDACTED\].*|TEMP_PATH.*", "", f" {e} ") for e in difference.adds)
+        adds = (f" {each.removeprefix('export ')} " for each in difference.adds)
+        wanted = (re.sub(r"\S?\[REDACTED\].*|TEMP_PATH.*", "", each) for each in adds)
         if difference.adds:
             return all(each in text for each in wanted)
         return not any(map(self.uses, difference.drops))

@@ -128,6 +128,20 @@ FIXES = {
         ["pip install six", "pip install pyyaml", "pytest"],
         "First run `pip install pyyaml`.",
     ),
+    "a build in a folder": (
+        "cd web && npm test",
+        "Error: Cannot find module '../dist/a.js'",
+        ["cd web && npm run build", "cd web && npm test"],
+        "First run `npm run build` in `web`.",
+    ),
+    "a secret": ("make", UNSET, ["API_TOKEN=hunter2hunter2 make"], "]` with its real value."),
+    "a louder rerun": ("pytest -q", TIMED_OUT, ["pytest -v"], "flaky"),
+    "a rerun after one test": (
+        "pytest",
+        f"{TIMED_OUT} in test_total",
+        ["pytest -k total", "pytest"],
+        "flaky",
+    ),
     "a wait": ("./check", TIMED_OUT, ["sleep 5 && ./check"], "flaky"),
     "a rerun": ("./check", TIMED_OUT, ["rtk git status", "./check"], "flaky, and 1 of 1"),
 }
@@ -151,6 +165,12 @@ LATER = {
         ("cargo test", NO_CARGO),
         ["cd api && cargo test"],
         ("cargo build", NO_CARGO),
+        True,
+    ),
+    "another script": (
+        ("npm test", "npm error enoent Could not read package.json"),
+        ["cd web && npm test"],
+        ("npm run build", "npm error enoent Could not read package.json"),
         True,
     ),
     "a flag with another value": (
@@ -548,3 +568,42 @@ def test_an_emptied_test_is_no_fix_and_a_corrected_one_is(session, memory, body,
     session.edit(f"def test_total():\n    {body}\n", "test_cart.py")
     session.succeed("pytest", "1 passed in 0.1s")
     assert [fix.kind for fix in memory.list().fixes] == kinds
+
+
+@pytest.mark.parametrize(
+    ("error", "name", "text", "kind"),
+    [
+        ("TimeoutError: the bank is slow", "job.py", "print('here')\n", "retry"),
+        ("TimeoutError: the bank is slow", "README.md", "More words.\n", "retry"),
+        ("AssertionError: no 'here' in ''", "job.py", "print('here')\n", "edit"),
+    ],
+)
+def test_neither_a_trace_nor_prose_mends_a_crash(session, memory, error, name, text, kind):
+    session.fail(error, "python job.py")
+    session.edit(text, name)
+    session.succeed("python job.py")
+    assert [fix.kind for fix in memory.query(error).fixes] == [kind]
+
+
+@pytest.mark.parametrize(
+    "then", [["export CHANNEL=b && make"], ["export CHANNEL=b", "make"]], ids=["joined", "apart"]
+)
+def test_exporting_the_variable_is_heeding_the_advice(session, memory, then):
+    session.fail(UNSET, "make")
+    session.succeed("CHANNEL=b make")
+    again = session.another()
+    assert again.fail(UNSET, "make")
+    assert not any(map(again.succeed, then))
+    assert memory.stats().advice.helped == 1
+    assert max(fix.worked for fix in memory.list().fixes) == 3 - len(then)
+
+
+def test_whoever_corrects_a_shared_fix_is_told_of_its_file(session, memory, project):
+    commit(project, {"a.txt": ""})
+    session.fail(UNSET, "make")
+    session.succeed("CHANNEL=b make")
+    [fix] = memory.list().fixes
+    memory.share(fix.id)
+    pinned = memory.pin(fix.id).lesson
+    for done in (memory.retire(fix.id), memory.edit(pinned.id, lesson="Use no channel.")):
+        assert "still told .reflexion/lessons/" in done.notes[-1]
