@@ -24,6 +24,8 @@ class Figures:
     peak_mb: float
     found: float
     """The share of repeated failures whose own lesson came back: a check that work was done."""
+    answered: float
+    """The share of the other queries that got a lesson. By chance, a few are stored errors."""
 
     def median(self, name: str) -> float:
         return median(self.times[name])
@@ -35,6 +37,7 @@ class Session:
     def __init__(self, memory: Memory, size: int, store: Path) -> None:
         self.client = memory.start(store)
         self.found: list[bool] = []
+        self.answered: list[bool] = []
         self._memory = memory
         self._unseen = cases(size)
         self.measures: dict[str, Callable[[], float]] = {
@@ -48,6 +51,8 @@ class Session:
         if query.repeats is not None:
             lesson = case(int(query.repeats.removeprefix("case-"))).lesson
             self.found.append(any(lesson in each for each in answer))
+        else:
+            self.answered.append(bool(answer))
         return elapsed
 
     def _write(self) -> float:
@@ -84,7 +89,9 @@ def measure(contestants: Mapping[str, tuple[Memory, int]], rounds: int) -> dict[
         for (name, what), taken in interleave(measures, rounds).items():
             times[name][what] = taken
         return {
-            name: Figures(times[name], session.client.peak_mb(), mean(session.found))
+            name: Figures(
+                times[name], session.client.peak_mb(), mean(session.found), mean(session.answered)
+            )
             for name, session in sessions.items()
         }
 
@@ -97,4 +104,5 @@ def print_figures(figures: Mapping[str, Figures]) -> None:
     ]
     rows.append(["Peak memory, MB", *(f"{each.peak_mb:.0f}" for each in columns)])
     rows.append(["Repeats found", *(f"{each.found:.0%}" for each in columns)])
+    rows.append(["Others answered", *(f"{each.answered:.1%}" for each in columns)])
     print_table(["Median (95th percentile)", *figures], rows)

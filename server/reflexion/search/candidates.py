@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -48,6 +48,7 @@ class Candidates:
     where: Where
     model: str | None
     top_k: int
+    loaded: dict[int, Entry] = field(default_factory=dict)
 
     def by_terms(self, query: Query, counts: Rarities) -> list[Entry]:
         terms = query.terms
@@ -80,7 +81,10 @@ class Candidates:
         return self._gather(source, max(BY_VECTOR, self.top_k))
 
     def load(self, numbers: Sequence[int]) -> list[Entry]:
-        return [Entry(**row) for row in self.index.load(numbers, self.model)]
+        """Terms, meaning and the signature often find the same entry, which is read once."""
+        new = [number for number in numbers if number not in self.loaded]
+        self.loaded.update({e["number"]: Entry(**e) for e in self.index.load(new, self.model)})
+        return [self.loaded[number] for number in numbers if number in self.loaded]
 
     def _gather(self, source: Source, limit: int) -> list[Entry]:
         """Ask again, without them, while a few subjects with many entries fill the places."""

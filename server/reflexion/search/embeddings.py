@@ -176,6 +176,8 @@ class Encoder:
         return (cosines - self._floor) / max(1 - self._floor, 1e-6)
 
     def can_read(self, text: str) -> bool:
+        if text and text.isascii():
+            return True
         foreign = sum(letter > "\u024f" for letter in text if letter.isalpha())
         return foreign * 3 < len(text) or self._tokenizer.get_vocab_size() > ENGLISH_VOCABULARY
 

@@ -176,7 +176,7 @@ class Rarities:
 
     def of(self, hashes: Hashes) -> NDArray[np.int32]:
         """The number of entries that hold each term; more, where terms share a slot."""
-        return self._counts[hashes % SLOTS]
+        return self._counts.take(hashes & (SLOTS - 1))
 
     def idf(self, hashes: Hashes) -> Floats:
         """From near 0 for a term that every entry has, to 1 for one that none has."""

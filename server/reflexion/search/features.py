@@ -35,7 +35,7 @@ class Overlap:
         shared_sizes = np.diff(np.searchsorted(shared, sizes.cumsum()), prepend=0)
         self.mass = _sums(theirs[:, shared] * ours[:, where_asked], shared_sizes)
         """The weight of the shared terms. Unlike a cosine, it grows with how much is shared."""
-        squares = _sums(theirs**2, sizes) * (ours**2).sum(axis=1, keepdims=True)
+        squares = _sums(theirs * theirs, sizes) * (ours**2).sum(axis=1, keepdims=True)
         self.in_both = squares > 0
         self.cosine = self.mass / np.sqrt(np.where(self.in_both, squares, 1))
 

@@ -143,6 +143,9 @@ def rules() -> list[Rule]:
     ]
 
 
+_compiled = cache(re.compile)  # Several times quicker to ask than the cache of `re`.
+
+
 @cache
 def _clues() -> list[tuple[str, Rule]]:
     return [(clue, rule) for rule in rules() for clue in rule.clue.split("|")]
@@ -191,7 +194,7 @@ def _stated(error: str) -> Iterator[Cause]:
         lowered = line.lower()
         for rule in likely:
             if (rule.clue in lowered or "|" in rule.clue) and (
-                said := re.search(rule.pattern, line)
+                said := _compiled(rule.pattern).search(line)
             ):
                 name = " ".join(filter(None, said.groups()))
                 if rule.kind in _IN_THE_CODE or name.startswith("/"):
