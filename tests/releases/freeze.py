@@ -98,6 +98,13 @@ def populate(memory, shop):
     conversation.start()
     conversation.fail("ValueError: the coupon has expired")
     conversation.edit()
+    advised = conversation.another()
+    advised.fail("KeyError: 'ZONE'", "make")
+    advised.succeed("ZONE=eu make")
+    assert advised.another("three").fail("KeyError: 'ZONE'", "make")
+    memory.pin("Run the tests with uv.")
+    memory.generate("Draw", what_worked="Cache the tiles.", project="atlas")
+    memory.rename_project("atlas", "globe")
     memory.stats()
     return {
         "project": "shop",
