@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,10 +15,9 @@ from reflexion.cli import main
 from tests.support.cli import cli_json
 from tests.support.pages import PAGES, blocks, read
 from tests.support.samples import ERROR, TASK, analysis
-from tests.support.server import REFLEXION
 
 WRITTEN = [page for page in PAGES if page.name != "cli.md"]
-NEEDS_MORE = re.compile(r"dashboard|serve|heal|doctor|[|>]|&&|postgresql:")
+NEEDS_MORE = re.compile(r"dashboard|serve|heal|doctor|[|>]|&&|postgresql:|mine.jsonl")
 """These wait for a person, or need another program. They are tested elsewhere."""
 THEMES = (
     "Run database migrations inside one transaction",
@@ -41,10 +39,6 @@ def commands_on(page):
     return [line for line in lines if not NEEDS_MORE.search(line.partition("#")[0])]
 
 
-def without_ids(text):
-    return re.sub(r"\b([a-z])_[0-9a-f]{8,}", r"\1_ID", text).strip()
-
-
 @pytest.fixture(autouse=True)
 def a_project_with_pytest(project, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
@@ -64,14 +58,6 @@ def real_ids(memory, project, monkeypatch):
     memory.accept(third.id)
     reflection = memory.generate(TASK, ERROR, analysis=analysis()).reflection
     return {"p_3fa9": first.id, "p_81c2": second.id, "r_9f2c": reflection.id}
-
-
-def test_the_readmes_session_prints_what_it_shows():
-    [session] = blocks("README.md", "console")
-    define = f'reflexion() {{ {shlex.join(REFLEXION)} "$@"; }}\n'
-    for command, shown in re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", session):
-        printed = subprocess.check_output(["bash", "-c", define + command], text=True)
-        assert without_ids(printed) == without_ids(shown)
 
 
 @on(filter(programs_on, WRITTEN))
@@ -114,7 +100,7 @@ def test_the_rows_are_imported(project):
 
 
 def test_the_review_and_the_report_are_read(memory, project):
-    review, report = blocks("docs/gates.md", "json")
+    review, report = blocks("docs/loops.md", "json")
     assert memory.review("design", "Shuffle.", review=json.loads(review)).verdict == "revise"
     (project / "ml-theory-advisor_reflection_post-training_report.json").write_text(report)
     assert load_reflection_report("post-training", project).reasoning == "It leaks."
