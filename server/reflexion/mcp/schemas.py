@@ -87,7 +87,7 @@ SOURCES = (
         "Count what was learned",
         stats,
         READS,
-        """Counts of failures, lessons, repeats and tokens.""",
+        """What advice saved, and counts of failures and lessons.""",
     ),
     Source(
         "reflexion_patterns",

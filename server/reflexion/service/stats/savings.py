@@ -40,11 +40,15 @@ class CostlyCause(Model):
 
 
 def unfixed_causes(store: Store, figures: Figures) -> list[CostlyCause]:
-    """Those that took most commands, and have no fix. A slip of one command is not among them."""
+    """Those that took most commands, and have no fix. A slip of one command is not among them.
+
+    Nor is one that has been given a lesson, until it comes back.
+    """
     rows = [
         row for row in figures.costliest_causes(CANDIDATES, unfixed=True) if row["commands"] > 1
     ]
-    return _named(store, rows, "commands")
+    taught = store.occurrences.pluck("failure_id", (r["failure_id"] for r in rows), by="failure_id")
+    return _named(store, [row for row in rows if row["failure_id"] not in taught], "commands")
 
 
 def recurring_causes(store: Store, project: str) -> list[CostlyCause]:

@@ -156,6 +156,12 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     assert stats.waiting_failures == 3
     assert cause.failure_id in cli("stats").stdout
 
+    memory.generate(failure_id=cause.failure_id, analysis=analysis("Start the database."))
+    assert memory.stats().unfixed_causes == []
+    each = taught.another("d")
+    each.fail(REFUSED, "pytest")
+    assert [e.sessions for e in memory.stats().unfixed_causes] == [3]
+
     each.succeed("docker compose up -d db")
     each.succeed("pytest", PASSED)
     assert (memory.stats().unfixed_causes, memory.stats().waiting_failures) == ([], 1)
