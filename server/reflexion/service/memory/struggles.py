@@ -51,7 +51,7 @@ def note_advised(
         struggle,
         shown=True,
         advice=list(dict.fromkeys([*struggle.advice, *ids])),
-        baseline=first and first.commands,
+        baseline=first.commands if first else struggle.baseline,
     )
 
 

@@ -8,7 +8,7 @@ from reflexion.service.memory.advice import for_failure
 from reflexion.service.memory.failures import Report, add_failure, record_failure
 from reflexion.service.memory.generate import CALLER, Findings, Reflector, read_given
 from reflexion.service.memory.reflections import Origin
-from reflexion.service.memory.states import credit
+from reflexion.service.memory.states import credit, note_shown
 from reflexion.service.memory.struggles import note_failed, note_passed
 from reflexion.service.runs import execute
 from reflexion.service.runs.command import Command, agent_of
@@ -70,6 +70,8 @@ class Trial:
     reflector: Reflector
     task: Task
     claim: Claim
+    hears_the_end: bool = True
+    """Its agent is told of the last failure too. A healer's fixer has left by then."""
 
     def judge(self, checked: Command | None) -> Judged:
         """By the check's result if there is one, and else by the claim."""
@@ -172,7 +174,11 @@ class Trial:
     def _lost(self, judged: Judged, failure: Failure) -> Judged:
         workspace, project = self.reflector.workspace, self.reflector.project
         advice = for_failure(workspace, project, failure.error, self.task.command)
-        advice.put_on_trial(self._store, failure, occasion=self.task.id)
+        if self.hears_the_end or judged.attempt.verdict is AttemptVerdict.RETRY:
+            advice.put_on_trial(self._store, failure, occasion=self.task.id)
+        else:  # Its lessons are on trial all the same, but no advice is counted as given.
+            recalled = (each.match.id for each in advice.lessons)
+            note_shown(self._store, recalled, failure, occasion=self.task.id)
         lessons = advice.texts()
         generated = self.reflector.reflect(failure, self.claim.analysis)
         # Without a reflection, the first note says why. What to do then depends on the caller.

@@ -237,7 +237,7 @@ class Healer:
             self.progress.reflecting()
         # No client is waiting here, so a slow check does not eat into the model's time.
         reflector = Reflector(self.workspace, self.project, self._intake, Deadline())
-        trial = Trial(reflector, task, replace(claim, refusal=checked.refusal))
+        trial = Trial(reflector, task, replace(claim, refusal=checked.refusal), hears_the_end=False)
         judged = trial.judge(checked.decisive)
         if not has_failed:  # Only now, or a check that writes would seem a part of the fix.
             self._record(agent_of(task), checked.others)

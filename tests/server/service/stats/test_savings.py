@@ -144,6 +144,26 @@ def test_a_task_with_no_check_counts_on_its_agents_word(memory, lesson):
     assert advice(memory) == (1, 1, 0)
 
 
+def test_later_advice_keeps_the_measure_that_a_kindred_fix_brought(taught, memory):
+    again, kindred = taught.another(), MISSING.replace("yaml", "toml")
+    assert "uv run pytest" in again.fail(kindred, "pytest")
+    memory.generate(TASK, kindred, analysis={"lesson": "Only the environment has the packages."})
+    assert "Only the environment" in again.fail(kindred, "pytest")
+    again.succeed("uv run pytest", PASSED)
+    assert advice(memory) == (1, 1, 3)
+
+
+def test_a_healer_counts_only_what_its_fixer_was_told(memory, project):
+    (project / "job.py").write_text("import no_such_module\n")
+    error = "ModuleNotFoundError: No module named 'no_such_module'"
+    memory.generate(TASK, error, analysis={"lesson": "Install it first."})
+    briefs = []
+    assert memory.heal("python3 job.py", briefs.append, max_attempts=1).verdict == "escalate"
+    assert [each.lessons for each in briefs] == [["Install it first."]]
+    assert advice(memory) == (1, 0, 0)
+    assert memory.stats().advice.characters == len("Install it first.")
+
+
 def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     for each in map(taught.another, "bc"):
         each.fail(REFUSED, "pytest")
