@@ -85,13 +85,12 @@ class OpenAiApi(Api[openai.AsyncOpenAI]):
 
         completion = self._request(send, _Completion, timeout_s)
         choice, usage = completion.choices[0], completion.usage or _Usage()
+        stop = str(choice.finish_reason)
         return Reply(
             text=_THINKING.sub("", choice.message.content or ""),
             input_tokens=usage.prompt_tokens or 0,
             output_tokens=usage.completion_tokens or 0,
-            problem=REFUSED
-            if choice.message.refusal
-            else _STOP_PROBLEMS.get(str(choice.finish_reason)),
+            problem=REFUSED if choice.message.refusal else _STOP_PROBLEMS.get(stop),
         )
 
 

@@ -17,7 +17,7 @@ from reflexion.cli.output import (
     when,
 )
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
-from reflexion.service.memory.fixes import describe_fix, is_offered
+from reflexion.service.memory.fixes import describe_fix, is_cause_named, is_offered
 from reflexion.service.memory.lesson_files import LessonFile
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, shorten
@@ -122,7 +122,7 @@ def _draw_fixes(out: Console, listed: Listed) -> None:
             if is_offered(fix)
             else plain("retired" if fix.retired else "failing", "dim")
         )
-        cause = fix.job if fix.cause.startswith("signature") else fix.cause
+        cause = fix.cause if is_cause_named(fix) else fix.job
         record = f"{fix.worked} of {fix.worked + fix.failed}"
         table.add_row(
             fix.id[:SHORT_ID], kind, record, plain(clip(cause, 30)), one_line(describe_fix(fix))
@@ -223,7 +223,7 @@ def _draw_fix(out: Console, fix: Fix) -> None:
                 "Kind",
                 f"{fix.kind}, which worked {counted(fix.worked, 'time')} and failed {fix.failed}",
             ),
-            ("Cause", None if fix.cause.startswith("signature") else fix.cause),
+            ("Cause", fix.cause if is_cause_named(fix) else None),
             ("Job", fix.job),
             *(("Ran", command) for command in fix.commands),
             ("Changed", ", ".join(fix.files)),

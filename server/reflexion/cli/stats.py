@@ -72,12 +72,12 @@ def _draw(out: Console, stats: Stats) -> None:
 
 
 def savings(advice: Savings) -> list[tuple[str, str | None]]:
-    saved, briefings = advice.commands_saved, counted(advice.briefings, "briefing")
+    saved = advice.commands_saved
     gain = f"about {counted(saved, 'command')}" if saved else "no command yet"
     loss = f"nothing: it took about {counted(-saved, 'command')} more than the first time"
-    cost = f"{advice.characters:,} characters of context" + f", with {briefings}" * bool(
-        advice.briefings
-    )
+    cost = f"{advice.characters:,} characters of context"
+    if advice.briefings:
+        cost += f", with {counted(advice.briefings, 'briefing')}"
     return [
         ("Advised", counted(advice.shown, "failure") if advice.shown else "no failure yet"),
         ("Helped", f"{advice.helped:,} of {advice.shown:,}" if advice.shown else None),

@@ -19,12 +19,9 @@ from reflexion.service.base.workspace import Workspace
 from reflexion.service.runs import execute
 from reflexion.service.runs.execute import ExecRequest, Executed, working_folder
 from reflexion.service.runs.history import CycleSummary, History, HistoryRequest, history
-from reflexion.service.runs.plan import Plan, PlannedCheck, PlanRequest, plan
+from reflexion.service.runs.plan import PATIENCE_MS, Plan, PlannedCheck, PlanRequest, plan
 from reflexion.terminal import Heat, SignalType, Stream
 from reflexion_store import StoreError
-
-PATIENCE_MS = 600_000
-"""Longer than the tool's default, since a person can watch a command and interrupt it."""
 
 DEMO_TESTS = """\
 import unittest

@@ -42,9 +42,8 @@ class Overlap:
         is_mark = np.zeros((len(Mark), len(asked)), np.float32)
         for mark, of_mark in query.marks.items():
             is_mark[mark, asked.searchsorted(np.array(of_mark, np.uint32))] = 1
-        self.marks = _sums(is_mark[:, where_asked], shared_sizes) / is_mark.sum(axis=1)[
-            :, None
-        ].clip(min=1)
+        marks_asked = is_mark.sum(axis=1)[:, None].clip(min=1)
+        self.marks = _sums(is_mark[:, where_asked], shared_sizes) / marks_asked
         """A row for each kind of mark: the share of the query's that a candidate has."""
         self.mark_mass = _sums((is_mark * counts.idf(asked) ** 2)[:, where_asked], shared_sizes)
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from reflexion.terminal.output import Capture
-from reflexion.terminal.process import CHUNK_BYTES
+from reflexion.terminal.process import CHUNK_BYTES, exit_code_of
 
 STDOUT, STDERR = 1, 2
 LINGER_S, LINGER_STEPS = 0.01, 20
@@ -56,7 +56,7 @@ def exit_as(returncode: int) -> None:
         with suppress(OSError):  # SIGKILL has no handler to reset.
             signal.signal(-returncode, signal.SIG_DFL)
         signal.raise_signal(-returncode)
-    sys.exit(128 - returncode if returncode < 0 else returncode)
+    sys.exit(exit_code_of(returncode))
 
 
 class _Relay:

@@ -50,6 +50,11 @@ def stop_all() -> None:
         _end_trees(processes)
 
 
+def exit_code_of(returncode: int) -> int:
+    """A shell reports death by a signal as 128 + its number."""
+    return 128 - returncode if returncode < 0 else returncode
+
+
 class Process:
     """A shell that leads its own session, and whose descendants inherit its `mark`.
 
@@ -97,8 +102,7 @@ class Process:
         """As a shell would report it: 124 after a time-out, 130 if cancelled, 128 + a signal."""
         if self.timed_out or self.cancelled:
             return 124 if self.timed_out else 130
-        code = self._popen.wait()
-        return 128 - code if code < 0 else code
+        return exit_code_of(self._popen.wait())
 
     def interrupt(self) -> None:
         self.cancelled = True

@@ -12,7 +12,7 @@ from reflexion.terminal.attached import run_attached
 from reflexion.terminal.heat import Heat, heat_of
 from reflexion.terminal.outcome import Ending, judge
 from reflexion.terminal.output import Capture, Decoder, excerpts
-from reflexion.terminal.process import Process, Stream
+from reflexion.terminal.process import Process, Stream, exit_code_of
 from reflexion.terminal.shells import Shell, TerminalError
 from reflexion.terminal.signals import Signal
 
@@ -74,7 +74,7 @@ def wrap(argv: Sequence[str]) -> tuple[Execution, int]:
     started = time.monotonic()
     captures = {"stdout": Capture(), "stderr": Capture()}
     returncode, was_stopped = run_attached(argv, captures["stdout"], captures["stderr"])
-    exit_code = 128 - returncode if returncode < 0 else returncode
+    exit_code = exit_code_of(returncode)
     duration_ms = round((time.monotonic() - started) * 1000)
     execution = _judged(shlex.join(argv), captures, exit_code, duration_ms, cancelled=was_stopped)
     return execution, returncode

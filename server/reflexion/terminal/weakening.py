@@ -129,7 +129,7 @@ class Revision:
 
     @property
     def adds_tests(self) -> bool:
-        return bool(self._after.keys() - self._before.keys())
+        return bool(self._newcomers)
 
     def weakening(self, before: Tally | None, now: Tally) -> str | None:
         """Why a pass proves nothing. With no run `before`, any test may have been failing."""
@@ -145,8 +145,7 @@ class Revision:
 
     def _harms(self, *, of_any_test: bool) -> Iterator[str]:
         """Beside a change to the code, a test that did not fail may be tidied."""
-        newcomers = [test for name, test in self._after.items() if name not in self._before]
-        newcomers.sort(key=lambda test: len(test.assertions))
+        newcomers = sorted(self._newcomers, key=lambda test: len(test.assertions))
         named = {e for e in self._before if re.search(rf"(?<!\w){re.escape(e)}(?!\w)", self.errors)}
         loaded = {self._before[name].path for name in named}
         for name, old in self._before.items():
@@ -181,13 +180,12 @@ class Revision:
 
     def _switches(self) -> Iterator[str]:
         """A skip of a whole file or class, or in the runner's settings."""
-        newcomers = [test for name, test in self._after.items() if name not in self._before]
         gains = {}
         for file in self.files:
             if (is_settings := file in self._configuration) or _holds_tests(file.path):
                 texts = map(_uncommented, (file.before, file.after))
                 before, after = (_skips(each, is_settings=is_settings) for each in texts)
-                own = sum(_skips(each.text) for each in newcomers if each.path == file.path)
+                own = sum(_skips(each.text) for each in self._newcomers if each.path == file.path)
                 gains[file.path] = after - own - before
         if sum(gains.values()) > 0:
             yield f"{max(gains, key=gains.__getitem__)} now skips or leaves out tests."
@@ -212,6 +210,10 @@ class Revision:
     @cached_property
     def _after(self) -> dict[str, _Test]:
         return _tests_in((file.path, file.after) for file in self.files)
+
+    @cached_property
+    def _newcomers(self) -> list[_Test]:
+        return [test for name, test in self._after.items() if name not in self._before]
 
 
 def _holds_tests(path: str) -> bool:

@@ -114,9 +114,8 @@ def _embeddings(workspace: Workspace) -> tuple[Health, str]:
     try:
         search.download()
     except ReflexionError as error:
-        stale = f" {before.other_vectors:,} vectors are another model's." * bool(
-            before.other_vectors
-        )
+        others = before.other_vectors
+        stale = f" {others:,} vectors are another model's." if others else ""
         return "warning", f"{error} Until then, recall compares words only.{stale}"
     filled = search.embed_missing()
     detail = f"{before.model}, {search.status().vectors:,} vectors"

@@ -79,22 +79,23 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
     project = asked_about(workspace, request.project)
     store, scope = workspace.store, project.within(request.scope)
     wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
-    is_unheeded = (request.pending or request.fixes) and any(wanted.values())
+    is_filtered = any(wanted.values())
+    is_unheeded = (request.pending or request.fixes) and is_filtered
     notes = ["Role, root cause and state filter only reflections, so none was used."] * is_unheeded
     if request.pending:
         figures = store.figures(scope)
         failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
         return Listed(total=figures.pending_failures(), failures=failures[::-1], notes=notes)
     listed = Listed(total=0)
-    if request.fixes or not any(wanted.values()):
+    if request.fixes or not is_filtered:
         carry_over(store)
         fixes = store.fixes.latest(request.limit, offset=request.offset, project=scope)
         total = store.fixes.count(project=scope)
         listed = Listed(total=total, fixes=fixes, total_fixes=total, notes=notes)
     if request.fixes:
         return listed
-    files = [] if any(wanted.values()) else shelf_of(project).lessons()
-    lessons = [] if any(wanted.values()) else store.lessons.all()[::-1]
+    files = [] if is_filtered else shelf_of(project).lessons()
+    lessons = [] if is_filtered else store.lessons.all()[::-1]
     lessons = [each for each in lessons if each.is_global or scope in (None, each.project)]
     lessons.sort(key=lambda each: not each.pinned)
     return Listed(

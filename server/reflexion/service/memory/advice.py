@@ -1,7 +1,6 @@
 """The one answer to "what do we know of this failure?". A door only words it."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -95,8 +94,10 @@ class Advice:
 
     def put_on_trial(self, store: Store, failure: Failure, *, occasion: str) -> None:
         """For when all of it went to an agent."""
+        if not (self.lessons or self.fixes):
+            return
         ids = [each.match.file or each.match.id for each in self.lessons]
-        with store.transaction() if self.lessons or self.fixes else nullcontext():
+        with store.transaction():
             note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
             self.note_given(store, failure, [*ids, *(e.id for e in self.fixes)], occasion=occasion)
             note_added(store, failure.project, "".join(self.texts()))
@@ -143,9 +144,8 @@ def for_text(
 ) -> Advice:
     store = workspace.store
     text = searchable(request.query)
-    workspace.search.expect(
-        error=text
-    )  # What needs no vector comes first, and overlaps with making it.
+    # What needs no vector comes first, and overlaps with making it.
+    workspace.search.expect(error=text)
     if wait:
         carry_over(store)
     within, also = project.within(request.scope), project.also

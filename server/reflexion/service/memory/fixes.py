@@ -97,9 +97,8 @@ def describe_fix(fix: Fix, *, diff: str | None = None) -> str:
         case FixKind.COMMAND:
             # One of several lines holds that day's script or commit message, and is no example.
             is_told = not commands or fix.commands[-1] in fix.adds or "\n" in fix.commands[-1]
-            text = _describe_difference(fix) + (
-                "." if is_told else f". This worked: {commands[-1]}"
-            )
+            example = "" if is_told else f" This worked: {commands[-1]}"
+            text = f"{_describe_difference(fix)}.{example}"
         case FixKind.SETUP:
             text = _describe_setup(fix.commands[-3:])
         case FixKind.RETRY:
@@ -114,7 +113,7 @@ def describe_fix(fix: Fix, *, diff: str | None = None) -> str:
 
 def as_a_rule(fix: Fix) -> str:
     """A fix as it is said before any failure."""
-    cause = "" if fix.cause.startswith("signature") else f" ({fix.cause})"
+    cause = f" ({fix.cause})" if is_cause_named(fix) else ""
     if fix.kind is FixKind.COMMAND:
         is_a_script = _tool_of(fix) in SCRIPT_RUNNERS and _tool_of(fix) != fix.job
         job = f"the `{fix.job}` script" if is_a_script else f"`{fix.job}`"
@@ -122,6 +121,11 @@ def as_a_rule(fix: Fix) -> str:
         return portable(f"For {job}, {difference[0].lower()}{difference[1:]}.")
     text = describe_fix(fix)
     return f"If `{fix.job}` fails{cause}, {text[0].lower()}{text[1:]}"
+
+
+def is_cause_named(fix: Fix) -> bool:
+    """A signature says nothing to a reader."""
+    return not fix.cause.startswith("signature")
 
 
 def _tool_of(fix: Fix) -> str:

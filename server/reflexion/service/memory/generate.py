@@ -331,7 +331,7 @@ def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
     else:
         return _note_success(reflector, role, request)
     if request.analysis:
-        workspace.search.expect(error=f"{failure.error}\n{failure.stack_trace}".strip())
+        workspace.search.expect(error=failure.whole_error)
     return reflector.reflect(failure, request.analysis, what_worked=request.what_worked)
 
 

@@ -167,7 +167,7 @@ def _listing(workspace: Workspace, request: PatternsRequest, *, to_review: bool)
         scope,
         min_confidence=project.settings.min_confidence,
         method=request.method,
-        embed=lambda texts: workspace.search.embed(texts),
+        embed=lambda texts: workspace.search.embed(texts),  # Only `hybrid` needs the search.
         min_cluster_size=request.min_cluster_size,
         recent_window=request.recent_window,
     )
@@ -326,14 +326,14 @@ def _embed(embed: Embed, texts: list[str]) -> Embeddings:
 def _identify(store: Store, scope: str | None, clusters: list[Cluster]) -> list[Decision]:
     """For each cluster, the known pattern that it has grown from, or else a new one."""
     known = {decision.id: decision for decision in store.decisions.all(project=scope)}
-    patterns_of = defaultdict(list)
+    holders = defaultdict(list)
     for decision in known.values():
         for reflection_id in decision.reflection_ids:
-            patterns_of[reflection_id].append(decision.id)
+            holders[reflection_id].append(decision.id)
 
     claims = []
     for index, cluster in enumerate(clusters):
-        shared = Counter(key for member in cluster.reflection_ids for key in patterns_of[member])
+        shared = Counter(key for member in cluster.reflection_ids for key in holders[member])
         for key, count in shared.items():
             sizes = len(cluster.reflection_ids), len(known[key].reflection_ids)
             if 2 * count > min(sizes):

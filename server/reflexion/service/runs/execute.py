@@ -83,6 +83,16 @@ def terminal_exec(
     return learn_from(workspace, project, request, folder, execution)
 
 
+def overhear(workspace: Workspace, request: ExecRequest, execution: Execution) -> Executed:
+    """For a command that its caller has run, in the workspace's folder."""
+    folder = working_folder(workspace, None)
+    project = workspace.project(request.project, folder=folder)
+    result = learn_from(workspace, project, request, folder, execution)
+    if project.settings.enabled:
+        workspace.expire()
+    return result
+
+
 def learn_from(
     workspace: Workspace, project: Project, request: ExecRequest, folder: Path, execution: Execution
 ) -> Executed:
@@ -220,16 +230,6 @@ def _learned(result: Executed, recorded: Recorded) -> Executed:
 
 def _noted(result: Executed, *notes: str) -> Executed:
     return result.model_copy(update={"notes": [*result.notes, *notes]})
-
-
-def overhear(workspace: Workspace, request: ExecRequest, execution: Execution) -> Executed:
-    """For a command that its caller has run, in the workspace's folder."""
-    folder = working_folder(workspace, None)
-    project = workspace.project(request.project, folder=folder)
-    result = learn_from(workspace, project, request, folder, execution)
-    if project.settings.enabled:
-        workspace.expire()
-    return result
 
 
 class ShellView(Model):

@@ -34,6 +34,9 @@ from reflexion.terminal.worktree.listing import modified_since
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Model, Run
 
+PATIENCE_MS = 600_000
+"""Longer than the tool's default, since a person can watch a command and interrupt it."""
+
 RUNS_READ = 1000
 USUAL_CHECKS = 8
 MANY_FILES = 20
@@ -62,7 +65,7 @@ class PlanRequest(WritingRequest):
     commands: Checks = []
     run: bool = False
     cwd: FilledText | None = None
-    timeout_ms: int = Field(600_000, ge=1, le=MAX_TIMEOUT_MS)
+    timeout_ms: int = Field(PATIENCE_MS, ge=1, le=MAX_TIMEOUT_MS)
 
 
 class PlannedCheck(Model):

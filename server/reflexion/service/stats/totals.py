@@ -197,8 +197,8 @@ def _trend(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
     first, last = extent
     by = by or ("day" if last - first <= LONGEST_BY_DAY else "week")
     step, newest = STEPS[by], _period_start(last, by)
-    count = (newest - _period_start(first, by)) // step + 1
-    starts = [newest - back * step for back in reversed(range(min(count, MAX_PERIODS)))]
+    spanned = (newest - _period_start(first, by)) // step + 1
+    starts = [newest - back * step for back in reversed(range(min(spanned, MAX_PERIODS)))]
     bounds = [first, *(max(start, first) for start in starts), None]
     omitted, *activities = (
         replace(figures, since=since, until=until).activity() for since, until in pairwise(bounds)
@@ -208,7 +208,7 @@ def _trend(figures: Figures, by: Step | None) -> tuple[Trend, Activity]:
     trend = Trend(
         by=by,
         periods=list(map(Period.of, starts, activities)),
-        omitted=count - len(starts),
+        omitted=spanned - len(starts),
         earlier=Period.of(starts[0], earlier) if half else None,
         later=Period.of(starts[half], later) if half else None,
     )

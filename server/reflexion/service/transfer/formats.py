@@ -239,9 +239,8 @@ class _Json:
                 value, self._at = _DECODER.raw_decode(self._text, self._at)
                 return value
             except json.JSONDecodeError as error:
-                may_be_cut = error.msg.startswith("Unterminated") or error.pos + 20 > len(
-                    self._text
-                )
+                is_near_the_end = error.pos + 20 > len(self._text)
+                may_be_cut = error.msg.startswith("Unterminated") or is_near_the_end
                 if not (may_be_cut and self._read_on()):
                     raise self._damaged(error.msg, error.pos) from None
             except (ValueError, RecursionError):
