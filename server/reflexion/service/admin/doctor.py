@@ -174,7 +174,7 @@ def _briefing(workspace: Workspace) -> tuple[Health, str]:
 
 def _last_capture(workspace: Workspace) -> tuple[Health, str]:
     if waiting := count_waiting(workspace):
-        return "warning", f"{waiting} commands wait, and are stored once the store can be written."
+        return "warning", f"Commands that wait until the store can be written: {waiting}."
     memo = last_capture(workspace.store)
     failure = memo and workspace.store.failures.get(memo.subject)
     if not memo or not failure:

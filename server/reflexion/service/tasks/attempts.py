@@ -11,7 +11,7 @@ from reflexion.service.memory.reflections import Origin
 from reflexion.service.memory.states import credit, note_shown
 from reflexion.service.memory.struggles import note_failed, note_passed
 from reflexion.service.runs import execute
-from reflexion.service.runs.command import Command, agent_of
+from reflexion.service.runs.command import Command, agent_of, placed
 from reflexion.service.runs.execute import OnOutput
 from reflexion.service.runs.record import Recorded, record
 from reflexion.service.tasks.buffer import WHOLE, setbacks_of
@@ -173,7 +173,10 @@ class Trial:
 
     def _lost(self, judged: Judged, failure: Failure) -> Judged:
         workspace, project = self.reflector.workspace, self.reflector.project
-        advice = for_failure(workspace, project, failure.error, self.task.command)
+        check = self.task.command and placed(
+            self.task.command, Path(self.task.folder), project.root
+        )
+        advice = for_failure(workspace, project, failure.error, check)
         if self.hears_the_end or judged.attempt.verdict is AttemptVerdict.RETRY:
             advice.put_on_trial(self._store, failure, occasion=self.task.id)
         else:  # Its lessons are on trial all the same, but no advice is counted as given.
