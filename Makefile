@@ -11,14 +11,15 @@ demo: $(RUNNABLE) ## Watch a failure become a lesson
 test: $(INSTALLED) ## Run the tests; they need no key and no service
 	$(BIN)/pytest -q -n auto
 
-# One at a time: Claude Code waits only 5 s for a server, and some of these tests fill every core.
+# Claude Code waits only 5 s for a server, and some of the other tests fill every core.
 test-slow: $(INSTALLED) .cache/claude/claude ## Install from a wheel, and drive the real Claude Code
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -m "slow and not claude_code" -n auto --dist worksteal
+	$(BIN)/pytest -q -m claude_code
 
 test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a throwaway PostgreSQL
 	$(BIN)/pytest -q -n auto --postgres
-	$(BIN)/pytest -q --postgres -m slow tests/bench/test_soak.py tests/e2e/test_sharing.py \
-		tests/releases/test_upgrade.py -k "not installed"
+	$(BIN)/pytest -q --postgres -m "slow and not claude_code" -n auto \
+		tests/bench/test_soak.py tests/e2e/test_sharing.py tests/releases/test_upgrade.py
 
 test-clients: $(INSTALLED) .cache/clients/bin/opencode ## Drive the real Codex, Gemini CLI and OpenCode
 	$(BIN)/pytest -q tests/clients/real.py

@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 
-from tests.support.claude_code import NEEDS_CLAUDE_CODE, bash, run_claude
+from tests.support.claude_code import bash, needs_claude_code, run_claude
 from tests.support.cli import cli
 from tests.support.pages import blocks, read
 from tests.support.server import REFLEXION
@@ -54,8 +54,7 @@ def test_the_readme_shows_parts_of_that_session():
     assert [part for part in parts if part not in read(PAGE)] == []
 
 
-@NEEDS_CLAUDE_CODE[0]
-@NEEDS_CLAUDE_CODE[1]
+@needs_claude_code
 def test_the_real_claude_code_is_told_what_the_page_shows(tmp_path, home):
     cli("install", "claude-code")
     setup, *days = blocks(PAGE, "console")[:4]

@@ -35,20 +35,20 @@ def test_with_a_key_claude_writes_the_analysis(claude):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_installation_outside_the_checkout(tmp_path, source):
+def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     def run(*command):
         subprocess.run(command, check=True, env=MACHINE, cwd=tmp_path)
 
     run(sys.executable, "-m", "venv", "venv")
-    pip, package = tmp_path / "venv" / "bin" / "pip", f"git+{CHECKOUT.as_uri()}"
-    if source == "wheel":
-        run(pip, "wheel", "--quiet", "--no-deps", CHECKOUT)
-        [package] = tmp_path.glob("*.whl")
-    run(pip, "install", "--quiet", package)
-    # With no `env`, it would also inherit the COLUMNS that readline sets behind Python's back.
-    demo = [pip.with_name("reflexion"), "demo"]
-    printed = subprocess.check_output(demo, text=True, env=os.environ)
-    assert "TEMP_PATH" not in printed
-    assert "about 1 command" in printed
-    assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
+    pip = tmp_path / "venv" / "bin" / "pip"
+    run(pip, "wheel", "--quiet", "--no-deps", CHECKOUT)
+    [wheel] = tmp_path.glob("*.whl")
+    for package in (wheel, f"git+{CHECKOUT.as_uri()}"):
+        run(pip, "install", "--quiet", "--no-compile", package)
+        # With no `env`, it would also inherit the COLUMNS that readline sets behind Python's back.
+        demo = [pip.with_name("reflexion"), "demo"]
+        printed = subprocess.check_output(demo, text=True, env=os.environ)
+        assert "TEMP_PATH" not in printed
+        assert "about 1 command" in printed
+        assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
+        run(pip, "uninstall", "--quiet", "--yes", "reflexion-mcp")

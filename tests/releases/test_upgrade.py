@@ -12,7 +12,7 @@ from threading import Event
 import pytest
 
 from reflexion import Reflexion
-from tests.support.claude_code import HARNESS, NEEDS_CLAUDE_CODE, bash, run_claude
+from tests.support.claude_code import HARNESS, bash, needs_claude_code, run_claude
 from tests.support.cli import finding
 from tests.support.samples import CHECKOUT, ERROR, LESSON, TASK, analysis
 from tests.support.server import REFLEXION, ServerProcess
@@ -97,7 +97,7 @@ def test_claude_desktop_as_it_was_installed_starts_todays_server(as_old, home, l
     assert finding("claude-desktop").startswith("ok")
 
 
-@NEEDS_CLAUDE_CODE[1]
+@needs_claude_code
 def test_claude_code_as_it_was_installed_gets_todays_advice(as_old, home, tmp_path, memory):
     subprocess.run([*REFLEXION, "install", "claude-code"], env=os.environ | as_old, check=True)
     script = json.loads((HARNESS / "scripts" / "fail-edit-pass.json").read_text())

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,13 @@ LOGIN = {"CLAUDE_CODE_OAUTH_TOKEN": "made-up-login"}
 
 NEEDS_CLAUDE_CODE = [
     pytest.mark.slow,
+    pytest.mark.claude_code,
     pytest.mark.skipif(not CLIENT.exists(), reason="`make test-slow` installs Claude Code"),
 ]
+
+
+def needs_claude_code(test):
+    return reduce(lambda marked, mark: mark(marked), NEEDS_CLAUDE_CODE, test)
 
 
 @dataclass(frozen=True)
