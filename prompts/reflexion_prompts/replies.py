@@ -32,7 +32,8 @@ _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&#39;": "'
 _ENTITY = re.compile("|".join(_ENTITIES))
 _MENTION = re.compile(r"(?<=\w )|(?<=`)")  # As in "the <lesson> comes third".
 
-_LISTED = re.compile(r"\A:\s+|\n\s*[-*]\Z")  # As in "- <lesson>: Pin it.", the prompt's own layout.
+# As in "- <lesson>: Pin it.", the prompt's own layout.
+_LISTED = re.compile(r"\A:\s+|(?<!\s)[^\S\n]*+\n\s*+[-*]\Z")
 _NO_LESSON = {
     "",
     "lesson",

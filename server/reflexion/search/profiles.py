@@ -86,7 +86,7 @@ _RULE = re.compile(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
 """The name of a linter's rule, which it sets apart at the end of the line."""
 _CHECKOUT = re.compile(r"(?<![\w.:/-])(?:file://)?/(?:[\w.@-]++/)++(?=[\w.-]++(?:[:(]\d|\", line))")
 """The folders of a source file, which every failure of a project shares."""
-_LEAD = re.compile(r"^(?:E +|\[[A-Z]+\] |<time> |\S+\.\w{1,8}[:(\[]+\d\S*+ (?:- )?)+")
+_LEAD = re.compile(r"^(?:E +|\[[A-Z]+\] |<time> |\S{1,300}\.\w{1,8}[:(\[]+\d\S*+ (?:- )?)+")
 _THROWN = re.compile(r"(?m)(?<![\w.$])(?:[\w$]++\.)*+([\w$]+(?:Error|Exception|Failure))(?::|$)")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z][_./-][A-Za-z]{2}|(?<!\w)['\"`][\w@#./-]{2,99}['\"`]")
 _JUNIT_ASSERTION = re.compile(r"Assertion(?:Failed)?Error|ComparisonFailure")

@@ -47,7 +47,7 @@ _TEMPORARY = re.compile(
     r"""(?<![\w./-])(?:/private)?/(?:(?:var/)?tmp|var/folders|dev/shm)/[^\s'"`;&|):]*+"""
 )
 _PROCESS_IDS = re.compile(
-    r"\b((?:kill|taskkill|Stop-Process)\b(?: (?:-s \w+|[-/]\S++))*+)(?: %?\d++\b)++"
+    r"\b((?:kill|taskkill|Stop-Process)\b(?: (?:-s \w+|[-/]\S++)){0,8}+)(?: %?\d++\b)++"
 )
 
 

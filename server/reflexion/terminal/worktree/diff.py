@@ -24,7 +24,9 @@ TELLING_SHARE = 0.6
 Weights = Mapping[str, float]
 
 _WORD = re.compile(r"[A-Za-z_]\w{2,}+")
-_SILENCES = re.compile(r"nolint:|noqa:|type: ignore\[|eslint-disable\S* \w|biome-ignore|#\[allow\(")
+_SILENCES = re.compile(
+    r"nolint:|noqa:|type: ignore\[|eslint-disable\S{0,12} \w|biome-ignore|#\[allow\("
+)
 _SAYS_LITTLE = re.compile(r".\W*+$|.\s*+(?:# |// |/?\* |print\(|console\.log\(|\"\"\")")
 
 
