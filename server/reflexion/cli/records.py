@@ -20,7 +20,7 @@ from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story
 from reflexion.service.memory.fixes import describe_fix, is_cause_named, is_offered
 from reflexion.service.memory.lesson_files import LessonFile
 from reflexion.text.errors import focus
-from reflexion.text.shorten import clip, shorten
+from reflexion.text.shorten import SHORT_ID, clip, shorten
 from reflexion_store.records import (
     Event,
     EventKind,
@@ -31,8 +31,6 @@ from reflexion_store.records import (
     Reflection,
     State,
 )
-
-SHORT_ID = 10
 
 DIFF_STYLES = {"+": "green", "-": "red"}
 

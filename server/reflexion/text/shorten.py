@@ -9,6 +9,9 @@ from reflexion.text.lines import CLUES, LINE_CHARS, severity
 
 SHORTEST = 40
 
+SHORT_ID = 10
+"""So much of an id is shown. Any unique prefix finds its record."""
+
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1].rstrip()}…"

@@ -115,7 +115,7 @@ def as_a_rule(fix: Fix) -> str:
     """A fix as it is said before any failure."""
     cause = f" ({fix.cause})" if is_cause_named(fix) else ""
     if fix.kind is FixKind.COMMAND:
-        is_a_script = _tool_of(fix) in SCRIPT_RUNNERS and _tool_of(fix) != fix.job
+        is_a_script = _tool_of(fix) in SCRIPT_RUNNERS - {fix.job}
         job = f"the `{fix.job}` script" if is_a_script else f"`{fix.job}`"
         difference = _describe_difference(fix)
         return portable(f"For {job}, {difference[0].lower()}{difference[1:]}.")

@@ -19,7 +19,8 @@ def note_commands(store: Store, count: int, *, occasion: str, agent: str) -> Non
 def note_failed(store: Store, failure: Failure, *, occasion: str, agent: str = "") -> None:
     """It goes on with the agent's struggle with one of its causes, or begins one."""
     causes = causes_of(failure.error)
-    for going in _open(store, failure.project, causes, occasion=occasion, agent=agent)[:1]:
+    struggles = _open(store, failure.project, causes, occasion=occasion, agent=agent)
+    if going := next(iter(struggles), None):
         if going.idle <= LONGEST_PAUSE:
             spent = _spent(going) + 1
             store.struggles.update(going, commands=spent, idle=0, failure_id=failure.id)

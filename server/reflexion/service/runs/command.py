@@ -14,6 +14,7 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.terminal import Changes, Ending, check_of
 from reflexion.terminal.commands.calls import unquote
 from reflexion.terminal.commands.jobs import Step, steps_of
+from reflexion.terminal.weakening import Tally
 from reflexion_store.records import Task, new_id
 
 _LEADING_CD = re.compile(
@@ -103,6 +104,10 @@ class Command:
         return (
             self.intake.keep("error", output) or f"Exit code {self.outcome.exit_code or 'unknown'}"
         )
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.outcome.signals, self.output)
 
     @property
     def began_at(self) -> datetime:

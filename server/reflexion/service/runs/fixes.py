@@ -13,7 +13,6 @@ from reflexion.service.runs.command import Agent, Command, agent_of
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
-from reflexion.terminal.weakening import Tally
 from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
@@ -71,7 +70,7 @@ class Watch:
 
     @cached_property
     def tests(self) -> int | None:
-        return Tally(self.command.outcome.signals, self.command.output).tests
+        return self.command.tally.tests
 
     def snapshot(self) -> str:
         return self.command.tree.snapshot(self.command.folder, redact=self.command.intake.clean)

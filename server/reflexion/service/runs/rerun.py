@@ -14,7 +14,7 @@ from reflexion.service.runs.interval import Interval, is_unknown
 from reflexion.terminal import SignalType, Verdict
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
-from reflexion.terminal.weakening import Revision, Tally, fewer_tests
+from reflexion.terminal.weakening import Revision, fewer_tests
 from reflexion.terminal.worktree import rewrites
 from reflexion.terminal.worktree.diff import (
     TELLING_SHARE,
@@ -170,7 +170,7 @@ class Rerun:
 
     def _weakening(self) -> str | None:
         """A test that was emptied still counts as one that ran. Only a real tree can show it."""
-        now = Tally(self.command.outcome.signals, self.command.output)
+        now = self.command.tally
         if not (self.command.outcome.passed and now.runners and self.command.tree is terminal):
             return None
         if not any(map(is_test, self._interval.files)):

@@ -15,7 +15,7 @@ from reflexion.service.memory.struggles import note_added
 from reflexion.service.runs.fixes import Resolution
 from reflexion.service.sessions.conversation import Conversation, MemoKind
 from reflexion.text.clean import one_line, printable
-from reflexion.text.shorten import clip
+from reflexion.text.shorten import SHORT_ID, clip
 from reflexion.text.signature import is_generic, lesson_key
 from reflexion_store.records import FixKind, State
 
@@ -24,7 +24,6 @@ LESSON_CHARS, FILE_CHARS = 350, 550
 SHORTEST_CUT = 150
 """A quote that would have to be cut to less is left for another time."""
 NOTICE_CHARS = 100
-SHORT_ID = 10
 MAX_ASKS = 2
 STRUGGLE = 5
 """So many failed runs of one job were more than a slip."""

@@ -68,12 +68,12 @@ class Checklist:
 
     def _count(self, line: str, command: Command, revision: Revision) -> None:
         """A fixer may take back a test of its own, so those do not raise the bar."""
-        fullest = self._fullest.setdefault(line, tally := _tally(command))
+        fullest = self._fullest.setdefault(line, tally := command.tally)
         if (tally.tests or 0) > (fullest.tests or 0) and not revision.adds_tests:
             self._fullest[line] = tally
 
     def _refusal(self, line: str, command: Command, revision: Revision) -> str | None:
-        before, now = self._fullest.get(line), _tally(command)
+        before, now = self._fullest.get(line), command.tally
         if command.outcome.failed or not self._is_strict:
             return None
         is_about_tests = (before and before.runners) or now.runners or _may_run_tests(line)
@@ -105,10 +105,6 @@ class _FixersTree:
     ) -> Changes | None:
         found = terminal.changes(snapshot, redact=redact, until=until, about=about)
         return found if found and found.files else None
-
-
-def _tally(command: Command) -> Tally:
-    return Tally(command.outcome.signals, command.output)
 
 
 def _may_run_tests(line: str) -> bool:
