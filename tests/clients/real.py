@@ -173,3 +173,19 @@ def test_the_plugin_works_in_codex(machine):
     _, advised, *_, answered = machine.converse("codex", shell("codex", RELEASE), wait, query)
     assert "CHANNEL=beta" in advised
     assert "applicableLessons" in answered
+
+
+def test_opencode_tells_the_person(machine):
+    listener = f"""
+        import {{ appendFileSync }} from "node:fs"
+        export const Listener = async () => ({{
+          event: async ({{ event: {{ type, properties }} }}) => {{
+            if (type === "tui.toast.show")
+              appendFileSync({json.dumps(str(machine.out / "toasts"))}, properties.message)
+          }},
+        }})
+    """
+    files = FILES | {".opencode/plugins/listener.js": listener}
+    setup = ["reflexion install opencode", f"reflexion pin '{PIN}'"]
+    machine.converse("opencode", shell("opencode", "true"), setup=setup, files=files)
+    assert (machine.out / "toasts").read_text() == f'Reflexion told the agent: "{PIN}"'

@@ -168,9 +168,14 @@ def test_opencodes_plugin_adds_advice_and_survives_a_missing_program(
     script = (home / ".config/opencode/plugins/reflexion.js").read_text()
     script += f"""
         const {{ input, output }} = {json.dumps(call)}
-        await (await Reflexion({{ directory: "." }}))["tool.execute.after"](input, output)
-        process.stdout.write(output.output)"""
-    told = subprocess.check_output(["node", "--input-type=module"], input=script, text=True)
+        const shown = []
+        const showToast = ({{ body }}) => (shown.push(body.message), Promise.reject("no screen"))
+        const plugin = await Reflexion({{ directory: ".", client: {{ tui: {{ showToast }} }} }})
+        await plugin["tool.execute.after"](input, output)
+        process.stdout.write(JSON.stringify([output.output, shown]))"""
+    printed = subprocess.check_output(["node", "--input-type=module"], input=script, text=True)
+    told, shown = json.loads(printed)
+    assert shown == ([] if is_broken else ['Reflexion told the agent: "The key is `price`."'])
     assert told == error if is_broken else told.startswith(error) and "is `price`" in told
 
 

@@ -17,21 +17,25 @@ const ask = (payload) =>
     child.stdout.setEncoding("utf8").on("data", (text) => (printed += text))
     child.stdin.on("error", () => {}).end(JSON.stringify(payload))
   })
-    .then((printed) => JSON.parse(printed).hookSpecificOutput.additionalContext)
-    .catch(() => "")
+    .then(JSON.parse)
+    .catch(() => ({}))
 
-export const Reflexion = async ({ directory }) => {
+export const Reflexion = async ({ directory, client }) => {
   const parents = new Map()
   const briefings = new Map()
   const rootOf = (id) => (parents.has(id) ? rootOf(parents.get(id)) : id)
-  const tell = (event, id, more) =>
-    ask({
+  const show = async (message) => client.tui.showToast({ body: { message, variant: "info" } })
+  const tell = async (event, id, more) => {
+    const answer = await ask({
       hook_event_name: event,
       session_id: rootOf(id),
       agent_id: parents.has(id) ? id : "",
       cwd: directory,
       ...more,
     })
+    if (answer?.systemMessage) show(answer.systemMessage).catch(() => {})
+    return answer?.hookSpecificOutput?.additionalContext
+  }
 
   return {
     config: async (config) => {
