@@ -11,6 +11,9 @@ from reflexion_store.records import Addition, Failure, Struggle
 LONGEST_PAUSE = 30
 """In commands. An agent that took more before it tried again was doing other work."""
 
+Heeded = Callable[[Sequence[str]], bool]
+"""Whether the agent did what the lessons and fixes with these ids say."""
+
 
 def note_commands(store: Store, count: int, *, occasion: str, agent: str) -> None:
     store.struggles.count_commands(count, occasion=occasion, agent=agent, up_to=LONGEST_PAUSE)
@@ -60,19 +63,19 @@ def note_passed(
     store: Store,
     project: str,
     causes: Sequence[Cause],
-    heeded: Callable[[Sequence[str]], bool],
     *,
     occasion: str,
     agent: str = "",
+    heeded: Heeded | None = None,
 ) -> None:
-    """`heeded` says whether the agent did what the lessons and fixes with some ids say."""
+    """Without `heeded`, the agent is taken to have done as it was advised."""
     for struggle in _open(store, project, causes, occasion=occasion, agent=agent):
         store.struggles.update(
             struggle,
             is_open=False,
             passed=True,
             commands=_spent(struggle),
-            helped=struggle.shown and heeded(struggle.advice),
+            helped=struggle.shown and (not heeded or heeded(struggle.advice)),
         )
 
 

@@ -1,6 +1,6 @@
 """Watches a failing job until it gets past each cause, and keeps what did that as a fix."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from reflexion.service.base.workspace import Project
 from reflexion.service.memory.fixes import is_offered
 from reflexion.service.memory.states import credit
-from reflexion.service.memory.struggles import note_passed, texts_of
+from reflexion.service.memory.struggles import Heeded, note_passed, texts_of
 from reflexion.service.runs.command import Agent, Command, agent_of
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
@@ -141,7 +141,7 @@ class Watch:
             return None
         with store.transaction():
             store.checks.delete([failure_id], by="failure_id")
-            self._note_passed(causes_of(failure.error), bool)
+            self._note_passed(causes_of(failure.error))
             verified = credit(
                 store, failure, cause=f"`{self.command.check}` passed, as it advised", run_id=run_id
             )
@@ -221,11 +221,9 @@ class Watch:
         )
         return Resolution(failure.id, kept[0], verified, tries=check.tries, was_news=was_news)
 
-    def _note_passed(
-        self, causes: Sequence[Cause], heeded: Callable[[Sequence[str]], bool]
-    ) -> None:
+    def _note_passed(self, causes: Sequence[Cause], heeded: Heeded | None = None) -> None:
         by = {"occasion": self.agent.occasion, "agent": self.agent.name}
-        note_passed(self.store, self.project.name, causes, heeded, **by)
+        note_passed(self.store, self.project.name, causes, heeded=heeded, **by)
 
     def _heeded(self, rerun: Rerun, found: Sequence[Fix], ids: Sequence[str]) -> bool:
         """Whether what got past the cause, which is `found`, is what the agent had been told."""

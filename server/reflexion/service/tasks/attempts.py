@@ -227,9 +227,7 @@ class Trial:
             failure = store.failures.get(str(setback.attempt.failure_id))
             is_credited = setback.reflection and setback.reflection.id in verified
             if failure and not attempt.run_id:
-                note_passed(
-                    store, failure.project, causes_of(failure.error), bool, occasion=self.task.id
-                )
+                note_passed(store, failure.project, causes_of(failure.error), occasion=self.task.id)
             if failure and not is_credited:
                 verified += credit(store, failure, cause=cause, run_id=attempt.run_id)
         return list(dict.fromkeys(verified))
