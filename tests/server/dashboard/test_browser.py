@@ -239,6 +239,16 @@ def test_a_pasted_log_is_answered_as_the_agent_is_whatever_the_filters(
     expect(page.locator("#told")).to_contain_text("told nothing")
 
 
+def test_a_search_shows_every_approach_and_follows_the_store(page, site, memory):
+    findings = analysis(nextTimeApproach="undefined items need a default.")
+    found = memory.generate(TASK, ERROR, analysis=findings).reflection
+    page.goto(site.url("/reflections"))
+    search(page, ERROR)
+    expect(page.locator("#told")).to_contain_text("undefined items need a default.")
+    memory.retire(found.id)
+    expect(page.locator("#told")).to_contain_text("told nothing")
+
+
 def test_a_story_pairs_each_failure_with_its_own_fix(page, site, memory, session, store):
     session.fix(text="key = 'price'\n")
     story = memory.generate(failure_id=store.failures.all()[0].id, analysis=analysis()).reflection

@@ -26,7 +26,7 @@ const main = byId("view");
 let visits = 0;
 let drawnAddress = null;
 
-/** A view is `{title, load(route), draw(data, overview), isStill?(route)}`. */
+/** A view is `{title, load(route), draw(data, overview)}`. */
 async function locate() {
   const here = route();
   const overview = await read("overview", here.place);
@@ -57,7 +57,6 @@ async function visit(arrive) {
         drawn = state;
       }
       showProblem(null);
-      if (view.isStill?.(route())) return;
     } catch (error) {
       if (mine !== visits) return;
       if (!drawn) return draw("Not available", empty("This cannot be shown", error.message));

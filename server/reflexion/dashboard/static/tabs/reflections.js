@@ -54,7 +54,6 @@ const readShelf = (name, values) => read(name, { ...values, unfixed: name === "p
 
 export default {
   title: TITLE,
-  isStill: ({ filters }) => isSearch(filters),
   async load({ place, filters: { shelf, ...filters } }) {
     if (shelf === "buffer") return read("task", place);
     if (shelf in KINDS) return readShelf(shelf, { ...place, offset: filters.offset });

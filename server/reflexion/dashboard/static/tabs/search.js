@@ -109,9 +109,7 @@ function told({ told, isRecalled }, { project }) {
       h("h3", title),
       texts.map((text) => h("p.text", text)),
     );
-  const approaches = suggestedApproaches.filter(
-    (text) => !text.startsWith(fixes[0]?.text.slice(0, 40)),
-  );
+  const approaches = suggestedApproaches.slice(fixes.length ? 1 : 0); // The best fix is first.
   const agent = project ? "an agent in this project" : "an agent that searches every project";
   const panel = card(
     isRecalled ? "What the agent is told" : "The agent is told nothing",
