@@ -94,11 +94,23 @@ def edit(workspace: Workspace, request: EditRequest) -> Edited:
         else:
             edited = _edit_reflection(store, subject, changes, request.may_merge_into)
     floor, notes = workspace.project(request.project).settings.min_confidence, intake.notes
-    if edited.reflection and edited.reflection.confidence < floor:
+    if is_unsure := edited.reflection and edited.reflection.confidence < floor:
         notes = [f"Its confidence is below {floor}, so no agent is told it.", *notes]
+    if isinstance(subject, Reflection) and (is_unsure or "lesson" in changes):
+        notes = [*notes, *_on_copies(store, subject, edited.id)]
     source = edited.lesson.source_id if edited.lesson else None
     shared = still_said(asked_about(workspace, request.project), subject.id, source)
     return edited.model_copy(update={"notes": [*edited.notes, *notes, *shared]})
+
+
+def _on_copies(store: Store, was: Reflection, id_now: str) -> list[str]:
+    """Pinning and accepting copy a reflection's words, and an edit does not reach the copy."""
+    return [
+        f"Lesson {each.id} is a copy, and is still told as it was. Edit or retire it too."
+        for each in store.lessons.all(project=was.project)
+        if not each.retired
+        and (each.source_id == id_now or lesson_key(each.text) == was.lesson_key)
+    ]
 
 
 def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:
@@ -206,6 +218,7 @@ def merge(store: Store, reflection: Reflection, *, into: Reflection) -> Reflecti
         into = store.reflections.update(into, state=State.VERIFIED)
     for table in (store.occurrences, store.events, store.attempts):
         table.reassign("reflection_id", [reflection.id], into.id)
+    store.lessons.reassign("source_id", [reflection.id], into.id)
     links = [*store.links.all(from_id=reflection.id), *store.links.all(to_id=reflection.id)]
     store.links.delete(link.id for link in links)
     for link in links:
