@@ -24,6 +24,7 @@ from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left
 from reflexion.terminal import Heat
 from reflexion.text.errors import focus
+from reflexion.text.signature import lesson_key
 from reflexion_store import Store, StoreError, records
 from reflexion_store.records import Lesson, Model, PatternStatus, Reflection, RootCause, Task
 
@@ -54,7 +55,10 @@ class Overview(Result):
     is_sample: bool
     min_confidence: float
     pins: dict[str, str]
-    """The id of each pinned lesson, by that of the reflection or the fix that it was made from."""
+    """The id of each pinned lesson, by that of the reflection or the fix that it was made from.
+
+    And by `PROJECT LESSON_KEY`, since all that says the same shares one pin.
+    """
     root_causes: list[RootCause] = list(RootCause)
 
 
@@ -69,6 +73,8 @@ def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -
     if scope not in projects and not is_chosen:
         scope = min(projects) if len(projects) == 1 else None
     is_empty = scope not in projects if scope else not projects
+    pinned = [each for each in lessons if each.pinned and not each.retired]
+    pins = {f"{each.project} {lesson_key(each.text)}": each.id for each in pinned}
     return Overview(
         projects=sorted({*projects, scope} if scope else projects),
         project=scope,
@@ -76,7 +82,7 @@ def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -
         has_tasks=bool(store.tasks.latest(1, project=scope)),
         is_sample=is_sample,
         min_confidence=project.settings.min_confidence,
-        pins={e.source_id: e.id for e in lessons if e.source_id and e.pinned and not e.retired},
+        pins=pins | {each.source_id: each.id for each in pinned if each.source_id},
     )
 
 

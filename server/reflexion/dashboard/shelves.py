@@ -7,10 +7,11 @@ from reflexion.service.admin.show import ListRequest, ShowRequest, Story, list_r
 from reflexion.service.base.arguments import FilledText, Label
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Recalled, query
-from reflexion.service.memory.fixes import describe_fix, is_offered
+from reflexion.service.memory.fixes import as_a_rule, describe_fix, is_offered
 from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
 from reflexion.service.memory.recall import QueryRequest
 from reflexion.text.errors import focus
+from reflexion.text.signature import lesson_key
 from reflexion_store.records import Failure, Fix, Lesson, Model, Reflection, RootCause, State
 
 NEAREST = 5
@@ -94,10 +95,12 @@ class FixRow(Model):
     fix: Fix
     text: str
     is_offered: bool
+    lesson_key: str
 
     @classmethod
     def of(cls, fix: Fix) -> Self:
-        return cls(fix=fix, text=describe_fix(fix), is_offered=is_offered(fix))
+        key = lesson_key(as_a_rule(fix))
+        return cls(fix=fix, text=describe_fix(fix), is_offered=is_offered(fix), lesson_key=key)
 
 
 class FixesTab(Page):

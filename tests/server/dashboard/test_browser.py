@@ -393,6 +393,23 @@ def test_fixes_and_every_kind_of_lesson_are_listed_pinned_and_retired(
     expect(page.locator("main")).to_contain_text(".reflexion/lessons/style.md")
 
 
+def test_all_that_says_the_same_shares_one_pin(page, site, memory, session, lesson, store):
+    for name in ("shop", "cart"):
+        session.another(name).fail(f"ModuleNotFoundError: No module named '{name}'")
+        session.another(name).succeed("PYTHONPATH=src python3 check.py")
+    words = memory.pin(LESSON).lesson.id
+    page.goto(site.url("/reflections"))
+    expect(page.locator(".reflection button")).to_have_text(["Unpin", "Retire"])
+    press(page.locator(".fix").first, "Pin")
+    press(page.locator(".fix").last, "Unpin")
+    expect(page.locator(".fix").get_by_role("button", name="Pin", exact=True)).to_have_count(2)
+
+    page.goto(site.url(f"/reflections/{words}"))
+    press(page, "Unpin")
+    expect(page.locator(".reflection button")).to_have_text(["Pin", "Retire"])
+    assert store.lessons.all() == []
+
+
 def test_a_store_of_failures_alone_fills_live_and_each_can_be_acted_on(page, site, memory, session):
     session.fail("OSError: the disk is full", "make image")
     page.goto(site.url("/reflections"))

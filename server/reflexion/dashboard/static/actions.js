@@ -26,15 +26,15 @@ function control(id, text, onclick, kind) {
   return made;
 }
 
-export function retireButton(id, isRetired, { pins }) {
-  const stays = pins[id] ? `Its pinned lesson ${pins[id]} is still told.` : "No agent is told it.";
+export function retireButton(id, isRetired, pinId) {
+  const stays = pinId ? `Its pinned lesson ${pinId} is still told.` : "No agent is told it.";
   const restore = () => commit("restore", { id }, "Restored.");
   const retire = () => commit("retire", { id }, `Retired. ${stays}`, restore);
   const [text, work] = isRetired ? ["Restore", restore] : ["Retire", retire];
   return control(`retire-${id}`, text, () => act(work));
 }
 
-export function pinButton(id, isPinned) {
+export function pinButton(id, pinId) {
   const pin = () => commit("pin", { text: id }, "Pinned. Every conversation starts with it.");
   // Unpinning deletes a lesson that a pin made, so the way back makes it anew.
   async function pinAgain({ lesson: was }) {
@@ -42,8 +42,11 @@ export function pinButton(id, isPinned) {
     const { lesson } = await send("pin", { text: was.sourceId || text, project: was.project });
     await reinstate(lesson.id, was);
   }
-  const unpin = () => commit("unpin", { id }, "Unpinned.", pinAgain);
-  return control(`pin-${id}`, isPinned ? "Unpin" : "Pin", () => act(isPinned ? unpin : pin));
+  async function unpin() {
+    const { lesson } = await commit("unpin", { id: pinId }, "Unpinned.", pinAgain);
+    if (lesson.sourceId != null && route().id === lesson.id) leaveStory();
+  }
+  return control(`pin-${id}`, pinId ? "Unpin" : "Pin", () => act(pinId ? unpin : pin));
 }
 
 /** Makes a lesson that was made anew what it was before. */

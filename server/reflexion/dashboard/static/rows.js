@@ -36,14 +36,18 @@ export const lessonBadges = ({ sourceId, pinned, isGlobal, retired }) => [
 ];
 
 /** For a reflection or a fix, whose pin is a lesson of its own. */
-export const switches = (id, isRetired, overview) => [
-  pinButton(id, id in overview.pins),
-  retireButton(id, isRetired, overview),
-];
+export function switches({ id, project, lessonKey, state }, { pins }) {
+  const pinId = pins[id] ?? pins[`${project} ${lessonKey}`];
+  // A deleted lesson's id can be given out again, so a stale page had better name the source.
+  return [pinButton(id, pins[id] ? id : pinId), retireButton(id, state === "retired", pinId)];
+}
 
-export const lessonSwitches = ({ id, pinned, retired }, overview) => [
-  pinButton(id, pinned),
-  retireButton(id, retired, overview),
+export const fixSwitches = ({ fix, lessonKey, isOffered }, overview) =>
+  switches({ ...fix, lessonKey, state: !isOffered && "retired" }, overview);
+
+export const lessonSwitches = ({ id, pinned, retired }) => [
+  pinButton(id, pinned && id),
+  retireButton(id, retired),
 ];
 
 export const reflectionRow = (reflection, overview, relevance) =>
@@ -61,7 +65,7 @@ export const reflectionRow = (reflection, overview, relevance) =>
       reflection.occurrences > 1 && `seen ${reflection.occurrences} times`,
       time(reflection.createdAt),
     ],
-    switches(reflection.id, reflection.state === "retired", overview),
+    switches(reflection, overview),
   );
 
 export const lessonRow = (lesson, overview, relevance) =>
@@ -71,7 +75,7 @@ export const lessonRow = (lesson, overview, relevance) =>
     lesson.text,
     null,
     [...lessonBadges(lesson), lesson.id, !overview.project && lesson.project, relevant(relevance)],
-    lessonSwitches(lesson, overview),
+    lessonSwitches(lesson),
   );
 
 export const fileRow = ({ id, text, file, pinned }, relevance) =>
@@ -96,7 +100,7 @@ export const fixRow = (said, overview) =>
     fixTitle(said),
     h("code.clamp.muted", [said.fix.job, causeOf(said.fix)].filter(Boolean).join(" · ")),
     [...fixBadges(said), !overview.project && said.fix.project, time(said.fix.createdAt)],
-    switches(said.fix.id, !said.isOffered, overview),
+    fixSwitches(said, overview),
   );
 
 export const failureRow = (failure, statement, overview) =>

@@ -9,6 +9,7 @@ import { href, listAddress } from "../route.js";
 import {
   causeOf,
   fixBadges,
+  fixSwitches,
   fixTitle,
   lessonBadges,
   lessonSwitches,
@@ -52,11 +53,11 @@ const fileStory = ({ file }) => [
   ),
 ];
 
-const lessonStory = ({ lesson, members }, overview) => [
+const lessonStory = ({ lesson, members }) => [
   title(
     lesson.text,
     button("Edit", () => editLesson(lesson), "primary"),
-    lessonSwitches(lesson, overview),
+    lessonSwitches(lesson),
     forgetButton(lesson.id),
   ),
   h(
@@ -89,7 +90,7 @@ const lessonStory = ({ lesson, members }, overview) => [
 const timeline = (...steps) => h("section.card", h("ol.timeline", steps));
 
 const fixStory = ({ fix, failures, fixRows: [said] }, overview) => [
-  title(fixTitle(said), switches(fix.id, !said.isOffered, overview), forgetButton(fix.id)),
+  title(fixTitle(said), fixSwitches(said, overview), forgetButton(fix.id)),
   timeline(
     failures.map((each) => step(["bad", "!", "Failure"], failure(each))),
     step(["good", "✓", "Fix"], fixed(said)),
@@ -108,7 +109,7 @@ function reflectionStory(story, overview) {
     title(
       reflection.lesson,
       button("Edit", () => editReflection(reflection, overview), "primary"),
-      switches(reflection.id, reflection.state === "retired", overview),
+      switches(reflection, overview),
       forgetButton(reflection.id),
     ),
     h(
