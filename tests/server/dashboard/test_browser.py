@@ -426,6 +426,15 @@ def test_a_store_of_failures_alone_fills_live_and_each_can_be_acted_on(page, sit
     expect(page.get_by_role("searchbox")).to_have_value("half a thought")
 
 
+def test_a_written_lesson_that_is_known_says_so(page, site, session, lesson):
+    session.fail("OSError: the disk is full", "make image")
+    page.goto(site.url("/reflections"))
+    press(page, "Write a lesson")
+    page.get_by_role("textbox", name="Lesson").fill(LESSON)
+    press(page, "Save")
+    expect(page.locator(".toast")).to_contain_text(f"{lesson} says this already")
+
+
 def test_attempts_are_filtered_and_every_review_is_reached(page, site, memory):
     for goal, errors in (("Parse", [ERROR, "OSError: disk full"]), ("Ship", [ERROR])):
         task = memory.start(goal, "It works").task_id

@@ -114,13 +114,15 @@ export const editLesson = (lesson) =>
 
 export function reflectButton({ id, project }, statement, overview) {
   const blank = { rootCause: "other", confidence: Math.max(SURE, overview.minConfidence) };
+  const saved = ({ reflection: { id, occurrences } }) =>
+    occurrences > 1 ? `${id} says this already, and now answers this failure too.` : "Saved.";
   const write = () =>
     ask({
       title: "What should the next agent know?",
       action: "Save",
       content: [h("pre", statement), findings(blank, overview)],
-      submit: ({ values }) =>
-        commit("reflect", { failureId: id, project, analysis: values }, "Saved."),
+      submit: ({ values: analysis }) =>
+        commit("reflect", { failureId: id, project, analysis }, saved),
     });
   return control(`reflect-${id}`, "Write a lesson", write);
 }
