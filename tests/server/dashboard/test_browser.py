@@ -502,6 +502,16 @@ def test_two_heals_are_seen_from_their_first_check_to_their_interruption(
         expect(page.locator(".summary")).to_contain_text("Interrupted")
 
 
+def test_an_attempts_diff_keeps_its_shape(page, site, memory):
+    task = memory.start("Parse", "It parses").task_id
+    tried = "Changed app.py:\n--- app.py\n+    return total"
+    memory.evaluate(task, tried, success=False, reason=ERROR)
+    page.goto(site.url("/task"))
+    expect(page.locator(".timeline strong")).to_have_text("Changed app.py:")
+    for place in (".timeline pre", ".buffer"):
+        assert "+    return total" in page.locator(place).inner_text()
+
+
 def test_it_opens_with_what_advice_did_and_what_still_has_no_fix(
     page, site, memory, session, lesson
 ):

@@ -15,6 +15,11 @@ const SIGNALS = {
   perf_metric: ({ name, value, unit }) => `${name} ${value} ${unit ?? ""}`,
 };
 
+const DIFF_TONES = { "+": "good", "-": "bad" };
+
+export const diff = (text) =>
+  output(text.split("\n").map((line) => h(`span.${DIFF_TONES[line[0]] ?? "same"}`, line)));
+
 export const heat = ({ score, tier }) =>
   h(
     `span.badge.heat.${tier}`,

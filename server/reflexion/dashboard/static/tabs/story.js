@@ -16,10 +16,9 @@ import {
   reflectionBadges,
   switches,
 } from "../rows.js";
-import { storyLink } from "../work.js";
+import { diff, storyLink } from "../work.js";
 
 const RECENT_EVENTS = 4;
-const DIFF_TONES = { "+": "good", "-": "bad" };
 /** A record's id means the same in every project, and a file's name does not. */
 const RECORD_ID = /^([rif]_[0-9a-f]*|L\d+)$/;
 
@@ -205,7 +204,6 @@ const failure = (each) =>
 
 function fixed(said) {
   const { fix, text } = said;
-  const lines = fix.diff.split("\n");
   return [
     !fix.diff && h("p.text", text),
     facts({
@@ -213,7 +211,7 @@ function fixed(said) {
       Ran: fix.commands.length > 0 && h("code", fix.commands.join("\n")),
       Changed: fix.files.length > 0 && h("code", fix.files.join("\n")),
     }),
-    fix.diff && output(lines.map((line) => h(`span.${DIFF_TONES[line[0]] ?? "same"}`, line))),
+    fix.diff && diff(fix.diff),
     meta(fixBadges(said), time(fix.createdAt), storyLink(fix.id, fix.id)),
   ];
 }

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { counted, words } from "../format.js";
 import { badge, card, empty, facts, heading, meta, more, time, toneOf } from "../parts.js";
 import { href } from "../route.js";
-import { buffer, reviewItem, runLine, storyLink, taskBadge, taskList } from "../work.js";
+import { buffer, diff, reviewItem, runLine, storyLink, taskBadge, taskList } from "../work.js";
 
 const TITLE = "Current task";
 const PHASES = {
@@ -152,13 +152,16 @@ function timeline({ task, attempts }) {
   return h("ol.timeline", task.status === "open" && next, attempts.toReversed().map(step));
 }
 
-const step = ({ attempt, check, reflection }) =>
-  h(
+function step({ attempt, check, reflection }) {
+  const [tried, changes] = attempt.tried.split(/\n(--- .*)/s);
+  return h(
     `li.${toneOf(attempt.verdict)}`,
     { "data-mark": attempt.number },
-    h("div.spread", h("strong.text", attempt.tried), badge(attempt.verdict)),
+    h("div.spread", h("strong.text", tried), badge(attempt.verdict)),
+    changes && diff(changes),
     h("p.text.muted", attempt.reason),
     check && runLine(check),
     reflection && h("p.lesson", storyLink(reflection.id, reflection.lesson)),
     meta(time(attempt.createdAt)),
   );
+}
