@@ -1,9 +1,9 @@
-"""How long each of the dashboard's tabs takes to answer, in a small store and a large one.
+"""How long each call that the dashboard's pages read takes, in a small store and a large one.
 
     python -m bench.dashboard
 
 A real `reflexion dashboard` is asked over HTTP. It keeps no answers, so every request does all
-its work. Each tab is timed while patterns are being mined, and again afterwards. The
+its work. Each call is timed while patterns are being mined, and again afterwards. The
 server's CPU time is given too, since other work on the machine stretches it less.
 """
 
@@ -19,8 +19,8 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 from statistics import median
-from urllib.parse import urlencode, urlsplit
-from urllib.request import ProxyHandler, build_opener
+from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 
@@ -30,6 +30,7 @@ from bench.stores import CORPUS, DATABASE, build_once, fingerprint
 from reflexion.search import entries
 from reflexion.service.memory.index import document
 from reflexion.service.memory.reflections import Origin, draft_reflection
+from reflexion.text.causes import causes_of
 from reflexion.text.signature import signature
 from reflexion_store import Store, open_store, records
 
@@ -40,24 +41,54 @@ PROJECT = "bench"
 ROLES = ("backend", "frontend", "qa", "ops", "data")
 HISTORY = timedelta(days=365)
 FAILURES_PER_TASK = 4
+LESSONS = 50
 
-REQUESTS: dict[str, tuple[str, dict[str, str]]] = {
-    "Projects (every page)": ("overview", {}),
-    "Current task": ("task", {}),
-    "Attempt history": ("attempts", {}),
-    "Reflections": ("reflections", {}),
-    "Reflections, a filter that nothing passes": ("reflections", {"state": "disputed"}),
-    "Reflections, search": ("reflections", {"query": next(cases()).error[-300:]}),
-    "Reflections, pending": ("pending", {}),
-    "Success rate, all time": ("success", {}),
-    "Success rate, 90 days": ("success", {"since": "90d"}),
-    "Success rate, all projects": ("success", {"scope": "all"}),
-    "Patterns": ("patterns", {}),
-}
+Call = tuple[str, dict[str, str]]
+
+
+def calls(store: Store) -> dict[str, Call]:
+    """As the pages make them. Each record is from the middle of the history."""
+    middle = store.tasks.count() // 2
+    [task] = store.tasks.latest(1, offset=middle)
+    failure = store.failures.all(task_id=task.id)[0]
+    [reflection] = store.reflections.of_failure(failure.id)
+    [fix] = store.fixes.latest(1, offset=middle // 2)
+    log = "".join(f"tests/test_{n}.py ... ok\n" for n in range(4000)) + failure.error
+    here = {
+        "Projects (every page)": ("overview", {}),
+        "Current task": ("task", {}),
+        "An earlier task": ("task", {"id": task.id}),
+        "Attempt history": ("attempts", {}),
+        "Attempts that failed": ("attempts", {"verdict": "failed"}),
+        "Attempts at one task": ("attempts", {"taskId": task.id}),
+        "Attempts that met one failure": ("attempts", {"failureId": failure.id}),
+        "Tasks": ("tasks", {}),
+        "Reviews": ("reviews", {}),
+        "Reviews of one task": ("reviews", {"taskId": task.id}),
+        "Reflections": ("reflections", {}),
+        "Reflections, a filter that nothing passes": ("reflections", {"state": "disputed"}),
+        "Search": ("search", {"query": next(cases()).error[-300:]}),
+        "Search, a 100 KB log": ("search", {"query": log}),
+        "Search, nothing to tell": ("search", {"query": "The oven will not preheat"}),
+        "Lessons": ("lessons", {}),
+        "Fixes": ("fixes", {}),
+        "Pending": ("pending", {"unfixed": "true"}),
+        "Story of a reflection": ("story", {"id": reflection.id}),
+        "Story of a fix": ("story", {"id": fix.id}),
+        "What forgetting would erase": ("loss", {"id": reflection.id}),
+        "Success rate, all time": ("success", {}),
+        "Success rate, 90 days": ("success", {"since": "90d"}),
+        "Patterns": ("patterns", {"suggested": "true"}),
+    }
+    named = {row: (name, given | {"project": PROJECT}) for row, (name, given) in here.items()}
+    return named | {"Success rate, all projects": ("success", {"scope": "all"})}
 
 
 def build(folder: Path, size: int) -> None:
-    """A year of work. Each reflection has a failure, an attempt, a run and a call to a model."""
+    """A year of work. Each reflection has a failure, an attempt, a run and a call to a model.
+
+    For each task, hooks saw one more failure, and half of those have a fix.
+    """
     dice, stream, began = Random(0), cases(), records.now() - HISTORY
     tasks = size // FAILURES_PER_TASK
     with closing(open_store(str(folder / DATABASE))) as store:
@@ -65,7 +96,12 @@ def build(folder: Path, size: int) -> None:
             with store.transaction():
                 for cycle in range(first, min(first + 250, tasks)):
                     failed = list(islice(stream, FAILURES_PER_TASK))
-                    _add_task(store, dice, cycle, began + HISTORY * cycle / tasks, failed)
+                    at = began + HISTORY * cycle / tasks
+                    _add_task(store, dice, cycle, at, failed)
+                    _add_hooked(store, cycle, at, failed[0])
+        for number, case in enumerate(islice(cases(), LESSONS), 1):
+            said = {"id": f"L{number:03d}", "text": case.approach, "theme": case.task}
+            store.lessons.add(records.Lesson(**said, project=PROJECT, pinned=number <= 5))
 
 
 def _add_task(store: Store, dice: Random, cycle: int, at: datetime, failed: list[Case]) -> None:
@@ -106,8 +142,26 @@ def _add_task(store: Store, dice: Random, cycle: int, at: datetime, failed: list
     entries.add(store.index, documents)
 
 
+def _add_hooked(store: Store, cycle: int, at: datetime, case: Case) -> None:
+    error, is_fixed = case.error[-600:], cycle % 2 == 0
+    stamp = {"project": PROJECT, "created_at": at}
+    told = stamp | {"error": error, "signature": signature(error), "role": "agent", "cycle": cycle}
+    failure = records.Failure.model_validate(told | {"task": "Run `make`", "command": "make"})
+    cause = next((each.key for each in causes_of(error)), "")
+    met = stamp | {"failure_id": failure.id, "cause": cause}
+    store.failures.add(failure)
+    if is_fixed:
+        how = {"kind": "setup", "job": "make", "commands": ["make deps"], "run_id": ""}
+        store.fixes.add(records.Fix.model_validate(met | how | {"signature": failure.signature}))
+    who = {"agent": str(cycle), "occasion": str(cycle), "commands": 3, "is_open": False}
+    ended = dict.fromkeys(("passed", "shown", "helped"), is_fixed)
+    store.struggles.add(records.Struggle.model_validate(met | who | ended))
+    store.additions.add(records.Addition.model_validate(stamp | {"characters": 200}))
+
+
 def unmined_store(size: int) -> Path:
-    folder = build_once(f"dashboard-{size}", fingerprint(CORPUS), lambda new: build(new, size))
+    version = fingerprint((*CORPUS, "bench/dashboard.py"))
+    folder = build_once(f"dashboard-{size}", version, lambda new: build(new, size))
     with closing(open_store(str(folder / DATABASE))) as store:
         store.surveys.delete(each.id for each in store.surveys.all())
     return folder / DATABASE
@@ -130,10 +184,15 @@ def dashboard(db: Path) -> Iterator[tuple[str, psutil.Process]]:
 def fetch(url: str, name: str, arguments: dict[str, str]) -> tuple[float, dict[str, object]]:
     """Milliseconds, and the answer."""
     parts = urlsplit(url)
-    address = f"http://{parts.netloc}/api/{name}?{parts.query}&{urlencode(arguments)}"
+    address, [token] = f"http://{parts.netloc}/api/{name}", parse_qs(parts.query)["token"]
+    headers = {"Authorization": f"Bearer {token}"}
+    if name == "search":
+        request = Request(address, json.dumps(arguments).encode(), headers)
+    else:
+        request = Request(f"{address}?{urlencode(arguments)}", headers=headers)
     opener = build_opener(ProxyHandler({}))
     started = time.perf_counter()
-    with opener.open(address) as response:
+    with opener.open(request) as response:
         body = response.read()
     return 1000 * (time.perf_counter() - started), json.loads(body)
 
@@ -149,16 +208,19 @@ class Timing:
 
 
 def measure(size: int) -> dict[str, Timing]:
-    with dashboard(unmined_store(size)) as (url, server):
+    db = unmined_store(size)
+    with closing(open_store(str(db))) as store:
+        requests = calls(store)
+    with dashboard(db) as (url, server):
 
         def each_once() -> dict[str, float]:
-            return {name: fetch(url, *request)[0] for name, request in REQUESTS.items()}
+            return {name: fetch(url, *request)[0] for name, request in requests.items()}
 
         fetch(url, "overview", {})  # This one waits for the server to start.
         first, mining, timings = each_once(), [each_once()], {}
         while fetch(url, "patterns", {})[1]["stale"]:
             mining.append(each_once())
-        for name, request in REQUESTS.items():
+        for name, request in requests.items():
             spent_s = sum(server.cpu_times()[:2])
             resting = median(fetch(url, *request)[0] for _ in range(ROUNDS))
             cpu = 1000 * (sum(server.cpu_times()[:2]) - spent_s) / ROUNDS
