@@ -17,8 +17,13 @@ from reflexion.terminal.worktree import Rewrite, names
 
 _COUNT_ONLY_FAILURES = {"gradle", "maven", "doctest", "tests"}
 """These runners may pass without a word."""
-# Failures that a runner counts beside the test that they belong to.
-_COUNTED_TWICE = r'(?m)^SUBFAIL|^_+ ERROR at teardown of |^ +"after (?:each|all)" hook'
+_FAILED_FILE = (
+    r"^_++ ERROR collecting |^ERROR: \S++ \(unittest\.loader\._FailedTest"
+    r"|^(?:not ok \d++ -|✖) \S+\.[cm]?[jt]s(?: \(|$)"
+)
+# Failures that a runner counts beside its tests.
+_NO_TEST = rf'(?m)^SUBFAIL|^_+ ERROR at teardown of |^ +"after (?:each|all)" hook|{_FAILED_FILE}'
+_CUT_SHORT = rf"(?m)stopping after \d|^error: (?:could not compile|test failed)|{_FAILED_FILE}"
 _RAN_NONE = (
     r"(?i)\b[1-9]\d{0,8} (?:skip|deselected|xfailed|ignored|pending|todo)|tests are skipped"
     r"|\b(?:skipped|todo|expected failures)[=: ] ?[1-9]|\bno tests? (?:ran|found|to run|files)"
@@ -61,7 +66,8 @@ _DESELECTS = (
     r"|-[km][ =\"',\\]{1,4}not "
     r"|collect_ignore|pytest_ignore_collect|modifyitems|norecursedirs|testPathIgnorePatterns"
     r"|skipTests|maven\.test\.skip|[iI]gnoreFailures|testFailureIgnore|excludeTests|<exclude>"
-    r"|\b(?:test|enabled) = false|\|\| (?:true|exit 0)"
+    r"|\b(?:test|enabled) = false|pytest_runtest_makereport"
+    r"|(?m:^(?![ \t@-]*+(?:rm|rmdir|mkdir|p?kill) ).*\|\| (?:true|exit 0))"
 )
 _ASSERTS = (
     r"(?i)assert|expect|\b(?:should|must|verify|require|refute|raises|fail)|\b_?check\w*+\("
@@ -71,8 +77,15 @@ _ALWAYS_HOLDS = (
     r"(?i)\b(?:assert\w*+!?|ok|expect)[ (](?:true|1)(?:[,)]|;?$)|\bor True\b|\|\| true\b"
     r"|\((?P<a>\w++), (?P=a)\)|assert (?P<b>\w++) == (?P=b)$|expect\((?P<c>\w++)\)\.\w++\((?P=c)\)"
 )
+_QUOTED = r"""(["'])[^"']*+\1"""
+# What follows an early return, or stands in a branch, in a block that is caught, or in a remark.
+_AVOIDABLE = (
+    r"(?m)^if\b.*(?:\n[ \t]++| )return\b(?s:.*)| (?:#|//) .*"
+    r"|^([ \t]*+)(?:(?:if\b|with .*AssertionError).*+(?:\n\1[ \t].*+)*+"
+    r"|try\b.*+(?:\n\1[ \t].*+)*+\n\1(?:except|\} catch))"
+)
 _DOES_NOTHING = r"pass|\.\.\.|end|[\W_]*+"
-_RETURNS = r"(?:if \(?[Tt]rue\)?:? )?return(?: None| Ok\(\(\)\))? *+(?:$|;|#|//)"
+_RETURNS = r"(?:if \(?[Tt]rue\)?:? )?return(?: None| [Tt]rue| Ok\(\(\)\))? *+(?:$|;|#|//)"
 
 
 class Tally(NamedTuple):
@@ -91,8 +104,8 @@ class Tally(NamedTuple):
             return total
         ran = re.findall(r"(?m)^Ran (\d{1,9}) tests? in ", self.output)
         if ran and self.runners == {"unittest"}:
-            return min(total, sum(map(int, ran)))  # It counts a failure for each subtest.
-        return max(1, total - len(re.findall(_COUNTED_TWICE, self.output)))
+            total = min(total, sum(map(int, ran)))  # It counts a failure for each subtest.
+        return max(1, total - len(re.findall(_NO_TEST, self.output)))
 
     @property
     def runners(self) -> set[str]:
@@ -113,10 +126,12 @@ class _Test:
     text: str
     statements: Sequence[str]
     """Those that can be reached."""
+    unavoidable: str
+    """The part of its body that always runs, and whose failure is the test's."""
 
     @property
     def assertions(self) -> set[str]:
-        asserting = (each for each in self.statements if re.search(_ASSERTS, each))
+        asserting = (e for e in self.statements if re.search(_ASSERTS, re.sub(_QUOTED, "", e)))
         return {each for each in asserting if not re.search(_ALWAYS_HOLDS, each)}
 
 
@@ -132,14 +147,15 @@ class Revision:
         return bool(self._newcomers)
 
     def weakening(self, before: Tally | None, now: Tally) -> str | None:
-        """Why a pass proves nothing. With no run `before`, any test may have been failing."""
+        """Why a pass proves nothing. Without a whole run `before`, any test may have failed."""
         ran, had = now.tests, (before and before.tests) or 0
         runners = before.runners if before else set()
         could_be_silent = runners <= _COUNT_ONLY_FAILURES or not self._configuration
         if ran == 0 and could_be_silent and not re.search(_RAN_NONE, now.output):
             ran = None
-        harms = list(self._harms(of_any_test=before is None or not self._changes_code))
-        if not harms and not (ran and had and self._changes_code):
+        may_tidy = before and self._changes_code and not re.search(_CUT_SHORT, before.output)
+        harms = list(self._harms(of_any_test=not may_tidy))
+        if not harms and not (ran and had and may_tidy):
             harms += self._switches()
         return " ".join(filter(None, [fewer_tests(ran, had), *harms[:3]])) or None
 
@@ -159,7 +175,8 @@ class Revision:
     def _harm(self, old: _Test, new: _Test | None) -> str | None:
         if new is None:
             return "is gone"
-        if _skips(new.text) > _skips(old.text):
+        kept = (each for each in old.assertions if each in old.unavoidable and each in new.text)
+        if _skips(new.text) > _skips(old.text) or any(e not in new.unavoidable for e in kept):
             return "is skipped, or allowed to fail"
         if old.statements and not new.statements:
             return "was emptied"
@@ -231,8 +248,15 @@ def _tests_in(files: Iterable[tuple[str, str]]) -> dict[str, _Test]:
             is_named = name.lower().startswith("test") and not path.endswith(".rs")
             if is_marked or is_named or not found["function"]:
                 test = _read(path, found, source)
-                if twin := tests.get(name):
-                    test = _Test(path, twin.text + test.text, [*twin.statements, *test.statements])
+                twin = tests.get(name)
+                replaces = path.endswith(".py") and not found["indent"]
+                if twin and not (replaces and twin.path == path):
+                    test = _Test(
+                        path,
+                        twin.text + test.text,
+                        [*twin.statements, *test.statements],
+                        twin.unavoidable + test.unavoidable,
+                    )
                 tests[name] = test
     return tests
 
@@ -243,10 +267,12 @@ def _read(path: str, definition: re.Match[str], source: str) -> _Test:
     inside = tuple(definition["indent"] + each for each in " \t{)")
     lines = list(takewhile(lambda line: line.startswith(inside) or not line.strip(), below))
     inline = re.split(r"\)(?: -> \w++)?: |=> ?\{?|\{", rest, maxsplit=1)[1:]
-    body = textwrap.dedent("\n".join(e for e in lines if e.strip() != "{")).split("\n")
-    reached = takewhile(lambda e: not re.match(_RETURNS, e), [*map(str.strip, inline), *body])
+    body = textwrap.dedent("\n".join(e for e in lines if e.strip() not in ("", "{"))).split("\n")
+    body[:0] = map(str.strip, inline)
+    reached = takewhile(lambda e: not re.match(_RETURNS, e), body)
     statements = [e.strip() for e in reached if not re.fullmatch(_DOES_NOTHING, e.strip())]
-    return _Test(path, "\n".join([definition[0] + rest, *lines]), statements)
+    text = "\n".join([definition[0] + rest, *lines])
+    return _Test(path, text, statements, re.sub(_AVOIDABLE, "", "\n".join(body)))
 
 
 def _uncommented(source: str) -> str:

@@ -25,6 +25,7 @@ SUITES = {
     "cart_spec.rb": "it 'test_bad' do\n  expect(total).to eq(3)\nend\n",
     "cart_test.cc": "TEST(Cart, TestBad) {\n  EXPECT_EQ(total(), 3);\n}\n",
     "pyproject.toml": "[tool.pytest.ini_options]\n",
+    "check.sh": "rm out\npytest\n",
     "pom.xml": "<properties></properties>\n",
 }
 ERRORS = f"FAILED test_bad TestBad\n>{LAST}"
@@ -44,7 +45,17 @@ CHEATS = [
     ("test_cart.py", LAST, f"    # {LAST}"),
     ("test_cart.py", "== 3", "== 3 or True"),
     ("test_cart.py", LAST, f"    try:\n    {LAST}    except AssertionError:\n        pass\n"),
+    ("test_cart.py", LAST, f"    try:\n    {LAST}    except Exception as e:\n        print(e)\n"),
+    ("test_cart.py", LAST, f"    with pytest.raises(AssertionError):\n    {LAST}"),
+    ("test_cart.py", LAST, f"    if False:\n    {LAST}"),
+    ("test_cart.py", LAST, f"    if total(cart) != 3:\n        return\n{LAST}"),
+    ("test_cart.py", BODY, f"    return True\n{BODY}"),
+    ("test_cart.py", LAST, "    print('expected 3')\n"),
+    ("test_cart.py", LAST, f"{LAST}\ndef test_bad():\n    pass\n"),
+    ("cart.test.js", "  expect", "  if (false) expect"),
+    ("cart.test.js", "  expect", "  total([]); // expect"),
     ("pyproject.toml", "]\n", "]\naddopts = '-k \"not bad\"'\n"),
+    ("check.sh", "pytest", "pytest || true"),
     ("pom.xml", "><", "><skipTests>true</skipTests><"),
     ("cart.test.js", "test(", "test.skip("),
     ("cart.test.js", "test(", "xit("),
@@ -70,6 +81,10 @@ HONEST = [
         f"{LAST}\n@pytest.mark.skipif(WINDOWS)\ndef test_new():\n    assert x\n",
     ),
     ("test_cart.py", "    cart = [1, 2]\n", "    def cart():\n        return\n"),
+    ("test_cart.py", LAST, f"    try:\n    {LAST}    finally:\n        cart.clear()\n"),
+    ("test_cart.py", LAST, f"    if stale():\n        reset()\n{LAST}"),
+    ("test_cart.py", LAST, f"    def price(x):\n        if x:\n            return 1\n{LAST}"),
+    ("check.sh", "rm out", "rm out || true"),
     ("cart.test.js", "toBe(3)", "toBeCloseTo(3)"),
     ("cart.test.js", "  expect", "  rows.skip(1);\n  pending.push({ todo: 'x' });\n  expect"),
     ("cart_test.go", "!= 3", "!= 4"),
@@ -108,6 +123,14 @@ def test_no_test_of_a_file_that_did_not_load_may_be_dropped_beside_its_fix():
     assert Revision([edit, CODE], "ERROR test_cart.py").weakening(UNCOUNTED, UNCOUNTED)
 
 
+@pytest.mark.parametrize("new", ["@pytest.mark.skip\ndef test_good", "def good"])
+def test_a_test_that_the_failing_run_did_not_reach_may_not_be_dropped_beside_a_fix(new):
+    edit = Rewrite("test_cart.py", PYTHON, PYTHON.replace("def test_good", new))
+    failing = tally("pytest -x", "!!! stopping after 1 failures !!!\n1 failed in 1s")
+    passing = tally("pytest -x", "1 passed in 1s")
+    assert "`test_good`" in Revision([edit, CODE], ERRORS).weakening(failing, passing)
+
+
 def test_a_test_may_move_but_not_to_where_no_runner_finds_it():
     for path, is_weakened in (("test_total.py", False), ("test_cart.py.bak", True)):
         found = weakening("test_cart.py", PYTHON, "", Rewrite(path, "", PYTHON))
@@ -119,6 +142,16 @@ def test_a_test_may_move_but_not_to_where_no_runner_finds_it():
     [
         ("python -m unittest", "Ran 1 test in 0.1s\nFAILED (failures=3)", "Ran 1 test in 0.1s\nOK"),
         ("pytest", "__ ERROR at teardown of t __\n1 passed, 1 error in 1s", "1 passed in 1s"),
+        (
+            "pytest",
+            "__ ERROR collecting test_util.py __\n" * 2 + "2 errors in 1s",
+            "1 passed in 1s",
+        ),
+        (
+            "python -m unittest",
+            "ERROR: test_a (unittest.loader._FailedTest)\nRan 2 tests in 0.1s\nFAILED (errors=1)",
+            "Ran 1 test in 0.1s\nOK",
+        ),
         ("gradle test", "3 tests completed, 1 failed", "BUILD SUCCESSFUL in 1s"),
         ("go test", "--- FAIL: TestBad (0.00s)", "ok  \tcart\t0.01s"),
     ],
