@@ -70,6 +70,10 @@ class _Shown(Progress):
     def checking(self, check: str) -> None:
         self._step(f"check: {clip(' '.join(check.split()), 60)}")
 
+    def warn(self, note: str) -> None:
+        self.end_line()
+        self._out.print(plain(note, "bold yellow"), soft_wrap=True)
+
     def reflecting(self) -> None:
         self._step("reflect")
 

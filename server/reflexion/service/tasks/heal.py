@@ -44,6 +44,7 @@ from reflexion.service.tasks.escalation import Pulse
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
+from reflexion.text.causes import CauseKind, causes_of
 from reflexion.text.shorten import clip, shorten
 from reflexion_prompts import render
 from reflexion_store import InvalidInput, ReflexionError
@@ -66,6 +67,10 @@ ACCOUNT_LENGTH = 300
 NO_REFLECTION = (
     "A failure got no reflection, so the fixer was not told why it happened. "
     "Reflections need ANTHROPIC_API_KEY, or REFLEXION_BACKEND=claude-cli or openai."
+)
+NOT_FOUND = (
+    "{} was not found. The fixer is run all the same, since it may install or write that. "
+    "If the check is mistyped, stop and correct it."
 )
 
 NOT_RUN = (126, 127)
@@ -119,6 +124,8 @@ class Progress:
     """Is told of a healer's progress. This one does nothing with it."""
 
     def checking(self, check: str) -> None: ...
+
+    def warn(self, note: str) -> None: ...
 
     def reflecting(self) -> None: ...
 
@@ -234,6 +241,10 @@ class Healer:
         self._pulse.enter(Phase.REFLECTING)
         if has_failed := checked.decisive.outcome.failed:
             self._record(agent_of(task), checked.others)
+            missing = _missing(checked.decisive)
+            if missing and (note := NOT_FOUND.format(missing)) not in self._notes:
+                self._notes.append(note)
+                self.progress.warn(note)
             self.progress.reflecting()
         # No client is waiting here, so a slow check does not eat into the model's time.
         reflector = Reflector(self.workspace, self.project, self._intake, Deadline())
@@ -248,14 +259,16 @@ class Healer:
         self.progress.judged(self._round(judged.attempt))
         if not judged.failure or judged.attempt.verdict is not AttemptVerdict.RETRY:
             return None
-        brief = self._brief(task, judged, judged.failure, checked.refusal)
+        brief = self._brief(task, judged, judged.failure, checked)
         self._checks.before_a_fix()
         self._pulse.enter(Phase.FIXING)
         self.progress.fixing(brief)
         self._briefed_at = now()
         return brief
 
-    def _brief(self, task: Task, judged: Judged, failure: Failure, refusal: str | None) -> Brief:
+    def _brief(self, task: Task, judged: Judged, failure: Failure, checked: Checked) -> Brief:
+        which = f"From `{checked.decisive.check}`:" if self._checks.lines[1:] else None
+        told = filter(None, (which, checked.refusal, failure.error))
         buffer = buffer_of(setbacks_of(self._store, task), task.buffer_cap)
         records = {
             "buffer": buffer,
@@ -267,7 +280,7 @@ class Healer:
             "check": task.command,
             "attempt_number": judged.attempt.number + 1,
             "max_attempts": task.max_attempts,
-            "error": "\n\n".join(dict.fromkeys(filter(None, (refusal, failure.error)))),
+            "error": "\n\n".join(dict.fromkeys(told)),
         }
         prompt = render(
             "fix",
@@ -295,6 +308,15 @@ class Healer:
             failure_id=attempt.failure_id,
             reflection=ReflectionView.of(self._store, drawn[0]) if drawn else None,
         )
+
+
+def _missing(command: Command) -> str | None:
+    """What a check is to run, if that is not there."""
+    kinds = CauseKind.PROGRAM, CauseKind.SCRIPT, CauseKind.MODULE
+    for cause in causes_of(command.error):
+        if cause.kind in kinds and cause.name in command.check.split():
+            return f"The check's `{cause.name}`"
+    return "A program of the check" if command.outcome.exit_code == NOT_RUN[1] else None
 
 
 def _blocks(texts: Sequence[str]) -> list[str]:

@@ -188,6 +188,22 @@ def test_a_fixer_that_is_not_installed_is_an_error():
     assert "The fix command could not be run" in result.stderr
 
 
+@pytest.mark.parametrize(
+    "check", ["pytset -q", "pytset -q | tail", "./build.sh", f"{sys.executable} -m pytset"]
+)
+def test_a_missing_program_is_said_once_before_the_fixer_is_run(check):
+    said = cli("heal", "--check", check, "--fix", "true", "-q", exit_code=3).stderr
+    assert said.count("If the check is mistyped") == 1
+    assert said.index("was not found.") < said.index("fix 1 of 3")
+
+
+def test_the_fixer_is_told_which_of_several_checks_failed(memory):
+    briefs = []
+    healed = memory.heal(["test -f answer", "test -f other"], briefs.append, max_attempts=1)
+    assert briefs[0].error.startswith("From `test -f other`:")
+    assert "not found" not in " ".join(healed.notes)
+
+
 def test_a_fixer_that_uses_reflexion_is_not_another_agent(memory, claude):
     claude.will_say(reply())
 
