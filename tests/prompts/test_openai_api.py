@@ -69,6 +69,16 @@ def test_a_local_server_with_no_key_writes_the_reflection(local):
     assert (tokens["input"], tokens["output"], tokens["calls"]) == (100, 20, 1)
 
 
+def test_thinking_that_the_servers_template_opened_is_no_answer(local):
+    local.will_say(f"Perhaps {ANALYSIS}, or not.</think>I cannot tell.", "Nor can I now.")
+    assert "no <lesson>" in why_not()
+
+
+def test_a_reply_may_come_in_parts(local):
+    local.will_say([{"type": "thinking", "thinking": []}, {"type": "text", "text": ANALYSIS}])
+    assert generate().reflection.lesson == LESSON
+
+
 def test_auto_never_picks_it(local, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-key-for-tests")

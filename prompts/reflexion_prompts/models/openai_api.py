@@ -15,7 +15,8 @@ NO_KEY = "no-key"
 
 # These refuse `max_tokens` for their newer models. Others ignore its new name, and never stop.
 _OPENAI_HOSTS = (".openai.com", ".azure.com")
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
+_THINKING = re.compile(r"\A\s*+(?:<think>.*?(?:</think>|\Z)|(?!<).*?</think>)", re.DOTALL)
 # Servers have many words for a reply that simply ended, so only the bad ends are named.
 _STOP_PROBLEMS = {
     "length": f"{CUT_OFF} If the server's context is what ran out, raise that.",
@@ -24,9 +25,18 @@ _STOP_PROBLEMS = {
 }
 
 
+class _Part(BaseModel):
+    text: str = ""
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        content = self.content or ""
+        return content if isinstance(content, str) else "".join(part.text for part in content)
 
 
 class _Choice(BaseModel):
@@ -87,7 +97,7 @@ class OpenAiApi(Api[openai.AsyncOpenAI]):
         choice, usage = completion.choices[0], completion.usage or _Usage()
         stop = str(choice.finish_reason)
         return Reply(
-            text=_THINKING.sub("", choice.message.content or ""),
+            text=_THINKING.sub("", choice.message.text),
             input_tokens=usage.prompt_tokens or 0,
             output_tokens=usage.completion_tokens or 0,
             problem=REFUSED if choice.message.refusal else _STOP_PROBLEMS.get(stop),
