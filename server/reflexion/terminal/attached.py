@@ -1,7 +1,9 @@
 """Run a program on our own input, output and signals, as a wrapper must."""
 
+import errno
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -101,7 +103,15 @@ def _start(argv: Sequence[str]) -> "subprocess.Popen[bytes]":
     with suppress(OSError):
         if os.path.sameopenfile(STDOUT, STDERR):
             errors = subprocess.STDOUT
-    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, bufsize=0, close_fds=False)
+    try:
+        return subprocess.Popen(
+            argv, stdout=subprocess.PIPE, stderr=errors, bufsize=0, close_fds=False
+        )
+    except OSError as error:
+        if error.errno != errno.ENOEXEC or sys.platform == "win32":
+            raise
+        # A script with no `#!` line, which a shell or `env` would run.
+        return _start(["/bin/sh", shutil.which(argv[0]) or argv[0], *argv[1:]])
 
 
 def _could_not_start(program: str, error: OSError, stderr: Capture) -> int:

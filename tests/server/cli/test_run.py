@@ -37,6 +37,13 @@ def test_advice_follows_on_stderr_and_a_pass_verifies_it(project, lesson, memory
     assert memory.show(lesson).times_helped == 1
 
 
+def test_a_script_that_names_no_interpreter_runs_as_in_a_shell(project):
+    (project / "job").write_text("echo $1; exit 5")
+    (project / "job").chmod(0o755)
+    done = cli_forked("run", "--", "./job", "out")
+    assert (done.stdout, done.returncode) == (b"out\n", 5)
+
+
 def test_a_missing_program_fails_as_in_a_shell(store):
     assert cli_forked("run", "--", "echo hi").returncode == 127
     assert "echo hi: command not found" in store.failures.all()[0].error
