@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from reflexion.search.embeddings import Encoder
 from reflexion.search.entries import Entry, Rarities
 from reflexion.search.profiles import TERM, UNIT, Field, Mark, Query, unpack
+from reflexion.text.causes import CauseKind
 from reflexion_store.index import Floats, Hashes
 
 Features = dict[str, Floats]
@@ -47,6 +48,15 @@ class Overlap:
         """A row for each kind of mark: the share of the query's that a candidate has."""
         self.mark_mass = _sums((is_mark * counts.idf(asked) ** 2)[:, where_asked], shared_sizes)
 
+        wrapping, lines = query.unwrapped
+        parts = np.zeros((1 + len(lines), len(asked)), np.float32)
+        for part, words in zip(parts, (wrapping, *lines), strict=True):
+            where, among = _locate(np.fromiter(words, np.uint32), asked)
+            part[among] = np.fromiter(words.values(), np.float32)[where]
+        shares = _sums(parts[:, where_asked], shared_sizes) / parts.sum(axis=1)[:, None].clip(0.1)
+        self.wrapping, self.inside = shares[0], shares[1:].max(axis=0, initial=not parts[1:].any())
+        """The share that a candidate has of a runner's words, and of a line that they wrap."""
+
         is_keyword = np.isin(hashes[shared], query.keywords).astype(np.float32)
         keywords = _sums(is_keyword, shared_sizes)
         self.has_keywords = (keywords > 0) & (keywords == len(query.keywords))
@@ -59,6 +69,7 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Rarities) -> F
     cosine, mass = overlap.cosine, overlap.mass
     headline = np.full(len(entries), query.reading.has_headline)
     is_specific = (mass[Field.MESSAGE] > SPECIFIC_MESSAGE) | (cosine[Field.NAMES] > 0.9)
+    only_wrapping = _only_wrapping(query, overlap)
     features = {
         "whole": np.sqrt(cosine[Field.WHOLE]),
         "key": np.sqrt(cosine[Field.KEY]),
@@ -75,8 +86,8 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Rarities) -> F
         # The rest are clear cases, which overrule the fitted model.
         "has_keywords": overlap.has_keywords,
         "same_message": headline & (cosine[Field.MESSAGE] > 0.95) & is_specific,
-        "same_line": overlap.marks[Mark.LINE] == 1,
-        "conflict": _conflicts(overlap),
+        "same_line": (overlap.marks[Mark.LINE] == 1) & ~only_wrapping,
+        "conflict": _conflicts(overlap) | only_wrapping,
     }
     return {name: values.astype(np.float32) for name, values in features.items()}
 
@@ -110,6 +121,15 @@ def _conflicts(overlap: Overlap) -> NDArray[np.bool_]:
         is_disjoint[Field.CODES] | other_kind | other_matter | other_name | other_cause | other_test
     )
     return conflicts
+
+
+def _only_wrapping(query: Query, overlap: Overlap) -> NDArray[np.bool_]:
+    """One runner's words around another error. In a small store, rarity cannot discount them."""
+    # A cause of the kind `ERROR` may itself be the runner's last words.
+    is_named = any(cause.kind is not CauseKind.ERROR for cause in query.causes)
+    same_cause = is_named & (overlap.marks[Mark.CAUSE] > 0)
+    only: NDArray[np.bool_] = (overlap.wrapping > 0.4) & (overlap.inside < 0.45) & ~same_cause
+    return only
 
 
 def _locate(hashes: Hashes, among: Hashes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -221,6 +221,27 @@ def test_a_shared_folder_or_short_word_makes_no_match_in_a_store_of_one(either, 
     assert either.subjects(asked) == []
 
 
+WRAPPED = {
+    "npm": "{}\nnpm ERR! code ELIFECYCLE\nnpm ERR! errno 1\nnpm ERR! shop@2.4.1 build: `node b.js`",
+    "go": "--- FAIL: TestRun (0.01s)\n    run_test.go:4: {}\nFAIL\texample.com/shop/run\t0.4s",
+    "cargo": "   Compiling shop v0.3.0\nerror: failed to run custom build command for `shop`\n{}",
+    "pip": "error: subprocess-exited-with-error\n× setup.py did not run successfully.\n{}",
+    "maven": "[ERROR] Failed to execute goal a:b:1.0:c on project shop: {}\n[ERROR] Re-run Maven",
+    "gradle": "FAILURE: Build failed with an exception.\nExecution failed for task ':a:b'.\n> {}",
+    "docker": "#1 [internal] load build definition\n#8 [builder 4/7] RUN ./setup\n#8 1.204 {}",
+    "github": "lint\tRun\t2026-03-02T10:11:12Z shell: bash -e\nlint\tRun\t2026-03-02T10:11:13Z {}",
+    "shell": "scripts/deploy_shop.sh: line 12: {}",
+}
+
+
+@pytest.mark.parametrize("log", WRAPPED.values(), ids=WRAPPED)
+def test_a_runners_own_lines_make_no_match_in_a_store_of_one(either, log):
+    either.add("only", log.format("the schema is stale: 4 types differ"), "Regenerate it.")
+    assert either.subjects(log.format("the schema is stale: 9 types differ")) == ["only"]
+    assert either.subjects(log.format("x509: certificate has expired")) == []
+    assert either.subjects(log.format("Error: EMFILE: too many open files")) == []
+
+
 @pytest.mark.parametrize(
     "message",
     [
