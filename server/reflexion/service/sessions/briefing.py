@@ -90,7 +90,10 @@ def _quotes(store: Store, project: Project) -> list[Quote]:
         *(unless_shared(key, way.text, way) for key, way in ways[:MOST_WAYS]),
         *(unless_shared(key, text, Quote(key, clip(text, LESSON_CHARS))) for key, text in others),
     ]
-    return list(dict.fromkeys(quotes))
+    distinct: dict[str, Quote] = {}
+    for each in quotes:  # Two fixes can be one rule, and only one of them is the pin's source.
+        distinct.setdefault(each.text, each)
+    return list(distinct.values())
 
 
 def _ways(store: Store, project: str) -> Iterator[tuple[Fix, Quote]]:

@@ -523,6 +523,14 @@ class TestTheBriefing:
             cli("unpin", each)
         assert memory.briefing().text == before
 
+    def test_says_a_rule_once_though_two_fixes_have_it(self, session, memory):
+        self.find(session, "a", "No module named 'shop'", "make", "PYTHONPATH=src make")
+        for name in "bc":
+            self.find(session, name, "KeyError: 'PYTHONPATH'", "make", "PYTHONPATH=src make")
+        [once] = (fix for fix in memory.list().fixes if fix.worked == 1)
+        memory.pin(once.id)
+        assert session.start().count("PYTHONPATH=src") == 1
+
     def test_counts_what_does_not_fit(self, session):
         assert "told nothing" in cli("briefing").stdout
         said = [cli("pin", f"Rule {number}: {'be careful ' * 20}").stdout for number in range(3)]
