@@ -98,12 +98,13 @@ export function pager({ total, pageSize }, gone = 0) {
   const offset = Number(route().filters.offset ?? 0);
   const step = (text, to) => h("a.button", { id: text, href: refined({ offset: to }) }, text);
   const end = Math.min(offset + pageSize - gone, total);
+  const rows = offset < end ? `${number(offset + 1)}–${number(end)}` : "None left here,";
   return (
     (end < total || offset > 0) &&
     h(
       "nav.pager",
       { "aria-label": "Pages" },
-      h("span.muted", `${number(Math.min(offset + 1, end))}–${number(end)} of ${number(total)}`),
+      h("span.muted", `${rows} of ${number(total)}`),
       offset > 0 && step("Previous", Math.max(offset - pageSize, 0)),
       end < total && step("Next", end),
     )
