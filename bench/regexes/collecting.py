@@ -13,7 +13,7 @@ from reflexion.service.base import identity
 from reflexion.terminal import weakening
 from reflexion.terminal.commands import programs
 from reflexion.terminal.signals import tools
-from reflexion.text import causes, signature
+from reflexion.text import rules, signature
 from reflexion.text.redact import shapes
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -63,8 +63,8 @@ def _in_tables() -> Iterator[Regex]:
     yield Regex(
         weakening.__name__, re.compile(f"{weakening._SKIPS}|{weakening._DESELECTS}"), "search"
     )
-    for rule in causes.rules():
-        yield Regex(causes.__name__, re.compile(rule.pattern), "search")
+    for rule in rules.rules():
+        yield Regex(rules.__name__, re.compile(rule.pattern), "search")
     for clue, group in signature.MASKS:
         for pattern in (clue, *(pattern for pattern, _ in group)):
             yield Regex(signature.__name__, pattern, "search")

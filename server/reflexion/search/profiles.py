@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion.search.terms import Weights, pairs, term_hash, token_terms, tokens, words
-from reflexion.text.causes import Cause, CauseKind, causes_of, unprefixed
+from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.errors import FOCUS_LINES, Reading, focus_lines, read, read_lines
 from reflexion.text.likeness import is_telling
-from reflexion.text.lines import is_epilogue, severity, trimmed
+from reflexion.text.lines import is_epilogue, severity, trimmed, unprefixed, unwrap
 from reflexion.text.signature import mask, signature
 from reflexion_store.index import Hashes
 
@@ -94,37 +94,6 @@ _JUNIT_TEST = re.compile(r"Test\w{0,99}\.(\w++)\(\w++\.(?:java|kt):")
 _MISHAP = re.compile(
     r"(?i)\b(?:panicked|segfault|deadlock|rejected|forbidden|unauthori[sz]ed|mismatch|exceeded)\b"
 )
-_WRAPPING_LINES = (
-    # npm, Yarn and Jest.
-    r"npm (?:ERR!|error)(?:$| (?:code 1$|code ELIFE|errno \d|Failed at |This is prob|Lifecycle ))",
-    r"npm (?:ERR!|error) ++(?:(?:workspace|location|path|command) |\S+\d \S++ `|\S*\.log$)",
-    r"yarn run v|info Visit |\$ |● ",
-    # Go, Cargo and pip.
-    r"--- FAIL: |=== RUN |(?:FAIL|ok)\s|# \S++$|Compiling |running \d++ test|---- |--- std",
-    r"test (?:result:|\S++ \.\.\.) |thread '.*:\d++:$|note: run with |\w++(?:::\w++)++$",
-    r"error: (?:test failed|failed to run custom|subprocess-exited)|note: This error originates",
-    r"× .* did not run success|╰─> \[|\[end of output|Caused by:$",
-    # Maven and Gradle.
-    r"\[INFO\]|\[ERROR\](?:$| (?:To see the full|Re-run Maven|(?:-> )?\[Help))",
-    r"FAILURE: Build|BUILD FAILED|\* (?:What went|Try)|Execution failed for task|> Task :",
-    r"(?:[>*] )?(?:Run with --|Get more help)|\d++ actionable task",
-    # Docker, GitHub Actions, GitLab and mise.
-    r"#\d++ (?:\[|DONE|CACHED)|=> |> \[|Dockerfile:\d++$|\d++ \| ",
-    r"##\[(?:end)?group\]|shell: |Cleaning up project|\[\S++ ERROR task failed",
-)
-_WRAPPING_LEADS = (
-    r"FAILED \S++ - ",
-    r"\[ERROR\] Failed to execute goal .{0,200}?on project \S++ ",
-    r"(?:\w*sh: )?\S*\.sh: (?:line \d++: )?",
-)
-_WRAPPING = re.compile(
-    r"^(?:(?:[^\t]*+\t[^\t]*+\t)?\d{4}-\d\d-\d\dT\S++ )?"
-    f"(?:(?:{'|'.join(_WRAPPING_LINES)}).*|{'|'.join(_WRAPPING_LEADS)})?"
-)
-"""What a runner or a CI puts around any error, at the start of a line or as the whole of it.
-
-Entries hold these words, so only a query is read for them.
-"""
 
 
 class Query:
@@ -165,11 +134,10 @@ class Query:
     @cached_property
     def unwrapped(self) -> tuple[Weights, list[Weights]]:
         """The words that a runner put around the error, and those of each line that states it."""
-        found = [each for each in map(_WRAPPING.match, self.reading.story) if each]
-        if not (wrapping := words(" ".join(dict.fromkeys(each[0] for each in found)))):
+        parts = list(map(unwrap, self.reading.story))
+        if not (wrapping := words(" ".join(dict.fromkeys(outside for outside, _ in parts)))):
             return {}, []
-        rest = [each.string[each.end() :] for each in found]
-        rest = [line for line in rest if line and not is_epilogue(line)]
+        rest = [line for _, line in parts if line and not is_epilogue(line)]
         said = focus_lines(rest) if any(map(severity, rest)) else rest[-1:]
         inside = replace(self.reading, message=list(map(_bare, said)))
         return wrapping, list(map(words, inside.details))

@@ -9,9 +9,9 @@ from itertools import takewhile
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.signals import Signal, SignalType, read_signals
-from reflexion.text.causes import CauseKind, causes_of, unprefixed
+from reflexion.text.causes import CauseKind, causes_of
 from reflexion.text.errors import read_lines
-from reflexion.text.lines import is_epilogue, severity
+from reflexion.text.lines import is_epilogue, severity, unprefixed
 
 BROKEN_PIPE, XARGS_SAW_A_FAILURE = 141, 123
 LAST_LINES = 20

@@ -1,25 +1,19 @@
 """The causes of a failure: the telling parts of its error, without their places."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cache, lru_cache
-from pathlib import Path
-from typing import NamedTuple
+from functools import lru_cache
 
 from reflexion.text.errors import focus, read_lines
+from reflexion.text.lines import unprefixed
+from reflexion.text.rules import clues
 from reflexion.text.signature import mask, signature
 
 MOST_CAUSES = 4
 NAME_CHARS, SCENE_LINES, PLACE_LINES = 120, 12, 40
 
-_NAME = r"""['"`‘]?(?<![\w@./+-])([\w@./+-]{0,200}[\w+])['"`’]?"""
-# What a task runner, a monorepo or a container build puts before each line of a tool.
-_PREFIX = re.compile(
-    r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++[: ][a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
-)
 _VARYING = re.compile(
     r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S{0,120}?[_\d.]\w)[\w.]++|\b\d++"""
 )
@@ -125,32 +119,6 @@ class Cause:
         return self.kind is CauseKind.LINT or (self.kind is CauseKind.COMPILE and self.is_vague)
 
 
-class Rule(NamedTuple):
-    kind: CauseKind
-    clue: str
-    pattern: str
-    example: str
-    name: str
-
-
-@cache
-def rules() -> list[Rule]:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    return [
-        Rule(CauseKind(kind), clue, pattern.replace("NAME", _NAME), example, name)
-        for kind, rows in table.items()
-        for clue, pattern, example, name in rows
-    ]
-
-
-_compiled = cache(re.compile)  # Several times quicker to ask than the cache of `re`.
-
-
-@cache
-def _clues() -> list[tuple[str, Rule]]:
-    return [(clue, rule) for rule in rules() for clue in rule.clue.split("|")]
-
-
 @lru_cache(maxsize=64)
 def causes_of(error: str) -> tuple[Cause, ...]:
     """One at least, in the order in which they are stated."""
@@ -166,10 +134,6 @@ def causes_of(error: str) -> tuple[Cause, ...]:
     tests = [each for each in causes if each.kind is CauseKind.TEST]
     named = telling[:MOST_CAUSES] or tests[:1] or causes[:1]
     return tuple(named or [Cause(CauseKind.SIGNATURE, signature(error), focus(error))])
-
-
-def unprefixed(line: str) -> str:
-    return _PREFIX.sub("", line)
 
 
 def _without_places(name: str) -> str:
@@ -188,18 +152,16 @@ def _place_above(lines: list[str], number: int) -> list[str]:
 
 def _stated(error: str) -> Iterator[Cause]:
     lowered = error.lower()
-    likely = dict.fromkeys(rule for clue, rule in _clues() if clue in lowered)
+    likely = dict.fromkeys(rule for clue, rule in clues() if clue in lowered)
     lines = list(map(unprefixed, read_lines(error)))
     for number, line in enumerate(lines):
         lowered = line.lower()
         for rule in likely:
-            if (rule.clue in lowered or "|" in rule.clue) and (
-                said := _compiled(rule.pattern).search(line)
-            ):
+            if (rule.clue in lowered or "|" in rule.clue) and (said := rule.search(line)):
                 name = " ".join(filter(None, said.groups()))
                 if rule.kind in _IN_THE_CODE or name.startswith("/"):
                     name = _without_places(name)
                 quoted = [e for e in lines[number + 1 : number + 2] if not _DIAGNOSTIC.match(e)]
                 scene = "\n".join([line, *quoted, *_place_above(lines, number)])
-                yield Cause(rule.kind, name[:NAME_CHARS].rstrip(". "), scene)
+                yield Cause(CauseKind(rule.kind), name[:NAME_CHARS].rstrip(". "), scene)
                 break

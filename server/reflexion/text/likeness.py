@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from reflexion.text.causes import MOST_CAUSES, Cause, CauseKind, causes_of, unprefixed
+from reflexion.text.causes import MOST_CAUSES, Cause, CauseKind, causes_of
 from reflexion.text.errors import read, read_lines
-from reflexion.text.lines import failed_test, trimmed, without_position
+from reflexion.text.lines import failed_test, trimmed, unprefixed, without_position
 from reflexion.text.signature import is_generic, mask, signature
 
 MOST_LINES, STORY_LINES, CLUES = 12, 6, 3

@@ -77,6 +77,37 @@ _FAILED_TESTS = (
     r"[×✖] (.{1,200}?) \(?[\d.]{1,12} ?ms\)?$",  # Without a time, it is any tool's error.
     r"not ok \d+ - (.+)",  # TAP
 )
+_WRAPPING_LINES = (
+    # npm, Yarn and Jest.
+    r"npm (?:ERR!|error)(?:$| (?:code 1$|code ELIFE|errno \d|Failed at |This is prob|Lifecycle ))",
+    r"npm (?:ERR!|error) ++(?:(?:workspace|location|path|command) |\S+\d \S++ `|\S*\.log$)",
+    r"yarn run v|info Visit |\$ |● ",
+    # Go, Cargo and pip.
+    r"--- FAIL: |=== RUN |(?:FAIL|ok)\s|# \S++$|Compiling |running \d++ test|---- |--- std",
+    r"test (?:result:|\S++ \.\.\.) |thread '.*:\d++:$|note: run with |\w++(?:::\w++)++$",
+    r"error: (?:test failed|failed to run custom|subprocess-exited)|note: This error originates",
+    r"× .* did not run success|╰─> \[|\[end of output|Caused by:$",
+    # Maven and Gradle.
+    r"\[INFO\]|\[ERROR\](?:$| (?:To see the full|Re-run Maven|(?:-> )?\[Help))",
+    r"FAILURE: Build|BUILD FAILED|\* (?:What went|Try)|Execution failed for task|> Task :",
+    r"(?:[>*] )?(?:Run with --|Get more help)|\d++ actionable task",
+    # Docker, GitHub Actions, GitLab and mise.
+    r"#\d++ (?:\[|DONE|CACHED)|=> |> \[|Dockerfile:\d++$|\d++ \| ",
+    r"##\[(?:end)?group\]|shell: |Cleaning up project|\[\S++ ERROR task failed",
+)
+_WRAPPING_LEADS = (
+    r"FAILED \S++ - ",
+    r"\[ERROR\] Failed to execute goal .{0,200}?on project \S++ ",
+    r"(?:\w*sh: )?\S*\.sh: (?:line \d++: )?",
+)
+_WRAPPING = re.compile(
+    r"^(?:(?:[^\t]*+\t[^\t]*+\t)?\d{4}-\d\d-\d\dT\S++ )?"
+    f"(?:(?:{'|'.join(_WRAPPING_LINES)}).*|{'|'.join(_WRAPPING_LEADS)})?"
+)
+# What a task runner, a monorepo or a container build puts before each line of a tool.
+_PREFIX = re.compile(
+    r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++[: ][a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
+)
 _ROUTINE_LINE = re.compile("|".join(_ROUTINE))
 _FRAME = re.compile("|".join(_FRAMES))
 _FAILED_TEST = re.compile("|".join(_FAILED_TESTS))
@@ -118,6 +149,16 @@ def is_in_library(frame: str) -> bool:
 
 def is_routine(line: str) -> bool:
     return bool(_ROUTINE_LINE.match(line))
+
+
+def unwrap(line: str) -> tuple[str, str]:
+    """What a runner or a CI puts before any error, which may be the whole line; and the rest."""
+    end = found.end() if (found := _WRAPPING.match(line)) else 0
+    return line[:end], line[end:]
+
+
+def unprefixed(line: str) -> str:
+    return _PREFIX.sub("", line)
 
 
 def is_runners_frame(line: str) -> bool:

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 from reflexion.text.clean import clean
-from reflexion.text.lines import CLUES, LINE_CHARS, severity
+from reflexion.text.lines import CLUES, LINE_CHARS, severity, unprefixed
+from reflexion.text.rules import clues
 
 SHORTEST = 40
 
@@ -70,13 +72,15 @@ def _error_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
     """Where the distinct error lines between two offsets are, worst first."""
     # Unlike `str.lower`, this keeps every offset.
     lowered = text.encode("ascii", "replace").lower()
+    line_at = cache(lambda left, right: clean(text[left:right]).strip())
     found: dict[str, tuple[int, int, int]] = {}
-    for word in CLUES:
+    # A line can state a cause with no word of trouble in it, as `declared and not used` does.
+    for word, rule in (*((word, None) for word in CLUES), *clues()):
         for left, right in islice(_lines_with(lowered, word.encode(), start, end), 200):
-            line = clean(text[left:right]).strip()
-            if line not in found:
-                found[line] = (-severity(line), left, right)
-    return [(left, right) for level, left, right in sorted(found.values()) if level]
+            line = line_at(left, right)
+            if level := bool(rule.search(unprefixed(line))) if rule else severity(line):
+                found.setdefault(line, (-level, left, right))
+    return [(left, right) for _, left, right in sorted(found.values())]
 
 
 def _lines_with(text: bytes, word: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:

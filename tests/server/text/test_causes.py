@@ -1,6 +1,7 @@
 import pytest
 
-from reflexion.text.causes import causes_of, rules
+from reflexion.text.causes import causes_of
+from reflexion.text.rules import rules
 
 
 def keys(error):
@@ -30,6 +31,21 @@ def test_a_failed_test_counts_only_where_nothing_says_why():
 def test_of_chained_exceptions_the_last_counts():
     chained = "OSError: no disk\nDuring handling of the above exception:\nRuntimeError: gave up"
     assert keys(chained) == ["exception: RuntimeError gave up"]
+
+
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "ERROR: Job failed: exit code 1",
+        "Error: Process completed with exit code 2.",
+        "error: subprocess-exited-with-error",
+        'ERROR: failed to solve: process "/bin/sh -c make" did not complete: exit code: 2',
+        "error: Recipe `test` failed on line 4 with exit code 1",
+    ],
+)
+def test_a_runners_last_words_are_no_cause(last_words):
+    assert keys(f"The totals differ.\n{last_words}") != keys(f"No licence.\n{last_words}")
+    assert keys(f"{last_words}\nerror: no licence in NOTICE") == ["error: no licence in NOTICE"]
 
 
 def test_where_no_cause_can_be_named_the_signature_stands_in():

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reflexion.text.causes import causes_of
 from reflexion.text.errors import focus
+from reflexion.text.rules import rules
 from reflexion.text.shorten import shorten
 from reflexion.text.signature import signature
 
@@ -44,6 +46,13 @@ def test_shortening_keeps_the_head_the_error_and_the_tail(separator):
     assert short.startswith("first")
     assert "fatal: disk is full" in short
     assert short.endswith("last")
+
+
+def test_shortening_keeps_a_cause_that_is_stated_with_no_word_of_trouble():
+    noise = NOISE[:9000].rpartition("\n")[0]
+    for rule in (each for each in rules() if each.clue):
+        short = shorten(f"{noise}\n{rule.example}\n{noise}", 8000)
+        assert causes_of(short) == causes_of(rule.example)
 
 
 def test_shortening_accounts_for_every_character():
