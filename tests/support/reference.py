@@ -126,8 +126,9 @@ def _method(name, method):
     signature = inspect.signature(method)
     _, *given = signature.parameters.values()
     placed = [each.name for each in given if each.kind is each.POSITIONAL_OR_KEYWORD]
+    placed += [f"*{each.name}" for each in given if each.kind is each.VAR_POSITIONAL]
     keywords = [each.name for each in given if each.kind is each.KEYWORD_ONLY]
-    keywords += [field for field in request_of(method).model_fields if field not in placed]
+    keywords += [e for e in request_of(method).model_fields if e not in signature.parameters]
     listed = ", ".join(f"`{each}`" for each in keywords if each != "project")
     return f"`{name}({', '.join(placed)})` | {listed} | `{signature.return_annotation.__name__}`"
 
