@@ -13,7 +13,7 @@ import pytest
 
 from reflexion import Reflexion
 from tests.support.claude_code import HARNESS, bash, needs_claude_code, run_claude
-from tests.support.cli import finding
+from tests.support.cli import cli, finding
 from tests.support.samples import CHECKOUT, ERROR, LESSON, TASK, analysis
 from tests.support.server import REFLEXION, ServerProcess
 from tests.support.waiting import eventually
@@ -116,3 +116,38 @@ def test_its_example_programs_run_unchanged(old_tree, capsys):
     printed = capsys.readouterr().out
     assert "success after 2 attempts" in printed
     assert "post-training: approved in round 1" in printed
+
+
+def exec_as_old(as_old, command):
+    given = [*REFLEXION, "terminal", "exec", "--json", command]
+    return json.loads(subprocess.run(given, env=os.environ | as_old, capture_output=True).stdout)
+
+
+def test_a_command_that_was_failing_at_the_upgrade_still_proves_its_fix(
+    as_old, no_store_yet, project
+):
+    (project / "job.py").write_text("raise KeyError('zone')")
+    failure_id = exec_as_old(as_old, "python3 job.py")["failureId"]
+    (project / "job.py").write_text("print('zone')")
+    passed = cli("terminal", "exec", "--json", "python3 job.py")
+    assert json.loads(passed.stdout)["fixed"] == failure_id
+
+
+def test_its_fix_by_an_install_is_said_as_that_and_not_as_the_files_that_it_wrote(
+    as_old, no_store_yet, project
+):
+    error = "Error: Cannot find module 'left-pad'"
+
+    def ran(command, event="PostToolUse", **rest):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "cwd": str(project)}
+        payload = json.dumps({"hook_event_name": event, "session_id": "s"} | call | rest)
+        patient = os.environ | as_old | {"REFLEXION_HOOK_TIMEOUT_S": "60"}
+        subprocess.run([*REFLEXION, "hook"], input=payload.encode(), env=patient, check=True)
+
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    ran("node app.js", "PostToolUseFailure", error=f"Exit code 1\n{error}")
+    (project / "package.json").write_text('{"dependencies": {"left-pad": "1.0"}}')
+    for command in ("npm install left-pad", "node app.js"):
+        ran(command, tool_response={"stdout": "done"})
+    with Reflexion() as new:
+        assert new.query(error).fixes[0].text == "First run `npm install left-pad`."

@@ -194,7 +194,7 @@ def carry_over(store: Store) -> None:
         for fix in store.fixes.latest(CARRIED_AT_ONCE, family=""):
             failure = store.failures.get(fix.failure_id)
             named = _named(failure) if failure else {"family": fix.signature}
-            store.fixes.update(fix, kind=FixKind.EDIT if fix.files else FixKind.SETUP, **named)
+            store.fixes.update(fix, kind=_kind_of(fix, failure), **named)
         for failure in store.failures.newly_flaky(CARRIED_AT_ONCE):
             retry = _retry_of(store, failure)
             store.failures.update(failure, fix_id=retry.id if retry else "")
@@ -328,6 +328,14 @@ def _other_spelling(cause: Cause) -> list[Cause]:
     """One missing tool is a program to `pytest`, and a module to `python -m pytest`."""
     other = {CauseKind.PROGRAM: CauseKind.MODULE, CauseKind.MODULE: CauseKind.PROGRAM}
     return [Cause(other[cause.kind], cause.name)] if cause.kind in other else []
+
+
+def _kind_of(fix: Fix, failure: Failure | None) -> FixKind:
+    """Release 0.1.0 kept commands and a diff side by side, also where those wrote the files."""
+    is_in_the_code = failure is None or causes_of(failure.error)[0].is_in_the_code
+    ran = [step for line in fix.commands for step in steps_of(line)]
+    is_set_up = any(programs.formats(e.call) if is_in_the_code else e.sets_up for e in ran)
+    return FixKind.SETUP if is_set_up or not fix.files else FixKind.EDIT
 
 
 def _named(failure: Failure) -> dict[str, str]:

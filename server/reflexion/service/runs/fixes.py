@@ -66,7 +66,17 @@ class Watch:
     def failing(self) -> list[Check]:
         """Oldest first."""
         jobs = {name for step in self.steps for name in _names_of(step)}
-        return self.store.checks.of_jobs(self.project.name, self.agent.name, sorted(jobs))
+        found = self.store.checks.of_jobs(self.project.name, self.agent.name, ["", *sorted(jobs)])
+        return [each for each in map(self._with_its_job, found) if each.job in jobs]
+
+    def _with_its_job(self, check: Check) -> Check:
+        """Release 0.1.0 watched a command, and named no job or cause."""
+        if check.job or not (failure := self.store.failures.get(check.failure_id)):
+            return check
+        causes = causes_of(failure.error)
+        step = culprit(steps_of(check.command), causes[0])
+        job = _watched_as(step, causes[0]) if step else ""
+        return check.model_copy(update={"job": job, "causes": [each.key for each in causes]})
 
     @cached_property
     def tests(self) -> int | None:
