@@ -160,7 +160,7 @@ def _postgres(url: str, lock_timeout_s: float) -> Store:
     except ImportError as error:
         raise StoreError(
             "REFLEXION_DB names a PostgreSQL database, but its driver is not installed. "
-            "Install Reflexion with the extra: `pip install 'reflexion-mcp[postgres]'`."
+            "Install reflexion-mcp[postgres]: in a clone, `pipx install --force '.[postgres]'`."
         ) from error
 
     db = PostgresDatabase(url, lock_timeout_s=lock_timeout_s)

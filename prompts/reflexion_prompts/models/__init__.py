@@ -70,6 +70,6 @@ def connect(name: str, options: ModelOptions) -> Backend:
             raise
         raise NoModel(
             f"The backend is `{name}`, but its SDK is missing. "
-            f"Install Reflexion with the extra: `pip install 'reflexion-mcp[{name}]'`."
+            f"Install reflexion-mcp[{name}]: in a clone, `pipx install --force '.[{name}]'`."
         ) from None
     return backend
