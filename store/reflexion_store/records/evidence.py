@@ -100,7 +100,8 @@ class Struggle(Record):
     """The ids of the lessons and fixes that the agent was given."""
     repeated: bool = False
     commands: int = 1
-    """Those that failed, and those between them and before the pass."""
+    """Those that failed, and those between them and before the pass. With 0, the record only names
+    the cause of a failure that a later one took over from."""
     idle: int = 0
     """The commands since its last failure. They count once it fails again, or passes."""
     is_open: bool = True

@@ -122,7 +122,7 @@ class Struggles(Table[Struggle]):
 
     def first_with(self, cause: str, *, before: Struggle) -> Struggle | None:
         """The first that got past the cause, or else the first that met it."""
-        where = Where.of(cause=cause, project=before.project)
+        where = Where.of(cause=cause, project=before.project).also("commands > 0")
         where = where.also("created_at || '' < ?", before.created_at)
         return next(iter(self._select(where, "ORDER BY passed DESC, created_at LIMIT 1")), None)
 

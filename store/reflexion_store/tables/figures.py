@@ -137,7 +137,7 @@ class Figures:
 
     def costliest_causes(self, limit: int, *, unfixed: bool, met_by: int = 1) -> list[Row]:
         """Each with its `commands`, those of them spent `again`, `occasions` and a `failure_id`."""
-        where = self._where("struggles")
+        where = self._where("struggles").also("commands > 0")
         return self.db.rows(
             "SELECT cause, project, COUNT(DISTINCT occasion) AS occasions,"
             " SUM(commands) AS commands, SUM(CASE WHEN is_first THEN 0 ELSE commands END) AS again,"

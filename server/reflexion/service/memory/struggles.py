@@ -25,6 +25,8 @@ def note_failed(store: Store, failure: Failure, *, occasion: str, agent: str = "
     struggles = _open(store, failure.project, causes, occasion=occasion, agent=agent)
     if going := next(iter(struggles), None):
         if going.idle <= LONGEST_PAUSE:
+            if going.failure_id != failure.id:
+                store.struggles.add(_left_behind(going))
             spent = _spent(going) + 1
             store.struggles.update(going, commands=spent, idle=0, failure_id=failure.id)
             return
@@ -101,6 +103,12 @@ def _open(
     keys = {cause.key for cause in causes}
     going = store.struggles.open_in(project, occasion)
     return [each for each in going if each.cause in keys and agent in (None, each.agent)]
+
+
+def _left_behind(going: Struggle) -> Struggle:
+    """It costs nothing, and ties the earlier failure to the cause, whose fix ends its wait too."""
+    same = going.model_dump(include={"project", "agent", "occasion", "cause", "failure_id"})
+    return Struggle(**same, commands=0, is_open=False)
 
 
 def _spent(struggle: Struggle) -> int:

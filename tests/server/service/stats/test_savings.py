@@ -187,6 +187,20 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     assert (memory.stats().unfixed_causes, memory.stats().waiting_failures) == ([], 1)
 
 
+def test_a_fix_ends_the_wait_of_each_failure_on_the_way_to_it(session, memory, store):
+    for got in ("4", "None", "'3'"):
+        session.fail(
+            f"FAILED test_a.py::test_total - assert {got} == 3\n1 failed in 0.1s", "pytest"
+        )
+        session.edit(f"total = {got}\n")
+    [cause] = store.figures(None).costliest_causes(5, unfixed=True)
+    assert (memory.stats().waiting_failures, cause["commands"]) == (3, 3)
+    assert cause["failure_id"] == store.failures.latest(1)[0].id
+
+    session.succeed("pytest", PASSED)
+    assert (memory.stats().total_failures, memory.stats().waiting_failures) == (3, 0)
+
+
 def test_the_figures_outlive_expired_failures_but_not_forgotten_ones(taught, memory, store):
     again = taught.another()
     again.fail(MISSING, "pytest")
