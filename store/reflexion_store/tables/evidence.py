@@ -22,8 +22,10 @@ MOST_AKIN = 60
 MOST_OPEN = 50
 HAS_A_FIX = (
     "EXISTS (SELECT 1 FROM fixes x"
-    " WHERE x.cause = struggles.cause AND x.project = struggles.project AND x.retired = 0)"
+    " WHERE x.cause = struggles.cause AND x.project = struggles.project AND x.retired = 0"
+    " AND (x.failed < 2 OR x.failed <= x.worked * CASE x.kind WHEN 'retry' THEN 3 ELSE 1 END))"
 )
+"""One that is still offered, by the rule of the service's `is_offered`."""
 
 
 class Runs(Table[Run]):

@@ -201,6 +201,17 @@ def test_a_fix_ends_the_wait_of_each_failure_on_the_way_to_it(session, memory, s
     assert (memory.stats().total_failures, memory.stats().waiting_failures) == (3, 0)
 
 
+def test_a_cause_whose_fix_stopped_working_has_none(taught, memory):
+    for each in map(taught.another, "bc"):
+        assert memory.stats().unfixed_causes == []
+        assert each.fail(MISSING, "pytest")
+        each.fail(MISSING, "uv run pytest")
+    assert not taught.another("d").fail(MISSING, "pytest")
+    stats = memory.stats()
+    assert [each.cause for each in stats.unfixed_causes] == ["module: yaml"]
+    assert stats.waiting_failures == 3
+
+
 def test_the_figures_outlive_expired_failures_but_not_forgotten_ones(taught, memory, store):
     again = taught.another()
     again.fail(MISSING, "pytest")
