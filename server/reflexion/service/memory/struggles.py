@@ -52,12 +52,15 @@ def note_advised(
         return
     causes = dict.fromkeys([struggle.cause, *filter(None, answered)])
     firsts = (store.struggles.first_with(cause, before=struggle) for cause in causes)
-    first = next(filter(None, firsts), None)
+    baseline = struggle.baseline
+    if first := next(filter(None, firsts), None):
+        # What it took with help is no measure of what it takes without.
+        baseline = (first.helped and first.baseline) or first.commands
     store.struggles.update(
         struggle,
         shown=True,
         advice=list(dict.fromkeys([*struggle.advice, *ids])),
-        baseline=first.commands if first else struggle.baseline,
+        baseline=baseline,
     )
 
 

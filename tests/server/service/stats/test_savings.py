@@ -212,6 +212,16 @@ def test_a_cause_whose_fix_stopped_working_has_none(taught, memory):
     assert stats.waiting_failures == 3
 
 
+def test_a_time_that_advice_shortened_is_not_taken_for_the_first(session, memory):
+    for _ in range(4):
+        session.fail(MISSING, "pytest")
+    memory.generate(TASK, MISSING, analysis=analysis("Run `uv run pytest`."))
+    for again in map(session.another, "bcd"):
+        again.fail(MISSING, "pytest")
+        again.succeed("uv run pytest", PASSED)
+    assert advice(memory) == (3, 3, 9)
+
+
 def test_the_figures_outlive_expired_failures_but_not_forgotten_ones(taught, memory, store):
     again = taught.another()
     again.fail(MISSING, "pytest")
