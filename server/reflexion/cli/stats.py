@@ -99,7 +99,7 @@ def _draw_causes(out: Console, causes: list[CostlyCause]) -> None:
 
 
 def _failures(stats: Stats) -> str:
-    waiting = f", {stats.waiting_failures:,} with no fix or lesson yet"
+    waiting = f" ({stats.waiting_failures:,} waiting for a fix)"
     return f"{stats.total_failures:,}{waiting * bool(stats.waiting_failures)}"
 
 

@@ -174,7 +174,9 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     [cause] = stats.unfixed_causes
     assert ("refused" in cause.cause, cause.sessions, cause.commands) == (True, 2, 6)
     assert stats.waiting_failures == 3
-    assert cause.failure_id in cli("stats").stdout
+    printed = cli("stats").stdout
+    assert cause.failure_id in printed
+    assert "4 (3 waiting for a fix)" in printed
 
     memory.generate(failure_id=cause.failure_id, analysis=analysis("Start the database."))
     assert memory.stats().unfixed_causes == []
