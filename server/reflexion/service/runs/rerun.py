@@ -114,7 +114,8 @@ class Rerun:
         is_traced = cause.is_a_crash and interval.only_added_traces
         is_edited = is_edited and not is_traced
         is_by_chance = is_edited and cause.is_in_the_code and not self._sets_environment(difference)
-        if difference and not is_by_chance and not any(each.provides for each in setup):
+        is_explained = any(each.provides for each in setup) or self._had_its_own(cause, known)
+        if difference and not is_by_chance and not is_explained:
             shown = [] if self.step.is_inline else [self.step.text]
             return self._fix(
                 cause, FixKind.COMMAND, shown, adds=difference.adds, drops=difference.drops
@@ -273,6 +274,11 @@ class Rerun:
         if cause.kind in _DEPENDS_ON_FOLDER:
             return difference
         return replace(difference, adds=[e for e in difference.adds if e != f"cd {step.folder}"])
+
+    def _had_its_own(self, cause: Cause, known: Sequence[Fix]) -> bool:
+        """Its known edit or setup was applied, so the command changed for another of the causes."""
+        own = (e for e in known if e.cause == cause.key and e.kind in (FixKind.EDIT, FixKind.SETUP))
+        return len(self.open_causes) > 1 and any(map(self.applies, own))
 
     def _sets_environment(self, difference: Difference) -> bool:
         """An agent varies flags and runners in passing, but sets a variable on purpose."""

@@ -224,6 +224,20 @@ def test_a_time_that_advice_shortened_is_not_taken_for_the_first(session, memory
     assert advice(memory) == (3, 3, 9)
 
 
+def test_two_fixes_that_are_applied_at_once_each_keep_their_cause(session, store):
+    unbuilt = "Error: Cannot find module './conf.json'"
+    both = f"{unbuilt}\nc.sh: line 2: SHOP_MODE: unbound variable"
+    session.fail(both, "bash c.sh")
+    session.fail(unbuilt, "SHOP_MODE=1 bash c.sh")
+    for each in (session, session.another("b"), session.another("c")):
+        if each is not session:
+            told = each.fail(both, "bash c.sh")
+            assert ("make gen" in told, "SHOP_MODE=1" in told) == (True, True)
+        each.succeed("make gen")
+        each.succeed("SHOP_MODE=1 bash c.sh", "ok")
+    assert [fix.worked for fix in store.fixes.all()] == [3, 3]
+
+
 def test_the_figures_outlive_expired_failures_but_not_forgotten_ones(taught, memory, store):
     again = taught.another()
     again.fail(MISSING, "pytest")
