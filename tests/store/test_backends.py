@@ -29,5 +29,5 @@ def test_a_missing_driver_says_how_to_install_it(monkeypatch):
         for name in [name for name in sys.modules if name.startswith("reflexion_store.postgres.")]:
             patch.delitem(sys.modules, name)
         patch.setitem(sys.modules, "psycopg", None)
-        with pytest.raises(StoreError, match=r"pip install 'reflexion-mcp\[postgres\]'"):
+        with pytest.raises(StoreError, match=r"pipx install --force '\.\[postgres\]'"):
             open_store("postgresql://127.0.0.1/team")
