@@ -158,11 +158,17 @@ def test_waiting_ends_at_the_deadline(local):
         ask(timeout_s=0.3)
 
 
-@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b'{"choices": []}', b'{"error": "x"}'])
+@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b'{"choices": []}', b'{"error": {}}'])
 def test_status_200_with_anything_but_a_completion_says_what_to_check(local, body):
     local.will_send(body)
     with pytest.raises(ModelError, match="not from the chat completions API"):
         ask()
+
+
+@pytest.mark.parametrize("error", ["No model is loaded", {"message": "No model is loaded"}])
+def test_an_error_that_comes_with_status_200_is_told(local, error):
+    local.will_send(json.dumps({"error": error}).encode())
+    assert "answered with an error (No model is loaded)" in why_not()
 
 
 def test_a_server_that_tells_only_the_text_is_still_heard(local):
@@ -174,6 +180,9 @@ def test_its_key_is_kept_from_errors_and_from_commands(local, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "made-up-4f9a1c77e2")
     local.will_fail(400, kind=key)
     assert key not in why_not()
+    local.will_send(json.dumps({"error": f"{key} has expired"}).encode())
+    assert "has expired" in (said := why_not())
+    assert key not in said
     echo = "terminal", "exec", "echo ${OPENAI_API_KEY:+set}"
     assert cli_json(*echo)["stdout"].strip() == ""
     monkeypatch.setenv("REFLEXION_BACKEND", "caller")

@@ -15,7 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 import tenacity
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from reflexion_prompts.models import Effort, ModelError, Reply
 
@@ -32,6 +32,12 @@ Body = TypeVar("Body", bound=BaseModel)
 class _Raw(Protocol):
     @property
     def http_response(self) -> httpx2.Response: ...
+
+
+class _Complaint(BaseModel):
+    """Some gateways have sent status 200 by the time that the model behind them fails."""
+
+    message: str = Field(validation_alias=AliasChoices(AliasPath("error", "message"), "error"))
 
 
 @dataclass(frozen=True)
@@ -87,9 +93,7 @@ class Api(ABC, Generic[Client]):
                 f"Check {self.url_variable}, the network and the proxy variables."
             ) from error
         except ValidationError:
-            raise ModelError(
-                f"The reply was not from the {self.protocol} API. Check {self.url_variable}."
-            ) from None
+            raise ModelError(self._explain_body(answer)) from None
         finally:
             pool.shutdown(wait=False)
 
@@ -160,6 +164,16 @@ class Api(ABC, Generic[Client]):
             429: "The rate limit was reached; try again later.",
         }.get(status, "Try again later." if status >= 500 else message[:300])
         return f"The {self.name} answered {status} ({kind or 'error'}). {advice}"
+
+    def _explain_body(self, answer: bytes) -> str:
+        try:
+            said = _Complaint.model_validate_json(answer).message[:300]
+        except ValidationError:
+            return f"The reply was not from the {self.protocol} API. Check {self.url_variable}."
+        return (
+            f"The {self.name} answered with an error ({said}). "
+            f"Try again later, or check REFLEXION_MODEL and {self.url_variable}."
+        )
 
 
 def _amid_socks(api: httpx2.URL) -> httpx2.AsyncClient | None:
