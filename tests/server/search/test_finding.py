@@ -257,6 +257,13 @@ def test_the_very_error_comes_before_look_alikes_whose_logs_are_more_alike(eithe
     assert either.subjects(f"{chatter}\n{message.format('list_user_orders')}")[0] == "same"
 
 
+def test_an_error_that_gives_its_exit_code_is_found_in_another_log(either):
+    error = "Error: pod vote-job terminated: OOMKilled, exit code 137"
+    either.add("memory", f"{error}\n  in step limit of deploy/ingest.yml:42", "Raise its limit.")
+    assert either.subjects(f"{error}\n  in step report of ops/album.yml:7") == ["memory"]
+    assert either.subjects(f"2025-03-14T06:20:17Z {error}") == ["memory"]
+
+
 def test_a_cause_counts_for_more_than_the_runner_s_last_words(either):
     def log(finding):
         return f"[lint] $ golangci-lint run ./...\n{finding}\n[lint] ERROR: task failed"

@@ -41,11 +41,27 @@ def test_of_chained_exceptions_the_last_counts():
         "error: subprocess-exited-with-error",
         'ERROR: failed to solve: process "/bin/sh -c make" did not complete: exit code: 2',
         "error: Recipe `test` failed on line 4 with exit code 1",
+        'ERROR: process "/bin/sh -c rm missing" did not complete: exit code: 1',
+        "Error: apt-get install --fix-missing exited with code 100",
     ],
 )
 def test_a_runners_last_words_are_no_cause(last_words):
     assert keys(f"The totals differ.\n{last_words}") != keys(f"No licence.\n{last_words}")
     assert keys(f"{last_words}\nerror: no licence in NOTICE") == ["error: no licence in NOTICE"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Error: pod vote-job terminated: OOMKilled, exit code 137",
+        'fatal: "deploy" exited with status 1: invalid manifest',
+        "ERROR: worker ran out of memory (exit code 137)",
+    ],
+)
+def test_a_reason_beside_an_exit_code_is_a_cause(error):
+    [key] = keys(f"Pulling the image\n{error}")
+    assert key.startswith("error: ")
+    assert keys(f"{error}\n  in step cache of deploy.yml:4") == [key]
 
 
 def test_where_no_cause_can_be_named_the_signature_stands_in():
