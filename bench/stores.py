@@ -25,7 +25,8 @@ from reflexion_store import open_store
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache" / "bench"
 CORPUS = ("bench/corpus/*.py", "bench/corpus/*.toml")
-PROBE_SIZE = 40
+PROBE_SIZE = 300
+"""Enough to meet every kind of error, which are drawn at random."""
 DATABASE = "reflexion.db"
 
 
