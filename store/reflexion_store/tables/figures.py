@@ -22,6 +22,8 @@ _TIMES = {
     "additions": "created_at",
 }
 """The column by which each table's rows fall into a span."""
+_TIMED_BY_PROJECT = ("struggles", "additions")
+"""Their index of times starts with the project, so a span is sought in each project in turn."""
 _UNLESS_FIXED = (
     " EXCEPT SELECT id FROM failures WHERE flaky = 1 OR fix_id <> ''"
     " EXCEPT SELECT failure_id FROM fixes"
@@ -167,19 +169,9 @@ class Figures:
         return {str(row["attempts"]): row["n"] for row in rows}
 
     def projects(self) -> list[str]:
-        """Those with anything to show, found by hopping from each to the next in an index."""
-        return sorted(
-            {
-                row["name"]
-                for table in ("reflections", "failures", "tasks", "runs", "reviews")
-                for row in self.db.rows(
-                    f"WITH RECURSIVE hops (name) AS (SELECT MIN(project) FROM {table} UNION ALL"
-                    f" SELECT (SELECT MIN(project) FROM {table} WHERE project > hops.name)"
-                    " FROM hops WHERE hops.name IS NOT NULL)"
-                    " SELECT name FROM hops WHERE name IS NOT NULL"
-                )
-            }
-        )
+        """Those with anything to show."""
+        tables = ("reflections", "failures", "tasks", "runs", "reviews")
+        return sorted({row["name"] for each in tables for row in self.db.rows(_projects_in(each))})
 
     @cached_property
     def _kinds(self) -> list[Row]:
@@ -208,6 +200,8 @@ class Figures:
     def _where(self, table: str) -> Where:
         time = _TIMES.get(table, "created_at")
         where = Where.of(project=self.project)
+        if table in _TIMED_BY_PROJECT and self.since and self.project is None:
+            where = where.also(f"project IN ({_projects_in(table)})")
         if time == "finished_at" and not self.since:
             where = where.also("finished_at >= ''")
         return self._within(where, time)
@@ -220,3 +214,13 @@ class Figures:
     def _within(self, where: Where, time: str) -> Where:
         where = where.also(f"{time} >= ?", self.since) if self.since else where
         return where.also(f"{time} < ?", self.until) if self.until else where
+
+
+def _projects_in(table: str) -> str:
+    """A query that hops from each project to the next in an index, where DISTINCT reads it all."""
+    return (
+        f"WITH RECURSIVE hops (name) AS (SELECT MIN(project) FROM {table} UNION ALL"
+        f" SELECT (SELECT MIN(project) FROM {table} WHERE project > hops.name)"
+        " FROM hops WHERE hops.name IS NOT NULL)"
+        " SELECT name FROM hops WHERE name IS NOT NULL"
+    )
