@@ -39,8 +39,8 @@ def surveyed(
     if occurrences <= SMALL_STORE:
         return survey(store, scope, min_confidence=min_confidence), []
     key = scope or EVERY_PROJECT
-    claims = store.surveys.all(project=key, since=now() - GIVEN_UP_AFTER)
-    if all(each.id == key for each in claims):
+    recent = store.surveys.all(project=key, since=now() - GIVEN_UP_AFTER)
+    if all(each == kept for each in recent):  # Any other is a claim, or was mined just now.
         # So that the next call begins no other. The mining's end removes it.
         store.surveys.add(Survey(id=new_id("s"), project=key, occurrences=occurrences, patterns=[]))
         # The thread is there to collect the process, if we outlive it.

@@ -57,6 +57,19 @@ def test_a_large_stores_patterns_are_mined_once_in_the_background(memory, store,
     assert len(begun) == 1
 
 
+def test_a_mining_that_ends_during_a_call_is_not_begun_again(memory, store, monkeypatch):
+    remember_theme(memory)
+    forget_what_was_mined(store)
+    monkeypatch.setattr(surveyor, "SMALL_STORE", 1)
+    monkeypatch.setattr(surveyor, "_begin", lambda *_: pytest.fail("It was begun again."))
+
+    def read_just_before_the_end(store, scope):
+        surveyor.survey(store, scope, min_confidence=0.5)
+
+    monkeypatch.setattr(surveyor, "last_survey", read_just_before_the_end)
+    assert memory.stats().notes == [surveyor.NOT_COUNTED]
+
+
 def test_since_takes_a_span_or_a_date(memory, store):
     memory.generate(TASK, ERROR, analysis=analysis())
     store.reflections.update(store.reflections.all()[0], created_at=now() - timedelta(days=8))
