@@ -15,10 +15,10 @@ import numpy as np
 from bench.relevance.cases import Case, collect
 from bench.relevance.fitting import Rates, fit, rates
 from bench.relevance.suites import everyday, in_folder, one_project, sessions
+from bench.stores import MODEL
 from reflexion.search.ranking import COEFFICIENTS, Calibration
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "recall"
-MODEL = "Xenova/all-MiniLM-L6-v2"
 CHECK_ONLY = "one-project"
 """It checks the rules. Fitted on, it makes differing frames count for too little elsewhere."""
 

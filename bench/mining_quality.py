@@ -16,12 +16,12 @@ from statistics import mean
 
 import numpy as np
 
+from bench.stores import MODEL
 from reflexion.patterns import Cluster, Embed, Observation, mine
 from reflexion.search.embeddings import Embedder
 from reflexion.text.errors import focus
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-MODEL = "Xenova/all-MiniLM-L6-v2"
 TROUBLE = re.compile(r"error|exception|fail|fatal|cannot|not found|unable", re.IGNORECASE)
 TOP = 10
 SAMPLES = 20

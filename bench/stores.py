@@ -20,6 +20,8 @@ from pathlib import Path
 
 from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import cases
+from reflexion.search.embeddings import download, locate
+from reflexion.service.base.settings import Settings
 from reflexion_store import open_store
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,6 +30,7 @@ CORPUS = ("bench/corpus/*.py", "bench/corpus/*.toml")
 PROBE_SIZE = 300
 """Enough to meet every kind of error, which are drawn at random."""
 DATABASE = "reflexion.db"
+MODEL: str = Settings.model_fields["embeddings"].default
 
 
 def fingerprint(patterns: Iterable[str]) -> str:
@@ -37,6 +40,8 @@ def fingerprint(patterns: Iterable[str]) -> str:
 
 def load(db: Path | str, size: int, **variables: str) -> float:
     """Import the first `size` cases into a file or a database URL. Returns the seconds taken."""
+    if not locate(MODEL):  # An import never downloads it, and would make no vectors.
+        download(MODEL)
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder, "rows.jsonl")
         with rows.open("w", encoding="utf-8") as file:
