@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from reflexion.text.errors import focus, read_lines
-from reflexion.text.lines import unprefixed
+from reflexion.text.lines import is_passed_test, unprefixed
 from reflexion.text.rules import clues
 from reflexion.text.signature import mask, signature
 
@@ -119,6 +119,9 @@ class Cause:
         return self.kind is CauseKind.LINT or (self.kind is CauseKind.COMPILE and self.is_vague)
 
 
+_STRAY_ARGUMENTS = Cause(CauseKind.SYNTAX, "stray arguments")
+
+
 @lru_cache(maxsize=64)
 def causes_of(error: str) -> tuple[Cause, ...]:
     """One at least, in the order in which they are stated."""
@@ -129,6 +132,8 @@ def causes_of(error: str) -> tuple[Cause, ...]:
     if any(mark in error for mark in _CHAINED):  # Only the last exception ended the program.
         thrown = [each for each in causes if each.kind is CauseKind.EXCEPTION]
         causes = [each for each in causes if each not in thrown[:-1]]
+    if _STRAY_ARGUMENTS in causes:  # Each of them is reported as a file that is missing.
+        causes = [each for each in causes if each.kind is not CauseKind.FILE]
     # A tool's last words, and the tests that failed, say less than any other cause.
     telling = [each for each in causes if each.kind not in (CauseKind.TEST, CauseKind.ERROR)]
     tests = [each for each in causes if each.kind is CauseKind.TEST]
@@ -155,13 +160,17 @@ def _stated(error: str) -> Iterator[Cause]:
     likely = dict.fromkeys(rule for clue, rule in clues() if clue in lowered)
     lines = list(map(unprefixed, read_lines(error)))
     for number, line in enumerate(lines):
+        if is_passed_test(line):
+            continue
         lowered = line.lower()
         for rule in likely:
             if (rule.clue in lowered or "|" in rule.clue) and (said := rule.search(line)):
-                name = " ".join(filter(None, said.groups()))
+                parts = said.groups() or [rule.name]
+                name = " ".join(filter(None, parts))
                 if rule.kind in _IN_THE_CODE or name.startswith("/"):
                     name = _without_places(name)
                 quoted = [e for e in lines[number + 1 : number + 2] if not _DIAGNOSTIC.match(e)]
                 scene = "\n".join([line, *quoted, *_place_above(lines, number)])
-                yield Cause(CauseKind(rule.kind), name[:NAME_CHARS].rstrip(". "), scene)
+                if name := name[:NAME_CHARS].rstrip(". "):
+                    yield Cause(CauseKind(rule.kind), name, scene)
                 break

@@ -106,7 +106,14 @@ _WRAPPING = re.compile(
 )
 # What a task runner, a monorepo or a container build puts before each line of a tool.
 _PREFIX = re.compile(
-    r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++[: ][a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
+    r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++(?::[a-z][\w-]*+)++:"
+    r"|[@\w/-]++ [a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
+)
+_PASSED_TEST = re.compile(
+    r"[✓✔√] |\(pass\) |PASS(?:ED)?[ :]|--- (?:PASS|SKIP): |=== (?:RUN|PAUSE|CONT) |ok \d++ "
+    r"|\[gw\d++\] (?:\[[ \d]++%\] )?(?:PASSED|SKIPPED|XFAIL) "
+    r"|[^\s:]++::\S.* (?:PASSED|SKIPPED|XFAIL)\b"
+    r"|\[ ++(?:OK|RUN) ++\] |.* \.\.\. (?:ok|ignored|skipped\b.*)$|\S++ > .* (?:PASSED|SKIPPED)$"
 )
 _ROUTINE_LINE = re.compile("|".join(_ROUTINE))
 _FRAME = re.compile("|".join(_FRAMES))
@@ -149,6 +156,11 @@ def is_in_library(frame: str) -> bool:
 
 def is_routine(line: str) -> bool:
     return bool(_ROUTINE_LINE.match(line))
+
+
+def is_passed_test(line: str) -> bool:
+    """A test's name may hold any word of trouble, as `reports_a_missing_file` does."""
+    return bool(_PASSED_TEST.match(line))
 
 
 def unwrap(line: str) -> tuple[str, str]:

@@ -22,6 +22,43 @@ def test_one_output_can_have_several_causes_whatever_stands_before_its_lines():
     assert keys(error) == ["lint: errcheck", "compile: TS2304 Cannot find name 'cart'"]
 
 
+@pytest.mark.parametrize(
+    ("error", "key"),
+    [
+        ("head: -s: No such file or directory", "syntax: stray arguments"),
+        (
+            "tail: cannot open 'curl' for reading: No such file or directory\n"
+            "tail: cannot open 'localhost/health' for reading: No such file or directory",
+            "syntax: stray arguments",
+        ),
+        ("head: === Cart ===: No such file or directory", "syntax: stray arguments"),
+        ("head: cannot open 'a.log' for reading: No such file or directory", "file: a.log"),
+        ("wc: shop/cart.go: open: No such file or directory", "file: cart.go"),
+        ("stat ./cmd/shop/...: no such file or directory", "file: shop"),
+        ("bash: line 1: .venv/bin/pytest: No such file or directory", "program: pytest"),
+        ("@shop/web:test:unit: (fail) cart > adds [2ms]", "test: cart > adds"),
+        ("error: could not apply 12ab34c... Add the tax", "git: merge conflict"),
+    ],
+)
+def test_a_cause_names_what_went_wrong_and_no_word_beside_it(error, key):
+    assert keys(error) == [key]
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        "warning: could not open directory 'web/web/': No such file or directory",
+        "[Mail] Integration disabled (SMTP_HOST not set)",
+        'Received: "Unknown command: pull"',
+        "✓ says when DATABASE_URL is not set",
+        "web:test: (pass) cli > rejects an unknown flag --fast [1ms]",
+        "main.go:11:2: could not import example.com/shop (-: # example.com/shop",
+    ],
+)
+def test_a_warning_a_passing_test_or_a_consequence_is_no_cause(aside):
+    assert keys(f"{aside}\n--- FAIL: TestTotal (0.00s)") == ["test: TestTotal"]
+
+
 def test_a_failed_test_counts_only_where_nothing_says_why():
     failed = "FAILED tests/test_cart.py::test_total - assert 4 == 5"
     assert keys(failed) == ["test: test_total"]
