@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bench import hooks, imports, plan, recall_speed, startup, stores, terminal
+from bench import hooks, imports, plan, recall_speed, startup, stores, terminal, wal
 
 
 @pytest.fixture
@@ -49,6 +49,11 @@ def test_hooks_are_compared_with_and_without_lesson_files(printed_by):
 def test_terminal_finds_the_error_in_a_flood(printed_by):
     rows = printed_by(terminal, "--rounds", "3", "--megabytes", "5")
     assert rows["Errors lost from the reply"][-1] == "yes"
+
+
+@pytest.mark.slow
+def test_our_checkpoints_lose_no_commit_in_a_widened_race(tmp_path):
+    assert wal.round_of_loss(wal.OURS, tmp_path / "race.db", rounds=10) is None
 
 
 def test_the_chance_of_failing_is_scored_on_projects_that_it_was_not_fitted_on(

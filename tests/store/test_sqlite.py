@@ -3,13 +3,14 @@
 import sqlite3
 import stat
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from reflexion_store import StoreError, open_store
 from reflexion_store.records import ModelCall
 from reflexion_store.sqlite import migrations
-from reflexion_store.sqlite.database import SqliteDatabase
+from reflexion_store.sqlite.database import WAL_LIMIT_BYTES, SqliteDatabase
 
 pytestmark = pytest.mark.sqlite
 
@@ -94,3 +95,60 @@ def test_opening_and_reading_need_no_write_lock_and_a_blocked_write_is_an_error(
             with pytest.raises(StoreError, match="Another process"):
                 reader.model_calls.add(CALL)
         assert writer.model_calls.count() == 0
+
+
+def add_megabyte(store):
+    store.model_calls.add(ModelCall(project="p", subject_id="f_1", model="m" * 2**20))
+
+
+def test_every_checkpoint_runs_under_the_write_lock_and_the_wal_stays_small(tmp_path, monkeypatch):
+    path, connect, were_locked, sizes = tmp_path / "r.db", sqlite3.connect, [], []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(connect(path, timeout=0)) as other:
+                try:
+                    other.execute("BEGIN IMMEDIATE")
+                    were_locked.append(False)
+                except sqlite3.OperationalError:
+                    were_locked.append(True)
+
+    def watched(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    with closing(open_store(str(path))) as store:
+        assert store.db.rows("PRAGMA wal_autocheckpoint") == [{"wal_autocheckpoint": 0}]
+        for _ in range(10):
+            add_megabyte(store)
+            sizes.append(Path(f"{path}-wal").stat().st_size)
+        assert store.db.compact() is None
+    assert were_locked == [True] * 3
+    assert max(sizes) < WAL_LIMIT_BYTES + 1.1 * 2**20
+
+
+def test_closing_checkpoints_only_when_nobody_else_could_write(tmp_path):
+    path = tmp_path / "r.db"
+    first, last = open_store(str(path)), open_store(str(path))
+    before = path.read_bytes()
+    first.model_calls.add(CALL)
+    first.close()
+    assert path.read_bytes() == before
+    last.close()
+    assert list(tmp_path.iterdir()) == [path]
+    assert sql(path, "SELECT id FROM model_calls") == [(CALL.id,)]
+
+
+def test_a_long_reader_holds_no_write_up_and_the_wal_shrinks_after_it(tmp_path):
+    path = str(tmp_path / "r.db")
+    with closing(open_store(path, lock_timeout_s=0.1)) as store, closing(open_store(path)) as other:
+        with other.db.snapshot():
+            other.model_calls.count()
+            for _ in range(6):
+                add_megabyte(store)
+            assert "Another process is reading" in store.db.compact()
+        store.model_calls.add(CALL)
+        assert Path(f"{path}-wal").stat().st_size <= WAL_LIMIT_BYTES
+        assert other.model_calls.count() == 7

@@ -1,8 +1,14 @@
-"""Connections, statements and transactions on a SQLite file."""
+"""Connections, statements and transactions on a SQLite file.
+
+Before 3.51.3, SQLite loses commits if a write restarts the WAL just as a checkpoint begins. So
+automatic checkpoints are off, and ours run only while the write lock is held. The one that SQLite
+runs on closing is safe: it needs an exclusive lock, which only the file's last connection gets.
+"""
 
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -19,10 +25,13 @@ from reflexion_store.sqlite.migrations import is_behind, migrate
 
 NOT_COMPACTED = "Deleted text stays in the store's files until `reflexion prune` compacts them."
 
-WAL_LIMIT_BYTES = 8 * 2**20
+WAL_LIMIT_BYTES = 4 * 2**20
+WAL_HEADERS_BYTES = 32 + 24
+"""The size of a WAL's own header, and of the one before its first page."""
 SETTINGS = {
     # In WAL mode, NORMAL survives any crash of a process without a flush per commit.
     "synchronous": "NORMAL",
+    "wal_autocheckpoint": 0,
     "journal_size_limit": WAL_LIMIT_BYTES,
     "secure_delete": "FAST",
 }
@@ -80,11 +89,27 @@ class SqliteDatabase:
             return
         with self._connection() as db:
             self._require_sound()
-            # A deferred transaction that reads and then writes fails at once if another process
-            # wrote in between. An immediate one waits its turn.
-            db.conn.execute("BEGIN IMMEDIATE")
+            self._begin(db, wal_limit_bytes=WAL_LIMIT_BYTES)
             yield db
             db.conn.commit()
+
+    def _begin(self, db: sqlite_utils.Database, *, wal_limit_bytes: int) -> None:
+        """Take the write lock. A WAL that is over the limit is first copied into the file."""
+        # A deferred transaction that reads and then writes fails at once if another process
+        # wrote in between. An immediate one waits its turn.
+        db.conn.execute("BEGIN IMMEDIATE")
+        if self._files.wal_bytes() > wal_limit_bytes and self._checkpoint():
+            # Only a transaction that begins after the checkpoint can restart the WAL.
+            db.conn.rollback()
+            db.conn.execute("BEGIN IMMEDIATE")
+
+    def _checkpoint(self) -> bool:
+        """Whether the whole WAL was copied. The caller holds the write lock, on its connection."""
+        # On a full disk the WAL keeps what could not be copied, and the next write tries again.
+        with suppress(sqlite3.OperationalError), self._pool.connection() as other:
+            is_busy, frames, copied = other.conn.execute("PRAGMA wal_checkpoint").fetchone()
+            return bool(frames == copied and not is_busy)
+        return False
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -116,10 +141,30 @@ class SqliteDatabase:
             with self._connection() as db:
                 self._require_sound()
                 db.vacuum()
-                is_busy, _, _ = db.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                is_emptied = self._empty_wal(db)
         except StoreError as error:  # The deletion is committed, and must not seem to have failed.
             return f"{NOT_COMPACTED} {error}"
-        return f"{NOT_COMPACTED} Another process is reading them now." if is_busy else None
+        return None if is_emptied else f"{NOT_COMPACTED} Another process is reading them now."
+
+    def _empty_wal(self, db: sqlite_utils.Database) -> bool:
+        """Restart the WAL with a write that changes nothing. False if readers keep it in use.
+
+        `wal_checkpoint(TRUNCATE)` will not do: if it cannot get the write lock, it goes on without.
+        """
+        deadline = time.monotonic() + self._lock_timeout_s
+        [page_bytes] = db.conn.execute("PRAGMA page_size").fetchone()
+        db.conn.execute("PRAGMA journal_size_limit = 0")
+        try:
+            while True:
+                self._begin(db, wal_limit_bytes=0)
+                db.conn.execute("PRAGMA user_version = 0")
+                db.conn.commit()
+                is_emptied = self._files.wal_bytes() <= WAL_HEADERS_BYTES + page_bytes
+                if is_emptied or time.monotonic() > deadline:
+                    return is_emptied
+                time.sleep(0.05)
+        finally:
+            db.conn.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}")
 
     def close(self) -> None:
         self._pool.close()

@@ -39,30 +39,13 @@ NETWORK_FILE_SYSTEMS = {
     *("rclone", "s3fs", "gcsfuse", "gvfsd-fuse"),
     *("9p", "drvfs", "virtiofs", "vboxsf", "vmhgfs-fuse", "prl_fs", "grpcfuse", "fakeowner"),
 }
-WAL_RACE_FIXED, WAL_RACE_BACKPORTS = (3, 51, 3), ((3, 44, 6), (3, 50, 7))
 
 
-def hazards(path: Path) -> list[str]:
-    """What could damage a store at this path, each with what to do about it."""
-    found, version = [], sqlite3.sqlite_version_info
-    if kind := _network_file_system(os.path.realpath(path.expanduser())):
-        found.append(
-            f"The store is on a network file system ({kind}), where SQLite's locks are not safe. "
-            "Set REFLEXION_DB to a path on a local disk, or share a store through PostgreSQL."
-        )
-    is_patched = any(version[:2] == fix[:2] and version >= fix for fix in WAL_RACE_BACKPORTS)
-    if version < WAL_RACE_FIXED and not is_patched:
-        found.append(
-            f"SQLite {'.'.join(map(str, version))} has a rare race in WAL mode, which can damage a "
-            "store that two processes write at once. Unless your vendor has patched it, use a "
-            "Python with SQLite 3.51.3 or later, or keep a backup with `reflexion export`."
-        )
-    return found
-
-
-def _network_file_system(path: str) -> str | None:
+def network_file_system(file: Path) -> str | None:
+    """The kind of network file system that holds the file. SQLite's locks are not safe on one."""
     import psutil
 
+    path = os.path.realpath(file.expanduser())
     if path.startswith("\\\\") and not path.startswith(("\\\\?\\", "\\\\.\\")):
         return "a Windows share"
     try:
@@ -127,7 +110,10 @@ class Files:
         return status.st_dev, status.st_ino
 
     def size_bytes(self) -> int:
-        return _size_bytes(self.main) + _size_bytes(self.wal)
+        return _size_bytes(self.main) + self.wal_bytes()
+
+    def wal_bytes(self) -> int:
+        return _size_bytes(self.wal)
 
     def is_newer_than_wal(self) -> bool:
         """That is seldom so: just after a checkpoint, or when the file was replaced."""

@@ -19,7 +19,7 @@ from reflexion_prompts import ModelError
 from reflexion_prompts.models import Catalogue
 from reflexion_store import ReflexionError
 from reflexion_store.records import Model, ModelCall
-from reflexion_store.sqlite.files import hazards
+from reflexion_store.sqlite.files import network_file_system
 
 SERVER_TIMEOUT_S = 5
 
@@ -83,10 +83,13 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
 
 
 def _sqlite(workspace: Workspace) -> tuple[Health, str]:
-    """Apart from `_store`, since a hazard may be why the store does not open."""
-    if found := hazards(Path(workspace.settings.db)):
-        return "warning", " ".join(found)
-    return "ok", "no network file system, and no known WAL race"
+    """Apart from `_store`, since the file system may be why the store does not open."""
+    if kind := network_file_system(Path(workspace.settings.db)):
+        return "warning", (
+            f"The store is on a network file system ({kind}), where SQLite's locks are not safe. "
+            "Set REFLEXION_DB to a path on a local disk, or share a store through PostgreSQL."
+        )
+    return "ok", "on a local disk"
 
 
 def _settings(_: Workspace) -> tuple[Health, str]:

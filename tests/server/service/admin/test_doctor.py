@@ -11,29 +11,18 @@ pytestmark = pytest.mark.sqlite
 
 @pytest.fixture
 def examine(monkeypatch):
-    """What `doctor` says of SQLite, given its version and the mounts above a local root."""
+    """What `doctor` says of SQLite, given the mounts above a local root."""
 
-    def run(*mounts, version=(3, 51, 3)):
+    def run(*mounts):
         table = [
             SimpleNamespace(mountpoint=str(place), fstype=kind, opts=options)
             for place, kind, options in [("/", "ext4", "rw"), *mounts]
         ]
         monkeypatch.setattr("psutil.disk_partitions", lambda **_: table)
-        monkeypatch.setattr("sqlite3.sqlite_version_info", version)
         [found] = (each for each in cli_json("doctor")["findings"] if each["part"] == "sqlite")
         return f"{found['health']}: {found['detail']}"
 
     return run
-
-
-@pytest.mark.parametrize("version", [(3, 40, 1), (3, 44, 5), (3, 45, 9), (3, 50, 6), (3, 51, 2)])
-def test_a_sqlite_with_the_wal_race_is_warned_of(examine, version):
-    assert examine(version=version).startswith("warning: SQLite {}.{}.{} has".format(*version))
-
-
-@pytest.mark.parametrize("version", [(3, 44, 6), (3, 50, 7), (3, 51, 3), (3, 53, 0)])
-def test_a_mended_sqlite_is_not(examine, version):
-    assert examine(version=version).startswith("ok")
 
 
 @pytest.mark.parametrize(
