@@ -14,6 +14,8 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -113,6 +115,32 @@ class Postgres:
     def restart(self, *, crash: bool = False) -> None:
         self.stop(crash=crash)
         self.start()
+
+    @contextmanager
+    def pooler(self, url: str, size: int) -> Iterator[str]:
+        """The database's URL through a PgBouncer in transaction mode, with `size` connections."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        if not program:
+            raise FileNotFoundError("PgBouncer is not installed. Run `apt install pgbouncer`.")
+        name, port = name_of(url), _free_port()
+        settings = self.folder / f"{name}.ini"
+        settings.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={self.port} user=admin"
+            f" password={self.password}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            f"default_pool_size = {size}\nserver_round_robin = 1\n"
+        )
+        settings.chmod(0o644)
+        with self._spawn(program, str(settings)) as process:
+            try:
+                deadline = time.monotonic() + PATIENCE_S
+                while f"listening on 127.0.0.1:{port}" not in self.log():
+                    if process.poll() is not None or time.monotonic() > deadline:
+                        raise RuntimeError(f"PgBouncer did not start:\n{self.log()}")
+                    time.sleep(0.02)
+                yield f"postgresql://admin@127.0.0.1:{port}/{name}"
+            finally:
+                process.terminate()
 
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")

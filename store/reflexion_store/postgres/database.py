@@ -1,4 +1,8 @@
-"""Statements and transactions on a PostgreSQL database."""
+"""Statements and transactions on a PostgreSQL database.
+
+No setting, lock or prepared statement outlasts its transaction, because a pooler may hand the
+server's connection to another application after each one.
+"""
 
 import math
 import re
@@ -13,14 +17,14 @@ from typing import Any, TypeVar
 
 import psycopg
 from psycopg import errors
+from psycopg.adapt import Transformer
 from psycopg.pq import TransactionStatus
-from psycopg.sql import Literal
 
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import BUSY, UNKNOWN, StoreError, unusable
 from reflexion_store.postgres import space
 from reflexion_store.postgres.migrations import migrate
-from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool, address_of
+from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool, address_of, milliseconds
 from reflexion_store.postgres.rounds import Rounds, Statement
 
 T = TypeVar("T")
@@ -30,10 +34,6 @@ FAR_S = 0.015
 WRITE_LOCK = int.from_bytes(b"reflexio")
 # A laptop that is shut in the middle of a write must not keep the whole team out.
 ABANDONED_AFTER = "60s"
-BEGIN_READING = (
-    "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
-    " SET LOCAL idle_in_transaction_session_timeout = 0"
-)
 
 _LITERAL_OR_MARK = re.compile(r"'[^']*'|\?")
 
@@ -64,6 +64,10 @@ class PostgresDatabase:
         self._writing = threading.Lock()
         self._rounds: ContextVar[Rounds | None] = ContextVar("rounds", default=None)
         self._quickest_s = math.inf
+        self._settings = (
+            f"SET LOCAL search_path = {SCHEMA}; SET LOCAL jit = off;"
+            f" SET LOCAL lock_timeout = {milliseconds(lock_timeout_s):d}"
+        )
         try:
             migrate(self)
         except StoreError:
@@ -78,14 +82,17 @@ class PostgresDatabase:
     def is_far(self) -> bool:
         return FAR_S < self._quickest_s < math.inf
 
-    def rows(self, sql: str, params: Params = ()) -> list[Row]:
-        def read(connection: Connection) -> list[Row]:
-            return self._execute(connection, sql, params).fetchall()
+    def add_settings(self, statements: str) -> None:
+        """Begin every later transaction with these `SET LOCAL` statements too."""
+        self._settings += f"; {statements}"
 
-        if not self._held and (rounds := self._rounds.get()):
+    def rows(self, sql: str, params: Params = ()) -> list[Row]:
+        if self._held:
+            with self._explained():
+                return self._execute(self._held, sql, params).fetchall()
+        if rounds := self._rounds.get():
             return rounds.rows(sql, params)
-        with self._explained():
-            return read(self._held) if self._held else self._alone(read)
+        return self._rows_of_each(None, [], [(sql, params)])[0]
 
     def together(self, *readers: Callable[[], Any]) -> list[Any]:
         if len(readers) < 2:
@@ -120,7 +127,10 @@ class PostgresDatabase:
                 connection.execute(numbered(sql), last)
 
     def maintain(self, sql: str) -> None:
-        """Run a statement that is safe to repeat, outside any transaction and the write lock."""
+        """Run a statement that is safe to repeat, outside any transaction and the write lock.
+
+        It has none of our settings, so it must name the schema of each table.
+        """
         with self._explained():
             self._alone(lambda connection: connection.execute(sql))
 
@@ -133,7 +143,7 @@ class PostgresDatabase:
     def snapshot(self) -> Iterator[None]:
         with self._explained(), ExitStack() as stack:
             if not self._held:
-                stack.enter_context(self._begun(BEGIN_READING))
+                stack.enter_context(self._begun(_begin_reading(self._settings)))
             yield
 
     def is_replaced(self) -> bool:
@@ -184,7 +194,9 @@ class PostgresDatabase:
         self, held: Connection | None, unsent: list[Statement], queries: list[Statement]
     ) -> list[list[Row]]:
         def read(connection: Connection) -> list[list[Row]]:
-            cursor = _send(connection, unsent, *queries)
+            # Outside a transaction, the statements of one message make a transaction of their own.
+            settings = [] if held else [(self._settings, ())]
+            cursor = _send(connection, unsent, *settings, *queries)
             return [cursor.set_result(at).fetchall() for at in range(-len(queries), 0)]
 
         with self._explained():
@@ -196,7 +208,10 @@ class PostgresDatabase:
             if self._held:
                 yield self._held
                 return
-            with self._turn() as left_ms, self._begun(_begin_writing(left_ms)) as connection:
+            with (
+                self._turn() as left_ms,
+                self._begun(_begin_writing(self._settings, left_ms)) as connection,
+            ):
                 yield connection
                 self._commit(connection)
 
@@ -207,7 +222,7 @@ class PostgresDatabase:
         if not self._writing.acquire(timeout=self._lock_timeout_s):
             raise psycopg.errors.LockNotAvailable("other writes took too long")
         try:
-            yield max(1, round((deadline - time.monotonic()) * 1000))
+            yield milliseconds(deadline - time.monotonic())
         finally:
             self._writing.release()
 
@@ -281,13 +296,23 @@ def _send(connection: Connection, unsent: list[Statement], *more: Statement) -> 
 
 
 def _inlined(connection: Connection, sql: str, params: Params) -> str:
-    values = (Literal(each).as_string(connection) for each in storable(params))
+    quote = Transformer(connection).as_literal
+    values = ("NULL" if each is None else quote(each).decode() for each in storable(params))
     return _LITERAL_OR_MARK.sub(lambda it: next(values) if it[0] == "?" else it[0], sql)
 
 
-def _begin_writing(timeout_ms: int) -> str:
+def _begin_reading(settings: str) -> str:
     return (
-        f"BEGIN; SET LOCAL lock_timeout = {timeout_ms:d};"
+        f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {settings};"
+        " SET LOCAL idle_in_transaction_session_timeout = 0"
+    )
+
+
+def _begin_writing(settings: str, timeout_ms: int) -> str:
+    # Whoever has waited for the write lock must see what its last holder wrote.
+    return (
+        f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings};"
+        f" SET LOCAL lock_timeout = {timeout_ms:d};"
         f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER}';"
         f" SELECT pg_advisory_xact_lock({WRITE_LOCK:d})"
     )

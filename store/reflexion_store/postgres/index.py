@@ -16,6 +16,8 @@ TABLE_PREFIX = "search_graph_"
 
 OLDEST = (0, 8)
 """The first that goes on searching until enough neighbours have passed a filter."""
+SETTINGS = "SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 2000"
+"""Without these, a filter would see only the first 40 neighbours. An older one refuses them."""
 
 # Not in our own schema, where dropping the store would take another application's vectors along.
 # Another process may be doing the same, or the role may not be allowed to: a second look tells.
@@ -54,6 +56,7 @@ class PostgresIndex:
                 f"pgvector {found['version']} is too old. Install 0.8 or later on the server, "
                 "and run `ALTER EXTENSION vector UPDATE`."
             )
+        self._db.add_settings(SETTINGS)
         self._schema = found["schema"]
         return None
 

@@ -28,16 +28,6 @@ SCHEMA = "reflexion"
 SIZE = 8
 CONNECT_TIMEOUT_S = 5
 
-SETTINGS = {
-    "search_path": SCHEMA,
-    # Whoever has waited for the write lock must see what its last holder wrote.
-    "default_transaction_isolation": "read committed",
-    "jit": "off",
-    # Without this, a filter would see only the first 40 neighbours.
-    "hnsw.iterative_scan": "relaxed_order",
-    "hnsw.max_scan_tuples": "2000",
-}
-
 
 @dataclass(frozen=True)
 class Address:
@@ -76,12 +66,11 @@ class PostgresPool:
             "fallback_application_name": "reflexion",
             "connect_timeout": str(CONNECT_TIMEOUT_S),
             # A server that vanishes without a word would otherwise be awaited for many minutes.
-            "tcp_user_timeout": str(_milliseconds(timeout_s)),
+            "tcp_user_timeout": str(milliseconds(timeout_s)),
             "keepalives_idle": "15",
             "keepalives_interval": "5",
         }
         self._conninfo = make_conninfo("", **defaults | parameters | {"client_encoding": "UTF8"})
-        self._settings = SETTINGS | {"lock_timeout": str(_milliseconds(timeout_s))}
         self._idle: list[Connection] = []
         self._places = threading.BoundedSemaphore(SIZE)
 
@@ -140,18 +129,10 @@ class PostgresPool:
             row_factory=dict_row,
             cursor_factory=psycopg.RawCursor,
             # The best plan depends on the values: one project has ten records, the next a million.
+            # A prepared statement would also stay behind on a pooler's connection.
             prepare_threshold=None,
         )
         connection.adapters.register_loader("numeric", _Number)
-        try:
-            connection.execute(
-                "SELECT set_config(name, value, false)"
-                " FROM unnest($1::text[], $2::text[]) AS setting (name, value)",
-                (list(self._settings), list(self._settings.values())),
-            )
-        except psycopg.Error:
-            connection.close()
-            raise
         return connection
 
 
@@ -168,6 +149,6 @@ def _discard(late: Future[Connection]) -> None:
         late.result().close()
 
 
-def _milliseconds(seconds: float) -> int:
+def milliseconds(seconds: float) -> int:
     """Never 0, which would mean no limit."""
     return max(1, round(seconds * 1000))

@@ -36,7 +36,7 @@ def compact(db: Database, maintain: Callable[[str], None]) -> str:
         is_quick = table["size"] < QUICK_BYTES and not table["search_index"]
         if is_quick or _used(db, table) < table["size"] * WORTH_REWRITING:
             # Waiting for a table that an export is reading would hold up everybody behind us.
-            maintain(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {table['name']}")
+            maintain(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {SCHEMA}.{table['name']}")
         [now] = db.rows("SELECT pg_relation_filenode(?::regclass) AS file", [table["name"]])
         if now["file"] == table["file"] and not table["search_index"]:  # Those hold no text.
             left.append(f"{SCHEMA}.{table['name']}")
