@@ -10,6 +10,7 @@ from reflexion.clients.logs import find_logs
 from reflexion.service.admin import delete, projects
 from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
+from reflexion.service.admin.learn import Learned, LearnRequest, learn
 from reflexion.service.admin.projects import MergeRequest, ProjectList, Renamed, RenameRequest
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
 from reflexion.service.base.arguments import Request, WritingRequest
@@ -35,7 +36,6 @@ from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, term
 from reflexion.service.runs.history import History, HistoryRequest, history
 from reflexion.service.runs.plan import Plan, PlanRequest, plan
 from reflexion.service.sessions.briefing import Briefing, briefing
-from reflexion.service.sessions.replay import Learned, LearnRequest, learn
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
 from reflexion.service.tasks import heal as healing
 from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
@@ -270,7 +270,7 @@ class Reflexion:
         return transfer.import_file(self._workspace, WritingRequest.parse(options), Path(file))
 
     def learn(self, *paths: Path | str, **options: object) -> Learned:
-        """Replay past sessions' logs, by default all clients': `client`, `since`, `dry_run`."""
+        """Replay past sessions' logs, by default all: `client`, `project`, `since`, `dry_run`."""
         request = LearnRequest.parse(options)
         learned = learn(self._workspace, request, find_logs(map(Path, paths), request.client))
         if learned.interrupted:

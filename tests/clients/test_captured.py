@@ -11,7 +11,7 @@ import pytest
 
 from reflexion import hook
 from reflexion.clients import client_named, logging_clients
-from reflexion.clients.logs import CUT, DAMAGED, UNKNOWN
+from reflexion.clients.logs import CUT, DAMAGED
 from reflexion.clients.payloads import Fields
 from reflexion.service.sessions.events import BadLog, CommandEnded
 from tests.support.cli import cli, cli_json
@@ -234,7 +234,7 @@ def test_a_cut_log_gives_its_beginning_and_the_rest_once_it_has_grown(client, lo
 def test_a_codex_log_of_another_format_is_not_taken_for_an_empty_one(log):
     file = log("codex")
     file.write_text(file.read_text().replace('"paginated"', '"legacy"'))
-    assert read("codex") == ([[]], [UNKNOWN])
+    assert read("codex") == ([[]], ["from before Codex's paginated history"])
 
 
 def test_what_a_hook_added_is_cut_from_geminis_log(log):

@@ -18,6 +18,7 @@ class Transcript:
     folder: Path
     id: str = "one"
     subagent: str = ""
+    branch: str = ""
     step: timedelta = timedelta(seconds=1)
     clock: list = field(default_factory=lambda: [LONG_AGO])
 
@@ -34,12 +35,16 @@ class Transcript:
 
     def row(self, kind, content, **more):
         self.clock[0] += self.step
-        row = {"type": kind, "sessionId": self.id, "cwd": str(self.folder)}
+        row = {"cwd": str(self.folder), "gitBranch": self.branch}
         row |= {"timestamp": self.clock[0].isoformat(), "message": {"content": content}}
         row |= {"agentId": self.subagent} if self.subagent else more
+        self.note(kind, **row)
+
+    def note(self, kind, **more):
+        """A row of any kind."""
         self.file.parent.mkdir(parents=True, exist_ok=True)
         with self.file.open("a") as stream:
-            stream.write(json.dumps(row) + "\n")
+            stream.write(json.dumps({"type": kind, "sessionId": self.id} | more) + "\n")
 
     def call(self, tool, given, shown="", *, is_error=False, **told):
         self.row("assistant", [{"type": "tool_use", "id": "t", "name": tool, "input": given}])

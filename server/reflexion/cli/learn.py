@@ -1,6 +1,7 @@
 """`reflexion learn`."""
 
 import gc
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -10,16 +11,18 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, heading, plain
+from reflexion.clients import claude_code
 from reflexion.clients.logs import find_logs
-from reflexion.service.sessions.replay import Learned, LearnRequest, learn
+from reflexion.service.admin.learn import Learned, LearnRequest, learn
 
 INTERRUPTED = 130
-MOST_PROJECTS, MOST_LINES = 10, 5
+MOST_PROJECTS, MOST_LINES, MOST_NAMES = 10, 5, 3
 
 
 @click.command("learn")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option("--client", metavar="NAME", help="Only this client's logs, such as claude-code.")
+@click.option("--project", metavar="NAME", help="File all these logs under this project.")
 @click.option("--since", metavar="SPAN", help="Only sessions active in this time, such as 90d.")
 @click.option("--dry-run", is_flag=True, help="Show what would be learned, and store nothing.")
 @options.as_json
@@ -40,6 +43,8 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
         learned = learn(
             workspace, request, found, lambda done, of: bar.update(task, completed=done, total=of)
         )
+    if not paths and request.client in (None, claude_code.NAME):
+        learned = learned.model_copy(update={"notes": claude_code.notes_on_logs()})
     emit(learned, as_json, _draw)
     if learned.interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
@@ -47,8 +52,10 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
 
 def _draw(out: Console, learned: Learned) -> None:
     out.print(plain(_summary(learned)), soft_wrap=True)
-    for cause, count in learned.skipped.items():
-        out.print(plain(f"Skipped, wholly or in part: {counted(count, 'log')} {cause}.", "yellow"))
+    for into, count in Counter(learned.merged.values()).items():
+        verb = "Would merge" if learned.dry_run else "Merged"
+        out.print(plain(f"{verb} {counted(count, 'project')} into {into}."), soft_wrap=True)
+    _draw_skipped(out, learned)
     telling = [each for each in learned.projects if each.recurrences]
     for project in telling[:MOST_PROJECTS]:
         sessions = counted(project.sessions, "session")
@@ -67,6 +74,16 @@ def _draw(out: Console, learned: Learned) -> None:
         out.print(plain("\nIn a project, `reflexion list --fixes` shows all of its fixes.", "dim"))
     if learned.interrupted:
         out.print(plain("Stopped. `reflexion learn` goes on from here.", "yellow"))
+
+
+def _draw_skipped(out: Console, learned: Learned) -> None:
+    for cause, names in learned.skipped_logs.items():
+        logs = counted(len(names), "log")
+        out.print(plain(f"Skipped, wholly or in part: {logs} {cause}.", "yellow"))
+        for name in names[:MOST_NAMES]:
+            out.print(plain(f"  {name}", "dim"), soft_wrap=True)
+        if names[MOST_NAMES:]:
+            out.print(plain(f"  and {len(names) - MOST_NAMES:,} more, which --json lists", "dim"))
 
 
 def _summary(learned: Learned) -> str:

@@ -7,10 +7,10 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 
@@ -36,6 +36,8 @@ from reflexion.service.sessions.events import (
     Hunk,
     Log,
     Logged,
+    RepositorySeen,
+    RequestOpened,
     SubagentStarted,
 )
 from reflexion_store import ReflexionError
@@ -58,6 +60,10 @@ MAX_NOTIFICATIONS = 20
 
 _PREFACES = ("summary", "file-history-snapshot")
 """The rows with no session's id that a log can begin with."""
+_TELLING_ROW = re.compile(rb'"cwd"|<task-notification>|"pr-link"|"worktree-state"')
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+_UNIQUE_ID_CHARS = 20
+"""A shorter id of a call is a counter, as some gateways give, and needs more to tell it apart."""
 _IN_BACKGROUND = re.compile(r"Command .{0,100}?background.{0,20}?\bID: (\w++)")
 _PERSISTED = re.compile(r"<persisted-output>\n.{0,100}?saved to: (.++)")
 _LINE_NUMBER = re.compile(r"(?m)^ *+\d++[\t→]")
@@ -228,6 +234,16 @@ def read_output(file: str) -> str:
     return ""
 
 
+def notes_on_logs() -> list[str]:
+    with suppress(ReflexionError):
+        if "cleanupPeriodDays" not in (settings := _settings()).data and any(log_files()):
+            return [
+                "Claude Code deletes its logs after 30 days. What was learned stays. To keep the "
+                f"logs longer, set `cleanupPeriodDays` in {settings.file}."
+            ]
+    return []
+
+
 def log_files() -> Iterator[Path]:
     return (_config_folder() / "projects").glob("*/*.jsonl")
 
@@ -245,29 +261,49 @@ def logs(file: Path) -> list[Log] | None:
         return None
     folder = file.with_suffix("") / "subagents"
     files = [file, *(sorted(folder.rglob("agent-*.jsonl")) if folder.is_dir() else ())]
-    return [log_of(files, lambda: interleaved(_Transcript().read(each) for each in files))]
+    apart = {each.stem.removeprefix("agent-") for each in files[1:]}
+    return [log_of(files, lambda: interleaved(_Transcript(apart).read(each) for each in files))]
 
 
 class _Transcript:
     """One file's rows, as the payloads that its hooks were given."""
 
-    def __init__(self) -> None:
+    def __init__(self, apart: Set[str]) -> None:
+        self._apart = apart
+        """The subagents that have a file of their own."""
         self._calls: dict[str, tuple[Fields, datetime]] = {}
+        self._ended: set[str] = set()
         self._texts: dict[str, str] = {}
         self._resolved = cache(lambda folder, path: Path(folder, path).resolve())
         self._agents: set[tuple[str, str]] = set()
 
     def read(self, file: Path) -> Iterator[Logged]:
         folder = None
-        for row in rows(file, re.compile(rb'"cwd"|<task-notification>')):
+        for row in rows(file, _TELLING_ROW):
             if cwd := row.text("cwd"):  # Another system's path must not be taken as relative.
                 folder = self._resolved("/", cwd)
             agent = row.text("sessionId")[:MAX_ID_CHARS], row.text("agentId")[:MAX_ID_CHARS]
-            # A fork begins with a copy of the conversation that it came from.
-            if not (folder and agent[0]) or "forkedFrom" in row.values:
+            yield from (Logged(*agent, each) for each in self._clues(row, folder))
+            if not (folder and agent[0]):
                 continue
-            for event in self._events(row, folder, agent):
-                yield Logged(*agent, event)
+            if (data := row.fields("data")).text("type") == "agent_progress":
+                subagent = data.text("agentId") or row.text("parentToolUseID")
+                agent = agent[0], subagent[:MAX_ID_CHARS]
+                if subagent in self._apart:
+                    continue
+                row = Fields({**row.values, **data.fields("message").values})
+            yield from (Logged(*agent, event) for event in self._events(row, folder, agent))
+
+    def _clues(self, row: Fields, folder: Path | None) -> Iterator[Happening]:
+        """What a row shows of the repository. Such a row need not have a time."""
+        state = row.fields("worktreeSession")
+        if (path := state.text("worktreePath")) and (main := state.text("originalCwd")):
+            worktree, of = self._resolved("/", path), self._resolved("/", main)
+            yield RepositorySeen(folder=worktree, at=_EARLIEST, worktree_of=of)
+        elif folder and (url := row.text("prUrl")):
+            yield RequestOpened(folder=folder, at=_EARLIEST, url=url)
+        elif folder and not self._agents and (branch := row.text("gitBranch")) not in ("", "HEAD"):
+            yield RepositorySeen(folder=folder, at=_EARLIEST, branch=branch)
 
     def _events(self, row: Fields, folder: Path, agent: tuple[str, str]) -> Iterator[Happening]:
         if (kind := row.text("type")) not in ("user", "assistant", "queue-operation"):
@@ -290,9 +326,16 @@ class _Transcript:
         """`told` is what the tool returned. A subagent's log has only what the model was shown."""
         tool, given = call[0].text("name"), call[0].fields("input")
         path = given.text("file_path") or given.text("notebook_path")
+        if len(call_id := call[0].text("id")) < _UNIQUE_ID_CHARS:
+            call_id = f"{call_id} {at} {folder} {given.values} {block.flag('is_error')}"
+        if call_id in self._ended:  # A resumed conversation may write its rows again.
+            return
+        self._ended.add(call_id)
         if tool in SHELL_TOOLS and (line := given.text("command").strip()):
             duration_ms = max(0, int((at - call[1]).total_seconds() * 1000))
-            command = CommandEnded(line=line, folder=folder, at=at, duration_ms=duration_ms)
+            command = CommandEnded(
+                line=line, folder=folder, at=at, duration_ms=duration_ms, call_id=call_id
+            )
             if not block.flag("is_error"):
                 response = told.values or _response(_shown(block))
                 yield from _returned(Fields({"tool_response": response}), command)

@@ -31,6 +31,7 @@ from reflexion.service.sessions.events import (
     Hunk,
     Log,
     Logged,
+    RepositorySeen,
     SubagentStarted,
 )
 from reflexion.text.clean import storable
@@ -196,7 +197,7 @@ def _is_trusted(config: TomlFile, plugin: str) -> bool:
 
 def began_in(payload: Fields) -> str:
     """The `cwd` of a payload is that of its command."""
-    with suppress(OSError):
+    with suppress(OSError, BadLog):
         if (log := Path(payload.text("transcript_path"))).is_file():
             return _header(log).text("cwd") or payload.text("cwd")
     return payload.text("cwd")
@@ -258,10 +259,17 @@ def log_files() -> list[Path]:
 def logs(file: Path) -> list[Log] | None:
     if not _header(file).text("id"):
         return None
+    if not _is_original(file):
+        return []
     is_dated = len(file.parents) > 3 and all(each.name.isdigit() for each in file.parents[:3])
     place = (file.parents[3], "*/*/*/") if is_dated else (file.parent, "")
     files = _families(*place).get(file, [file])
     return [log_of(files, lambda: interleaved(map(_read, files)))] if files[0] == file else []
+
+
+def _is_original(file: Path) -> bool:
+    """While Codex packs or unpacks a log, both forms of it are there."""
+    return file.suffix != ".zst" or not file.with_suffix("").exists()
 
 
 def _header(file: Path) -> Fields:
@@ -279,8 +287,8 @@ def _ids(header: Fields) -> tuple[str, str]:
 def _families(root: Path, days: str) -> dict[Path, list[Path]]:
     """For each file, those of its conversation. A subagent's may be under a later day."""
     families: dict[str, list[Path]] = {}
-    for file in sorted(root.glob(f"{days}rollout-*.jsonl")):
-        with suppress(OSError):
+    for file in sorted(filter(_is_original, root.glob(f"{days}rollout-*.jsonl*"))):
+        with suppress(OSError, BadLog):
             conversation, subagent = _ids(_header(file))
             family = families.setdefault(conversation or str(file), [])
             family.insert(len(family) if subagent else 0, file)
@@ -289,12 +297,21 @@ def _families(root: Path, days: str) -> dict[Path, list[Path]]:
 
 def _read(file: Path) -> Iterator[Logged]:
     header = _header(file)
-    if header.text("history_mode") != "paginated" or not header.text("cwd"):
+    if not header.text("cwd"):
         raise BadLog(UNKNOWN)
+    if header.text("history_mode") != "paginated":
+        raise BadLog("from before Codex's paginated history")
     (conversation, subagent), folder = _ids(header), Path(header.text("cwd"))
     logged = partial(Logged, conversation, subagent)
     started = SubagentStarted if subagent else ConversationStarted
-    yield logged(started(folder=folder, at=time_of(header.text("timestamp"))))
+    at, git = time_of(header.text("timestamp")), header.fields("git")
+    yield logged(started(folder=folder, at=at))
+    if git.values:
+        origin, branch = git.text("repository_url"), git.text("branch")
+        commits = git.text("commit_hash").split()
+        yield logged(
+            RepositorySeen(folder=folder, at=at, origin=origin, branch=branch, commits=commits)
+        )
     for row in rows(file, re.compile(rb'"CommandExecution"|"FileChange"')):
         said = row.fields("payload")
         # A fork may begin with a copy of what another thread did.

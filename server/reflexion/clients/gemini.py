@@ -148,7 +148,9 @@ def _last_line(fields: Fields, name: str) -> str:
 
 
 def log_files() -> list[Path]:
-    return sorted(_home().glob("tmp/*/chats/session-*"))
+    """Under macOS's sandbox, Gemini CLI may write only to the cache."""
+    homes = (_home(), _home().parent / ".cache" / ".gemini")
+    return sorted(file for home in homes for file in home.glob("tmp/*/chats/session-*"))
 
 
 def logs(file: Path) -> list[Log] | None:

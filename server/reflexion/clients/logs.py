@@ -3,9 +3,11 @@
 import heapq
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from io import BufferedIOBase
 from pathlib import Path
 
 from reflexion.clients import LoggingClient, logging_clients
@@ -19,6 +21,7 @@ UNKNOWN = "in no format that is known"
 
 MAX_ROW_BYTES = 16_000_000
 """A longer row holds a picture or the like, and is passed over."""
+TOO_LARGE = f"with a row of over {MAX_ROW_BYTES // 10**6} MB"
 
 
 def find_logs(paths: Iterable[Path], client: str | None) -> list[Log | BadLog]:
@@ -29,22 +32,23 @@ def find_logs(paths: Iterable[Path], client: str | None) -> list[Log | BadLog]:
             f"No logs of {client[:40]!r} are read. Name one of {', '.join(clients)}."
         )
     readers = [each for name, each in clients.items() if client in (None, name)]
-    found: list[Log | BadLog] = []
+    found, errors = list[Log | BadLog](), list[OSError]()
     for path in (given := [each.expanduser().resolve() for each in paths]):
         if not os.path.exists(path):  # noqa: PTH110 (it never raises)
             raise InvalidInput(f"{path} does not exist. Give a log, or a folder that holds logs.")
-        for file in _files_in(path):
-            is_meant = file == path or (file.suffix == ".jsonl" and not client)
+        for file in _files_in(path, errors.append):
+            is_meant = file == path or (".jsonl" in file.suffixes[-2:] and not client)
             found += _logs_in(file, readers, is_meant=is_meant)
     for reader in [] if given else readers:
         found += (e for file in reader.log_files() for e in _logs_in(file, [reader], is_meant=True))
-    return found
+    return [*found, *(BadLog(UNREADABLE, each.filename) for each in errors)]
 
 
-def _files_in(path: Path) -> Iterator[Path]:
+def _files_in(path: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
     if not path.is_dir():
         yield path
-    for folder, _, names in os.walk(path):
+        return
+    for folder, _, names in os.walk(path, onerror=on_error):
         yield from (Path(folder, name) for name in sorted(names))
 
 
@@ -57,10 +61,10 @@ def _logs_in(
             if (logs := reader.logs(file)) is not None:
                 return list(logs)
     except BadLog as fault:
-        return [fault]
+        return [BadLog(str(fault), file)]
     except OSError:
-        return [BadLog(UNREADABLE)]
-    return [BadLog(UNKNOWN)] if is_meant else []
+        return [BadLog(UNREADABLE, file)]
+    return [BadLog(UNKNOWN, file)] if is_meant else []
 
 
 def log_of(files: Sequence[Path], read: Callable[[], Iterable[Logged]]) -> Log:
@@ -73,17 +77,18 @@ def log_of(files: Sequence[Path], read: Callable[[], Iterable[Logged]]) -> Log:
 
 def first_row(file: Path) -> Fields:
     """By which a client knows its own file. It is empty unless the file is JSON Lines."""
-    with file.open("rb") as stream:
+    with _opened(file) as stream:
         return _row(stream.readline(MAX_ROW_BYTES)) or Fields({})
 
 
 def rows(file: Path, holding: re.Pattern[bytes]) -> Iterator[Fields]:
     """The rows of JSON Lines that match a pattern. A bad one raises `BadLog`, after the rest."""
     fault = ""
-    with file.open("rb") as stream:
+    with _opened(file) as stream:
         while line := stream.readline(MAX_ROW_BYTES):
             is_whole = line.endswith(b"\n")
             if len(line) == MAX_ROW_BYTES and not is_whole:
+                fault = TOO_LARGE
                 while line and not line.endswith(b"\n"):
                     line = stream.readline(MAX_ROW_BYTES)
             elif (holding.search(line) or not is_whole) and not line.isspace():
@@ -130,6 +135,23 @@ def hunks_of(diff: str) -> list[Hunk]:
         before, after = ("\n".join(e[1:] for e in lines if e[:1] in k) for k in (" -", " +"))
         hunks.append(Hunk(before, after, int(start or 1)))
     return hunks
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[BufferedIOBase]:
+    if file.suffix != ".zst":
+        with file.open("rb") as stream:
+            yield stream
+        return
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    try:
+        with zstd.ZstdFile(file) as unpacked:
+            yield unpacked
+    except (EOFError, zstd.ZstdError) as error:
+        raise BadLog(CUT if isinstance(error, EOFError) else DAMAGED) from error
 
 
 def _row(line: bytes) -> Fields | None:

@@ -91,7 +91,7 @@ def rename(workspace: Workspace, request: RenameRequest) -> Renamed:
         if owner != old and (known.alias or known.last_written_at):
             taken = f"{new} is an earlier name of {owner}" if known.alias else f"{new} is a project"
             raise InvalidInput(f"{taken}. Choose another name, or use `reflexion project merge`.")
-        renamed = _move(store, old, new)  # Strays under its own alias may say the same.
+        renamed = move(store, old, new)  # Strays under its own alias may say the same.
     workspace.names.forget()
     return renamed
 
@@ -107,7 +107,7 @@ def merge(workspace: Workspace, request: MergeRequest) -> Renamed:
             raise InvalidInput(f"Both are the project {into}, so there is nothing to merge.")
         ended = [] if request.keep_tokens else store.tokens.all(project=source)
         store.tokens.delete(token.id for token in ended)
-        merged = _move(store, source, into)
+        merged = move(store, source, into)
         kept = store.tokens.all(project=into)
     workspace.names.forget()
     notes = [f"The token {each.name} now reaches the records of both." for each in kept]
@@ -141,7 +141,8 @@ def _existing(workspace: Workspace, text: str) -> str:
     return name
 
 
-def _move(store: Store, old: str, new: str) -> Renamed:
+def move(store: Store, old: str, new: str) -> Renamed:
+    """Moves a project's records, and joins those that say the same. It needs a transaction."""
     moved = store.projects.counts().get(old, {})
     reflections = _twins(store.reflections, old, new, lambda each: each.lesson_key)
     fixes = _twins(store.fixes, old, new, _fix_key)

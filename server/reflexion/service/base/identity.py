@@ -136,6 +136,19 @@ def repositories_below(folder: Path) -> list[str]:
     return names
 
 
+def remotes_of(root: Path) -> list[str]:
+    """The names of a checkout's `origin` and `upstream`."""
+    config = entries(git / "config") if (git := _git_folder(root)) else ()
+    urls = (e[3] for e in config if e[0::2] == ("remote", "url") and e[1] in ("origin", "upstream"))
+    return [name for url in urls for name in spellings(storable(url))[:1]]
+
+
+def worktrees_of(root: Path) -> list[Path]:
+    """Those that its repository lists. A deleted one stays listed until git prunes it."""
+    links = git.glob("worktrees/*/gitdir") if (git := _git_folder(root)) else ()
+    return [_real(link.parent / to).parent for link in links if (to := _first_line(link))]
+
+
 def is_newer(name: str, moment: datetime) -> bool:
     """Whether the name is a path whose folder was made after this moment, and so is another."""
     if not (folder := Path(name)).is_absolute():

@@ -21,7 +21,7 @@ from reflexion.service.sessions.events import (
 )
 from reflexion.terminal.commands.calls import calls_of
 from reflexion_store import Store
-from reflexion_store.records import Bookmark
+from reflexion_store.records import Bookmark, now
 
 TICK = timedelta(milliseconds=1)
 """Between events of one time. It leaves each room for the records that are made of it."""
@@ -29,6 +29,9 @@ SAME_MOMENT_S = 60
 """A hook and the log's row of the same command are this close in time."""
 LAPSE = timedelta(minutes=10)
 """If hooks were silent for less, they were still on, and the spool has what they heard."""
+
+READING = 2
+"""Raise it when the readers find more in a log, so that each is looked through again."""
 
 CONTESTED = "being read by another run"
 
@@ -49,8 +52,35 @@ def unread(store: Store, logs: Iterable[Log]) -> list[Log]:
 
 
 def of_log(log: Log) -> Bookmark:
-    place = f"{log.size}@{log.changed_at.timestamp()}"
+    place = f"{log.size}@{log.changed_at.timestamp()} {READING}"
     return Bookmark(id=_id(f"log {log.name}"), project=EVERY_PROJECT, place=place)
+
+
+class Calls:
+    """Which conversation made each call. A fork's log repeats its original's, with no mark."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._stored: dict[str, str] = {}
+        self._claims: dict[str, tuple[datetime, str]] = {}
+
+    def note(self, conversation: str, events: Iterable[Happening]) -> None:
+        """A call goes to the conversation that was followed first, by hooks or by a run."""
+        commands = (each for each in events if isinstance(each, CommandEnded))
+        if ids := [_id(f"call {each.call_id}") for each in commands if each.call_id]:
+            mark = self._store.bookmarks.get(_id(conversation))
+            claim = mark.created_at if mark else now(), conversation
+            self._stored |= self._store.bookmarks.places(ids)
+            self._claims |= {key: min(claim, self._claims.get(key, claim)) for key in ids}
+
+    def owner(self, call_id: str) -> str | None:
+        key = _id(f"call {call_id}")
+        return self._stored.get(key) or (self._claims[key][1] if key in self._claims else None)
+
+    def save(self, store: Store, conversation: str, call_ids: Iterable[str]) -> None:
+        for key in {_id(f"call {each}") for each in call_ids}:
+            if key not in self._stored:
+                store.bookmarks.put(Bookmark(id=key, project=EVERY_PROJECT, place=conversation))
 
 
 class Cursor:

@@ -53,6 +53,8 @@ class CommandEnded(Happening):
     timed_out: bool = False
     duration_ms: int = 0
     task_id: str = ""
+    call_id: str = ""
+    """Where a client's logs may hold copies of a call, it is the same in each of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +63,25 @@ class BackgroundEnded(Happening):
     exit_code: int
     output: Callable[[], str]
     """It is read only for a task that we saw begin."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepositorySeen(Happening):
+    """What a log shows of the repository that a folder was in. Each part may be missing."""
+
+    origin: str = ""
+    upstream: str = ""
+    """A URL that is its own, or that of the repository which it is a fork of."""
+    branch: str = ""
+    commits: Sequence[str] = ()
+    worktree_of: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestOpened(Happening):
+    """A log links its conversation to a pull request."""
+
+    url: str
 
 
 class Logged(NamedTuple):
@@ -76,6 +97,10 @@ UNREADABLE = "not readable"
 
 class BadLog(Exception):
     """Why a log was not read to its end. Logs are counted by this text, so it names no file."""
+
+    def __init__(self, cause: str, file: object = "") -> None:
+        super().__init__(cause)
+        self.file = str(file)
 
 
 @dataclass(frozen=True, kw_only=True)

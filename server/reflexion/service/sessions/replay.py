@@ -1,31 +1,27 @@
-"""`learn`: past conversations, replayed from their logs as the hooks would have reported them.
+"""Past conversations, replayed from their logs as the hooks would have reported them.
 
 Nothing is said, spooled or asked of git. A batch is read, judged and redacted with no lock held,
 and is then stored in one transaction with its bookmark, so a run can be stopped at any moment.
 """
 
-import os
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache, partial
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
-from pydantic import Field
-
 from reflexion import terminal
-from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, Result
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
 from reflexion.service.memory.fixes import carry_over
 from reflexion.service.runs.command import Agent, Command
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
 from reflexion.service.sessions import bookmarks
+from reflexion.service.sessions.clues import local_path, with_local_cd
 from reflexion.service.sessions.conversation import join
 from reflexion.service.sessions.events import (
     UNREADABLE,
@@ -35,16 +31,17 @@ from reflexion.service.sessions.events import (
     FileEdited,
     Log,
     Logged,
+    RepositorySeen,
+    RequestOpened,
     SubagentStarted,
 )
+from reflexion.service.sessions.folders import Filing, Folders
 from reflexion.service.sessions.journal import Journal
 from reflexion.service.sessions.session import command_of, finished, in_its_folder
-from reflexion.service.stats.savings import CostlyCause, recurring_causes
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude, steps_of
 from reflexion.text.causes import causes_of
-from reflexion.text.redact import secrets_of
-from reflexion_store import ReflexionError, Store, open_store
-from reflexion_store.records import Bookmark, Model, dated, now
+from reflexion_store import ReflexionError, Store
+from reflexion_store.records import Bookmark, dated
 
 BATCH = 64
 """Events in one transaction, which then holds the lock for some tens of milliseconds."""
@@ -58,100 +55,38 @@ _ODD_DATA = (OSError, ValueError, OverflowError, RuntimeError)
 """What comes of a folder that cannot be entered, a loop of links, or a date in the year 1."""
 
 
-class LearnRequest(Arguments):
-    client: str | None = None
-    since: Duration | None = None
-    dry_run: bool = False
-
-
-class ProjectFindings(Model):
-    project: str
-    sessions: int
-    failures: int
-    recurrences: list[CostlyCause] = Field(description="Those that came back most.")
-
-
-class Learned(Result):
-    """What this run added."""
-
-    sessions: int
-    commands: int
-    failures: int
-    fixes: int
-    skipped: dict[str, int] = Field(description="Logs that were not read to their end, by cause.")
-    projects: list[ProjectFindings]
-    dry_run: bool
-    interrupted: bool = Field(description="It was stopped, and the next run goes on from there.")
-
-
-def learn(
-    workspace: Workspace,
-    request: LearnRequest,
-    found: Iterable[Log | BadLog],
-    progress: Callable[[int, int], None] = lambda *_: None,
-) -> Learned:
-    """`progress` is told how many logs are done, of how many. It may raise `KeyboardInterrupt`."""
-    found = list(found)
-    logs = [each for each in found if isinstance(each, Log)]
-    since = None if request.since is None else now() - request.since
-    logs = [each for each in logs if not since or each.changed_at >= since]
-    logs = bookmarks.unread(workspace.store, logs) if logs else []
-    with _destination(workspace, dry_run=request.dry_run) as store:
-        run, is_interrupted = _Run(workspace, store, since), False
-        run.skipped.update(str(each) for each in found if isinstance(each, BadLog))
-        token = OWN_SECRETS.set(secrets_of(os.environ))
-        try:
-            for done, log in enumerate(logs):
-                progress(done, len(logs))
-                run.read(log)
-        except KeyboardInterrupt:
-            is_interrupted = True
-        finally:
-            OWN_SECRETS.reset(token)
-        return Learned(
-            **{name: run.added[name] for name in ("sessions", "commands", "failures", "fixes")},
-            skipped=run.skipped,
-            projects=run.findings(),
-            dry_run=request.dry_run,
-            interrupted=is_interrupted,
-        )
-
-
-@contextmanager
-def _destination(workspace: Workspace, *, dry_run: bool) -> Iterator[Store]:
-    """A dry run does the real work in a store of its own, so that its figures are the real ones."""
-    if not dry_run:
-        yield workspace.store
-        return
-    with tempfile.TemporaryDirectory() as folder, closing(open_store(f"{folder}/dry.db")) as store:
-        for page in workspace.store.fixes.pages(project=None):
-            store.fixes.add(*page)
-        for checks in workspace.store.checks.pages(project=None):
-            store.checks.add(*checks)
-            failures = {each.failure_id for each in checks}
-            failures -= store.failures.pluck("id", failures)
-            store.failures.add(*workspace.store.failures.among(failures))
-        yield store
-
-
 @dataclass
-class _Run:
+class Run:
+    """One run of `learn`, with what it has added so far."""
+
     workspace: Workspace
     store: Store
     since: datetime | None
+    named: str | None
+    """The project of all logs, if the user gave one."""
+    folders: Folders = field(default_factory=Folders)
     added: Counter[str] = field(default_factory=Counter)
-    skipped: Counter[str] = field(default_factory=Counter)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """Each cause with the name of its log."""
     sessions: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     """Both are by project."""
-    _projects: dict[tuple[Path, Path], Project | None] = field(default_factory=dict)
+    _projects: dict[tuple[Path, Path, Filing | None], Project | None] = field(default_factory=dict)
     _counted: set[str] = field(default_factory=set)
     _free_until: float = 0
+
+    @cached_property
+    def calls(self) -> bookmarks.Calls:
+        return bookmarks.Calls(self.workspace.store)
 
     def read(self, log: Log) -> None:
         faults, replay = list[str](), None
         try:
-            events: Iterable[Logged] = _until_fault(log, faults)
+            events: Iterable[Logged] = (
+                each
+                for each in until_fault(log, faults)
+                if not isinstance(each.event, RepositorySeen | RequestOpened)
+            )
             if self.since:  # A file can be touched long after its last event.
                 events = list(events)
                 if not any(each.event.at >= self.since for each in events):
@@ -170,38 +105,42 @@ class _Run:
             faults.append(str(fault))
         except _ODD_DATA:
             faults.append(UNREADABLE)
-        self.skipped.update(faults[-1:])
+        self.skipped += ((cause, log.name) for cause in faults[-1:])
 
-    def project(self, start: Path, folder: Path) -> Project | None:
-        """The one that a hook would have chosen, in a conversation that began at `start`."""
-        if (start, folder) not in self._projects:
-            there = self.workspace.at(start)
+    def project(self, conversation: str, start: Path, folder: Path) -> Project | None:
+        """Of a folder in a conversation that began at `start`. None where it is switched off."""
+        filing = None
+        if not self.named:
+            filing = self.folders.filing(folder, conversation=conversation)
+            if not filing and folder.is_relative_to(start) and not folder.exists():
+                filing = self.folders.filing(start, conversation=conversation)
+        if (key := (start, folder, filing)) not in self._projects:
             try:
-                joined = join(there, Agent(role="", conversation=""), folder)
+                self._projects[key] = self._project(start, folder, filing)
             except (ReflexionError, OSError):  # Its settings may be those that switch it off.
                 if folder == start:
                     raise BadLog(BAD_SETTINGS) from None
-                joined = None
-            self._projects[start, folder] = joined.project if joined else None
-        return self._projects[start, folder]
+                self._projects[key] = None
+        return self._projects[key]
+
+    def _project(self, start: Path, folder: Path, filing: Filing | None) -> Project | None:
+        """The one that a hook would have chosen, while the folder was still there."""
+        if not (joined := join(self.workspace.at(start), Agent(role="", conversation=""), folder)):
+            return None
+        own = joined.project
+        if not (meant := self.named or (filing and filing.project)):
+            return own
+        project = self.workspace.project(meant, hurried=True)
+        if filing and own.name != own.local_name == str(filing.root):  # A merge has moved it.
+            project = own
+        root = filing.root if filing else own.root
+        return replace(project, root=root) if project.settings.enabled else None
 
     def count_session(self, conversation: str, project: str) -> None:
         """A client may keep each subagent in a log of its own."""
         self.added["sessions"] += conversation not in self._counted
         self.sessions[project] += f"{conversation} {project}" not in self._counted
         self._counted |= {conversation, f"{conversation} {project}"}
-
-    def findings(self) -> list[ProjectFindings]:
-        """The projects with the most sessions first."""
-        return [
-            ProjectFindings(
-                project=project,
-                sessions=sessions,
-                failures=self.failures[project],
-                recurrences=recurring_causes(self.store, project),
-            )
-            for project, sessions in self.sessions.most_common()
-        ]
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -215,22 +154,36 @@ class _Run:
         self._free_until = time.monotonic() + FREE_SHARE * (time.monotonic() - began)
 
 
-def _until_fault(log: Log, faults: list[str]) -> Iterator[Logged]:
+def until_fault(log: Log, faults: list[str]) -> Iterator[Logged]:
     try:
-        yield from log.read()
+        yield from map(_with_local_paths, log.read())
     except BadLog as fault:
         faults.append(str(fault))
     except _ODD_DATA:
         faults.append(UNREADABLE)
 
 
+def _with_local_paths(logged: Logged) -> Logged:
+    event = logged.event
+    if (folder := local_path(event.folder)) != event.folder:
+        event = replace(event, folder=folder)
+        if isinstance(event, FileEdited):
+            event = replace(event, file=local_path(event.file))
+        elif isinstance(event, CommandEnded):
+            event = replace(event, line=with_local_cd(event.line))
+    return logged._replace(event=event)
+
+
 class _Replay:
     """One conversation. Of events that are not new, only the edits and the tasks are followed."""
 
-    def __init__(self, run: _Run, conversation: str) -> None:
+    def __init__(self, run: Run, conversation: str) -> None:
         self._run, self._store, self._conversation = run, run.store, conversation
         self._cursor = bookmarks.Cursor(run.workspace.store, conversation)
         self._journal = Journal()
+        self._original = conversation
+        """If it began with a copy of another, it goes on as that one."""
+        self._calls: list[str] = []
         self._tasks: dict[str, CommandEnded] = {}
         self._looks: Counter[str] = Counter()
         self._failed_jobs: set[str] = set()
@@ -239,15 +192,9 @@ class _Replay:
         self._failures: Counter[str] = Counter()
 
     def follow(self, events: Iterable[Logged]) -> None:
-        run, start = self._run, None
-        role = run.workspace.role(None)
-        agent_named = cache(partial(Agent, role=role, conversation=self._conversation))
-        for (_, subagent, event), is_new in self._cursor.sift(events):
-            if not start:
-                start = self._start = event.folder
-                if not run.project(start, start):
-                    raise BadLog(SWITCHED_OFF)
-            agent = agent_named(subagent=subagent)
+        role = self._run.workspace.role(None)
+        for (_, subagent, event), is_new in self._sift(events):
+            agent = Agent(role=role, conversation=self._original, subagent=subagent)
             match event:
                 case SubagentStarted() if is_new:
                     self._delegated(agent, event)
@@ -268,6 +215,7 @@ class _Replay:
         run, store = self._run, self._store
         with run.turn():
             self._cursor.save(store)
+            run.calls.save(store, self._conversation, self._calls)
             for mark in marks:
                 store.bookmarks.put(mark)
             fixes = store.fixes.count() if self._failed_jobs else None
@@ -280,19 +228,38 @@ class _Replay:
         )
         run.failures.update(self._failures)
         for project in self._commands:
-            run.count_session(self._conversation, project)
-        for batch in (self._writes, self._commands, self._failures):
+            run.count_session(self._original, project)
+        for batch in (self._writes, self._calls, self._commands, self._failures):
             batch.clear()
 
+    def _sift(self, events: Iterable[Logged]) -> Iterator[tuple[Logged, bool]]:
+        """Each event with whether it is new, which a copy of another conversation's call is not."""
+        for number, (logged, is_new) in enumerate(self._cursor.sift(events)):
+            event, is_copy = logged.event, False
+            if number == 0:
+                self._start = event.folder
+                if not self._project(self._start):
+                    raise BadLog(SWITCHED_OFF)
+            if isinstance(event, CommandEnded) and event.call_id:
+                owner = self._run.calls.owner(event.call_id) or self._conversation
+                if is_copy := owner != self._conversation:
+                    self._original = owner
+                else:
+                    self._calls.append(event.call_id)
+            yield logged, is_new and not is_copy
+
+    def _project(self, folder: Path) -> Project | None:
+        return self._run.project(self._conversation, self._start, folder)
+
     def _delegated(self, agent: Agent, event: SubagentStarted) -> None:
-        if project := self._run.project(self._start, event.folder):
+        if project := self._project(event.folder):
             sender = Agent(role=agent.role, conversation=agent.conversation).name
             note = partial(note_delegation, sender=sender, delegate=agent.name)
             self._writes.append((event.at, partial(note, self._store, project.name)))
 
     def _edited(self, agent: Agent, event: FileEdited, *, is_new: bool) -> None:
         self._journal.edited(event.at, event.file, event.hunks)
-        if is_new and (project := self._run.project(self._start, event.file.parent)):
+        if is_new and (project := self._project(event.file.parent)):
             note = partial(note_change, self._store, project.name, agent.name, event.file)
             self._writes.append((event.at, note))
 
@@ -300,7 +267,7 @@ class _Replay:
         self, agent: Agent, event: CommandEnded, *, is_new: bool, began_at: datetime | None = None
     ) -> None:
         self._journal.ran(event.at, event.folder, "" if began_at else event.line)
-        if not (project := self._run.project(self._start, event.folder)):
+        if not (project := self._project(event.folder)):
             return
         if not is_new:  # Its failure may still be watched.
             self._failed_jobs.update(step.job for step in steps_of(event.line))

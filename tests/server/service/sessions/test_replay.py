@@ -1,5 +1,7 @@
 """`learn` stores what the hooks would have stored, once, from logs in any state."""
 
+import itertools
+import json
 import os
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -8,10 +10,11 @@ import pytest
 
 from reflexion import Reflexion
 from reflexion.cli import setup
-from reflexion.clients.logs import CUT, DAMAGED, UNKNOWN, find_logs
+from reflexion.clients.logs import CUT, DAMAGED, MAX_ROW_BYTES, TOO_LARGE, UNKNOWN, find_logs
+from reflexion.service.admin.learn import LearnRequest, learn
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.sessions.bookmarks import CONTESTED
-from reflexion.service.sessions.replay import BAD_SETTINGS, SWITCHED_OFF, LearnRequest, learn
+from reflexion.service.sessions.replay import BAD_SETTINGS, SWITCHED_OFF
 from tests.support.cli import cli, cli_json
 from tests.support.hooks import CHECK, PAYLOADS, Session
 from tests.support.logs import Transcript
@@ -205,6 +208,76 @@ def test_nothing_is_learned_twice_even_after_pruning_or_from_a_copy(log, memory,
     assert added() == added(shutil.copy(log.file, project)) == (0, 0, 0, 0)
 
 
+def copy_of(log, name):
+    fork = log.another(name)
+    fork.file.write_text(log.file.read_text().replace(f'"{log.id}"', f'"{name}"'))
+    return fork
+
+
+@pytest.mark.parametrize("is_original_gone", [False, True])
+def test_a_fork_adds_only_its_own_calls_and_goes_on_as_its_original(log, store, is_original_gone):
+    log.fail(MISSING, "pytest")
+    if is_original_gone:
+        added()
+    copy_of(log, "two").succeed("uv run pytest", "2 passed in 0.1s")
+    if is_original_gone:
+        log.file.unlink()
+
+    assert added()[0] == 1
+    assert store.failures.count() == 1
+    assert [(fix.worked, fix.conversations) for fix in store.fixes.all()] == [(1, ["one"])]
+
+
+def test_a_copy_of_what_hooks_saw_is_not_new(log, session):
+    for each in (session, log):
+        each.fix()
+    os.utime(copy_of(log, "a-fork").file, (0, 0))
+
+    assert added() == (0, 0, 0, 0)
+
+
+def test_rows_that_a_log_repeats_count_once(log):
+    log.fix()
+    log.file.write_text(log.file.read_text() * 2)
+
+    assert added() == (1, 2, 1, 1)
+
+
+@pytest.mark.parametrize("has_own_file", [False, True])
+def test_a_subagents_calls_in_progress_rows_count_once(log, store, has_own_file):
+    log.row("user", "Go.")
+    (helper := log.another("one", subagent="a1")).fix()
+    for row in map(json.loads, helper.file.read_text().splitlines()):
+        message = {name: row[name] for name in ("type", "timestamp", "message")}
+        data = {"type": "agent_progress", "agentId": "a1", "message": message}
+        log.note("progress", cwd=row["cwd"], data=data)
+    if not has_own_file:
+        helper.file.unlink()
+
+    assert added() == (1, 2, 1, 1)
+    assert diffs(store) == [DIFF]
+
+
+def test_a_row_that_is_too_large_is_named_with_its_log(log):
+    log.fail()
+    log.row("user", "x" * MAX_ROW_BYTES)
+    log.edit()
+    log.succeed()
+
+    printed = cli("learn").stdout
+
+    assert "Learned 1 fix" in printed
+    assert f"1 log {TOO_LARGE}.\n  {log.file}\n" in printed
+
+
+def test_the_user_is_told_that_logs_are_deleted_until_they_choose_a_time(log):
+    log.fix()
+    assert "deletes its logs after 30 days" in cli_json("learn")["notes"][0]
+
+    (log.file.parents[2] / "settings.json").write_text('{"cleanupPeriodDays": 365}')
+    assert not cli_json("learn").get("notes")
+
+
 def test_a_restored_backup_knows_what_was_learned(log, memory, new_location, project):
     log.fix()
     memory.learn()
@@ -275,11 +348,12 @@ def test_a_run_that_is_stopped_goes_on_from_there(log, store):
 
 def test_of_two_runs_at_once_only_one_adds(log, store):
     log.fix()
-    [found] = find_logs([], None)
+    [found], readings = find_logs([], None), itertools.count()
 
     def overtaken():
         yield from found.read()
-        added()
+        if next(readings):  # The first reading is the survey.
+            added()
 
     workspace = Workspace()
     learned = learn(workspace, LearnRequest(), [type(found)(**vars(found) | {"read": overtaken})])

@@ -1,0 +1,171 @@
+"""`learn`: surveys the logs, joins the projects that they show to be one, and replays them."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import groupby
+from pathlib import Path
+
+from pydantic import Field
+
+from reflexion.service.admin.projects import move
+from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, FilledText, Result
+from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
+from reflexion.service.sessions import bookmarks
+from reflexion.service.sessions.events import BadLog, Log
+from reflexion.service.sessions.replay import Run, until_fault
+from reflexion.service.stats.savings import CostlyCause, recurring_causes
+from reflexion.text.redact import secrets_of
+from reflexion_store import InvalidInput, ReflexionError, Store, open_store
+from reflexion_store.records import Model, now
+
+
+class LearnRequest(Arguments):
+    client: str | None = None
+    project: FilledText | None = None
+    since: Duration | None = None
+    dry_run: bool = False
+
+
+class ProjectFindings(Model):
+    project: str
+    sessions: int
+    failures: int
+    recurrences: list[CostlyCause] = Field(description="Those that came back most.")
+
+
+class Learned(Result):
+    """What this run added."""
+
+    sessions: int
+    commands: int
+    failures: int
+    fixes: int
+    skipped: dict[str, int] = Field(description="Logs that were not read in full, by cause.")
+    skipped_logs: dict[str, list[str]] = Field(description="Their names, by cause.")
+    merged: dict[str, str] = Field(description="Each project that joined its repository's.")
+    projects: list[ProjectFindings] = Field(description="Those with the most sessions first.")
+    dry_run: bool
+    interrupted: bool = Field(description="It was stopped, and the next run goes on from there.")
+
+
+def learn(
+    workspace: Workspace,
+    request: LearnRequest,
+    found: Iterable[Log | BadLog],
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> Learned:
+    """`progress` is told how many logs are done, of how many. It may raise `KeyboardInterrupt`."""
+    if request.project and workspace.project(request.project).local_name == EVERY_PROJECT:
+        raise InvalidInput(f"`{EVERY_PROJECT}` stands for every project. Name one.")
+    found = list(found)
+    since = None if request.since is None else now() - request.since
+    logs = [e for e in found if isinstance(e, Log) and (not since or e.changed_at >= since)]
+    unread = bookmarks.unread(workspace.store, logs) if logs else []
+    with _destination(workspace, dry_run=request.dry_run) as store:
+        run = Run(workspace, store, since, request.project or workspace.settings.project)
+        run.skipped += ((str(each), each.file) for each in found if isinstance(each, BadLog))
+        merged, is_interrupted = dict[str, str](), False
+        token = OWN_SECRETS.set(secrets_of(os.environ))
+        try:
+            split = _survey(run, logs, unread)
+            if request.project or not run.named:
+                merged = _mend(run, split, dry_run=request.dry_run)
+            for done, log in enumerate(unread):
+                progress(done, len(unread))
+                run.read(log)
+        except KeyboardInterrupt:
+            is_interrupted = True
+        finally:
+            OWN_SECRETS.reset(token)
+        skipped = defaultdict[str, list[str]](list)
+        for cause, name in run.skipped:
+            skipped[cause].append(name)
+        return Learned(
+            **{name: run.added[name] for name in ("sessions", "commands", "failures", "fixes")},
+            skipped={cause: len(names) for cause, names in skipped.items()},
+            skipped_logs=skipped,
+            merged=merged,
+            projects=_findings(run),
+            dry_run=request.dry_run,
+            interrupted=is_interrupted,
+        )
+
+
+def _survey(run: Run, logs: Sequence[Log], unread: Sequence[Log]) -> list[str]:
+    """Finds out whose each call and each folder is. Returns the projects that may have to move."""
+    folders = run.folders
+    _read_clues(run, unread)
+    names = (name for name in run.workspace.store.projects.counts() if _is_a_path(name))
+    split = [name for name in names if not os.path.exists(f"{name}/.git")]  # noqa: PTH110
+    if run.named or (unread and (split or not folders.are_all_there())):
+        new = {log.name for log in unread}
+        _read_clues(run, [log for log in logs if log.name not in new])
+    if run.named:
+        split = [name for name in split if folders.has(Path(name))]
+        return [name for name in split if not os.path.exists(name)]  # noqa: PTH110
+    for name in split:
+        folders.add(Path(name))
+    folders.settle(run.workspace.cwd)
+    return split
+
+
+def _read_clues(run: Run, logs: Iterable[Log]) -> None:
+    for log in logs:
+        for conversation, own in groupby(until_fault(log, []), lambda each: each.conversation):
+            events = [each.event for each in own]
+            run.folders.note(conversation, events)
+            run.calls.note(conversation, events)
+
+
+def _is_a_path(name: str) -> bool:
+    return name[1:3] == ":\\" or Path(name).is_absolute()
+
+
+def _mend(run: Run, names: Iterable[str], *, dry_run: bool) -> dict[str, str]:
+    """Merges each into its repository's project. One with a token is left, as that would follow."""
+    workspace, store, merged = run.workspace, run.workspace.store, {}
+    for name in names:
+        filing = None if run.named else run.folders.filing(Path(name))
+        if not (meant := run.named or (filing and filing.project)):
+            continue
+        with suppress(ReflexionError), store.transaction():
+            project = workspace.project(meant, hurried=True)
+            if project.name != name and not store.tokens.count(project=name):
+                if not dry_run:
+                    move(store, name, project.name)
+                merged[name] = project.name
+    if merged:
+        workspace.names.forget()
+    return merged
+
+
+def _findings(run: Run) -> list[ProjectFindings]:
+    return [
+        ProjectFindings(
+            project=project,
+            sessions=sessions,
+            failures=run.failures[project],
+            recurrences=recurring_causes(run.store, project),
+        )
+        for project, sessions in run.sessions.most_common()
+    ]
+
+
+@contextmanager
+def _destination(workspace: Workspace, *, dry_run: bool) -> Iterator[Store]:
+    """A dry run does the real work in a store of its own, so that its figures are the real ones."""
+    if not dry_run:
+        yield workspace.store
+        return
+    with tempfile.TemporaryDirectory() as folder, closing(open_store(f"{folder}/dry.db")) as store:
+        for page in workspace.store.fixes.pages(project=None):
+            store.fixes.add(*page)
+        for checks in workspace.store.checks.pages(project=None):
+            store.checks.add(*checks)
+            failures = {each.failure_id for each in checks}
+            failures -= store.failures.pluck("id", failures)
+            store.failures.add(*workspace.store.failures.among(failures))
+        yield store
