@@ -7,15 +7,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
 
 from reflexion.service.admin.edit import merge
+from reflexion.service.admin.private_files import PrivateFiles, values_in_diffs
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.service.memory import index
 from reflexion.service.tasks.escalation import CLOSED
+from reflexion.terminal.commands.private import secret_passages
+from reflexion.terminal.worktree import privacy
 from reflexion.text.redact import secrets_in
 from reflexion.text.redact.values import Kind, is_secret
 from reflexion.text.signature import lesson_key, signature
@@ -41,9 +45,14 @@ class Scrub:
     _known: list[str] = field(default_factory=list)
     _found: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
+    @cached_property
+    def _files(self) -> PrivateFiles:
+        return PrivateFiles(self.store)
+
     def find(self) -> None:
+        self._files.note(record for _, record in self._records())
         texts = (text for _, record in self._records() for text in _texts(record))
-        counts = Counter(secret for text in texts for secret in secrets_in(text))
+        counts = Counter(secret for text in texts for secret in _secrets(text))
         # A password that is only words is too likely to mean something else in another record.
         known = [secret for secret, _ in counts.most_common() if is_secret(secret, Kind.TOKEN)]
         # A lesson's keywords are in lower case.
@@ -82,8 +91,11 @@ class Scrub:
     def _changes(self, record: Record) -> dict[str, Any]:
         texts = _texts(record)
         whole = "\n".join(texts)
-        intake = Intake(*texts, known=[secret for secret in self._known if secret in whole])
-        cleaned = _cleaned_fields(record, intake.clean)
+        known = [secret for secret in self._known if secret in whole]
+        intake = Intake(*texts, known=known, private=self._files.written_by(record))
+        cleaned = _cleaned_fields(
+            record, lambda text: intake.clean(self._files.removed_from(record, text))
+        )
         return {name: value for name, value in cleaned.items() if value != getattr(record, name)}
 
     def _write(self, table: Table[Any], record: Record, changes: dict[str, Any]) -> None:
@@ -115,6 +127,11 @@ class Scrub:
                     f"{twin.id} now says what {first.id} says, and was merged into it."
                 )
                 yield from (first.id, twin.id)
+
+
+def _secrets(text: str) -> list[str]:
+    written = [value for passage in secret_passages(text) for value in passage.values]
+    return [*secrets_in(text), *written, *values_in_diffs(text)]
 
 
 def _texts(record: Record) -> list[str]:
@@ -167,7 +184,11 @@ def _snapshot(packed: str, clean: Clean) -> str:
     try:
         tree = json.loads(zlib.decompress(b64decode(packed)))
         inner = {path: _snapshot(each, clean) for path, each in tree.get("inner", {}).items()}
-        cleaned = {"texts": _cleaned(tree["texts"], clean), **({"inner": inner} if inner else {})}
+        secret = set(filter(privacy.is_secret, tree["texts"]))
+        texts = {path: clean(text) for path, text in tree["texts"].items() if path not in secret}
+        # The hash of a short secret can be guessed.
+        hashes = {path: each for path, each in tree["fingerprints"].items() if path not in secret}
+        cleaned = {"texts": texts, "fingerprints": hashes, **({"inner": inner} if inner else {})}
     except (ValueError, TypeError, KeyError, zlib.error):
         return ""
     if tree | cleaned == tree:

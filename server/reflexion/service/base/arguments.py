@@ -3,12 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,9 @@ from reflexion.text.redact import redact, secrets_in, secrets_of
 from reflexion.text.shorten import shorten
 from reflexion_store import InvalidInput
 from reflexion_store.records import Analysis, Model
+
+if TYPE_CHECKING:
+    from reflexion.terminal.commands.private import Passage
 
 MAX_TEXT_BYTES = 2 * 2**20
 MAX_DAYS = 36_500
@@ -193,9 +196,18 @@ OWN_SECRETS: ContextVar[Sequence[str] | None] = ContextVar("own secrets", defaul
 
 
 class Intake:
-    """Takes in texts that belong together: a secret that one of them labels leaves them all."""
+    """Takes in texts that belong together: a secret that one of them labels leaves them all.
 
-    def __init__(self, *texts: str | None, known: Sequence[str] = ()) -> None:
+    So does what a command among them writes into a secret file. A caller that knows the command's
+    folder passes, as `private`, what it writes into any other private file.
+    """
+
+    def __init__(
+        self, *texts: str | None, known: Sequence[str] = (), private: Iterable["Passage"] = ()
+    ) -> None:
+        # The server lists its tools without loading the terminal.
+        from reflexion.terminal.commands.private import secret_passages
+
         own = OWN_SECRETS.get()
         self._known = [
             *known,
@@ -203,6 +215,8 @@ class Intake:
             *(secrets_of(os.environ) if own is None else own),
         ]
         self._known += [secret for text in texts if text for secret in secrets_in(text)]
+        self._private = [*private, *(e for text in texts if text for e in secret_passages(text))]
+        self._known += [value for passage in self._private for value in passage.values]
         self._cut: dict[str, int] = {}
         self.remarks: list[str] = []
         """What else was not taken as it was given."""
@@ -213,6 +227,9 @@ class Intake:
         return cuts + self.remarks
 
     def clean(self, text: str) -> str:
+        from reflexion.terminal.commands.private import secret_passages, without
+
+        text = without({*self._private, *secret_passages(text)}, text)
         return redact(storable(text), known=self._known)
 
     def keep(self, name: str, text: str | None) -> str:

@@ -15,6 +15,7 @@ from reflexion.terminal.commands.writes import writes_of
 from reflexion.terminal.worktree import changes_of, names
 from reflexion.terminal.worktree.diff import ChangedLine, changed_lines
 from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
+from reflexion.terminal.worktree.privacy import Privacy
 
 UNATTENDED = timedelta(minutes=2)
 """In a longer time a person may have changed something, which no log would show."""
@@ -34,6 +35,7 @@ class _Entry(NamedTuple):
 class Journal:
     def __init__(self) -> None:
         self.entries: list[_Entry] = []
+        self.privacy = Privacy(lambda file: names.is_code(file.name))
 
     def edited(self, at: datetime, file: Path, hunks: Sequence[Hunk]) -> None:
         self.entries.append(_Entry(at, file.parent, (file.name, hunks)))
@@ -43,7 +45,7 @@ class Journal:
 
     def tree(self, root: Path, at: datetime, *, began_at: datetime | None) -> "LoggedTree":
         """As the command that was noted last left it. `began_at` is for one in the background."""
-        return LoggedTree(self.entries, len(self.entries), root, at, began_at)
+        return LoggedTree(self.entries, len(self.entries), root, at, began_at, self.privacy)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class LoggedTree:
     root: Path
     at: datetime
     began_at: datetime | None
+    privacy: Privacy
 
     def snapshot(self, folder: Path, **_: object) -> str:
         """A time, which still holds when the log has grown and is read again."""
@@ -79,7 +82,15 @@ class LoggedTree:
         ranked = sorted(
             listed, key=lambda p: (names.is_lock(p), not names.is_named(p, about), names.is_test(p))
         )
-        read = (_net_lines(path, files[path], redact) for path in ranked if _may_be_shown(path))
+        folder = self.entries[self.length - 1].folder
+        shown = (
+            path
+            for path in ranked
+            if files[path]
+            and not names.is_artefact(path, tracked=False)
+            and not self.privacy.is_private(folder, str(self.root / path))
+        )
+        read = (_net_lines(path, files[path], redact) for path in shown)
         return changes_of(listed, read)
 
     def _hunks(self, entries: Sequence[_Entry], since: datetime) -> dict[str, list[Hunk]]:
@@ -115,11 +126,6 @@ def _last_written(path: str, folder: Path, earlier: Sequence[_Entry]) -> str:
         if texts := [each.after for each in writes if each.is_whole and each.path == path]:
             return texts[-1]
     return ""
-
-
-def _may_be_shown(path: str) -> bool:
-    """Without git, only its name can say that a file is ignored."""
-    return not (names.is_secret(path) or names.is_artefact(path, tracked=False))
 
 
 def _net_lines(path: str, hunks: Sequence[Hunk], redact: Callable[[str], str]) -> list[ChangedLine]:

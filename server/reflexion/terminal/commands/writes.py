@@ -13,7 +13,10 @@ _MAY_WRITE = re.compile(
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i.*|--in-place.*")
 _SUBSTITUTION = re.compile(r"s([/|#@,])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1", re.DOTALL)
 _INSERTION = re.compile(r"(?:\d++(?:,\d++)?|\$|/(?:\\.|[^/])++/) ?[aic](?:\\\n?| )(.++)", re.DOTALL)
-_OPENS_TO_WRITE = re.compile(r"""\.write_text\(|\bopen\([^()]{0,200}, ?["'][wa]""")
+OPENS_TO_WRITE = re.compile(
+    r"""\.write_(?:text|bytes)\(|\bopen\([^()]{0,200}, ?\\?["'][wa]"""
+    r"|(?:write|append)File|File\.write"
+)
 _QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.[a-z]{1,4})["']""")
 
 
@@ -40,8 +43,19 @@ def writes_of(command: str, depth: int = DEEPEST) -> Iterator[Write]:
                 yield write._replace(path=posixpath.join(folder, write.path))
 
 
+def operands_of(call: Call) -> list[str]:
+    return [each for each in call.arguments if each and not each.startswith("-")]
+
+
+def scripts_of(call: Call) -> list[str]:
+    """The arguments that tell sed, perl or the like what to change."""
+    pairs = zip(call.arguments, call.arguments[1:], strict=False)
+    scripts = [script for option, script in pairs if re.fullmatch(r"-[a-z]{0,3}e", option)]
+    return scripts or operands_of(call)[:1]
+
+
 def _writes(part: Part, call: Call, earlier: Part) -> Iterator[Write]:
-    operands = [each for each in call.arguments if each and not each.startswith("-")]
+    operands = operands_of(call)
     match call.program:
         case "cat" | "echo" | "printf" if not part.piped:
             appends = any(">>" in arrow for arrow, _ in part.redirects)
@@ -53,7 +67,7 @@ def _writes(part: Part, call: Call, earlier: Part) -> Iterator[Write]:
                 yield Write(path, text, is_whole="-a" not in call.arguments)
         case "sed" | "perl" if any(map(_IN_PLACE.fullmatch, call.arguments)):
             yield from _in_place(call, operands)
-        case "python" if _OPENS_TO_WRITE.search(code := part.document or " ".join(operands)):
+        case "python" if OPENS_TO_WRITE.search(code := part.document or " ".join(operands)):
             yield from map(Write, _QUOTED_FILE.findall(code)[:1])
         case "rm" | "mv" | "touch":
             yield from map(Write, operands)
@@ -69,9 +83,7 @@ def _printed(part: Part, call: Call) -> str:
 
 
 def _in_place(call: Call, operands: list[str]) -> Iterator[Write]:
-    pairs = zip(call.arguments, call.arguments[1:], strict=False)
-    scripts = [script for option, script in pairs if re.fullmatch(r"-[a-z]{0,3}e", option)]
-    scripts = scripts or operands[:1]
+    scripts = scripts_of(call)
     for path in (each for each in operands if each not in scripts):
         for script in scripts:
             if inserted := _INSERTION.fullmatch(script):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from reflexion.terminal.worktree import git, names
 from reflexion.terminal.worktree.git import IGNORED, UNTRACKED, Unknown
+from reflexion.terminal.worktree.privacy import ignore_patterns, is_secret
 
 MOST_FILES = 3000
 WALK_S = 1.0
@@ -29,7 +30,7 @@ class Listing:
     ignored: tuple[str, ...]
 
     def is_private(self, path: str) -> bool:
-        return names.is_secret(path) or f"{path}/".startswith(self.ignored)
+        return is_secret(path) or f"{path}/".startswith(self.ignored)
 
 
 def list_tree(folder: Path) -> Listing:
@@ -66,7 +67,7 @@ def _listing_of(root: Path, head: str | None, marks: Iterable[tuple[str, str]]) 
         if mark == IGNORED:
             ignored.append(path.removesuffix("/") + "/")
         # An ignored `.env` is still watched: editing it is a common fix.
-        watched = mark != IGNORED or (names.is_secret(path) and not path.endswith("/"))
+        watched = mark != IGNORED or (is_secret(path) and not path.endswith("/"))
         tracked = mark not in (UNTRACKED, IGNORED)
         if watched and not (names.is_artefact(path, tracked=tracked) or _is_open_db(root, path)):
             paths.append(path.removesuffix("/"))
@@ -80,7 +81,7 @@ def read(root: Path, path: str, most_bytes: int = LARGEST_FILE_BYTES) -> bytes |
     with suppress(OSError):
         status = (root / path).lstat()
         small = stat.S_ISREG(status.st_mode) and status.st_size <= most_bytes
-        if small and not names.is_secret(path) and not _is_open_db(root, path):
+        if small and not is_secret(path) and not _is_open_db(root, path):
             return (root / path).read_bytes()
     return None
 
@@ -127,7 +128,7 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
     pending: list[tuple[str, list[str]]] = [("", [])]
     while pending:
         prefix, ignored = pending.pop()
-        ignored = ignored + _ignore_patterns(root, prefix)
+        ignored = ignored + ignore_patterns(root / prefix)
         with suppress(OSError), os.scandir(root / prefix) as entries:
             for entry in entries:
                 if time.monotonic() > deadline:
@@ -142,10 +143,3 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
                     yield path, UNTRACKED
                 elif not Path(entry, "pyvenv.cfg").exists():
                     pending.append((f"{path}/", ignored))
-
-
-def _ignore_patterns(root: Path, prefix: str) -> list[str]:
-    """A .gitignore outside a repository, read so as to leave out too much before too little."""
-    lines = (read(root, f"{prefix}.gitignore") or b"").decode(errors="replace").splitlines()
-    patterns = (line.strip().replace("**/", "*").strip("/") for line in lines)
-    return [f"*/{pattern}" for pattern in patterns if pattern and pattern[0] not in "#!"]

@@ -14,12 +14,9 @@ ARTEFACT = (
 )
 # These usually hold output too, but are source in a project that tracks them.
 OUTPUT_FOLDER = r"(?:^|/)(?:build|_build|dist|target|out|obj|coverage|logs?|tmp|test-results)/"
-SECRET_WORD = r"(?:secrets?|credentials?|service[-_]account)"
-SECRET = (
-    r"(?i)(?:^|/)(?:\.env[^/]*|[^/]*\.env|\.dev\.vars|\.(?:netrc|npmrc|pypirc|pgpass|htpasswd)"
-    r"|id_(?:rsa|dsa|ecdsa|ed25519)|[^/]*\.(?:pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
-    rf"|[^/]*{SECRET_WORD}|(?>[^/]*?{SECRET_WORD})[^/]*\.(?:json|ya?ml|toml|ini|txt))$"
-    r"|(?:^|/)\.(?:ssh|aws|gnupg|kube|secrets)/"
+CODE = (
+    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|rb|php|java|kts?|scala|groovy|cs|fs|[ch](?:c|pp|xx)?"
+    r"|mm?|exs?|erl|swift|dart|zig|lua|p[lm]|hs|ml|clj|r|jl|sol|proto|graphql|tf|html|s?css|bats)$"
 )
 TEST = (
     r"(?:^|/)(?:tests?|specs?|__tests__|t)/|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.\w+)$"
@@ -31,8 +28,8 @@ def is_artefact(path: str, *, tracked: bool) -> bool:
     return bool(re.search(ARTEFACT, path) or (not tracked and re.search(OUTPUT_FOLDER, path)))
 
 
-def is_secret(path: str) -> bool:
-    return bool(re.search(SECRET, path))
+def is_code(path: str) -> bool:
+    return bool(re.search(CODE, path))
 
 
 def is_test(path: str) -> bool:

@@ -37,8 +37,12 @@ def redact(text: str, *, known: Iterable[str] = ()) -> str:
     spans = _merged([*spans, *(span for secret in echoes for span in _echoes(secret, seen))])
     if spans and len(seen) != len(text):
         spans = _among_colours(spans, text)
+    return masked(text, spans)
+
+
+def masked(text: str, spans: list[Span]) -> str:
     pieces, position = [], 0
-    for start, end in spans:
+    for start, end in _merged(spans):
         pieces += [text[position:start], REDACTED]
         position = end
     return "".join([*pieces, text[position:]])

@@ -2,7 +2,7 @@ import json
 import os
 import subprocess
 import zlib
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -11,9 +11,10 @@ import pytest
 
 from reflexion.text.redact import REDACTED
 from reflexion.text.signature import lesson_key
-from reflexion_store.records import Memo
+from reflexion_store.records import Fix, Memo
 from tests.support.cli import cli, cli_json
 from tests.support.histories import backup, live_a_past
+from tests.support.logs import Transcript
 from tests.support.postgres import bytes_in_tables
 from tests.support.samples import analysis
 
@@ -133,3 +134,47 @@ def test_nothing_else_is_changed(memory, redact):
         learn(memory)
     before = backup()
     assert (memory.prune(redact=redact).redacted, backup()) == ({}, before)
+
+
+def test_private_files_leave_fixes_commands_and_snapshots(memory, store, project):
+    subprocess.run(["git", "init", "-q"], check=True)
+    Path(".gitignore").write_text("local.py\n")
+    Path("app.py").write_text("a = 1\n")
+    memory.terminal_exec("test -f open || { echo 'LoginError: refused'; exit 1; }")
+    [check] = store.checks.all()
+    tree = json.loads(zlib.decompress(b64decode(check.snapshot)))
+    tree["texts"]["token.txt"] = "plum"
+    snapshot = b64encode(zlib.compress(json.dumps(tree).encode())).decode()
+    store.checks.update(check, snapshot=snapshot)
+    [run] = store.runs.all()
+    store.runs.update(run, command="echo plum >> .env; cat > local.py <<EOF\nOWNER = 'plum'\nEOF")
+    diff = f"--- local.py\n+OWNER = 'plum'\n--- app.py\n+a = 2\n--- .vault_pass\n+{SECRET}"
+    store.fixes.add(fix_of(run, diff=diff, commands=["echo plum"]))
+    cli("note", f"The vault opens with {SECRET}.")
+
+    memory.prune(redact=True)
+
+    assert store.fixes.all()[0].diff == "--- app.py\n+a = 2"
+    assert b"plum" not in stored_bytes() + zlib.decompress(
+        b64decode(store.checks.all()[0].snapshot)
+    )
+    assert SECRET.lower().encode() not in stored_bytes()
+    assert memory.prune(redact=True).redacted == {}
+
+
+@pytest.mark.parametrize(("conversation", "lines"), [("one", 2), ("heard by hooks", 4)])
+def test_of_a_checkout_that_is_gone_only_learned_lines_are_in_doubt(
+    memory, store, tmp_path, conversation, lines
+):
+    Transcript(tmp_path / "gone").fail("app.py:1: error: Name 'a' is not defined")
+    memory.learn()
+    diff = "--- app.py\n+a = 2\n--- local.py\n+OWNER = 'plum'"
+    store.fixes.add(fix_of(store.runs.all()[0], diff=diff, conversations=[conversation]))
+    memory.prune(redact=True)
+    assert store.fixes.all()[0].diff.splitlines() == diff.splitlines()[:lines]
+
+
+def fix_of(run, **fields):
+    return Fix(
+        project=run.project, failure_id=run.failure_id, signature="s", run_id=run.id, **fields
+    )

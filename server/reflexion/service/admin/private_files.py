@@ -1,0 +1,83 @@
+"""Finds the content of private files in stored records, for `prune --redact` to take out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from reflexion.service.sessions.bookmarks import _id
+from reflexion.terminal import root_of
+from reflexion.terminal.commands.private import IsPrivate, Passage, private_passages, without
+from reflexion.terminal.worktree import names
+from reflexion.terminal.worktree.privacy import Privacy, is_secret
+from reflexion_store import Store
+from reflexion_store.records import Change, Check, Failure, Fix, Lesson, Record, Run
+
+_DIFF_OF_A_FILE = re.compile(r"(?m)(?:\n|^)--- ([^\n:]++)((?:\n(?!--- )[+-].*+)++)")
+
+
+class PrivateFiles:
+    """`note` every record first: a fix has no folder of its own, and quotes commands in part."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._privacy = store, Privacy()
+        self._folders: dict[str, Path] = {}
+        """By the id of a run or its failure, and the latest of each project by its name."""
+        self._passages: dict[str, set[Passage]] = defaultdict(set)
+
+    def note(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if isinstance(record, Run):
+                for key in filter(None, (record.id, record.failure_id, record.project)):
+                    self._folders[key] = Path(record.folder)
+            if isinstance(record, Run | Change):
+                self._passages[record.project].update(self.written_by(record))
+
+    def written_by(self, record: Record) -> list[Passage]:
+        """What the record's command wrote into private files."""
+        if not isinstance(record, Run | Change | Check | Failure) or not record.command:
+            return []
+        folder = self._folder(record)
+        is_private = partial(self._privacy.is_private, folder) if folder else is_secret
+        return list(private_passages(record.command, is_private))
+
+    def removed_from(self, record: Record, text: str) -> str:
+        """One text of the record, without the private files of its diff."""
+        if isinstance(record, Fix | Lesson):
+            text = without(self._passages[record.project], text)
+        if not _DIFF_OF_A_FILE.search(text):
+            return text
+        is_private = self._judge_of_diffs(record)
+        kept = _DIFF_OF_A_FILE.sub(lambda each: "" if is_private(each[1]) else each[0], text)
+        return text if kept == text else kept.lstrip("\n")
+
+    def _judge_of_diffs(self, record: Record) -> IsPrivate:
+        """Only `learn` ever stored an ignored file, so what hooks saw on another machine stays."""
+        folder = self._folder(record) if isinstance(record, Fix | Lesson) else None
+        if folder and folder.is_dir():
+            return partial(self._privacy.is_private, root_of(folder) or folder)
+        if isinstance(record, Fix) and any(map(self._was_learned, record.conversations)):
+            failure = self._store.failures.get(record.failure_id)
+            error = failure.error if failure else ""
+            return lambda path: (
+                is_secret(path) or not (names.is_code(path) and names.is_named(path, error))
+            )
+        return is_secret
+
+    def _was_learned(self, conversation: str) -> bool:
+        return any(self._store.bookmarks.places([_id(conversation)]).values())
+
+    def _folder(self, record: Record) -> Path | None:
+        match record:
+            case Run(folder=folder) | Check(folder=folder) | Change(path=folder):
+                return Path(folder)
+            case Fix():
+                return self._folders.get(record.run_id) or self._folders.get(record.failure_id)
+        return self._folders.get(record.id) or self._folders.get(record.project)
+
+
+def values_in_diffs(text: str) -> list[str]:
+    """What secret files hold, according to the diffs in this text."""
+    secret = (lines for path, lines in _DIFF_OF_A_FILE.findall(text) if is_secret(path))
+    return [e for lines in secret for e in Passage((re.sub(r"\n.", "\n", lines),)).values if e]
