@@ -1,5 +1,6 @@
 """`doctor`: checks each part that Reflexion depends on, and says how to mend what is broken."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,7 @@ from reflexion.service.memory.model import backend_for, calls_today
 from reflexion.service.runs.spool import count_waiting
 from reflexion.service.sessions.briefing import briefing
 from reflexion.service.sessions.conversation import last_capture
+from reflexion.terminal.worktree import git
 from reflexion.text.shorten import clip
 from reflexion_prompts import ModelError
 from reflexion_prompts.models import Catalogue
@@ -45,6 +47,7 @@ def doctor(workspace: Workspace, more: Sequence[tuple[str, Examination]] = ()) -
         *([] if "://" in workspace.settings.db else [("sqlite", _sqlite)]),
         ("settings", _settings),
         ("project", _project),
+        ("git", _git),
         ("embeddings", _embeddings),
         ("model", _model),
         ("shell", _shell),
@@ -107,6 +110,26 @@ def _project(workspace: Workspace) -> tuple[Health, str]:
     if not project.is_known:
         return "ok", f"none here: writes go to `{project.name}`, and queries search every project"
     return "ok", project.name
+
+
+def _git(workspace: Workspace) -> tuple[Health, str]:
+    if not (root := git.root_of(workspace.cwd)):
+        return "ok", "no repository here"
+    try:
+        git.status(root)
+        is_refused = git.is_refused(root)
+    except git.Unknown:
+        return "warning", (
+            f"`git status` fails in {root}, or takes over {git.TIMEOUT_S} s, so fixes there have "
+            "no diffs. Run it to see why."
+        )
+    if is_refused:
+        trust = shlex.join(["git", "config", "--global", "--add", "safe.directory", str(root)])
+        return "warning", (
+            "Git refuses this repository, which another user owns. It is read without its own "
+            f"settings, so edits inside submodules are not seen. If you trust it, run `{trust}`."
+        )
+    return "ok", str(root)
 
 
 def _embeddings(workspace: Workspace) -> tuple[Health, str]:

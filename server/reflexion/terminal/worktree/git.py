@@ -2,11 +2,19 @@
 
 import io
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 TIMEOUT_S = 3
 UNTRACKED, IGNORED = "?", "!"
+
+_DATA_SETTINGS = (
+    r"^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol"
+    r"|sparsecheckout)|extensions\.(objectformat|refstorage))$"
+)
 
 
 class Unknown(Exception):
@@ -90,7 +98,62 @@ def contents(root: Path, commit: str, paths: list[str], most_bytes: int) -> dict
     return held
 
 
+def is_refused(root: Path) -> bool:
+    """Whether git distrusts the repository, as it does one that another user owns."""
+    return _is_refusal(_git(root, "rev-parse", "--git-dir"))
+
+
 def _run(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    done = _git(root, *arguments, stdin=stdin)
+    if _is_refusal(done):
+        done = _git_without_config(root, *arguments, stdin=stdin)
+    if done.returncode:
+        raise Unknown
+    return done.stdout
+
+
+def _is_refusal(done: subprocess.CompletedProcess[bytes]) -> bool:
+    return done.returncode != 0 and b"safe.directory" in done.stderr
+
+
+def _git_without_config(
+    root: Path, command: str, *arguments: str, stdin: bytes
+) -> subprocess.CompletedProcess[bytes]:
+    """Read a repository that git distrusts, without trusting it.
+
+    The danger is in its config and hooks, which can name programs to run. Git looks for both in
+    its "common" folder, so it is given one of ours, with only the settings that describe the data.
+    """
+    if command == "status":  # To look into a submodule, git would use that one's own config.
+        arguments = ("--ignore-submodules=dirty", *arguments)
+    try:
+        own = _pointed_at(root / ".git", root) or root / ".git"
+        shared = _pointed_at(own / "commondir", own) or own
+        found = _git(root, "config", "--file", f"{shared}/config", "--get-regexp", _DATA_SETTINGS)
+        settings = re.findall(rb"(?m)^(\w+)\.(\w+) (\w+)$", found.stdout)
+        with TemporaryDirectory() as ours:
+            Path(ours, "config").write_bytes(b"".join(b"[%b] %b = %b\n" % e for e in settings))
+            for name in ("refs", "info"):
+                Path(ours, name).mkdir()
+            if (excluded := shared / "info" / "exclude").is_file():
+                shutil.copyfile(excluded, Path(ours, "info", "exclude"))
+            places = {"GIT_DIR": str(own), "GIT_WORK_TREE": str(root), "GIT_COMMON_DIR": ours}
+            places["GIT_OBJECT_DIRECTORY"] = f"{shared}/objects"
+            return _git(root, command, *arguments, stdin=stdin, **places)
+    except (OSError, ValueError) as error:
+        raise Unknown from error
+
+
+def _pointed_at(file: Path, start: Path) -> Path | None:
+    """The folder that a worktree's `.git` or `commondir` file names."""
+    if not file.is_file():
+        return None
+    return start / os.fsdecode(file.read_bytes().removeprefix(b"gitdir: ").strip())
+
+
+def _git(
+    root: Path, *arguments: str, stdin: bytes = b"", **variables: str
+) -> subprocess.CompletedProcess[bytes]:
     # Inside a git hook, GIT_DIR and GIT_INDEX_FILE would point at another repository.
     redirecting = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     env = {name: value for name, value in os.environ.items() if name not in redirecting}
@@ -98,11 +161,11 @@ def _run(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:
         return subprocess.run(
             ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
             cwd=root,
-            env=env,
+            env=env | variables,
             input=stdin,
             capture_output=True,
             timeout=TIMEOUT_S,
-            check=True,
-        ).stdout
+            check=False,
+        )
     except (OSError, subprocess.SubprocessError) as error:
         raise Unknown from error
