@@ -32,8 +32,13 @@ def open_workspace(lock_timeout_s: float = 30) -> Workspace:
 
     conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"shell:{platform.node()}"
     workspace = Workspace(conversation=conversation, lock_timeout_s=lock_timeout_s)
-    click.get_current_context().call_on_close(workspace.close)
+    context = click.get_current_context()
+    context.call_on_close(workspace.close)
     catch_up(workspace)
+    if notes := workspace.notes_if_new(context.params.get("project")):
+        from reflexion.cli.output import say_first
+
+        say_first(notes)
     return workspace
 
 

@@ -23,6 +23,7 @@ from reflexion.text.clean import printable
 R = TypeVar("R", bound=Result)
 
 PIPE_WIDTH = 120
+_SAID_FIRST = f"{__name__}.said_first"
 STATE_STYLES = {"verified": "green", "disputed": "yellow", "retired": "dim"}
 
 
@@ -61,13 +62,22 @@ class _Trimmed:
             yield line
 
 
+def say_first(notes: list[str]) -> None:
+    """Print notes on stderr before the command does its work. Its JSON will have them too."""
+    click.get_current_context().meta[_SAID_FIRST] = notes
+    for note in notes:
+        console(stderr=True).print(plain(f"Note: {note}", "yellow"), soft_wrap=True)
+
+
 def emit(result: R, as_json: bool, draw: Callable[[Console, R], None]) -> None:
+    said = click.get_current_context().meta.get(_SAID_FIRST, [])
+    notes = [note for note in result.notes if note not in said]
     if as_json:
-        print_json(result.model_dump(mode="json"))
+        print_json(result.model_copy(update={"notes": [*said, *notes]}).model_dump(mode="json"))
         return
     out = console()
     draw(out, result)
-    for note in result.notes:
+    for note in notes:
         out.print(plain(f"Note: {note}", "dim"), soft_wrap=True)
 
 

@@ -73,7 +73,10 @@ def _run(
 ) -> Result:
     from reflexion.mcp.schemas import SOURCES
 
-    return next(each for each in SOURCES if each.name == name).run(workspace, arguments, on_output)
+    notes = workspace.notes_if_new(arguments.get("project"), only_if_close=True)
+    source = next(each for each in SOURCES if each.name == name)
+    result = source.run(workspace, arguments, on_output)
+    return result.model_copy(update={"notes": [*notes, *result.notes]})
 
 
 def _saved(name: str) -> Tool:

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
 from datetime import datetime
-from pathlib import Path
+from difflib import get_close_matches
+from pathlib import Path, PurePath
 
 import platformdirs
 
@@ -51,6 +53,15 @@ def look_up(store: Store, place: Place) -> tuple[Naming, str | None]:
     related = [*map(meant, place.related), *place.related]
     naming = Naming(name, tuple(dict.fromkeys(strays)), tuple(dict.fromkeys(related)))
     return naming, None if name == wanted else wanted
+
+
+def closest(name: str, names: Iterable[str]) -> str | None:
+    """The one that `name` may be a slip for. Only the last parts are compared, in any case."""
+    by_last_part = defaultdict(list)
+    for each in sorted(names):
+        by_last_part[PurePath(each).name.casefold()].append(each)
+    close = get_close_matches(PurePath(name).name.casefold(), by_last_part, 1)
+    return get_close_matches(name, by_last_part[close[0]], 1, cutoff=0)[0] if close else None
 
 
 class Names:

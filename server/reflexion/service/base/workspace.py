@@ -13,9 +13,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from reflexion.service.base.arguments import Scope
+from reflexion.service.base.arguments import Request, Scope
 from reflexion.service.base.identity import Place, identify, project_named, repositories_below
-from reflexion.service.base.naming import Names, Naming
+from reflexion.service.base.naming import Names, Naming, closest
 from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
 from reflexion_store.records import Lesson, now
@@ -164,6 +164,10 @@ class Workspace:
             return self._search
 
     @property
+    def has_opened_store(self) -> bool:
+        return self._store is not None
+
+    @property
     def is_far(self) -> bool:
         """Nobody should wait for writes to a store that is far away."""
         return self._store is not None and self._store.db.is_far
@@ -221,6 +225,26 @@ class Workspace:
             local_name=local,
             below=below,
         )
+
+    def notes_if_new(self, given: object, *, only_if_close: bool = False) -> list[str]:
+        """Says that a named project holds nothing yet, since its name may be mistyped."""
+        if self.is_remote or not given:
+            return []
+        try:
+            project, store = self.project(Request.parse({"project": given}).project), self.store
+            if store.projects.is_used(project.name) or project.name == (
+                here := self.project().name
+            ):
+                return []
+            known = {each.id: each.project for each in store.aliases.all()}
+            known |= {each: each for each in (here, *store.projects.counts(), *known.values())}
+        except ReflexionError:  # The caller meets that too, and knows what to do about it.
+            return []
+        new = f"The project {project.name} is new: it has no records yet."
+        if not (close := closest(project.name, known.keys() - {project.name, EVERY_PROJECT})):
+            return [] if only_if_close else [new]
+        merge = shlex.join(["reflexion", "project", "merge", project.name, known[close]])
+        return [f"{new} Did you mean {known[close]}? `{merge}` moves any that go there by mistake."]
 
     def project_of(self, local_name: str, root: Path | None) -> Project:
         """For a write that had to wait. The project may have been renamed since."""
