@@ -24,8 +24,10 @@ MAX_PAYLOAD_BYTES = 32 * 2**20
 GREETING = b"!"
 DEFAULT_CLIENT = "claude-code"
 
-_PLACES = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
-_NOT_THE_HOOKS = ("PLUGIN", "LOG", "HOOK_TIMEOUT_S", "BACKEND", "TERMINAL")
+_PLACES: tuple[str, ...] = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+# With these, libpq chooses a database where the URL does not.
+_PLACES += ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGSERVICEFILE")
+_NOT_THE_HOOKS = ("PLUGIN", "LOG", "HOOK_TIMEOUT_S", "BACKEND", "MAX_TOKENS", "TERMINAL")
 
 
 def main(arguments: "Sequence[str]") -> None:

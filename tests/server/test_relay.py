@@ -86,6 +86,24 @@ def test_a_server_that_cannot_answer_is_passed_over(listening, lesson, project, 
     assert server.socket.exists() == (fate != "killed")
 
 
+def test_a_server_that_libpq_could_lead_to_another_database_is_not_asked(monkeypatch):
+    name = relay.setup_name()
+    monkeypatch.setenv("REFLEXION_MAX_TOKENS", "100")  # Gemini CLI keeps this from a server.
+    assert relay.setup_name() == name
+    monkeypatch.setenv("PGDATABASE", "team")
+    assert relay.setup_name() != name
+
+
+def test_a_server_that_lacks_the_password_is_passed_over(
+    postgres, listening, lesson, project, store, monkeypatch
+):
+    url = os.environ["REFLEXION_DB"].replace(f":{postgres.password}", "")
+    monkeypatch.setenv("REFLEXION_DB", url)
+    listening()
+    told, has_loaded = fail(project, PGPASSWORD=postgres.password)
+    assert (LESSON in told, has_loaded, store.failures.count(captured=True)) == (True, True, 1)
+
+
 def test_a_folder_that_is_another_users_is_not_used(monkeypatch):
     someone_else = 2_000_000_000 + os.getpid()
     monkeypatch.setattr(os, "getuid", lambda: someone_else)

@@ -9,6 +9,7 @@ import platformdirs
 from reflexion.clients.edits import Edit, JsonFile, ailment, launch, not_set_up, our_server
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import Layers, data_folders, default_stores
+from reflexion_store.store import is_postgres
 
 NAME, SERVER = "claude-desktop", "reflexion"
 PLACES = ("REFLEXION_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "HF_HOME")
@@ -25,6 +26,10 @@ def install(*, allow: bool) -> tuple[list[Edit], str]:
         if place := os.environ.get(name):
             absolute = place if "://" in place else str(Path(place).expanduser().absolute())
             config.section("mcpServers", SERVER, "env", kind=dict)[name] = absolute
+    # libpq takes what the URL leaves out from these. The password is not written to a file.
+    for name, value in os.environ.items() if is_postgres(Layers().settings.db) else ():
+        if name.startswith("PG") and name != "PGPASSWORD":
+            config.section("mcpServers", SERVER, "env", kind=dict)[name] = value
     return config.edits(), "Quit Claude Desktop and open it again, and it has Reflexion's tools."
 
 

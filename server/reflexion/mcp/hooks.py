@@ -21,6 +21,7 @@ from reflexion.service.base.arguments import CALLERS_SECRETS, Result
 from reflexion.service.base.settings import config_file
 from reflexion.service.base.workspace import Workspace
 from reflexion.text.redact import secrets_of
+from reflexion_store import StoreError
 
 WRITING_SHARE = 1 / 3
 PLUGIN_INSTRUCTIONS = """\
@@ -110,7 +111,7 @@ class HookSocket:
 
     def _serve(self, connection: socket.socket) -> None:
         with suppress(OSError, EOFError), connection, connection.makefile("rb") as stream:
-            if _config_stamp() != self._config:  # The hook would read other settings than ours.
+            if not self._can_serve():  # A hook that is not greeted does its work itself.
                 return
             connection.settimeout(60)
             connection.sendall(relay.GREETING)
@@ -119,6 +120,18 @@ class HookSocket:
             output = _guarded(work, self._impatient, self._served)
             said = f"{json.dumps(output)}\n" if output else ""
             connection.sendall(relay.GREETING + said.encode())
+
+    def _can_serve(self) -> bool:
+        """Whether we have the hook's settings, and have reached the store.
+
+        Some clients keep variables such as PGPASSWORD from a server, and give them to a hook.
+        """
+        try:
+            if not self._served.has_opened_store:
+                _ = self._impatient.store
+        except StoreError:
+            return False
+        return _config_stamp() == self._config
 
     def _respond(
         self, client: str, environment: dict[str, str], folder: str, data: bytes, send: hook.Send

@@ -147,6 +147,15 @@ def test_desktop_keeps_what_the_user_added_to_our_entry():
     assert (server["command"], server["env"]["ANTHROPIC_API_KEY"]) == (sys.executable, "made-up")
 
 
+def test_desktop_gets_the_variables_of_libpq_but_for_the_password(monkeypatch):
+    given = {"REFLEXION_DB": "postgresql:///", "PGDATABASE": "team", "PGPASSWORD": "made-up"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    cli("install", "claude-desktop")
+    server = json.loads(claude_desktop.config_file().read_text())["mcpServers"]["reflexion"]
+    assert (server["env"]["PGDATABASE"], "PGPASSWORD" in server["env"]) == ("team", False)
+
+
 def test_the_permissions_can_be_declined_and_the_folder_moved(tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
     cli("install", "claude-code", "--no-allow")
