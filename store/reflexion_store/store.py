@@ -22,6 +22,7 @@ from reflexion_store.tables.evidence import (
     Struggles,
 )
 from reflexion_store.tables.figures import Figures
+from reflexion_store.tables.lessons import Lessons
 from reflexion_store.tables.projects import Cycles, Projects
 from reflexion_store.tables.reflections import Failures, Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
@@ -59,7 +60,8 @@ class Store:
         self.additions = Table(db, "additions", records.Addition)
 
         self.decisions = Table(db, "decisions", records.Decision)
-        self.lessons = Table(db, "lessons", records.Lesson)
+        self.erased_lessons = Table(db, "erased_lessons", records.ErasedLesson)
+        self.lessons = Lessons(db, self.erased_lessons)
         self.surveys = Table(db, "surveys", records.Survey)
 
         self.tasks = Tasks(db, "tasks", records.Task)

@@ -38,7 +38,10 @@ def pin_command(text: str, project: str | None, as_json: bool) -> None:
 @options.project
 @options.as_json
 def unpin_command(as_json: bool, **arguments: object) -> None:
-    """Undo a pin. ID is the lesson's, or that of what it was made from."""
+    """Undo a pin. ID is the lesson's, or that of what it was made from.
+
+    A lesson that `pin` made is retired, and `restore` brings it back.
+    """
     emit(unpin(options.open_workspace(), UnpinRequest.parse(arguments)), as_json, _draw_pinned)
 
 

@@ -169,6 +169,10 @@ class Lesson(Record):
     """It is kept, but no agent is told it."""
 
 
+class ErasedLesson(Record):
+    """The id, project and time of a lesson that was deleted. No other lesson gets that id."""
+
+
 class Survey(Record):
     """The last mining of a scope, kept so that readers need not wait for another."""
 

@@ -159,7 +159,7 @@ class SqliteDatabase:
                 self._begin(db, wal_limit_bytes=0)
                 db.conn.execute("PRAGMA user_version = 0")
                 db.conn.commit()
-                is_emptied = self._files.wal_bytes() <= WAL_HEADERS_BYTES + page_bytes
+                is_emptied: bool = self._files.wal_bytes() <= WAL_HEADERS_BYTES + page_bytes
                 if is_emptied or time.monotonic() > deadline:
                     return is_emptied
                 time.sleep(0.05)

@@ -86,7 +86,7 @@ def test_a_pattern_is_accepted_its_lesson_edited_and_then_rejected(page, site, m
     page.get_by_role("dialog").get_by_role("button", name="Reject").click()
     expect(page.locator("article")).to_contain_text("Rejected")
     expect(page.locator("main")).not_to_contain_text("Out of date")
-    assert store.lessons.all() == []
+    assert memory.show("L001").lesson.retired
 
 
 def test_a_reflection_is_found_and_corrected_by_keyboard(page, site, memory, store):
@@ -326,8 +326,7 @@ def test_a_rejection_moves_no_card_and_can_be_undone(page, site, memory, store):
     press(page.get_by_role("dialog"), "Reject")
     expect(cards.filter(has_text="Rejected")).to_have_count(1)
     press(page.locator(".toast"), "Undo")
-    eventually(lambda: store.lessons.count(pinned=True))
-    assert store.lessons.get(lesson).model_dump(exclude={"created_at"}) == before
+    eventually(lambda: store.lessons.get(lesson).model_dump(exclude={"created_at"}) == before)
 
 
 def test_patterns_are_suggested_by_the_learned_threshold_with_one_from_below(
@@ -381,7 +380,7 @@ def test_fixes_and_every_kind_of_lesson_are_listed_pinned_and_retired(
     press(row(page, "Cover it."), "Retire")
     expect(row(page, "Cover it.")).to_contain_text("Retired")
     press(row(page, "Never push"), "Unpin")
-    expect(row(page, "Never push")).to_have_count(0)
+    expect(row(page, "Never push")).to_contain_text("Retired")
     press(page, "Undo")
     expect(row(page, "Never push")).to_contain_text("Pinned")
     press(fix, "Pin")
@@ -406,8 +405,8 @@ def test_all_that_says_the_same_shares_one_pin(page, site, memory, session, less
 
     page.goto(site.url(f"/reflections/{words}"))
     press(page, "Unpin")
-    expect(page.locator(".reflection button")).to_have_text(["Pin", "Retire"])
-    assert store.lessons.all() == []
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    assert [each.retired for each in store.lessons.all()] == [True, True]
 
 
 def test_a_store_of_failures_alone_fills_live_and_each_can_be_acted_on(page, site, memory, session):

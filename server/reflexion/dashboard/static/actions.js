@@ -36,16 +36,8 @@ export function retireButton(id, isRetired, pinId) {
 
 export function pinButton(id, pinId) {
   const pin = () => commit("pin", { text: id }, "Pinned. Every conversation starts with it.");
-  // Unpinning deletes a lesson that a pin made, so the way back makes it anew.
-  async function pinAgain({ lesson: was }) {
-    const text = was.sourceId == null ? was.id : was.text;
-    const { lesson } = await send("pin", { text: was.sourceId || text, project: was.project });
-    await reinstate(lesson.id, was);
-  }
-  async function unpin() {
-    const { lesson } = await commit("unpin", { id: pinId }, "Unpinned.", pinAgain);
-    if (lesson.sourceId != null && route().id === lesson.id) leaveStory();
-  }
+  const pinAgain = () => send("pin", { text: pinId });
+  const unpin = () => commit("unpin", { id: pinId }, "Unpinned.", pinAgain);
   return control(`pin-${id}`, pinId ? "Unpin" : "Pin", () => act(pinId ? unpin : pin));
 }
 
@@ -169,7 +161,7 @@ export function decisionButtons(pattern, lesson, projects) {
       title: "Reject this pattern?",
       action: "Reject",
       kind: "danger",
-      content: h("p", `Lesson ${pattern.lessonId} is withdrawn, with any edits to its text.`),
+      content: h("p", `Lesson ${pattern.lessonId} is retired, and no agent is told it.`),
       submit: reject,
     });
   const accept = () =>

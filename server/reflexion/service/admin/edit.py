@@ -162,10 +162,10 @@ def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Ed
     edited = store.lessons.update(lesson, **{LESSON_FIELDS[k]: v for k, v in changes.items()})
     for other in store.lessons.all(project=lesson.project) if "lesson" in changes else []:
         if other.id != lesson.id and lesson_key(other.text) == lesson_key(edited.text):
-            raise InvalidInput(
-                f"{other.id} says this already, so {lesson.id} is unchanged. "
-                f"`reflexion forget {lesson.id}` leaves one of them."
-            )
+            cure = f"`reflexion forget {lesson.id}` leaves one of them."
+            if other.retired:
+                cure = f"It is retired. `reflexion restore {other.id}` brings it back."
+            raise InvalidInput(f"{other.id} says this already, so {lesson.id} is unchanged. {cure}")
     members = [each.id for each in store.members_of(lesson)] if "is_global" in changes else []
     index.changed(store, lesson.project, reflections=members, lessons=[lesson.id])
     return Edited(id=lesson.id, changed=list(map(to_camel, changes)), lesson=edited)

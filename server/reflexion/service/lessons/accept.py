@@ -8,6 +8,7 @@ from reflexion.service.base.arguments import Conflict, FilledText, Intake, Label
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
 from reflexion.service.memory import index
 from reflexion.service.memory.patterns import Pattern, mine_store, survey
+from reflexion.service.memory.states import set_retired
 from reflexion_store import NotFound, Store
 from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus
 
@@ -54,7 +55,7 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
         projects = {member.project for member in members}
         is_stated = "is_global" in request.model_fields_set
         lesson = Lesson(
-            id=decision.lesson_id or next_lesson_id(store),
+            id=decision.lesson_id or store.lessons.next_id(),
             project=min(projects) if spans_projects else decision.project,
             text=intake.keep("text", request.text)
             or (earlier.text if earlier else pattern.suggested_lesson),
@@ -92,11 +93,12 @@ def _set_aside(workspace: Workspace, request: DecisionRequest, status: PatternSt
     store = workspace.store
     with store.transaction():
         decision = _decision(workspace, request)
-        withdrawn = withdraw_lesson(store, decision.lesson_id) if decision.lesson_id else None
-        # The lesson's id stays with the pattern, so that no other lesson is ever given it.
+        withdrawn = store.lessons.get(decision.lesson_id) if decision.lesson_id else None
+        if withdrawn:  # A person may have worded it, so it is kept.
+            set_retired(store, withdrawn, retired=True)
         store.decisions.update(decision, status=status)
         index.changed(store, decision.project)
-    notes = [f"Its lesson {withdrawn.id} is withdrawn."] if withdrawn else []
+    notes = [f"Its lesson {withdrawn.id} is withdrawn, and kept as retired."] if withdrawn else []
     return Decided(id=decision.id, status=status, withdrawn=withdrawn, notes=notes)
 
 
@@ -133,9 +135,3 @@ def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:
         since = "reopened" if decision.status is PatternStatus.CANDIDATE else decision.status
         raise Conflict(f"This pattern has been {since} meanwhile, so nothing was changed.")
     return decision
-
-
-def next_lesson_id(store: Store) -> str:
-    used = [each.id for each in store.lessons.all()]
-    used += [each.lesson_id for each in store.decisions.all() if each.lesson_id]
-    return f"L{max((int(each[1:]) for each in used), default=0) + 1:03d}"

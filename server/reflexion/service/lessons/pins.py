@@ -1,14 +1,11 @@
 """`pin` and `unpin`: the lessons that every briefing holds."""
 
 import re
-from difflib import get_close_matches
-from pathlib import PurePath
 
 from pydantic import Field
 
 from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.accept import next_lesson_id, withdraw_lesson
 from reflexion.service.memory import index
 from reflexion.service.memory.fixes import as_a_rule
 from reflexion.service.memory.lesson_files import refuse_file
@@ -50,7 +47,7 @@ def pin(workspace: Workspace, request: PinRequest) -> Pinned:
             if lesson_key(known.text) == lesson_key(lesson.text):
                 known = set_retired(store, known, retired=False) if known.retired else known
                 return Pinned(lesson=store.lessons.update(known, pinned=True))
-        notes = _on_new_project(workspace, lesson) if request.project else []
+        notes = workspace.notes_if_new(request.project)
         store.lessons.add(lesson)
         if source := store.reflections.get(lesson.source_id or ""):
             store.links.connect(source.id, LinkType.SUPPORTS, lesson.id, project=lesson.project)
@@ -59,7 +56,7 @@ def pin(workspace: Workspace, request: PinRequest) -> Pinned:
 
 
 def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
-    """A lesson that `pin` made is gone again. An accepted one stays, unpinned."""
+    """A lesson that `pin` made is retired, and so kept. An accepted one stays, unpinned."""
     store = workspace.store
     refuse_file(workspace, request.id)
     project = workspace.project(request.project).name if request.project else None
@@ -75,22 +72,9 @@ def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
             )
         lesson = store.lessons.update(found[0], pinned=False)
         if lesson.source_id is not None:
-            withdraw_lesson(store, lesson.id)
-    return Pinned(lesson=lesson)
-
-
-def _on_new_project(workspace: Workspace, lesson: Lesson) -> list[str]:
-    """A project may begin with a pin. If its name is a slip, though, no briefing would hold it."""
-    projects, here = workspace.store.projects, workspace.project().name
-    if lesson.project == here or projects.is_used(lesson.project):
-        return []
-    names = {PurePath(name).name: name for name in sorted({here, *projects.counts()})}
-    close = get_close_matches(PurePath(lesson.project).name, names, 1)
-    meant = f" Did you mean {names[close[0]]}?" if close else ""
-    return [
-        f"There was no project {lesson.project}, so this made one.{meant} "
-        f"`reflexion unpin {lesson.id}` undoes that."
-    ]
+            lesson = set_retired(store, lesson, retired=True)
+    notes = [f"It is retired. `reflexion restore {lesson.id}` brings it back."] * lesson.retired
+    return Pinned(lesson=lesson, notes=notes)
 
 
 def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
@@ -114,7 +98,7 @@ def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
                 f"{given} holds no lesson. Pin words, a reflection, a fix or a lesson."
             )
     return Lesson(
-        id=next_lesson_id(store),
+        id=store.lessons.next_id(),
         project=project,
         text=text,
         theme="Pinned",

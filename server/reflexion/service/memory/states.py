@@ -94,8 +94,10 @@ def move(store: Store, reflection: Reflection, state: State, cause: str) -> Refl
 
 
 def set_retired(store: Store, lesson: Lesson, *, retired: bool) -> Lesson:
+    """A lesson that `pin` made is pinned again when it is restored."""
+    pinned = lesson.pinned or (lesson.source_id is not None and not retired)
     with store.transaction():
-        lesson = store.lessons.update(lesson, retired=retired)
+        lesson = store.lessons.update(lesson, retired=retired, pinned=pinned)
         members = [each.id for each in store.members_of(lesson)] if lesson.is_global else []
         index.changed(store, lesson.project, reflections=members, lessons=[lesson.id])
     return lesson

@@ -14,7 +14,15 @@ from reflexion.service.transfer.formats import RawRow, Unreadable, remarks
 from reflexion.text.clean import storable
 from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store
-from reflexion_store.records import Decision, Failure, Lesson, Record, Reflection, Task
+from reflexion_store.records import (
+    Decision,
+    ErasedLesson,
+    Failure,
+    Lesson,
+    Record,
+    Reflection,
+    Task,
+)
 from reflexion_store.sql import to_column
 from reflexion_store.tables.table import Table
 
@@ -158,7 +166,9 @@ def _read(line: int, kind: type[Record], fields: dict[str, object], keep: Keep) 
     match record:
         case Reflection(lesson="") | Lesson(text=""):
             raise Unreadable(line, "The lesson is empty")
-        case Lesson(id=name) | Decision(lesson_id=str(name)) if not _LESSON_ID.fullmatch(name):
+        case Lesson(id=name) | ErasedLesson(id=name) | Decision(lesson_id=str(name)) if (
+            not _LESSON_ID.fullmatch(name)
+        ):
             raise Unreadable(line, f"A lesson's id is like L001, not {name[:40]!r}")
     return record
 

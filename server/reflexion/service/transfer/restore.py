@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import Alias, Decision, Lesson, Link, PatternStatus, Record, Reflection
 from reflexion_store.sql import batches
+from reflexion_store.tables.lessons import ids_after
 from reflexion_store.tables.table import R, Table
 
 _REFERENCES = {"reflectionId", "reflectionIds", "lessonId", "fromId", "toId", "sourceId"}
@@ -93,10 +93,11 @@ class Restorer:
         lessons: list[Lesson] = self._records["lessons"]
         decisions: list[Decision] = self._records["decisions"]
         same = self._lessons_known_here(lessons, decisions)
-        taken = _lesson_ids(store.lessons.all(), store.decisions.all())
-        wanted = _lesson_ids(lessons, decisions)
-        numbers = count(max((int(each[1:]) for each in taken | wanted), default=0) + 1)
-        fresh = {each: f"L{next(numbers):03d}" for each in sorted((wanted & taken) - same.keys())}
+        erased = {(each.id, each.created_at) for each in store.erased_lessons.all()}
+        returning = {each.id for each in lessons if (each.id, each.created_at) in erased}
+        taken, wanted = store.lessons.ids_given(), _lesson_ids(lessons, decisions)
+        unused = ids_after({*taken, *wanted, *(e.id for e in self._records["erased_lessons"])})
+        fresh = {each: next(unused) for each in sorted((wanted & taken) - same.keys() - returning)}
         self._renamed |= same | fresh
         for lesson in lessons:
             if lesson.id in fresh:
@@ -125,6 +126,8 @@ class Restorer:
             table.delete(each.id for each in ours if each.status is PatternStatus.CANDIDATE)
         present = table.pluck("id", (each.id for each in records))
         new = [self._repointed(each) for each in records if each.id not in present]
+        if table is store.erased_lessons:  # Here its id may be that of a lesson which is in use.
+            new = [each for each in new if not store.lessons.get(each.id)]
         if table is store.links:
             new = list(self._distinct_links(new))
         if table is store.occurrences:  # Its reflection may have been edited out of the file.

@@ -47,6 +47,7 @@ def test_a_round_trip_gives_equal_bytes_and_equal_recall(memory, store, elsewher
     store.projects.point("an-earlier-name", at=project)
     store.bookmarks.put(Bookmark(id="b_1", project="*", place="{}", heard="start@1 "))
     store.additions.add(Addition(project=project, is_briefing=True, characters=120))
+    memory.forget(memory.pin("Be brief.").lesson.id)
     first = backup()
     queries = (ERROR, "FileNotFoundError: ready is missing", COVERAGE[1])
 

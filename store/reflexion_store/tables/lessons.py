@@ -1,0 +1,44 @@
+"""Accepted and pinned lessons. People type their short ids, so an id is never given twice."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from reflexion_store.database import Database
+from reflexion_store.records import ErasedLesson, Lesson
+from reflexion_store.tables.table import Table
+
+
+class Lessons(Table[Lesson]):
+    """Whatever deletes a lesson here leaves its id in `erased`."""
+
+    def __init__(self, db: Database, erased: Table[ErasedLesson]) -> None:
+        super().__init__(db, "lessons", Lesson)
+        self._erased = erased
+
+    def add(self, *records: Lesson) -> None:
+        with self._db.transaction():
+            self._erased.delete(each.id for each in records)
+            super().add(*records)
+
+    def delete(self, values: Iterable[str], *, by: str = "id") -> int:
+        with self._db.transaction():
+            gone = self.among(values, by=by)
+            self._erased.add(*(ErasedLesson.model_validate(dict(each)) for each in gone))
+            return super().delete(each.id for each in gone)
+
+    def ids_given(self) -> set[str]:
+        """The id of every lesson that the store has or had."""
+        rows = self._db.rows(
+            "SELECT id FROM lessons UNION SELECT id FROM erased_lessons"
+            " UNION SELECT lesson_id FROM decisions WHERE lesson_id IS NOT NULL"
+        )
+        return {row["id"] for row in rows}
+
+    def next_id(self) -> str:
+        return next(ids_after(self.ids_given()))
+
+
+def ids_after(ids: Iterable[str]) -> Iterator[str]:
+    """Lessons' ids, counted on from the highest of these."""
+    highest = max((int(each[1:]) for each in ids), default=0)
+    return (f"L{number:03d}" for number in count(highest + 1))
