@@ -66,6 +66,7 @@ _UNIQUE_ID_CHARS = 20
 """A shorter id of a call is a counter, as some gateways give, and needs more to tell it apart."""
 _IN_BACKGROUND = re.compile(r"Command .{0,100}?background.{0,20}?\bID: (\w++)")
 _PERSISTED = re.compile(r"<persisted-output>\n.{0,100}?saved to: (.++)")
+_MOVED_BACK = re.compile(r"(?m)^Shell cwd was reset to .*+")
 _LINE_NUMBER = re.compile(r"(?m)^ *+\d++[\t→]")
 
 
@@ -188,6 +189,7 @@ def _returned(payload: Fields, command: CommandEnded) -> Iterator[CommandEnded]:
     # Of a long output the payload has only the start, and the verdict is at the end.
     output = read_output(response.text("persistedOutputPath"))
     output = output or f"{response.text('stdout')}\n{response.text('stderr')}"
+    output = _MOVED_BACK.sub("", output)
     if task_id := response.text("backgroundTaskId")[:MAX_ID_CHARS]:
         timed_out = response.number("timedOutAfterMs") is not None
         yield replace(command, output=output, timed_out=timed_out, task_id=task_id)

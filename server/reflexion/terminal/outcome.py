@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import takewhile
 
+from reflexion.terminal import answers
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.signals import Signal, SignalType, read_signals
@@ -13,8 +14,7 @@ from reflexion.text.causes import CauseKind, causes_of
 from reflexion.text.errors import read_lines
 from reflexion.text.lines import is_epilogue, severity, unprefixed
 
-BROKEN_PIPE, XARGS_SAW_A_FAILURE = 141, 123
-LAST_LINES = 20
+LAST_LINES, SHORTEST_LOG = 20, 3
 SHOWS_THE_END = ("tail", "tee", "cat", "echo", "true")
 MEASURES = (SignalType.COVERAGE_DELTA, SignalType.PERF_METRIC)
 
@@ -63,6 +63,12 @@ _SUCCESS = re.compile(
 )
 _TRIES_AGAIN = re.compile(r"(?i)\b(?:retrying|will retry|trying again|falling back|reconnecting)")
 _LOGGED = re.compile(r"\b(?:ERROR|WARN(?:ING)?)\b")
+_PRINTS_A_LOG = re.compile(
+    r"(?s)\S++(?: [a-z][\w-]*+){0,2}? logs?(?: |$)|(?:gh api|curl) .*(?:/logs?|\.log|Text)(?: |$)"
+    r"|unzip -p |(?:python -c|node -e) .*(?:open|readFileSync)\(.[^)]*\.(?:log|jsonl|output)\b"
+)
+_OWN_CRASH = re.compile(r'File "<string>"|\[eval\]|(?m:^Usage:)')
+_PASSED_TEST = re.compile(r"(?:\S++: ?)*+\(pass\) ")
 _COMPLAINT = re.compile(r"(?m)^(?:[efz]?grep|rg|find|fd|xargs|fatal): (?!.*[bB]inary file)")
 
 
@@ -101,15 +107,25 @@ def judge(command: str, output: str, exit_code: int | None, *, timed_out: bool =
     """How a command really ended, of which the exit code is only its shell's last word."""
     calls = calls_of(command)
     is_hidden = _hides_exit_code(calls)
+    if exit_code == 0 and not timed_out and _only_repeats(calls, output, is_hidden=is_hidden):
+        signals = [e for e in read_signals(command, output, exit_code) if not e.is_problem]
+        return Ending(Verdict.UNKNOWN if is_hidden else Verdict.PASSED, exit_code, signals)
+    is_probe = answers.is_probe(command, calls, output, exit_code)
     if is_hidden and (echoed := _echoed_exit_code(calls, output)) is not None:
         exit_code, is_hidden = echoed, False
+        is_probe = bool(echoed) and _was_expected(command, calls, output, echoed)
     signals = read_signals(command, output, exit_code)
-    if timed_out or is_failure(command, exit_code, signals):
+    output, is_merged = answers.without_absences(calls, output), "2>&1" in command
+    if is_probe and not timed_out and not any(signal.is_problem for signal in signals):
+        # The work before a probe may have crashed all the same.
+        is_broken = _by_its_words(calls, output, signals, is_merged=is_merged) is Verdict.FAILED
+        verdict = Verdict.FAILED if is_broken or _COMPLAINT.search(output) else Verdict.NO
+    elif timed_out or is_failure(command, exit_code, signals):
         verdict = Verdict.FAILED
-    elif exit_code and exit_code != BROKEN_PIPE:
+    elif exit_code and exit_code != answers.BROKEN_PIPE:
         verdict = Verdict.FAILED if _COMPLAINT.search(output) else Verdict.NO
     elif is_hidden or exit_code is None:
-        verdict = _by_its_words(calls, output, signals, is_merged="2>&1" in command)
+        verdict = _by_its_words(calls, output, signals, is_merged=is_merged)
     else:
         verdict = Verdict.PASSED
     return Ending(verdict, exit_code, signals, timed_out)
@@ -121,23 +137,25 @@ def is_failure(command: str, exit_code: int | None, signals: Iterable[Signal]) -
     if problems == {SignalType.LINT_ERROR} and exit_code == 0:
         # A linter may let its findings pass; but after `| head`, the 0 is not the linter's.
         return any(map(programs.looks, calls_of(command)[-1:]))
-    return bool(problems) or (bool(exit_code) and not _is_answer(calls_of(command), exit_code))
+    return bool(problems) or (
+        bool(exit_code) and not answers.is_answer(calls_of(command), exit_code)
+    )
 
 
-def _is_answer(calls: list[Call], exit_code: int | None) -> bool:
-    if exit_code == BROKEN_PIPE:
-        return any(call.piped and call.program == "head" for call in calls)
-    if exit_code not in (1, XARGS_SAW_A_FAILURE):
-        return False
-    # Any link of a final `a && b` may have given the code, so none of them may be real work.
-    answered = False
-    for call in reversed(calls):
-        if programs.declares_failure(call) or not (programs.looks(call) or programs.answers(call)):
-            return False
-        answered |= programs.answers(call) and (exit_code == 1 or "xargs" in call.wrappers)
-        if call.operator != "&&":
-            break
-    return answered
+def _only_repeats(calls: list[Call], output: str, *, is_hidden: bool) -> bool:
+    """Whether a command that exited 0 printed an old log, whose errors are not its own."""
+    working = [call for call in calls if not _only_shows(call)]
+    if working and all(map(_prints_a_log, working)):
+        return output.strip().count("\n") >= SHORTEST_LOG and not _OWN_CRASH.search(output)
+    # In `make && head old.log`, the work has passed, or the file would not have been shown.
+    shows_a_log = any(programs.shows_text(call) and call.line.endswith(".log") for call in calls)
+    is_trusted = all(programs.checks(call) or programs.builds(call) for call in working)
+    is_plain = not (is_hidden or any(call.writes_file or call.piped for call in calls))
+    return shows_a_log and is_trusted and is_plain
+
+
+def _prints_a_log(call: Call) -> bool:
+    return bool(_PRINTS_A_LOG.match(call.line)) and not programs.checks(call)
 
 
 def _hides_exit_code(calls: list[Call]) -> bool:
@@ -171,6 +189,17 @@ def _echoed_exit_code(calls: list[Call], output: str) -> int | None:
     )
 
 
+def _was_expected(command: str, calls: list[Call], output: str, exit_code: int) -> bool:
+    """Whether the exit code that a final `echo` told of is an answer."""
+    *asked, echo = calls
+    if echo.operator != "||":
+        return answers.is_probe(command, asked, output, exit_code)
+    last = next((call for call in reversed(asked) if call.program != "echo"), echo)
+    said = output.rstrip().rpartition("\n")[0]
+    is_quiet = not any(map(_tells_of_trouble, read_lines(answers.without_absences(calls, said))))
+    return is_quiet and answers.expects_to_fail(command, last, echo.line)
+
+
 def _by_its_words(
     calls: list[Call], output: str, signals: Sequence[Signal], *, is_merged: bool
 ) -> Verdict:
@@ -179,7 +208,9 @@ def _by_its_words(
     if any(signal.type is SignalType.TEST_PASS for signal in signals):
         lines = lines[-1:]  # Tests that pass may log anything.
     echoed = {" ".join(call.arguments) for call in calls if call.program == "echo"}
-    lines = [line for line in lines if line not in echoed]
+    lines = [line for line in lines if line not in echoed and not _PASSED_TEST.match(line)]
+    if not any(programs.checks(call) or "test" in call.line for call in calls):
+        lines = [line.removeprefix("●").lstrip() for line in lines]  # Only Jest means harm by it.
     ending = lines[-LAST_LINES:]
     shows_a_file = any(programs.shows_text(call) and not call.piped for call in calls)
     is_its_own = any(
