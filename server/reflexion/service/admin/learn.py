@@ -15,6 +15,7 @@ from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, F
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
 from reflexion.service.sessions import bookmarks
 from reflexion.service.sessions.events import BadLog, Log
+from reflexion.service.sessions.folders import is_there
 from reflexion.service.sessions.replay import Run, until_fault
 from reflexion.service.stats.savings import CostlyCause, recurring_causes
 from reflexion.text.redact import secrets_of
@@ -70,9 +71,14 @@ def learn(
         merged, is_interrupted = dict[str, str](), False
         token = OWN_SECRETS.set(secrets_of(os.environ))
         try:
-            split = _survey(run, logs, unread)
-            if request.project or not run.named:
-                merged = _mend(run, split, dry_run=request.dry_run)
+            if not run.named:
+                merged = _mend(workspace, _survey(run, logs, unread), dry_run=request.dry_run)
+            else:
+                _read_clues(run, logs if request.project else unread)
+            if request.project:
+                own = (name for name in _gone_projects(workspace) if run.folders.has(Path(name)))
+                moves = dict.fromkeys(own, request.project)
+                merged = _mend(workspace, moves, dry_run=request.dry_run)
             for done, log in enumerate(unread):
                 progress(done, len(unread))
                 run.read(log)
@@ -94,22 +100,17 @@ def learn(
         )
 
 
-def _survey(run: Run, logs: Sequence[Log], unread: Sequence[Log]) -> list[str]:
-    """Finds out whose each call and each folder is. Returns the projects that may have to move."""
-    folders = run.folders
+def _survey(run: Run, logs: Sequence[Log], unread: Sequence[Log]) -> dict[str, str]:
+    """Files the logs' folders. Returns where each project that is named for a gone one belongs."""
+    folders, gone = run.folders, _gone_projects(run.workspace)
     _read_clues(run, unread)
-    names = (name for name in run.workspace.store.projects.counts() if _is_a_path(name))
-    split = [name for name in names if not os.path.exists(f"{name}/.git")]  # noqa: PTH110
-    if run.named or (unread and (split or not folders.are_all_there())):
+    if unread and (gone or not folders.are_all_there()):  # An older log may know of them.
         new = {log.name for log in unread}
         _read_clues(run, [log for log in logs if log.name not in new])
-    if run.named:
-        split = [name for name in split if folders.has(Path(name))]
-        return [name for name in split if not os.path.exists(name)]  # noqa: PTH110
-    for name in split:
+    for name in gone:
         folders.add(Path(name))
     folders.settle(run.workspace.cwd)
-    return split
+    return {name: filing.project for name in gone if (filing := folders.filing(Path(name)))}
 
 
 def _read_clues(run: Run, logs: Iterable[Log]) -> None:
@@ -120,17 +121,16 @@ def _read_clues(run: Run, logs: Iterable[Log]) -> None:
             run.calls.note(conversation, events)
 
 
-def _is_a_path(name: str) -> bool:
-    return name[1:3] == ":\\" or Path(name).is_absolute()
+def _gone_projects(workspace: Workspace) -> list[str]:
+    names = workspace.store.projects.counts()
+    paths = (name for name in names if name[1:3] == ":\\" or Path(name).is_absolute())
+    return [name for name in paths if not is_there(Path(name))]
 
 
-def _mend(run: Run, names: Iterable[str], *, dry_run: bool) -> dict[str, str]:
-    """Merges each into its repository's project. One with a token is left, as that would follow."""
-    workspace, store, merged = run.workspace, run.workspace.store, {}
-    for name in names:
-        filing = None if run.named else run.folders.filing(Path(name))
-        if not (meant := run.named or (filing and filing.project)):
-            continue
+def _mend(workspace: Workspace, moves: dict[str, str], *, dry_run: bool) -> dict[str, str]:
+    """Returns the merges. A project with a token stays, since the token would reach more."""
+    store, merged = workspace.store, {}
+    for name, meant in moves.items():
         with suppress(ReflexionError), store.transaction():
             project = workspace.project(meant, hurried=True)
             if project.name != name and not store.tokens.count(project=name):

@@ -4,10 +4,11 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from reflexion.service.base.identity import spellings
-from reflexion.service.sessions.events import CommandEnded, RepositorySeen
+from reflexion.service.sessions.events import CommandEnded, FileEdited, Happening, RepositorySeen
 from reflexion.terminal.commands.calls import Call, calls_of
 
 MOST_COMMITS = 20
@@ -42,11 +43,16 @@ def local_path(path: Path) -> Path:
     return Path(os.path.normpath("/" + text.replace("\\", "/").lstrip("/")))
 
 
-def with_local_cd(line: str) -> str:
-    """A line of a Windows log, with its leading `cd D:\\app` as `cd /d/app`."""
-    return _CD_TO_A_DRIVE.sub(
-        lambda cd: f"cd {shlex.quote(str(local_path(Path(cd[1] or cd[2]))))}", line
-    )
+def with_local_paths(event: Happening) -> Happening:
+    """Puts the folder, the file and a leading `cd` of a Windows log through `local_path`."""
+    if (folder := local_path(event.folder)) == event.folder:
+        return event
+    if isinstance(event, FileEdited):
+        return replace(event, folder=folder, file=local_path(event.file))
+    if isinstance(event, CommandEnded) and (cd := _CD_TO_A_DRIVE.match(event.line)):
+        there = shlex.quote(str(local_path(Path(cd[1] or cd[2]))))
+        return replace(event, folder=folder, line=f"cd {there}{event.line[cd.end() :]}")
+    return replace(event, folder=folder)
 
 
 def home_of(folder: Path) -> Path | None:

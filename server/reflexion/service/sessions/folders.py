@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -86,6 +86,7 @@ class Folders:
 
     def __init__(self) -> None:
         self._paths: dict[str, Path] = {}
+        self._drives: set[str] = set()
         self._starts: set[str] = set()
         self._clues: list[tuple[str, RepositorySeen]] = []
         self._groups: dict[str, _Group] = {}
@@ -113,21 +114,23 @@ class Folders:
                 case _ if not start:
                     self._starts.add(start := self.add(event.folder))
                 case CommandEnded():
-                    self.add(event.folder)
-                    asked_in += folder_of_request(event)
-                    clues = clues_in(event)
+                    command = replace(event, folder=self._paths[self.add(event.folder)])
+                    asked_in += folder_of_request(command)
+                    clues = clues_in(command)
             self._clues += ((conversation, clue) for clue in clues)
 
     def add(self, folder: Path) -> str:
-        folder = local_path(folder)
-        self._paths.setdefault(key := _key(folder), folder)
+        local = local_path(folder)
+        self._paths.setdefault(key := _key(local), local)
+        if local != folder:
+            self._drives.add(key[:3])
         return key
 
     def has(self, folder: Path) -> bool:
         return _key(local_path(folder)) in self._paths
 
     def are_all_there(self) -> bool:
-        return all(map(os.path.isdir, self._paths.values()))
+        return all(map(is_there, self._paths.values()))
 
     def settle(self, cwd: Path) -> None:
         pairs = [
@@ -162,7 +165,7 @@ class Folders:
             return Filing(str(group.live or group.label), root)
         if group.label == keys[0] and keys[0] not in self._starts | self._checkouts:
             return None
-        return Filing(_name_of(self._paths[group.label]), root)
+        return Filing(self._name_of(self._paths[group.label]), root)
 
     def _read_clues(self) -> Iterable[list[str]]:
         """Returns the folders that showed each commit."""
@@ -279,6 +282,12 @@ class Folders:
             for other in groups[1:]:
                 groups[0].take(other)
 
+    def _name_of(self, folder: Path) -> str:
+        """As its own system wrote it."""
+        if (drive := _ON_A_DRIVE.fullmatch(folder.as_posix())) and drive[0][:3] in self._drives:
+            return f"{drive[1].upper()}:/{drive[2]}".replace("/", "\\")
+        return str(folder)
+
     def _group(self, key: str) -> _Group:
         return self._groups.setdefault(key, _Group(key)).whole()
 
@@ -288,9 +297,13 @@ class Folders:
         return bool(path and key in self._starts and self._is_there(path) and not _has_git(path))
 
     def _is_there(self, folder: Path) -> bool:
-        """A worktree that was removed may have left its ignored files behind."""
-        was_worktree = _key(folder) in self._worktrees or _LAYOUT.fullmatch(folder.as_posix())
-        return os.path.isdir(folder) and (not was_worktree or _has_git(folder))  # noqa: PTH112
+        return is_there(folder) and (_key(folder) not in self._worktrees or _has_git(folder))
+
+
+def is_there(folder: Path) -> bool:
+    """A worktree that was removed may have left its ignored files behind."""
+    is_shelved = _LAYOUT.fullmatch(folder.as_posix())
+    return os.path.isdir(folder) and (not is_shelved or _has_git(folder))  # noqa: PTH112
 
 
 def _last_parts(names: Iterable[str]) -> set[str]:
@@ -325,9 +338,3 @@ def _key(folder: Path) -> str:
     """Windows takes a path in any case."""
     text = folder.as_posix()
     return text.lower() if os.name == "nt" or _ON_A_DRIVE.match(text) else text
-
-
-def _name_of(folder: Path) -> str:
-    if drive := _ON_A_DRIVE.fullmatch(folder.as_posix()):
-        return f"{drive[1].upper()}:/{drive[2]}".replace("/", "\\")
-    return str(folder)

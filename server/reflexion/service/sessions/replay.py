@@ -21,7 +21,7 @@ from reflexion.service.runs.command import Agent, Command
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
 from reflexion.service.sessions import bookmarks
-from reflexion.service.sessions.clues import local_path, with_local_cd
+from reflexion.service.sessions.clues import with_local_paths
 from reflexion.service.sessions.conversation import join
 from reflexion.service.sessions.events import (
     UNREADABLE,
@@ -83,7 +83,7 @@ class Run:
         faults, replay = list[str](), None
         try:
             events: Iterable[Logged] = (
-                each
+                each._replace(event=with_local_paths(each.event))
                 for each in until_fault(log, faults)
                 if not isinstance(each.event, RepositorySeen | RequestOpened)
             )
@@ -156,22 +156,11 @@ class Run:
 
 def until_fault(log: Log, faults: list[str]) -> Iterator[Logged]:
     try:
-        yield from map(_with_local_paths, log.read())
+        yield from log.read()
     except BadLog as fault:
         faults.append(str(fault))
     except _ODD_DATA:
         faults.append(UNREADABLE)
-
-
-def _with_local_paths(logged: Logged) -> Logged:
-    event = logged.event
-    if (folder := local_path(event.folder)) != event.folder:
-        event = replace(event, folder=folder)
-        if isinstance(event, FileEdited):
-            event = replace(event, file=local_path(event.file))
-        elif isinstance(event, CommandEnded):
-            event = replace(event, line=with_local_cd(event.line))
-    return logged._replace(event=event)
 
 
 class _Replay:

@@ -162,6 +162,12 @@ def test_a_windows_log_is_one_project_however_its_paths_are_written(failed_in, f
     assert store.fixes.all()[0].files == ["src/a.py"]
 
 
+def test_a_folder_of_one_letter_is_no_drive(failed_in, filed):
+    failed_in("/w/gone")
+
+    assert filed() == ["/w/gone"]
+
+
 @pytest.fixture
 def app(project):
     """A repository with no remote, whose worktree `far/away` was deleted."""
@@ -176,6 +182,26 @@ def test_a_live_repository_gets_the_worktrees_that_it_lists(failed_in, filed, ap
 
     assert set(filed()) == {str(app)}
     assert store.fixes.all()[0].files == ["prices.py"]
+
+
+def test_a_live_worktree_names_its_gone_neighbours(failed_in, filed, app, home):
+    git(app, "worktree", "add", home / "conductor/workspaces/app/oslo")
+    (left_over := home / "conductor/workspaces/app/lima").mkdir()
+    failed_in(left_over)
+    failed_in(app / ".claude/worktrees/a").fix("KeyError: 'a'", "make")
+    failed_in(app / "build/gone")
+
+    assert set(filed()) == {str(app)}
+
+
+def test_a_folder_that_holds_repositories_does_not_join_them(failed_in, filed):
+    log = failed_in(f"{ME}/acme")
+    for name in ("app", "web"):
+        log.succeed(f"cd {ME}/acme/{name} && git push", PUSHED.format(name))
+        log.fail(command=f"cd {ME}/acme/{name} && make")
+    log.fail(command=f"cd {ME}/acme/notes && make")
+
+    assert filed() == [f"{ME}/acme", APP, WEB, f"{ME}/acme"]
 
 
 def test_a_gone_worktree_of_a_project_that_is_switched_off_is_left_out(
