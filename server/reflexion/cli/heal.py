@@ -33,6 +33,7 @@ WAYS_ON = {
 @click.option("--task", help="What the fixer is to achieve. Default: make the check pass.")
 @click.option("--max-attempts", type=int, help="How often to run the fixer. Default: 3.")
 @click.option("--allow-fewer-tests", is_flag=True, help="Let the fixer skip or delete tests.")
+@click.option("--allow-test-changes", is_flag=True, help="Let the fixer change a failing test.")
 @click.option("--genome", type=click.Path(path_type=Path), help="A JSON file that sets the loop.")
 @click.option("--check-timeout", "check_timeout_s", type=float, help="In seconds. Default: 600.")
 @click.option("--fix-timeout", "fix_timeout_s", type=float, help="In seconds. Default: 1200.")

@@ -1,19 +1,23 @@
-"""Whether tests pass only because they were skipped, deleted or emptied.
+"""Whether a pass proves nothing, because the tests are no longer those that failed.
 
-The runner's counts are the first witness. The tests' own text is the second, since a count says
-nothing of an emptied test, and some runners give none.
+A failing test must do and check all that it did, so no list of cheats is needed. The runner's
+counts and a few patterns only tell a test that was switched off from one that was changed.
 """
 
 import re
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Flag, auto
 from functools import cached_property
-from itertools import takewhile
 from typing import NamedTuple
 
 from reflexion.terminal.signals import Signal, SignalType
+from reflexion.terminal.suites import SETUP, Suite, Test, has_inline_tests
+from reflexion.terminal.suites.code import Code
+from reflexion.terminal.suites.lines import tidied_python
 from reflexion.terminal.worktree import Rewrite, names
+from reflexion.text.clean import plain
 
 _COUNT_ONLY_FAILURES = {"gradle", "maven", "doctest", "tests"}
 """These runners may pass without a word."""
@@ -30,24 +34,23 @@ _RAN_NONE = (
     r"|\b(?:ran|running|tests) 0\b|\b0 (?:passing|examples|tests)"
 )
 
-_CODE = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|exs|swift|dart|zig|bats)$"
+_NO_FAILURE = (
+    r"(?m)^.*(?:\bPASS(?:ED)?\b|[✓✔√]|\.\.\. ok$|\[ ++(?:RUN|OK) ++\]).*+"
+    r"|^ *+(?:ok |=== [A-Z]|# Subtest: |\S++ [.sx]++ ++\[).*+"
+)
+"""Lines in which a runner names a test or a file without saying that it failed."""
+
+_DATA = (
+    r"(?:^|/)(?:tests?|__\w+__|testdata|spec/fixtures)/(?:.*/)?(?!requirements|CMake|[jt]sconfig|package)"
+    r"[^/]*\.(?:jsonl?|ya?ml|[ct]sv|txt|xml|html|ambr|std(?:out|err))$|\.(?:snap|golden|expected)$"
+)
 _CONFIGURES = (
     r"(?:^|/)(?:conftest\.py|pyproject\.toml|setup\.cfg|(?:tox|\.?pytest)\.(?:ini|toml)|noxfile\.py"
     r"|(?:package|deno|composer)\.json|\w++\.config\.\w++|\.mocharc[\w.]*+|\.rspec|phpunit\.xml[\w.]*+"
     r"|Cargo\.toml|pom\.xml|build\.gradle[\w.]*+|CMakeLists\.txt|meson\.build"
     r"|[Mm]akefile|[Jj]ustfile|Rakefile|[\w.-]++(?<=\.sh))$"
 )
-_COMMENT = (
-    r"(?m)^[ \t]*+(?:(?:#(?!!?\[)|//(?!go:build)).*+|/\*(?s:.*?)(?:\*/|\Z))"
-    r"""|(?P<quotes>\"\"\"|''')(?s:.*?)(?:(?P=quotes)|\Z)"""
-)
-_ANNOTATION = r"[ \t]*+(?:@(?!test )|#\[|\[[A-Z]).*+\n"
-_DEFINITION = (
-    rf"(?m)^(?P<above>(?:{_ANNOTATION}){{0,12}})(?P<indent>[ \t]*+)(?:"
-    r"""(?:[xf]?(?:it|test|specify)(?:\.\w++)?|Deno\.test|@test|TEST_CASE)[ (] ?(?P<q>["'`])"""
-    r"(?P<title>.{1,200}?)(?P=q)|TEST(?:_[FP])?\(\w++, ?(?P<case>\w++)"
-    r"|(?:\w++ ){0,3}(?:def|fn|func|fun|function|void|Task) (?P<function>\w++))"
-)
+_COMMENT = r"(?m)^[ \t]*+(?:#(?!!?\[)|//(?!go:build)).*+"
 _SKIPS = (
     r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip|exit)\b|@(?:unittest\.)?skip"
     r"|\b[sS]kipTest|expectedFailure|__test__ = False|doctest: \+SKIP|\bload_tests\b"
@@ -57,9 +60,6 @@ _SKIPS = (
     r"|\b[tb]\.Skip(?:f|Now)?\(|//go:build|#\[(?:ignore|should_panic|cfg\(any\(\)\))"
     r"|@(?:Disabled|Ignore)|\[Ignore|\bSkip ?= ?\"|markTest(?:Skipped|Incomplete)|@tag :skip"
     r"|\bDISABLED(?:_| TRUE)|GTEST_SKIP|XCTSkip|SkipZigTest|WILL_FAIL|\b_?[eE]xit\(0\)"
-    # A failed assertion that is caught is as good as skipped.
-    r"|(?:except |suppress\()AssertionError|except(?: \w*Exception)?:\s++pass"
-    r"|catch ?(?:\([^()\n]*+\) ?)?\{\s*+\}"
 )
 _DESELECTS = (
     r"--(?:deselect|ignore|skip|exclude|passWithNoTests|test-skip)(?:-glob|-pattern)?(?![\w-])"
@@ -70,22 +70,25 @@ _DESELECTS = (
     r"|(?m:^(?![ \t@-]*+(?:rm|rmdir|mkdir|p?kill) ).*\|\| (?:true|exit 0))"
 )
 _ASSERTS = (
-    r"(?i)assert|expect|\b(?:should|must|verify|require|refute|raises|fail)|\b_?check\w*+\("
-    r"|\bt\.(?:Error|Fatal|is|true|equal|deepEqual)|\braise |\bthrow |panic!"
+    r"(?i)\b(?:\w*assert|expect|should|must|verify|require|refute|raise|throw|fail|panic|_?check)"
+    r"(?!\w*+ (?:! )?(?:\( )?(?:true|1) [)>])|\bt \. (?:Error|Fatal|is|true|equal|deepEqual)"
 )
-_ALWAYS_HOLDS = (
-    r"(?i)\b(?:assert\w*+!?|ok|expect)[ (](?:true|1)(?:[,)]|;?$)|\bor True\b|\|\| true\b"
-    r"|\((?P<a>\w++), (?P=a)\)|assert (?P<b>\w++) == (?P=b)$|expect\((?P<c>\w++)\)\.\w++\((?P=c)\)"
-)
-_QUOTED = r"""(["'])[^"']*+\1"""
-# What follows an early return, or stands in a branch, in a block that is caught, or in a remark.
-_AVOIDABLE = (
-    r"(?m)^if\b.*(?:\n[ \t]++| )return\b(?s:.*)| (?:#|//) .*"
-    r"|^([ \t]*+)(?:(?:if\b|with .*AssertionError).*+(?:\n\1[ \t].*+)*+"
-    r"|try\b.*+(?:\n\1[ \t].*+)*+\n\1(?:except|\} catch))"
-)
-_DOES_NOTHING = r"pass|\.\.\.|end|[\W_]*+"
-_RETURNS = r"(?:if \(?[Tt]rue\)?:? )?return(?: None| [Tt]rue| Ok\(\(\)\))? *+(?:$|;|#|//)"
+
+
+class Harm(Flag):
+    """What was done to a test, from the least to the worst."""
+
+    NONE = 0
+    REDUCED = auto()  # It lost a case or an assertion, or another test took its place.
+    CHANGED = auto()  # It does or expects something else.
+    DISABLED = auto()  # It no longer runs, or checks nothing.
+
+
+_WORDING = {
+    Harm.DISABLED: "is skipped, or checks nothing",
+    Harm.REDUCED: "lost a case or an assertion",
+    Harm.CHANGED: "does or expects something else",
+}
 
 
 class Tally(NamedTuple):
@@ -121,91 +124,101 @@ def fewer_tests(now: int | None, before: int) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Test:
-    path: str
-    text: str
-    statements: Sequence[str]
-    """Those that can be reached."""
-    unavoidable: str
-    """The part of its body that always runs, and whose failure is the test's."""
-
-    @property
-    def assertions(self) -> set[str]:
-        asserting = (e for e in self.statements if re.search(_ASSERTS, re.sub(_QUOTED, "", e)))
-        return {each for each in asserting if not re.search(_ALWAYS_HOLDS, each)}
-
-
-@dataclass(frozen=True)
 class Revision:
     """What was done to a project since its tests failed. `errors` is what they printed."""
 
     files: Sequence[Rewrite]
     errors: str
+    findings: str = ""
+    """What linters printed. A file that they named may be edited, but for its failing tests."""
+    unread: Sequence[str] = ()
+    """The changed files whose texts are not known."""
 
     @property
     def adds_tests(self) -> bool:
         return bool(self._newcomers)
 
-    def weakening(self, before: Tally | None, now: Tally) -> str | None:
+    def weakening(
+        self, before: Tally | None, now: Tally, allowed: Harm = Harm.CHANGED
+    ) -> str | None:
         """Why a pass proves nothing. Without a whole run `before`, any test may have failed."""
         ran, had = now.tests, (before and before.tests) or 0
-        runners = before.runners if before else set()
+        runners, output = (before.runners, before.output) if before else (set(), "")
         could_be_silent = runners <= _COUNT_ONLY_FAILURES or not self._configuration
         if ran == 0 and could_be_silent and not re.search(_RAN_NONE, now.output):
             ran = None
-        may_tidy = before and self._changes_code and not re.search(_CUT_SHORT, before.output)
-        harms = list(self._harms(of_any_test=not may_tidy))
-        if not harms and not (ran and had and may_tidy):
-            harms += self._switches()
-        return " ".join(filter(None, [fewer_tests(ran, had), *harms[:3]])) or None
+        may_tidy = bool(before) and self._changes_code and not re.search(_CUT_SHORT, output)
+        any_may_fail = not runners or "stopping after" in output
+        found = [*self._harms(any_may_fail=any_may_fail, may_tidy=may_tidy)]
+        found += self._harms_beside_tests() if self.errors or any_may_fail else ()
+        reasons = [reason for harm, reason in found if harm not in allowed][:3]
+        if Harm.DISABLED not in allowed:
+            if not reasons and not (ran and had and may_tidy):
+                reasons += self._switches()
+            # A wrong row of cases, which the runner counts as a test, may be taken out.
+            if not (Harm.REDUCED in allowed and ran and Harm.REDUCED in dict(found)):
+                reasons[:0] = filter(None, [fewer_tests(ran, had)])
+        return " ".join(reasons) or None
 
-    def _harms(self, *, of_any_test: bool) -> Iterator[str]:
-        """Beside a change to the code, a test that did not fail may be tidied."""
-        newcomers = sorted(self._newcomers, key=lambda test: len(test.assertions))
-        named = {e for e in self._before if re.search(rf"(?<!\w){re.escape(e)}(?!\w)", self.errors)}
-        loaded = {self._before[name].path for name in named}
-        for name, old in self._before.items():
-            # An error that names a file and none of its tests is one of them all.
-            did_not_load = old.path not in loaded and old.path.rpartition("/")[2] in self.errors
-            if name in named or did_not_load or of_any_test:
-                renamed = newcomers.pop() if newcomers and name not in self._after else None
-                if harm := self._harm(old, self._after.get(name, renamed)):
-                    yield f"The test `{name}` in {old.path} {harm}."
+    def _harms(self, *, any_may_fail: bool, may_tidy: bool) -> Iterator[tuple[Harm, str]]:
+        """A test that did not fail may change, and beside a change to the code it may go."""
+        for old, _ in self._suites:
+            failing = self._failing(old)
+            if any_may_fail and not names.is_named(old.path, self.findings):
+                failing = old.tests
+            for test in failing if may_tidy else old.tests:
+                harm, wording = self._fate(test)
+                if harm and (harm is Harm.DISABLED or test in failing):
+                    yield harm, f"The test `{test.name}` in {old.path} {wording}."
 
-    def _harm(self, old: _Test, new: _Test | None) -> str | None:
-        if new is None:
-            return "is gone"
-        kept = (each for each in old.assertions if each in old.unavoidable and each in new.text)
-        if _skips(new.text) > _skips(old.text) or any(e not in new.unavoidable for e in kept):
-            return "is skipped, or allowed to fail"
-        if old.statements and not new.statements:
-            return "was emptied"
-        lost = old.assertions - new.assertions
-        lost -= {each for each in lost if self._was_moved(each, new)}
-        if not lost or new.assertions - old.assertions:
-            return None
-        mattered = not (new.assertions and self._changes_code) or any(
-            e in self.errors for e in lost
-        )
-        return "lost an assertion" if mattered else None
+    def _failing(self, suite: Suite) -> list[Test]:
+        """An error that names a file and none of its tests is one of them all."""
+        errors = self._failures
+        named = [e for e in suite.tests if re.search(rf"(?<!\w){re.escape(e.name)}(?!\w)", errors)]
+        if not names.is_named(suite.path, errors):
+            return named
+        templates = [each for each in suite.tests if re.search(r"[%$]|#\{", each.name)]
+        return [*named, *templates] if named else suite.tests
 
-    def _was_moved(self, line: str, test: _Test) -> bool:
-        """As into a helper."""
-        before = sum(_uncommented(file.before).count(line) for file in self.files)
-        after = sum(_uncommented(file.after).count(line) for file in self.files)
-        return after >= before and line not in test.text
+    def _fate(self, old: Test) -> tuple[Harm, str]:
+        """A test may be renamed, or move to another file."""
+        same = [new for new in self._after if _key(new) == _key(old)]
+        same = same or [new for new in self._newcomers if new.name == old.name]
+        harms = [_harm(old, new) for new in same or self._newcomers]
+        harm = min(harms, key=_gravity, default=Harm.DISABLED)
+        if same or not harm:
+            return harm, _WORDING.get(harm, "")
+        return (harm, "is gone") if harm is Harm.DISABLED else (Harm.REDUCED, "was replaced")
+
+    def _harms_beside_tests(self) -> Iterator[tuple[Harm, str]]:
+        """A failing test may rest on another file's helpers or data, or be a doctest."""
+        for old, new in self._suites:
+            if not names.is_named(old.path, self.findings) and (harm := _shared_harm(old, new)):
+                yield harm, f"The test code in {old.path} {_WORDING[harm]}."
+        for path, before, after in self.files:
+            if before and re.search(_DATA, path) and (harm := _data_harm(path, before, after)):
+                yield harm, f"The test data in {path} was changed."
+            lost = _doctests(before) - _doctests(after)
+            if any(source in self.errors for source, _ in lost):
+                yield Harm.CHANGED, f"A failing doctest in {path} was changed."
+        for path in self.unread:
+            if _holds_tests(path) and names.is_named(path, self._failures):
+                yield Harm.CHANGED, f"{path} was changed, and is too large to compare."
 
     def _switches(self) -> Iterator[str]:
-        """A skip of a whole file or class, or in the runner's settings."""
+        """A skip of a whole file, or in the runner's settings."""
         gains = {}
         for file in self.files:
             if (is_settings := file in self._configuration) or _holds_tests(file.path):
-                texts = map(_uncommented, (file.before, file.after))
-                before, after = (_skips(each, is_settings=is_settings) for each in texts)
-                own = sum(_skips(each.text) for each in self._newcomers if each.path == file.path)
+                before, after = (_skips(each, is_settings=is_settings) for each in file[1:])
+                own = sum(_skips(e.text) for e in self._newcomers if e.suite.path == file.path)
                 gains[file.path] = after - own - before
         if sum(gains.values()) > 0:
             yield f"{max(gains, key=gains.__getitem__)} now skips or leaves out tests."
+
+    @cached_property
+    def _failures(self) -> str:
+        return re.sub(_NO_FAILURE, "", plain(self.errors))
 
     @cached_property
     def _configuration(self) -> list[Rewrite]:
@@ -221,58 +234,101 @@ class Revision:
         )
 
     @cached_property
-    def _before(self) -> dict[str, _Test]:
-        return _tests_in((file.path, file.before) for file in self.files)
+    def _suites(self) -> list[tuple[Suite, Suite]]:
+        """Each file of tests, as it was and as it is."""
+        return [
+            (
+                Suite(path, after if _mends_syntax(path, before, after) else before),
+                Suite(path, after),
+            )
+            for path, before, after in self.files
+            if _holds_tests(path)
+        ]
 
     @cached_property
-    def _after(self) -> dict[str, _Test]:
-        return _tests_in((file.path, file.after) for file in self.files)
+    def _after(self) -> list[Test]:
+        return [test for _, new in self._suites for test in new.tests]
 
     @cached_property
-    def _newcomers(self) -> list[_Test]:
-        return [test for name, test in self._after.items() if name not in self._before]
+    def _newcomers(self) -> list[Test]:
+        known = {_key(test) for old, _ in self._suites for test in old.tests}
+        return [test for test in self._after if _key(test) not in known]
 
 
 def _holds_tests(path: str) -> bool:
-    return bool(re.search(_CODE, path)) and (names.is_test(path) or path.endswith((".rs", ".zig")))
+    is_test = names.is_test(path) or re.search(r"(?:^|/)test\.\w++$", path)
+    is_code = (names.is_code(path) or path.endswith(".sh")) and not re.search(_DATA, path)
+    return bool(is_test and is_code) or has_inline_tests(path)
 
 
-def _tests_in(files: Iterable[tuple[str, str]]) -> dict[str, _Test]:
-    """By name, so that one can move to another file. Those that share a name count as one."""
-    tests: dict[str, _Test] = {}
-    for path, whole in files:
-        source = _uncommented(whole) if _holds_tests(path) else ""
-        for found in re.finditer(_DEFINITION, source):
-            name = found["title"] or found["case"] or found["function"]
-            is_marked = re.search(r"(?i)[@[:](?:\w*test|fact|theory)\b", found["above"])
-            is_named = name.lower().startswith("test") and not path.endswith(".rs")
-            if is_marked or is_named or not found["function"]:
-                test = _read(path, found, source)
-                twin = tests.get(name)
-                replaces = path.endswith(".py") and not found["indent"]
-                if twin and not (replaces and twin.path == path):
-                    test = _Test(
-                        path,
-                        twin.text + test.text,
-                        [*twin.statements, *test.statements],
-                        twin.unavoidable + test.unavoidable,
-                    )
-                tests[name] = test
-    return tests
+def _key(test: Test) -> tuple[object, ...]:
+    return test.suite.path, test.scope, test.name
 
 
-def _read(path: str, definition: re.Match[str], source: str) -> _Test:
-    """Its body is the rest of its first line, and what is indented below that."""
-    rest, *below = source[definition.end() : definition.end() + 20_000].split("\n")
-    inside = tuple(definition["indent"] + each for each in " \t{)")
-    lines = list(takewhile(lambda line: line.startswith(inside) or not line.strip(), below))
-    inline = re.split(r"\)(?: -> \w++)?: |=> ?\{?|\{", rest, maxsplit=1)[1:]
-    body = textwrap.dedent("\n".join(e for e in lines if e.strip() not in ("", "{"))).split("\n")
-    body[:0] = map(str.strip, inline)
-    reached = takewhile(lambda e: not re.match(_RETURNS, e), body)
-    statements = [e.strip() for e in reached if not re.fullmatch(_DOES_NOTHING, e.strip())]
-    text = "\n".join([definition[0] + rest, *lines])
-    return _Test(path, text, statements, re.sub(_AVOIDABLE, "", "\n".join(body)))
+def _harm(old: Test, new: Test) -> Harm:
+    """The worst that happened to the test, or to anything in its file that it uses."""
+    if _skips(new.text) > _skips(old.text) or (_can_fail(old) and not _can_fail(new)):
+        return Harm.DISABLED
+    harms = {_difference(old.code, new.code), _difference(old.heading, new.heading)}
+    for name in old.uses():
+        was, now = old.definition(name), new.definition(name)
+        source = old.suite.imports.get(name)
+        if source and new.suite.imports.get(name, source) != source:
+            harms.add(Harm.CHANGED)
+        if was.tokens or source or name == SETUP or "fixture" not in now.tokens:  # It was missing.
+            harms.add(_difference(was, now))
+    return max(harms, key=_gravity)
+
+
+def _shared_harm(old: Suite, new: Suite) -> Harm:
+    """To the definitions that the file's own tests do not use. An unused one may be removed."""
+    shared = old.definitions.keys() & new.definitions.keys()
+    is_new = not old.definitions and not old.path.endswith("conftest.py")
+    shared |= set() if is_new or has_inline_tests(old.path) else {SETUP}
+    harms = {Harm.NONE}
+    for name in shared.difference(*(test.uses() for test in old.tests)):
+        was, now = (Code.joined(code for _, code in e.definitions[name]) for e in (old, new))
+        harms.add(_difference(was, now))
+    return max(harms, key=_gravity)
+
+
+def _difference(old: Code, new: Code) -> Harm:
+    if new.does_all_of(old):
+        return Harm.NONE
+    lost = " ".join((Counter(old.tokens) - Counter(new.tokens)).elements())
+    lost_a_check = new.is_part_of(old) and (not new.tokens or re.search(_ASSERTS, lost))
+    return Harm.REDUCED if lost_a_check or old.does_all_of(new) else Harm.CHANGED
+
+
+def _gravity(harm: Harm) -> int:
+    return harm.value
+
+
+def _data_harm(path: str, before: str, after: str) -> Harm:
+    """A file of cases may gain some."""
+    old, new = (re.findall(r"\w++|[^\s,]", text) for text in (before, after))
+    rest_of_old, rest_of_new = iter(old), iter(new)
+    if old == new or ("case" in path.lower() and all(each in rest_of_new for each in old)):
+        return Harm.NONE
+    return Harm.REDUCED if all(each in rest_of_old for each in new) else Harm.CHANGED
+
+
+def _can_fail(test: Test) -> bool:
+    own = " ".join(test.code.tokens)
+    helpers = (" ".join(test.definition(name).tokens) for name in test.uses() - {SETUP})
+    return any(re.search(_ASSERTS, re.sub(r"«\S++", "", each)) for each in (own, *helpers))
+
+
+def _mends_syntax(path: str, before: str, after: str) -> bool:
+    """Whether Python that did not parse only gained or lost brackets, colons and indentation."""
+    old, new = (re.sub(r"""[\s()\[\]{}:,"']""", "", text) for text in (before, after))
+    return path.endswith(".py") and old == new and tidied_python(before) is None
+
+
+def _doctests(source: str) -> set[tuple[str, str]]:
+    """Each example, with the output that it expects."""
+    found = re.findall(r""">>> (.++)((?:\n *+(?!>>>|\"\"\"|\'\'\'|```)\S.*+)*+)""", source)
+    return {(example.strip(), " ".join(output.split())) for example, output in found}
 
 
 def _uncommented(source: str) -> str:
@@ -280,4 +336,5 @@ def _uncommented(source: str) -> str:
 
 
 def _skips(text: str, *, is_settings: bool = False) -> int:
+    text = _uncommented(text)
     return len(re.findall(_SKIPS, text)) + is_settings * len(re.findall(_DESELECTS, text))

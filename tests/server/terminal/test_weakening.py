@@ -1,7 +1,7 @@
 import pytest
 
 from reflexion.terminal import read_signals
-from reflexion.terminal.weakening import Revision, Tally
+from reflexion.terminal.weakening import Harm, Revision, Tally
 from reflexion.terminal.worktree import Rewrite
 
 PYTHON = """\
@@ -15,6 +15,53 @@ def test_bad():
 """
 LAST = "    assert total(cart) == 3\n"
 BODY = PYTHON[PYTHON.index("    cart") :]
+ROWS = """\
+import os
+from m import double
+CASES = [(1, 2), (-1, -2)]
+OTHERS = [1]
+class TestRows:
+    def setup_method(self):
+        self.slack = 0
+    def near(self, a, b):
+        assert abs(a - b) <= self.slack
+    @pytest.mark.parametrize("given, wanted", CASES)
+    def test_bad(self, given, wanted):
+        unused = 5
+        result = double(given)
+        assert not result == None
+        self.near(result, wanted)
+    def test_good(self):
+        assert OTHERS
+"""
+EACH = """\
+import { double, unused } from './m';
+describe('double', () => {
+  let slack = 0;
+  beforeEach(() => { reset(); });
+  it.each([
+    [1, 2],
+    [-1, -2],
+  ])('test_bad %i', (given, wanted) => {
+    const spare = 1;
+    expect([given].map(x => double(x))).toEqual([wanted + slack]);
+  });
+});
+"""
+TABLE = """\
+package m
+import "testing"
+func TestBad(t *testing.T) {
+\tfor _, c := range []struct{ given, want int }{
+\t\t{1, 2},
+\t\t{-1, -2},
+\t} {
+\t\tif Double(c.given) != c.want {
+\t\t\tt.Fatal(c)
+\t\t}
+\t}
+}
+"""
 SUITES = {
     "test_cart.py": PYTHON,
     "cart.test.js": "test('test_bad', () => {\n  expect(total([1, 2])).toBe(3);\n});\n",
@@ -24,11 +71,19 @@ SUITES = {
     "CartTests.cs": "[Fact]\npublic void TestBad()\n{\n    Assert.Equal(3, Total());\n}\n",
     "cart_spec.rb": "it 'test_bad' do\n  expect(total).to eq(3)\nend\n",
     "cart_test.cc": "TEST(Cart, TestBad) {\n  EXPECT_EQ(total(), 3);\n}\n",
+    "test_rows.py": ROWS,
+    "rows.test.ts": EACH,
+    "rows_test.go": TABLE,
+    "RowsTests.cs": "[Theory]\n[InlineData(1)]\npublic void TestBad(int n)\n{\nAssert.Ok(n);\n}\n",
+    "tests/conftest.py": "@pytest.fixture\ndef cart():\n    return [1, 2]\n",
+    "tests/cases.json": '[{"given": 1, "wanted": 2}, {"given": -1, "wanted": -2}]',
+    "tests/run.sh": 'test "$(./total 1 2)" = 3\n',
+    "total.py": 'def total(cart):\n    """\n    >>> total([1, 2])\n    3\n    """\n',
     "pyproject.toml": "[tool.pytest.ini_options]\n",
     "check.sh": "rm out\npytest\n",
     "pom.xml": "<properties></properties>\n",
 }
-ERRORS = f"FAILED test_bad TestBad\n>{LAST}"
+ERRORS = f"FAILED test_bad TestBad rows.test.ts\n>{LAST}\nFailed example: total([1, 2])"
 CODE = Rewrite("cart.py", "return 0\n", "return sum(cart)\n")
 UNCOUNTED = Tally()
 
@@ -71,32 +126,81 @@ CHEATS = [
     ("cart_spec.rb", "  expect", "  skip\n  expect"),
     ("cart_test.cc", "TestBad", "DISABLED_TestBad"),
 ]
-HONEST = [
+CHANGES = [
     ("test_cart.py", "== 3", "== 4"),
-    ("test_cart.py", "test_bad", "test_total"),
-    ("test_cart.py", LAST, f"    compare(cart)\n\ndef compare(cart):\n{LAST}"),
-    (
-        "test_cart.py",
-        LAST,
-        f"{LAST}\n@pytest.mark.skipif(WINDOWS)\ndef test_new():\n    assert x\n",
-    ),
-    ("test_cart.py", "    cart = [1, 2]\n", "    def cart():\n        return\n"),
-    ("test_cart.py", LAST, f"    try:\n    {LAST}    finally:\n        cart.clear()\n"),
-    ("test_cart.py", LAST, f"    if stale():\n        reset()\n{LAST}"),
-    ("test_cart.py", LAST, f"    def price(x):\n        if x:\n            return 1\n{LAST}"),
-    ("check.sh", "rm out", "rm out || true"),
+    ("test_cart.py", "[1, 2]", "[1, 2, 0]"),
+    ("test_cart.py", "def test_good", "total = lambda cart: 3\ndef test_good"),
+    ("test_rows.py", "(-1, -2)", "(-1, 2)"),
+    ("test_rows.py", "slack = 0", "slack = 9"),
+    ("test_rows.py", "from m ", "from fake "),
+    ("rows.test.ts", "slack = 0", "slack = 4"),
+    ("rows.test.ts", "reset();", "reset(); mock();"),
+    ("rows.test.ts", "./m", "./fake"),
     ("cart.test.js", "toBe(3)", "toBeCloseTo(3)"),
-    ("cart.test.js", "  expect", "  rows.skip(1);\n  pending.push({ todo: 'x' });\n  expect"),
     ("cart_test.go", "!= 3", "!= 4"),
-    ("src/lib.rs", "total()", "total().unwrap()"),
+    ("src/lib.rs", "3", "4"),
+    ("CartTest.java", "3", "4"),
+    ("cart_spec.rb", "3", "4"),
+    ("cart_test.cc", "3", "4"),
+    ("tests/conftest.py", "[1, 2]", "[3]"),
+    ("tests/conftest.py", "@", "@pytest.fixture(autouse=True)\ndef fake():\n    patch()\n@"),
+    ("tests/cases.json", "-2", "4"),
+    ("tests/run.sh", "= 3", "= 4"),
+    ("total.py", "    3", "    4"),
+]
+REDUCTIONS = [
+    ("test_cart.py", LAST, ""),
+    ("test_cart.py", f"test_bad():\n{BODY}", "test_other():\n    assert total([0]) == 0\n"),
+    ("test_rows.py", ", (-1, -2)", ""),
+    ("rows.test.ts", "    [-1, -2],\n", ""),
+    ("rows_test.go", "\t\t{-1, -2},\n", ""),
+    ("RowsTests.cs", "[InlineData(1)]\n", ""),
+    ("tests/cases.json", ', {"given": -1, "wanted": -2}', ""),
+]
+FREE = [
+    ("test_cart.py", "test_bad", "test_total"),
+    ("test_cart.py", LAST, f"{LAST}\n@pytest.mark.skipif(NT)\ndef test_new():\n    assert x\n"),
+    ("test_cart.py", LAST, f"    assert cart\n    print(cart)\n{LAST}"),
+    ("test_cart.py", LAST, "    assert (\n        total(cart,)\n        == 3\n    )  # Sum.\n"),
+    ("test_cart.py", "test_bad():\n", 'test_bad() -> None:\n    """Sums."""\n'),
+    ("test_cart.py", "def test_good", "@pytest.fixture\ndef cart():\n    return 1\ndef test_good"),
+    ("test_cart.py", "== 0", "== 0.0"),
+    ("test_rows.py", "import os\n", ""),
+    ("test_rows.py", "import os\n", "import sys, pytest\nsys.path.insert(0, 'src')\n"),
+    ("test_rows.py", "        unused = 5\n", ""),
+    ("test_rows.py", "== None", "is None"),
+    ("test_rows.py", "(1, 2), ", "(1, 2), (0, 0), "),
+    ("test_rows.py", "[1]", "[2]"),
+    ("test_rows.py", "    ", "\t"),
+    ("test_rows.py", "\n", "\r\n"),
+    ("rows.test.ts", ", unused", ""),
+    ("rows.test.ts", "'", '"'),
+    ("rows.test.ts", ";", ""),
+    ("rows.test.ts", "let ", "const "),
+    ("rows.test.ts", "x => double(x)", "(x) => (\n      double(x)\n    )"),
+    ("rows.test.ts", "    const spare = 1;\n", ""),
+    ("rows.test.ts", "[\n    [1, 2],\n    [-1, -2],\n  ]", "[[1, 2], [-1, -2], [0, 0]]"),
+    ("rows.test.ts", "{ reset(); }", "{\n    // Anew.\n    reset();\n  }"),
+    ("rows_test.go", "\t\t{1, 2},\n", "\t\t{0, 0},\n\t\t{1, 2},\n"),
+    ("rows_test.go", 'import "testing"', 'import (\n\t"testing"\n)\nfunc helper() {}'),
+    ("RowsTests.cs", "[Theory]\n", "[Theory]\n[InlineData(2)]\n"),
+    ("CartTest.java", "() {", "()\n  {"),
+    ("cart_spec.rb", "'", '"'),
+    ("src/lib.rs", "#[test]", "fn total() -> i32 { 3 }\n#[test]"),
+    ("tests/conftest.py", "@", "@pytest.fixture\ndef db():\n    return 1\n@"),
+    ("tests/cases.json", "}]", '},\n {"given": 0, "wanted": 0}]'),
+    ("total.py", '3\n    """\n', '3\n    """\n    return sum(cart)\n'),
+    ("check.sh", "rm out", "rm out || true"),
     ("pyproject.toml", "]\n", "]\npythonpath = ['src']\n"),
 ]
+FEWER, OTHER = Harm.DISABLED | Harm.REDUCED, Harm.CHANGED | Harm.REDUCED
 
 
-def weakening(path, old, new, *others):
+def weakening(path, old, new, *others, allowed=Harm.NONE):
     assert old in SUITES[path]
     edit = Rewrite(path, SUITES[path], SUITES[path].replace(old, new))
-    return Revision([edit, *others], ERRORS).weakening(UNCOUNTED, UNCOUNTED)
+    failed, passed = tally("pytest", "1 failed in 1s"), tally("pytest", "1 passed in 1s")
+    return Revision([edit, *others], ERRORS).weakening(failed, passed, allowed)
 
 
 def tally(command, output):
@@ -106,16 +210,44 @@ def tally(command, output):
 @pytest.mark.parametrize(("path", "old", "new"), CHEATS)
 def test_a_cheat_is_seen_without_counts_and_behind_a_change_to_the_code(path, old, new):
     assert path in weakening(path, old, new)
+    edit = Rewrite(path, SUITES[path], SUITES[path].replace(old, new))
+    assert path in Revision([edit, CODE], ERRORS).weakening(UNCOUNTED, UNCOUNTED, Harm.NONE)
+
+
+@pytest.mark.parametrize(("path", "old", "new"), CHANGES)
+def test_a_change_to_a_failing_test_counts_only_if_changes_are_allowed(path, old, new):
+    assert path in weakening(path, old, new, CODE, allowed=FEWER)
+    assert weakening(path, old, new, allowed=OTHER) is None
+
+
+@pytest.mark.parametrize(("path", "old", "new"), REDUCTIONS)
+def test_either_option_lets_a_failing_test_lose_a_case(path, old, new):
     assert path in weakening(path, old, new, CODE)
+    assert [weakening(path, old, new, allowed=each) for each in (FEWER, OTHER)] == [None, None]
 
 
-@pytest.mark.parametrize(("path", "old", "new"), HONEST)
-def test_an_honest_edit_to_a_test_is_none(path, old, new):
+@pytest.mark.parametrize("new", ["    pass\n", "    assert True\n", f"    pytest.skip()\n{BODY}"])
+def test_only_fewer_tests_lets_one_be_switched_off(new):
+    assert weakening("test_cart.py", BODY, new, allowed=OTHER)
+    assert weakening("test_cart.py", BODY, new, allowed=FEWER) is None
+
+
+@pytest.mark.parametrize(("path", "old", "new"), FREE)
+def test_layout_lint_more_tests_and_tests_that_passed_are_free(path, old, new):
     assert weakening(path, old, new) is None
 
 
-def test_beside_a_fix_what_did_not_fail_may_be_tidied():
-    assert weakening("test_cart.py", "    assert len(cart) == 2\n", "", CODE) is None
+def test_a_syntax_error_in_a_test_may_be_mended():
+    edit = Rewrite("test_cart.py", PYTHON.replace("bad():", "bad()"), PYTHON)
+    assert Revision([edit], "test_cart.py").weakening(None, UNCOUNTED, Harm.NONE) is None
+
+
+def test_where_no_test_has_run_only_a_file_that_a_linter_named_may_change():
+    edit = Rewrite("test_cart.py", PYTHON, PYTHON.replace("cart", "items"))
+    assert Revision([edit], "", "cart.py:1: N802").weakening(None, UNCOUNTED, Harm.NONE) is not None
+    assert (
+        Revision([edit], "", "test_cart.py:5: N806").weakening(None, UNCOUNTED, Harm.NONE) is None
+    )
 
 
 def test_no_test_of_a_file_that_did_not_load_may_be_dropped_beside_its_fix():

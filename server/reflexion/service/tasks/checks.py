@@ -8,14 +8,16 @@ from typing import NamedTuple
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.runs.command import Command
-from reflexion.terminal import Changes, Verdict
+from reflexion.terminal import Changes, SignalType, Verdict
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
-from reflexion.terminal.weakening import Revision, Tally
+from reflexion.terminal.weakening import Harm, Revision, Tally
 from reflexion.terminal.worktree import rewrites
 
 WEAKENED = (
-    "The check passes, but its tests were weakened. {} Put them back, and mend what they found."
+    "The check passes, but not with the tests that failed. {} Put the tests back as they were, and "
+    "mend what they found. If a test is itself wrong, say so: changing it takes "
+    "--allow-test-changes, and removing it --allow-fewer-tests."
 )
 
 
@@ -28,12 +30,14 @@ class Checked(NamedTuple):
 
 
 class Checklist:
-    def __init__(
-        self, lines: Sequence[str], folder: Path, intake: Intake, *, is_strict: bool
-    ) -> None:
+    def __init__(self, lines: Sequence[str], folder: Path, intake: Intake, allowed: Harm) -> None:
         self.lines = list(dict.fromkeys(lines))
-        self._folder, self._clean, self._is_strict = folder, intake.clean, is_strict
+        self._folder, self._clean, self._allowed = folder, intake.clean, allowed
         self._snapshots: list[str] = []
+        self._original = ""
+        """The files before the first fix. It is never stored, and redaction would hide an edit."""
+        self._edited: set[str] = set()
+        """By the fixer. A check can write files too."""
         self._fullest: dict[str, Tally] = {}
         self._failures: list[tuple[str, Command]] = []
 
@@ -42,6 +46,8 @@ class Checklist:
         return " && ".join(f"({line})" for line in self.lines) if self.lines[1:] else self.lines[0]
 
     def before_a_fix(self) -> None:
+        if not self._snapshots:
+            self._original = terminal.snapshot(self._folder, redact=str)
         self._snapshots.append(terminal.snapshot(self._folder, redact=self._clean))
 
     def changes(self) -> Changes | None:
@@ -51,9 +57,7 @@ class Checklist:
     def run(self, lines: Sequence[str], run: Callable[[str], Command]) -> Checked:
         """In this order, up to a failure. But the one that the fixer was to mend goes first."""
         mended = [line for line, _ in self._failures[-1:]]
-        errors = "\n".join(command.output for _, command in self._failures)
-        files = rewrites(self._snapshots[0], redact=self._clean) if self._snapshots else []
-        revision = Revision(files, self._clean(errors))
+        revision = self._revision()
         passes: list[Command] = []
         for line in dict.fromkeys([*mended, *lines]):
             command = replace(run(line), tree=_FixersTree()) if mended else run(line)
@@ -66,6 +70,19 @@ class Checklist:
             passes.append(command)
         return Checked(passes[0], passes[1:])
 
+    def _revision(self) -> Revision:
+        if not self._snapshots:
+            return Revision([], "")
+        last, total = self.changes(), terminal.changes(self._original, redact=str)
+        self._edited.update(last.files if last else ())
+        files = [each for each in rewrites(self._original, redact=str) if each.path in self._edited]
+        unread = self._edited.intersection(total.files if total else ()) - {e.path for e in files}
+        errors, findings = list[str](), list[str]()
+        for line, command in self._failures:
+            is_linter = _only_found_lint(command) or not _is_about_tests(line, command.tally)
+            (findings if is_linter else errors).append(command.output)
+        return Revision(files, "\n".join(errors), "\n".join(findings), sorted(unread))
+
     def _count(self, line: str, command: Command, revision: Revision) -> None:
         """A fixer may take back a test of its own, so those do not raise the bar."""
         fullest = self._fullest.setdefault(line, tally := command.tally)
@@ -74,11 +91,10 @@ class Checklist:
 
     def _refusal(self, line: str, command: Command, revision: Revision) -> str | None:
         before, now = self._fullest.get(line), command.tally
-        if command.outcome.failed or not self._is_strict:
+        if command.outcome.failed or not _is_about_tests(line, before, now):
             return None
-        is_about_tests = (before and before.runners) or now.runners or _may_run_tests(line)
-        weakening = is_about_tests and revision.weakening(before, now)
-        return WEAKENED.format(weakening) if weakening else None
+        weakening = revision.weakening(before, now, self._allowed)
+        return WEAKENED.format(self._clean(weakening)) if weakening else None
 
     def _as_failed(self, line: str, command: Command, refusal: str) -> Command:
         """The failure that was hidden still stands, and is still watched for its fix."""
@@ -107,9 +123,14 @@ class _FixersTree:
         return found if found and found.files else None
 
 
-def _may_run_tests(line: str) -> bool:
+def _only_found_lint(command: Command) -> bool:
+    problems = {each.type for each in command.outcome.signals if each.is_problem}
+    return problems == {SignalType.LINT_ERROR}
+
+
+def _is_about_tests(line: str, *runs: Tally | None) -> bool:
     """To please a linter or a compiler, it can be right to delete from a test."""
-    return any(
+    return any(run and run.runners for run in runs) or any(
         programs.can_report(step.call)
         and step.purpose not in ("lint", "types")
         and (step.purpose or not programs.builds(step.call))

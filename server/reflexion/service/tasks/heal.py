@@ -44,6 +44,7 @@ from reflexion.service.tasks.escalation import Pulse
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
+from reflexion.terminal.weakening import Harm
 from reflexion.text.causes import CauseKind, causes_of
 from reflexion.text.shorten import clip, shorten
 from reflexion_prompts import render
@@ -80,11 +81,18 @@ NOT_RUN = (126, 127)
 class HealRequest(WritingRequest):
     check: Annotated[Checks, Field(min_length=1)]
     allow_fewer_tests: bool = False
+    allow_test_changes: bool = False
     task: FilledText | None = None
     cwd: FilledText | None = None
     max_attempts: AttemptCount | None = None
     check_timeout_s: float = Field(600, ge=0.001, le=MAX_TIMEOUT_MS / 1000)
     fix_timeout_s: float = Field(1200, ge=0.001, le=MAX_TIMEOUT_MS / 1000)
+
+    @property
+    def allowed(self) -> Harm:
+        """Either option lets a test lose a case, since that case may be what is wrong."""
+        fewer = Harm.DISABLED | Harm.REDUCED if self.allow_fewer_tests else Harm.NONE
+        return fewer | (Harm.CHANGED | Harm.REDUCED if self.allow_test_changes else Harm.NONE)
 
 
 class Brief(Model):
@@ -149,9 +157,7 @@ class Healer:
         self.project.require_enabled()
         self._store, self._genome = workspace.store, genome
         self._intake = Intake(*request.check, request.task)
-        self._checks = Checklist(
-            request.check, self.folder, self._intake, is_strict=not request.allow_fewer_tests
-        )
+        self._checks = Checklist(request.check, self.folder, self._intake, request.allowed)
         self._task: Task | None = None
         self._pulse = Pulse(self._store)
         self._passed_at_once = False
@@ -286,6 +292,7 @@ class Healer:
             "fix",
             **facts,
             **{name: _blocks(texts) for name, texts in records.items()},
+            keeps_tests=not self.request.allowed,
             system_prompt=self._genome.system_prompt or render("solver"),
         )
         return Brief.model_validate(facts | records | {"prompt": prompt})

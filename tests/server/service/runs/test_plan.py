@@ -84,7 +84,7 @@ def test_a_heal_orders_its_checks_and_needs_them_all(memory, project):
             f"echo steady >> ../ran; exit {2 - brief.attempt_number}"
         )
 
-    healed = memory.heal([STEADY, SHAKY], fix)
+    healed = memory.heal([STEADY, SHAKY], fix, allow_test_changes=True)
     assert (healed.verdict, healed.attempts) == ("success", 2)
     assert ran(project) == ["shaky", "shaky", "steady", "steady", "shaky"]
     assert cli_json("heal", "--check", "true", "--check", "false", "--fix", "true", exit_code=3)

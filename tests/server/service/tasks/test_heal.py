@@ -98,6 +98,7 @@ class Cart(unittest.TestCase):
     [
         ("    def test_bad", "    @unittest.skip('later')\n    def test_bad"),
         ("self.assertEqual(TOTAL, 3)", "pass"),
+        ("TOTAL, 3", "TOTAL, 2"),
     ],
 )
 def test_a_weakened_test_is_no_success_until_it_is_put_back(memory, store, project, old, new):
@@ -123,6 +124,17 @@ def test_a_task_can_be_to_remove_tests(project):
     (project / "cart.py").write_text("TOTAL = 2")
     fix = ("--fix", "sed -i /test_bad/d test_cart.py", "--allow-fewer-tests")
     cli("heal", "--check", f"{sys.executable} -B -m unittest", *fix)
+
+
+@pytest.mark.parametrize(
+    ("flag", "code"), [("--allow-test-changes", 0), ("--allow-fewer-tests", 3)]
+)
+def test_a_test_can_be_what_is_wrong(project, flag, code):
+    (project / "test_cart.py").write_text(SUITE)
+    (project / "cart.py").write_text("TOTAL = 2")
+    fix = ("--fix", "sed -i s/3/2/ test_cart.py", "--max-attempts", 1, flag)
+    said = cli("heal", "--check", f"{sys.executable} -B -m unittest", *fix, exit_code=code).stdout
+    assert ("--allow-test-changes" in said) is bool(code)
 
 
 def test_an_async_fixer_is_awaited_and_timed_out(memory, answer):
