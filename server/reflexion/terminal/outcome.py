@@ -68,7 +68,7 @@ _PRINTS_A_LOG = re.compile(
     r"|unzip -p |(?:python -c|node -e) .*(?:open|readFileSync)\(.[^)]*\.(?:log|jsonl|output)\b"
 )
 _OWN_CRASH = re.compile(r'File "<string>"|\[eval\]|(?m:^Usage:)')
-_PASSED_TEST = re.compile(r"(?:\S++: ?)*+\(pass\) ")
+_PASSED_TEST = re.compile(r"(?:\S++ )?\(pass\) ")
 _COMPLAINT = re.compile(r"(?m)^(?:[efz]?grep|rg|find|fd|xargs|fatal): (?!.*[bB]inary file)")
 
 

@@ -22,14 +22,14 @@ _HOME = re.compile(r"(?:/[a-z]|[A-Za-z]:)?/(?:Users|home)/[^/]+|/root(?=/|$)")
 _LISTED_REMOTE = re.compile(r"(?m)^(origin|upstream)\s++(\S++) \(fetch\)")
 _URL = re.compile(r"(?:[a-z]++://|[\w.-]++@)\S++")
 _TRANSFER = re.compile(r"(?m)^(?:To|From) (\S++)\r?$")
-_REQUEST = re.compile(r"(?m)^(https://\S+?)(?:/-)?/(?:pull|merge_requests)/\d++\s*?$")
+_REQUEST = re.compile(r"(?m)^(https://\S+?)(?:/-)?/(?:pull|merge_requests)/\d++\r?$")
 _GO_PACKAGE = re.compile(
     r"(?m)^(?:ok|FAIL|\?|#)[ \t]++((?:github\.com|bitbucket\.org|codeberg\.org)/[\w.-]++/[\w.-]++)"
 )
 _COMMIT = re.compile(
     r"(?m)^(?:HEAD is now at |\[\S++ |\* )?([0-9a-f]{7})[0-9a-f]{0,33}\]? (?:\(.*?\) )?(\w.{9})"
 )
-_LISTED_WORKTREE = re.compile(r"(?m)^worktree (.++)|^(\S.*?) ++(?:[0-9a-f]{7,} [\[(]|\(bare\))")
+_LISTED_WORKTREE = re.compile(r"(?m)^worktree (.++)|^(\S.*?\S) ++(?:[0-9a-f]{7,} [\[(]|\(bare\))")
 _TAKE_A_VALUE = ("-b", "-B", "-c", "-C", "-o", "--branch", "--depth", "--filter", "--reason")
 
 

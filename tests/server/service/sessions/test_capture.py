@@ -15,7 +15,6 @@ STORED = {
     "PostToolUse.bash-pipe-hides-failure": "KeyError: 'cost'",
     "PostToolUse.bash-timed-out": "the command timed out",
     "PostToolUseFailure.bash": "KeyError: 'cost'",
-    "PostToolUseFailure.bash-in-subagent": "cannot access 'docs'",
     "PostToolUseFailure.bash-long-output": "characters omitted",
     "PostToolUseFailure.bash-no-output": "Exit code 1",
     "PostToolUseFailure.bash-not-found": "pytset: command not found",
