@@ -26,7 +26,7 @@ from reflexion.text.signature import is_generic, mask
 from reflexion_store.database import Row
 from reflexion_store.index import Floats, Hashes, Index
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when a document would get another entry than before. Older ones are then rewritten."""
 
 BATCH = 500

@@ -19,6 +19,8 @@ _AGAINST = [Field.KEY if field is Field.LESSON else field for field in Field]
 
 SPECIFIC_MESSAGE = 4
 """About this many rare terms make a message its own: `expected 1 but was 0` has too few."""
+QUOTED_SHARE = 0.9
+"""Less than all, since counts and times differ between two runs."""
 
 
 class Overlap:
@@ -57,6 +59,13 @@ class Overlap:
         self.wrapping, self.inside = shares[0], shares[1:].max(axis=0, initial=not parts[1:].any())
         """The share that a candidate has of a runner's words, and of a line that they wrap."""
 
+        stated = theirs[[Field.MESSAGE, Field.ENDING, Field.NAMES, Field.FRAMES]] ** 2
+        whole, held = _sums(stated, sizes), _sums(stated * np.isin(hashes, query.quotable), sizes)
+        self.is_quoted = (held >= QUOTED_SHARE * whole).all(axis=0) & (
+            held[:2].max(axis=0) > SPECIFIC_MESSAGE
+        )
+        """A long query holds the candidate's message, its last lines, names and frames."""
+
         is_keyword = np.isin(hashes[shared], query.keywords).astype(np.float32)
         keywords = _sums(is_keyword, shared_sizes)
         self.has_keywords = (keywords > 0) & (keywords == len(query.keywords))
@@ -87,6 +96,7 @@ def compare_terms(query: Query, entries: Sequence[Entry], counts: Rarities) -> F
         "has_keywords": overlap.has_keywords,
         "same_message": headline & (cosine[Field.MESSAGE] > 0.95) & is_specific,
         "same_line": (overlap.marks[Mark.LINE] == 1) & ~only_wrapping,
+        "quoted": overlap.is_quoted & ~only_wrapping,
         "conflict": _conflicts(overlap) | only_wrapping,
     }
     return {name: values.astype(np.float32) for name, values in features.items()}

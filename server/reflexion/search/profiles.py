@@ -68,6 +68,7 @@ LESSON_WEIGHT = 1.5
 BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
 MAX_KEYWORDS = 4
+LOG_LINES = 6
 FINDABLE = 1.5 / UNIT
 """The least weight that is stored, with which entries are found by a mark."""
 
@@ -141,6 +142,14 @@ class Query:
         said = focus_lines(rest) if any(map(severity, rest)) else rest[-1:]
         inside = replace(self.reading, message=list(map(_bare, said)))
         return wrapping, list(map(words, inside.details))
+
+    @cached_property
+    def quotable(self) -> Hashes:
+        """The words and word pairs of a long log, which may hold a stored error among others."""
+        lines = [_CHECKOUT.sub("", trimmed(line)) for line in read_lines(self._text)]
+        is_a_log = len(lines) >= LOG_LINES and any(map(severity, lines))
+        said = (chain(words(line), pairs(line)) for line in lines if is_a_log)
+        return np.unique(np.fromiter(chain.from_iterable(said), np.uint32))
 
     @cached_property
     def spellings(self) -> dict[int, str]:

@@ -130,6 +130,8 @@ def _chances(compared: Comparison, terms: Calibration, semantic: Calibration) ->
         return below
     chances = np.where(features["has_keywords"] + features["same_message"], above, chances)
     chances = np.where(features["conflict"], below, chances)
+    # A log with many errors conflicts with each of them.
+    chances = np.where(features["quoted"], np.maximum(chances, above), chances)
     # The very error comes before any that is only like it.
     floor = chances.max(where=features["same_line"] == 0, initial=in_use.threshold)
     first = np.maximum(chances, floor + (1 - floor) * chances / 2)
@@ -149,6 +151,7 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
         "the query says only that something failed": is_generic(compared.query.signature),
         "has every word of the query": value["has_keywords"],
         "the same error message": value["same_message"] or value["same_line"],
+        "the query holds its whole error": value["quoted"],
         "the same cause": value["cause"],
         "conflict: another cause, code, kind of error, message, name or test": value["conflict"],
         f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,

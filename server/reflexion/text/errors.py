@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
+from reflexion.text.ci import HEADING, failed_part
 from reflexion.text.clean import clean
 from reflexion.text.lines import (
     FRAME,
@@ -12,6 +13,7 @@ from reflexion.text.lines import (
     failed_test,
     is_epilogue,
     is_in_library,
+    is_passed_test,
     is_quoted_source,
     is_routine,
     is_runners_frame,
@@ -48,8 +50,8 @@ def read_lines(text: str) -> list[str]:
 
 @lru_cache(maxsize=8)  # A failure is read for its signature, for its causes and for its terms.
 def _lines(text: str) -> tuple[str, ...]:
-    lines = shorten(clean(text), READ_CHARS).split("\n")
-    return tuple(_clip(line) for line in map(str.strip, lines) if _CONTENT.search(line))
+    lines = map(str.strip, shorten(clean(failed_part(text)), READ_CHARS).split("\n"))
+    return tuple(_clip(e) for e in lines if _CONTENT.search(e) and not e.startswith(HEADING))
 
 
 def focus(text: str) -> str:
@@ -58,7 +60,7 @@ def focus(text: str) -> str:
 
 
 def focus_lines(lines: list[str]) -> list[str]:
-    severities = {line: severity(line) for line in lines}
+    severities = {line: 0 if is_passed_test(line) else severity(line) for line in lines}
     worst = max(severities.values(), default=0)
     if worst:
         chosen = [line for line, level in severities.items() if level == worst]

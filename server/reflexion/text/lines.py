@@ -54,11 +54,11 @@ _ROUTINE = (
     r"(?:\S+\.py )?[.FEsxX]++(?: ++\[ *\d+%\])?$|Ran \d+ tests? in |FAILED \(\w+=\d",
     r"=+ .* =+$|!{3,} .* !{3,}$|Traceback(?::$| \(most)",
     r"Hint: make sure your test|ImportError while importing test module",
-    # JavaScript's runners, and the tests that passed.
+    # JavaScript's runners.
     r"RUN +v\d|(?:Test Files|Test Suites|Tests|Snapshots|Start at):? +(?:\d|no )",
     r"(?:Duration|Time):? +[\d.]+ ?m?s\b",
     r"⎯{3}|Ran all test suites|[ℹ#] [a-z_]+ [\d.]+$|❯ \S+ \(\d+ tests?\b",
-    r"✖ failing tests:$|[✓✔√] |PASS |ok \d+ |test \S+ \.\.\. ok$",
+    r"✖ failing tests:$",
     # A linter's totals.
     r"✖ \d+ problems? |\[\*\] \d+ fixable|\d+ errors? and \d+ warnings? potentially fixable",
 )
@@ -101,12 +101,12 @@ _WRAPPING_LEADS = (
     r"(?:\w*sh: )?\S*\.sh: (?:line \d++: )?",
 )
 _WRAPPING = re.compile(
-    r"^(?:(?:[^\t]*+\t[^\t]*+\t)?\d{4}-\d\d-\d\dT\S++ )?"
+    r"^(?:\d{4}-\d\d-\d\dT\S++ )?"
     f"(?:(?:{'|'.join(_WRAPPING_LINES)}).*|{'|'.join(_WRAPPING_LEADS)})?"
 )
 # What a task runner, a monorepo or a container build puts before each line of a tool.
 _PREFIX = re.compile(
-    r"^(?:\[[a-z][\w:.@/-]*+\]|#\d+ [\d.]++|[@\w/-]++(?::[a-z][\w-]*+)++:"
+    r"^(?:\[[a-z][\w:.@/-]*+\]|[@\w/-]++(?::[a-z][\w-]*+)++:"
     r"|[@\w/-]++ [a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
 )
 _PASSED_TEST = re.compile(
@@ -114,6 +114,12 @@ _PASSED_TEST = re.compile(
     r"|\[gw\d++\] (?:\[[ \d]++%\] )?(?:PASSED|SKIPPED|XFAIL) "
     r"|[^\s:]++::\S.* (?:PASSED|SKIPPED|XFAIL)\b"
     r"|\[ ++(?:OK|RUN) ++\] |.* \.\.\. (?:ok|ignored|skipped\b.*)$|\S++ > .* (?:PASSED|SKIPPED)$"
+)
+_FAILURE_MARK = re.compile(
+    r"(?:--- |\[ *+)?FAIL(?:ED|URE)?\b|\(fail\) |● (?!Console)|not ok |\d++\) \S"
+    r"|.*(?: FAILED|\.{4}Failed|<<< (?:FAILURE|ERROR)!.*+)$|Fatal Python"
+    r"|thread '.* panicked|panic: "
+    r"|WARNING: DATA RACE|\* What went wrong|Failures?:$|Failed tests:|={3,}+ (?:FAILURES|ERRORS) ="
 )
 _ROUTINE_LINE = re.compile("|".join(_ROUTINE))
 _FRAME = re.compile("|".join(_FRAMES))
@@ -155,12 +161,17 @@ def is_in_library(frame: str) -> bool:
 
 
 def is_routine(line: str) -> bool:
-    return bool(_ROUTINE_LINE.match(line))
+    return bool(_ROUTINE_LINE.match(line)) or is_passed_test(line)
 
 
 def is_passed_test(line: str) -> bool:
     """A test's name may hold any word of trouble, as `reports_a_missing_file` does."""
     return bool(_PASSED_TEST.match(line))
+
+
+def marks_failure(line: str) -> bool:
+    """A test runner or a build tool says here that one of its tests or tasks failed."""
+    return bool(_FAILURE_MARK.match(line) or _FAILED_TEST.match(line))
 
 
 def unwrap(line: str) -> tuple[str, str]:

@@ -1,15 +1,28 @@
 """Cuts texts to a size, and keeps what a reader needs of them."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 from reflexion.text.clean import clean
-from reflexion.text.lines import CLUES, LINE_CHARS, severity, unprefixed
+from reflexion.text.lines import (
+    CLUES,
+    LINE_CHARS,
+    is_passed_test,
+    marks_failure,
+    severity,
+    unprefixed,
+)
 from reflexion.text.rules import clues
 
 SHORTEST = 40
+LINES_BEFORE, LINES_AFTER, LAST_LINES, MOST_LINES = 2, 9, 12, 30_000
+LEAD_LINES = 40
+"""A test's own errors may be printed so far above the line that says that it failed."""
+
+_SKIP = "[…]"
 
 SHORT_ID = 10
 """So much of an id is shown. Any unique prefix finds its record."""
@@ -37,6 +50,8 @@ def shorten(text: str, limit: int) -> str:
     """Cut to at most `limit` characters: the head, error lines and the tail, with gaps marked."""
     if len(text) <= limit:
         return text
+    if len(text := _without_false_alarms(text)) <= limit:
+        return text
     gap_chars = len(_gap(len(text)))
     room = limit - gap_chars
     if room <= 0:
@@ -62,6 +77,59 @@ def shorten(text: str, limit: int) -> str:
         pieces.append(text[position:end])
         position = max(position, end)
     return "".join(pieces)
+
+
+def around_failures(text: str, limit: int) -> str:
+    """Cut a log to its end and to the passages that tell of failure. Its head is only set-up."""
+    if len(text) <= limit:
+        return text
+    heading, _, rest = text.partition("\n")
+    every = (clip(line.rstrip(), LINE_CHARS) for line in rest.split("\n"))
+    # Lines that differ only in their numbers say the same, so the first stands for all.
+    shapes: dict[str, str] = {}
+    for line in every:
+        if line and not is_passed_test(unprefixed(line.lstrip())):
+            shapes.setdefault(re.sub(r"\d+|\s+", "", line), line)
+    lines = [clip(heading, LINE_CHARS), *list(shapes.values())[-MOST_LINES:]]
+    passages = (range(at - LINES_BEFORE, at + LINES_AFTER + 1) for at in _alarms(lines))
+    kept, room = {0}, limit - len(lines[0])
+    ending = range(len(lines) - LAST_LINES, len(lines))
+    for passage in chain(islice(passages, 1), [ending], passages):
+        new = [at for at in passage if 0 < at < len(lines) and at not in kept]
+        if (cost := sum(len(lines[at]) + 1 for at in new) + len(_SKIP) + 1) <= room and new:
+            kept.update(new)
+            room -= cost
+    return "\n".join(
+        lines[at] if at - 1 in kept or not at else f"{_SKIP}\n{lines[at]}" for at in sorted(kept)
+    )
+
+
+def _alarms(lines: list[str]) -> Iterator[int]:
+    """Which lines tell of failure, most telling first. Tests that pass may log errors too."""
+    bare = [unprefixed(line.lstrip()) for line in lines]
+    lowered = "\n".join(bare).lower()
+    likely = [(clue, rule) for clue, rule in clues() if clue in lowered]
+    marks = [at for at, line in enumerate(bare) if marks_failure(line)]
+    errors = [
+        at
+        for at, (line, low) in enumerate(zip(bare, lowered.split("\n"), strict=True))
+        if severity(line) == 2 or any(clue in low and rule.search(line) for clue, rule in likely)
+    ]
+    errors = [at for at in errors if marks and at >= marks[0] - LEAD_LINES] or errors
+    found = sorted({*marks, *errors}) or [at for at, line in enumerate(bare) if severity(line)]
+    # The first errors hold the causes, and the last hold the summary.
+    yield from dict.fromkeys(chain.from_iterable(zip(found, reversed(found), strict=True)))
+
+
+def _without_false_alarms(text: str) -> str:
+    """Without the passing tests whose names tell of trouble, which would crowd out the errors."""
+    lines = text.split("\n")
+    return "\n".join(line for line in lines if not _is_false_alarm(line))
+
+
+def _is_false_alarm(line: str) -> bool:
+    bare = unprefixed(clean(line[:LINE_CHARS]).strip())
+    return is_passed_test(bare) and any(clue in bare.lower() for clue in CLUES)
 
 
 def _gap(chars: int) -> str:

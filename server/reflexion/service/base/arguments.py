@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from reflexion.text.ci import failed_part
 from reflexion.text.clean import storable
 from reflexion.text.redact import redact, secrets_in, secrets_of
 from reflexion.text.shorten import shorten
@@ -233,8 +234,11 @@ class Intake:
         return redact(storable(text), known=self._known)
 
     def keep(self, name: str, text: str | None) -> str:
+        text = text or ""
+        if name == "error":
+            text = failed_part(text)
         # Redaction comes first, because a cut could part a secret from its label.
-        text = self.clean(text or "").strip()
+        text = self.clean(text).strip()
         limit = LIMITS.get(name, DEFAULT_LIMIT)
         if len(text) <= limit:
             return text

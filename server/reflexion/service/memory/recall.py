@@ -10,7 +10,6 @@ from pydantic import Field
 
 from reflexion.search import Filter, Found, Hit
 from reflexion.service.base.arguments import (
-    LIMITS,
     FilledText,
     Intake,
     Label,
@@ -22,7 +21,6 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory import index
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.lesson_files import LessonFile, Shelf, shelf_of
-from reflexion.text.shorten import shorten
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import FixKind, Lesson, LinkType, Model, Reflection, RootCause, State
@@ -241,7 +239,7 @@ def _count_members(store: Store, project: Project, lesson: Lesson) -> int:
 
 def searchable(text: str) -> str:
     """A query in the form that errors are stored in, so that their signatures compare."""
-    return shorten(Intake().clean(without_own_output(text)).strip(), LIMITS["error"])
+    return Intake().keep("error", without_own_output(text))
 
 
 def search(

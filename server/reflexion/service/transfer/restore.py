@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reflexion.service.base.workspace import EVERY_PROJECT
-from reflexion.service.memory import index
+from reflexion.service.memory import index, upgrade
 from reflexion.service.memory.reflections import absorb
 from reflexion.service.transfer.backup import Backup, lasting_tables
 from reflexion.text.signature import lesson_key
@@ -179,6 +179,8 @@ class Restorer:
 
     def _index(self, progress: Callable[[int, int], None]) -> None:
         store, records = self._store, self._records
+        for page in batches(each.id for each in records["failures"]):
+            upgrade.reread(store, store.failures.among(page))
         # A new link to a global lesson widens a reflection's reach.
         supporters = store.links.pluck("from_id", (e.id for e in store.lessons.all()), by="to_id")
         linked = supporters & {link.from_id for link in records["links"]}

@@ -7,6 +7,7 @@ from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call, calls_of
 from reflexion.terminal.signals.formats import CHECKING, Format, Signal, SignalType
 from reflexion.terminal.signals.tools import DIAGNOSTICS, FAMILIES, MAKE_STOPPED
+from reflexion.text.ci import without_prefixes
 from reflexion.text.clean import plain
 
 __all__ = ["Signal", "SignalType", "read_signals"]
@@ -36,7 +37,8 @@ def read_signals(command: str, output: str, exit_code: int | None) -> list[Signa
     calls = calls_of(command)
     if not (reporters := _reporters(calls)):
         return []
-    lines = "".join(["\n", *(_trimmed(block[0]) for block in re.finditer(BLOCK, plain(output)))])
+    blocks = (without_prefixes(block[0]) for block in re.finditer(BLOCK, output))
+    lines = "".join(["\n", *(_trimmed(plain(block)) for block in blocks)])
     signals = _stated(lines, reporters) if lines != "\n" else []
     if not any(signal.is_problem for signal in signals):
         signals += _implied(calls, lines, exit_code, signals)
