@@ -41,7 +41,8 @@ _NO_FAILURE = (
 """Lines in which a runner names a test or a file without saying that it failed."""
 
 _DATA = (
-    r"(?:^|/)(?:tests?|__\w+__|testdata|spec/fixtures)/(?:.*/)?(?!requirements|CMake|[jt]sconfig|package)"
+    r"^(?>(?:[^/]*+/)*?(?:tests?|__\w+__|testdata|spec/fixtures)/)(?:[^/]*+/)*+"
+    r"(?!requirements|CMake|[jt]sconfig|package)"
     r"[^/]*\.(?:jsonl?|ya?ml|[ct]sv|txt|xml|html|ambr|std(?:out|err))$|\.(?:snap|golden|expected)$"
 )
 _CONFIGURES = (

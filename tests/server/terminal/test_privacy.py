@@ -72,12 +72,17 @@ def test_the_rest_of_the_line_stays_and_its_output_does_not_repeat_the_text():
         "echo .env >> .gitignore",
         "openssl rand -hex 24 > token.txt",
         "sed -n 1,5p .env",
+        "10:01 cat > .env <<EOF\n10:01 EOF\n10:02 Error: no such table",
         "cat > token.py <<EOF\nKIND = 1\nEOF",
         "Run `echo PORT=3000 >> .env` first.",
     ],
 )
 def test_a_line_that_spells_out_no_secret_file_stays_whole(line):
     assert Intake(line).clean(line) == line
+
+
+def test_a_line_with_too_many_writes_to_follow_is_not_kept():
+    assert Intake().clean("".join(f"echo {n} >> .env\n" for n in range(200))) == "[REDACTED]\n"
 
 
 def test_git_says_what_is_ignored_even_of_a_file_that_is_gone(project):

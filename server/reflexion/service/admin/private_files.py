@@ -40,7 +40,7 @@ class PrivateFiles:
             return []
         folder = self._folder(record)
         is_private = partial(self._privacy.is_private, folder) if folder else is_secret
-        return list(private_passages(record.command, is_private))
+        return private_passages(record.command, is_private)
 
     def removed_from(self, record: Record, text: str) -> str:
         """One text of the record, without the private files of its diff."""

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from reflexion.terminal.commands.calls import (
@@ -21,6 +22,9 @@ from reflexion.text.redact import masked
 
 IsPrivate = Callable[[str], bool]
 
+MOST_PASSAGES = 100
+"""A line that has more is not kept at all."""
+
 _PRINTS = ("echo", "printf", "write-output")
 _EDITS = ("sed", "perl", "awk", "gawk", "jq", "yq")
 _INTERPRETS = ("python", "node", "ruby", "php", "bun", "deno")
@@ -34,7 +38,7 @@ _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i.*|--in-?place.*")
 _QUOTED_PATH = re.compile(r"""["']([\w.~/-]{1,200}+)\\?["']""")
 _PATCHED_PATH = re.compile(r"(?m)^(?:\*\*\* (?:Add|Update) File: |\+\+\+ (?:b/)?)(\S++)")
 _VARIABLE = re.compile(r"\$\{?(\w++)\}?")
-_GAP = r"(?:\s|\\\n|\d?>>? ?[^\s>]++)++"
+_GAP = re.compile(r"(?:\s|\\\n|\d?>>? ?[^\s>]++)*+")
 """What can stand between two words of a command."""
 
 
@@ -48,17 +52,29 @@ class Passage(NamedTuple):
     def spans_in(self, text: str) -> list[tuple[int, int]]:
         if self.words[0] not in text:
             return []
-        lead = re.escape(self.follows) + f"(?:{_GAP})?" if self.follows else r"(?m:^)|cat "
-        words = _GAP.join(map(re.escape, self.words))
-        return [each.span(1) for each in re.finditer(rf"(?:{lead})({words})(?![\w.-])", text)]
+        leads = re.finditer(re.escape(self.follows[-100:]) or r"(?m)^|cat ", text)
+        starts = (_past_gap(text, e.end()) if self.follows else e.end() for e in leads)
+        return [(start, end) for start in starts if (end := self._end(text, start))]
+
+    def _end(self, text: str, at: int) -> int | None:
+        for number, word in enumerate(self.words):
+            at = _past_gap(text, at) if number else at
+            if not text.startswith(word, at):
+                return None
+            at += len(word)
+        return None if text[at : at + 1].isalnum() else at
 
     @property
     def values(self) -> list[str]:
         """Its lines, and what they assign. The command's output may repeat any of them."""
-        text = "\n".join(map(unquote, self.words)) if self.follows else self.words[0]
+        text = "\n".join(map(unquote, self.words[:100])) if self.follows else self.words[0]
         lines = [line.strip() for line in re.split(r"\n|\\n", text)][:100]
         assigned = (re.split(r"[=:]", line, maxsplit=1)[-1].strip(" \"',;") for line in lines)
         return [*lines, *assigned]
+
+
+def _past_gap(text: str, at: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, at)) else at
 
 
 def without(passages: Iterable[Passage], text: str) -> str:
@@ -67,11 +83,16 @@ def without(passages: Iterable[Passage], text: str) -> str:
 
 def secret_passages(line: str) -> list[Passage]:
     """Those that go to a file whose name alone makes it private."""
-    return list(private_passages(line, is_secret))
+    return private_passages(line, is_secret)
 
 
-def private_passages(line: str, is_private: IsPrivate, depth: int = DEEPEST) -> Iterator[Passage]:
+def private_passages(line: str, is_private: IsPrivate) -> list[Passage]:
     """`is_private` is given paths from the folder in which the line began."""
+    found = list(islice(_passages(line, is_private, DEEPEST), MOST_PASSAGES + 1))
+    return [Passage((line.strip(),))] if found[MOST_PASSAGES:] else found
+
+
+def _passages(line: str, is_private: IsPrivate, depth: int) -> Iterator[Passage]:
     parts = split(line) if depth and _MAY_WRITE.search(line) else []
     assigned = [word.split("=", 1) for e in parts for word in e.words if ASSIGNMENT.match(word)]
     variables = {name: unquote(value) for name, value in assigned}
@@ -99,9 +120,9 @@ def private_passages(line: str, is_private: IsPrivate, depth: int = DEEPEST) -> 
 
 def _in_scripts(part: Part, is_private: IsPrivate, depth: int) -> Iterator[Passage]:
     """Within what is handed to `sh -c`, `ssh` or the like."""
-    yield from private_passages(part.document, is_private, depth)
+    yield from _passages(part.document, is_private, depth)
     for before, word in zip(part.words, part.words[1:], strict=False):
-        inner = list(private_passages(unquote(word), is_private, depth)) if " " in word else []
+        inner = list(islice(_passages(unquote(word), is_private, depth), MOST_PASSAGES + 1))
         is_escaped = not all(each.spans_in(word) for each in inner)
         yield from [Passage((word,), before)] if is_escaped else inner
 
@@ -118,7 +139,7 @@ def _targets(part: Part, call: Call) -> list[str]:
     elif call.program == "dd":
         paths += [each[3:] for each in operands if each.startswith("of=")]
     elif call.program in _EDITS and any(map(_IN_PLACE.fullmatch, call.arguments)):
-        paths += [each for each in operands if each not in scripts_of(call)]
+        paths += sorted({*operands}.difference(scripts_of(call)))
     elif call.program in _INTERPRETS:
         code = part.document or " ".join(operands)
         paths += _QUOTED_PATH.findall(code) if OPENS_TO_WRITE.search(code) else []
@@ -129,7 +150,7 @@ def _targets(part: Part, call: Call) -> list[str]:
 def _feeding(parts: Sequence[Part], last: int) -> Sequence[Part]:
     """The part, with the pipeline or the group whose output it takes."""
     first, depth = last, 0
-    while first:
+    while first > max(0, last - MOST_PASSAGES):
         part = parts[first]
         depth += part.operator == ")" or part.words[:1] in (["}"], ["done"], ["fi"])
         depth -= part.operator == "(" or part.words[:1] in (["{"], ["do"], ["if"])
@@ -142,7 +163,8 @@ def _feeding(parts: Sequence[Part], last: int) -> Sequence[Part]:
 def _literals(part: Part) -> Iterator[Passage]:
     """The text that a part spells out, as against what it reads or computes."""
     call = call_of(part)
-    if part.document.strip():
+    # In a log, a time stands before each line, and a here-document would seem never to end.
+    if part.document.strip() and not call.program[:1].isdigit():
         yield Passage((part.document.rstrip("\n"),))
     yield from (Passage((text,), arrow) for arrow, text in part.redirects if arrow == "<<<")
     start = len(part.words) - len(call.arguments)
@@ -150,9 +172,9 @@ def _literals(part: Part) -> Iterator[Passage]:
     if call.program in _PRINTS and words:
         yield Passage(tuple(part.words[start:]), part.words[start - 1])
     elif call.program in (*_EDITS, *_INTERPRETS, *_SETS):
+        scripts = set(scripts_of(call) if call.program in ("sed", "perl") else ())
         for at, word in words:
-            is_script = call.program in ("sed", "perl") and unquote(word) in scripts_of(call)
             follows_arg = call.program == "jq" and part.words[at - 2] == "--arg"
             is_text = re.search(r"[\s=(]", word) or part.words[at - 1].lower() == "-value"
-            if is_script or follows_arg or is_text:
+            if unquote(word) in scripts or follows_arg or is_text:
                 yield Passage((word,), part.words[at - 1])

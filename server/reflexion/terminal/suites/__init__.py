@@ -25,10 +25,11 @@ _FUNCTION = re.compile(
 )
 _MARKED_AS_TEST = re.compile(r"(?i)[@[:] (?:\w*test(?:case|method)?|fact|theory|case)\b")
 _DECLARATION = re.compile(
-    r"func \( (?:\w++ )?(?:\* )?(\w++) \)|(?:let|subject) (?:! )?\( «?: ?(\w++)|impl .*?(\w++) \{"
+    r"func \( (?:\w++ )?(?:\* )?(\w++) \)|(?:let|subject) (?:! )?\( «?: ?(\w++)"
+    r"|impl .{0,200}?\b(\w++) \{"
     r"|(?:\w++ ){0,3}?(?:def|fn|func|fun|function|class|struct|type|const|val) (\w++)"
     r"|(?:[\w<>\[\]?$] ?){0,80}?\b(\w++) (?:: )?= (?![=>])"
-    r"|(?:public|private|protected|static) [^(=]*?(\w++) \("
+    r"|(?:public|private|protected|static) [^(=]{0,200}?\b(\w++) \("
 )
 _RUNS_BY_ITSELF = re.compile(
     r"(?i)(?:async)?(?:set_?up|tear_?down|before|after)\w*+|init|TestMain|pytestmark|load_tests"
@@ -40,7 +41,7 @@ _IMPORT = re.compile(
     r"|sys \. path \. |«use\S*+$"
 )
 _MODULE = re.compile(r"^from (.*?) import |^import ([\w .]*?) as |(?:from|require \() («\S*+)")
-_OPENS_A_GROUP = re.compile(r"(?:[{:]|\bdo(?: \| .* \|)?)$|^(?:class|module) ")
+_OPENS_A_GROUP = re.compile(r"(?:[{:]|\bdo(?: \| .{1,100} \|)?)$|^(?:class|module) ")
 
 
 @dataclass(frozen=True, eq=False)

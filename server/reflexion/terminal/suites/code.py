@@ -1,6 +1,7 @@
 """What a piece of a test does, as tokens, and whether another version does the same."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +15,9 @@ _CHECK = re.compile(
 )
 _PRINT = re.compile(r"(?:print|console \. log|t \. Logf?|println !) \(|pass$")
 _OPENS_A_TABLE = re.compile(
-    r"(?:\bfor .* (?:in|of)|each \(|parametrize \( (?:«\S++|[(\[] [^)\]]++[)\]]) ,|\}"
+    r"(?:\bfor .{1,100} (?:in|of)|each \(|parametrize \( (?:«\S++|[(\[] [^)\]]{1,200}+[)\]]) ,|\}"
     r"|\b(?!expect|want)(?i:\w*(?:cases|tests|table|examples|params|scenarios))(?: :)? ="
-    r"(?: [^=,({]*\w| &| vec !)?) [\[({]$"
+    r"(?: [^=,({]{0,100}\w| &| vec !)?) [\[({]$"
 )
 
 
@@ -58,7 +59,7 @@ class Code:
 
 def code_of(lines: Sequence[Line], path: str) -> Code:
     is_python = path.endswith(".py")
-    every = " ".join(line.text for line in lines)
+    words = Counter(re.findall(r"\w++", " ".join(line.text for line in lines)))
     pieces, plain, at = list[_Piece](), list[str](), 0
     while at < len(lines):
         line = lines[at]
@@ -66,7 +67,7 @@ def code_of(lines: Sequence[Line], path: str) -> Code:
         end = end_of_statement(lines, at) if is_check or is_print else at + 1
         text = " ".join(each.text for each in lines[at:end])
         if at and not is_check:
-            text = _without_unused_variable(text, every, is_python=is_python)
+            text = _without_unused_variable(text, words, is_python=is_python)
         # In Python, the depth of a line says under which `if` or `try` it stands.
         tokens = text.split() + [f">{line.indent - lines[0].indent}"] * (is_python and bool(text))
         if is_check:
@@ -78,10 +79,12 @@ def code_of(lines: Sequence[Line], path: str) -> Code:
     return Code((*pieces, *_with_rows(plain)))
 
 
-def _without_unused_variable(text: str, every: str, *, is_python: bool) -> str:
+def _without_unused_variable(text: str, words: Counter[str], *, is_python: bool) -> str:
     """A linter has it removed. A call that gave it its value stays."""
-    found = re.match(r"(\w++) = (?!=)" if is_python else r"const (\w++) = ", text)
-    if not found or text[-1] in "[{" or len(re.findall(rf"\b{found[1]}\b", every)) > 1:
+    found = re.match(r"(const )?(\w++) = (?!=)", text)
+    if not found or not (is_python or found[1]):
+        return text
+    if text[-1] in "[{" or words[found[2]] > 1:
         return text
     return text[found.end() :] if " ( " in text else ""
 

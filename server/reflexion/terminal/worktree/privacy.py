@@ -19,7 +19,7 @@ GIT_TIMEOUT_S = 1
 """A hook asks before its failure is in the spool, so it cannot wait long."""
 
 _SECRET_FILE = (
-    r"(?i)\.env.*|.*\.env|.*\.env\.(?![cm]?[jt]sx?$|d\.ts$)[\w.]++|\.dev\.vars.*|id_(?:rsa|dsa|ecdsa|ed25519)\w*+"
+    r"(?i)\.env.*|.*\.env(?:\.(?![cm]?[jt]sx?$)\w{1,20}+)?|\.dev\.vars.*|id_(?:rsa|dsa|ecdsa|ed25519)\w*+"
     r"|[._](?:netrc|npmrc|pypirc|pgpass|htpasswd|s3cfg|boto|my\.cnf|dockercfg)|\.?auth\.json"
     r"|.*kubeconfig|secrets\.(?:py|h|sh)"
     r"|.*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars(?:\.json)?|tfstate(?:\.backup)?)"
