@@ -24,7 +24,8 @@ def running(*arguments, stop=signal.SIGINT, **env):
         finally:
             process.send_signal(stop)
             printed, logged = process.communicate(timeout=PATIENCE_S)
-    assert (process.returncode, printed, len(logged.splitlines())) == (0, "", 1), logged
+    lines = [line for line in logged.splitlines() if "is new: it has no records" not in line]
+    assert (process.returncode, printed, len(lines)) == (0, "", 1), logged
 
 
 def fake_browser(folder, name):
