@@ -25,12 +25,16 @@ class PrivateFiles:
         self._folders: dict[str, Path] = {}
         """By the id of a run or its failure, and the latest of each project by its name."""
         self._passages: dict[str, set[Passage]] = defaultdict(set)
+        self._named: dict[str, set[str]] = defaultdict(set)
+        """The words in each project's errors, among which are the names of files."""
 
     def note(self, records: Iterable[Record]) -> None:
         for record in records:
             if isinstance(record, Run):
                 for key in filter(None, (record.id, record.failure_id, record.project)):
                     self._folders[key] = Path(record.folder)
+            if isinstance(record, Failure):
+                self._named[record.project].update(re.findall(r"[\w.-]++", record.error))
             if isinstance(record, Run | Change):
                 self._passages[record.project].update(self.written_by(record))
 
@@ -52,17 +56,18 @@ class PrivateFiles:
         kept = _DIFF_OF_A_FILE.sub(lambda each: "" if is_private(each[1]) else each[0], text)
         return text if kept == text else kept.lstrip("\n")
 
+    def _may_be_private(self, project: str, path: str) -> bool:
+        """The log is not at hand, so source is a test, or code that one of the failures names."""
+        is_known = names.is_test(path) or path.rpartition("/")[2] in self._named[project]
+        return is_secret(path) or not (is_known and names.is_code(path))
+
     def _judge_of_diffs(self, record: Record) -> IsPrivate:
         """Only `learn` ever stored an ignored file, so what hooks saw on another machine stays."""
         folder = self._folder(record) if isinstance(record, Fix | Lesson) else None
         if folder and folder.is_dir():
             return partial(self._privacy.is_private, root_of(folder) or folder)
         if isinstance(record, Fix) and any(map(self._was_learned, record.conversations)):
-            failure = self._store.failures.get(record.failure_id)
-            error = failure.error if failure else ""
-            return lambda path: (
-                is_secret(path) or not (names.is_code(path) and names.is_named(path, error))
-            )
+            return partial(self._may_be_private, record.project)
         return is_secret
 
     def _was_learned(self, conversation: str) -> bool:
