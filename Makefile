@@ -21,7 +21,7 @@ test-postgres: $(INSTALLED) .cache/postgres/bin/postgres ## Run the tests on a t
 	$(BIN)/pytest -q --postgres -m "slow and not claude_code" -n auto \
 		tests/bench/test_soak.py tests/e2e/test_sharing.py tests/releases/test_upgrade.py
 
-test-clients: $(INSTALLED) .cache/clients/bin/opencode ## Drive the real Codex, Gemini CLI and OpenCode
+test-clients: $(INSTALLED) .cache/clients/bin/opencode2 ## Drive the real Codex, Gemini CLI and OpenCode
 	$(BIN)/pytest -q tests/clients/real.py
 
 lint: $(INSTALLED) ## Format, lint, types and import rules
@@ -73,7 +73,7 @@ $(INSTALLED): pyproject.toml | $(BIN)/python
 .cache/claude/claude:
 	tests/claude_code/install.sh .cache/claude
 
-.cache/clients/bin/opencode:
+.cache/clients/bin/opencode2:
 	tests/clients/install.sh .cache/clients
 
 .cache/postgres/bin/postgres:

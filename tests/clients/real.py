@@ -21,6 +21,8 @@ FILES = {
     # One line and an exit code, which no words give away.
     "release.py": "import os, sys\nos.environ.get('CHANNEL') or sys.exit('CHANNEL is not set')\n",
     "sub/keep": "",
+    "src/tax.py": "RATE = 2\n",
+    "report.py": "import tax\n",
 }
 CHECK, RELEASE, FIX = "python3 check.py", "python3 release.py", "CHANNEL=beta python3 release.py"
 PIN = "Prices are in cents."
@@ -30,6 +32,7 @@ UNATTENDED = {
     "codex": ["--sandbox=workspace-write", "--dangerously-bypass-hook-trust"],
     "gemini": ["--skip-trust", "--allowed-tools=run_shell_command,replace,invoke_agent"],
     "opencode": [],
+    "opencode2": [],
 }
 
 
@@ -40,7 +43,7 @@ def script(code):
 def shell(client, line, **more):
     if client == "codex":
         return script(f"exec_command({json.dumps({'cmd': line} | more)})")
-    tool = "bash" if client == "opencode" else "run_shell_command"
+    tool = {"opencode": "bash", "opencode2": "shell"}.get(client, "run_shell_command")
     return {"tool": tool, "input": {"command": line} | more}
 
 
@@ -173,6 +176,53 @@ def test_the_plugin_works_in_codex(machine):
     _, advised, *_, answered = machine.converse("codex", shell("codex", RELEASE), wait, query)
     assert "CHANNEL=beta" in advised
     assert "applicableLessons" in answered
+
+
+def test_what_one_conversation_of_opencode_2_finds_the_next_is_told(machine, monkeypatch):
+    client, broken, mended = "opencode2", "python3 report.py", "PYTHONPATH=src python3 report.py"
+    given = {"path": "prices.py", "oldString": '"cost"', "newString": '"price"'}
+    steps = [shell(client, broken), shell(client, mended), {"tool": "edit", "input": given}]
+    steps.append(shell(client, "sleep 1; exit 5", background=True))
+    setup = ["reflexion install opencode", f"reflexion pin '{PIN}'"]
+    first = machine.converse(client, *steps, setup=setup)
+    assert PIN in first[0]
+    assert [fix.adds for fix in machine.stored("fixes")] == [["PYTHONPATH=src"]]
+
+    code = "return [await search({namespace: 'reflexion', limit: 50}),"
+    code += " await tools.reflexion.reflexion_query({query: 'No module named yaml'})]"
+    query = {"tool": "execute", "input": {"code": code}}
+    wait = shell(client, "sleep 8")  # OpenCode 2 does not wait for a server.
+    *_, last = machine.converse(client, shell(client, broken), wait, query)
+    messages = json.loads(last)["body"]["messages"]
+    advised, _, answered = (each["content"] for each in messages if each["role"] == "tool")
+    assert "PYTHONPATH=src" in advised
+    assert "reflexion_generate" in answered
+    assert '"matches": []' in answered
+    assert "reflexion_hook" not in answered
+
+    events = [each.event for log in machine.logged("opencode") for each in log]
+    commands = [each for each in events if isinstance(each, CommandEnded)]
+    assert [each.exit_code for each in commands] == [1, 0, 1, 0]
+    assert "reflexion-lessons" not in str(commands)
+    [edited] = (each for each in events if isinstance(each, FileEdited))
+    assert '"price"' in edited.hunks[0].after
+    assert cli_json("learn")["fixes"] == 1  # Into the test's own store, which is empty.
+    monkeypatch.setenv("REFLEXION_DB", str(machine.out / "store.db"))
+    assert cli_json("learn")["failures"] == 0
+
+
+def test_opencode_2_takes_over_the_sessions_of_1_and_its_subagent_is_heard(machine):
+    machine.converse("opencode", shell("opencode", CHECK))
+    given = {"agent": "general", "description": "Release", "prompt": TASK}
+    subagent = {"prompt": TASK, "steps": [shell("opencode2", RELEASE)]}
+    more = {"setup": ["reflexion install opencode"], "subagents": [subagent]}
+    machine.converse("opencode2", {"tool": "subagent", "input": given}, **more)
+    logged = [each for log in machine.logged("opencode") for each in log]
+    old, new = (each for each in logged if isinstance(each.event, CommandEnded))
+    assert (old.event.line, old.event.exit_code, new.event.line) == (CHECK, 1, RELEASE)
+    assert "KeyError" in old.event.output
+    [check] = machine.stored("checks")
+    assert check.agent == f"agent@{new.conversation}/{new.subagent}"
 
 
 def test_opencode_tells_the_person(machine):

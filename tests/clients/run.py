@@ -71,7 +71,13 @@ def opencode(url: str) -> Launch:
     return Launch(["opencode", "run", "--title=scripted", "--format=json"], env)
 
 
-CLIENTS = {"codex": codex, "gemini": gemini, "opencode": opencode}
+def opencode2(url: str) -> Launch:
+    """It reads the settings of version 1. Without `--standalone` it leaves a service running."""
+    launch = opencode(url)
+    return Launch(["opencode2", *launch.command[1:], "--standalone"], launch.env)
+
+
+CLIENTS = {"codex": codex, "gemini": gemini, "opencode": opencode, "opencode2": opencode2}
 
 
 def absolute(text: str) -> Path:

@@ -170,7 +170,7 @@ def test_opencodes_plugin_adds_advice_and_survives_a_missing_program(
         const {{ input, output }} = {json.dumps(call)}
         const shown = []
         const showToast = ({{ body }}) => (shown.push(body.message), Promise.reject("no screen"))
-        const plugin = await Reflexion({{ directory: ".", client: {{ tui: {{ showToast }} }} }})
+        const plugin = await server({{ directory: ".", client: {{ tui: {{ showToast }} }} }})
         await plugin["tool.execute.after"](input, output)
         process.stdout.write(JSON.stringify([output.output, shown]))"""
     printed = subprocess.check_output(["node", "--input-type=module"], input=script, text=True)

@@ -3,7 +3,9 @@
 import { spawn } from "node:child_process"
 
 const SETUP = {}
-const TOOLS = ["bash", "edit", "write", "apply_patch"]
+const TOOLS = ["bash", "edit", "write", "apply_patch", "shell", "patch"]
+// This one is for Claude Code's hooks, so the model is not shown it.
+const HOOK_TOOL = "reflexion_reflexion_hook"
 
 // OpenCode waits for a handler for ever, and an exception would replace a command's output.
 const ask = (payload) =>
@@ -20,53 +22,97 @@ const ask = (payload) =>
     .then(JSON.parse)
     .catch(() => ({}))
 
-export const Reflexion = async ({ directory, client }) => {
-  const parents = new Map()
+// `parents` has the parent of each subagent's session. `show` takes a line for the person.
+const reporter = (parents, show) => {
   const briefings = new Map()
-  const rootOf = (id) => (parents.has(id) ? rootOf(parents.get(id)) : id)
-  const show = async (message) => client.tui.showToast({ body: { message, variant: "info" } })
+  const rootOf = (id) => (parents.get(id) ? rootOf(parents.get(id)) : id)
   const tell = async (event, id, more) => {
-    const answer = await ask({
-      hook_event_name: event,
-      session_id: rootOf(id),
-      agent_id: parents.has(id) ? id : "",
-      cwd: directory,
-      ...more,
-    })
-    if (answer?.systemMessage) show(answer.systemMessage).catch(() => {})
+    const session = { session_id: rootOf(id), agent_id: parents.get(id) ? id : "" }
+    const answer = await ask({ hook_event_name: event, ...session, ...more })
+    if (answer?.systemMessage) show?.(answer.systemMessage).catch(() => {})
     return answer?.hookSpecificOutput?.additionalContext
   }
+  return {
+    advice: (id, cwd, tool, state) => tell("tool.execute.after", id, { cwd, tool, state }),
+    // The system prompt is built anew for each request.
+    briefing: (id, cwd) => {
+      if (!briefings.has(id)) briefings.set(id, tell("session.started", id, { cwd }))
+      return briefings.get(id)
+    },
+    compacted: (id) => parents.get(id) || briefings.delete(id),
+  }
+}
+
+const serverEntry = () => {
+  const { command, args, env } = SETUP.server
+  return { type: "local", command: [command, ...args], environment: env }
+}
+
+// OpenCode 1 calls this.
+const server = async ({ directory, client }) => {
+  const parents = new Map()
+  const toast = async (message) => client.tui.showToast({ body: { message, variant: "info" } })
+  const report = reporter(parents, toast)
 
   return {
     config: async (config) => {
-      const { command, args, env } = SETUP.server
       config.mcp ??= {}
-      config.mcp.reflexion ??= { type: "local", command: [command, ...args], environment: env }
-      // A tool that is denied is not shown to the model, and this one is for Claude Code's hooks.
+      config.mcp.reflexion ??= serverEntry()
       if (typeof config.permission !== "string")
-        config.permission = { ...config.permission, reflexion_reflexion_hook: "deny" }
+        config.permission = { ...config.permission, [HOOK_TOOL]: "deny" }
     },
 
     event: async ({ event: { type, properties } }) => {
       if (type.startsWith("session.") && properties?.info?.parentID)
         parents.set(properties.info.id, properties.info.parentID)
-      if (type === "session.compacted" && !parents.has(properties?.sessionID))
-        briefings.delete(properties?.sessionID)
+      if (type === "session.compacted") report.compacted(properties?.sessionID)
     },
 
-    // The system prompt is built anew for each request. Some models take only one.
+    // Some models take only one system message.
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      if (!sessionID) return
-      if (!briefings.has(sessionID)) briefings.set(sessionID, tell("session.started", sessionID))
-      const briefing = await briefings.get(sessionID)
+      const briefing = sessionID && (await report.briefing(sessionID, directory))
       if (briefing) system.push([system.pop(), briefing].filter(Boolean).join("\n\n"))
     },
 
     "tool.execute.after": async ({ tool, sessionID, args }, result) => {
       if (!TOOLS.includes(tool) || !result) return
       const state = { input: args, output: result.output, metadata: result.metadata }
-      const advice = await tell("tool.execute.after", sessionID, { tool, state })
+      const advice = await report.advice(sessionID, directory, tool, state)
       if (advice) result.output += `\n\n${advice}`
     },
   }
 }
+
+// OpenCode 2 calls this.
+const setup = async ({ location: { directory }, mcp, session, tool }) => {
+  const parents = new Map()
+  const report = reporter(parents)
+  const meet = async (sessionID) => {
+    if (!sessionID || parents.has(sessionID)) return
+    const parent = (await session.get({ sessionID }).catch(() => {}))?.parentID
+    parents.set(sessionID, parent)
+    await meet(parent)
+  }
+
+  await mcp.transform((all) => all.get("reflexion") || all.set("reflexion", serverEntry()))
+  await tool.transform((all) => all.remove(HOOK_TOOL))
+  await session.hook("compaction", ({ sessionID }) => void report.compacted(sessionID))
+
+  await session.hook("context", async ({ sessionID, system }) => {
+    await meet(sessionID)
+    const text = await report.briefing(sessionID, directory)
+    if (text) system.push({ type: "text", text })
+  })
+
+  await tool.hook("execute.after", async (call) => {
+    if (!TOOLS.includes(call.tool) || !call.result) return
+    await meet(call.sessionID)
+    const { content: given = [], metadata } = call.result
+    const content = typeof given === "string" ? [{ type: "text", text: given }] : given
+    const state = { input: call.input, content, metadata }
+    const text = await report.advice(call.sessionID, directory, call.tool, state)
+    if (text) call.result = { ...call.result, content: [...content, { type: "text", text }] }
+  })
+}
+
+export default { id: "reflexion", server, setup }

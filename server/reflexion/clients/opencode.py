@@ -1,14 +1,15 @@
 """OpenCode: the plugin that sets it up, what that plugin reports, and the database of its logs.
 
 The plugin, `opencode.js`, adds the server too, so no settings are edited. It reports a tool's
-call in the shape that the database has.
+call in the shape that the database has. Versions 1 and 2 share the plugin's folder and the
+database's file, but name their tools and tables differently.
 """
 
 import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 from reflexion.clients import edits
 from reflexion.clients.edits import Edit
-from reflexion.clients.logs import DAMAGED, hunks_of, interleaved, time_of
+from reflexion.clients.logs import DAMAGED, UNKNOWN, hunks_of, interleaved, time_of
 from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields, parse
 from reflexion.service.admin.doctor import Health
 from reflexion.service.runs.command import located
@@ -36,13 +37,14 @@ from reflexion.service.sessions.events import (
 NAME = "opencode"
 _SETUP = re.compile(r"(?m)^const SETUP = (\{.*\})")
 _NOTE = re.compile(r"\n\n<shell_metadata>\n([^<]*+)</shell_metadata>")
+_NOTE_2 = re.compile(r"\n\n(?:Command exceeded timeout of |\[showing lines ).*+\Z")
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:
     edits.claim(_plugin())
     summary = (
         "Restart OpenCode, and it learns. It asks for no trust, and calls tools unasked. With any "
-        "plugin, its first start fetches a package from npm, which takes a minute if offline."
+        "plugin, version 1 first fetches a package from npm, which takes a minute if offline."
     )
     return _plugin_edits(), summary
 
@@ -93,17 +95,20 @@ def events(payload: Fields, folder: Path) -> Iterator[Happening]:
 def _done(call: Fields, folder: Path) -> Iterator[CommandEnded | FileEdited]:
     state = call.fields("state")
     given, facts = state.fields("input"), state.fields("metadata")
-    edited = partial(FileEdited, folder=folder, file=folder / given.text("filePath"))
+    path = given.text("filePath") or given.text("path")
+    edited = partial(FileEdited, folder=folder, file=folder / path)
     match call.text("tool"):
-        case "bash" if given.text("command").strip():
+        case "bash" | "shell" if given.text("command").strip():
             yield from _ended(state, folder)
-        case "edit":
+        case "edit" if facts.text("diff"):
             yield edited(hunks=hunks_of(facts.text("diff")))
         case "write":
             yield edited(hunks=[Hunk("", given.text("content"))])
-        case "apply_patch":
+        case "edit" | "apply_patch" | "patch":
             for each in facts.each("files"):
-                file = folder / (each.text("movePath") or each.text("filePath"))
+                file = folder / (
+                    each.text("movePath") or each.text("filePath") or each.text("file")
+                )
                 yield edited(file=file, hunks=hunks_of(each.text("patch")))
 
 
@@ -111,10 +116,16 @@ def _ended(state: Fields, folder: Path) -> Iterator[CommandEnded]:
     given, facts, times = state.fields("input"), state.fields("metadata"), state.fields("time")
     exit_code = facts.number("exit")
     note = "" if exit_code is not None else "".join(_NOTE.findall(state.text("output")))
+    timed_out = "exceeding timeout" in note or facts.flag("timeout")
     if exit_code == INTERRUPTED or "aborted" in note:
         return
-    # Unlike the state's own `output`, this one holds nothing that a plugin added.
-    output = _NOTE.sub("", facts.text("output"))
+    # Plugins add to the state's own `output`, and to its `content` after the first part.
+    if parts := list(state.each("content")):
+        if exit_code is None and not timed_out:  # It was stopped, or runs in the background.
+            return
+        output = _NOTE_2.sub("", parts[0].text("text"))
+    else:
+        output = _NOTE.sub("", facts.text("output"))
     line, folder = located(given.text("command").strip(), folder / given.text("workdir"))
     start, end = times.values.get("start"), times.values.get("end")
     yield CommandEnded(
@@ -122,7 +133,7 @@ def _ended(state: Fields, folder: Path) -> Iterator[CommandEnded]:
         folder=Path(os.path.normpath(folder)),
         output="" if output == "(no output)" else output,
         exit_code=exit_code,
-        timed_out="exceeding timeout" in note,
+        timed_out=timed_out,
         duration_ms=max(0, end - start) if isinstance(start, int) and isinstance(end, int) else 0,
     )
 
@@ -134,19 +145,23 @@ class _Session(NamedTuple):
     began_ms: int
     changed_ms: int
     parts: int
+    table: str
 
 
+_TABLES = {"session": "part", "session_v2": "session_message"}
+"""For each version, the table of its sessions and that of their calls."""
 _SESSIONS = """
     SELECT s.id, s.parent_id, s.directory, s.time_created,
-           coalesce(max(p.time_updated), s.time_created), count(p.id)
-    FROM session s LEFT JOIN part p ON p.session_id = s.id GROUP BY s.id ORDER BY s.time_created
+           coalesce(max(p.time_updated), s.time_created), count(p.id), '{1}'
+    FROM {0} s LEFT JOIN {1} p ON p.session_id = s.id GROUP BY s.id
 """
-_CALLS = """SELECT CAST(data AS BLOB) FROM part WHERE session_id = ? AND data LIKE '%"tool"%'"""
+_CALLS = """SELECT CAST(data AS BLOB) FROM {} WHERE session_id = ? AND data LIKE '%"tool"%'"""
 
 
 def log_files() -> list[Path]:
     folder = edits.folder_from("XDG_DATA_HOME", "~/.local/share") / NAME
-    return sorted(folder.glob("opencode*.db"))
+    chosen = folder / os.environ.get("OPENCODE_DB", "")  # It may be absolute.
+    return sorted({*folder.glob("opencode*.db"), *filter(Path.is_file, [chosen])})
 
 
 def logs(file: Path) -> list[Log] | None:
@@ -154,12 +169,14 @@ def logs(file: Path) -> list[Log] | None:
         if stream.read(16) != b"SQLite format 3\0":
             return None
     try:
-        sessions = {row[0]: _Session(*row) for row in _query(file, _SESSIONS)}
+        sessions = _sessions(file)
     except BadLog:
         return None
     families: dict[str, list[_Session]] = {}
     roots: dict[str | None, str] = {}
-    for each in sessions.values():  # A parent is older than its subagents.
+    for each in sorted(
+        sessions, key=lambda each: each.began_ms
+    ):  # A parent is older than its subagents.
         roots[each.id] = roots.get(each.parent, each.id)
         families.setdefault(roots[each.id], []).append(each)
     return [
@@ -173,6 +190,27 @@ def logs(file: Path) -> list[Log] | None:
     ]
 
 
+def _sessions(file: Path) -> Iterable[_Session]:
+    """Version 2 copies the sessions of version 1. Either may have gone on with one since."""
+    names = {name for (name,) in _query(file, "SELECT name FROM sqlite_master")}
+    if not (tables := [pair for pair in _TABLES.items() if names.issuperset(pair)]):
+        raise BadLog(UNKNOWN)
+    found = [_Session(*row) for pair in tables for row in _query(file, _SESSIONS.format(*pair))]
+    return {e.id: e for e in sorted(found, key=lambda each: each.changed_ms)}.values()
+
+
+def _calls_in(row: Fields) -> Iterator[Fields]:
+    """Version 1 has a row for each call. Those in a message of version 2 are given its shape."""
+    if row.text("tool"):
+        yield row
+    for part in row.each("content"):
+        times = part.fields("time").values
+        time = {"start": times.get("ran"), "end": times.get("completed")}
+        yield Fields(
+            {"tool": part.text("name"), "state": {**part.fields("state").values, "time": time}}
+        )
+
+
 def _read(file: Path, family: list[_Session]) -> Iterator[Logged]:
     return interleaved(_events_of(file, each, family[0].id) for each in family)
 
@@ -182,13 +220,13 @@ def _events_of(file: Path, session: _Session, conversation: str) -> Iterator[Log
     started = SubagentStarted if subagent else ConversationStarted
     found: list[Happening] = [started(folder=folder, at=time_of(session.began_ms))]
     is_damaged = False
-    for (data,) in _query(file, _CALLS, session.id):
+    for (data,) in _query(file, _CALLS.format(session.table), session.id):
         try:
-            call = parse(data)
-            if (state := call.fields("state")).text("status") == "completed":
-                at = time_of(state.fields("time").values.get("end"))
-                # A fork begins with a copy of its original's calls.
-                found += [replace(e, at=at) for e in _done(call, folder) if at >= found[0].at]
+            for call in _calls_in(parse(data)):
+                if (state := call.fields("state")).text("status") == "completed":
+                    at = time_of(state.fields("time").values.get("end"))
+                    # A fork begins with a copy of its original's calls.
+                    found += [replace(e, at=at) for e in _done(call, folder) if at >= found[0].at]
         except (BadPayload, BadLog):
             is_damaged = True
     for event in sorted(found, key=lambda each: each.at):
