@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reflexion.service.base import identity
+from reflexion.service.memory import terms
 from reflexion.terminal import weakening
-from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.table import PROGRAMS, SECTIONS
 from reflexion.terminal.signals import tools
 from reflexion.text import rules, signature
 from reflexion.text.redact import shapes
@@ -52,9 +53,9 @@ def _in_tables() -> Iterator[Regex]:
         conditions = filter(None, (entry.when, entry.unless, entry.needs))
         for pattern in (entry.regex, *(re.compile(each, re.MULTILINE) for each in conditions)):
             yield Regex(type(entry).__module__, pattern, "search")
-    for name, patterns in vars(programs).items():
-        if name.isupper() and isinstance(patterns, tuple):
-            yield Regex(programs.__name__, programs.compiled(patterns), "match")
+    for table in (PROGRAMS, terms.TABLE):
+        for name in (name for section in SECTIONS for name in table.sections.get(section, ())):
+            yield Regex(type(table).__module__, table.pattern(name), "search")
     for shape in (*shapes.SHAPES, *shapes.TOKENS):
         yield Regex(shapes.__name__, re.compile(shape.pattern), "search")
     yield from (

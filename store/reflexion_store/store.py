@@ -27,6 +27,7 @@ from reflexion_store.tables.projects import Cycles, Projects
 from reflexion_store.tables.reflections import Failures, Links, Occurrences, Reflections
 from reflexion_store.tables.table import Table
 from reflexion_store.tables.tasks import Attempts, Tasks
+from reflexion_store.tables.upgrade import Upgrade
 
 if TYPE_CHECKING:
     from reflexion_store.index import Finder, Index
@@ -46,6 +47,7 @@ class Store:
         self.cycles = Cycles(db)
 
         self.failures = Failures(db, "failures", records.Failure)
+        self.upgrade = Upgrade(db, self.failures)
         self.reflections = Reflections(db, "reflections", records.Reflection)
         self.occurrences = Occurrences(db, "occurrences", records.Occurrence)
         self.links = Links(db, "links", records.Link)

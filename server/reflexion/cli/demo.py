@@ -18,7 +18,6 @@ from reflexion.cli.reflect import draw_generated
 from reflexion.cli.serve import no_open_option, port_option, show_dashboard
 from reflexion.cli.stats import savings
 from reflexion.service.memory.advice import Recalled
-from reflexion.service.memory.fixes import portable
 from reflexion.service.memory.generate import Generated
 from reflexion.service.runs.execute import command_line
 from reflexion.service.stats.savings import Savings
@@ -45,7 +44,7 @@ RELEASE = """\
 import sys
 
 if "--channel=beta" not in sys.argv:
-    sys.exit("error: the stable channel is frozen")
+    sys.exit("error: choose a channel with --channel")
 print("Released.")
 """
 UNRELATED = "RuntimeError: CUDA driver version is insufficient for CUDA runtime version"
@@ -164,8 +163,7 @@ class _Tour:
         fixes = (await self.execute("release.py", RELEASE))["fixes"]
         if not fixes:
             raise ReflexionError("The fix was not recalled. `reflexion doctor` checks the set-up.")
-        python = portable(command_line(sys.executable))  # As a fix words it.
-        out.print(plain(fixes[0]["text"].replace(python, "python"), "bold"))
+        out.print(plain(fixes[0]["text"], "bold"))
         await self.execute("release.py", RELEASE, "--channel=beta")
 
         heading(out, "8. What that did for you, as `reflexion stats` says it")

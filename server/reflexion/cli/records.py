@@ -17,7 +17,8 @@ from reflexion.cli.output import (
     when,
 )
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
-from reflexion.service.memory.fixes import describe_fix, is_cause_named, is_offered
+from reflexion.service.memory.fix_text import is_cause_named
+from reflexion.service.memory.fixes import JudgedFix
 from reflexion.service.memory.lesson_files import LessonFile
 from reflexion.text.errors import focus
 from reflexion.text.shorten import SHORT_ID, clip, shorten
@@ -25,7 +26,6 @@ from reflexion_store.records import (
     Event,
     EventKind,
     Failure,
-    Fix,
     Lesson,
     LinkType,
     Reflection,
@@ -115,16 +115,13 @@ def _draw_files(out: Console, listed: Listed) -> None:
 def _draw_fixes(out: Console, listed: Listed) -> None:
     table = columns("id", "kind", "worked", "cause", "fix", stretch="fix")
     for fix in listed.fixes:
-        kind = (
-            plain(fix.kind)
-            if is_offered(fix)
-            else plain("retired" if fix.retired else "failing", "dim")
-        )
         cause = fix.cause if is_cause_named(fix) else fix.job
         record = f"{fix.worked} of {fix.worked + fix.failed}"
         table.add_row(
-            fix.id[:SHORT_ID], kind, record, plain(clip(cause, 30)), one_line(describe_fix(fix))
+            fix.id[:SHORT_ID], fix.kind, record, plain(clip(cause, 30)), one_line(fix.text)
         )
+        if fix.withheld:
+            table.add_row("", "", "", "", plain(f"Withheld: {fix.withheld}.", "yellow"))
     out.print(table)
 
 
@@ -143,7 +140,7 @@ def _draw_story(out: Console, story: Story) -> None:
     if story.lesson:
         _draw_lesson(out, story.lesson, story.members)
     if story.fix:
-        out.print(plain(describe_fix(story.fix).partition("\n")[0], "bold"), soft_wrap=True)
+        out.print(plain(story.fix.text.partition("\n")[0], "bold"), soft_wrap=True)
         _draw_fix(out, story.fix)
     if story.reflection:
         _draw_reflection(out, story.reflection, story)
@@ -209,7 +206,7 @@ def _draw_failure(out: Console, failure: Failure) -> None:
     )
 
 
-def _draw_fix(out: Console, fix: Fix) -> None:
+def _draw_fix(out: Console, fix: JudgedFix) -> None:
     heading(out, f"Fix {fix.id} of {fix.failure_id}" + ", retired" * fix.retired)
     diff = Text("\n").join(
         plain(line, DIFF_STYLES.get(line[:1], "")) for line in fix.diff.splitlines()
@@ -221,6 +218,7 @@ def _draw_fix(out: Console, fix: Fix) -> None:
                 "Kind",
                 f"{fix.kind}, which worked {counted(fix.worked, 'time')} and failed {fix.failed}",
             ),
+            ("Offered", f"No: {fix.withheld}." if fix.withheld else "Yes, when its cause returns."),
             ("Cause", fix.cause if is_cause_named(fix) else None),
             ("Job", fix.job),
             *(("Ran", command) for command in fix.commands),

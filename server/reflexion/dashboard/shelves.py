@@ -7,12 +7,13 @@ from reflexion.service.admin.show import ListRequest, ShowRequest, Story, list_r
 from reflexion.service.base.arguments import FilledText, Label
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Recalled, query
-from reflexion.service.memory.fixes import as_a_rule, describe_fix, is_offered
+from reflexion.service.memory.fix_text import as_a_rule
+from reflexion.service.memory.fixes import JudgedFix
 from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
 from reflexion.service.memory.recall import QueryRequest
 from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
-from reflexion_store.records import Failure, Fix, Lesson, Model, Reflection, RootCause, State
+from reflexion_store.records import Failure, Lesson, Model, Reflection, RootCause, State
 
 NEAREST = 5
 
@@ -92,15 +93,12 @@ def lessons_tab(workspace: Workspace, request: PageRequest) -> LessonsTab:
 
 
 class FixRow(Model):
-    fix: Fix
-    text: str
-    is_offered: bool
+    fix: JudgedFix
     lesson_key: str
 
     @classmethod
-    def of(cls, fix: Fix) -> Self:
-        key = lesson_key(as_a_rule(fix))
-        return cls(fix=fix, text=describe_fix(fix), is_offered=is_offered(fix), lesson_key=key)
+    def of(cls, fix: JudgedFix) -> Self:
+        return cls(fix=fix, lesson_key=lesson_key(as_a_rule(fix)))
 
 
 class FixesTab(Page):

@@ -14,6 +14,7 @@ from reflexion_store.records.evidence import (
     Memo,
     Run,
     Struggle,
+    Terms,
 )
 from reflexion_store.records.reflections import (
     UNSTATED_CONFIDENCE,
@@ -89,6 +90,7 @@ __all__ = [
     "Survey",
     "Task",
     "TaskStatus",
+    "Terms",
     "Token",
     "dated",
     "new_id",

@@ -42,6 +42,10 @@ class Check(Record):
     """Those that it has not got past yet."""
     tries: int = 1
     """How often the job has failed since it last passed."""
+    first_failed_at: AwareDatetime | None = None
+    """When the first of those tries failed, if that was not this one."""
+    is_unsandboxed: bool = False
+    """The command ran outside its client's sandbox."""
 
 
 class Change(Record):
@@ -52,6 +56,8 @@ class Change(Record):
     path: str
     """The edited file, or the folder that the command ran in."""
     command: str | None = None
+    failed_job: str = ""
+    """If the command failed, the job of the step at which it stopped."""
 
 
 class FixKind(StrEnum):
@@ -59,6 +65,19 @@ class FixKind(StrEnum):
     SETUP = "setup"  # Another command readied it.
     EDIT = "edit"
     RETRY = "retry"  # It passed with nothing changed.
+
+
+class Terms(StrEnum):
+    """Whether the evidence lets code offer a fix by itself."""
+
+    OFFERED = "offered"
+    IF_UNDONE = "if_undone"  # It is an edit, offered only where its lines are gone again.
+    SEEN_ONCE = "seen_once"  # It is offered once a second conversation needs it.
+    UNCLEAR = "unclear"  # Other things changed too, so it may not be the cure.
+    ONE_OFF = "one_off"  # It holds a value of that day, or cannot be quoted whole.
+    UNKNOWN = "unknown"  # It runs a program that is not known to be harmless.
+    UNSAFE = "unsafe"
+    UNJUDGED = ""  # An earlier release stored it, and it has yet to be upgraded.
 
 
 class Fix(Record):
@@ -73,7 +92,6 @@ class Fix(Record):
     diff: str = ""
     kind: FixKind = FixKind.EDIT
     cause: str = ""
-    """Empty in a fix that release 0.1.0 stored, until it is first looked for."""
     family: str = ""
     job: str = ""
     adds: list[str] = []
@@ -84,6 +102,15 @@ class Fix(Record):
     conversations: list[str] = []
     """The last few that met its cause, and got past it this way."""
     needed_at: AwareDatetime | None = None
+    terms: Terms = Terms.UNJUDGED
+    needs: list[str] = []
+    """The files that it names and that were there. `FILE#NAME` is a script that FILE defines."""
+    checkout: str = ""
+    """The checkout whose full path it spells out, if it does."""
+    misses: int = 0
+    """How often in a row an agent has followed it and failed."""
+    used_at: AwareDatetime | None = None
+    """About when an agent last followed it and passed."""
 
 
 class Struggle(Record):

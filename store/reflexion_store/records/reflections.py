@@ -71,7 +71,7 @@ class Failure(Record):
     flaky: bool = False
     """Its check passed later, with nothing changed."""
     fix_id: str | None = None
-    """The fix that got past it. Empty if it was flaky, and a rerun is no fix for its cause."""
+    """The fix that got past it. Empty if that fix was forgotten."""
 
     @property
     def whole_error(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 
+from reflexion_store.database import Row
 from reflexion_store.records import (
     Bookmark,
     Change,
@@ -14,18 +15,19 @@ from reflexion_store.records import (
     Fix,
     Run,
     Struggle,
+    Terms,
 )
 from reflexion_store.sql import Where, batches, marks, to_column
 from reflexion_store.tables.table import Table
 
-MOST_AKIN = 60
 MOST_OPEN = 50
+FIRST_FAILED = "COALESCE(c.first_failed_at, c.created_at)"
 HAS_A_FIX = (
-    "EXISTS (SELECT 1 FROM fixes x"
-    " WHERE x.cause = struggles.cause AND x.project = struggles.project AND x.retired = 0"
+    "EXISTS (SELECT 1 FROM fixes x WHERE x.cause = struggles.cause"
+    " AND x.project = struggles.project AND x.terms = 'offered' AND x.retired = 0 AND x.misses < 3"
     " AND (x.failed < 2 OR x.failed <= x.worked * CASE x.kind WHEN 'retry' THEN 3 ELSE 1 END))"
 )
-"""One that is still offered, by the rule of the service's `is_offered`."""
+"""One that is offered, as far as the store can tell. The service also looks at today's files."""
 
 
 class Runs(Table[Run]):
@@ -60,53 +62,44 @@ class ChangeLog(Table[Change]):
     def drop_unwatched(self, project: str | None = None) -> int:
         """Delete the changes that no failing check can need, as they came before it."""
         if project:  # The index finds these, where the statement below reads every change.
-            oldest = "SELECT COALESCE(MIN(created_at), '9') FROM checks WHERE project = ?"
+            oldest = f"SELECT COALESCE(MIN({FIRST_FAILED}), '9') FROM checks c WHERE project = ?"
             return self._delete(Where.of(project=project).also(f"created_at < ({oldest})", project))
         return self._delete(
             Where(
                 "NOT EXISTS (SELECT 1 FROM checks c"
-                " WHERE c.project = changes.project AND c.created_at <= changes.created_at)"
+                f" WHERE c.project = changes.project AND {FIRST_FAILED} <= changes.created_at)"
             )
         )
 
 
 class Fixes(Table[Fix]):
-    def akin(
-        self, project: str | None, families: Sequence[str], signature: str, also: Sequence[str] = ()
+    def for_causes(
+        self, projects: Sequence[str], causes: Sequence[str], jobs: Sequence[str], signature: str
     ) -> list[Fix]:
-        """The newest for causes of these families, or for this very error."""
-        names = (project, *also)
-        scope = Where(f"project IN ({marks(names)})", names) if project else Where()
-        wheres = (
-            scope.also(f"family IN ({marks(families)})", *families),
-            scope.also("signature = ?", signature),
-        )
-        found = self._db.together(*(partial(self._latest, each, MOST_AKIN) for each in wheres))
+        """Those that may be offered: for these causes or jobs, and the edits for this very error.
+
+        With no project named, those of all are read.
+        """
+        scope = Where(f"project IN ({marks(projects)})", tuple(projects)) if projects else Where()
+        offered = scope.also("terms = ?", Terms.OFFERED)
+        wheres = [
+            offered.also(f"cause IN ({marks(causes)})", *causes),
+            scope.also("terms || '' = ? AND signature = ?", Terms.IF_UNDONE, signature),
+            *([offered.also(f"job IN ({marks(jobs)})", *jobs)] if jobs else []),
+        ]
+        found = self._db.together(*(partial(self._select, each) for each in wheres))
         return list({fix.id: fix for fixes in found for fix in fixes}.values())
 
-    def needed_again(self, project: str, limit: int) -> list[Fix]:
-        """Those that are commands to run, most recently needed first."""
-        where = Where.of(project=project).also(
-            "kind IN ('command', 'setup') AND needed_at IS NOT NULL"
-        )
-        return self._select(where, f"ORDER BY needed_at DESC LIMIT {limit:d}")
+    def to_run(self, project: str, programs: Sequence[str] = ()) -> list[Fix]:
+        """The offered ones that are commands to run. With `programs`, those that name one."""
+        where = Where.of(project=project, terms=Terms.OFFERED).also("kind IN ('command', 'setup')")
+        named = " OR ".join(["commands LIKE ?"] * len(programs)) or "1 = 1"
+        return self._select(where.also(f"({named})", *(f"%{each}%" for each in programs)))
 
     def of_failures(self, failures: Sequence[Failure]) -> list[Fix]:
         """Oldest first, whether they were first seen there or only used again."""
         first_seen = self.pluck("id", (each.id for each in failures), by="failure_id")
         return self.among({*first_seen, *(each.fix_id for each in failures if each.fix_id)})
-
-    def last_of_reflection(self, reflection_id: str) -> Fix | None:
-        """The newest fix of a failure that triggered the reflection, or that it helped with."""
-        where = Where().also(
-            "retired = 0 AND failure_id IN"
-            " (SELECT failure_id FROM occurrences WHERE reflection_id = ?"
-            " UNION SELECT failure_id FROM events WHERE reflection_id = ? AND kind = ?)",
-            reflection_id,
-            reflection_id,
-            EventKind.HELPED,
-        )
-        return next(iter(self._latest(where, 1)), None)
 
 
 class Struggles(Table[Struggle]):
@@ -127,6 +120,20 @@ class Struggles(Table[Struggle]):
         where = Where.of(cause=cause, project=before.project).also("commands > 0")
         where = where.also("created_at || '' < ?", before.created_at)
         return next(iter(self._select(where, "ORDER BY passed DESC, created_at LIMIT 1")), None)
+
+    def recurring(self, project: str, kinds: Sequence[str], *, met_by: int) -> list[Row]:
+        """The causes of these kinds that so many occasions met, the costliest first.
+
+        Each row has the `cause`, when it was `last_met`, and a `failure_id`.
+        """
+        ranges = " OR ".join(["(cause >= ? AND cause < ?)"] * len(kinds))
+        return self._db.rows(
+            "SELECT cause, MAX(created_at) AS last_met, MAX(failure_id) AS failure_id"
+            f" FROM struggles WHERE project || '' = ? AND ({ranges})"
+            " AND failure_id IN (SELECT id FROM failures) GROUP BY cause"
+            f" HAVING COUNT(DISTINCT occasion) >= {met_by:d} ORDER BY SUM(commands) DESC, cause",
+            [project, *(f"{kind}{end}" for kind in kinds for end in ":;")],
+        )
 
     def expire(self, before: datetime) -> int:
         """Those that were advised stay, and so do those that later advice is measured against."""

@@ -49,10 +49,6 @@ class Failures(Table[Failure]):
         where = Where.of(project=project, signature=signature, since=since)
         return self._latest(where.also(PENDING), limit)
 
-    def newly_flaky(self, limit: int) -> list[Failure]:
-        """Those of which no fix has been made yet."""
-        return self._select(Where("flaky = 1 AND fix_id IS NULL"), f"LIMIT {limit:d}")
-
     def has_reflection(self, project: str, signature: str) -> bool:
         """Whether any failure with this signature has one."""
         where = Where.of(project=project, signature=signature)

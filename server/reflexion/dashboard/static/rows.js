@@ -23,9 +23,9 @@ export const reflectionBadges = ({ state, confidence }, { minConfidence }) => [
   confidence < minConfidence && badge("unsure", "warn", `Not told: below ${minConfidence}`),
 ];
 
-export const fixBadges = ({ fix, isOffered }) => [
+export const fixBadges = ({ fix }) => [
   chip(`${words(fix.kind)} fix`),
-  !isOffered && (fix.retired ? badge("retired") : badge("failing", "warn", "Not told: it fails")),
+  fix.retired ? badge("retired") : fix.withheld && badge("withheld", "warn", "Withheld"),
   `worked ${fix.worked} of ${fix.worked + fix.failed}`,
 ];
 
@@ -42,8 +42,8 @@ export function switches({ id, project, lessonKey, state }, { pins }) {
   return [pinButton(id, pins[id] ? id : pinId), retireButton(id, state === "retired", pinId)];
 }
 
-export const fixSwitches = ({ fix, lessonKey, isOffered }, overview) =>
-  switches({ ...fix, lessonKey, state: !isOffered && "retired" }, overview);
+export const fixSwitches = ({ fix, lessonKey }, overview) =>
+  switches({ ...fix, lessonKey, state: fix.retired && "retired" }, overview);
 
 export const lessonSwitches = ({ id, pinned, retired }) => [
   pinButton(id, pinned && id),
@@ -90,12 +90,12 @@ export const fileRow = ({ id, text, file, pinned }, relevance) =>
 export const causeOf = ({ cause }) => !cause.startsWith("signature") && cause;
 
 /** An edit's words end in its diff, which is for its story. */
-export const fixTitle = ({ fix, text }) =>
+export const fixTitle = ({ fix, fix: { text } }) =>
   fix.diff ? `Edit ${fix.files.join(", ")}` : text.split("\n")[0];
 
 export const fixRow = (said, overview) =>
   row(
-    said.isOffered ? "fix" : "fix.retired",
+    said.fix.retired ? "fix.retired" : "fix",
     said.fix.id,
     fixTitle(said),
     h("code.clamp.muted", [said.fix.job, causeOf(said.fix)].filter(Boolean).join(" · ")),

@@ -15,7 +15,7 @@ from reflexion.service.base.arguments import Duration, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
 from reflexion.service.lessons.accept import withdraw_lesson
 from reflexion.service.memory import index
-from reflexion.service.memory.fixes import describe_fix
+from reflexion.service.memory.fix_text import describe_fix
 from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store

@@ -9,6 +9,8 @@ from reflexion import terminal
 from reflexion.service.base.arguments import Intake, Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
+import math
+from reflexion.service.memory.upgrade import upgrade
 from reflexion.service.memory import index
 from reflexion.service.memory.lesson_files import FOLDER, shelf_of
 from reflexion.service.memory.model import backend_for, calls_today
@@ -80,6 +82,7 @@ def _store(workspace: Workspace) -> tuple[Health, str]:
     held = f"{reflections:,} reflection{'s' * (reflections != 1)}"
     fixes = store.fixes.count()
     held += f", {fixes:,} fix{'es' * (fixes != 1)}"
+    upgrade(store, math.inf)
     if rewritten := index.rebuild(store):
         held += f", {rewritten:,} indexed anew"
     return "ok", f"{store.db.location}, {held}, {megabytes:.1f} MB"

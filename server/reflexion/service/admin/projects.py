@@ -17,10 +17,10 @@ from reflexion.service.base.workspace import (
     require_short,
 )
 from reflexion.service.memory import index
-from reflexion.service.runs.fixes import CONVERSATIONS_KEPT, gist
+from reflexion.service.runs.fixes import gist, joined
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound, Store
-from reflexion_store.records import Fix, FixKind, Lesson, LinkType, Model
+from reflexion_store.records import Fix, Lesson, LinkType, Model
 from reflexion_store.tables.table import R, Table
 
 
@@ -181,19 +181,11 @@ def _ids(twins: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _fix_key(fix: Fix) -> Hashable:
-    said = [sorted(part) if isinstance(part, set | frozenset) else part for part in gist(fix)]
-    return fix.cause or fix.signature, fix.kind is FixKind.RETRY and fix.job, repr(said)
+    return fix.cause or fix.signature, repr(gist(fix))
 
 
 def _join_fixes(store: Store, theirs: Fix, ours: Fix) -> None:
-    conversations = dict.fromkeys([*theirs.conversations, *ours.conversations])
-    store.fixes.update(
-        ours,
-        worked=ours.worked + theirs.worked,
-        failed=ours.failed + theirs.failed,
-        conversations=list(conversations)[-CONVERSATIONS_KEPT:],
-        needed_at=max(filter(None, (ours.needed_at, theirs.needed_at)), default=None),
-    )
+    store.fixes.update(ours, **joined(ours, theirs))
     store.failures.reassign("fix_id", [theirs.id], ours.id)
     if (first := store.failures.get(theirs.failure_id)) and not first.fix_id:
         store.failures.update(first, fix_id=ours.id)

@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
-from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.fixes import carry_over
+from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.memory.fixes import JudgedFix
 from reflexion.service.memory.lesson_files import (
     LessonFile,
     asked_about,
@@ -46,7 +46,7 @@ class Listed(Result):
     total: int
     reflections: list[Reflection] = []
     failures: list[Failure] = []
-    fixes: list[Fix] = Field([], description="A page of them too, unless a filter is given.")
+    fixes: list[JudgedFix] = Field([], description="A page of them too, unless a filter is given.")
     total_fixes: int = 0
     files: list[LessonFile] = Field([], description="A page of this checkout's, if no filter is.")
     total_files: int = 0
@@ -63,12 +63,14 @@ class Story(Result):
 
     reflection: Reflection | None = None
     lesson: Lesson | None = None
-    fix: Fix | None = None
+    fix: JudgedFix | None = None
     file: LessonFile | None = None
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
     failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
     other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
-    fixes: list[Fix] = Field([], description="Those of `failures`, then others that it led to.")
+    fixes: list[JudgedFix] = Field(
+        [], description="Those of `failures`, then others that it led to."
+    )
     events: list[Event] = []
     links: list[LinkView] = []
     times_shown: int = 0
@@ -88,10 +90,9 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
         return Listed(total=figures.pending_failures(), failures=failures[::-1], notes=notes)
     listed = Listed(total=0)
     if request.fixes or not is_filtered:
-        carry_over(store)
         fixes = store.fixes.latest(request.limit, offset=request.offset, project=scope)
         total = store.fixes.count(project=scope)
-        listed = Listed(total=total, fixes=fixes, total_fixes=total, notes=notes)
+        listed = Listed(total=total, fixes=judged(project, fixes), total_fixes=total, notes=notes)
     if request.fixes:
         return listed
     files = [] if is_filtered else shelf_of(project).lessons()
@@ -113,21 +114,25 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
 
 
 def show(workspace: Workspace, request: ShowRequest) -> Story:
-    if file := file_named(asked_about(workspace, request.project), request.id):
+    project = asked_about(workspace, request.project)
+    if file := file_named(project, request.id):
         return Story(file=file)
     store, subject = workspace.store, find_subject(workspace, request.id, request.project)
     if isinstance(subject, Lesson):
         return Story(lesson=subject, members=store.members_of(subject))
     if isinstance(subject, Fix):
-        return Story(fix=subject, failures=store.failures.among([subject.failure_id]))
+        [fix] = judged(project, [subject])
+        return Story(fix=fix, failures=store.failures.among([subject.failure_id]))
     if isinstance(subject, Failure):
         if reflections := store.reflections.of_failure(subject.id):
-            return _story(store, reflections[0], [subject])
-        return Story(failures=[subject], fixes=store.fixes.of_failures([subject]))
+            return _story(store, project, reflections[0], [subject])
+        return Story(failures=[subject], fixes=judged(project, store.fixes.of_failures([subject])))
     occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=subject.id)
     failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
     others = [each for each in occurrences if not each.failure_id]
-    return _story(store, subject, failures[::-1]).model_copy(update={"other_sources": others})
+    return _story(store, project, subject, failures[::-1]).model_copy(
+        update={"other_sources": others}
+    )
 
 
 def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
@@ -141,7 +146,9 @@ def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
     return Story(lesson=project.view_of(lesson), members=readable_members(store, project, lesson))
 
 
-def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Story:
+def _story(
+    store: Store, project: Project, reflection: Reflection, failures: list[Failure]
+) -> Story:
     events = store.events.latest(5 * STORY_LENGTH, reflection_id=reflection.id)
     helped_with = [e.failure_id for e in events if e.failure_id and e.kind is EventKind.HELPED]
     own = store.fixes.of_failures(failures)[::-1]
@@ -149,12 +156,16 @@ def _story(store: Store, reflection: Reflection, failures: list[Failure]) -> Sto
     return Story(
         reflection=reflection,
         failures=failures,
-        fixes=[*own, *[each for each in others if each not in own][:STORY_LENGTH]],
+        fixes=judged(project, [*own, *[e for e in others if e not in own][:STORY_LENGTH]]),
         events=events,
         links=ReflectionView.of(store, reflection).links,
         times_shown=store.events.count(reflection_id=reflection.id, kind=EventKind.SHOWN),
         times_helped=store.events.count(reflection_id=reflection.id, kind=EventKind.HELPED),
     )
+
+
+def judged(project: Project, fixes: list[Fix]) -> list[JudgedFix]:
+    return [JudgedFix.of(fix, project.root_for(fix.project)) for fix in fixes]
 
 
 def find_subject(workspace: Workspace, prefix: str, project: str | None) -> Subject:

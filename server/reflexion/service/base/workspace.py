@@ -74,6 +74,10 @@ class Project:
         """These settings, for the project of a stored record."""
         return self if name == self.name else replace(self, naming=lambda: Naming(name))
 
+    def root_for(self, project: str) -> Path | None:
+        """The caller's checkout, if it is one of that project."""
+        return self.root if project == self.name else None
+
     def reads(self, project: str, scope: Scope) -> bool:
         return self.within(scope) in (None, project) or project in self.also
 
@@ -134,6 +138,7 @@ class Workspace:
         self._opening = threading.RLock()
         self._turn = threading.Lock()
         self._expired_at: datetime | None = None
+        self._is_behind = True
         self.names = Names(self.settings.db, lambda: self.store)
         self._seen: dict[Path, Place] = {}
         with suppress(RuntimeError):  # An HTTP server may have no home folder.
@@ -149,6 +154,8 @@ class Workspace:
             if self._store is None:
                 self._store = open_store(self.settings.db, lock_timeout_s=self._lock_timeout_s)
                 self._store.on_indexed = lambda limit: self.search.embed_missing(limit=limit)
+                self._is_behind = True
+                self._upgrade(self._store)
             return self._store
 
     @property
@@ -260,10 +267,21 @@ class Workspace:
     def expire(self) -> None:
         """Upkeep: follow renames, and now and then delete what is past its time. It can wait."""
         self.names.catch_up()
+        if self._store:
+            self._upgrade(self._store)
         if self._expired_at is None or now() - self._expired_at > EXPIRES_EVERY:
             self._expired_at = now()
             with suppress(StoreError):
                 self.store.expire(now() - RETENTION)
+
+    def _upgrade(self, store: Store) -> None:
+        """Rewrite an earlier release's rows, for a part of the time that the caller can wait."""
+        with suppress(StoreError):
+            self._is_behind = self._is_behind and store.upgrade.place() is not None
+        if self._is_behind:
+            from reflexion.service.memory.upgrade import upgrade
+
+            upgrade(store, self._lock_timeout_s / 3)
 
     def _place(self, folder: Path) -> Place | None:
         """A checkout that was removed under us stays the project that it was."""

@@ -7,7 +7,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory import index
-from reflexion.service.memory.fixes import as_a_rule
+from reflexion.service.memory.fix_text import as_a_rule
 from reflexion.service.memory.lesson_files import refuse_file
 from reflexion.service.memory.states import set_retired
 from reflexion.text.signature import lesson_key

@@ -15,7 +15,8 @@ from pydantic import Field
 from reflexion.service.base.arguments import Intake, Label, Request, Result
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.fixes import as_a_rule, portable
+from reflexion.service.memory.fix_text import as_a_rule
+from reflexion.service.memory.fixes import withheld
 from reflexion.service.memory.lesson_files import (
     FOLDER,
     LEADS_OUT,
@@ -29,11 +30,10 @@ from reflexion.service.memory.lesson_files import (
 from reflexion.terminal import ignoring_rule
 from reflexion.text.clean import plain
 from reflexion.text.likeness import Output, excerpts, marks_of
-from reflexion.text.shorten import clip
 from reflexion_store import InvalidInput, NotFound, ReflexionError, Store
 from reflexion_store.records import Failure, Fix, FixKind, Lesson, Reflection, State
 
-MOST_IDS, MOST_ERRORS, DIFF_CHARS, NAME_CHARS = 100, 5, 1500, 48
+MOST_IDS, MOST_ERRORS, NAME_CHARS = 100, 5, 48
 
 _START = r"(?:file://|(?<![\w./~\\])(?<!\w-))"
 _HOMES = (
@@ -141,10 +141,10 @@ def _record(workspace: Workspace, request: ShareRequest, given: str) -> Lesson |
 def _draft(store: Store, record: Lesson | Reflection | Fix, project: Project) -> _Shareable:
     match record:
         case Fix():
-            failures = store.failures.among([record.failure_id])
-            is_no_rule = record.kind in (FixKind.EDIT, FixKind.RETRY)
-            said = as_a_rule(record)
-            return _Shareable(_worded(record), said, record.id, failures, record.cause, is_no_rule)
+            failures, said = store.failures.among([record.failure_id]), as_a_rule(record)
+            _require_shareable(record, said, project)
+            is_no_rule = record.kind is FixKind.RETRY
+            return _Shareable(said, said, record.id, failures, record.cause, is_no_rule)
         case Reflection():
             approach = record.what_worked or record.next_time_approach
             text = record.lesson if approach in record.lesson else f"{record.lesson}\n\n{approach}"
@@ -158,15 +158,16 @@ def _draft(store: Store, record: Lesson | Reflection | Fix, project: Project) ->
             )
 
 
-def _worded(fix: Fix) -> str:
-    """With no count in it, which would go stale."""
-    from reflexion.service.memory.markdown import fenced
-
-    if fix.kind is FixKind.RETRY:
-        return f"If `{fix.job}` fails like this, rerun it first: it is flaky."
-    if fix.kind is FixKind.EDIT and fix.diff:
-        return f"Edit like this:\n\n{fenced(clip(fix.diff.rstrip(), DIFF_CHARS), 'diff')}"
-    return as_a_rule(fix)
+def _require_shareable(fix: Fix, text: str, project: Project) -> None:
+    """A file is told in every clone, where none of the checks on a fix can be made."""
+    reason = withheld(fix, None)
+    if not reason and _anywhere(text, filter(None, [project.root])) != text:
+        reason = "it names a path of this machine"
+    if reason := reason or withheld(fix, project.root_for(fix.project)):
+        raise InvalidInput(
+            f"{fix.id} is not shared, because {reason}. If it is right, put it in your own words "
+            "with `reflexion pin`, and share that."
+        )
 
 
 def _failures_of(store: Store, reflections: Iterable[Reflection]) -> list[Failure]:
@@ -192,7 +193,7 @@ def _file_of(store: Store, draft: _Shareable, root: Path) -> tuple[str, bytes]:
             f"{draft.source_id} has no error to be recognised by, and means nothing without one. "
             f"Write the lesson by hand, in {FOLDER}."
         )
-    text = portable(_anywhere(intake.clean(plain(draft.text)), places)).strip()
+    text = _anywhere(intake.clean(plain(draft.text)), places).strip()
     origins = [each for each in (draft.source_id, origin_of(draft.said)) if each]
     data = compose(Written(text, errors or None, origins)).encode()
     title = errors[0] if draft.needs_an_error else text

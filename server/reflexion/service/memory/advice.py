@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from pydantic import Field
 
 from reflexion.search import Found
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.memory.fixes import FixView, carry_over, fixes_for, is_applied, is_offered
+from reflexion.service.memory.fixes import FixView, fixes_for
 from reflexion.service.memory.lesson_files import asked_about, shelf_of
 from reflexion.service.memory.recall import (
     DEFAULT_TOP_K,
@@ -23,12 +22,11 @@ from reflexion.service.memory.recall import (
 )
 from reflexion.service.memory.states import note_shown
 from reflexion.service.memory.struggles import note_added, note_advised
-from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
-from reflexion_store.records import Failure, Fix, Model
+from reflexion_store.records import Failure, Model
 
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
@@ -119,10 +117,7 @@ def for_failure(
     With `wait` off it only reads, and does without an embedding model that is not loaded yet.
     """
     if is_generic(signature(error)):
-        store = workspace.store
-        if wait:
-            carry_over(store)
-        return Advice(fixes=fixes_for(store, project.name, error, line, project.also))
+        return Advice(fixes=_fixes(workspace.store, project, project.name, error, line))
     return for_text(workspace, project, QueryRequest(query=error), line=line, wait=wait)
 
 
@@ -146,23 +141,12 @@ def for_text(
     text = searchable(request.query)
     # What needs no vector comes first, and overlaps with making it.
     workspace.search.expect(error=text)
-    if wait:
-        carry_over(store)
-    within, also = project.within(request.scope), project.also
+    within = project.within(request.scope)
     fixes, found = store.together(
-        lambda: [] if request.is_filtered else fixes_for(store, within, text, line, also),
+        lambda: [] if request.is_filtered else _fixes(store, project, within, text, line),
         lambda: search(workspace, project, request, text, wait=wait),
     )
-    # A lesson for a similar error brings the fix that went with it.
-    nearest = [] if fixes else [hit.subject_id for hit in found.hits[:2]]
-    lessons, *theirs = store.together(
-        lambda: applicable(store, project, request, found.hits)[: request.top_k],
-        *(partial(store.fixes.last_of_reflection, each) for each in nearest),
-    )
-    if nearest:
-        given = {each.match.id for each in lessons[:2]}
-        brought = [fix for of, fix in zip(nearest, theirs, strict=True) if fix and of in given]
-        fixes = [FixView.of(fix) for fix in brought if _still_fits(fix, line)][:1]
+    lessons = applicable(store, project, request, found.hits)[: request.top_k]
     lessons, fixes = with_files(project, request, text, lessons, fixes)
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
@@ -226,8 +210,11 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
     )
 
 
-def _still_fits(fix: Fix, line: str | None) -> bool:
-    return is_offered(fix) and not is_applied(fix, steps_of(line or ""))
+def _fixes(
+    store: Store, project: Project, within: str | None, error: str, line: str | None
+) -> list[FixView]:
+    projects = [within, *project.also] if within else []
+    return list(map(FixView.of, fixes_for(store, projects, project.root_for, error, line)))
 
 
 def _within_budget(answer: Recalled, budget: int) -> Recalled:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from reflexion.service.base.arguments import Intake, without_own_output
-from reflexion.service.memory.upgrade import reread_some
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import Failure, now
@@ -75,7 +74,6 @@ def add_failure(store: Store, draft: Failure, *, cycle: int | None = None) -> Fa
 def record_failure(store: Store, report: Report, intake: Intake) -> Failure:
     """Store a reported failure, unless a hook, the terminal or an earlier call already has."""
     draft = draft_failure(report, intake)
-    reread_some(store)  # An equal failure may have been stored under another signature.
     with store.transaction():
         if stored := _sent_before(store, draft, report.cycle):
             return stored

@@ -33,7 +33,7 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory.failures import SAME_EVENT, Report, record_failure
-from reflexion.service.memory.fixes import describe_fix
+from reflexion.service.memory.fix_text import describe_fix
 from reflexion.service.memory.model import Consultation, Deadline, calls_today
 from reflexion.service.memory.patterns import offers_after_writing
 from reflexion.service.memory.reflections import (

@@ -136,7 +136,7 @@ def _of_file(project: Project, file: LessonFile, relevance: float) -> Applicable
 
 def _is_said(fix: FixView, said: str) -> bool:
     """Whoever follows a file's lesson learns a fix that tells them to type the same."""
-    to_type = re.findall("`[^`]+`", re.split(r", not `|\. This worked", fix.text)[0])
+    to_type = re.findall("`[^`]+`", re.split(r", not `| for (?:the )?`", fix.text)[0])
     is_typed = fix.kind in (FixKind.COMMAND, FixKind.SETUP) and not fix.text.startswith("Leave")
     return is_typed and bool(to_type) and all(each in said for each in to_type)
 

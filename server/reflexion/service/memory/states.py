@@ -147,7 +147,7 @@ def _judge_fix(
     fixes = workspace.store.fixes
     fix = workspace.resolve(fixes, request.id, request.project)
     if retired is not None:
-        fix = fixes.update(fix, retired=retired, failed=fix.failed if retired else 0)
+        fix = fixes.update(fix, retired=retired, **({} if retired else {"failed": 0, "misses": 0}))
     return Moved(id=fix.id, state=State.RETIRED if fix.retired else State.VERIFIED)
 
 

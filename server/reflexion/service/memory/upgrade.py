@@ -1,59 +1,54 @@
-"""Reads stored failures again by today's rules, so that their fixes and lessons are still found."""
+"""Rewrites the rows that earlier releases stored, where that takes reading their text.
 
+A migration cannot, since the store reads no text. So it only marks the store as behind.
+"""
+
+import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import replace
 
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.service.memory import index
+from reflexion.service.memory.terms import Judge, terms_of_edit
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.difference import Difference, difference_between
+from reflexion.terminal.commands.jobs import Step, culprit, steps_of
+from reflexion.terminal.worktree.diff import read_diff
 from reflexion.text.causes import Cause, causes_of
 from reflexion.text.signature import signature
 from reflexion_store import Store, StoreError
-from reflexion_store.records import Failure, Memo
+from reflexion_store.records import Failure, Fix, FixKind, Terms
 
-PROGRESS = "reading-1"
-"""The id of a memo. Raise its number when a text would get another signature or cause."""
-NEVER_EXPIRES = datetime(9000, 1, 1, tzinfo=UTC)
-DONE = "done"
-AT_ONCE = 100
+AT_ONCE = 50
 
-
-def awaits_rereading(store: Store) -> bool:
-    return _place(store) != DONE
+_REWORDED = ("TEMP_PATH", " PID", " ./", "=./", " .*")
+"""Release 0.2.0 put these in place of a path or a process id."""
 
 
-def reread_some(store: Store) -> bool:
-    """Read the next failures again, newest first, and say whether more are left."""
-    with suppress(StoreError):  # A later call takes them up.
-        if (place := _place(store)) == DONE:
-            return False
-        failures = store.failures.latest(AT_ONCE, offset=int(place))
-        reread(store, failures)
-        is_last = len(failures) < AT_ONCE
-        place = DONE if is_last else str(int(place) + AT_ONCE)
-        about = {"project": EVERY_PROJECT, "conversation": "", "kind": "upgrade", "subject": ""}
-        with store.transaction():
-            store.memos.delete([PROGRESS])
-            store.memos.add(Memo(id=PROGRESS, created_at=NEVER_EXPIRES, value=place, **about))
-        return not is_last
-    return False
+def upgrade(store: Store, seconds: float) -> None:
+    """Go on with it for about so long. If the store is busy or large, a later call does more."""
+    until = time.monotonic() + seconds
+    with suppress(StoreError):
+        while (place := store.upgrade.place()) is not None:
+            failures = store.upgrade.failures_after(place, AT_ONCE)
+            reread(store, failures)
+            store.upgrade.move_to(failures[-1].id if failures else None)
+            if failures and time.monotonic() > until:
+                return
 
 
 def reread(store: Store, failures: Sequence[Failure]) -> None:
-    """Their text stays as it is. Only the signatures and causes that follow from it change."""
+    """Their text stays as it is. Signatures, causes and the terms of fixes follow from it."""
     signed = {each.id: signature(each.whole_error) for each in failures}
     causes = {each.id: causes_of(each.error) for each in failures}
+    by_id = {each.id: each for each in failures}
     resigned = [each for each in failures if each.signature != signed[each.id]]
     with store.transaction():
         for failure in resigned:
             store.failures.update(failure, signature=signed[failure.id])
         for fix in store.fixes.among(signed, by="failure_id"):
-            changes = {"signature": signed[fix.failure_id]}
-            if fix.cause:
-                cause = _today(fix.cause, causes[fix.failure_id])
-                changes |= {"cause": cause.key, "family": cause.family}
-            if any(getattr(fix, name) != value for name, value in changes.items()):
-                store.fixes.update(fix, **changes)
+            _reread_fix(store, fix, by_id[fix.failure_id], signed[fix.failure_id])
         for struggle in store.struggles.among(signed, by="failure_id"):
             if (key := _today(struggle.cause, causes[struggle.failure_id]).key) != struggle.cause:
                 store.struggles.update(struggle, cause=key)
@@ -65,10 +60,53 @@ def reread(store: Store, failures: Sequence[Failure]) -> None:
             index.changed(store, EVERY_PROJECT, reflections=reflections, embed=False)
 
 
-def _place(store: Store) -> str:
-    return memo.value if (memo := store.memos.get(PROGRESS)) else "0"
+def _reread_fix(store: Store, fix: Fix, failure: Failure, signed: str) -> None:
+    cause = _today(fix.cause, causes_of(failure.error))
+    failed = culprit(steps_of(failure.command or ""), cause)
+    changes = {"signature": signed, "cause": cause.key, "family": cause.family}
+    if not fix.cause:  # Release 0.1.0 named no cause, job or kind.
+        changes |= {"job": failed.job if failed else "", "kind": _kind_of(fix, failure)}
+    fix = store.fixes.update(fix, **changes)
+    if fix.terms is Terms.UNJUDGED:
+        judge = Judge(fix.job, cause, failure.error)
+        store.fixes.update(fix, terms=_terms_of(store, fix, judge, failed))
 
 
 def _today(key: str, causes: Sequence[Cause]) -> Cause:
     """The cause that a stored one has become: itself, else one of its kind, else the first."""
     return max(causes, key=lambda each: (each.key == key, key.startswith(f"{each.kind}: ")))
+
+
+def _terms_of(store: Store, fix: Fix, judge: Judge, failed: Step | None) -> Terms:
+    """What else had changed was not kept, so no fix is known to have been the only difference."""
+    if fix.kind is FixKind.RETRY:
+        return Terms.UNCLEAR
+    if fix.kind is FixKind.EDIT:
+        terms = terms_of_edit(read_diff(fix.diff), fix.files)
+        is_doubtful = fix.commands or (failed and not programs.can_report(failed.call))
+        return Terms.UNCLEAR if terms is Terms.IF_UNDONE and is_doubtful else terms
+    lines = fix.commands if fix.kind is FixKind.SETUP else []
+    parts = [part for line in lines for step in steps_of(line) for part in judge.of_step(step)]
+    parts += judge.of_difference(Difference(fix.adds, fix.drops))
+    terms = judge.terms(parts, is_alone=False)
+    if terms is not Terms.OFFERED:
+        return terms
+    run = store.runs.get(fix.run_id)
+    ran = run.command if run else ""
+    if any(mark in each and each not in ran for each in (*lines, *fix.adds) for mark in _REWORDED):
+        return Terms.ONE_OFF
+    passed = next((each for each in steps_of(ran) if each.job == fix.job), None)
+    if not (lines and failed and passed):
+        return terms
+    # A set-up step was kept without the other runner or the variable that went with it.
+    adds = difference_between(replace(failed, folder=passed.folder), passed).adds
+    return terms if all(each.startswith("-") for each in adds) else Terms.UNCLEAR
+
+
+def _kind_of(fix: Fix, failure: Failure) -> FixKind:
+    """Release 0.1.0 kept commands and a diff side by side, also where those wrote the files."""
+    ran = [step.call for line in fix.commands for step in steps_of(line)]
+    is_outside = not causes_of(failure.error)[0].is_in_the_code
+    is_provided = is_outside and any(programs.installs(e) or programs.builds(e) for e in ran)
+    is_set_up = is_provided or any(map(programs.formats, ran))
+    return FixKind.SETUP if is_set_up or not fix.files else FixKind.EDIT

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -81,6 +81,8 @@ class Command:
     """An agent ran it by itself, so its run is kept only if it is evidence."""
     in_background: bool = False
     """Its agent went on working while it ran."""
+    is_unsandboxed: bool = False
+    """Its client was told to run it outside the sandbox."""
     looks_before: int = 0
     """The commands since its agent's last that only looked, and were not handed in."""
     id: str = field(default_factory=lambda: new_id("x"))
@@ -115,7 +117,7 @@ class Command:
 
     def steps(self, root: Path | None) -> Sequence[Step]:
         """Redacted, and from the project's root."""
-        return steps_of(self.intake.clean(self.placed(root)))
+        return steps_at(self.intake.clean(self.line), self.folder, root)
 
     def placed(self, root: Path | None) -> str:
         """Its line as it would be typed at the project's root."""
@@ -128,6 +130,17 @@ def placed(line: str, folder: Path, root: Path | None) -> str:
     is_within = root is None or folder.is_relative_to(root)
     way = folder.relative_to(root or folder) if is_within else folder
     return f"cd {shlex.quote(way.as_posix())} && {line}" if way.parts else line
+
+
+def steps_at(line: str, folder: Path, root: Path | None) -> Sequence[Step]:
+    """The steps of a line that ran in a folder, with their folders from the project's root."""
+    steps = steps_of(placed(line, folder, root))
+    return [
+        replace(each, folder=Path(each.folder).relative_to(root).as_posix())
+        if root and Path(each.folder).is_relative_to(root)
+        else each
+        for each in steps
+    ]
 
 
 def agent_of(task: Task) -> Agent:

@@ -6,17 +6,27 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from reflexion.service.base.workspace import Project
-from reflexion.service.memory.fixes import is_offered
+from reflexion.service.memory.fixes import suits_any_job, withheld
 from reflexion.service.memory.states import credit
 from reflexion.service.memory.struggles import Heeded, note_passed, texts_of
 from reflexion.service.runs.command import Agent, Command, agent_of
+from reflexion.service.runs.cure import Cure
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
-from reflexion.terminal.commands.jobs import Step, culprit, steps_of
-from reflexion.terminal.worktree.diff import read_diff, words_added
+from reflexion.terminal.commands.jobs import Step, culprit, is_script_runner, steps_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
-from reflexion_store.records import Change, Check, EventKind, Failure, Fix, FixKind, Memo, Task
+from reflexion_store.records import (
+    Change,
+    Check,
+    EventKind,
+    Failure,
+    Fix,
+    FixKind,
+    Memo,
+    Task,
+    Terms,
+)
 
 MAX_FAILURES_WATCHED = 5
 """One job can fail in several ways before it passes. The pass is credited to the latest few."""
@@ -25,6 +35,17 @@ MAX_CHECKS_WATCHED = 100
 CONVERSATIONS_KEPT = 5
 
 _CANNOT_START = (CauseKind.PROGRAM, CauseKind.SCRIPT)
+_PREVAILING = (
+    Terms.UNSAFE,
+    Terms.OFFERED,
+    Terms.IF_UNDONE,
+    Terms.SEEN_ONCE,
+    Terms.ONE_OFF,
+    Terms.UNKNOWN,
+    Terms.UNCLEAR,
+    Terms.UNJUDGED,
+)
+"""Of a fix's sightings, the terms that come first here hold."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +58,7 @@ class Resolution:
     doubt: str | None = None
     """Why there is no fix."""
     tries: int = 1
-    was_news: bool = False
+    needed_another_fix: bool = False
     """Its cause had a fix, and it took a different one."""
 
     def summary(self) -> str:
@@ -66,24 +87,17 @@ class Watch:
     def failing(self) -> list[Check]:
         """Oldest first."""
         jobs = {name for step in self.steps for name in _names_of(step)}
-        found = self.store.checks.of_jobs(self.project.name, self.agent.name, ["", *sorted(jobs)])
-        return [each for each in map(self._with_its_job, found) if each.job in jobs]
-
-    def _with_its_job(self, check: Check) -> Check:
-        """Release 0.1.0 watched a command, and named no job or cause."""
-        if check.job or not (failure := self.store.failures.get(check.failure_id)):
-            return check
-        causes = causes_of(failure.error)
-        step = culprit(steps_of(check.command), causes[0])
-        job = _watched_as(step, causes[0]) if step else ""
-        return check.model_copy(update={"job": job, "causes": [each.key for each in causes]})
+        return self.store.checks.of_jobs(self.project.name, self.agent.name, sorted(jobs))
 
     @cached_property
     def tests(self) -> int | None:
         return self.command.tally.tests
 
     def snapshot(self) -> str:
-        return self.command.tree.snapshot(self.command.folder, redact=self.command.intake.clean)
+        """Of the whole project, since a build folder's command fails on sources outside it."""
+        folder, root = self.command.folder, self.project.root
+        folder = root if root and folder.is_relative_to(root) else folder
+        return self.command.tree.snapshot(folder, redact=self.command.intake.clean)
 
     def advance(self, run_id: str, causes: Sequence[Cause]) -> Resolution | None:
         """Settle each failure that this run, which states these causes, got past or met again."""
@@ -125,6 +139,10 @@ class Watch:
                 job=job,
                 causes=keys,
                 tries=1 + max((each.tries for each in earlier), default=0),
+                first_failed_at=min(
+                    (e.first_failed_at or e.created_at for e in earlier), default=None
+                ),
+                is_unsandboxed=self.command.is_unsandboxed,
             )
         )
         if (watched := store.checks.count(project=self.project.name)) > MAX_CHECKS_WATCHED:
@@ -174,25 +192,22 @@ class Watch:
                     self.steps,
                     step,
                     causes,
-                    self.command.intake,
                 )
 
     def _settle(self, rerun: Rerun, run_id: str) -> Resolution | None:
         """The tree is read before the write lock is taken."""
         store, check, failure = self.store, rerun.check, rerun.failure
-        families = [cause.family for cause in rerun.open_causes] or [""]
-        akin = store.fixes.akin(check.project, families, failure.signature)
-        for fix in akin:
-            is_unmoved = any(
-                fix.cause == each.key and each in rerun.causes for each in rerun.open_causes
-            )
-            if is_unmoved and is_offered(fix) and rerun.applies(fix):
+        keys = [cause.key for cause in rerun.open_causes]
+        passed = list(filter(rerun.got_past, rerun.open_causes))
+        known = store.fixes.for_causes([check.project], keys, [], failure.signature) if keys else []
+        unmet = {cause.key for cause in rerun.open_causes if cause not in passed}
+        for fix in known if self.command.outcome.failed else ():
+            if fix.cause in unmet and not withheld(fix, None) and rerun.follows(fix):
                 store.fixes.update(fix, failed=fix.failed + 1)
-        if not (passed := list(filter(rerun.got_past, rerun.open_causes))):
+        if not passed:
             return None
-        known = {cause: [fix for fix in akin if fix.family == cause.family] for cause in passed}
         doubt = rerun.doubt(self.tests)
-        found = [] if doubt else [rerun.fix_for(cause, known[cause]) for cause in passed]
+        found = [] if doubt else [Cure(rerun, cause).fix() for cause in passed]
         fixes = [fix.model_copy(update={"run_id": run_id}) for fix in found if fix]
         if not (fixes or doubt) and rerun.is_a_probe:
             return None
@@ -209,27 +224,23 @@ class Watch:
                 self._note_passed(passed, partial(self._heeded, rerun, fixes))
             if not fixes:
                 return Resolution(failure.id, doubt=doubt or "What changed is not known.")
-            if fixes[0].kind is FixKind.RETRY:
-                store.failures.update(failure, flaky=True)
+            kept = list(map(self._keep, fixes))
+            is_flaky = kept[0].kind is FixKind.RETRY
+            store.failures.update(failure, fix_id=kept[0].id, flaky=is_flaky)
+            if is_flaky:
                 return Resolution(failure.id, doubt="Nothing had changed, so the check is flaky.")
-            kept = [self._keep(fix, akin) for fix in fixes if fix.kind is not FixKind.RETRY]
-            store.failures.update(failure, fix_id=kept[0].id)
             verified = credit(
                 store,
                 failure,
                 cause=f"`{self.command.check}` passed after a fix",
                 run_id=run_id or None,
             )
-        earlier = [
-            e
-            for e in akin
-            if e.cause == kept[0].cause and e.id != kept[0].id and not passed[0].is_vague
-        ]
-        was_news = kept[0].worked == 1 and any(
+        others = [e for e in known if e.cause == kept[0].cause and e.id != kept[0].id]
+        needed_another_fix = (kept[0].worked == 1 and not passed[0].is_vague) and any(
             each.failed or (each.kind is not FixKind.EDIT and not rerun.follows(each))
-            for each in earlier
+            for each in others
         )
-        return Resolution(failure.id, kept[0], verified, tries=check.tries, was_news=was_news)
+        return Resolution(failure.id, kept[0], verified, None, check.tries, needed_another_fix)
 
     def _note_passed(self, causes: Sequence[Cause], heeded: Heeded | None = None) -> None:
         by = {"occasion": self.agent.occasion, "agent": self.agent.name}
@@ -245,29 +256,34 @@ class Watch:
         # Of a lesson in plain words, all that can be seen is that a fix followed.
         return bool(lessons) and not fixes and any(e.kind is not FixKind.RETRY for e in found)
 
-    def _keep(self, fix: Fix, akin: Sequence[Fix]) -> Fix:
+    def _keep(self, fix: Fix) -> Fix:
         """One that is known has worked once more."""
-        same = next((e for e in akin if (e.cause, gist(e)) == (fix.cause, gist(fix))), None)
-        met_in, needed_at = (
-            [*(same.conversations if same else []), self.agent.conversation],
-            fix.created_at,
+        fixes = self.store.fixes
+        fix = fix.model_copy(
+            update={"conversations": [self.agent.conversation], "needed_at": fix.created_at}
         )
-        if same and same.needed_at and same.needed_at > needed_at:  # This one is from an old log.
-            met_in, needed_at = [met_in[-1], *met_in[:-1]], same.needed_at
-        last_few = list(dict.fromkeys(met_in))[-CONVERSATIONS_KEPT:]
-        needed = {"conversations": last_few, "needed_at": needed_at}
-        if same:
-            return self.store.fixes.update(same, worked=same.worked + 1, **needed)
-        self.store.fixes.add(fix := fix.model_copy(update=needed))
+        alike = fixes.all(project=fix.project, cause=fix.cause, kind=fix.kind, diff=fix.diff)
+        if same := next((each for each in alike if gist(each) == gist(fix)), None):
+            return fixes.update(same, **joined(same, fix), misses=0)
+        fixes.add(fix)
         return fix
 
 
 def note_change(
-    store: Store, project: str, agent: str, path: Path, command: str | None = None
+    store: Store,
+    project: str,
+    agent: str,
+    path: Path,
+    command: str | None = None,
+    failed_job: str = "",
 ) -> None:
     """Keep an edit or a command for as long as some failing check could turn out to need it."""
     if store.checks.count(project=project):
-        store.changes.add(Change(project=project, agent=agent, path=str(path), command=command))
+        store.changes.add(
+            Change(
+                project=project, agent=agent, path=str(path), command=command, failed_job=failed_job
+            )
+        )
 
 
 def adopt(store: Store, task: Task, changes: Iterable[Change]) -> None:
@@ -291,7 +307,9 @@ def _names_of(step: Step) -> list[str]:
 def _watched_as(step: Step, cause: Cause) -> str:
     """Where the tool itself is missing, another tool for the same purpose is a way past that."""
     is_missing = cause.kind is CauseKind.MODULE and cause.name.startswith(step.job)
-    if step.purpose and (is_missing or cause.kind in _CANNOT_START):
+    # What a package's script lacks may be only one of the tools that it runs.
+    is_its_own = cause.kind is CauseKind.SCRIPT or not is_script_runner(step.call.program)
+    if step.purpose and is_its_own and (is_missing or cause.kind in _CANNOT_START):
         return f"any {step.purpose}"
     if step.compiles_no_tests and cause.kind is CauseKind.COMPILE:
         return f"any {step.compiler}"
@@ -300,9 +318,28 @@ def _watched_as(step: Step, cause: Cause) -> str:
 
 def gist(fix: Fix) -> tuple[object, ...]:
     """Equal for two fixes that say the same."""
-    match fix.kind:
-        case FixKind.COMMAND:
-            return fix.kind, fix.job, [e.removeprefix("export ") for e in fix.adds], fix.drops
-        case FixKind.EDIT:
-            return fix.kind, words_added(read_diff(fix.diff)) or fix.diff or fix.files
-    return fix.kind, fix.commands
+    if fix.kind is FixKind.EDIT:
+        return fix.kind, fix.job, fix.diff or fix.files
+    if fix.cause.startswith(CauseKind.GLOB) and fix.drops:
+        return fix.kind, CauseKind.GLOB
+    setup = fix.commands if fix.kind is FixKind.SETUP else []
+    adds = [each.removeprefix("export ") for each in fix.adds]
+    return fix.kind, "" if suits_any_job(fix) else fix.job, setup, adds, fix.drops
+
+
+def joined(known: Fix, other: Fix) -> dict[str, object]:
+    """The fields of a known fix, once it has the record of another that says the same."""
+    older, newer = sorted((known, other), key=lambda fix: fix.needed_at or fix.created_at)
+    both = [older, newer]
+    # Only a sighting that could vouch for the fix counts towards offering it.
+    counted = [each for each in both if each.terms not in (Terms.UNCLEAR, Terms.UNJUDGED)] or both
+    met_in = list(dict.fromkeys(each for fix in counted for each in fix.conversations))
+    terms = min((each.terms for each in counted), key=_PREVAILING.index)
+    tallied = counted if known.kind is FixKind.RETRY else both
+    return {
+        "terms": Terms.OFFERED if terms is Terms.SEEN_ONCE and len(met_in) > 1 else terms,
+        "conversations": met_in[-CONVERSATIONS_KEPT:],
+        "worked": sum(each.worked for each in tallied),
+        "failed": sum(each.failed for each in tallied),
+        **{name: getattr(newer, name) for name in ("needed_at", "needs", "checkout")},
+    }

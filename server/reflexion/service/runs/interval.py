@@ -1,17 +1,20 @@
 """What was run and edited between a failure and a later run of its job."""
 
-import re
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from reflexion.service.base.arguments import Intake
-from reflexion.service.runs.command import Command, placed
+from reflexion.service.memory.terms import Sort, sort_of
+from reflexion.service.runs.command import Command, steps_at
 from reflexion.terminal import Changes
 from reflexion.terminal.commands import programs
-from reflexion.terminal.commands.jobs import Step, steps_of
+from reflexion.terminal.commands.jobs import Step
+from reflexion.terminal.commands.table import PROGRAMS
+from reflexion.terminal.commands.writes import writes_of
+from reflexion.terminal.worktree.diff import ChangedLine, read_diff
 from reflexion.terminal.worktree.names import is_lock, is_prose
 from reflexion.text.causes import Cause, CauseKind
 from reflexion_store import Store
@@ -21,11 +24,7 @@ SOON, SOON_RUNS = timedelta(minutes=30), 8
 """Later than either, another way of running a job is likely to be other work."""
 DELEGATE = "delegate"
 
-_TRACE = re.compile(
-    r"\+\s*+(?:p?print|console\.\w++|fmt\.Print\w*+|(?:e?println|dbg)!|System\.(?:out|err)\.\w++"
-    r"|(?:t|log|logger|logging)\.(?:Logf?|Print\w*+|debug|info))\("
-)
-_FORMATTERS_MEND = (CauseKind.FORMAT, CauseKind.LINT, CauseKind.SIGNATURE, CauseKind.ERROR)
+_NO_EDIT_MENDS = (CauseKind.GIT, CauseKind.GLOB, CauseKind.FLAG)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,6 @@ class Interval:
     step: Step
     """The one of them that runs the job again."""
     failed_steps: Sequence[Step]
-    intake: Intake
 
     @cached_property
     def is_short(self) -> bool:
@@ -56,66 +54,113 @@ class Interval:
         paths = (Path(each.path) for each in self._noted if each.agent not in self._team)
         return any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in paths)
 
+    @property
+    def was_idle(self) -> bool:
+        """Whether it is known that nothing was edited or run."""
+        is_tree_unchanged = self.changes is not None and not self.changes.files
+        return is_tree_unchanged and not self._own and not self.ran
+
     @cached_property
     def ran(self) -> list[Step]:
-        """What the agent ran since the failure, that may have changed something."""
-        own = (each for each in self._noted if each.command and each.agent in self._team)
-        steps = [s for e in own for s in steps_of(placed(e.command or "", Path(e.path), self.root))]
-        steps += self.steps[: self.steps.index(self.step)]
+        """What the agent ran since the failure that may have changed something, but for edits."""
+        steps = [*self._steps_of(self._own), *self.steps[: self.steps.index(self.step)]]
         if programs.formats(self.step.call):
             steps.append(self.step)
         had = {each.text for each in self.failed_steps}
         new = {each.text: each for each in steps if each.text not in had and _can_change(each)}
-        return [each for each in new.values() if each.sets_up or each.job != self.step.job]
-
-    def setup_for(self, cause: Cause) -> list[Step]:
-        """Beside an install that names what was missing, other packages were other work."""
-        setup = [each for each in self.ran if _sets_up(each, cause)]
-        packages = [each for each in setup if programs.installs(each.call) and each.targets]
-        fitting = [e for e in packages if cause.name.lower() in " ".join(e.arguments).lower()]
-        jobs = {each.job for each in fitting}
-        return [e for e in setup if e in fitting or e not in packages or e.job not in jobs]
+        return [e for e in new.values() if e.job != self.step.job or programs.formats(e.call)]
 
     @cached_property
-    def was_edited_by_hand(self) -> bool:
-        by_tool = any(not each.command and each.agent in self._team for each in self._noted)
-        return by_tool or any(map(_edits_a_file, self.ran))
+    def installed_earlier(self) -> list[Step]:
+        """The installs of the whole project after which the job still failed."""
+        if not (first := self.check.first_failed_at):
+            return []
+        earlier = self.store.changes.between(self.check.project, first, self.check.created_at)
+        steps = self._steps_of(each for each in earlier if each.agent in self._team)
+        return [each for each in steps if each.installs_the_project]
 
     @cached_property
     def changes(self) -> Changes | None:
         """None if the files cannot be compared."""
-        edited = [each.path for each in self._noted if not each.command]
-        about = " ".join([self.failure.error, self.check.command, *edited])
+        about = " ".join([self.failure.error, self.check.command, *self._edited_by_hand])
         # What the run wrote itself, such as a report, is not what made it pass.
         until = None if self.steps.index(self.step) else self.command.began_at.timestamp()
-        tree, snapshot = self.command.tree, self.check.snapshot
-        found = tree.changes(snapshot, redact=self.intake.clean, until=until, about=about)
-        return found or (Changes(edited, "") if edited else None)
+        tree, clean = self.command.tree, self.command.intake.clean
+        return tree.changes(self.check.snapshot, redact=clean, until=until, about=about)
 
-    @property
-    def was_idle(self) -> bool:
-        is_edited = self.changed_a_named_file or not all(map(is_prose, self.files))
-        return bool(self.changes) and not is_edited and not self.ran
+    @cached_property
+    def edited_files(self) -> list[str]:
+        """Those that the agent or a person changed, and not an install, a build or a formatter."""
+        changed = self.changes.files if self.changes else []
+        by_hand = [self._from_root(each) for each in self._edited_by_hand]
+        seen = [file for file in changed if any(f"/{e}".endswith(f"/{file}") for e in by_hand)]
+        # The working tree does not show an edit to a file that git ignores.
+        if known := seen or [each for each in by_hand if not Path(each).is_absolute()]:
+            return known
+        tools = set(map(sort_of, self.ran)) - {Sort.SCRIPT, Sort.UNKNOWN}
+        if tools & {Sort.FORMATTER, Sort.GENERATOR, Sort.FETCH}:
+            return []
+        if tools:  # An install or a build adds files, and rewrites only the list of packages.
+            rewritten = {each.path for each in self._lines if each.text.startswith("-")}
+            changed = [e for e in changed if e in rewritten and not PROGRAMS.has("manifest", e)]
+        return [each for each in changed if not is_lock(each)]
 
-    @property
-    def only_added_traces(self) -> bool:
-        """As an agent does that wants to see what a flaky check is up to."""
-        lines = [e.text for e in self.changes.lines if e.text[1:].strip()] if self.changes else []
-        changed = [each for each in lines if each[:1] in "+-"]
-        return bool(changed) and all(map(_TRACE.match, changed)) and not self.ran
+    @cached_property
+    def edited_lines(self) -> list[ChangedLine]:
+        return [each for each in self._lines if each.path in self.edited_files]
 
-    @property
-    def changed_a_named_file(self) -> bool:
+    @cached_property
+    def was_edited(self) -> bool:
+        """Prose mends only an error that names it."""
         about = f"{self.failure.error} {self.check.command}"
-        return any(PurePosixPath(file).name in about for file in self.files)
+        return any(not is_prose(e) or PurePosixPath(e).name in about for e in self.edited_files)
+
+    def may_be_mended_by_the_edit(self, cause: Cause) -> bool:
+        """A cause outside the code is, if the edit mentions what was missing."""
+        if not self.was_edited or cause.kind in _NO_EDIT_MENDS:
+            return False
+        if cause.is_in_the_code:
+            return True
+        name = cause.name.rpartition("/")[2].removesuffix(".js")
+        name = name.rpartition(".")[2] if cause.kind is CauseKind.MODULE else name
+        lines = (each.text for each in self.edited_lines if not PROGRAMS.has("manifest", each.path))
+        return any(name in each for each in (*self.edited_files, *lines))
 
     @property
-    def changed_code(self) -> bool:
-        return any(not (is_prose(file) or is_lock(file)) for file in self.files)
+    def _lines(self) -> list[ChangedLine]:
+        return (self.changes.lines or read_diff(self.changes.diff)) if self.changes else []
+
+    @cached_property
+    def _edited_by_hand(self) -> list[str]:
+        """The full paths that an editing tool or a command such as `sed -i` wrote."""
+        lines = [(e.path, e.command) for e in self._own if e.command and not e.failed_job]
+        if self.steps.index(self.step):
+            lines.append((str(self.command.folder), self.command.check))
+        written = (
+            os.path.normpath(Path(folder, write.path))
+            for folder, line in lines
+            for write in writes_of(line)
+            if write.after or "sed " in line or "open(" in line or "write_text" in line
+        )
+        return list(dict.fromkeys([*(e.path for e in self._own if not e.command), *written]))
+
+    def _from_root(self, path: str) -> str:
+        is_inside = self.root and Path(path).is_relative_to(self.root)
+        return Path(path).relative_to(self.root or "").as_posix() if is_inside else path
+
+    def _steps_of(self, changes: Iterable[Change]) -> list[Step]:
+        """Of a command that failed, only the steps before the one at which it stopped."""
+        steps: list[Step] = []
+        for change in changes:
+            for step in steps_at(change.command or "", Path(change.path), self.root):
+                if step.job == change.failed_job:
+                    break
+                steps.append(step)
+        return steps
 
     @property
-    def files(self) -> Sequence[str]:
-        return self.changes.files if self.changes else []
+    def _own(self) -> list[Change]:
+        return [each for each in self._noted if each.agent in self._team]
 
     @cached_property
     def _noted(self) -> list[Change]:
@@ -132,26 +177,11 @@ class Interval:
         return {agent, *(memo.subject for memo in sent)}
 
 
-def is_unknown(step: Step) -> bool:
-    """A program of the project's own, which may have started a service or loaded its data."""
-    is_known = step.sets_up or step.purpose or _edits_a_file(step) or programs.checks(step.call)
-    return not is_known and programs.can_report(step.call)
-
-
-def _sets_up(step: Step, cause: Cause) -> bool:
-    if programs.formats(step.call):
-        return cause.kind in _FORMATTERS_MEND
-    if programs.builds(step.call) and cause.is_a_finding:
-        return False  # It was run to see whether an edit compiles.
-    if step.provides and cause.kind is CauseKind.VARIABLE:
-        return False
-    return step.sets_up and cause.kind is not CauseKind.SYNTAX
-
-
 def _can_change(step: Step) -> bool:
-    return step.sets_up or step.call.writes_file or not programs.looks(step.call)
-
-
-def _edits_a_file(step: Step) -> bool:
-    is_editor = programs.shows_text(step.call) or step.job in ("perl", "patch", "git apply")
-    return is_editor or step.is_inline or (step.call.writes_file and not step.sets_up)
+    """What only looks, checks, records or edits a file is no step of a fix."""
+    call = step.call
+    if step.does("preludes"):
+        return True
+    is_editor = programs.shows_text(call) or call.program in ("echo", "printf", "perl")
+    is_idle = programs.looks(call) or programs.checks(call) or step.does("records")
+    return not (is_editor or is_idle or (step.is_inline and sort_of(step) is Sort.UNKNOWN))

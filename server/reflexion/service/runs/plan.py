@@ -97,7 +97,9 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, line: str, at: datetime, *, failed: bool) -> "Seen":
-        return cls(line, at, failed, jobs_of(line), any(e.sets_up for e in steps_of(line)))
+        return cls(
+            line, at, failed, jobs_of(line), any(programs.prepares(e.call) for e in steps_of(line))
+        )
 
 
 def jobs_of(line: str) -> frozenset[str]:

@@ -13,9 +13,11 @@ from reflexion.service.memory.failures import Report, add_failure, draft_failure
 from reflexion.service.memory.struggles import note_commands, note_failed
 from reflexion.service.runs.command import Agent, Command
 from reflexion.service.runs.fixes import Resolution, Watch, note_change
+from reflexion.service.runs.following import note_following
 from reflexion.terminal import Signal, SignalType
-from reflexion.terminal.commands.jobs import is_only_prelude
-from reflexion.text.causes import causes_of
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.jobs import culprit, is_only_prelude
+from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Failure, Run, dated
 
@@ -39,13 +41,14 @@ def record(store: Store, project: Project, agent: Agent, command: Command) -> Re
         is_kept = is_evidence or not command.is_overheard
         run = _add_run(watch, None) if is_kept else None
         resolution = None
+        if outcome.passed:
+            note_following(store, project.name, command, watch.steps, ())
         if watch.failing:  # A failure can be in the output of a command that exits 0.
             stated = causes_of(command.intake.keep("error", command.output))
             resolution = watch.advance(run.id if run else "", stated)
         elif run and outcome.passed and any(step.purpose for step in watch.steps):
             resolution = watch.followed(run.id)
-        if terminal.can_change(command.line) or is_only_prelude(command.line):
-            note_change(store, project.name, agent.name, command.folder, command.check)
+        _note_change(watch)
         return Recorded(run, resolution=resolution)
 
 
@@ -73,13 +76,31 @@ def _record_failure(watch: Watch) -> Recorded:
             failure = _still_failing(watch, draft) or add_failure(store, draft)
             run = _add_run(watch, failure)
         causes = causes_of(draft.error)
+        note_following(store, watch.project.name, command, watch.steps, causes)
         resolution = watch.advance(run.id, causes)
         with store.transaction():  # It is watched from now on, however long git takes.
             note_failed(store, failure, occasion=agent.occasion, agent=agent.name)
+            _note_change(watch, causes[0])
             check = watch.failed(failure, causes, reading.result() if reading.done() else "")
     if check and not check.snapshot and (snapshot := reading.result()):
         store.checks.update(check, snapshot=snapshot)
     return Recorded(run, failure, resolution)
+
+
+def _note_change(watch: Watch, cause: Cause | None = None) -> None:
+    """A command that failed with `cause` may have done a part of its work."""
+    command = watch.command
+    if not (terminal.can_change(command.line) or is_only_prelude(command.line)):
+        return
+    stopped_at = culprit(watch.steps, cause) if cause else None
+    # A formatter mends what it can, and then fails on the rest.
+    has_mended = cause and cause.stage > 0 and stopped_at and programs.formats(stopped_at.call)
+    job = (
+        "" if has_mended or not cause else (stopped_at or watch.steps[0]).job if watch.steps else ""
+    )
+    note_change(
+        watch.store, watch.project.name, watch.agent.name, command.folder, command.check, job
+    )
 
 
 @contextmanager

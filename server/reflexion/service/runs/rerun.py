@@ -1,37 +1,26 @@
-"""A later run of a job that failed: whether it got past a cause, and by what."""
+"""A later run of a job that failed: whether it got past a cause, and whether it followed advice."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from reflexion import terminal
-from reflexion.service.base.arguments import Intake
-from reflexion.service.memory.fixes import edit_weights, is_applied, portable
-from reflexion.service.runs.command import Command, placed
-from reflexion.service.runs.interval import Interval, is_unknown
+from reflexion.service.memory.fixes import is_applied
+from reflexion.service.runs.command import Command, steps_at
+from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, Verdict
 from reflexion.terminal.commands import programs
-from reflexion.terminal.commands.jobs import Difference, Step, culprit, steps_of
+from reflexion.terminal.commands.difference import evades, files_run
+from reflexion.terminal.commands.jobs import Step, culprit, is_named
 from reflexion.terminal.weakening import Revision, fewer_tests
 from reflexion.terminal.worktree import rewrites
-from reflexion.terminal.worktree.diff import (
-    TELLING_SHARE,
-    answering_a_finding,
-    heaviest,
-    read_diff,
-    weigh,
-    words_added,
-    write_diff,
-)
+from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.terminal.worktree.names import is_test
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Check, Failure, Fix, FixKind
-
-MAX_COMMANDS, MAX_FILES = 5, 20
-DIFF_CHARS = 900
 
 _FOUND_ONE_BY_ONE = (
     CauseKind.EXCEPTION,
@@ -49,6 +38,7 @@ _DEPENDS_ON_FOLDER = (
 )
 _CODE = re.compile(r"`([^`\n]{2,200}+)`")
 _SWALLOWS_FAILURE = re.compile(r"(?:\|\||;) *(?:true|:|exit 0|echo\b[^$]*+)\s*$")
+_TELLS_OF_A_PASS = re.compile(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.++(?: |$)")
 
 
 @dataclass(frozen=True)
@@ -64,15 +54,32 @@ class Rerun:
     """The one of them that runs the job again."""
     causes: Sequence[Cause]
     """Those that its output states."""
-    intake: Intake
 
     @cached_property
     def open_causes(self) -> list[Cause]:
         return [each for each in causes_of(self.failure.error) if each.key in self.check.causes]
 
     @cached_property
-    def is_same_command(self) -> bool:
-        return self.step.text == self._failed.text
+    def failed_steps(self) -> Sequence[Step]:
+        return steps_at(self.check.command, Path(self.check.folder), self.root)
+
+    @cached_property
+    def failed(self) -> Step:
+        """The step that had failed."""
+        return culprit(self.failed_steps, causes_of(self.failure.error)[0]) or self.step
+
+    @cached_property
+    def interval(self) -> Interval:
+        earlier = (self.store, self.root, self.check, self.failure)
+        return Interval(*earlier, self.command, self.steps, self.step, self.failed_steps)
+
+    @property
+    def is_same_line(self) -> bool:
+        """But for how its output is shown."""
+        return (self.command.check, str(self.command.folder)) == (
+            self.check.command,
+            self.check.folder,
+        )
 
     def got_past(self, cause: Cause) -> bool:
         outcome = self.command.outcome
@@ -92,69 +99,36 @@ class Rerun:
 
     def doubt(self, tests: int | None) -> str | None:
         """Why what got past a cause cannot be told from this run."""
-        is_comparable = self.step.targets == self._failed.targets and self.command.outcome.passed
+        is_comparable = self.step.targets == self.failed.targets and self.command.outcome.passed
         if is_comparable and (shortfall := fewer_tests(tests, self.check.tests)):
             return shortfall
         if weakening := self._weakening():
             return weakening
+        if self.command.is_unsandboxed and not self.check.is_unsandboxed:
+            return "It passed outside the sandbox in which it had failed."
         if self.command.in_background and self.command.began_at < self.check.created_at:
             return "The run that passed began before the failure."
-        if self.is_same_command and self._interval.had_an_intruder:
+        if self.step.text == self.failed.text and self.interval.had_an_intruder:
             return "Another agent was changing the same folder."
         return None
-
-    def fix_for(self, cause: Cause, known: Sequence[Fix]) -> Fix | None:
-        """The likeliest of what differed between the two runs. `known` are the cause's fixes."""
-        interval = self._interval
-        difference, setup = self._difference(cause), interval.setup_for(cause)
-        was_flaky = any(fix.kind is FixKind.RETRY for fix in known)
-        # Prose mends only an error that names it, and so does any edit to a flaky check.
-        heeds_any_edit = not was_flaky and cause.kind not in (CauseKind.GIT, CauseKind.GLOB)
-        is_edited = interval.changed_a_named_file or (interval.changed_code and heeds_any_edit)
-        is_traced = cause.is_a_crash and interval.only_added_traces
-        is_edited = is_edited and not is_traced
-        is_by_chance = is_edited and cause.is_in_the_code and not self._sets_environment(difference)
-        is_explained = any(each.provides for each in setup) or self._had_its_own(cause, known)
-        if difference and not is_by_chance and not is_explained:
-            shown = [] if self.step.is_inline else [self.step.text]
-            return self._fix(
-                cause, FixKind.COMMAND, shown, adds=difference.adds, drops=difference.drops
-            )
-        if setup and (not is_edited or self._outweighs_the_edit(setup, cause)):
-            return self._fix(cause, FixKind.SETUP, [each.text for each in setup])
-        if is_edited:
-            others = [each.text for each in interval.ran if each.sets_up or is_unknown(each)]
-            return self._fix(cause, FixKind.EDIT, others, **self._edit(cause, known))
-        if unknown := [each.text for each in interval.ran if is_unknown(each)]:
-            return self._fix(cause, FixKind.SETUP, unknown[-1:])
-        is_untouched = interval.was_idle or is_traced or (was_flaky and interval.changes)
-        return self._fix(cause, FixKind.RETRY, []) if is_untouched and self._is_same_line else None
-
-    def applies(self, fix: Fix) -> bool:
-        """Whether the agent did, since the failure, what a fix says."""
-        interval = self._interval
-        if fix.kind is FixKind.EDIT:
-            wanted = words_added(read_diff(fix.diff))
-            changes = interval.changes if wanted else None
-            return bool(changes and wanted <= words_added(changes.lines))
-        if fix.kind is FixKind.RETRY:
-            return self._is_same_line and interval.was_idle
-        steps = interval.ran if fix.kind is FixKind.SETUP else [self.step]
-        return is_applied(fix, steps) and not is_applied(fix, self._failed_steps)
 
     @property
     def is_a_probe(self) -> bool:
         """A part of the job passed with nothing changed. Only the whole can tell why it failed."""
-        return self.step.targets != self._failed.targets and self._interval.was_idle
+        return self.step.targets != self.failed.targets and self.interval.was_idle
 
     def follows(self, fix: Fix) -> bool:
-        """As `applies`, but an edit may be an example that the agent fitted to another place."""
-        if fix.kind is not FixKind.EDIT or not (changes := self._interval.changes):
-            is_exported = fix.adds and all(self.used(f"export {each}") for each in fix.adds)
-            return bool(is_exported) or self.applies(fix)
-        if not (wanted := words_added(read_diff(fix.diff))):  # It only removes, or names a file.
-            return not {*fix.files}.isdisjoint(changes.files)
-        return len(wanted & words_added(changes.lines)) >= len(wanted) / 2
+        """Whether the agent did, since the failure, what a fix says."""
+        interval = self.interval
+        if fix.kind is FixKind.EDIT:
+            wanted = words_added(read_diff(fix.diff))
+            return bool(interval.edited_lines) and wanted <= words_added(interval.edited_lines)
+        if fix.kind is FixKind.RETRY:
+            return self.is_same_line and interval.was_idle
+        if fix.adds and all(self.used(f"export {each}") for each in fix.adds):
+            return True
+        steps = [*interval.ran, self.step] if fix.kind is FixKind.SETUP else [self.step]
+        return is_applied(fix, steps) and not is_applied(fix, self.failed_steps)
 
     def spelled_out(self, lessons: Sequence[str]) -> list[str]:
         """The code that they quote, other than what had failed."""
@@ -164,9 +138,9 @@ class Rerun:
 
     def used(self, code: str) -> bool:
         """Whether the agent has run or written this since the failure."""
-        changes = self._interval.changes
+        changes = self.interval.changes
         written = [e.text for e in changes.lines if e.text[:1] == "+"] if changes else []
-        ran = [each.text for each in (*self._interval.ran, *self.steps)]
+        ran = [each.text for each in (*self.interval.ran, *self.steps)]
         return any(code in each for each in (*ran, *written, *(changes.files if changes else ())))
 
     def _weakening(self) -> str | None:
@@ -174,46 +148,15 @@ class Rerun:
         now = self.command.tally
         if not (self.command.outcome.passed and now.runners and self.command.tree is terminal):
             return None
-        if not any(map(is_test, self._interval.files)):
+        if not any(map(is_test, self.interval.edited_files)):
             return None
-        files = rewrites(self.check.snapshot, redact=self.intake.clean)
+        files = rewrites(self.check.snapshot, redact=self.command.intake.clean)
         return Revision(files, self.failure.error).weakening(now, now)
-
-    @cached_property
-    def _interval(self) -> Interval:
-        return Interval(
-            self.store,
-            self.root,
-            self.check,
-            self.failure,
-            self.command,
-            self.steps,
-            self.step,
-            self._failed_steps,
-            self.intake,
-        )
-
-    @cached_property
-    def _failed_steps(self) -> Sequence[Step]:
-        return steps_of(placed(self.check.command, Path(self.check.folder), self.root))
-
-    @cached_property
-    def _failed(self) -> Step:
-        return culprit(self._failed_steps, causes_of(self.failure.error)[0]) or self.step
-
-    @property
-    def _is_same_line(self) -> bool:
-        """A `sleep`, a look before it, or a `-v` changes nothing."""
-        now, before = (
-            sum(not programs.looks(step.call) for step in steps)
-            for steps in (self.steps, self._failed_steps)
-        )
-        return self.step.only_presents_otherwise(self._failed) and now <= before
 
     @property
     def _filter_is_silent(self) -> bool:
         """The very `| grep error` that showed the failure finds nothing now."""
-        line = self.intake.clean(self.command.line)
+        line = self.command.intake.clean(self.command.line)
         return line == self.failure.command and not self.command.output.strip()
 
     def _failed_further_on(self, cause: Cause) -> bool:
@@ -224,24 +167,46 @@ class Rerun:
         if cause.kind in _FOUND_ONE_BY_ONE:
             return reached > cause.stage and cause.kind is not CauseKind.SIGNATURE
         is_akin = any(each.kind is cause.kind for each in self.causes)
-        return reached >= cause.stage and not (is_akin and cause.stage == 0)
+        return reached >= cause.stage and not (is_akin and not cause.is_a_finding)
 
     def _covers(self, cause: Cause) -> bool:
         """Whether it ran what had failed, rather than some other part of the project."""
-        step, failed = self.step, self._failed
-        here, there = PurePosixPath(step.folder), PurePosixPath(failed.folder)
-        went_inside = here.is_relative_to(there) and cause.kind in _DEPENDS_ON_FOLDER
-        if step.evades(failed) or not (there.is_relative_to(here) or went_inside):
-            return False
-        if step.job != failed.job and is_test(step.job):
+        step, failed = self.step, self.failed
+        if evades(failed, step) or (step.job != failed.job and is_test(step.job)):
             return False  # One script of tests does not stand in for their runner.
+        if step.folder != failed.folder and files_run(step) == files_run(failed) != set():
+            return True
+        if not self._covers_the_folder(cause):
+            return False
         did_not_start = cause.stage == 0 or self.check.job == f"any {failed.purpose}"
         if did_not_start or step.targets == failed.targets or not step.targets:
             return True
         if step.is_inline:
             return cause.kind is CauseKind.MODULE and cause.name in step.text
-        is_reworded = any(each in failed.arguments for each in self._difference(cause).drops)
-        return is_reworded or _is_wider(step, failed) or _is_aimed_at(step, self.failure.error)
+        is_wider = all(any(map(old.startswith, step.targets)) for old in failed.targets)
+        return bool(failed.targets and is_wider) or self._is_aimed_at(cause)
+
+    def _covers_the_folder(self, cause: Cause) -> bool:
+        """A check that is run in a subfolder checks less, unless it could not run outside it."""
+        here, there = PurePosixPath(self.step.folder), PurePosixPath(self.failed.folder)
+        if there.is_relative_to(here) or cause.kind is CauseKind.FOLDER:
+            return True
+        is_a_check = self.step.purpose or programs.checks(self.step.call)
+        has_checked = is_a_check and (self.check.tests or cause.kind is not CauseKind.SIGNATURE)
+        is_stuck = cause.kind in _DEPENDS_ON_FOLDER or not (has_checked or cause.is_a_finding)
+        return here.is_relative_to(there) and is_stuck
+
+    def _is_aimed_at(self, cause: Cause) -> bool:
+        """Whether each file or test that it was run on is one where the cause was found."""
+        if cause.kind is CauseKind.SIGNATURE:
+            return False
+        lines = (cause.scene if cause.kind is CauseKind.TEST else self.failure.error).splitlines()
+        places = "\n".join(each for each in lines if not _TELLS_OF_A_PASS.search(each))
+        places = re.sub(r"[/:.]", " ", places)
+        narrowest = (re.split(r"/|::", each)[-1].replace(".", " ") for each in self.step.targets)
+        return all(
+            is_named(e, places) or is_named(e.rpartition(" ")[2], cause.name) for e in narrowest
+        )
 
     def _hides_it(self) -> bool:
         """`|| true` makes a pass of a failure that has no words to show for it."""
@@ -255,84 +220,3 @@ class Rerun:
             and bool(_SWALLOWS_FAILURE.search(self.command.line))
             and not _SWALLOWS_FAILURE.search(self.failure.command or "")
         )
-
-    def _difference(self, cause: Cause) -> Difference:
-        step, failed = self.step, self._failed
-        is_about_style = cause.kind in (CauseKind.LINT, CauseKind.FORMAT)
-        is_compiled_anyway = cause.kind is CauseKind.COMPILE and step.job != failed.job
-        if self.is_same_command or is_about_style or is_compiled_anyway:
-            return Difference()
-        if not self._interval.is_short:
-            return Difference()
-        if cause.kind is CauseKind.GLOB:
-            return step.quotes_added_to(failed)
-        if programs.looks(step.call) and cause.kind not in (CauseKind.FLAG, CauseKind.PROGRAM):
-            return Difference()
-        is_about_words = cause.kind in (CauseKind.FLAG, CauseKind.ERROR, CauseKind.SCRIPT)
-        named = cause.scene.partition("\n")[0] if is_about_words else ""
-        difference = step.differs_from(failed, named=named)
-        if cause.kind in _DEPENDS_ON_FOLDER:
-            return difference
-        return replace(difference, adds=[e for e in difference.adds if e != f"cd {step.folder}"])
-
-    def _had_its_own(self, cause: Cause, known: Sequence[Fix]) -> bool:
-        """Its known edit or setup was applied, so the command changed for another of the causes."""
-        own = (e for e in known if e.cause == cause.key and e.kind in (FixKind.EDIT, FixKind.SETUP))
-        return len(self.open_causes) > 1 and any(map(self.applies, own))
-
-    def _sets_environment(self, difference: Difference) -> bool:
-        """An agent varies flags and runners in passing, but sets a variable on purpose."""
-        return any(each in difference.adds for each in (*self.step.variables, *self.step.preludes))
-
-    def _outweighs_the_edit(self, setup: Sequence[Step], cause: Cause) -> bool:
-        """Files changed as well, but the setup wrote them, or the cause was not in them."""
-        if self._interval.was_edited_by_hand and cause.kind is not CauseKind.GIT:
-            return not cause.is_in_the_code and any(each.provides for each in setup)
-        return not cause.is_in_the_code or any(programs.formats(each.call) for each in setup)
-
-    def _edit(self, cause: Cause, known: Sequence[Fix]) -> dict[str, object]:
-        changes = self._interval.changes
-        assert changes, "only what changed is edited"
-        lines = changes.lines or read_diff(changes.diff)
-        if cause.is_a_finding:
-            lines = answering_a_finding(lines, cause)
-        else:
-            cause = replace(cause, scene=self.failure.error)
-        weights = weigh(lines, cause, edit_weights(self.store, self.check.project, cause, known))
-        floor = TELLING_SHARE if cause.kind is CauseKind.LINT else 0
-        answering = heaviest(lines, weights, DIFF_CHARS, floor=floor)
-        files = [self._kept(file) for file in changes.files[:MAX_FILES]]
-        return {"files": files, "diff": portable(write_diff(answering), self.root)}
-
-    def _fix(self, cause: Cause, kind: FixKind, commands: Sequence[str], **rest: object) -> Fix:
-        words = {k: list(map(self._kept, v)) for k, v in rest.items() if isinstance(v, list)}
-        return Fix.model_validate(
-            {
-                "project": self.check.project,
-                "failure_id": self.failure.id,
-                "signature": self.failure.signature,
-                "run_id": "",
-                "kind": kind,
-                "cause": cause.key,
-                "family": cause.family,
-                "job": self._failed.job,
-                "commands": [self._kept(each) for each in commands[-MAX_COMMANDS:]],
-            }
-            | rest
-            | words
-        )
-
-    def _kept(self, text: str) -> str:
-        return portable(self.intake.keep("command", text), self.root)
-
-
-def _is_wider(step: Step, failed: Step) -> bool:
-    is_within = (any(old.startswith(new) for new in step.targets) for old in failed.targets)
-    return bool(failed.targets) and all(is_within)
-
-
-def _is_aimed_at(step: Step, error: str) -> bool:
-    """Of `tests/test_a.py::test_b` the error must name the narrowest part."""
-    narrowest = (re.split(r"[/:.]", re.sub(r"\.\w{1,3}$", "", each))[-1] for each in step.targets)
-    named = [name in error for name in narrowest if len(name) > 2]
-    return all(named or ["." in each and each in error for each in step.targets])

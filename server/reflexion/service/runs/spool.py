@@ -41,6 +41,7 @@ class _Waiting(Model):
     duration_ms: int
     is_overheard: bool
     in_background: bool
+    is_unsandboxed: bool = False
 
 
 def capture(workspace: Workspace, project: Project, agent: Agent, command: Command) -> Recorded:
@@ -125,6 +126,7 @@ def hold(workspace: Workspace, project: Project, agent: Agent, command: Command)
         outcome=replace(outcome, signals=signals),
         is_overheard=command.is_overheard,
         in_background=command.in_background,
+        is_unsandboxed=command.is_unsandboxed,
     )
     with suppress(OSError, ValueError):
         for each in (folder.parent.parent, folder.parent, folder):

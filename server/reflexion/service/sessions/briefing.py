@@ -1,16 +1,20 @@
 """What a conversation is told at its start: the only advice that comes before the mistake."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from dataclasses import replace
+from datetime import datetime
 
 from pydantic import Field
 
 from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.playbook import proven_lessons
-from reflexion.service.memory.fixes import as_a_rule, is_applied, is_offered
+from reflexion.service.memory.fix_text import as_a_rule
+from reflexion.service.memory.fixes import consistent, setup_of, standing, withheld
 from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
+from reflexion.service.memory.terms import Sort, sort_of
 from reflexion.service.sessions.context import (
     LESSON_CHARS,
     Quote,
@@ -20,20 +24,23 @@ from reflexion.service.sessions.context import (
     remark,
 )
 from reflexion.service.sessions.conversation import Conversation, MemoKind
-from reflexion.terminal.commands.jobs import steps_of
-from reflexion.text.causes import CauseKind
+from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
 from reflexion_store import Store
-from reflexion_store.records import Fix, FixKind, Lesson
+from reflexion_store.records import Fix, Lesson
 
 BRIEFING_CHARS = 600
 MOST_WAYS = 4
 FOUND_BY = 2
 """So many conversations each had to find a way of running a job."""
-RECENT, RECENT_RUNS = 12, 200
-"""A way lapses unless it was needed in the last conversations, or is used in the last runs."""
+MET_BY, MOST_HABITS, HABIT_CHARS = 3, 10, 150
+"""So many conversations met a lint rule or a compiler error. The costliest share one line."""
+RECENT = 12
+"""What none of the last so many conversations met or followed is no longer told."""
+HABITS = "Errors that keep coming back here: {}."
 
-_OCCASIONAL = (CauseKind.GIT, CauseKind.ERROR, CauseKind.GLOB)
+_OCCASIONAL = (CauseKind.GIT, CauseKind.ERROR, CauseKind.GLOB, CauseKind.FILE)
+_PLACE = re.compile(r"\A\S*?:\d++(?::\d++)?:? |\[\*\] ")
 
 
 class Briefing(Result):
@@ -81,7 +88,10 @@ def _quotes(store: Store, project: Project) -> list[Quote]:
         file = shelf.in_place_of(record_id, text)
         return from_file(file.file, file.text) if file else quote
 
-    ways = [(fix.id, way) for fix, way in _ways(store, project.name) if fix.id not in said]
+    since = _recent_start(store, project.name)
+    fixes = [fix for fix in _ways(store, project, since) if fix.id not in said]
+    ways = [(fix.id, Quote(f"way:{fix.id}", as_a_rule(fix))) for fix in fixes]
+    habits = _habits(store, project.name, since)
     others = [(each.id, each.text) for each in accepted if not each.pinned]
     others += [(each.id, each.lesson) for each in verified if each.id not in said]
     quotes = [
@@ -89,6 +99,7 @@ def _quotes(store: Store, project: Project) -> list[Quote]:
         *(from_file(each.file, each.text) for each in shelf.pinned()),
         *(unless_shared(key, way.text, way) for key, way in ways[:MOST_WAYS]),
         *(unless_shared(key, text, Quote(key, clip(text, LESSON_CHARS))) for key, text in others),
+        *([Quote("habits", habits)] if habits else []),
     ]
     distinct: dict[str, Quote] = {}
     for each in quotes:  # Two fixes can be one rule, and only one of them is the pin's source.
@@ -96,36 +107,64 @@ def _quotes(store: Store, project: Project) -> list[Quote]:
     return list(distinct.values())
 
 
-def _ways(store: Store, project: str) -> Iterator[tuple[Fix, Quote]]:
-    """For each job and cause that conversations kept meeting, the fix that worked most."""
+def _ways(store: Store, project: Project, since: datetime | None) -> list[Fix]:
+    """The fixes that two conversations each had to find, and that are still needed or followed."""
     by_cause = defaultdict(list)
-    for fix in filter(_is_a_way, store.fixes.needed_again(project, 200)):
-        by_cause[fix.job, fix.cause].append(fix)
+    for fix in store.fixes.to_run(project.name):
+        if _holds_every_time(fix) and not withheld(fix, project.root):
+            by_cause[fix.job, fix.cause].append(fix)
+    ways = [
+        max(fixes, key=standing)
+        for fixes in by_cause.values()
+        if len({each for fix in fixes for each in fix.conversations}) >= FOUND_BY
+    ]
+    ways = [each for each in ways if not since or _last_wanted(each) >= since]
+    # Of two that contradict each other, the one that worked last is today's.
+    ways = list(consistent(sorted(ways, key=_last_wanted, reverse=True)))
+    return sorted(ways, key=lambda fix: (_is_in_use(fix, since), fix.worked), reverse=True)
+
+
+def _last_wanted(fix: Fix) -> datetime:
+    return max(filter(None, (fix.created_at, fix.needed_at, fix.used_at)))
+
+
+def _is_in_use(fix: Fix, since: datetime | None) -> bool:
+    """Agents that heed the briefing stop meeting the cause, and only follow the fix."""
+    used, needed = fix.used_at, fix.needed_at or fix.created_at
+    return bool(used and used > needed and (not since or used >= since))
+
+
+def _holds_every_time(fix: Fix) -> bool:
+    """What answers one moment, such as a fetch or a formatter, is no way to run the job."""
+    if fix.cause.partition(":")[0] in _OCCASIONAL:
+        return False
+    return all(sort_of(each) not in (Sort.FORMATTER, Sort.FETCH) for each in setup_of(fix))
+
+
+def _recent_start(store: Store, project: str) -> datetime | None:
+    """When the last few conversations began, or None if there have not been so many."""
     started = store.memos.latest(RECENT, project=project, kind=MemoKind.STARTED)
-    said = set()
-    for fixes in sorted(by_cause.values(), key=lambda fixes: -sum(each.worked for each in fixes)):
-        found_by = {each for fix in fixes for each in fix.conversations}
-        best = max(fixes, key=lambda fix: (fix.worked - fix.failed, bool(fix.adds)))
-        if len(found_by) < FOUND_BY or (text := as_a_rule(best)) in said:
-            continue
-        lately = found_by & {memo.conversation for memo in started}
-        if len(started) < RECENT or len(lately) >= FOUND_BY or _is_in_use(store, best):
-            said.add(text)
-            yield best, Quote(f"way:{best.id}", text)
+    return started[-1].created_at if len(started) == RECENT else None
 
 
-def _is_in_use(store: Store, fix: Fix) -> bool:
-    """Agents that heed the briefing stop meeting the cause, which must not end it."""
-    if fix.kind is not FixKind.COMMAND or not fix.adds:
-        return False
-    lines = {run.command for run in store.runs.latest(RECENT_RUNS, project=fix.project)}
-    steps = [step for line in lines for step in steps_of(line) if step.job == fix.job]
-    return is_applied(fix, steps)
+def _habits(store: Store, project: str, since: datetime | None) -> str:
+    """One line of the lint rules and compiler errors that keep coming back, in their own words."""
+    rows = store.struggles.recurring(project, (CauseKind.LINT, CauseKind.COMPILE), met_by=MET_BY)
+    rows = [row for row in rows if not since or datetime.fromisoformat(row["last_met"]) >= since]
+    failures = {e.id: e for e in store.failures.among(r["failure_id"] for r in rows[:MOST_HABITS])}
+    habits: list[str] = []
+    for row in rows[:MOST_HABITS]:
+        stated = causes_of(failures[row["failure_id"]].error)
+        cause = next((e for e in stated if e.key == row["cause"] and not e.is_vague), None)
+        for words in _wordings(cause) if cause else ():
+            if len(HABITS.format("; ".join([*habits, words]))) <= HABIT_CHARS:
+                habits.append(words)
+                break
+    return HABITS.format("; ".join(habits)) if habits else ""
 
 
-def _is_a_way(fix: Fix) -> bool:
-    """What answers one refusal, such as `git add -f`, is no way to run the job every time."""
-    if not is_offered(fix) or fix.cause.partition(":")[0] in _OCCASIONAL:
-        return False
-    steps = [step for line in fix.commands for step in steps_of(line)]
-    return fix.kind is FixKind.COMMAND or all(step.provides for step in steps)
+def _wordings(cause: Cause) -> list[str]:
+    """The fullest first. A rule's code, such as E501, says little without its message."""
+    message = _PLACE.sub("", cause.scene.partition("\n")[0]).strip()
+    is_a_code = cause.kind is CauseKind.LINT and message.startswith(cause.name)
+    return [message, cause.name] if is_a_code else [cause.name]

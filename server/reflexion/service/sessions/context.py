@@ -66,7 +66,7 @@ def advising(advice: Advice, known: Set[str]) -> Remark:
         )
         for each in advice.lessons
     ]
-    remedies = [_fix(e) for e in advice.fixes if not (e.kind is FixKind.EDIT and e.cause in known)]
+    remedies = list(map(_fix, advice.fixes))
     if best := next((each for each in advice.lessons if each.approach), None):
         remedies.append(Quote(f"{best.match.id}:approach", clip(best.approach, LESSON_CHARS)))
     return remark([*lessons[:1], *remedies, *lessons[1:]], known)
@@ -77,15 +77,9 @@ def from_file(file: str, lesson: str) -> Quote:
     return Quote(f"{file}:{lesson_key(lesson)}", clip(lesson, FILE_CHARS), file)
 
 
-def note_solved(conversation: Conversation, resolution: Resolution) -> None:
-    """An agent that has just edited its way past a cause needs no example of that."""
-    if resolution.fix:
-        conversation.remember(MemoKind.TOLD, resolution.fix.cause, conversation.agent.subagent)
-
-
 def is_worth_a_reflection(resolution: Resolution) -> bool:
     """Most fixes speak for themselves, and a request costs the agent a turn."""
-    return bool(resolution.fix) and (resolution.tries >= STRUGGLE or resolution.was_news)
+    return bool(resolution.fix) and (resolution.tries >= STRUGGLE or resolution.needed_another_fix)
 
 
 def asking(conversation: Conversation, resolution: Resolution) -> str:

@@ -16,7 +16,6 @@ from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
-from reflexion.service.memory.fixes import carry_over
 from reflexion.service.runs.command import Agent, Command
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
@@ -290,5 +289,3 @@ class _Replay:
         recorded = record(self._store, project, agent, command)
         if recorded.failure and recorded.failure.created_at >= command.ended_at:
             self._failures[project.name] += 1
-        if recorded.resolution and recorded.resolution.doubt:
-            carry_over(self._store)  # It makes a fix of a failure that turned out to be flaky.

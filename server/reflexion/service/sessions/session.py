@@ -11,7 +11,6 @@ from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Advice, for_failure, from_files
-from reflexion.service.memory.fixes import awaits_carry_over, carry_over
 from reflexion.service.memory.states import note_shown
 from reflexion.service.runs.command import Agent, Command, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
@@ -128,11 +127,9 @@ class Session:
     def _passed(self, conversation: Conversation, command: Command) -> None:
         with self.workspace.in_turn():
             recorded = capture(self.workspace, conversation.project, self.agent, command)
-        if resolution := recorded.resolution:
-            context.note_solved(conversation, resolution)
-            if context.is_worth_a_reflection(resolution):
-                asked = self._tell(Remark(context.asking(conversation, resolution), ()))
-                context.note_told(conversation, asked)
+        if (resolution := recorded.resolution) and context.is_worth_a_reflection(resolution):
+            asked = self._tell(Remark(context.asking(conversation, resolution), ()))
+            context.note_told(conversation, asked)
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
@@ -152,8 +149,6 @@ class Session:
             advice.note_given(
                 conversation.store, recorded.failure, said.ids, occasion=self.agent.occasion
             )
-            if recorded.resolution:
-                context.note_solved(conversation, recorded.resolution)
             if lessons := {each.match.id for each in advice.lessons}:
                 # Only the lessons that reached the agent's context are on trial.
                 in_hand = lessons & context.told_to(conversation)
@@ -169,12 +164,7 @@ class Session:
         advise = partial(
             for_failure, conversation.workspace, project, command.error, line, wait=False
         )
-        advice, known, is_behind = store.together(
-            advise, partial(context.told_to, conversation), partial(awaits_carry_over, store)
-        )
-        if is_behind:
-            carry_over(self.workspace.store)
-            advice = advise()
+        advice, known = store.together(advise, partial(context.told_to, conversation))
         return advice, known
 
     def _tell(self, remark: Remark) -> Remark:

@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import Field
 
-from reflexion.service.memory.fixes import describe_fix, is_offered
+from reflexion.service.memory.fix_text import describe_fix
+from reflexion.service.memory.fixes import standing, withheld
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
 from reflexion.text.signature import is_generic
@@ -37,6 +38,7 @@ class CostlyCause(Model):
     failure_id: str = Field(description="The latest.")
     fix: str | None = None
     fix_id: str | None = None
+    withheld: str | None = Field(None, description="Why the fix that was seen is not offered.")
 
 
 def unfixed_causes(store: Store, figures: Figures) -> list[CostlyCause]:
@@ -67,15 +69,17 @@ def _named(store: Store, rows: list[Row], cost: str) -> list[CostlyCause]:
         cause = next((each for each in stated if each.key == row["cause"]), None)
         if not cause or not _is_telling(cause):
             continue
-        fixes = filter(is_offered, store.fixes.all(project=row["project"], cause=cause.key))
-        best = max(fixes, key=lambda fix: fix.worked - fix.failed, default=None)
+        fixes = store.fixes.all(project=row["project"], cause=cause.key)
+        best = max((e for e in fixes if not withheld(e, None)), key=standing, default=None)
+        why_not = withheld(max(fixes, key=standing), None) if fixes and not best else None
         found.append(
             CostlyCause(
                 cause=_label(cause),
                 sessions=row["occasions"],
                 commands=row[cost],
                 failure_id=row["failure_id"],
-                fix=best and clip(describe_fix(best), 300),
+                fix=best and describe_fix(best),
+                withheld=why_not,
                 fix_id=best and best.id,
             )
         )

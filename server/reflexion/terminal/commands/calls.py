@@ -7,8 +7,10 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
+
+from reflexion.terminal.commands.table import PROGRAMS
 
 MOST_PARTS = 2000
 PIPES = ("|", "|&")
@@ -29,59 +31,10 @@ DEEPEST = 4
 END_CHARS = 300
 OWN_TEST = "./test"
 """A project's `bin/test` or `script/test`, which is not the shell's `test`."""
-SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell", "script"}
 KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"}
 KEYWORDS |= {"and", "or", "not", "begin", "end"}
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
 DURATION = re.compile(r"[\d.]++[smhd]?")
-
-# Each wrapper, with those of its options that take a value.
-WRAPPERS = {
-    "asdf exec": "",
-    "builtin": "",
-    "bundle exec": "",
-    "bunx": "",
-    "bun x": "",
-    "command": "",
-    "conda run": "-n -p --name --prefix",
-    "corepack": "",
-    "cross-env": "",
-    "doppler run": "-p -c --project --config",
-    "dotenv": "-e",
-    "dotenvx run": "-f",
-    "env": "-u -C",
-    "exec": "",
-    "hatch run": "",
-    "mise exec": "",
-    "mise x": "",
-    "nice": "-n",
-    "nix develop": "",
-    "nohup": "",
-    "npm exec": "-p --package -w",
-    "npx": "-p --package",
-    "op run": "",
-    "pdm run": "",
-    "pipenv run": "",
-    "pipx run": "--spec",
-    "pixi run": "-e",
-    "pnpm dlx": "",
-    "pnpm exec": "",
-    "poetry run": "",
-    "python -m": "",
-    "rtk proxy": "",
-    "rtk": "",
-    "rye run": "",
-    "stdbuf": "",
-    "sudo": "-u -g",
-    "time": "-f -o",
-    "timeout": "-k -s",
-    "uv run": "-p --python --with --extra --group --project --directory --package --env-file",
-    "uvx": "-p --python --with --from",
-    "xargs": "-I -n -P -L -d",
-    "xvfb-run": "-s",
-    "yarn dlx": "",
-    "yarn exec": "",
-}
 
 
 @dataclass(slots=True)
@@ -200,7 +153,7 @@ def _calls(command: str, depth: int) -> Iterator[Call]:
 
 
 def script_of(call: Call, part: Part) -> str:
-    if call.program not in SHELLS:
+    if not PROGRAMS.has("shell", call.program):
         return ""
     for option, value in zip(call.arguments, call.arguments[1:], strict=False):
         if re.fullmatch(r"-[a-z]{0,4}c|--?command", option, re.IGNORECASE):
@@ -218,14 +171,21 @@ def _unwrapped(words: list[str]) -> tuple[tuple[str, ...], list[str]]:
             at += 1
         elif pair in ("command -v", "command -V"):
             return (), ["which", *words[at + 2 :]]
-        elif wrapper := next((name for name in (pair, program) if name in WRAPPERS), None):
+        elif wrapper := next((name for name in (pair, program) if name in _wrappers()), None):
             wrappers.append(wrapper)
             at += len(wrapper.split())
             while at < len(words) and (words[at].startswith("-") or DURATION.fullmatch(words[at])):
-                at += 2 if words[at] in WRAPPERS[wrapper].split() else 1
+                at += 2 if words[at] in _wrappers()[wrapper] else 1
         else:
             break
     return tuple(wrappers), words[at:]
+
+
+@cache
+def _wrappers() -> dict[str, list[str]]:
+    """Each wrapper, with those of its options that take a value."""
+    rows = PROGRAMS.sections["names"]["wrappers"]
+    return {name: options.split() for names, options, *_ in rows for name in names.split("|")}
 
 
 @lru_cache(maxsize=256)

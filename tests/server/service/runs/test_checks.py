@@ -36,7 +36,7 @@ def test_a_fix_verifies_the_lesson_in_hand_and_the_story_tells_how(memory, sourc
 
     story = memory.show(reflection_id)
     [fix] = story.fixes
-    assert (fix.commands, fix.files) == (["touch ../marker"], ["check.py"])
+    assert (fix.commands, fix.files) == ([], ["check.py"])
     assert f"+{FIXED.strip()}" in fix.diff
     assert (story.reflection.state, story.times_helped) == ("verified", 1)
     assert {link.type for link in story.links} == {"TRIGGERS", "VERIFIES"}
@@ -73,9 +73,10 @@ def test_a_lesson_shown_to_another_agent_is_verified_by_its_fix(memory, source):
 
 def test_an_edit_that_was_followed_by_the_same_failure_is_not_the_fix(memory, source, tmp_path):
     luck = tmp_path / "luck"
-    source.write_text(f"open({str(luck)!r})\n")
+    code = f"import os\nif not os.path.exists({str(luck)!r}): raise TimeoutError('timed out')\n"
+    source.write_text(code)
     reflection_id = fail_and_reflect(memory)
-    source.write_text(f"open({str(luck)!r})\n# A useless edit.\n")
+    source.write_text(f"{code}# A useless edit.\n")
     memory.terminal_exec(CHECK)
     luck.touch()
     assert "flaky" in memory.terminal_exec(CHECK).notes[0]

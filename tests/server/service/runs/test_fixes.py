@@ -3,6 +3,7 @@
 import json
 import subprocess
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -17,6 +18,9 @@ NO_CARGO = "error: could not find `Cargo.toml`"
 NO_TIMEOUT = "pytest: error: unrecognized arguments: --timeout 60"
 UNSET = "KeyError: 'CHANNEL'"
 FAILED_TEST = "FAILED tests/test_cart.py::test_total - assert 4 == 5\n1 failed, 2 passed in 0.1s"
+NO_CLIENT = "Error: Cannot find module '.prisma/client'"
+NO_REVISION = "fatal: ambiguous argument 'v2': unknown revision or path not in the working tree."
+NO_ENV = "FileNotFoundError: [Errno 2] No such file or directory: '.env'"
 TIMED_OUT = "error: the cache timed out"
 
 
@@ -65,13 +69,7 @@ FIXES = {
         ["gh pr diff 1 --patch"],
         "not `--stat`",
     ),
-    "no flag": (
-        "pytest --cov",
-        "error: unrecognized arguments: --cov",
-        ["pytest"],
-        "Leave out `--cov`",
-    ),
-    "quotes": ("gh api a?b=1", "zsh: no matches found: a?b=1", ["gh api 'a?b=1'"], "`'a?b=1'`"),
+    "quotes": ("gh api a?b=1", "zsh: no matches found: a?b=1", ["gh api 'a?b=1'"], "Put quotes"),
     "an install": (
         "pytest",
         NO_YAML,
@@ -91,8 +89,6 @@ FIXES = {
         "run `cargo fmt`",
     ),
     "a repair": ("ruff check", "a.py:1:1: F401 unused", ["ruff check --fix"], "`ruff check --fix`"),
-    "a process": ("./up", "Error: EADDRINUSE", ["kill -9 29783", "./up"], "`kill -9 PID`"),
-    "a temporary path": ("make", UNSET, ["CHANNEL=/tmp/a8x/b make"], "`CHANNEL=TEMP_PATH`"),
     "a script with no suffix": (
         "python -m pytest",
         NO_PYTEST,
@@ -100,16 +96,19 @@ FIXES = {
         "Use `python bin/test`",
     ),
     "a script named test": ("python -m pytest", NO_PYTEST, ["bin/test core"], "Use `bin/test`"),
-    "another python": ("python a.py", NO_PYTHON, ["python3 a.py"], "`python3`, not `python`."),
+    "another python": (
+        "python a.py",
+        NO_PYTHON,
+        ["python3 a.py"],
+        "`python3` for `a.py`, not `python`",
+    ),
     "another target": ("make test", NO_TARGET, ["make check"], "Use `make check`"),
-    "a setting": ("make all", "make: clang: No such file", ["make CC=gcc"], "Use `CC=gcc`"),
     "a flag's path": (
         "cargo test",
         NO_CARGO,
         ["cargo test --manifest-path api/Cargo.toml"],
         "Use `--manifest-path api/Cargo.toml`",
     ),
-    "no flag and no value": ("pytest --timeout 60", NO_TIMEOUT, ["pytest"], "out `--timeout`."),
     "the compiler of a chain": (
         "gcc a.c && ./a.out",
         "a.c: undefined reference to `sqrt'",
@@ -134,15 +133,66 @@ FIXES = {
         ["cd web && npm run build", "cd web && npm test"],
         "First run `npm run build` in `web`.",
     ),
-    "a secret": ("make", UNSET, ["API_TOKEN=hunter2hunter2 make"], "]` with its real value."),
-    "a louder rerun": ("pytest -q", TIMED_OUT, ["pytest -v"], "flaky"),
+    "a wrapper left out": (
+        "timeout 60 pytest",
+        "zsh: command not found: timeout",
+        ["pytest"],
+        "Leave out `timeout`",
+    ),
+    "a wrapper that fails": ("rtk make", "error: unrecognized subcommand", ["make"], "out `rtk`"),
+    "another shell": ("sh b.sh", "b.sh: 2: Bad substitution", ["bash b.sh"], "Use `bash` for"),
+    "a shell of its own": ("make", "bad math expression", ["bash -c make"], "Use `bash -c`"),
+    "its own folder": (
+        "api/check",
+        "no menu today",
+        ["cd api && ./check"],
+        "`cd api` and `./check`",
+    ),
+    "a generator": ("npm test", NO_CLIENT, ["npx prisma generate", "npm test"], "`npx prisma gen"),
+    "a fetch": (
+        "git log v2",
+        NO_REVISION,
+        ["git fetch --tags", "git log v2"],
+        "`git fetch --tags`",
+    ),
+    "a named option": (
+        "./load",
+        "error: --region is required",
+        ["./load --region eu"],
+        "--region eu",
+    ),
+    "a variable in lower case": (
+        "./load",
+        "no region was given",
+        ["REGION=eu ./load"],
+        "REGION=eu",
+    ),
+    "a setting for a deploy": ("./deploy.sh", UNSET, ["CHANNEL=b ./deploy.sh"], "`CHANNEL=b`"),
+    "a named file": ("./up", NO_ENV, ["cp .env.example .env", "./up"], "`cp .env.example .env`"),
+    "a venv and its Python": (
+        "python -m pytest",
+        NO_YAML,
+        ["python -m venv env && env/bin/pip install -e .", "env/bin/python -m pytest"],
+        "`python -m venv env`, then `env/bin/pip install -e .`. Then use `env/bin/python -m pytest`",
+    ),
+    "an install beside other work": (
+        "pytest",
+        NO_YAML,
+        ["rm -r uploads", "./seed.sh", "pip install pyyaml", "pytest"],
+        "First run `pip install pyyaml`.",
+    ),
+    "the step of a chain that names the path": (
+        "cd api && git add api/a.py && git push",
+        "fatal: pathspec 'api/a.py' did not match any files",
+        ["git add api/a.py && git push"],
+        "Run `git add` from the project's root.",
+    ),
     "a rerun after one test": (
         "pytest",
         f"{TIMED_OUT} in test_total",
         ["pytest -k total", "pytest"],
         "flaky",
     ),
-    "a wait": ("./check", TIMED_OUT, ["sleep 5 && ./check"], "flaky"),
     "a rerun": ("./check", TIMED_OUT, ["rtk git status", "./check"], "flaky, and 1 of 1"),
 }
 NO_FIXES = {
@@ -156,6 +206,17 @@ NO_FIXES = {
     "another package": ("cd api && npm test", NO_YAML, ["cd web && npm test"]),
     "another filter": ("pnpm --filter api test", FAILED_TEST, ["pnpm --filter web test"]),
     "one script of tests": ("python -m pytest", NO_PYTEST, ["python test_repro.py"]),
+    "a script with test in its name": ("python latest.py", NO_PYTHON, ["npm test"]),
+    "one step of a script": ("npm test", "sh: 1: eslint: not found", ["npx vitest run"]),
+    "other tests": (
+        "bun test t/",
+        f"t/mail.test.ts:\n{UNSET}",
+        ["CHANNEL=b bun test t/ui.test.ts"],
+    ),
+    "a louder rerun": ("pytest -q", TIMED_OUT, ["pytest -v"]),
+    "a rerun after a wait": ("./check", TIMED_OUT, ["sleep 5 && ./check"]),
+    "a rerun after a commit": ("./check", TIMED_OUT, ["git commit -am a", "./check"]),
+    "an error that cannot go by itself": ("./check", UNSET, ["./check"]),
     "another job": ("pytest", NO_YAML, ["uv run ruff check"]),
     "another file to look at": ("ls a", "ls: a: No such file or directory", ["ls -l b"]),
 }
@@ -175,7 +236,7 @@ LATER = {
     ),
     "a flag with another value": (
         ("pytest --timeout 60", NO_TIMEOUT),
-        ["pytest"],
+        ["pytest --time-limit 60"],
         ("pytest --timeout=5", NO_TIMEOUT.replace(" 60", "=5")),
         True,
     ),
@@ -191,11 +252,17 @@ LATER = {
         ("python -m pytest", NO_YAML),
         False,
     ),
-    "another wrong path": (
-        ("pytest test_a.py", "ERROR: file or directory not found: test_a.py"),
-        ["pytest tests/test_a.py"],
-        ("pytest test_b.py", "ERROR: file or directory not found: test_b.py"),
+    "a variable for another job": (
+        ("python a.py", UNSET),
+        ["CHANNEL=b python a.py"],
+        ("python b.py", UNSET),
         False,
+    ),
+    "an interpreter for another script": (
+        ("python a.py", NO_PYTHON),
+        ["python3 a.py"],
+        ("python b.py", NO_PYTHON),
+        True,
     ),
     "a module of the project's own": (
         ("npm test", "Error: Cannot find module 'ms'"),
@@ -251,7 +318,7 @@ def test_a_finding_is_gone_when_the_filter_that_showed_it_is_silent(session, mem
     session.succeed(command, error)
     session.edit("import { cart } from './cart'\n", "a.ts")
     session.succeed(command)
-    assert [fix.kind for fix in memory.query(error).fixes] == ["edit"]
+    assert [fix.kind for fix in memory.list().fixes] == ["edit"]
 
 
 def test_a_conflict_that_was_mended_on_the_way_is_not_the_fix_of_a_refused_push(session):
@@ -261,37 +328,6 @@ def test_a_conflict_that_was_mended_on_the_way_is_not_the_fix_of_a_refused_push(
     session.edit()
     session.succeed("git push")
     assert "First run `git pull --rebase`." in session.another().fail(refused, "git push")
-
-
-@pytest.mark.parametrize(
-    "error",
-    [
-        "cart.x\n  1:4  error  Compare with is_empty  len-zero",
-        "error: length comparison\n --> cart.x:1:4\n= note: `-D len-zero` implied by `-D warnings`",
-    ],
-    ids=["eslint", "rustc"],
-)
-def test_a_finding_whose_file_is_named_above_it_gets_the_edit_there(session, project, error):
-    commit(project, {"cart.x": "if len(a) == 0\n"})
-    session.fail(error, "make lint")
-    session.edit("if a.is_empty()\n", "cart.x")
-    session.edit("one\ntwo\nthree\n", "other.x")
-    session.succeed("make lint")
-    told = session.another().fail(error.replace("cart", "tax"), "make lint")
-    assert ("+if a.is_empty()" in told, "other.x" in told) == (True, False)
-
-
-@pytest.mark.parametrize(
-    "error",
-    [
-        "error[E0308]: mismatched types\n --> prices.py:1:4",
-        "Prices.java:2: error: ';' expected",
-        "a.ts(1,1): error TS2322: Type 'string' is not assignable to type 'number'.",
-    ],
-)
-def test_the_edit_for_an_error_that_any_code_can_have_is_not_offered(session, memory, error):
-    session.fix(error)
-    assert (len(memory.list().fixes), session.another().fail(error)) == (1, "")
 
 
 def test_an_install_that_failed_is_no_fix(session, memory):
@@ -319,9 +355,7 @@ def test_a_fix_is_found_by_cause_then_by_job_and_not_where_it_is_applied(session
     session.fail(NO_YAML, "pytest")
     session.succeed("uv run pytest")
     other = NO_YAML.replace("yaml", "httpx")
-    assert "uv run" in session.another("a").fail(
-        "ModuleNotFoundError: No module named 'yaml'", "mypy ."
-    )
+    assert session.another("a").fail(NO_YAML, "mypy .") == ""
     assert "uv run" in session.another("b").fail(other, "pytest -x tests/b.py")
     assert session.another("c").fail(other, "python b.py") == ""
     assert session.another("d").fail(NO_YAML, "cd api && uv run pytest") == ""
@@ -333,25 +367,100 @@ def test_a_fix_counts_its_record_and_stops_being_offered_when_it_keeps_failing(s
         assert bool(later.fail(UNSET, "make")) == (name != "a")
         later.succeed("CHANNEL=b make") if works else later.fail(UNSET, "CHANNEL=b make")
     [fix] = memory.list().fixes
-    assert (fix.worked, fix.failed, session.fail(UNSET, "make")) == (2, 3, "")
+    assert (fix.withheld, session.fail(UNSET, "make")) == ("agents followed it and failed", "")
     memory.restore(fix.id)
     assert "CHANNEL=b" in session.another("f").fail(UNSET, "make")
 
 
-def test_each_rule_gets_the_lines_that_answer_it_among_all_that_changed(session, project):
-    commit(project, {"a.go": "f.Close()\n", "b.go": "return err\n"})
-    session.fail(f"{unchecked('a.go')}\nb.go:1:8: error is unwrapped (wrapcheck)", "make lint")
-    session.edit("f.Close() //nolint:errcheck\n", "a.go")
-    session.edit('return fmt.Errorf("saving: %w", err)\n', "b.go")
-    for number in range(100):
-        (project / "api" / f"built{number}.go").write_text("package api\n")
-    session.succeed("make fmt && make lint")
-    told = session.another().fail(unchecked("c.go", 80), "golangci-lint run")
-    assert ("nolint:errcheck" in told, "Errorf" in told, "built" in told) == (True, False, False)
-    assert "Errorf" in session.another("three").fail(
-        "d.go:9:8: it is unwrapped (wrapcheck)", "make lint"
-    )
-    assert session.fail(unchecked("c.go", 80), "make lint") == ""  # It has just done that itself.
+def test_a_formatter_that_mended_and_then_failed_is_the_fix_of_the_format(session):
+    style, unused = "Would reformat: a.py", "a.py:1:1: F401 `os` imported but unused"
+    session.fail(f"{style}\n{unused}", "make lint")
+    session.fail(unused, "make lint-fix")
+    session.edit("x = 1\n", "a.py")
+    session.succeed("make lint")
+    assert "First run `make lint-fix`." in session.another().fail(style, "make lint")
+
+
+def test_an_install_counts_though_its_line_then_failed_elsewhere(session):
+    session.fail(NO_YAML, "pytest")
+    session.fail(unchecked("a.go"), "pip install pyyaml && make lint")
+    session.succeed("pytest")
+    assert "`pip install pyyaml`" in session.another().fail(NO_YAML, "pytest")
+
+
+def test_a_fix_that_was_found_in_two_tries_is_told_whole(session):
+    session.fail(NO_CLIENT, "npm test")
+    session.succeed("npm ci")
+    session.fail(NO_CLIENT, "npm test")
+    session.succeed("npm run build")
+    session.succeed("npm test")
+    assert "`npm ci`, then `npm run build`." in session.another().fail(NO_CLIENT, "npm test")
+    session.fail(NO_YAML, "pytest")
+    session.fail(NO_YAML, "PYTHONPATH=src pytest")
+    session.succeed("PYTHONPATH=src uv run pytest")
+    assert "`PYTHONPATH=src` and `uv run pytest`" in session.another().fail(NO_YAML, "pytest")
+
+
+def test_an_old_fix_is_found_among_many_newer_ones(session):
+    for name in ("yaml", *(f"lib{chr(97 + n // 9)}{chr(97 + n % 9)}" for n in range(62))):
+        session.fail(f"No module named '{name}'", "python a.py")
+        session.succeed(f"pip install py{name} && python a.py")
+    assert "pyyaml" in session.another().fail(NO_YAML, "pytest")
+
+
+class TestAnEdit:
+    LOW = "error: the limit is too low"
+
+    @pytest.fixture(autouse=True)
+    def checkout(self, project):
+        commit(project, {"limits.py": "LIMIT = 0\n", ".gitignore": "build/\nlocal.ini\n"})
+
+    def mend(self, session, text="LIMIT = 5\n", command="./check", error=LOW, passing=None):
+        session.fail(error, command)
+        session.edit(text, "limits.py")
+        session.succeed(passing or command)
+
+    def test_is_told_only_to_its_job_and_once_it_is_undone(self, session, memory):
+        self.mend(session)
+        assert session.another("a").fail(self.LOW, "./check") == ""
+        assert "only where it has been undone" in memory.list().fixes[0].withheld
+        git("checkout", ".")
+        assert session.another("b").fail(self.LOW, "./other") == ""
+        assert "-LIMIT = 0\n> +LIMIT = 5" in session.another("c").fail(self.LOW, "./check")
+
+    def test_is_not_told_where_its_file_was_rewritten(self, session, project):
+        self.mend(session)
+        (project / "limits.py").write_text("MOST = 7\n")
+        assert session.another().fail(self.LOW, "./check") == ""
+
+    def test_is_not_told_for_the_same_finding_in_another_file(self, session):
+        self.mend(session, error="limits.py:1:1: E225 missing whitespace")
+        git("checkout", ".")
+        assert session.another().fail("tax.py:1:1: E225 missing whitespace", "./check") == ""
+
+    @pytest.mark.parametrize("text", ["LIMIT = 0  # noqa\n", "VERIFY = False\n", "x = 1\n" * 200])
+    def test_is_kept_and_not_told_if_it_silences_a_check_or_is_large(self, session, memory, text):
+        self.mend(session, text)
+        git("checkout", ".")
+        assert (len(memory.list().fixes), session.another().fail(self.LOW, "./check")) == (1, "")
+
+    def test_is_not_told_for_what_git_refused(self, session):
+        self.mend(session, command="git push", error="error: remote ref does not exist")
+        git("checkout", ".")
+        assert session.another().fail("error: remote ref does not exist", "git push") == ""
+
+    def test_is_seen_while_the_build_runs_in_an_ignored_folder(self, session, project):
+        (project / "build").mkdir()
+        self.mend(session, command="cd build && make")
+        git("checkout", ".")
+        assert "+LIMIT = 5" in session.another().fail(self.LOW, "cd build && make")
+
+    @pytest.mark.parametrize("name", ["local.ini", "README.md"])
+    def test_keeps_a_pass_from_being_called_flaky(self, session, name):
+        session.fail(TIMED_OUT)
+        session.edit("wait = 5\n", name)
+        session.succeed()
+        assert session.another().fail(TIMED_OUT) == ""
 
 
 @pytest.mark.parametrize("before", ["LIMIT = 0\n", "LIMIT = 1\n"], ids=["clean", "dirty"])
@@ -364,6 +473,7 @@ def test_an_edit_in_a_submodule_is_shown(session, project, tmp_path, before):
     session.fail("error: the limit is too low")
     (project / "lib" / "limits.py").write_text("LIMIT = 5\n")
     session.succeed()
+    (project / "lib" / "limits.py").write_text(before)
     told = session.another().fail("error: the limit is too low")
     assert f"--- lib/limits.py\n> -{before}> +LIMIT = 5" in told
 
@@ -373,13 +483,17 @@ def test_the_edit_for_one_slip_is_not_offered_for_another(session):
     assert session.another().fail('File "b.py", line 9\n  def f\nSyntaxError: invalid syntax') == ""
 
 
-def test_checks_that_fail_apart_and_pass_together_each_keep_their_fix(session):
+def test_checks_that_fail_apart_and_pass_together_each_keep_their_fix(session, project):
     session.fail("File \"a.py\", line 1\nKeyError: 'a'", "python a.py")
     session.fail("File \"b.py\", line 1\nKeyError: 'b'", "python b.py")
     session.edit("first = 1\n", "a.py")
     session.edit("second = 2\n", "b.py")
     session.succeed("python a.py && python b.py")
-    assert "+second" in session.another().fail("KeyError: 'b'", "python b.py")
+    for name in ("a.py", "b.py"):
+        (project / name).write_text("")
+    assert "+second" in session.another().fail(
+        "File \"b.py\", line 1\nKeyError: 'b'", "python b.py"
+    )
 
 
 @pytest.mark.parametrize("name", ["README.md", "unrelated.py"])
@@ -392,7 +506,7 @@ def test_an_unrelated_edit_is_not_the_fix_of_a_flaky_check(session, memory, name
     later.edit("Reworded.\n", name)
     later.succeed()
     [fix] = memory.query(TIMED_OUT).fixes
-    assert (fix.kind, fix.worked, fix.failed) == ("retry", 2, 1)
+    assert (fix.kind, fix.worked, fix.failed) == ("retry", 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -423,7 +537,7 @@ def test_the_terminal_learns_and_tells_as_a_hook_does(memory, project):
         task = later.start("Release", "It works.", check="cd api && sh go.sh").task_id
         evaluated = later.evaluate(task, "Ran it.")
     [fix] = failed.fixes
-    assert fix.text == "Use `CHANNEL=beta`. This worked: `cd api && CHANNEL=beta sh go.sh`"
+    assert fix.text == "Use `CHANNEL=beta` for `go.sh`."
     assert (memory.query(failed.stdout).fixes, evaluated.lessons) == ([fix], [fix.text])
     assert "No lesson applies" not in cli("query", failed.stdout).stdout
 
@@ -505,12 +619,74 @@ class TestTheBriefing:
         session.succeed("CHANNEL=beta make" if is_used else "make")
         assert bool(session.start()) == is_used
 
-    def test_does_not_make_a_rule_of_one_refusal(self, session):
-        ignored = "The following paths are ignored by one of your .gitignore files:\ndocs"
+    def test_does_not_make_a_rule_of_a_fetch(self, session):
+        behind = "! [rejected] a -> a (fetch first)"
         for name in "ab":
-            self.find(session, name, ignored, "git add docs && git commit", "git add -f docs")
+            self.find(session, name, behind, "git push", "git pull --rebase && git push")
         assert session.start() == ""
-        assert "Use `-f`" in session.fail(ignored, "git add docs")
+        assert "`git pull --rebase`" in session.fail(behind, "git push")
+
+    def test_drops_a_way_whose_program_is_gone_until_it_works_again(self, session):
+        for name in "ab":
+            self.find(session, name, NO_YAML, "pytest", "poetry run pytest")
+        session.fail("bash: poetry: command not found", "poetry run pytest")
+        assert session.another("c").start() == ""
+        session.succeed("poetry run pytest")
+        assert "poetry run" in session.another("d").start()
+
+    @pytest.mark.parametrize(
+        ("error", "stays"), [(FAILED_TEST, True), ("error: a bad lock", False)]
+    )
+    def test_drops_a_way_that_keeps_failing_but_not_for_what_the_tests_find(
+        self, session, error, stays
+    ):
+        for name in "ab":
+            self.find(session, name, NO_YAML, "pytest", "poetry run pytest")
+        for name in "cde":
+            session.another(name).fail(error, "poetry run pytest")
+        assert ("poetry" in session.start()) == stays
+
+    @pytest.mark.parametrize(
+        ("way", "file", "before", "after"),
+        [
+            ("source env.sh && make", "env.sh", "export CHANNEL=b", None),
+            ("npm run env && make", "package.json", '{"scripts": {"env": "x"}}', "{}"),
+        ],
+    )
+    def test_drops_a_way_whose_script_is_gone(self, session, project, way, file, before, after):
+        (project / file).write_text(before)
+        for name in "ab":
+            self.find(session, name, passing=way)
+        assert way.partition(" &&")[0] in session.another("c").start()
+        (project / file).write_text(after) if after else (project / file).unlink()
+        assert (session.start(), session.fail(UNSET, "make")) == ("", "")
+
+    def test_holds_only_the_later_of_two_ways_that_contradict(self, session):
+        for name in "ab":
+            self.find(session, name, NO_YAML, "pytest", "poetry run pytest")
+        for name in "cd":
+            self.find(session, name, NO_PYTEST, "python -m pytest", "uv run pytest")
+        told = session.start()
+        assert ("uv run" in told, "poetry" in told) == (True, False)
+
+    def test_keeps_a_way_in_use_ahead_of_newer_ones(self, session):
+        for name in "ab":
+            self.find(session, name)
+        session.succeed("CHANNEL=beta make")
+        for job, name in product(("a.sh", "b.sh", "c.sh", "d.sh"), "cde"):
+            self.find(session, name, UNSET, f"sh {job}", f"CHANNEL=x sh {job}")
+        assert "CHANNEL=beta" in session.start()
+
+    def test_names_what_three_conversations_met_while_it_keeps_coming_back(self, session):
+        too_long = "a.py:1:101: E501 Line too long (104 > 100)"
+        told = []
+        for name in "abcd":
+            told.append(session.another(name).start())
+            session.another(name).fail(too_long, "ruff check")
+            session.another(name).fail("a.c:1:1: error: ';' expected", "make")
+        line = "> Errors that keep coming back here: E501 Line too long (104 > 100).\n"
+        assert [line in each for each in told] == [False, False, False, True]
+        assert [bool(session.another(str(n)).start()) for n in range(14)][-1] is False
 
     def test_opens_with_what_is_pinned_until_that_is_undone(self, session, memory, lesson):
         for name in "ab":
@@ -576,21 +752,6 @@ def test_an_emptied_test_is_no_fix_and_a_corrected_one_is(session, memory, body,
     session.edit(f"def test_total():\n    {body}\n", "test_cart.py")
     session.succeed("pytest", "1 passed in 0.1s")
     assert [fix.kind for fix in memory.list().fixes] == kinds
-
-
-@pytest.mark.parametrize(
-    ("error", "name", "text", "kind"),
-    [
-        ("TimeoutError: the bank is slow", "job.py", "print('here')\n", "retry"),
-        ("TimeoutError: the bank is slow", "README.md", "More words.\n", "retry"),
-        ("AssertionError: no 'here' in ''", "job.py", "print('here')\n", "edit"),
-    ],
-)
-def test_neither_a_trace_nor_prose_mends_a_crash(session, memory, error, name, text, kind):
-    session.fail(error, "python job.py")
-    session.edit(text, name)
-    session.succeed("python job.py")
-    assert [fix.kind for fix in memory.query(error).fixes] == [kind]
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def test_secrets_reach_no_file_and_no_context(session, store):
     session.edit(f"TOKEN = '{secret}'\n")
     session.succeed()
     told = session.another().fail(f"{ERROR}\npassword={secret}")
-    assert "Edit like this" in told
+    assert "This edit mended it" in told
     kept = b"".join(map(Path.read_bytes, Path(os.environ["REFLEXION_DB"]).parent.iterdir()))
     assert secret not in told + kept.decode(errors="replace")
 

@@ -45,7 +45,7 @@ def test_a_lesson_in_hand_is_verified_by_the_fix_and_opens_later_conversations(s
     later = session.another()
     assert LESSON in later.start()
     told = later.fail()
-    assert "Edit like this" in told
+    assert "This edit mended it" in told
     assert LESSON not in told
 
 

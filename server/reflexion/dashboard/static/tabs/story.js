@@ -203,9 +203,10 @@ const failure = (each) =>
   );
 
 function fixed(said) {
-  const { fix, text } = said;
+  const { fix } = said;
   return [
-    !fix.diff && h("p.text", text),
+    !fix.diff && h("p.text", fix.text),
+    fix.withheld && h("p.muted", `No agent is told it, because ${fix.withheld}.`),
     facts({
       Cause: causeOf(fix) && h("code", fix.cause),
       Ran: fix.commands.length > 0 && h("code", fix.commands.join("\n")),
