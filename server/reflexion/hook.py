@@ -77,7 +77,8 @@ def respond(
     )
 
     def say(text: str, notice: str) -> bool:
-        output: Output = {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+        context = {"hookEventName": event, "additionalContext": text}
+        output: Output = {"hookSpecificOutput": context} if text else {}
         return send(output | {"systemMessage": notice} if notice else output)
 
     session = Session(workspace, agent, searched, say)

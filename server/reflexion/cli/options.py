@@ -8,6 +8,7 @@ import sys
 import click
 
 from reflexion.service.base.files import read_text
+from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
 from reflexion_store.records import RootCause
 
@@ -35,7 +36,8 @@ def open_workspace(lock_timeout_s: float = 30) -> Workspace:
     context = click.get_current_context()
     context.call_on_close(workspace.close)
     catch_up(workspace)
-    if notes := workspace.notes_if_new(context.params.get("project")):
+    notes = workspace.notes_if_new(context.params.get("project")) + notes_on_origin(workspace)
+    if notes:
         from reflexion.cli.output import say_first
 
         say_first(notes)

@@ -72,8 +72,10 @@ def _run(
     name: str, workspace: Workspace, arguments: dict[str, object], on_output: "OnOutput"
 ) -> Result:
     from reflexion.mcp.schemas import SOURCES
+    from reflexion.service.base.origins import notes_on_origin
 
     notes = workspace.notes_if_new(arguments.get("project"), only_if_close=True)
+    notes += notes_on_origin(workspace)
     source = next(each for each in SOURCES if each.name == name)
     result = source.run(workspace, arguments, on_output)
     return result.model_copy(update={"notes": [*notes, *result.notes]})

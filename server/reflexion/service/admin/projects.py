@@ -100,7 +100,9 @@ def merge(workspace: Workspace, request: MergeRequest) -> Renamed:
     """The source's tokens would reach what they were never given, so they end unless kept."""
     store = workspace.store
     with store.transaction():
-        source, into = _existing(workspace, request.source), _existing(workspace, request.into)
+        source, into = _existing(workspace, request.source), _literal(workspace, request.into)
+        if into != workspace.project(hurried=True).name:  # This folder's may be empty so far.
+            into = _existing(workspace, request.into)
         if (alias := store.aliases.get(into)) and alias.project != source:
             into = alias.project
         if source == into:

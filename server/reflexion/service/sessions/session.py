@@ -9,6 +9,7 @@ from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.base.arguments import Intake
+from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Advice, for_failure, from_files
 from reflexion.service.memory.states import note_shown
@@ -86,6 +87,8 @@ class Session:
         try:
             known = set() if context_was_lost else context.told_to(conversation)
             said = brief(conversation, known)
+            if not self.agent.subagent and (notes := notes_on_origin(self.workspace)):
+                return said if self.say(said.text, f"Reflexion: {notes[0]}") else NOTHING
             # Each subagent gets the briefing that the person has been told of already.
             return self._tell(said._replace(notice="") if self.agent.subagent else said)
         except StoreError:
