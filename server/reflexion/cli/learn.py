@@ -16,7 +16,7 @@ from reflexion.clients.logs import find_logs
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
 
 INTERRUPTED = 130
-MOST_PROJECTS, MOST_LINES, MOST_NAMES = 10, 5, 3
+MOST_PROJECTS, MOST_NAMES = 10, 3
 
 
 @click.command("learn")
@@ -52,6 +52,16 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
 
 def _draw(out: Console, learned: Learned) -> None:
     out.print(plain(_summary(learned)), soft_wrap=True)
+    if learned.fixes:
+        out.print(
+            plain(
+                f"{learned.offered:,} can be offered to agents. The others are withheld:"
+                if learned.withheld
+                else "All can be offered to agents."
+            )
+        )
+    for reason, count in learned.withheld.items():
+        out.print(plain(f"{count:7,}  {reason}", "dim"), soft_wrap=True)
     for into, count in Counter(learned.merged.values()).items():
         verb = "Would merge" if learned.dry_run else "Merged"
         out.print(plain(f"{verb} {counted(count, 'project')} into {into}."), soft_wrap=True)
@@ -64,10 +74,8 @@ def _draw(out: Console, learned: Learned) -> None:
             cost = f"in {each.sessions} sessions, {counted(each.commands, 'command')} spent again"
             line = plain(each.cause, "cyan") + plain(f"  {cost}", "dim")
             out.print(Padding(line, (0, 0, 0, 2)))
-            fix = (each.fix or "No fix was seen.").splitlines()
-            if len(fix) > MOST_LINES:
-                fix[MOST_LINES - 1 :] = [f"`reflexion show {each.fix_id}` has the rest."]
-            out.print(Padding(plain("\n".join(fix)), (0, 0, 0, 4)))
+            none = f"Its fix is withheld: {each.withheld}." if each.withheld else "No fix was seen."
+            out.print(Padding(plain(each.fix or none), (0, 0, 0, 4)))
     if (more := len(telling) - MOST_PROJECTS) > 0:
         out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
     if learned.fixes and not learned.dry_run:

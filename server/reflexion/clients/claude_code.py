@@ -51,6 +51,7 @@ ALLOWED = [f"mcp__plugin_reflexion_reflexion__{tool}" for tool in edits.ALLOWED_
 
 INSTALLED, FROM_MARKETPLACE = "reflexion@skills-dir", "reflexion@reflexion"
 
+UNSANDBOXED = "dangerouslyDisableSandbox"
 SHELL_TOOLS = ("Bash", "PowerShell")
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 
@@ -177,7 +178,8 @@ def events(payload: Fields, folder: Path) -> Iterator[Happening]:
 
 def _command(payload: Fields, folder: Path) -> CommandEnded:
     duration_ms = payload.number("duration_ms") or 0
-    return CommandEnded(line=command_in(payload), folder=folder, duration_ms=duration_ms)
+    command = CommandEnded(line=command_in(payload), folder=folder, duration_ms=duration_ms)
+    return replace(command, is_unsandboxed=payload.fields("tool_input").flag(UNSANDBOXED))
 
 
 def _returned(payload: Fields, command: CommandEnded) -> Iterator[CommandEnded]:
@@ -338,6 +340,7 @@ class _Transcript:
             command = CommandEnded(
                 line=line, folder=folder, at=at, duration_ms=duration_ms, call_id=call_id
             )
+            command = replace(command, is_unsandboxed=given.flag(UNSANDBOXED))
             if not block.flag("is_error"):
                 response = told.values or _response(_shown(block))
                 yield from _returned(Fields({"tool_response": response}), command)

@@ -90,6 +90,9 @@ class Fixes(Table[Fix]):
         found = self._db.together(*(partial(self._select, each) for each in wheres))
         return list({fix.id: fix for fixes in found for fix in fixes}.values())
 
+    def ids(self) -> set[str]:
+        return {row["id"] for row in self._db.rows("SELECT id FROM fixes")}
+
     def to_run(self, project: str, programs: Sequence[str] = ()) -> list[Fix]:
         """The offered ones that are commands to run. With `programs`, those that name one."""
         where = Where.of(project=project, terms=Terms.OFFERED).also("kind IN ('command', 'setup')")

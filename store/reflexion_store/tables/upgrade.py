@@ -13,7 +13,9 @@ class Upgrade:
 
     def place(self) -> str | None:
         """The id of the last failure that was read, or None if the store is up to date."""
-        return min((row["place"] for row in self._db.rows("SELECT place FROM upgrade")), default=None)
+        return min(
+            (row["place"] for row in self._db.rows("SELECT place FROM upgrade")), default=None
+        )
 
     def failures_after(self, place: str, limit: int) -> list[Failure]:
         sql = f"SELECT id FROM failures WHERE id > ? ORDER BY id LIMIT {limit:d}"

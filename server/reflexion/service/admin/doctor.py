@@ -1,5 +1,6 @@
 """`doctor`: checks each part that Reflexion depends on, and says how to mend what is broken."""
 
+import math
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,11 +10,10 @@ from reflexion import terminal
 from reflexion.service.base.arguments import Intake, Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
-import math
-from reflexion.service.memory.upgrade import upgrade
 from reflexion.service.memory import index
 from reflexion.service.memory.lesson_files import FOLDER, shelf_of
 from reflexion.service.memory.model import backend_for, calls_today
+from reflexion.service.memory.upgrade import upgrade
 from reflexion.service.runs.spool import count_waiting
 from reflexion.service.sessions.briefing import briefing
 from reflexion.service.sessions.conversation import last_capture

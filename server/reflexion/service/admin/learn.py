@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import groupby
@@ -13,6 +13,7 @@ from pydantic import Field
 from reflexion.service.admin.projects import move
 from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, FilledText, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
+from reflexion.service.memory.fixes import withheld
 from reflexion.service.sessions import bookmarks
 from reflexion.service.sessions.events import BadLog, Log
 from reflexion.service.sessions.folders import is_there
@@ -44,6 +45,8 @@ class Learned(Result):
     commands: int
     failures: int
     fixes: int
+    offered: int = Field(description="Those of the new fixes that agents will be told.")
+    withheld: dict[str, int] = Field(description="The others, by reason.")
     skipped: dict[str, int] = Field(description="Logs that were not read in full, by cause.")
     skipped_logs: dict[str, list[str]] = Field(description="Their names, by cause.")
     merged: dict[str, str] = Field(description="Each project that joined its repository's.")
@@ -68,6 +71,7 @@ def learn(
     with _destination(workspace, dry_run=request.dry_run) as store:
         run = Run(workspace, store, since, request.project or workspace.settings.project)
         run.skipped += ((str(each), each.file) for each in found if isinstance(each, BadLog))
+        known = store.fixes.ids()
         merged, is_interrupted = dict[str, str](), False
         token = OWN_SECRETS.set(secrets_of(os.environ))
         try:
@@ -89,8 +93,13 @@ def learn(
         skipped = defaultdict[str, list[str]](list)
         for cause, name in run.skipped:
             skipped[cause].append(name)
+        new = store.fixes.among(store.fixes.ids() - known)
+        reasons = Counter(withheld(fix, None) for fix in new)
         return Learned(
-            **{name: run.added[name] for name in ("sessions", "commands", "failures", "fixes")},
+            offered=reasons.pop(None, 0),
+            withheld={str(reason): count for reason, count in reasons.most_common()},
+            **{name: run.added[name] for name in ("sessions", "commands", "failures")},
+            fixes=len(new),
             skipped={cause: len(names) for cause, names in skipped.items()},
             skipped_logs=skipped,
             merged=merged,

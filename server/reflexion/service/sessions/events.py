@@ -53,6 +53,8 @@ class CommandEnded(Happening):
     timed_out: bool = False
     duration_ms: int = 0
     task_id: str = ""
+    is_unsandboxed: bool = False
+    """The agent asked for it to run outside the client's sandbox."""
     call_id: str = ""
     """Where a client's logs may hold copies of a call, it is the same in each of them."""
 

@@ -206,14 +206,10 @@ class _Replay:
             run.calls.save(store, self._conversation, self._calls)
             for mark in marks:
                 store.bookmarks.put(mark)
-            fixes = store.fixes.count() if self._failed_jobs else None
             for at, write in self._writes:
                 with dated(at):
                     write()
-            fixes = 0 if fixes is None else store.fixes.count() - fixes
-        run.added.update(
-            commands=self._commands.total(), failures=self._failures.total(), fixes=fixes
-        )
+        run.added.update(commands=self._commands.total(), failures=self._failures.total())
         run.failures.update(self._failures)
         for project in self._commands:
             run.count_session(self._original, project)

@@ -206,6 +206,7 @@ def command_of(event: CommandEnded, tree: Tree, *, in_background: bool) -> Comma
         duration_ms=event.duration_ms,
         tree=tree,
         is_overheard=True,
+        is_unsandboxed=event.is_unsandboxed,
         in_background=in_background,
     )
 

@@ -173,7 +173,8 @@ FIXES = {
         "python -m pytest",
         NO_YAML,
         ["python -m venv env && env/bin/pip install -e .", "env/bin/python -m pytest"],
-        "`python -m venv env`, then `env/bin/pip install -e .`. Then use `env/bin/python -m pytest`",
+        "`python -m venv env`, then "
+        "`env/bin/pip install -e .`. Then use `env/bin/python -m pytest`",
     ),
     "an install beside other work": (
         "pytest",
@@ -399,6 +400,13 @@ def test_a_fix_that_was_found_in_two_tries_is_told_whole(session):
     session.fail(NO_YAML, "PYTHONPATH=src pytest")
     session.succeed("PYTHONPATH=src uv run pytest")
     assert "`PYTHONPATH=src` and `uv run pytest`" in session.another().fail(NO_YAML, "pytest")
+
+
+def test_a_pass_outside_the_sandbox_is_no_proof_of_flakiness(session, memory):
+    session.fail(TIMED_OUT, "./check")
+    outside = {"command": "./check", "dangerouslyDisableSandbox": True}
+    session.send("PostToolUse", tool_name="Bash", tool_input=outside, tool_response={"stdout": ""})
+    assert memory.list().fixes == []
 
 
 def test_an_old_fix_is_found_among_many_newer_ones(session):
