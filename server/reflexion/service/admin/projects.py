@@ -196,7 +196,10 @@ def _join_fixes(store: Store, theirs: Fix, ours: Fix) -> None:
 
 def _join_lessons(store: Store, theirs: Lesson, ours: Lesson) -> None:
     store.lessons.update(
-        ours, pinned=ours.pinned or theirs.pinned, is_global=ours.is_global or theirs.is_global
+        ours,
+        pinned=ours.pinned or theirs.pinned,
+        is_global=ours.is_global or theirs.is_global,
+        retired=ours.retired and theirs.retired,
     )
     for member in store.members_of(theirs):
         store.links.connect(member.id, LinkType.SUPPORTS, ours.id, project=ours.project)

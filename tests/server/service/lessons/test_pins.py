@@ -76,3 +76,10 @@ def test_a_backup_carries_the_ids_that_were_given_and_takes_none_that_was(memory
         other.forget("L002")
     memory.import_file("both.jsonl")
     assert memory.show("L002").lesson.text == "Be brief."
+
+
+def test_a_merge_does_not_lose_a_pin_to_its_unpinned_twin(memory):
+    memory.unpin(memory.pin(RULE, project="shop").lesson.id)
+    memory.pin(RULE, project="old-shop")
+    memory.merge_projects("old-shop", "shop")
+    assert RULE in memory.briefing(project="shop").text
