@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from reflexion import hook
-from reflexion.clients import client_named, logging_clients
+from reflexion.clients import client_named, codex, logging_clients
 from reflexion.clients.logs import CUT, DAMAGED
 from reflexion.clients.payloads import Fields
 from reflexion.service.sessions.events import BadLog, CommandEnded
@@ -80,6 +80,16 @@ def send(client, payload, **changes):
     return context_in(printed, (payload | changes)["hook_event_name"])
 
 
+def test_codex_says_which_commands_it_ran_outside_its_sandbox(payload, log, project):
+    file = log("codex")
+    escalated = "{sandbox_permissions: 'require_escalated', cmd"
+    file.write_text(file.read_text().replace("{cmd", escalated, 1))
+    ran = [e.event for each in codex.logs(file) for e in each.read() if hasattr(e.event, "line")]
+    for name in ("shell-failed", "shell-passed"):
+        ran += codex.events(Fields(payload("codex", name)), project)
+    assert [each.is_unsandboxed for each in ran] == [True, False, True, False]
+
+
 def read(client):
     """Each conversation's events, and why any were not read."""
     reader, conversations, faults = client_named(client), [], []
@@ -103,6 +113,7 @@ def test_a_fix_found_in_one_client_is_told_in_each(client, payload, project, sto
     send(client, payload(client, "edit"))
     send(client, payload(client, "shell-passed"))
     assert store.fixes.newest().kind == "edit"
+    (project / "prices.py").write_text("")
     for other in CLIENTS:
         assert "prices.py" in send(other, payload(other, "shell-failed"), session_id=other)
     assert len({failure.signature for failure in store.failures.all()}) == 1
@@ -202,13 +213,14 @@ def test_a_log_gives_what_hooks_were_sent_and_the_edit(client, log, payload, pro
 
 
 @every_client
-def test_learn_finds_the_fix_once_and_another_client_is_told(client, log, payload, home):
+def test_learn_finds_the_fix_once_and_another_client_is_told(client, log, payload, home, project):
     if client != "codex":
         shutil.rmtree(home / ".codex")
         log(client)
     learned = cli_json("learn")
     assert [learned[key] for key in ("sessions", "commands", "failures", "fixes")] == [1, 2, 1, 1]
     assert (learned["skipped"], cli_json("learn", home)["commands"]) == ({}, 0)
+    (project / "prices.py").write_text("")
     assert 'item["price"]' in send("gemini", payload("gemini", "shell-failed"), session_id="next")
 
 

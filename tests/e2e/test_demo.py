@@ -19,7 +19,7 @@ def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(
     assert result.returncode == 0, result.stderr
     assert "prepared for the demo" in printed
     assert "is kept, and verifies r_" in printed
-    assert "`python release.py --channel=beta`" in printed
+    assert "Use `--channel=beta` for `release.py`." in printed
     assert "about 1 command" in printed
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
     assert not Path(os.environ["REFLEXION_DB"]).exists()

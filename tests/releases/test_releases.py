@@ -98,7 +98,8 @@ def test_its_store_recalls_and_takes_more(
 
 
 @pytest.mark.parametrize("source", ["store", "export"])
-def test_its_fixes_are_found_by_their_causes(source, old_store, release, expected):
+def test_its_fixes_are_found_by_their_causes(source, old_store, release, expected, project):
+    (project / "check.sh").write_text("exit 1")  # Its edit has been undone.
     with Reflexion(
         db=old_store if source == "store" else None, project=expected["project"]
     ) as memory:
@@ -108,8 +109,8 @@ def test_its_fixes_are_found_by_their_causes(source, old_store, release, expecte
         assert len(fixes) >= expected["rows"]["fixes"] > 0
         for fix in fixes:
             assert fix.cause
-            last_line = memory.show(fix.id).failures[0].error.splitlines()[-1]
-            assert fix.id in [each.id for each in memory.query(f"Elsewhere:\n{last_line}").fixes]
+            error = memory.show(fix.id).failures[0].error
+            assert fix.id in [each.id for each in memory.query(error).fixes]
 
 
 def test_its_export_is_imported_whole(release, expected, tmp_path):

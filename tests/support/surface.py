@@ -139,6 +139,9 @@ def _attributes(kind, seen):
     fields = {}
     if issubclass(kind, BaseModel):
         fields = {name: field.annotation for name, field in kind.model_fields.items()}
+        yield from (
+            _attributes(kind.__base__, seen) if "reflexion" in kind.__base__.__module__ else ()
+        )
     elif dataclasses.is_dataclass(kind):
         fields = {field.name: field.type for field in dataclasses.fields(kind)}
     elif issubclass(kind, enum.Enum):

@@ -55,6 +55,10 @@ VARIABLES = sorted(_OURS - {PLUGIN_VARIABLE} | {*_PLACES, *_LIBPQ.split(), *_MOD
 """A hook inherits every variable, and a server only those named. The two must share a store."""
 
 TAIL_BYTES = 2_000_000
+ESCALATED = "require_escalated"
+"""With this in a tool call, the commands that it starts run outside the sandbox."""
+
+_TOOL_CALL = re.compile(rb'"(?:custom_tool|function)_call"')
 _PATCHED = re.compile(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.++)")
 
 
@@ -237,11 +241,13 @@ def _item_of(payload: Fields) -> Fields | None:
         time.sleep(wait_s)
         with suppress(OSError, BadPayload), log.open("rb") as stream:
             stream.seek(max(0, log.stat().st_size - TAIL_BYTES))
-            for line in reversed(stream.readlines()):
+            lines = stream.readlines()
+            for number, line in reversed(list(enumerate(lines))):
                 if call.encode() in line and b'"item_completed"' in line:
                     item = parse(line).fields("payload").fields("item")
                     if item.text("id") == call:
-                        return item
+                        asked = next(filter(_TOOL_CALL.search, reversed(lines[:number])), b"")
+                        return Fields(item.values | {ESCALATED: ESCALATED.encode() in asked})
     return None
 
 
@@ -255,6 +261,7 @@ def _ended(line: str, folder: Path, item: Fields) -> Iterator[CommandEnded]:
             folder=folder,
             output=item.text("aggregated_output"),
             exit_code=exit_code,
+            is_unsandboxed=item.flag(ESCALATED),
             duration_ms=(took.number("secs") or 0) * 1000 + (took.number("nanos") or 0) // 10**6,
         )
 
@@ -321,12 +328,17 @@ def _read(file: Path) -> Iterator[Logged]:
         yield logged(
             RepositorySeen(folder=folder, at=at, origin=origin, branch=branch, commits=commits)
         )
-    for row in rows(file, re.compile(rb'"CommandExecution"|"FileChange"')):
+    is_escalated = False
+    for row in rows(file, re.compile(rb'"CommandExecution"|"FileChange"|' + _TOOL_CALL.pattern)):
         said = row.fields("payload")
+        if asked := said.text("input") or said.text("arguments"):
+            is_escalated = ESCALATED in asked
         # A fork may begin with a copy of what another thread did.
         if said.text("type") == "item_completed" and said.text("thread_id") == header.text("id"):
             at = time_of(said.values.get("completed_at_ms") or row.text("timestamp"))
-            for event in _done(said.fields("item"), folder):
+            for event in _done(
+                Fields(said.fields("item").values | {ESCALATED: is_escalated}), folder
+            ):
                 yield logged(replace(event, at=at))
 
 

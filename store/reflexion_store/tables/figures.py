@@ -27,7 +27,8 @@ _TIMED_BY_PROJECT = ("struggles", "additions")
 _UNLESS_FIXED = (
     " EXCEPT SELECT id FROM failures WHERE flaky = 1 OR fix_id <> ''"
     " EXCEPT SELECT failure_id FROM fixes"
-    f" EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR {HAS_A_FIX}"
+    " EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR EXISTS (SELECT 1 FROM fixes x"
+    " WHERE x.cause = struggles.cause AND x.project = struggles.project AND x.retired = 0)"
 )
 
 

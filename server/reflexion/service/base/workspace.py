@@ -76,7 +76,7 @@ class Project:
 
     def root_for(self, project: str) -> Path | None:
         """The caller's checkout, if it is one of that project."""
-        return self.root if project == self.name else None
+        return self.root if project in (self.name, *self.naming().strays) else None
 
     def reads(self, project: str, scope: Scope) -> bool:
         return self.within(scope) in (None, project) or project in self.also

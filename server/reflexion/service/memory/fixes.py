@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from pydantic import Field
@@ -34,6 +35,7 @@ _WHY_NOT = {
     Terms.UNSAFE: "it may delete, force or deploy something, or switch a check off",
     Terms.UNJUDGED: "it has not been judged yet",
 }
+_OF_MANY_MISTAKES = (CauseKind.LINT, CauseKind.COMPILE, CauseKind.TEST, CauseKind.SYNTAX)
 _OF_ANY_JOB = (CauseKind.PROGRAM, CauseKind.MODULE, CauseKind.FORMAT, CauseKind.MACHINE)
 """What readies the project for one of these causes does so for every job."""
 
@@ -225,16 +227,21 @@ def _contradict(one: Fix, other: Fix) -> bool:
 
 
 def _is_undone(fix: Fix, root: Path) -> bool:
-    """Whether the lines that an edit added are gone, and those that it replaced are back."""
+    """Whether the lines that an edit added are gone from its files."""
+    # Many mistakes share a finding's or a test's words, so there the old lines must be back too.
+    is_vague = fix.cause.partition(":")[0] in _OF_MANY_MISTAKES
     lines = [each for each in read_diff(fix.diff) if re.search(r"\w", each.text)]
-    texts = {}
-    for path in {each.path for each in lines}:
+    for path, own in groupby(lines, lambda each: each.path):
+        signed = [(each.text[0], each.text[1:]) for each in own]
+        added, removed = ({text for s, text in signed if s == sign} for sign in "+-")
         is_inside = Path(os.path.realpath(root / path)).is_relative_to(root)
         content = read(root, path) if is_inside else None
-        if content is None and (not is_inside or os.path.lexists(root / path)):
+        if content is None and (removed or not is_inside or os.path.lexists(root / path)):
             return False
-        texts[path] = set((content or b"").decode(errors="replace").splitlines())
-    return bool(lines) and all((e.text[1:] in texts[e.path]) == (e.text[0] == "-") for e in lines)
+        today = set((content or b"").decode(errors="replace").splitlines())
+        if added & today or (is_vague and removed - today):
+            return False
+    return bool(lines)
 
 
 def _other_spelling(cause: Cause) -> list[Cause]:

@@ -83,7 +83,7 @@ def _terms_of(store: Store, fix: Fix, judge: Judge, failed: Step | None) -> Term
         return Terms.UNCLEAR
     if fix.kind is FixKind.EDIT:
         terms = terms_of_edit(read_diff(fix.diff), fix.files)
-        is_doubtful = fix.commands or (failed and not programs.can_report(failed.call))
+        is_doubtful = fix.commands or (failed and failed.does("chores"))
         return Terms.UNCLEAR if terms is Terms.IF_UNDONE and is_doubtful else terms
     lines = fix.commands if fix.kind is FixKind.SETUP else []
     parts = [part for line in lines for step in steps_of(line) for part in judge.of_step(step)]

@@ -60,6 +60,7 @@ class Cure:
     def _is_flaky(self) -> bool:
         rerun = self.rerun
         is_proof = rerun.command.outcome.passed and rerun.is_same_line and rerun.interval.was_idle
+        is_proof &= not rerun.command.in_background  # It may be the very run that timed out.
         is_a_test = self.cause.kind is CauseKind.TEST or (
             self.cause.kind is CauseKind.SIGNATURE and rerun.check.tests
         )
@@ -87,7 +88,7 @@ class Cure:
     def _difference(self) -> Difference:
         """Without the options that had nothing to do with the cause."""
         whole, judge = self._whole_difference, self._judge
-        adds, drops = list(whole.adds), list(whole.drops)
+        adds, drops = [e for e in whole.adds if not self._answers_another(e)], list(whole.drops)
         options = [each for each in adds if each.startswith("-")]
         unknown = [each for each in drops if judge.is_unknown(each)]
         is_replaced = len(options) == len(unknown) and self.rerun.interval.is_short
@@ -97,6 +98,15 @@ class Cure:
             launchers = [each for each in drops if judge.is_launcher(each)]
             drops = [*launchers, *map(name_of, unknown)]
         return Difference(adds, drops)
+
+    def _answers_another(self, words: str) -> bool:
+        """Whether these added words are the fix of another of the failure's causes."""
+        judges = (
+            replace(self._judge, cause=e, error=e.scene.partition("\n")[0])
+            for e in self.rerun.open_causes
+        )
+        answered = [e.cause for e in judges if e.answers(e.of_difference(Difference([words]))[0])]
+        return bool(answered) and self.cause not in answered
 
     def _whole_setup(self, answering: Sequence[Step]) -> list[Step]:
         """The steps that answer the cause, with those that they may have rested on."""
@@ -158,7 +168,7 @@ class Cure:
         terms = terms_of_edit(lines, files)
         parts = self._parts(setup, self._difference)
         # A command that only sends or fetches does not fail on what is in the files.
-        reads_files = programs.can_report(self.rerun.failed.call) or self.cause.is_a_finding
+        reads_files = not self.rerun.failed.does("chores") or self.cause.is_a_finding
         is_doubtful = any(e.sort is not Sort.OPTION for e in parts[len(setup) :]) or not reads_files
         if any(each.is_unsafe for each in parts):
             terms = Terms.UNSAFE

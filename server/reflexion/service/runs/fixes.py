@@ -223,7 +223,7 @@ class Watch:
             if not doubt:
                 self._note_passed(passed, partial(self._heeded, rerun, fixes))
             if not fixes:
-                return Resolution(failure.id, doubt=doubt or "What changed is not known.")
+                return Resolution(failure.id, doubt=doubt or "Nothing was seen to change.")
             kept = list(map(self._keep, fixes))
             is_flaky = kept[0].kind is FixKind.RETRY
             store.failures.update(failure, fix_id=kept[0].id, flaky=is_flaky)

@@ -203,6 +203,7 @@ def test_what_the_last_release_stored_under_another_name_is_found(project, home,
 def test_where_both_names_hold_records_both_are_read_and_doctor_offers_the_merge(project, session):
     repository(project)
     session.fix()
+    (project / "prices.py").write_text("")
     learn(project)
     learn(project, "The team's lesson.", project=API)
     git(project, "remote", "add", "origin", API)

@@ -80,15 +80,14 @@ def test_a_reflection_brings_its_approach_and_each_error_once(memory, lesson, cl
     assert clone().query(ERROR).applicable_lessons == [file.text]
 
 
-def test_an_edit_for_a_failed_test_is_told_only_for_that_error(memory, session, store, clone):
+def test_an_edit_is_not_shared_since_no_file_can_tell_where_it_was_undone(memory, session, store):
     failed = "E   assert 4 == 5\nFAILED test_cart.py::test_total - assert 4 == 5"
     git("init")
     session.fail(failed, "pytest")
     session.edit()
     session.succeed("pytest", "===== 1 passed in 0.1s =====")
-    assert "```diff\n" in memory.share(store.fixes.newest().id).files[0].text
-    assert clone().query(failed).matches
-    assert clone().query(failed.replace("4 == 5", "None")).matches == []
+    with pytest.raises(InvalidInput, match="only where it has been undone"):
+        memory.share(store.fixes.newest().id)
 
 
 def test_a_pinned_lesson_stays_pinned_and_hides_no_other_stores_lesson(memory, clone):

@@ -436,9 +436,9 @@ class TestAnEdit:
         assert session.another("b").fail(self.LOW, "./other") == ""
         assert "-LIMIT = 0\n> +LIMIT = 5" in session.another("c").fail(self.LOW, "./check")
 
-    def test_is_not_told_where_its_file_was_rewritten(self, session, project):
+    def test_is_not_told_where_its_file_is_gone(self, session, project):
         self.mend(session)
-        (project / "limits.py").write_text("MOST = 7\n")
+        (project / "limits.py").unlink()
         assert session.another().fail(self.LOW, "./check") == ""
 
     def test_is_not_told_for_the_same_finding_in_another_file(self, session):

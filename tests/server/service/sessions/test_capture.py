@@ -115,7 +115,7 @@ def test_a_check_is_the_same_however_the_shell_came_to_its_folder(session, proje
             patch.setenv("CLAUDE_PROJECT_DIR", str(project))
             inside.succeed(passing)
     assert [(fix.project, fix.files) for fix in store.fixes.all()] == [
-        (str(project), ["prices.py"])
+        (str(project), ["api/prices.py"])
     ] * 3
 
 
@@ -190,7 +190,7 @@ def test_secrets_reach_no_file_and_no_context(session, store):
     session.edit(f"TOKEN = '{secret}'\n")
     session.succeed()
     told = session.another().fail(f"{ERROR}\npassword={secret}")
-    assert "This edit mended it" in told
+    assert "TOKEN" in store.fixes.newest().diff
     kept = b"".join(map(Path.read_bytes, Path(os.environ["REFLEXION_DB"]).parent.iterdir()))
     assert secret not in told + kept.decode(errors="replace")
 

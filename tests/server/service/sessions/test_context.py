@@ -14,6 +14,7 @@ from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis
 def test_a_failure_that_returns_is_told_its_fix_though_nobody_reflected(session):
     session.edit("key = 'cost'\n")
     session.fix()
+    session.edit("key = 'cost'\n")
     told = session.another().fail(ERROR.replace("line 12", "line 40"))
     assert "> -key = 'cost'\n> +key = 'price'" in told
 
@@ -42,6 +43,7 @@ def test_a_lesson_is_told_once_to_each_context(session, lesson):
 def test_a_lesson_in_hand_is_verified_by_the_fix_and_opens_later_conversations(session, lesson):
     assert session.start() == ""
     assert session.fix() == ""
+    session.edit("")
     later = session.another()
     assert LESSON in later.start()
     told = later.fail()
@@ -116,11 +118,11 @@ class TestTheRequest:
         [failure_id] = re.findall(r'failureId "(\w+)"', self.struggle(session))
         assert session.succeed() == ""
         assert memory.generate(failure_id=failure_id, analysis=analysis()).status == "stored"
-        assert "prices.py" in memory.query(ERROR).suggested_approaches[0]
+        assert memory.show(failure_id).fixes[0].files == ["prices.py"]
 
     def test_comes_when_a_cause_is_back_and_its_fix_does_not_carry_over(self, session):
         session.fail()
-        session.succeed(f"SHOP=old {CHECK}")
+        session.succeed(f"uv run {CHECK}")
         assert "reflexion_generate" in session.another().fix()
 
     def test_comes_once_for_an_error_and_twice_in_a_conversation(self, session):

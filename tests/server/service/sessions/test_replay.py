@@ -135,7 +135,7 @@ def test_an_edit_that_was_taken_back_is_no_part_of_the_fix(log, store):
 
 @pytest.mark.parametrize(("minutes", "kinds"), [(0, ["retry"]), (10, [])])
 def test_a_pass_is_flaky_only_if_nobody_had_time_to_edit(log, store, minutes, kinds):
-    log.fail()
+    log.fail("error: the cache timed out")
     log.wait(minutes=minutes)
     log.succeed()
 

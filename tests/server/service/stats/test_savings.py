@@ -184,8 +184,10 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     each.fail(REFUSED, "pytest")
     assert [e.sessions for e in memory.stats().unfixed_causes] == [3]
 
-    each.succeed("docker compose up -d db")
-    each.succeed("pytest", PASSED)
+    for later in (each, taught.another("e")):
+        later.fail(REFUSED, "pytest")
+        later.succeed("docker compose up -d db")
+        later.succeed("pytest", PASSED)
     assert (memory.stats().unfixed_causes, memory.stats().waiting_failures) == ([], 1)
 
 

@@ -162,7 +162,7 @@ def test_a_check_that_passes_with_nothing_changed_verifies_nothing(memory, home)
     (home / "weather").touch()
     won = memory.evaluate(task_id, "Nothing again.")
     assert (won.verdict, won.verified) == ("success", [])
-    assert "flaky" in won.notes[0]
+    assert "Nothing was seen to change" in won.notes[0]
 
 
 @pytest.mark.parametrize("names_the_task", [True, False])
