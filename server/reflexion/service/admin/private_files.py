@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from reflexion.service.sessions.bookmarks import _id
+from reflexion.service.sessions.bookmarks import was_learned
 from reflexion.terminal import root_of
 from reflexion.terminal.commands.private import IsPrivate, Passage, private_passages, without
 from reflexion.terminal.worktree import names
@@ -66,12 +66,9 @@ class PrivateFiles:
         folder = self._folder(record) if isinstance(record, Fix | Lesson) else None
         if folder and folder.is_dir():
             return partial(self._privacy.is_private, root_of(folder) or folder)
-        if isinstance(record, Fix) and any(map(self._was_learned, record.conversations)):
+        if isinstance(record, Fix) and was_learned(self._store, record.conversations):
             return partial(self._may_be_private, record.project)
         return is_secret
-
-    def _was_learned(self, conversation: str) -> bool:
-        return any(self._store.bookmarks.places([_id(conversation)]).values())
 
     def _folder(self, record: Record) -> Path | None:
         match record:

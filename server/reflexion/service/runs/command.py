@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -14,7 +14,9 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.terminal import Changes, Ending, check_of
 from reflexion.terminal.commands.calls import unquote
 from reflexion.terminal.commands.jobs import Step, steps_of
+from reflexion.terminal.commands.private import private_passages
 from reflexion.terminal.weakening import Tally
+from reflexion.terminal.worktree.privacy import Privacy
 from reflexion_store.records import Task, new_id
 
 _LEADING_CD = re.compile(
@@ -87,10 +89,12 @@ class Command:
     """The commands since its agent's last that only looked, and were not handed in."""
     id: str = field(default_factory=lambda: new_id("x"))
     """That of its run."""
+    privacy: Privacy = field(default_factory=Privacy, compare=False)
 
     @cached_property
     def intake(self) -> Intake:
-        return Intake(self.line, self.output if self.outcome.failed else None)
+        private = private_passages(self.line, partial(self.privacy.is_private, self.folder))
+        return Intake(self.line, self.output if self.outcome.failed else None, private=private)
 
     @cached_property
     def check(self) -> str:

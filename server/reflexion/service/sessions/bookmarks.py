@@ -51,6 +51,11 @@ def unread(store: Store, logs: Iterable[Log]) -> list[Log]:
     return sorted(changed, key=lambda log: (log.changed_at, log.name))
 
 
+def was_learned(store: Store, conversations: Iterable[str]) -> bool:
+    """Whether `learn` read any of them."""
+    return any(store.bookmarks.places([_id(each) for each in conversations]).values())
+
+
 def of_log(log: Log) -> Bookmark:
     place = f"{log.size}@{log.changed_at.timestamp()} {READING}"
     return Bookmark(id=_id(f"log {log.name}"), project=EVERY_PROJECT, place=place)

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reflexion.service.base.arguments import without_own_output
-from reflexion.service.sessions.events import Hunk
+from reflexion.service.sessions.events import CommandEnded, Hunk, Logged
 from reflexion.terminal import Changes
 from reflexion.terminal.commands.writes import writes_of
 from reflexion.terminal.worktree import changes_of, names
 from reflexion.terminal.worktree.diff import ChangedLine, changed_lines
 from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
 from reflexion.terminal.worktree.privacy import Privacy
+from reflexion.terminal.worktree.sources import Ran, Sources
 
 UNATTENDED = timedelta(minutes=2)
 """In a longer time a person may have changed something, which no log would show."""
@@ -33,9 +34,11 @@ class _Entry(NamedTuple):
 
 
 class Journal:
-    def __init__(self) -> None:
+    def __init__(self, log: Sequence[Logged] = ()) -> None:
+        """`log` is the whole conversation, since a file is often committed long after its edit."""
         self.entries: list[_Entry] = []
-        self.privacy = Privacy(lambda file: names.is_code(file.name))
+        ended = (each.event for each in log if isinstance(each.event, CommandEnded))
+        self.privacy = Privacy(Sources(Ran(e.line, e.output, e.folder) for e in ended).holds)
 
     def edited(self, at: datetime, file: Path, hunks: Sequence[Hunk]) -> None:
         self.entries.append(_Entry(at, file.parent, (file.name, hunks)))

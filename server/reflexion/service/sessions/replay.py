@@ -1,7 +1,8 @@
 """Past conversations, replayed from their logs as the hooks would have reported them.
 
-Nothing is said, spooled or asked of git. A batch is read, judged and redacted with no lock held,
-and is then stored in one transaction with its bookmark, so a run can be stopped at any moment.
+Nothing is said or spooled, and git is asked only what it ignores. A batch is read, judged and
+redacted with no lock held, and is then stored in one transaction with its bookmark, so a run can be
+stopped at any moment.
 """
 
 import time
@@ -180,6 +181,7 @@ class _Replay:
         self._failures: Counter[str] = Counter()
 
     def follow(self, events: Iterable[Logged]) -> None:
+        self._journal = Journal(events := list(events))
         role = self._run.workspace.role(None)
         for (_, subagent, event), is_new in self._sift(events):
             agent = Agent(role=role, conversation=self._original, subagent=subagent)
@@ -263,8 +265,8 @@ class _Replay:
         tree = self._journal.tree(project.root or self._start, event.at, began_at=began_at)
         if not (command := command_of(event, tree, in_background=bool(began_at))):
             return
-        if looks := self._looks.pop(agent.subagent, 0):
-            command = replace(command, looks_before=looks)
+        looks = self._looks.pop(agent.subagent, 0)
+        command = replace(command, looks_before=looks, privacy=self._journal.privacy)
         # All that is asked of a command is kept with it, so this spares the time under the lock.
         steps, _ = command.steps(project.root), command.check
         if command.outcome.failed and (step := culprit(steps, causes_of(command.error)[0])):

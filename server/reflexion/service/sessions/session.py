@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from reflexion import terminal
-from reflexion.service.base.arguments import Intake
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.memory.advice import Advice, for_failure, from_files
@@ -123,7 +122,7 @@ class Session:
         else:
             self._passed(conversation, command)
         if event.task_id:
-            started = [Intake().keep("command", event.line), str(event.folder)]
+            started = [command.intake.keep("command", event.line), str(event.folder)]
             conversation.remember(MemoKind.BACKGROUND, event.task_id, json.dumps(started))
         return True
 

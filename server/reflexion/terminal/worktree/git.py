@@ -57,6 +57,17 @@ def ignoring_rule(root: Path, path: str) -> str | None:
     return None if pattern.startswith("!") else f"{source}:{line}"
 
 
+def ignores(root: Path, path: Path, timeout_s: float) -> bool:
+    """Whether git ignores the path, which need not exist."""
+    question = ("check-ignore", "-q", str(path))
+    done = _git(root, *question, timeout_s=timeout_s)
+    if _is_refusal(done):
+        done = _git_without_config(root, *question, stdin=b"")
+    if done.returncode not in (0, 1):
+        raise Unknown
+    return done.returncode == 0
+
+
 def committed_between(root: Path, old: str | None, new: str | None) -> set[str]:
     if old == new:
         return set()
@@ -139,7 +150,7 @@ def _git_without_config(
                 shutil.copyfile(excluded, Path(ours, "info", "exclude"))
             places = {"GIT_DIR": str(own), "GIT_WORK_TREE": str(root), "GIT_COMMON_DIR": ours}
             places["GIT_OBJECT_DIRECTORY"] = f"{shared}/objects"
-            return _git(root, command, *arguments, stdin=stdin, **places)
+            return _git(root, command, *arguments, stdin=stdin, timeout_s=None, **places)
     except (OSError, ValueError) as error:
         raise Unknown from error
 
@@ -152,7 +163,11 @@ def _pointed_at(file: Path, start: Path) -> Path | None:
 
 
 def _git(
-    root: Path, *arguments: str, stdin: bytes = b"", **variables: str
+    root: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    timeout_s: float | None = None,
+    **variables: str,
 ) -> subprocess.CompletedProcess[bytes]:
     # Inside a git hook, GIT_DIR and GIT_INDEX_FILE would point at another repository.
     redirecting = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -164,7 +179,7 @@ def _git(
             env=env | variables,
             input=stdin,
             capture_output=True,
-            timeout=TIMEOUT_S,
+            timeout=timeout_s or TIMEOUT_S,
             check=False,
         )
     except (OSError, subprocess.SubprocessError) as error:

@@ -7,7 +7,6 @@ Of a private file only the name is kept, whether an edit, a snapshot or a comman
 
 import os
 import re
-import subprocess
 from collections.abc import Callable
 from fnmatch import fnmatch
 from pathlib import Path
@@ -71,20 +70,12 @@ class Privacy:
         return self._ignored[file]
 
     def _git_ignores(self, root: Path, file: Path) -> bool:
-        """True as well if git refuses the repository, or does not answer in time."""
-        if root in self._unanswered:
-            return True
-        # Inside a git hook, git's own variables would point at another repository.
-        env = {k: v for k, v in os.environ.items() if not re.match("GIT_(DIR|WORK|INDEX)", k)}
-        question = ["git", "-c", "core.fsmonitor=false", "check-ignore", "-q", str(file)]
+        """True as well if git cannot say, or not in time."""
         try:
-            answer = subprocess.run(
-                question, cwd=root, env=env, input=b"", capture_output=True, timeout=GIT_TIMEOUT_S
-            )
-        except subprocess.TimeoutExpired:
+            return root in self._unanswered or git.ignores(root, file, GIT_TIMEOUT_S)
+        except git.Unknown:
             self._unanswered.add(root)
             return True
-        return answer.returncode != 1
 
 
 def ignore_patterns(folder: Path) -> list[str]:

@@ -44,3 +44,51 @@ def test_hooks_keep_nothing_that_a_command_writes_into_a_secret_file(store, proj
 
     assert "./deploy.sh" in everything(store)
     assert "Plum" not in everything(store)
+
+
+@pytest.mark.parametrize("door", [Session, Transcript])
+def test_what_a_command_writes_into_an_ignored_file_is_not_kept(memory, store, project, door):
+    subprocess.run(["git", "init", "-q"], check=True)
+    (project / ".gitignore").write_text("local.py\n")
+    agent = door(project)
+    agent.fail(command="echo \"OWNER = 'Plum'\" > local.py && ./run.sh")
+    agent.succeed("cat > local.py <<EOF\nOWNER = 'Plum'\nEOF\necho 'LIMIT = 5' > app.py")
+    agent.succeed("./run.sh")
+    memory.learn()
+
+    assert "LIMIT = 5" in everything(store)
+    assert "Plum" not in everything(store)
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "is_source"),
+    [
+        ("git status", "Changes not staged:\n\tmodified:   app/rates.py", True),
+        ("git status --short", "?? app/rates.py", True),
+        ("git diff", "diff --git a/app/rates.py b/app/rates.py", True),
+        ("cd app && git add rates.py", "", True),
+        ("git commit -m Work", " create mode 100644 app/rates.py", True),
+        ("ruff check", "app/rates.py:1:1: F401 `os` imported but unused", True),
+        ("pytest", "app/rates.py:3: DeprecationWarning\n1 passed in 1s", True),
+        ("ls app", "rates.py", False),
+        ("ls app; pytest", "rates.py\n1 passed in 1s", False),
+        ("git status --short", " M rates.py", False),
+        ("git status --ignored", "Ignored files:\n\tapp/rates.py", False),
+        ("git diff", "diff --git a/.gitignore b/.gitignore\n+app/rates.py", False),
+        ("git commit -m 'Ignore app/rates.py'", "[main 1a2b] Ignore app/rates.py", False),
+    ],
+)
+def test_of_a_checkout_that_is_gone_only_source_is_kept(
+    memory, store, tmp_path, line, output, is_source
+):
+    log = Transcript(tmp_path / "gone")
+    log.fail("RuntimeError: cannot log in", "./run.sh")
+    log.edit("OWNER = 'Plum'\n", "app/rates.py")
+    log.succeed("echo Plum >> app/rates.py")
+    log.succeed("./run.sh")
+    log.succeed(line, output)
+
+    memory.learn()
+
+    assert store.fixes.all()[0].files == ["app/rates.py"]
+    assert ("Plum" in everything(store)) is is_source
