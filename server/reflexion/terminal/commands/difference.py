@@ -60,8 +60,8 @@ def difference_between(failed: Step, passed: Step) -> Difference:
 
 
 def quotes_added(failed: Step, passed: Step) -> Difference:
-    had = failed.arguments
-    quoted = [word for word in passed.arguments if word not in had and unquote(word) in had]
+    had = {unquote(word).replace("\\", "") for word in failed.arguments}
+    quoted = [e for e in passed.arguments if e not in failed.arguments and unquote(e) in had]
     return Difference(quoted, [unquote(each) for each in quoted])
 
 
