@@ -9,7 +9,6 @@ from reflexion.text.ci import HEADING, failed_part
 from reflexion.text.clean import clean
 from reflexion.text.lines import (
     FRAME,
-    LINE_CHARS,
     failed_test,
     is_epilogue,
     is_in_library,
@@ -21,7 +20,7 @@ from reflexion.text.lines import (
     trimmed,
     without_position,
 )
-from reflexion.text.shorten import shorten
+from reflexion.text.shorten import both_ends, shorten
 
 FOCUS_CHARS = 600
 FOCUS_LINES = 5
@@ -51,7 +50,7 @@ def read_lines(text: str) -> list[str]:
 @lru_cache(maxsize=8)  # A failure is read for its signature, for its causes and for its terms.
 def _lines(text: str) -> tuple[str, ...]:
     lines = map(str.strip, shorten(clean(failed_part(text)), READ_CHARS).split("\n"))
-    return tuple(_clip(e) for e in lines if _CONTENT.search(e) and not e.startswith(HEADING))
+    return tuple(both_ends(e) for e in lines if _CONTENT.search(e) and not e.startswith(HEADING))
 
 
 def focus(text: str) -> str:
@@ -72,11 +71,6 @@ def focus_lines(lines: list[str]) -> list[str]:
             break
         kept.append(line)
     return kept
-
-
-def _clip(line: str) -> str:
-    half = LINE_CHARS // 2
-    return line if len(line) <= LINE_CHARS else f"{line[:half]} {line[-half:]}"
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ LEAD_LINES = 40
 """A test's own errors may be printed so far above the line that says that it failed."""
 
 _SKIP = "[…]"
+_CLUE = re.compile("|".join(map(re.escape, CLUES)))
 
 SHORT_ID = 10
 """So much of an id is shown. Any unique prefix finds its record."""
@@ -30,6 +31,11 @@ SHORT_ID = 10
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1].rstrip()}…"
+
+
+def both_ends(line: str) -> str:
+    half = LINE_CHARS // 2
+    return line if len(line) <= LINE_CHARS else f"{line[:half]} {line[-half:]}"
 
 
 def json_size(value: object) -> int:
@@ -84,13 +90,13 @@ def around_failures(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     heading, _, rest = text.partition("\n")
-    every = (clip(line.rstrip(), LINE_CHARS) for line in rest.split("\n"))
+    every = (both_ends(line.rstrip()) for line in rest.split("\n"))
     # Lines that differ only in their numbers say the same, so the first stands for all.
     shapes: dict[str, str] = {}
     for line in every:
         if line and not is_passed_test(unprefixed(line.lstrip())):
             shapes.setdefault(re.sub(r"\d+|\s+", "", line), line)
-    lines = [clip(heading, LINE_CHARS), *list(shapes.values())[-MOST_LINES:]]
+    lines = [both_ends(heading), *list(shapes.values())[-MOST_LINES:]]
     passages = (range(at - LINES_BEFORE, at + LINES_AFTER + 1) for at in _alarms(lines))
     kept, room = {0}, limit - len(lines[0])
     ending = range(len(lines) - LAST_LINES, len(lines))
@@ -128,8 +134,8 @@ def _without_false_alarms(text: str) -> str:
 
 
 def _is_false_alarm(line: str) -> bool:
-    bare = unprefixed(clean(line[:LINE_CHARS]).strip())
-    return is_passed_test(bare) and any(clue in bare.lower() for clue in CLUES)
+    line = line[:LINE_CHARS]
+    return bool(_CLUE.search(line.lower())) and is_passed_test(unprefixed(clean(line).strip()))
 
 
 def _gap(chars: int) -> str:
