@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from reflexion.service.base import identity
 from reflexion.service.memory import terms
 from reflexion.terminal import weakening
+from reflexion.terminal.commands import private
 from reflexion.terminal.commands.table import PROGRAMS, SECTIONS
 from reflexion.terminal.signals import tools
-from reflexion.text import rules, signature
+from reflexion.text import ci, rules, signature
 from reflexion.text.redact import shapes
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -64,6 +65,8 @@ def _in_tables() -> Iterator[Regex]:
     yield Regex(
         weakening.__name__, re.compile(f"{weakening._SKIPS}|{weakening._DESELECTS}"), "search"
     )
+    yield from (Regex(ci.__name__, each, "match") for runner in ci._RUNNERS for each in runner)
+    yield Regex(private.__name__, re.compile(r"(?m)^|cat "), "search")
     for rule in rules.rules():
         yield Regex(rules.__name__, re.compile(rule.pattern), "search")
     for clue, group in signature.MASKS:

@@ -113,11 +113,11 @@ _PASSED_TEST = re.compile(
     r"[✓✔√] |\(pass\) |PASS(?:ED)?[ :]|--- (?:PASS|SKIP): |=== (?:RUN|PAUSE|CONT) |ok \d++ "
     r"|\[gw\d++\] (?:\[[ \d]++%\] )?(?:PASSED|SKIPPED|XFAIL) "
     r"|[^\s:]++::\S.* (?:PASSED|SKIPPED|XFAIL)\b"
-    r"|\[ ++(?:OK|RUN) ++\] |.* \.\.\. (?:ok|ignored|skipped\b.*)$|\S++ > .* (?:PASSED|SKIPPED)$"
+    r"|\[ ++(?:OK|RUN) ++\] |.* \.\.\. (?:ok$|ignored$|skipped\b)|\S++ > .* (?:PASSED|SKIPPED)$"
 )
 _FAILURE_MARK = re.compile(
     r"(?:--- |\[ *+)?FAIL(?:ED|URE)?\b|\(fail\) |● (?!Console)|not ok |\d++\) \S"
-    r"|.*(?: FAILED|\.{4}Failed|<<< (?:FAILURE|ERROR)!.*+)$|Fatal Python"
+    r"|.*(?: FAILED$|\.{4}Failed$|<<< (?:FAILURE|ERROR)!)|Fatal Python"
     r"|thread '.* panicked|panic: "
     r"|WARNING: DATA RACE|\* What went wrong|Failures?:$|Failed tests:|={3,}+ (?:FAILURES|ERRORS) ="
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from pydantic import Field
 
 from reflexion.search import Filter, Found, Hit
 from reflexion.service.base.arguments import (
+    LIMITS,
     FilledText,
     Intake,
     Label,
@@ -21,6 +22,8 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.memory import index
 from reflexion.service.memory.fixes import FixView
 from reflexion.service.memory.lesson_files import LessonFile, Shelf, shelf_of
+from reflexion.text.ci import failed_part
+from reflexion.text.shorten import shorten
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import FixKind, Lesson, LinkType, Model, Reflection, RootCause, State
@@ -261,6 +264,19 @@ def search(
         min_relevance=settings.min_relevance if threshold is None else threshold,
         wait=wait,
     )
+    if wait and not found.hits and len(request.query) > LIMITS["error"]:
+        found = _with_equal_log(workspace, request, wanted, found)
     if found.is_outdated and (wait or workspace.is_lasting):
         index.rebuild_later(workspace)
     return found
+
+
+def _with_equal_log(
+    workspace: Workspace, request: QueryRequest, wanted: Filter, found: Found
+) -> Found:
+    """Earlier releases stored a cut of a whole CI log, which may not even hold its error."""
+    if failed_part(request.query) == request.query:
+        return found
+    cut = shorten(Intake().clean(without_own_output(request.query)).strip(), LIMITS["error"])
+    equal = workspace.search.find(cut, wanted, top_k=request.top_k, min_relevance=1)
+    return replace(found, hits=equal.hits)

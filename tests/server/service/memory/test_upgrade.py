@@ -4,6 +4,7 @@ import pytest
 
 from reflexion import Reflexion
 from reflexion.service.memory import upgrade
+from reflexion.text.shorten import shorten
 from reflexion_store.records import Failure, Fix, FixKind, Run
 
 ERROR = "mise ERROR no task lint:all found"
@@ -79,3 +80,19 @@ def test_a_failure_that_comes_back_is_known_as_a_repeat(memory, store):
     upgrade.upgrade(store, 10)
     again = memory.generate("Lint again", f"Linting\n{ERROR}")
     assert store.failures.get(again.failure_id).repeated
+
+
+def test_a_long_log_that_was_stored_without_its_error_is_still_found(memory, store):
+    def log(tool):
+        lines = [f"Setting up {tool} {n}" for n in range(400)]
+        lines += ["##[group]Run make", "##[endgroup]", "The totals differ."]
+        lines += ["##[error]Process completed with exit code 1.", "Post job cleanup.", *lines[:400]]
+        return "\n".join(f"2031-04-05T06:07:08.1234567Z {line}" for line in lines)
+
+    stored = memory.generate("CI", "No error yet", analysis={"lesson": "Round the totals."})
+    old = store.failures.update(
+        store.failures.get(stored.failure_id), error=shorten(log("go"), 8000)
+    )
+    assert "totals" not in old.error
+    upgrade.reread(store, [old])
+    assert memory.query(log("go")).applicable_lessons == ["Round the totals."]
