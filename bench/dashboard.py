@@ -28,8 +28,8 @@ from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import Case, cases
 from bench.stores import CORPUS, DATABASE, build_once, fingerprint
 from reflexion.search import entries
-from reflexion.service.memory.index import document
-from reflexion.service.memory.reflections import Origin, draft_reflection
+from reflexion.service.lessons.index import document
+from reflexion.service.lessons.reflections import Origin, draft_reflection
 from reflexion.text.causes import causes_of
 from reflexion.text.signature import signature
 from reflexion_store import Store, open_store, records
@@ -101,7 +101,7 @@ def build(folder: Path, size: int) -> None:
                     _add_hooked(store, cycle, at, failed[0])
         for number, case in enumerate(islice(cases(), LESSONS), 1):
             said = {"id": f"L{number:03d}", "text": case.approach, "theme": case.task}
-            store.lessons.add(records.Lesson(**said, project=PROJECT, pinned=number <= 5))
+            store.lessons.add(records.AcceptedLesson(**said, project=PROJECT, pinned=number <= 5))
 
 
 def _add_task(store: Store, dice: Random, cycle: int, at: datetime, failed: list[Case]) -> None:

@@ -24,7 +24,7 @@ from bench.client import REFLEXION, Client, Json, environment, serve, settings
 from bench.corpus.failures import LOG_CHARACTERS, queries
 from bench.stores import cached_store, scratch_copy
 from bench.timing import Target, Times, conclude, interleave, print_table, spread, timed
-from reflexion.service.memory.lesson_files import SETTLED_NS
+from reflexion.service.lessons.files import SETTLED_NS
 
 FILES = 200
 PINNED = ("Run the tests with `uv run pytest`.", "Never push to main.")

@@ -18,7 +18,7 @@ from statistics import median
 from bench.client import REFLEXION, environment, serve, settings
 from bench.stores import DATABASE, load, scratch, scratch_copy
 from bench.timing import Target, conclude, print_table, timed
-from reflexion.service.memory.surveyor import NOT_COUNTED
+from reflexion.service.lessons.surveyor import NOT_COUNTED
 
 PACKAGES = ("server", "prompts", "store")
 

@@ -16,8 +16,8 @@ from bench.mining_quality import DATA, print_table
 from reflexion.patterns.scores import REVIEW_FROM, USUAL_THRESHOLD
 from reflexion.service.base.arguments import WritingRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.accept import AcceptRequest, DecisionRequest, accept, reject
-from reflexion.service.memory.patterns import PatternsRequest, patterns, suggestions
+from reflexion.service.lessons.accepted import AcceptRequest, DecisionRequest, accept, reject
+from reflexion.service.lessons.patterns import PatternsRequest, patterns, suggestions
 from reflexion.service.transfer.commands import import_file
 from reflexion_store.records import PatternStatus
 

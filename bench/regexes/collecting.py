@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reflexion.service.base import identity
-from reflexion.service.memory import terms
+from reflexion.service.lessons import terms
 from reflexion.terminal import weakening
 from reflexion.terminal.commands import private
 from reflexion.terminal.commands.table import PROGRAMS, SECTIONS

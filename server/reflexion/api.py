@@ -11,8 +11,14 @@ from reflexion.service.admin import delete, projects
 from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
+from reflexion.service.admin.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
 from reflexion.service.admin.projects import MergeRequest, ProjectList, Renamed, RenameRequest
+from reflexion.service.admin.share import Shared, ShareRequest, share
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.advice import recall
+from reflexion.service.advice.briefing import Briefing, briefing
+from reflexion.service.advice.playbook import Playbook, PlaybookRequest, playbook, write_playbook
+from reflexion.service.advice.recall import Recalled
 from reflexion.service.base.arguments import Request, WritingRequest
 from reflexion.service.base.workspace import Workspace, in_thread
 from reflexion.service.gates.reports import (
@@ -22,20 +28,21 @@ from reflexion.service.gates.reports import (
     save_reflection_report,
 )
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
-from reflexion.service.lessons.accept import AcceptRequest, Decided, DecisionRequest, accept, reject
-from reflexion.service.lessons.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
-from reflexion.service.lessons.playbook import Playbook, PlaybookRequest, playbook, write_playbook
-from reflexion.service.lessons.share import Shared, ShareRequest, share
-from reflexion.service.memory import advice, states
-from reflexion.service.memory.advice import Recalled
-from reflexion.service.memory.generate import Generated, GenerateRequest, generate
-from reflexion.service.memory.patterns import Patterns, PatternsRequest, patterns
-from reflexion.service.memory.recall import QueryRequest
-from reflexion.service.memory.states import FeedbackRequest, Moved, StateRequest
+from reflexion.service.lessons import lifecycle
+from reflexion.service.lessons.accepted import (
+    AcceptRequest,
+    Decided,
+    DecisionRequest,
+    accept,
+    reject,
+)
+from reflexion.service.lessons.generate import Generated, GenerateRequest, generate
+from reflexion.service.lessons.lifecycle import FeedbackRequest, Moved, StateRequest
+from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
+from reflexion.service.lessons.ranked import QueryRequest
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
 from reflexion.service.runs.history import History, HistoryRequest, history
 from reflexion.service.runs.plan import Plan, PlanRequest, plan
-from reflexion.service.sessions.briefing import Briefing, briefing
 from reflexion.service.stats.totals import Stats, StatsRequest, stats
 from reflexion.service.tasks import heal as healing
 from reflexion.service.tasks.evaluate import Evaluated, EvaluateRequest, evaluate
@@ -123,12 +130,12 @@ class Reflexion:
 
     def query(self, query: str | BaseException, **options: object) -> Recalled:
         """The lessons that apply to an error. The lists are empty when none does."""
-        return advice.query(self._workspace, QueryRequest.parse({"query": _text(query), **options}))
+        return recall.query(self._workspace, QueryRequest.parse({"query": _text(query), **options}))
 
     def feedback(self, id: str, verdict: str, **options: object) -> Moved:
         """Call a reflection `helpful`, or `wrong`, which retires it."""
         request = FeedbackRequest.parse({"id": id, "verdict": verdict, **options})
-        return states.feedback(self._workspace, request)
+        return lifecycle.feedback(self._workspace, request)
 
     def terminal_exec(
         self, command: str, *, on_output: OnOutput | None = None, **options: object
@@ -235,10 +242,10 @@ class Reflexion:
         return show(self._workspace, ShowRequest.parse({"id": id, **options}))
 
     def retire(self, id: str, **options: object) -> Moved:
-        return states.retire(self._workspace, StateRequest.parse({"id": id, **options}))
+        return lifecycle.retire(self._workspace, StateRequest.parse({"id": id, **options}))
 
     def restore(self, id: str, **options: object) -> Moved:
-        return states.restore(self._workspace, StateRequest.parse({"id": id, **options}))
+        return lifecycle.restore(self._workspace, StateRequest.parse({"id": id, **options}))
 
     def edit(self, id: str, **fields: object) -> Edited:
         """Correct a reflection, or an accepted lesson."""

@@ -61,7 +61,7 @@ def respond(
     client: str, payload: Fields, workspace: "Workspace", searched: "Workspace", send: Send
 ) -> None:
     """Tell the agent what applies, which is mostly nothing, and learn from what happened."""
-    from reflexion.service.runs.command import Agent
+    from reflexion.service.base.agent import Agent
     from reflexion.service.sessions.session import Session
 
     if not (event := payload.text("hook_event_name")):

@@ -54,7 +54,7 @@ class Store:
         self.model_calls = Table(db, "model_calls", records.ModelCall)
 
         self.runs = Runs(db, "runs", records.Run)
-        self.checks = Checks(db, "checks", records.Check)
+        self.checks = Checks(db, "checks", records.OpenFailure)
         self.changes = ChangeLog(db, "changes", records.Change)
         self.fixes = Fixes(db, "fixes", records.Fix)
         self.events = Events(db, "events", records.Event)
@@ -104,11 +104,11 @@ class Store:
         """Within a transaction: do this once it is committed, and holds nobody up."""
         self._thread.deferred.append(work)
 
-    def members_of(self, lesson: records.Lesson) -> list[records.Reflection]:
+    def members_of(self, lesson: records.AcceptedLesson) -> list[records.Reflection]:
         """The reflections that support an accepted lesson."""
         return self.reflections.among(self.links.pluck("from_id", [lesson.id], by="to_id"))
 
-    def lessons_of(self, reflection_ids: Iterable[str]) -> list[records.Lesson]:
+    def lessons_of(self, reflection_ids: Iterable[str]) -> list[records.AcceptedLesson]:
         links = self.links.leaving(reflection_ids, records.LinkType.SUPPORTS)
         return self.lessons.among(link.to_id for link in links)
 

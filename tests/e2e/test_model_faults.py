@@ -49,7 +49,7 @@ def test_a_reply_with_no_lesson_gets_one_repair_request(memory, claude):
 
 
 def test_the_deadline_covers_the_whole_call(memory, claude, monkeypatch):
-    monkeypatch.setattr("reflexion.service.memory.model.DEADLINE_S", 1)
+    monkeypatch.setattr("reflexion.service.lessons.model.DEADLINE_S", 1)
     claude.will_say(reply())
     claude.may_answer.clear()
     assert "in time" in memory.generate(TASK, ERROR).notes[0]

@@ -5,10 +5,10 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import emit, plain
+from reflexion.service.admin.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.admin.share import Shared, ShareRequest, share
+from reflexion.service.advice.briefing import Briefing, briefing
 from reflexion.service.base.arguments import Request
-from reflexion.service.lessons.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
-from reflexion.service.lessons.share import Shared, ShareRequest, share
-from reflexion.service.sessions.briefing import Briefing, briefing
 
 
 @click.command("briefing")

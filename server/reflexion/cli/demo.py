@@ -17,8 +17,8 @@ from reflexion.cli.query import draw_recalled
 from reflexion.cli.reflect import draw_generated
 from reflexion.cli.serve import no_open_option, port_option, show_dashboard
 from reflexion.cli.stats import savings
-from reflexion.service.memory.advice import Recalled
-from reflexion.service.memory.generate import Generated
+from reflexion.service.advice.recall import Recalled
+from reflexion.service.lessons.generate import Generated
 from reflexion.service.runs.execute import command_line
 from reflexion.service.stats.savings import Savings
 from reflexion_store import ReflexionError

@@ -21,7 +21,7 @@ from reflexion.service.admin.delete import (
     prune,
 )
 from reflexion.service.admin.edit import Edited, EditRequest, edit, editable
-from reflexion.service.memory.states import Moved, StateRequest, restore, retire
+from reflexion.service.lessons.lifecycle import Moved, StateRequest, restore, retire
 from reflexion_store import InvalidInput
 from reflexion_store.records import RootCause
 

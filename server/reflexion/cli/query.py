@@ -9,8 +9,8 @@ from rich.text import Text
 
 from reflexion.cli import options
 from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
-from reflexion.service.memory.advice import Explained, Recalled, explain, query
-from reflexion.service.memory.recall import QueryRequest
+from reflexion.service.advice.recall import Explained, Recalled, explain, query
+from reflexion.service.lessons.ranked import QueryRequest
 
 
 @click.command("query")

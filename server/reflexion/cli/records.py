@@ -17,16 +17,16 @@ from reflexion.cli.output import (
     when,
 )
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
-from reflexion.service.memory.fix_text import is_cause_named
-from reflexion.service.memory.fixes import JudgedFix
-from reflexion.service.memory.lesson_files import LessonFile
+from reflexion.service.lessons.files import LessonFile
+from reflexion.service.lessons.fix_text import is_cause_named
+from reflexion.service.lessons.fixes import JudgedFix
 from reflexion.text.errors import focus
 from reflexion.text.shorten import SHORT_ID, clip, shorten
 from reflexion_store.records import (
+    AcceptedLesson,
     Event,
     EventKind,
     Failure,
-    Lesson,
     LinkType,
     Reflection,
     State,
@@ -159,7 +159,7 @@ def _draw_file(out: Console, file: LessonFile) -> None:
     out.print(grid(("File", file.file), *(("When", each) for each in occasions)))
 
 
-def _draw_lesson(out: Console, lesson: Lesson, members: list[Reflection]) -> None:
+def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]) -> None:
     out.print(plain(f"{lesson.id}{', retired' * lesson.retired}  {lesson.text}", "bold"))
     reach = "every project" if lesson.is_global else lesson.project
     out.print(grid(("Theme", lesson.theme), ("For", reach), ("Accepted", when(lesson.created_at))))

@@ -6,7 +6,7 @@ from rich.console import Console
 from reflexion.cli import options
 from reflexion.cli.output import console, counted, emit, grid, plain, print_json
 from reflexion.service.base.arguments import ScopedRequest
-from reflexion.service.memory.generate import (
+from reflexion.service.lessons.generate import (
     ANSWER_THE_PROMPT,
     Generated,
     GenerateRequest,

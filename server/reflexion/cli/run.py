@@ -38,8 +38,8 @@ def run_command(argv: tuple[str, ...], **arguments: object) -> None:
 def _advice(line: str, arguments: dict[str, object], execution: Execution) -> str:
     """It is quoted as a hook's is, since an agent may read it, or a later error hold it."""
     from reflexion.cli import options
+    from reflexion.service.advice.wording import Quote, quoted
     from reflexion.service.runs.execute import NOT_SAVED, ExecRequest, overhear
-    from reflexion.service.sessions.context import Quote, quoted
 
     request = ExecRequest.parse(arguments | {"command": line})
     with closing(options.open_workspace(LOCK_TIMEOUT_S)) as workspace:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from reflexion.clients.edits import Edit
     from reflexion.clients.payloads import Fields
     from reflexion.service.admin.doctor import Health
-    from reflexion.service.sessions.events import Happening, Log
+    from reflexion.service.sessions.events import Log, SessionEvent
 
 CLIENTS = {
     "claude-code": "claude_code",
@@ -34,7 +34,7 @@ class Client(Protocol):
 class HookedClient(Protocol):
     """One whose hooks we answer. Its payloads have `session_id`, `agent_id` and `cwd`."""
 
-    def events(self, payload: "Fields", folder: "Path") -> "Iterator[Happening]": ...
+    def events(self, payload: "Fields", folder: "Path") -> "Iterator[SessionEvent]": ...
 
 
 class LoggingClient(Protocol):

@@ -32,12 +32,12 @@ from reflexion.service.sessions.events import (
     CommandEnded,
     ConversationStarted,
     FileEdited,
-    Happening,
     Hunk,
     Log,
     Logged,
     RepositorySeen,
     RequestOpened,
+    SessionEvent,
     SubagentStarted,
 )
 from reflexion_store import ReflexionError
@@ -156,7 +156,7 @@ def _permission_edits(*, allow: bool) -> list[Edit]:
     return settings.edits()
 
 
-def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What a hook's payload says has happened."""
     match payload.text("hook_event_name"), payload.text("tool_name"):
         case "SessionStart", _:
@@ -298,7 +298,7 @@ class _Transcript:
                 row = Fields({**row.values, **data.fields("message").values})
             yield from (Logged(*agent, event) for event in self._events(row, folder, agent))
 
-    def _clues(self, row: Fields, folder: Path | None) -> Iterator[Happening]:
+    def _clues(self, row: Fields, folder: Path | None) -> Iterator[SessionEvent]:
         """What a row shows of the repository. Such a row need not have a time."""
         state = row.fields("worktreeSession")
         if (path := state.text("worktreePath")) and (main := state.text("originalCwd")):
@@ -309,7 +309,7 @@ class _Transcript:
         elif folder and not self._agents and (branch := row.text("gitBranch")) not in ("", "HEAD"):
             yield RepositorySeen(folder=folder, at=_EARLIEST, branch=branch)
 
-    def _events(self, row: Fields, folder: Path, agent: tuple[str, str]) -> Iterator[Happening]:
+    def _events(self, row: Fields, folder: Path, agent: tuple[str, str]) -> Iterator[SessionEvent]:
         if (kind := row.text("type")) not in ("user", "assistant", "queue-operation"):
             return
         at, message = time_of(row.values.get("timestamp")), row.fields("message")
@@ -326,7 +326,7 @@ class _Transcript:
 
     def _result(
         self, call: tuple[Fields, datetime], block: Fields, told: Fields, folder: Path, at: datetime
-    ) -> Iterator[Happening]:
+    ) -> Iterator[SessionEvent]:
         """`told` is what the tool returned. A subagent's log has only what the model was shown."""
         tool, given = call[0].text("name"), call[0].fields("input")
         path = given.text("file_path") or given.text("notebook_path")

@@ -27,11 +27,11 @@ from reflexion.service.sessions.events import (
     CommandEnded,
     ConversationStarted,
     FileEdited,
-    Happening,
     Hunk,
     Log,
     Logged,
     RepositorySeen,
+    SessionEvent,
     SubagentStarted,
 )
 from reflexion.text.clean import storable
@@ -216,7 +216,7 @@ def began_in(payload: Fields) -> str:
     return payload.text("cwd")
 
 
-def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What a hook's payload says has happened."""
     match payload.text("hook_event_name"), payload.text("tool_name"):
         case "SessionStart", _:
@@ -247,7 +247,7 @@ def _item_of(payload: Fields) -> Fields | None:
                     item = parse(line).fields("payload").fields("item")
                     if item.text("id") == call:
                         asked = next(filter(_TOOL_CALL.search, reversed(lines[:number])), b"")
-                        return Fields(item.values | {ESCALATED: ESCALATED.encode() in asked})
+                        return Fields({**item.values, ESCALATED: ESCALATED.encode() in asked})
     return None
 
 
@@ -337,12 +337,12 @@ def _read(file: Path) -> Iterator[Logged]:
         if said.text("type") == "item_completed" and said.text("thread_id") == header.text("id"):
             at = time_of(said.values.get("completed_at_ms") or row.text("timestamp"))
             for event in _done(
-                Fields(said.fields("item").values | {ESCALATED: is_escalated}), folder
+                Fields({**said.fields("item").values, ESCALATED: is_escalated}), folder
             ):
                 yield logged(replace(event, at=at))
 
 
-def _done(item: Fields, folder: Path) -> Iterator[Happening]:
+def _done(item: Fields, folder: Path) -> Iterator[SessionEvent]:
     match item.text("type"), item.values.get("command"):
         case "CommandExecution", [*words] if words:
             is_script = len(words) > 2 and words[-2] in ("-c", "-lc", "-Command", "/c")

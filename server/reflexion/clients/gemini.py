@@ -21,9 +21,9 @@ from reflexion.service.sessions.events import (
     CommandEnded,
     ConversationStarted,
     FileEdited,
-    Happening,
     Log,
     Logged,
+    SessionEvent,
 )
 from reflexion.text.clean import storable
 
@@ -102,7 +102,7 @@ def _policy_edits(*, allow: bool) -> list[Edit]:
     return edits.needed([Edit(file, text.encode())])
 
 
-def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What a hook's payload says has happened."""
     tool, given = payload.text("tool_name"), payload.fields("tool_input")
     response = payload.fields("tool_response")
@@ -191,7 +191,7 @@ def _calls(file: Path, conversation: str, folder: Path) -> Iterator[Logged]:
                     yield Logged(conversation, "", replace(event, at=at))
 
 
-def _done(call: Fields, folder: Path) -> Iterator[Happening]:
+def _done(call: Fields, folder: Path) -> Iterator[SessionEvent]:
     tool, given = call.text("name"), call.fields("args")
     if tool == SHELL_TOOL and (line := given.text("command").strip()):
         told = call.each("result")[0].fields("functionResponse").fields("response").text("output")

@@ -27,10 +27,10 @@ from reflexion.service.sessions.events import (
     CommandEnded,
     ConversationStarted,
     FileEdited,
-    Happening,
     Hunk,
     Log,
     Logged,
+    SessionEvent,
     SubagentStarted,
 )
 
@@ -78,7 +78,7 @@ def _plugin_edits() -> list[Edit]:
     return edits.needed([Edit(_plugin(), script.encode())])
 
 
-def events(payload: Fields, folder: Path) -> Iterator[Happening]:
+def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What our plugin says has happened."""
     match payload.text("hook_event_name"):
         case "session.started" if payload.text("agent_id"):
@@ -218,7 +218,7 @@ def _read(file: Path, family: list[_Session]) -> Iterator[Logged]:
 def _events_of(file: Path, session: _Session, conversation: str) -> Iterator[Logged]:
     subagent, folder = session.id * (session.id != conversation), Path(session.folder)
     started = SubagentStarted if subagent else ConversationStarted
-    found: list[Happening] = [started(folder=folder, at=time_of(session.began_ms))]
+    found: list[SessionEvent] = [started(folder=folder, at=time_of(session.began_ms))]
     is_damaged = False
     for (data,) in _query(file, _CALLS.format(session.table), session.id):
         try:

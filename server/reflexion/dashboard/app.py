@@ -21,11 +21,12 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from reflexion.dashboard import pages, shelves
+from reflexion.dashboard import lists, pages
 from reflexion.dashboard.guard import STATIC, Guard
 from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
 from reflexion.service.admin.delete import ForgetRequest, forget, loss
 from reflexion.service.admin.edit import EditRequest, edit
+from reflexion.service.admin.pins import PinRequest, UnpinRequest, pin, unpin
 from reflexion.service.admin.show import ShowRequest
 from reflexion.service.base.arguments import (
     MAX_TEXT_BYTES,
@@ -36,11 +37,16 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.ports import listen
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.accept import AcceptRequest, DecisionRequest, accept, reject, reopen
-from reflexion.service.lessons.pins import PinRequest, UnpinRequest, pin, unpin
-from reflexion.service.memory.generate import Findings, GenerateRequest, generate
-from reflexion.service.memory.states import StateRequest, restore, retire
-from reflexion.service.memory.surveyor import Surveyor
+from reflexion.service.lessons.accepted import (
+    AcceptRequest,
+    DecisionRequest,
+    accept,
+    reject,
+    reopen,
+)
+from reflexion.service.lessons.generate import Findings, GenerateRequest, generate
+from reflexion.service.lessons.lifecycle import StateRequest, restore, retire
+from reflexion.service.lessons.surveyor import Surveyor
 from reflexion.service.stats.totals import StatsRequest
 from reflexion_store import InvalidInput, NotFound, ReflexionError
 
@@ -128,13 +134,13 @@ def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> 
             call("GET", "attempts", pages.AttemptsRequest, pages.attempts_tab),
             call("GET", "reviews", pages.WorkRequest, pages.reviews_tab),
             call("GET", "tasks", pages.PageRequest, pages.tasks_tab),
-            call("GET", "reflections", shelves.ReflectionsRequest, shelves.reflections_tab),
+            call("GET", "reflections", lists.ReflectionsRequest, lists.reflections_tab),
             # It changes nothing, but a pasted log does not fit in an address.
-            call("POST", "search", shelves.ReflectionsRequest, shelves.reflections_tab),
-            call("GET", "lessons", pages.PageRequest, shelves.lessons_tab),
-            call("GET", "fixes", pages.PageRequest, shelves.fixes_tab),
-            call("GET", "pending", shelves.PendingRequest, shelves.pending_tab),
-            call("GET", "story", ShowRequest, shelves.story_tab),
+            call("POST", "search", lists.ReflectionsRequest, lists.reflections_tab),
+            call("GET", "lessons", pages.PageRequest, lists.lessons_tab),
+            call("GET", "fixes", pages.PageRequest, lists.fixes_tab),
+            call("GET", "pending", lists.PendingRequest, lists.pending_tab),
+            call("GET", "story", ShowRequest, lists.story_tab),
             call("GET", "loss", ForgetRequest, loss),
             call("GET", "success", StatsRequest, pages.success_tab),
             call("GET", "patterns", PatternsTabRequest, partial(_patterns, surveyor)),

@@ -9,8 +9,8 @@ from pydantic import Field
 from reflexion.service.base.arguments import Label, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.corrections import corrections_of
-from reflexion.service.memory.lesson_files import shelf_of
-from reflexion.service.memory.patterns import (
+from reflexion.service.lessons.files import files_of
+from reflexion.service.lessons.patterns import (
     Pattern,
     Threshold,
     is_stale,
@@ -26,7 +26,14 @@ from reflexion.terminal import Heat
 from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store, StoreError, records
-from reflexion_store.records import Lesson, Model, PatternStatus, Reflection, RootCause, Task
+from reflexion_store.records import (
+    AcceptedLesson,
+    Model,
+    PatternStatus,
+    Reflection,
+    RootCause,
+    Task,
+)
 
 PAGE_SIZE = 20
 ASIDE = 6
@@ -67,7 +74,7 @@ def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -
     store, here, project = workspace.store, workspace.project(), workspace.project(request.project)
     scope, lessons = project.within(request.scope), store.lessons.all()
     projects = {*store.figures(None).projects(), *(each.project for each in lessons)}
-    if shelf_of(here).lessons():
+    if files_of(here).lessons():
         projects.add(here.name)
     is_chosen = request.project or request.scope == "all" or workspace.settings.project
     if scope not in projects and not is_chosen:
@@ -234,7 +241,7 @@ class PatternsTab(Page):
     patterns: list[Pattern]
     members: dict[str, str]
     """Each member's lesson, by its id."""
-    lessons: dict[str, Lesson]
+    lessons: dict[str, AcceptedLesson]
     projects: dict[str, list[str]]
     """Those of each pattern's members, by its id."""
     decided: dict[str, records.Decision]

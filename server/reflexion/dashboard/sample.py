@@ -13,15 +13,16 @@ from pathlib import Path
 from random import Random
 
 from reflexion import terminal
+from reflexion.service.advice.recall import for_failure
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import ReviewRequest, review
-from reflexion.service.lessons.accept import AcceptRequest, accept
-from reflexion.service.memory.advice import for_failure
-from reflexion.service.memory.generate import Findings, GenerateRequest, Reflector, generate
-from reflexion.service.memory.model import Deadline
-from reflexion.service.memory.patterns import survey
-from reflexion.service.runs.command import Agent, Command, KnownEdits
+from reflexion.service.lessons.accepted import AcceptRequest, accept
+from reflexion.service.lessons.generate import Findings, GenerateRequest, Reflector, generate
+from reflexion.service.lessons.model import Deadline
+from reflexion.service.lessons.patterns import survey
+from reflexion.service.runs.command import Command, KnownEdits
 from reflexion.service.runs.record import Recorded, record
 from reflexion.service.sessions.events import ConversationStarted
 from reflexion.service.sessions.session import Session

@@ -25,7 +25,7 @@ REFLECTION = ResourceTemplate(
 
 def read(workspace: Workspace, uri: str) -> TextResourceContents:
     from reflexion.service.admin.show import ShowRequest, readable_story
-    from reflexion.service.lessons.playbook import PlaybookRequest, playbook
+    from reflexion.service.advice.playbook import PlaybookRequest, playbook
 
     if uri == PLAYBOOK.uri:
         text = playbook(workspace, PlaybookRequest()).text
@@ -38,7 +38,7 @@ def read(workspace: Workspace, uri: str) -> TextResourceContents:
 
 
 def _reflect(task: str, error: str) -> str:
-    from reflexion.service.memory.failures import Report, draft_failure
+    from reflexion.service.lessons.failures import Report, draft_failure
 
     report = Report(project="", role="", task=task, error=error)
     question = root_cause_prompt(draft_failure(report, Intake(task, error)))

@@ -14,13 +14,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from reflexion.mcp.tools import ADDS, ASKS_A_MODEL, READS, RUNS_COMMANDS
+from reflexion.service.advice.recall import query
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import review
-from reflexion.service.memory.advice import query
-from reflexion.service.memory.generate import generate
-from reflexion.service.memory.patterns import patterns
-from reflexion.service.memory.states import feedback
+from reflexion.service.lessons.generate import generate
+from reflexion.service.lessons.lifecycle import feedback
+from reflexion.service.lessons.patterns import patterns
 from reflexion.service.runs.execute import OnOutput, terminal_exec
 from reflexion.service.stats.totals import stats
 from reflexion.service.tasks.evaluate import evaluate

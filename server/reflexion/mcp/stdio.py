@@ -117,7 +117,7 @@ def _leave(hooks: HookSocket, *workspaces: Workspace) -> NoReturn:
     import psutil
 
     from reflexion import terminal
-    from reflexion.service.memory import surveyor
+    from reflexion.service.lessons import surveyor
 
     hooks.close()
     terminal.stop_all()

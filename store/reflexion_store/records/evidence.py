@@ -25,7 +25,7 @@ class Run(Record):
     failure_id: str | None = None
 
 
-class Check(Record):
+class OpenFailure(Record):
     """A command that fails for an agent, and is watched until it passes."""
 
     id: str = Field(default_factory=lambda: new_id("w"))

@@ -153,7 +153,7 @@ class Decision(Record):
     """As it was last mined before the decision, which is what the person judged."""
 
 
-class Lesson(Record):
+class AcceptedLesson(Record):
     """A rule that a person accepted. Its id is `L001`, `L002` and so on."""
 
     text: str

@@ -8,11 +8,11 @@ from reflexion_store.database import Row
 from reflexion_store.records import (
     Bookmark,
     Change,
-    Check,
     Event,
     EventKind,
     Failure,
     Fix,
+    OpenFailure,
     Run,
     Struggle,
     Terms,
@@ -47,8 +47,8 @@ class Runs(Table[Run]):
         return self._delete(where.also("id NOT IN (SELECT run_id FROM fixes)"))
 
 
-class Checks(Table[Check]):
-    def of_jobs(self, project: str, agent: str, jobs: Sequence[str]) -> list[Check]:
+class Checks(Table[OpenFailure]):
+    def of_jobs(self, project: str, agent: str, jobs: Sequence[str]) -> list[OpenFailure]:
         """Oldest first."""
         where = Where.of(project=project, agent=agent).also(f"job IN ({marks(jobs)})", *jobs)
         return self._select(where, "ORDER BY created_at, id") if jobs else []

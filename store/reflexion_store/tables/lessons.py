@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 
 from reflexion_store.database import Database
-from reflexion_store.records import ErasedLesson, Lesson
+from reflexion_store.records import AcceptedLesson, ErasedLesson
 from reflexion_store.tables.table import Table
 
 
-class Lessons(Table[Lesson]):
+class Lessons(Table[AcceptedLesson]):
     """Whatever deletes a lesson here leaves its id in `erased`."""
 
     def __init__(self, db: Database, erased: Table[ErasedLesson]) -> None:
-        super().__init__(db, "lessons", Lesson)
+        super().__init__(db, "lessons", AcceptedLesson)
         self._erased = erased
 
-    def add(self, *records: Lesson) -> None:
+    def add(self, *records: AcceptedLesson) -> None:
         with self._db.transaction():
             self._erased.delete(each.id for each in records)
             super().add(*records)

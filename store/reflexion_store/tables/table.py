@@ -86,7 +86,7 @@ class Table(Generic[R]):
         """The one record whose id starts with `prefix`."""
         where = Where.of(project=project).also("id >= ? AND id < ?", prefix, f"{prefix}~")
         found = self._select(where, "ORDER BY id LIMIT 5") if prefix else []
-        noun = self.record.__name__.lower()
+        noun = self.record.__name__.lower().removeprefix("accepted")
         if not found:
             raise NotFound(f"No {noun} has the id {prefix!r}. Check the id, and the project.")
         if len(found) > 1 and found[0].id != prefix:

@@ -1,7 +1,7 @@
 import pytest
 
 from reflexion import NotFound
-from reflexion.service.memory import patterns
+from reflexion.service.lessons import patterns
 from tests.support.cli import cli_json
 from tests.support.histories import live_a_past
 from tests.support.samples import ERROR, LESSON, TASK, analysis

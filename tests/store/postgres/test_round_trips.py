@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.command import Agent
 from reflexion.service.sessions.events import CommandEnded
 from reflexion.service.sessions.session import Session
 from reflexion_store import StoreError, open_store

@@ -20,7 +20,7 @@ from reflexion.mcp.http.metrics import HEALTH, MCP, METRICS, Recorder, Traffic, 
 from reflexion.mcp.http.remote import OUTAGE, remote_server, workspace_for
 from reflexion.service.base.ports import listen
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.model import DEADLINE_S
+from reflexion.service.lessons.model import DEADLINE_S
 from reflexion.service.stats.prometheus import CONTENT_TYPE, prometheus_text
 from reflexion.service.stats.totals import StatsRequest, stats
 from reflexion_store import StoreError

@@ -13,17 +13,17 @@ from reflexion.service.admin.scrub import Scrub
 from reflexion.service.admin.show import Subject, find_subject
 from reflexion.service.base.arguments import Duration, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
-from reflexion.service.lessons.accept import withdraw_lesson
-from reflexion.service.memory import index
-from reflexion.service.memory.fix_text import describe_fix
+from reflexion.service.lessons import index
+from reflexion.service.lessons.accepted import withdraw_lesson
+from reflexion.service.lessons.fix_text import describe_fix
 from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
+    AcceptedLesson,
     EventKind,
     Failure,
     Fix,
-    Lesson,
     LinkType,
     PatternStatus,
     Reflection,
@@ -193,7 +193,7 @@ def forget(
     with store.transaction():
         # It is worked out again, as no lock is held while a person decides.
         forgotten = _preview(store, subject)
-        if isinstance(subject, Lesson):
+        if isinstance(subject, AcceptedLesson):
             _forget_lesson(store, subject)
             index.changed(store, EVERY_PROJECT)
         else:
@@ -213,7 +213,7 @@ def _removal_of(store: Store, subject: Reflection | Failure | Fix) -> Removal:
 
 
 def _preview(store: Store, subject: Subject) -> Forgotten:
-    if isinstance(subject, Lesson):
+    if isinstance(subject, AcceptedLesson):
         members = store.members_of(subject)
         notes = [
             _also_says("The reflection", each.id) for each in members if _repeats(subject, each)
@@ -236,7 +236,7 @@ def _preview(store: Store, subject: Subject) -> Forgotten:
     return Forgotten(id=subject.id, text=text, removed=removal.counts(), notes=notes)
 
 
-def _repeats(lesson: Lesson, reflection: Reflection) -> bool:
+def _repeats(lesson: AcceptedLesson, reflection: Reflection) -> bool:
     return lesson_key(lesson.text) == reflection.lesson_key or reflection.lesson in lesson.text
 
 
@@ -245,7 +245,7 @@ def _also_says(noun: str, record_id: str) -> str:
     return f"{noun} {record_id} has the same wording, and stays. {advice}"
 
 
-def _forget_lesson(store: Store, lesson: Lesson) -> None:
+def _forget_lesson(store: Store, lesson: AcceptedLesson) -> None:
     """Its pattern counts as rejected, or the same lesson would be offered again at once."""
     withdraw_lesson(store, lesson.id)
     for decision in store.decisions.all(lesson_id=lesson.id):

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 from reflexion import terminal
+from reflexion.service.advice.briefing import briefing
 from reflexion.service.base.arguments import Intake, Request, Result
 from reflexion.service.base.settings import config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
-from reflexion.service.memory import index
-from reflexion.service.memory.lesson_files import FOLDER, shelf_of
-from reflexion.service.memory.model import backend_for, calls_today
-from reflexion.service.memory.upgrade import upgrade
+from reflexion.service.lessons import index
+from reflexion.service.lessons.files import FOLDER, files_of
+from reflexion.service.lessons.model import backend_for, calls_today
+from reflexion.service.lessons.upgrade import upgrade
 from reflexion.service.runs.spool import count_waiting
-from reflexion.service.sessions.briefing import briefing
 from reflexion.service.sessions.conversation import last_capture
 from reflexion.terminal.worktree import git
 from reflexion.text.shorten import clip
@@ -187,7 +187,7 @@ def _shell(workspace: Workspace) -> tuple[Health, str]:
 
 
 def _lesson_files(workspace: Workspace) -> tuple[Health, str]:
-    shelf = shelf_of(workspace.project())
+    shelf = files_of(workspace.project())
     in_use = f"{len(shelf.lessons()) or 'none'} in {FOLDER}"
     if problems := shelf.problems():
         return "warning", "\n".join([f"{in_use}, and these are not used:", *problems])

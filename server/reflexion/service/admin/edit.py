@@ -15,17 +15,17 @@ from reflexion.service.base.arguments import (
     Text,
 )
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory import index
-from reflexion.service.memory.lesson_files import asked_about, still_said
-from reflexion.service.memory.reflections import absorb
+from reflexion.service.lessons import index
+from reflexion.service.lessons.files import asked_about, still_said
+from reflexion.service.lessons.reflections import absorb
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import (
+    AcceptedLesson,
     Event,
     EventKind,
     Failure,
     Fix,
-    Lesson,
     Reflection,
     RootCause,
     State,
@@ -69,7 +69,7 @@ class Edited(Result):
     id: str
     changed: list[str]
     reflection: Reflection | None = None
-    lesson: Lesson | None = None
+    lesson: AcceptedLesson | None = None
 
 
 def editable(workspace: Workspace, request: EditRequest) -> dict[str, object]:
@@ -89,7 +89,7 @@ def edit(workspace: Workspace, request: EditRequest) -> Edited:
         if not changes:
             return Edited(id=subject.id, changed=[])
         _refuse_stale(subject, changes, request.was or {})
-        if isinstance(subject, Lesson):
+        if isinstance(subject, AcceptedLesson):
             edited = _edit_lesson(store, subject, changes)
         else:
             edited = _edit_reflection(store, subject, changes, request.may_merge_into)
@@ -113,7 +113,7 @@ def _on_copies(store: Store, was: Reflection, id_now: str) -> list[str]:
     ]
 
 
-def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:
+def _find(workspace: Workspace, request: EditRequest) -> Reflection | AcceptedLesson:
     subject = find_subject(workspace, request.id, request.project)
     if isinstance(subject, Fix):
         raise InvalidInput(
@@ -128,14 +128,14 @@ def _find(workspace: Workspace, request: EditRequest) -> Reflection | Lesson:
     return subject
 
 
-def _values(subject: Reflection | Lesson) -> dict[str, object]:
-    if isinstance(subject, Lesson):
+def _values(subject: Reflection | AcceptedLesson) -> dict[str, object]:
+    if isinstance(subject, AcceptedLesson):
         return {name: getattr(subject, field) for name, field in LESSON_FIELDS.items()}
     return {name: getattr(subject, name) for name in REFLECTION_FIELDS}
 
 
 def _changes(
-    subject: Reflection | Lesson, given: dict[str, object], intake: Intake
+    subject: Reflection | AcceptedLesson, given: dict[str, object], intake: Intake
 ) -> dict[str, object]:
     values = _values(subject)
     if foreign := [name for name in given if name not in values]:
@@ -150,7 +150,7 @@ def _changes(
 
 
 def _refuse_stale(
-    subject: Reflection | Lesson, changes: dict[str, object], was: dict[str, JsonValue]
+    subject: Reflection | AcceptedLesson, changes: dict[str, object], was: dict[str, JsonValue]
 ) -> None:
     current = {to_camel(name): value for name, value in _values(subject).items() if name in changes}
     if newer := [f'"{value}"' for name, value in current.items() if was.get(name, value) != value]:
@@ -158,7 +158,7 @@ def _refuse_stale(
         raise Conflict(f"{message} Nothing was saved.", consent={"was": current})
 
 
-def _edit_lesson(store: Store, lesson: Lesson, changes: dict[str, object]) -> Edited:
+def _edit_lesson(store: Store, lesson: AcceptedLesson, changes: dict[str, object]) -> Edited:
     edited = store.lessons.update(lesson, **{LESSON_FIELDS[k]: v for k, v in changes.items()})
     for other in store.lessons.all(project=lesson.project) if "lesson" in changes else []:
         if other.id != lesson.id and lesson_key(other.text) == lesson_key(edited.text):

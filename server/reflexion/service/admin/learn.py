@@ -13,7 +13,7 @@ from pydantic import Field
 from reflexion.service.admin.projects import move
 from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, FilledText, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
-from reflexion.service.memory.fixes import withheld
+from reflexion.service.lessons.fixes import withheld
 from reflexion.service.sessions import bookmarks
 from reflexion.service.sessions.events import BadLog, Log
 from reflexion.service.sessions.folders import is_there

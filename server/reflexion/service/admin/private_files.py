@@ -12,7 +12,7 @@ from reflexion.terminal.commands.private import IsPrivate, Passage, private_pass
 from reflexion.terminal.worktree import names
 from reflexion.terminal.worktree.privacy import Privacy, is_secret
 from reflexion_store import Store
-from reflexion_store.records import Change, Check, Failure, Fix, Lesson, Record, Run
+from reflexion_store.records import AcceptedLesson, Change, Failure, Fix, OpenFailure, Record, Run
 
 _DIFF_OF_A_FILE = re.compile(r"(?m)(?:\n|^)--- ([^\n:]++)((?:\n(?!--- )[+-].*+)++)")
 
@@ -40,7 +40,7 @@ class PrivateFiles:
 
     def written_by(self, record: Record) -> list[Passage]:
         """What the record's command wrote into private files."""
-        if not isinstance(record, Run | Change | Check | Failure) or not record.command:
+        if not isinstance(record, Run | Change | OpenFailure | Failure) or not record.command:
             return []
         folder = self._folder(record)
         is_private = partial(self._privacy.is_private, folder) if folder else is_secret
@@ -48,7 +48,7 @@ class PrivateFiles:
 
     def removed_from(self, record: Record, text: str) -> str:
         """One text of the record, without the private files of its diff."""
-        if isinstance(record, Fix | Lesson):
+        if isinstance(record, Fix | AcceptedLesson):
             text = without(self._passages[record.project], text)
         if not _DIFF_OF_A_FILE.search(text):
             return text
@@ -63,7 +63,7 @@ class PrivateFiles:
 
     def _judge_of_diffs(self, record: Record) -> IsPrivate:
         """Only `learn` ever stored an ignored file, so what hooks saw on another machine stays."""
-        folder = self._folder(record) if isinstance(record, Fix | Lesson) else None
+        folder = self._folder(record) if isinstance(record, Fix | AcceptedLesson) else None
         if folder and folder.is_dir():
             return partial(self._privacy.is_private, root_of(folder) or folder)
         if isinstance(record, Fix) and was_learned(self._store, record.conversations):
@@ -72,7 +72,7 @@ class PrivateFiles:
 
     def _folder(self, record: Record) -> Path | None:
         match record:
-            case Run(folder=folder) | Check(folder=folder) | Change(path=folder):
+            case Run(folder=folder) | OpenFailure(folder=folder) | Change(path=folder):
                 return Path(folder)
             case Fix():
                 return self._folders.get(record.run_id) or self._folders.get(record.failure_id)

@@ -16,11 +16,11 @@ from reflexion.service.base.workspace import (
     Workspace,
     require_short,
 )
-from reflexion.service.memory import index
+from reflexion.service.lessons import index
 from reflexion.service.runs.fixes import gist, joined
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound, Store
-from reflexion_store.records import Fix, Lesson, LinkType, Model
+from reflexion_store.records import AcceptedLesson, Fix, LinkType, Model
 from reflexion_store.tables.table import R, Table
 
 
@@ -194,7 +194,7 @@ def _join_fixes(store: Store, theirs: Fix, ours: Fix) -> None:
     store.fixes.delete([theirs.id])
 
 
-def _join_lessons(store: Store, theirs: Lesson, ours: Lesson) -> None:
+def _join_lessons(store: Store, theirs: AcceptedLesson, ours: AcceptedLesson) -> None:
     store.lessons.update(
         ours,
         pinned=ours.pinned or theirs.pinned,

@@ -4,23 +4,23 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.fixes import JudgedFix
-from reflexion.service.memory.lesson_files import (
+from reflexion.service.lessons.files import (
     LessonFile,
     asked_about,
     file_named,
+    files_of,
     refuse_file,
-    shelf_of,
 )
-from reflexion.service.memory.recall import readable_members
-from reflexion.service.memory.reflections import LinkView, ReflectionView
+from reflexion.service.lessons.fixes import JudgedFix
+from reflexion.service.lessons.ranked import readable_members
+from reflexion.service.lessons.reflections import LinkView, ReflectionView
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import (
+    AcceptedLesson,
     Event,
     EventKind,
     Failure,
     Fix,
-    Lesson,
     Occurrence,
     Reflection,
     RootCause,
@@ -29,7 +29,7 @@ from reflexion_store.records import (
 
 STORY_LENGTH = 10
 
-Subject = Reflection | Failure | Fix | Lesson
+Subject = Reflection | Failure | Fix | AcceptedLesson
 
 
 class ListRequest(ScopedRequest):
@@ -50,7 +50,9 @@ class Listed(Result):
     total_fixes: int = 0
     files: list[LessonFile] = Field([], description="A page of this checkout's, if no filter is.")
     total_files: int = 0
-    lessons: list[Lesson] = Field([], description="Likewise of pinned ones, then accepted ones.")
+    lessons: list[AcceptedLesson] = Field(
+        [], description="Likewise of pinned ones, then accepted ones."
+    )
     total_lessons: int = 0
 
 
@@ -62,7 +64,7 @@ class Story(Result):
     """A reflection with its failures; a failure with its fixes; a fix; a lesson; or a file."""
 
     reflection: Reflection | None = None
-    lesson: Lesson | None = None
+    lesson: AcceptedLesson | None = None
     fix: JudgedFix | None = None
     file: LessonFile | None = None
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
@@ -95,7 +97,7 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
         listed = Listed(total=total, fixes=judged(project, fixes), total_fixes=total, notes=notes)
     if request.fixes:
         return listed
-    files = [] if is_filtered else shelf_of(project).lessons()
+    files = [] if is_filtered else files_of(project).lessons()
     lessons = [] if is_filtered else store.lessons.all()[::-1]
     lessons = [each for each in lessons if each.is_global or scope in (None, each.project)]
     lessons.sort(key=lambda each: not each.pinned)
@@ -118,7 +120,7 @@ def show(workspace: Workspace, request: ShowRequest) -> Story:
     if file := file_named(project, request.id):
         return Story(file=file)
     store, subject = workspace.store, find_subject(workspace, request.id, request.project)
-    if isinstance(subject, Lesson):
+    if isinstance(subject, AcceptedLesson):
         return Story(lesson=subject, members=store.members_of(subject))
     if isinstance(subject, Fix):
         [fix] = judged(project, [subject])

@@ -18,7 +18,7 @@ from reflexion.service.base.identity import Place, identify, project_named, repo
 from reflexion.service.base.naming import Names, Naming, closest
 from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
-from reflexion_store.records import Lesson, now
+from reflexion_store.records import AcceptedLesson, now
 from reflexion_store.tables.table import R, Table
 
 if TYPE_CHECKING:
@@ -97,15 +97,15 @@ class Project:
             return [*self.notes, f"This token is for {self.name}, so no other project was read."]
         return self.notes
 
-    def can_read(self, lesson: Lesson, scope: Scope) -> bool:
+    def can_read(self, lesson: AcceptedLesson, scope: Scope) -> bool:
         return lesson.is_global or self.reads(lesson.project, scope)
 
-    def view_of(self, lesson: Lesson) -> Lesson:
+    def view_of(self, lesson: AcceptedLesson) -> AcceptedLesson:
         """Of a global lesson, a confined caller gets the text. The rest tells of its sources."""
         if not (self.is_confined and lesson.is_global):
             return lesson
         shared = lesson.model_dump(include={"id", "created_at", "text", "is_global"})
-        return Lesson(**shared, project=EVERY_PROJECT, theme="")
+        return AcceptedLesson(**shared, project=EVERY_PROJECT, theme="")
 
     def require_enabled(self) -> None:
         if not self.settings.enabled:
@@ -279,7 +279,7 @@ class Workspace:
         with suppress(StoreError):
             self._is_behind = self._is_behind and store.upgrade.place() is not None
         if self._is_behind:
-            from reflexion.service.memory.upgrade import upgrade
+            from reflexion.service.lessons.upgrade import upgrade
 
             upgrade(store, self._lock_timeout_s / 3)
 

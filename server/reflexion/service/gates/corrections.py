@@ -8,12 +8,12 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from reflexion.search import Hit
+from reflexion.service.advice.recall import for_text
 from reflexion.service.base.arguments import Arguments, FilledText, Text, from_json_text
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.advice import for_text
-from reflexion.service.memory.generate import text_or_object
-from reflexion.service.memory.recall import QueryRequest, search, searchable
-from reflexion.service.memory.reflections import Origin, learn
+from reflexion.service.lessons.generate import text_or_object
+from reflexion.service.lessons.ranked import QueryRequest, search, searchable
+from reflexion.service.lessons.reflections import Origin, learn
 from reflexion_prompts import Judgement, parse_review, read_priority, read_verdict
 from reflexion_prompts.replies import MAX_CORRECTIONS
 from reflexion_store import Store, records

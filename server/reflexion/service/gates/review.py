@@ -20,8 +20,8 @@ from reflexion.service.gates.corrections import (
     lessons_for,
     read_answer,
 )
-from reflexion.service.memory.generate import CALLER, why_unanswered
-from reflexion.service.memory.model import Consultation, Deadline
+from reflexion.service.lessons.generate import CALLER, why_unanswered
+from reflexion.service.lessons.model import Consultation, Deadline
 from reflexion.text.shorten import clip, fit, shorten
 from reflexion_prompts import Judgement, ModelError, parse_review, render, shipped_rubric
 from reflexion_store import Store

@@ -1,1 +1,1 @@
-"""The lessons that people accept, and the playbook that hands them on."""
+"""The lessons that an agent can be told, and the four sources that they come from."""

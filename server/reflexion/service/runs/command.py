@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.terminal import Changes, Ending, check_of
@@ -22,24 +23,6 @@ from reflexion_store.records import Task, new_id
 _LEADING_CD = re.compile(
     r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)"""
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Agent:
-    """Who is working. Two agents differ in their role, conversation or subagent."""
-
-    role: str
-    conversation: str
-    task_id: str | None = None
-    subagent: str = ""
-
-    @property
-    def name(self) -> str:
-        return f"{self.role}@{self.conversation}" + (self.subagent and f"/{self.subagent}")
-
-    @property
-    def occasion(self) -> str:
-        return self.task_id or self.conversation
 
 
 class Tree(Protocol):

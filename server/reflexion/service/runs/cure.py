@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from reflexion.service.memory.fixes import is_there
-from reflexion.service.memory.terms import Judge, Part, Sort, sort_of, terms_of_edit
+from reflexion.service.lessons.fixes import is_there
+from reflexion.service.lessons.terms import Judge, Part, Sort, is_unsafe_text, sort_of, terms_of_edit
 from reflexion.service.runs.rerun import Rerun
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import unquote
@@ -18,6 +18,7 @@ from reflexion.terminal.commands.difference import (
     quotes_added,
 )
 from reflexion.terminal.commands.jobs import Step, culprit, is_path, is_script_runner, steps_of
+from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.terminal.worktree.diff import short_diff, write_diff
 from reflexion.terminal.worktree.names import is_artefact
 from reflexion.text.causes import Cause, CauseKind
@@ -164,7 +165,9 @@ class Cure:
     def _of_edit(self) -> Fix:
         interval = self.rerun.interval
         lines, files = interval.edited_lines, interval.edited_files
-        setup = [each for each in interval.ran if sort_of(each) in (Sort.INSTALL, Sort.GENERATOR)]
+        # Only an edit to the list of packages needs an install after it.
+        lists_packages = any(PROGRAMS.has("manifest", each) for each in files)
+        setup = [each for each in interval.ran if each.installs_the_project and lists_packages]
         terms = terms_of_edit(lines, files)
         parts = self._parts(setup, self._difference)
         # A command that only sends or fetches does not fail on what is in the files.
@@ -239,4 +242,4 @@ def _removes_what_tools_make(step: Step) -> bool:
     """The install or the build after it may have worked only because of that."""
     removed = [unquote(each) for each in step.arguments if not each.startswith("-")]
     is_output = any(_is_made(each.rstrip("/")) or "lock" in each for each in removed)
-    return (step.job == "rm" and is_output) or "clean" in step.typed.split()
+    return (is_unsafe_text(step.job) and is_output) or "clean" in step.typed.split()

@@ -9,12 +9,13 @@ from pathlib import Path
 from pydantic import Field, JsonValue
 
 from reflexion import terminal
+from reflexion.service.advice.recall import Advice, for_failure, from_files
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace, cancel_event
-from reflexion.service.memory.advice import Advice, for_failure, from_files
-from reflexion.service.memory.fixes import FixView
-from reflexion.service.memory.recall import Match
-from reflexion.service.runs.command import Agent, Command, agent_for, located
+from reflexion.service.lessons.fixes import FixView
+from reflexion.service.lessons.ranked import Match
+from reflexion.service.runs.command import Command, agent_for, located
 from reflexion.service.runs.record import Recorded, signal_json
 from reflexion.service.runs.spool import capture
 from reflexion.terminal import Execution, Heat, Stream, TerminalError

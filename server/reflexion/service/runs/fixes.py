@@ -5,25 +5,26 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project
-from reflexion.service.memory.fixes import suits_any_job, withheld
-from reflexion.service.memory.states import credit
-from reflexion.service.memory.struggles import Heeded, note_passed, texts_of
-from reflexion.service.runs.command import Agent, Command, agent_of
+from reflexion.service.lessons.fixes import only_leads_to_root, suits_any_job, withheld
+from reflexion.service.lessons.lifecycle import credit
+from reflexion.service.runs.command import Command, agent_of
 from reflexion.service.runs.cure import Cure
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
+from reflexion.service.runs.struggles import Heeded, note_passed, texts_of
 from reflexion.terminal.commands.jobs import Step, culprit, is_script_runner, steps_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import (
     Change,
-    Check,
     EventKind,
     Failure,
     Fix,
     FixKind,
     Memo,
+    OpenFailure,
     Task,
     Terms,
 )
@@ -84,7 +85,7 @@ class Watch:
         return self.command.steps(self.project.root)
 
     @cached_property
-    def failing(self) -> list[Check]:
+    def failing(self) -> list[OpenFailure]:
         """Oldest first."""
         jobs = {name for step in self.steps for name in _names_of(step)}
         return self.store.checks.of_jobs(self.project.name, self.agent.name, sorted(jobs))
@@ -109,7 +110,9 @@ class Watch:
         last = next((each for each in reversed(resolutions) if each.fix), resolutions[-1])
         return replace(last, verified=list(verified))
 
-    def failed(self, failure: Failure, causes: Sequence[Cause], snapshot: str) -> Check | None:
+    def failed(
+        self, failure: Failure, causes: Sequence[Cause], snapshot: str
+    ) -> OpenFailure | None:
         """Watch from here. What was followed by the same cause was not its fix."""
         store, folder = self.store, str(self.command.folder)
         if not (step := culprit(self.steps, causes[0])):
@@ -126,7 +129,7 @@ class Watch:
                 store.checks.update(check, causes=left)
         same_line = [each for each in self.failing if each.command == self.command.check]
         store.checks.add(
-            new := Check(
+            new := OpenFailure(
                 project=self.project.name,
                 agent=self.agent.name,
                 folder=folder,
@@ -262,7 +265,13 @@ class Watch:
         fix = fix.model_copy(
             update={"conversations": [self.agent.conversation], "needed_at": fix.created_at}
         )
-        alike = fixes.all(project=fix.project, cause=fix.cause, kind=fix.kind, diff=fix.diff)
+        by = (
+            {"job": fix.job, "terms": fix.terms}
+            if only_leads_to_root(fix)
+            else {"cause": fix.cause}
+        )
+        alike = fixes.all(project=fix.project, kind=fix.kind, diff=fix.diff, since=None, **by)
+        alike = [each for each in alike if each.cause == fix.cause or only_leads_to_root(each)]
         if same := next((each for each in alike if gist(each) == gist(fix)), None):
             return fixes.update(same, **joined(same, fix), misses=0)
         fixes.add(fix)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reflexion.service.memory.fixes import MOST_MISSES, is_applied, setup_of
+from reflexion.service.lessons.fixes import MOST_MISSES, is_applied, setup_of
 from reflexion.service.runs.command import Command
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Step, culprit

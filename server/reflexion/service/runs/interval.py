@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from reflexion.service.memory.terms import Sort, sort_of
+from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.command import Command, steps_at
 from reflexion.terminal import Changes
 from reflexion.terminal.commands import programs
@@ -18,7 +18,7 @@ from reflexion.terminal.worktree.diff import ChangedLine, read_diff
 from reflexion.terminal.worktree.names import is_lock, is_prose
 from reflexion.text.causes import Cause, CauseKind
 from reflexion_store import Store
-from reflexion_store.records import Change, Check, Failure
+from reflexion_store.records import Change, Failure, OpenFailure
 
 SOON, SOON_RUNS = timedelta(minutes=30), 8
 """Later than either, another way of running a job is likely to be other work."""
@@ -31,7 +31,7 @@ _NO_EDIT_MENDS = (CauseKind.GIT, CauseKind.GLOB, CauseKind.FLAG)
 class Interval:
     store: Store
     root: Path | None
-    check: Check
+    check: OpenFailure
     failure: Failure
     command: Command
     """The later run."""

@@ -8,12 +8,13 @@ from dataclasses import asdict, dataclass, replace
 from pydantic import JsonValue
 
 from reflexion import terminal
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project
-from reflexion.service.memory.failures import Report, add_failure, draft_failure
-from reflexion.service.memory.struggles import note_commands, note_failed
-from reflexion.service.runs.command import Agent, Command
+from reflexion.service.lessons.failures import Report, add_failure, draft_failure
+from reflexion.service.runs.command import Command
 from reflexion.service.runs.fixes import Resolution, Watch, note_change
 from reflexion.service.runs.following import note_following
+from reflexion.service.runs.struggles import note_commands, note_failed
 from reflexion.terminal import Signal, SignalType
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude

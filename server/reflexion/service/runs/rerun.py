@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from reflexion import terminal
-from reflexion.service.memory.fixes import is_applied
+from reflexion.service.lessons.fixes import is_applied
 from reflexion.service.runs.command import Command, steps_at
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, Verdict
@@ -20,7 +20,7 @@ from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.terminal.worktree.names import is_test
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
-from reflexion_store.records import Check, Failure, Fix, FixKind
+from reflexion_store.records import Failure, Fix, FixKind, OpenFailure
 
 _FOUND_ONE_BY_ONE = (
     CauseKind.EXCEPTION,
@@ -45,7 +45,7 @@ _TELLS_OF_A_PASS = re.compile(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.+
 class Rerun:
     store: Store
     root: Path | None
-    check: Check
+    check: OpenFailure
     failure: Failure
     command: Command
     steps: Sequence[Step]
@@ -85,6 +85,8 @@ class Rerun:
         outcome = self.command.outcome
         if cause in self.causes or not self._covers(cause) or self._hides_it():
             return False
+        if self.step.job != self.failed.job and any(each.stage == 0 for each in self.causes):
+            return False  # What was run in its place did not start either.
         if outcome.passed:
             return True
         if not outcome.failed and self._filter_is_silent and cause.is_a_finding:

@@ -15,9 +15,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from reflexion import terminal
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.settings import data_folder
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.runs.command import Agent, Command, KnownEdits
+from reflexion.service.runs.command import Command, KnownEdits
 from reflexion.service.runs.record import Recorded, record
 from reflexion.terminal import Ending
 from reflexion_store import StoreError

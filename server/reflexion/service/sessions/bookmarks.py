@@ -15,9 +15,9 @@ from reflexion.service.sessions.events import (
     BadLog,
     CommandEnded,
     ConversationStarted,
-    Happening,
     Log,
     Logged,
+    SessionEvent,
 )
 from reflexion.terminal.commands.calls import calls_of
 from reflexion_store import Store
@@ -36,7 +36,7 @@ READING = 2
 CONTESTED = "being read by another run"
 
 
-def note_heard(store: Store, conversation: str, event: Happening) -> None:
+def note_heard(store: Store, conversation: str, event: SessionEvent) -> None:
     """A hook has reported this, so its row in the client's log is no news."""
     if word := "start" if isinstance(event, ConversationStarted) else _word(event):
         heard = f"{word}@{event.at.timestamp():.0f} "
@@ -69,7 +69,7 @@ class Calls:
         self._stored: dict[str, str] = {}
         self._claims: dict[str, tuple[datetime, str]] = {}
 
-    def note(self, conversation: str, events: Iterable[Happening]) -> None:
+    def note(self, conversation: str, events: Iterable[SessionEvent]) -> None:
         """A call goes to the conversation that was followed first, by hooks or by a run."""
         commands = (each for each in events if isinstance(each, CommandEnded))
         if ids := [_id(f"call {each.call_id}") for each in commands if each.call_id]:
@@ -169,7 +169,7 @@ def _matched(
     return worded.keys() - {number for numbers in left.values() for number in numbers}
 
 
-def _word(event: Happening) -> str:
+def _word(event: SessionEvent) -> str:
     """It tells most commands apart, yet no guess at a secret in one could be checked against it."""
     match event:
         case BackgroundEnded():

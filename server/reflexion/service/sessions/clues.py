@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reflexion.service.base.identity import spellings
-from reflexion.service.sessions.events import CommandEnded, FileEdited, Happening, RepositorySeen
+from reflexion.service.sessions.events import CommandEnded, FileEdited, RepositorySeen, SessionEvent
 from reflexion.terminal.commands.calls import Call, calls_of
 
 MOST_COMMITS = 20
@@ -43,7 +43,7 @@ def local_path(path: Path) -> Path:
     return Path(os.path.normpath("/" + text.replace("\\", "/").lstrip("/")))
 
 
-def with_local_paths(event: Happening) -> Happening:
+def with_local_paths(event: SessionEvent) -> SessionEvent:
     """Puts the folder, the file and a leading `cd` of a Windows log through `local_path`."""
     if (folder := local_path(event.folder)) == event.folder:
         return event

@@ -7,8 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from reflexion import terminal
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.runs.command import Agent
 from reflexion_store import Store, StoreError
 from reflexion_store.records import Memo
 

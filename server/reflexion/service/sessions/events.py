@@ -10,18 +10,18 @@ from reflexion_store.records import now
 
 
 @dataclass(frozen=True, kw_only=True)
-class Happening:
+class SessionEvent:
     folder: Path
     at: datetime = field(default_factory=now)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConversationStarted(Happening):
+class ConversationStarted(SessionEvent):
     context_was_lost: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubagentStarted(Happening):
+class SubagentStarted(SessionEvent):
     """The agent is a subagent, and has just been given its task."""
 
 
@@ -35,14 +35,14 @@ class Hunk(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileEdited(Happening):
+class FileEdited(SessionEvent):
     file: Path
     hunks: Sequence[Hunk] = ()
     """Only a log gives them. After a hook, the working tree is read."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommandEnded(Happening):
+class CommandEnded(SessionEvent):
     """Or went to the background as `task_id`, by request or because it timed out."""
 
     line: str
@@ -60,7 +60,7 @@ class CommandEnded(Happening):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BackgroundEnded(Happening):
+class BackgroundEnded(SessionEvent):
     task_id: str
     exit_code: int
     output: Callable[[], str]
@@ -68,7 +68,7 @@ class BackgroundEnded(Happening):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RepositorySeen(Happening):
+class RepositorySeen(SessionEvent):
     """What a log shows of the repository that a folder was in. Each part may be missing."""
 
     origin: str = ""
@@ -80,7 +80,7 @@ class RepositorySeen(Happening):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RequestOpened(Happening):
+class RequestOpened(SessionEvent):
     """A log links its conversation to a pull request."""
 
     url: str
@@ -91,7 +91,7 @@ class Logged(NamedTuple):
 
     conversation: str
     subagent: str
-    event: Happening
+    event: SessionEvent
 
 
 UNREADABLE = "not readable"

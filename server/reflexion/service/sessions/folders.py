@@ -18,9 +18,9 @@ from reflexion.service.base.identity import identify, remotes_of, spellings, wor
 from reflexion.service.sessions.clues import clues_in, folder_of_request, home_of, local_path
 from reflexion.service.sessions.events import (
     CommandEnded,
-    Happening,
     RepositorySeen,
     RequestOpened,
+    SessionEvent,
 )
 
 MOST_NEIGHBOURS = 200
@@ -99,7 +99,7 @@ class Folders:
         self._holders: dict[str, str] = {}
         """For a subfolder, the folder that it is a part of."""
 
-    def note(self, conversation: str, events: Iterable[Happening]) -> None:
+    def note(self, conversation: str, events: Iterable[SessionEvent]) -> None:
         start, asked_in, linked = None, list[Path | None](), set[str]()
         for event in events:
             clues: Iterable[RepositorySeen] = ()

@@ -16,8 +16,9 @@ from itertools import groupby
 from pathlib import Path
 
 from reflexion import terminal
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
-from reflexion.service.runs.command import Agent, Command
+from reflexion.service.runs.command import Command
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
 from reflexion.service.sessions import bookmarks

@@ -8,24 +8,25 @@ from functools import partial
 from pathlib import Path
 
 from reflexion import terminal
+from reflexion.service.advice import wording as context
+from reflexion.service.advice.briefing import brief, brief_from_files
+from reflexion.service.advice.recall import Advice, for_failure, from_files
+from reflexion.service.advice.wording import Message
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.advice import Advice, for_failure, from_files
-from reflexion.service.memory.states import note_shown
-from reflexion.service.runs.command import Agent, Command, Tree, located
+from reflexion.service.lessons.lifecycle import note_shown
+from reflexion.service.runs.command import Command, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.spool import capture, drain, hold
-from reflexion.service.sessions import context
 from reflexion.service.sessions.bookmarks import note_heard
-from reflexion.service.sessions.briefing import brief, brief_from_files
-from reflexion.service.sessions.context import Remark
 from reflexion.service.sessions.conversation import Conversation, MemoKind, join
 from reflexion.service.sessions.events import (
     BackgroundEnded,
     CommandEnded,
     ConversationStarted,
     FileEdited,
-    Happening,
+    SessionEvent,
     SubagentStarted,
 )
 from reflexion.terminal import Ending, Verdict
@@ -33,7 +34,7 @@ from reflexion.terminal.commands.calls import calls_of
 from reflexion_store import StoreError
 from reflexion_store.records import dated
 
-NOTHING = Remark("", ())
+NOTHING = Message("", ())
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Session:
     say: Callable[[str, str], bool]
     """Gives the agent a text, and the person a line. False if nobody is listening any more."""
 
-    def notice(self, event: Happening) -> None:
+    def notice(self, event: SessionEvent) -> None:
         with dated(event.at):
             match event:
                 case ConversationStarted():
@@ -82,7 +83,7 @@ class Session:
             sender, project = replace(self.agent, subagent="").name, conversation.project.name
             note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
 
-    def _brief(self, conversation: Conversation, *, context_was_lost: bool = False) -> Remark:
+    def _brief(self, conversation: Conversation, *, context_was_lost: bool = False) -> Message:
         try:
             known = set() if context_was_lost else context.told_to(conversation)
             said = brief(conversation, known)
@@ -130,7 +131,7 @@ class Session:
         with self.workspace.in_turn():
             recorded = capture(self.workspace, conversation.project, self.agent, command)
         if (resolution := recorded.resolution) and context.is_worth_a_reflection(resolution):
-            asked = self._tell(Remark(context.asking(conversation, resolution), ()))
+            asked = self._tell(Message(context.asking(conversation, resolution), ()))
             context.note_told(conversation, asked)
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
@@ -169,7 +170,7 @@ class Session:
         advice, known = store.together(advise, partial(context.told_to, conversation))
         return advice, known
 
-    def _tell(self, remark: Remark) -> Remark:
+    def _tell(self, remark: Message) -> Message:
         """As much of it as was heard."""
         notice = remark.notice if self.workspace.settings.notify else ""
         return remark if remark.text and self.say(remark.text, notice) else NOTHING

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field
 
-from reflexion.service.memory.fix_text import describe_fix
-from reflexion.service.memory.fixes import standing, withheld
+from reflexion.service.lessons.fix_text import describe_fix
+from reflexion.service.lessons.fixes import standing, withheld
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
 from reflexion.text.signature import is_generic

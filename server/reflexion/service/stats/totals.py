@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from reflexion.service.base.arguments import Result, ScopedRequest, read_duration
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.model import calls_today
-from reflexion.service.memory.patterns import Pattern, offers
-from reflexion.service.memory.surveyor import surveyed
+from reflexion.service.lessons.model import calls_today
+from reflexion.service.lessons.patterns import Pattern, offers
+from reflexion.service.lessons.surveyor import surveyed
 from reflexion.service.stats.savings import CostlyCause, Savings, unfixed_causes
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now

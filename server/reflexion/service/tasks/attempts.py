@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from reflexion.service.advice.recall import for_failure
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.advice import for_failure
-from reflexion.service.memory.failures import Report, add_failure, record_failure
-from reflexion.service.memory.generate import CALLER, Findings, Reflector, read_given
-from reflexion.service.memory.reflections import Origin
-from reflexion.service.memory.states import credit, note_shown
-from reflexion.service.memory.struggles import note_failed, note_passed
+from reflexion.service.lessons.failures import Report, add_failure, record_failure
+from reflexion.service.lessons.generate import CALLER, Findings, Reflector, read_given
+from reflexion.service.lessons.lifecycle import credit, note_shown
+from reflexion.service.lessons.reflections import Origin
 from reflexion.service.runs import execute
 from reflexion.service.runs.command import Command, agent_of, placed
 from reflexion.service.runs.execute import OnOutput
 from reflexion.service.runs.record import Recorded, record
+from reflexion.service.runs.struggles import note_failed, note_passed
 from reflexion.service.tasks.buffer import WHOLE, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left, close, require_ready, run_out
 from reflexion.text.causes import causes_of

@@ -14,8 +14,8 @@ from reflexion.service.base.arguments import (
     WritingRequest,
 )
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.generate import GivenAnalysis, Reflector
-from reflexion.service.memory.model import Deadline
+from reflexion.service.lessons.generate import GivenAnalysis, Reflector
+from reflexion.service.lessons.model import Deadline
 from reflexion.service.runs.command import agent_for
 from reflexion.service.runs.execute import OnOutput
 from reflexion.service.runs.fixes import adopt

@@ -13,6 +13,7 @@ import anyio
 from pydantic import Field
 
 from reflexion import terminal
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import (
     FilledText,
     Intake,
@@ -21,11 +22,11 @@ from reflexion.service.base.arguments import (
     without_own_output,
 )
 from reflexion.service.base.workspace import Workspace, in_thread
-from reflexion.service.memory.generate import Reflector
-from reflexion.service.memory.model import Deadline
-from reflexion.service.memory.reflections import ReflectionView
+from reflexion.service.lessons.generate import Reflector
+from reflexion.service.lessons.model import Deadline
+from reflexion.service.lessons.reflections import ReflectionView
 from reflexion.service.runs import execute
-from reflexion.service.runs.command import Agent, Command, agent_for, agent_of
+from reflexion.service.runs.command import Command, agent_for, agent_of
 from reflexion.service.runs.execute import MAX_TIMEOUT_MS
 from reflexion.service.runs.fixes import adopt, note_change
 from reflexion.service.runs.plan import Checks, in_order

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from reflexion.service.advice.recall import for_text
 from reflexion.service.base.arguments import (
     Arguments,
     FilledText,
@@ -16,8 +17,7 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.files import read_object
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.advice import for_text
-from reflexion.service.memory.recall import QueryRequest
+from reflexion.service.lessons.ranked import QueryRequest
 from reflexion.service.runs.execute import MAX_TIMEOUT_MS, require_terminal, working_folder
 from reflexion_store import InvalidInput
 from reflexion_store.records import Escalation, Task

@@ -15,10 +15,10 @@ from reflexion.text.clean import storable
 from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store
 from reflexion_store.records import (
+    AcceptedLesson,
     Decision,
     ErasedLesson,
     Failure,
-    Lesson,
     Record,
     Reflection,
     Task,
@@ -164,9 +164,9 @@ def _read(line: int, kind: type[Record], fields: dict[str, object], keep: Keep) 
     if not {"id", "created_at"} <= record.model_fields_set:
         raise Unreadable(line, "A record needs its `id` and its `createdAt`")
     match record:
-        case Reflection(lesson="") | Lesson(text=""):
+        case Reflection(lesson="") | AcceptedLesson(text=""):
             raise Unreadable(line, "The lesson is empty")
-        case Lesson(id=name) | ErasedLesson(id=name) | Decision(lesson_id=str(name)) if (
+        case AcceptedLesson(id=name) | ErasedLesson(id=name) | Decision(lesson_id=str(name)) if (
             not _LESSON_ID.fullmatch(name)
         ):
             raise Unreadable(line, f"A lesson's id is like L001, not {name[:40]!r}")

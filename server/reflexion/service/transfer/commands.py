@@ -14,7 +14,7 @@ from pydantic import Field
 from reflexion.service.base.arguments import Request, Result, WritingRequest
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory import index
+from reflexion.service.lessons import index
 from reflexion.service.transfer.backup import (
     Backup,
     is_backup,

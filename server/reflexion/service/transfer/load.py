@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from reflexion.service.base.arguments import Intake, without_own_output
-from reflexion.service.memory.failures import Report, draft_failure
-from reflexion.service.memory.generate import READ_AS_OTHER, read_given, unknown_cause
-from reflexion.service.memory.reflections import Origin, learn
-from reflexion.service.memory.states import move
+from reflexion.service.lessons.failures import Report, draft_failure
+from reflexion.service.lessons.generate import READ_AS_OTHER, read_given, unknown_cause
+from reflexion.service.lessons.lifecycle import move
+from reflexion.service.lessons.reflections import Origin, learn
 from reflexion.service.transfer.rows import Row
 from reflexion.text.signature import is_generic, lesson_key
 from reflexion_store import Store

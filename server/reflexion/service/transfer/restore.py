@@ -6,12 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from reflexion.service.base.workspace import EVERY_PROJECT
-from reflexion.service.memory import index, upgrade
-from reflexion.service.memory.reflections import absorb
+from reflexion.service.lessons import index, upgrade
+from reflexion.service.lessons.reflections import absorb
 from reflexion.service.transfer.backup import Backup, lasting_tables
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
-from reflexion_store.records import Alias, Decision, Lesson, Link, PatternStatus, Record, Reflection
+from reflexion_store.records import (
+    AcceptedLesson,
+    Alias,
+    Decision,
+    Link,
+    PatternStatus,
+    Record,
+    Reflection,
+)
 from reflexion_store.sql import batches
 from reflexion_store.tables.lessons import ids_after
 from reflexion_store.tables.table import R, Table
@@ -87,10 +95,10 @@ class Restorer:
             else:
                 self._renamed[each.id] = twin.id
 
-    def _distinct_lessons(self) -> Iterator[Lesson]:
+    def _distinct_lessons(self) -> Iterator[AcceptedLesson]:
         """Every store counts its lessons from L001, so an id alone does not say which is meant."""
         store = self._store
-        lessons: list[Lesson] = self._records["lessons"]
+        lessons: list[AcceptedLesson] = self._records["lessons"]
         decisions: list[Decision] = self._records["decisions"]
         same = self._lessons_known_here(lessons, decisions)
         erased = {(each.id, each.created_at) for each in store.erased_lessons.all()}
@@ -106,7 +114,7 @@ class Restorer:
                 yield lesson.model_copy(update={"id": fresh.get(lesson.id, lesson.id)})
 
     def _lessons_known_here(
-        self, lessons: list[Lesson], decisions: list[Decision]
+        self, lessons: list[AcceptedLesson], decisions: list[Decision]
     ) -> dict[str, str]:
         """Those with the wording of one of ours, or from a pattern that we made a lesson of."""
         ours = {(e.project, lesson_key(e.text)): e.id for e in self._store.lessons.all()}
@@ -209,6 +217,6 @@ def _followed(record: Record, alias: Alias | None) -> Record:
     return _moved(record, alias.project)
 
 
-def _lesson_ids(lessons: Iterable[Lesson], decisions: Iterable[Decision]) -> set[str]:
+def _lesson_ids(lessons: Iterable[AcceptedLesson], decisions: Iterable[Decision]) -> set[str]:
     """A pattern keeps the id of a lesson that was withdrawn."""
     return {each.id for each in lessons} | {each.lesson_id for each in decisions if each.lesson_id}

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from reflexion.service.base.arguments import Arguments, Cycle, Label, Text, as_list, from_json_text
 from reflexion.service.base.workspace import MAX_PROJECT_LENGTH
-from reflexion.service.memory.generate import Findings
+from reflexion.service.lessons.generate import Findings
 from reflexion.service.transfer.formats import RawRow, Unreadable, field_named, remarks, squash
 from reflexion_prompts import parse_analysis
 from reflexion_prompts.replies import stated_root_cause

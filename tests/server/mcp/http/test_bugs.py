@@ -13,7 +13,7 @@ def test_a_bug_is_logged_with_its_type_and_trace_and_without_its_text(shop, monk
         raise KeyError("zircon")
 
     monkeypatch.setattr("reflexion.mcp.server.reply", fail)
-    monkeypatch.setattr("reflexion.service.lessons.playbook.playbook", fail)
+    monkeypatch.setattr("reflexion.service.advice.playbook.playbook", fail)
     for call in (lambda: shop.call("reflexion_stats"), lambda: shop.read("reflexion://playbook")):
         with pytest.raises(ToolError, match="hit a bug") as refused:
             call()

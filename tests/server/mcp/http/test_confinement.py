@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from reflexion.service.base.settings import config_file
-from reflexion.service.memory import index
-from reflexion_store.records import Lesson, LinkType, RootCause
+from reflexion.service.lessons import index
+from reflexion_store.records import AcceptedLesson, LinkType, RootCause
 from tests.support.http import Caller, application, new_token
 from tests.support.samples import ERROR, LESSON, TASK, analysis, reply
 from tests.support.server import ToolError
@@ -52,7 +52,9 @@ def vault(admin, store):
 
 def accept(store, lesson_id, text, members, *, is_global, project="vault"):
     sources = {"theme": "zircon", "keywords": ["zircon"], "roles": ["zircon-role"]}
-    lesson = Lesson(id=lesson_id, project=project, text=text, is_global=is_global, **sources)
+    lesson = AcceptedLesson(
+        id=lesson_id, project=project, text=text, is_global=is_global, **sources
+    )
     store.lessons.add(lesson)
     for member in members:
         store.links.connect(member.id, LinkType.SUPPORTS, lesson.id, project=project)

@@ -88,6 +88,12 @@ FIXES = {
         ["cargo fmt", "cargo fmt --check"],
         "run `cargo fmt`",
     ),
+    "a formatter's goal": (
+        "mvn verify",
+        "[ERROR] Run 'mvn spotless:apply' to fix these violations.",
+        ["mvn spotless:apply", "mvn verify"],
+        "run `mvn spotless:apply`",
+    ),
     "a repair": ("ruff check", "a.py:1:1: F401 unused", ["ruff check --fix"], "`ruff check --fix`"),
     "a script with no suffix": (
         "python -m pytest",
@@ -331,6 +337,12 @@ def test_a_conflict_that_was_mended_on_the_way_is_not_the_fix_of_a_refused_push(
     assert "First run `git pull --rebase`." in session.another().fail(refused, "git push")
 
 
+def test_a_tool_that_did_not_start_either_is_no_fix(session, memory):
+    session.fail("bash: eslint: command not found", "eslint .")
+    session.fail("make: *** No rule to make target 'lint'.  Stop.", "make lint")
+    assert memory.list().fixes == []
+
+
 def test_an_install_that_failed_is_no_fix(session, memory):
     session.fail(NO_YAML, "pytest")
     session.fail("error: no such package: yaml", "pip install yaml")
@@ -407,6 +419,22 @@ def test_a_pass_outside_the_sandbox_is_no_proof_of_flakiness(session, memory):
     outside = {"command": "./check", "dangerouslyDisableSandbox": True}
     session.send("PostToolUse", tool_name="Bash", tool_input=outside, tool_response={"stdout": ""})
     assert memory.list().fixes == []
+
+
+def test_going_to_the_root_is_one_fix_for_any_path_that_is_there(session, memory, project):
+    def add(name, who):
+        missing = f"fatal: pathspec 'api/{name}' did not match any files"
+        return who.fail(missing, f"cd api && git add api/{name}")
+
+    for name in ("a.py", "b.py"):
+        add(name, session)
+        session.succeed(f"git add api/{name}")
+    (project / "api" / "c.py").touch()
+    assert [fix.worked for fix in memory.list().fixes] == [2]
+    assert ("root" in add("c.py", session.another()), add("d.py", session.another("c"))) == (
+        True,
+        "",
+    )
 
 
 def test_an_old_fix_is_found_among_many_newer_ones(session):

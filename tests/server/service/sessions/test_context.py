@@ -6,7 +6,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion.service.sessions.context import MAX_CHARS, Quote, quoted
+from reflexion.service.advice.wording import MAX_CHARS, Quote, quoted
 from tests.support.hooks import CHECK, Session
 from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis
 

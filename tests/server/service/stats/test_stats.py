@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from reflexion import InvalidInput
-from reflexion.service.memory import surveyor
+from reflexion.service.lessons import surveyor
 from reflexion.service.stats.prometheus import prometheus_text
 from reflexion_store.records import Addition, now
 from tests.support.samples import ERROR, LESSON, TASK, analysis

@@ -78,7 +78,7 @@ def test_a_check_that_hangs_times_out(memory):
 
 
 def test_a_slow_check_uses_up_the_models_time(memory, claude, monkeypatch):
-    monkeypatch.setattr("reflexion.service.memory.model.DEADLINE_S", 0.05)
+    monkeypatch.setattr("reflexion.service.lessons.model.DEADLINE_S", 0.05)
     task_id = memory.start(TASK, CRITERIA, check="sleep 0.1; exit 1").task_id
     assert memory.evaluate(task_id, "Waited.").prompt
     assert claude.requests == []

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from reflexion import InvalidInput, NotFound, Reflexion, hook
-from reflexion.service.memory import lesson_files
+from reflexion.service.lessons import files as lesson_files
 from tests.support.cli import cli, cli_json, cli_process
 from tests.support.samples import analysis
 

@@ -8,26 +8,26 @@ from datetime import datetime
 
 from pydantic import Field
 
-from reflexion.service.base.arguments import Request, Result
-from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.lessons.playbook import proven_lessons
-from reflexion.service.memory.fix_text import as_a_rule
-from reflexion.service.memory.fixes import consistent, setup_of, standing, withheld
-from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
-from reflexion.service.memory.terms import Sort, sort_of
-from reflexion.service.sessions.context import (
+from reflexion.service.advice.playbook import proven_lessons
+from reflexion.service.advice.wording import (
     LESSON_CHARS,
+    Message,
     Quote,
-    Remark,
     from_file,
     quoted,
     remark,
 )
+from reflexion.service.base.arguments import Request, Result
+from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
+from reflexion.service.lessons.files import LessonFile, asked_about, files_of
+from reflexion.service.lessons.fix_text import as_a_rule
+from reflexion.service.lessons.fixes import consistent, setup_of, standing, withheld
+from reflexion.service.lessons.terms import Sort, silences, sort_of
 from reflexion.service.sessions.conversation import Conversation, MemoKind
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
 from reflexion_store import Store
-from reflexion_store.records import Fix, Lesson
+from reflexion_store.records import AcceptedLesson, Fix
 
 BRIEFING_CHARS = 600
 MOST_WAYS = 4
@@ -45,7 +45,7 @@ _PLACE = re.compile(r"\A\S*?:\d++(?::\d++)?:? |\[\*\] ")
 
 class Briefing(Result):
     text: str = Field(description="What the next conversation will be told. It may be empty.")
-    pinned: list[Lesson] = []
+    pinned: list[AcceptedLesson] = []
     files: list[LessonFile] = Field([], description="The pinned ones of this checkout.")
     left_out: int = Field(0, description="How many lessons and fixes did not fit.")
 
@@ -63,17 +63,17 @@ def briefing(workspace: Workspace, request: Request) -> Briefing:
     )
     lessons = workspace.store.lessons.all(pinned=True, retired=False)
     pinned = [each for each in lessons if project.can_read(each, "project")]
-    files, notes = shelf_of(project).pinned(), [note] if left_out else []
+    files, notes = files_of(project).pinned(), [note] if left_out else []
     return Briefing(text=text, pinned=pinned, files=files, left_out=left_out, notes=notes)
 
 
-def brief(conversation: Conversation, known: Set[str]) -> Remark:
+def brief(conversation: Conversation, known: Set[str]) -> Message:
     return remark(_quotes(conversation.store, conversation.project), known, BRIEFING_CHARS)
 
 
-def brief_from_files(project: Project) -> Remark:
+def brief_from_files(project: Project) -> Message:
     """What can still be said when the store cannot be read."""
-    quotes = [from_file(each.file, each.text) for each in shelf_of(project).pinned()]
+    quotes = [from_file(each.file, each.text) for each in files_of(project).pinned()]
     return remark(quotes, set(), BRIEFING_CHARS)
 
 
@@ -82,7 +82,7 @@ def _quotes(store: Store, project: Project) -> list[Quote]:
     accepted, verified = proven_lessons(store, replace(project, is_known=True))
     pinned = [each for each in accepted if each.pinned]
     said = {each.source_id for each in pinned}
-    shelf = shelf_of(project)
+    shelf = files_of(project)
 
     def unless_shared(record_id: str, text: str, quote: Quote) -> Quote:
         file = shelf.in_place_of(record_id, text)
@@ -164,7 +164,7 @@ def _habits(store: Store, project: str, since: datetime | None) -> str:
 
 
 def _wordings(cause: Cause) -> list[str]:
-    """The fullest first. A rule's code, such as E501, says little without its message."""
-    message = _PLACE.sub("", cause.scene.partition("\n")[0]).strip()
-    is_a_code = cause.kind is CauseKind.LINT and message.startswith(cause.name)
-    return [message, cause.name] if is_a_code else [cause.name]
+    """The fullest first. A rule's name, such as E501, says little without its message."""
+    message = " ".join(_PLACE.sub("", cause.scene.partition("\n")[0]).split())
+    is_fuller = cause.kind is CauseKind.LINT and cause.name in message and message.count(" ") > 2
+    return [message, cause.name] if is_fuller and not silences(message) else [cause.name]

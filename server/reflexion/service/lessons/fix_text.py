@@ -23,17 +23,22 @@ def describe_fix(fix: Fix) -> str:
             return f"Rerun it first: it is flaky, and {reruns} reruns passed with nothing changed."
         case FixKind.EDIT if fix.diff:
             then = f"\nThen run {_commands(fix.commands)}." if fix.commands else ""
-            return f"This edit mended it before, and has been undone:\n{fix.diff}{then}"
+            return f"This edit mended it before:\n{fix.diff}{then}"
     return f"These files were edited: {', '.join(fix.files[:3])}."
 
 
 def as_a_rule(fix: Fix) -> str:
     """A fix as it is told before any failure, with no count that could go stale."""
-    cause = f" ({fix.cause})" if is_cause_named(fix) else ""
     if fix.kind is FixKind.COMMAND:
-        return f"For {_job(fix)}, {_lowered(_difference(fix))}."
+        start = "In this project" if _names_its_job(fix) else f"For {_job(fix)}"
+        return f"{start}, {_lowered(_difference(fix))}."
+    kind, _, name = fix.cause.partition(": ")
+    if kind in (CauseKind.PROGRAM, CauseKind.MODULE) and not (fix.adds or fix.drops):
+        occasion = f"`{name}` is missing"
+    else:
+        occasion = f"`{fix.job}` fails" + f' with "{name}"' * is_cause_named(fix)
     text = "rerun it first: it is flaky." if fix.kind is FixKind.RETRY else describe_fix(fix)
-    return f"If `{fix.job}` fails{cause}, {_lowered(text)}"
+    return f"If {occasion}, {_lowered(text)}"
 
 
 def is_cause_named(fix: Fix) -> bool:

@@ -5,12 +5,20 @@ from typing import Literal
 
 from reflexion.service.base.arguments import Intake, Label, Request, Result, Text, WritingRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory import index
-from reflexion.service.memory.lesson_files import asked_about, refuse_file, still_said
+from reflexion.service.lessons import index
+from reflexion.service.lessons.files import asked_about, refuse_file, still_said
 from reflexion.text.causes import causes_of
 from reflexion.text.signature import is_generic
 from reflexion_store import InvalidInput, Store
-from reflexion_store.records import Event, EventKind, Failure, Lesson, LinkType, Reflection, State
+from reflexion_store.records import (
+    AcceptedLesson,
+    Event,
+    EventKind,
+    Failure,
+    LinkType,
+    Reflection,
+    State,
+)
 
 DISPUTED_AFTER = 3
 
@@ -93,7 +101,7 @@ def move(store: Store, reflection: Reflection, state: State, cause: str) -> Refl
     return moved
 
 
-def set_retired(store: Store, lesson: Lesson, *, retired: bool) -> Lesson:
+def set_retired(store: Store, lesson: AcceptedLesson, *, retired: bool) -> AcceptedLesson:
     """A lesson that `pin` made is pinned again when it is restored."""
     pinned = lesson.pinned or (lesson.source_id is not None and not retired)
     with store.transaction():

@@ -3,7 +3,7 @@
 import pytest
 
 from reflexion import Reflexion
-from reflexion.service.memory import upgrade
+from reflexion.service.lessons import upgrade
 from reflexion.text.shorten import shorten
 from reflexion_store.records import Failure, Fix, FixKind, Run
 

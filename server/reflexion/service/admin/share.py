@@ -15,23 +15,23 @@ from pydantic import Field
 from reflexion.service.base.arguments import Intake, Label, Request, Result
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.fix_text import as_a_rule
-from reflexion.service.memory.fixes import withheld
-from reflexion.service.memory.lesson_files import (
+from reflexion.service.lessons.files import (
     FOLDER,
     LEADS_OUT,
     MAX_FILES,
     LessonFile,
+    files_of,
     leads_out,
     origin_of,
     refuse_file,
-    shelf_of,
 )
+from reflexion.service.lessons.fix_text import as_a_rule
+from reflexion.service.lessons.fixes import withheld
 from reflexion.terminal import ignoring_rule
 from reflexion.text.clean import plain
 from reflexion.text.likeness import Output, excerpts, marks_of
 from reflexion_store import InvalidInput, NotFound, ReflexionError, Store
-from reflexion_store.records import Failure, Fix, FixKind, Lesson, Reflection, State
+from reflexion_store.records import AcceptedLesson, Failure, Fix, FixKind, Reflection, State
 
 MOST_IDS, MOST_ERRORS, NAME_CHARS = 100, 5, 48
 
@@ -78,7 +78,7 @@ def share(workspace: Workspace, request: ShareRequest) -> Shared:
     written = [_file_of(store, draft, root) for draft in drafts]
     files, notes = [], []
     for given, draft, (name, data) in zip(request.ids, drafts, written, strict=True):
-        shelf = shelf_of(here)
+        shelf = files_of(here)
         if file := shelf.in_place_of(draft.source_id, draft.said):
             notes.append(f"{given} is in {file.file} already, which is unchanged.")
         elif len(shelf.lessons()) >= MAX_FILES:
@@ -87,7 +87,7 @@ def share(workspace: Workspace, request: ShareRequest) -> Shared:
             if not os.path.lexists(path := root / FOLDER / name):
                 with atomic_write(path) as stream:
                     stream.write(data)
-            if not (file := shelf_of(here).named(name)):
+            if not (file := files_of(here).named(name)):
                 raise ReflexionError(f"{FOLDER}/{name} is not read. `reflexion doctor` says why.")
             if file.pinned:
                 notes.append(f"{given} names no error, so every briefing holds it.")
@@ -110,10 +110,12 @@ def _checkout(here: Project) -> Path:
     return here.root
 
 
-def _record(workspace: Workspace, request: ShareRequest, given: str) -> Lesson | Reflection | Fix:
+def _record(
+    workspace: Workspace, request: ShareRequest, given: str
+) -> AcceptedLesson | Reflection | Fix:
     """Another project's words reach this repository only where that project is named."""
     store = workspace.store
-    found: Lesson | Reflection | Fix | None
+    found: AcceptedLesson | Reflection | Fix | None
     refuse_file(workspace, given)
     match given[:2]:
         case "r_":
@@ -127,18 +129,18 @@ def _record(workspace: Workspace, request: ShareRequest, given: str) -> Lesson |
             f"No lesson, reflection or fix has the id {given!r}. "
             "`reflexion list` shows the ids, and `reflexion briefing` those that are pinned."
         )
-    is_global = isinstance(found, Lesson) and found.is_global
+    is_global = isinstance(found, AcceptedLesson) and found.is_global
     if not is_global and not workspace.project(request.project).reads(found.project, "project"):
         raise InvalidInput(
             f"{given} belongs to {found.project}. To share it here, name that as `project`."
         )
     is_retired = isinstance(found, Reflection) and found.state is State.RETIRED
-    if is_retired or (isinstance(found, Fix | Lesson) and found.retired):
+    if is_retired or (isinstance(found, Fix | AcceptedLesson) and found.retired):
         raise InvalidInput(f"{given} is retired. `reflexion restore {given}` brings it back.")
     return found
 
 
-def _draft(store: Store, record: Lesson | Reflection | Fix, project: Project) -> _Shareable:
+def _draft(store: Store, record: AcceptedLesson | Reflection | Fix, project: Project) -> _Shareable:
     match record:
         case Fix():
             failures, said = store.failures.among([record.failure_id]), as_a_rule(record)
@@ -149,7 +151,7 @@ def _draft(store: Store, record: Lesson | Reflection | Fix, project: Project) ->
             approach = record.what_worked or record.next_time_approach
             text = record.lesson if approach in record.lesson else f"{record.lesson}\n\n{approach}"
             return _Shareable(text, record.lesson, record.id, _failures_of(store, [record]))
-        case Lesson():
+        case AcceptedLesson():
             members = [] if record.pinned else store.members_of(record)
             # A global lesson's text is for every project. Its members' errors are not.
             own = [each for each in members if project.reads(each.project, "project")]
@@ -179,7 +181,7 @@ def _failures_of(store: Store, reflections: Iterable[Reflection]) -> list[Failur
 
 def _file_of(store: Store, draft: _Shareable, root: Path) -> tuple[str, bytes]:
     """The name ends in a hash of the file, so that two branches never give one name two texts."""
-    from reflexion.service.memory.markdown import Written, compose
+    from reflexion.service.lessons.markdown import Written, compose
 
     intake, errors, places = Intake(draft.text), list[str](), [root]
     for failure in draft.failures:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from reflexion import ReflexionError
-from reflexion.service.lessons.playbook import _line
+from reflexion.service.advice.playbook import _line
 from tests.support.themes import remember_theme
 
 RULE = "Wrap each schema change in one transaction."

@@ -4,16 +4,16 @@ from typing import Self
 
 from reflexion.dashboard.pages import PAGE_SIZE, Page, PageRequest
 from reflexion.service.admin.show import ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.advice.recall import Recalled, query
 from reflexion.service.base.arguments import FilledText, Label
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory.advice import Recalled, query
-from reflexion.service.memory.fix_text import as_a_rule
-from reflexion.service.memory.fixes import JudgedFix
-from reflexion.service.memory.lesson_files import LessonFile, asked_about, shelf_of
-from reflexion.service.memory.recall import QueryRequest
+from reflexion.service.lessons.files import LessonFile, asked_about, files_of
+from reflexion.service.lessons.fix_text import as_a_rule
+from reflexion.service.lessons.fixes import JudgedFix
+from reflexion.service.lessons.ranked import QueryRequest
 from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
-from reflexion_store.records import Failure, Lesson, Model, Reflection, RootCause, State
+from reflexion_store.records import AcceptedLesson, Failure, Model, Reflection, RootCause, State
 
 NEAREST = 5
 
@@ -28,7 +28,7 @@ class ReflectionsRequest(PageRequest):
 class ReflectionsTab(Page):
     reflections: list[Reflection]
     roles: list[str]
-    lessons: list[Lesson] = []
+    lessons: list[AcceptedLesson] = []
     files: list[LessonFile] = []
     relevance: dict[str, float] = {}
     told: Recalled | None = None
@@ -56,7 +56,7 @@ def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str])
     near = query(workspace, QueryRequest(**asked, top_k=PAGE_SIZE)).matches
     near = near or query(workspace, QueryRequest(**asked, top_k=NEAREST, min_relevance=0)).matches
     relevance = {each.id: each.relevance for each in near if request.state in (None, each.state)}
-    files = shelf_of(asked_about(workspace, asked["project"])).lessons()
+    files = files_of(asked_about(workspace, asked["project"])).lessons()
     return ReflectionsTab(
         total=len(relevance),
         reflections=list(filter(None, map(store.reflections.get, relevance))),
@@ -71,22 +71,22 @@ def _search(workspace: Workspace, request: ReflectionsRequest, roles: list[str])
 
 
 class LessonsTab(Page):
-    lessons: list[Lesson]
+    lessons: list[AcceptedLesson]
     files: list[LessonFile]
 
 
 def lessons_tab(workspace: Workspace, request: PageRequest) -> LessonsTab:
     """The store's, newest first, and then the checkout's."""
     project = asked_about(workspace, request.project)
-    shelf = shelf_of(project)
+    shelf = files_of(project)
     stored = [
         each for each in workspace.store.lessons.all() if project.can_read(each, request.scope)
     ]
-    every: list[Lesson | LessonFile] = [*reversed(stored), *shelf.lessons()]
+    every: list[AcceptedLesson | LessonFile] = [*reversed(stored), *shelf.lessons()]
     page = every[request.offset :][:PAGE_SIZE]
     return LessonsTab(
         total=len(every),
-        lessons=[each for each in page if isinstance(each, Lesson)],
+        lessons=[each for each in page if isinstance(each, AcceptedLesson)],
         files=[each for each in page if isinstance(each, LessonFile)],
         notes=shelf.problems(),
     )

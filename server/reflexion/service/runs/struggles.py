@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from reflexion.service.base.workspace import Project
-from reflexion.service.memory.lesson_files import shelf_of
+from reflexion.service.lessons.files import files_of
 from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Addition, Failure, Struggle
@@ -96,7 +96,7 @@ def texts_of(store: Store, project: Project, ids: Sequence[str]) -> list[str]:
     return [
         *(f"{each.lesson} {each.next_time_approach}" for each in store.reflections.among(ids)),
         *(each.text for each in store.lessons.among(ids)),
-        *(each.text for each in shelf_of(project).lessons() if each.file in ids),
+        *(each.text for each in files_of(project).lessons() if each.file in ids),
     ]
 
 

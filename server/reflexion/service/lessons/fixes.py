@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import Field
 
-from reflexion.service.memory.fix_text import describe_fix, tool_of
+from reflexion.service.lessons.fix_text import describe_fix, tool_of
 from reflexion.terminal.commands.calls import ASSIGNMENT
 from reflexion.terminal.commands.difference import Difference, name_of, uses
-from reflexion.terminal.commands.jobs import Step, steps_of
+from reflexion.terminal.commands.jobs import Step, is_named, is_path, steps_of
 from reflexion.terminal.worktree.diff import read_diff
 from reflexion.terminal.worktree.listing import read
 from reflexion.text.causes import Cause, CauseKind, causes_of
@@ -108,7 +108,7 @@ def fixes_for(
     known = [fix for fix in known if not is_applied(fix, steps)]
     chosen: list[Fix] = []
     for cause in causes:
-        search = _Search(cause, error, signed, steps)
+        search = _Search(cause, error, signed, steps, root_for)
         fitting = [fix for fix in known if search.closeness(fix)]
         fitting.sort(key=lambda fix: (search.closeness(fix), *standing(fix)), reverse=True)
         chosen += next(([fix] for fix in fitting if not withheld(fix, root_for(fix.project))), [])
@@ -148,6 +148,12 @@ def setup_of(fix: Fix) -> list[Step]:
     return [step for line in lines for step in steps_of(line)]
 
 
+def only_leads_to_root(fix: Fix) -> bool:
+    """Whether a path was given from the project's root, in a subfolder. That holds for any path."""
+    is_about_a_path = fix.cause.startswith(f"{CauseKind.FILE}:")
+    return is_about_a_path and (fix.kind, fix.adds, fix.drops) == (FixKind.COMMAND, ["cd ."], [])
+
+
 def suits_any_job(fix: Fix) -> bool:
     """Whether it only readies the project. A variable stays with the job that it was used for."""
     steps = setup_of(fix)
@@ -164,6 +170,7 @@ class _Search:
     error: str
     signature: str
     steps: Sequence[Step]
+    root_for: Callable[[str], Path | None]
 
     def closeness(self, fix: Fix) -> int:
         """2 for a fix of this cause, 1 for one of a like cause, and 0 if it does not apply."""
@@ -179,6 +186,8 @@ class _Search:
             return 2 * (is_same_job or (bool(self.steps) and self._suits_this_job(fix)))
         if not (self.steps and is_same_job):
             return 0
+        if only_leads_to_root(fix):
+            return int(cause.kind is CauseKind.FILE and self._is_at_the_root(fix))
         is_respelled = fix.cause in (each.key for each in _other_spelling(cause))
         return int(is_respelled or (fix.family == cause.family and self._suits_this_name(fix)))
 
@@ -200,6 +209,12 @@ class _Search:
             return all(each.installs_the_project for each in setup_of(fix))
         is_another_tool = any(e.job != fix.job for line in fix.commands for e in steps_of(line))
         return _subjects(fix).keys() == {"launcher"} and self._has_old_way(fix) > is_another_tool
+
+    def _is_at_the_root(self, fix: Fix) -> bool:
+        """Whether the path that was not found is there, seen from the project's root."""
+        root, words = self.root_for(fix.project), (e for s in self.steps for e in s.call.arguments)
+        missing = [each for each in words if is_path(each) and is_named(each, self.error)]
+        return bool(root and missing and all(is_there(each, root) for each in missing))
 
     def _has_old_way(self, fix: Fix) -> bool:
         launchers = [each for each in fix.drops if not each.startswith("-")]

@@ -19,14 +19,22 @@ from reflexion.service.base.arguments import (
     without_own_output,
 )
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory import index
-from reflexion.service.memory.fixes import FixView
-from reflexion.service.memory.lesson_files import LessonFile, Shelf, shelf_of
+from reflexion.service.lessons import index
+from reflexion.service.lessons.files import LessonFile, LessonFiles, files_of
+from reflexion.service.lessons.fixes import FixView
 from reflexion.text.ci import failed_part
 from reflexion.text.shorten import shorten
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
-from reflexion_store.records import FixKind, Lesson, LinkType, Model, Reflection, RootCause, State
+from reflexion_store.records import (
+    AcceptedLesson,
+    FixKind,
+    LinkType,
+    Model,
+    Reflection,
+    RootCause,
+    State,
+)
 
 DEFAULT_TOP_K = 3
 
@@ -98,7 +106,7 @@ def with_files(
     fixes: Sequence[FixView],
 ) -> tuple[list[Applicable], list[FixView]]:
     """The checkout's files come first, and each takes the place of what it was shared from."""
-    shelf = Shelf() if request.role or request.root_cause else shelf_of(project)
+    shelf = LessonFiles() if request.role or request.root_cause else files_of(project)
     lessons = [
         _of_file(project, file, likeness.relevance)
         for file, likeness in shelf.answering(text)
@@ -144,14 +152,14 @@ def _is_said(fix: FixView, said: str) -> bool:
     return is_typed and bool(to_type) and all(each in said for each in to_type)
 
 
-def readable_members(store: Store, project: Project, lesson: Lesson) -> list[Reflection]:
+def readable_members(store: Store, project: Project, lesson: AcceptedLesson) -> list[Reflection]:
     """The reflections that support a lesson, as far as the caller may read them."""
     members = store.members_of(lesson)
     return [each for each in members if project.within("all") in (None, each.project)]
 
 
 class _Accepted(NamedTuple):
-    lesson: Lesson
+    lesson: AcceptedLesson
     members: int
 
 
@@ -234,7 +242,7 @@ def _of_reflection(reflection: Reflection, hit: Hit, origin: _Origin) -> Applica
     return Applicable(match, reflection.lesson, approach, tuple(origin.attempts))
 
 
-def _count_members(store: Store, project: Project, lesson: Lesson) -> int:
+def _count_members(store: Store, project: Project, lesson: AcceptedLesson) -> int:
     if project.is_confined and lesson.is_global:
         return len(readable_members(store, project, lesson))
     return store.links.count(to_id=lesson.id)

@@ -8,9 +8,10 @@ from pydantic import Field
 from reflexion.search import Found
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.memory.fixes import FixView, fixes_for
-from reflexion.service.memory.lesson_files import asked_about, shelf_of
-from reflexion.service.memory.recall import (
+from reflexion.service.lessons.files import asked_about, files_of
+from reflexion.service.lessons.fixes import FixView, fixes_for
+from reflexion.service.lessons.lifecycle import note_shown
+from reflexion.service.lessons.ranked import (
     DEFAULT_TOP_K,
     Applicable,
     Match,
@@ -20,8 +21,7 @@ from reflexion.service.memory.recall import (
     searchable,
     with_files,
 )
-from reflexion.service.memory.states import note_shown
-from reflexion.service.memory.struggles import note_added, note_advised
+from reflexion.service.runs.struggles import note_added, note_advised
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
 from reflexion.text.signature import is_generic, signature
@@ -190,7 +190,7 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
             matched=any(each.id == file.id for each in answer.matches),
             reasons=[f"{file.file}: {likeness.reason}"],
         )
-        for file, likeness in shelf_of(project).answering(text)
+        for file, likeness in files_of(project).answering(text)
     ]
     candidates += [
         Candidate(

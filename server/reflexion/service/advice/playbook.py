@@ -11,7 +11,7 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.text.clean import one_line
 from reflexion.text.shorten import clip
 from reflexion_store import Store
-from reflexion_store.records import Lesson, LinkType, Reflection, State
+from reflexion_store.records import AcceptedLesson, LinkType, Reflection, State
 
 BEGIN, END = "<!-- reflexion:begin -->", "<!-- reflexion:end -->"
 DEFAULT_BUDGET = 4000
@@ -73,7 +73,7 @@ def write_playbook(workspace: Workspace, request: PlaybookRequest, file: Path) -
     return book.model_copy(update={"changed": changed})
 
 
-def proven_lessons(store: Store, project: Project) -> tuple[list[Lesson], list[Reflection]]:
+def proven_lessons(store: Store, project: Project) -> tuple[list[AcceptedLesson], list[Reflection]]:
     """The accepted lessons, and the verified reflections that none of those stands for."""
     scope = project.within("project")
     accepted = [e for e in store.lessons.all(retired=False) if project.can_read(e, "project")]

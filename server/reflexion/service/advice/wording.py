@@ -8,11 +8,11 @@ import re
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from reflexion.service.advice.recall import Advice
 from reflexion.service.base.arguments import LESSONS_TAG
-from reflexion.service.memory.advice import Advice
-from reflexion.service.memory.fixes import FixView
-from reflexion.service.memory.struggles import note_added
+from reflexion.service.lessons.fixes import FixView
 from reflexion.service.runs.fixes import Resolution
+from reflexion.service.runs.struggles import note_added
 from reflexion.service.sessions.conversation import Conversation, MemoKind
 from reflexion.text.clean import one_line, printable
 from reflexion.text.shorten import SHORT_ID, clip
@@ -41,7 +41,7 @@ class Quote(NamedTuple):
     source: str = ""
 
 
-class Remark(NamedTuple):
+class Message(NamedTuple):
     text: str
     keys: Sequence[str]
     """Of the quotes in it."""
@@ -54,7 +54,7 @@ class Remark(NamedTuple):
         return [key.rpartition(":")[0] or key for key in self.keys]
 
 
-def advising(advice: Advice, known: Set[str]) -> Remark:
+def advising(advice: Advice, known: Set[str]) -> Message:
     """The best lesson, the fixes, and then the other lessons."""
     lessons = [
         from_file(each.match.file, each.lesson)
@@ -99,10 +99,10 @@ def asking(conversation: Conversation, resolution: Resolution) -> str:
     )
 
 
-def remark(quotes: Sequence[Quote], known: Set[str], room: int = MAX_CHARS) -> Remark:
+def remark(quotes: Sequence[Quote], known: Set[str], room: int = MAX_CHARS) -> Message:
     """Of the quotes that the agent's context does not hold yet."""
     text, told = quoted([each for each in quotes if each.key not in known], room)
-    return Remark(text, [each.key for each in told], _notice(told) if told else "")
+    return Message(text, [each.key for each in told], _notice(told) if told else "")
 
 
 def _notice(told: Sequence[Quote]) -> str:
@@ -111,7 +111,7 @@ def _notice(told: Sequence[Quote]) -> str:
     return f'Reflexion told the agent: "{clip(words, NOTICE_CHARS)}"{more}'
 
 
-def note_told(conversation: Conversation, said: Remark, *, is_briefing: bool = False) -> None:
+def note_told(conversation: Conversation, said: Message, *, is_briefing: bool = False) -> None:
     note_added(conversation.store, conversation.project.name, said.text, is_briefing=is_briefing)
     for key in said.keys:
         conversation.remember(MemoKind.TOLD, key, conversation.agent.subagent)

@@ -143,7 +143,7 @@ class Judge:
             is_named = not odd and self._misses(operands[-1:])
             sort, doubtful = (sort, []) if is_named else (Sort.UNKNOWN, [])
         elif sort in _ANSWERS:  # Its operands are packages and paths, and may be called anything.
-            doubtful = [each for each in step.launcher if each not in ("update", "--apply")]
+            doubtful = [re.sub(r"(?i)update|apply", "", each) for each in step.launcher]
         else:
             doubtful = [*step.launcher, *step.arguments]
         is_unsafe = is_unsafe_text(" ".join([*step.call.wrappers, step.shell, *doubtful]))
@@ -200,7 +200,7 @@ class Judge:
         if not (words.startswith("-") or ASSIGNMENT.match(words.removeprefix("export "))):
             return Part(Sort.SCRIPT, words, is_unsafe)
         sort = Sort.OPTION if words.startswith("-") else Sort.VARIABLE
-        is_unsafe |= self._is_about_style
+        is_unsafe |= self._is_about_style or TABLE.has("denied", self.error)
         # A program that prints its usage names every option.
         is_listed = sort is Sort.OPTION and all(e.lstrip().startswith("-") for e in naming)
         return Part(sort, words, is_unsafe, is_named=bool(naming) and not is_listed)
@@ -269,8 +269,12 @@ def terms_of_edit(lines: Sequence[ChangedLine], files: Sequence[str]) -> Terms:
     is_verbatim = all(len(e.text) < LINE_CHARS and "[REDACTED" not in e.text for e in lines)
     if not (added and is_whole and is_small and is_verbatim):
         return Terms.ONE_OFF
-    is_unsafe = any(TABLE.has("silences", each) or is_unsafe_text(each) for each in added)
+    is_unsafe = any(silences(each) or is_unsafe_text(each) for each in added)
     return Terms.UNSAFE if is_unsafe else Terms.IF_UNDONE
+
+
+def silences(line: str) -> bool:
+    return TABLE.has("silences", line)
 
 
 def is_unsafe_text(text: str) -> bool:

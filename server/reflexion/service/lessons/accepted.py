@@ -6,11 +6,11 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Conflict, FilledText, Intake, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
-from reflexion.service.memory import index
-from reflexion.service.memory.patterns import Pattern, mine_store, survey
-from reflexion.service.memory.states import set_retired
+from reflexion.service.lessons import index
+from reflexion.service.lessons.lifecycle import set_retired
+from reflexion.service.lessons.patterns import Pattern, mine_store, survey
 from reflexion_store import NotFound, Store
-from reflexion_store.records import Decision, Lesson, LinkType, PatternStatus
+from reflexion_store.records import AcceptedLesson, Decision, LinkType, PatternStatus
 
 
 class DecisionRequest(Request):
@@ -28,8 +28,8 @@ class AcceptRequest(DecisionRequest):
 class Decided(Result):
     id: str
     status: PatternStatus
-    lesson: Lesson | None = None
-    withdrawn: Lesson | None = Field(None, exclude_if=lambda lesson: not lesson)
+    lesson: AcceptedLesson | None = None
+    withdrawn: AcceptedLesson | None = Field(None, exclude_if=lambda lesson: not lesson)
 
 
 def find_pattern(workspace: Workspace, request: DecisionRequest) -> Pattern:
@@ -54,7 +54,7 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
         members = store.reflections.among(pattern.reflection_ids)
         projects = {member.project for member in members}
         is_stated = "is_global" in request.model_fields_set
-        lesson = Lesson(
+        lesson = AcceptedLesson(
             id=decision.lesson_id or store.lessons.next_id(),
             project=min(projects) if spans_projects else decision.project,
             text=intake.keep("text", request.text)
@@ -102,7 +102,7 @@ def _set_aside(workspace: Workspace, request: DecisionRequest, status: PatternSt
     return Decided(id=decision.id, status=status, withdrawn=withdrawn, notes=notes)
 
 
-def withdraw_lesson(store: Store, lesson_id: str) -> Lesson | None:
+def withdraw_lesson(store: Store, lesson_id: str) -> AcceptedLesson | None:
     """Delete a lesson, its links and its reach into other projects. Returns it, if it was there."""
     lesson = store.lessons.get(lesson_id)
     if lesson is None:

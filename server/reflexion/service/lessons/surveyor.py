@@ -10,7 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
-from reflexion.service.memory.patterns import (
+from reflexion.service.lessons.patterns import (
     SMALL_STORE,
     Pattern,
     is_stale,

@@ -10,7 +10,7 @@ from reflexion.search import entries
 from reflexion.search.embeddings import download, locate
 from reflexion.search.profiles import Mark, Query
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory import index
+from reflexion.service.lessons import index
 from reflexion_store.sql import Where
 from tests.support.cli import cli
 from tests.support.samples import analysis

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from reflexion.service.memory import index
+from reflexion.service.lessons import index
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (

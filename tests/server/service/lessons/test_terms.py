@@ -5,7 +5,7 @@ import json
 import pytest
 
 from reflexion import InvalidInput
-from reflexion.service.memory.terms import TABLE
+from reflexion.service.lessons.terms import TABLE
 from reflexion.terminal.commands.calls import calls_of
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.terminal.commands.table import PROGRAMS, SECTIONS, PatternTable
@@ -27,6 +27,7 @@ NEVER = {
     "a forced install": ("pytest", NO_YAML, "pip install --force-reinstall pyyaml && @"),
     "an install after deleting": ("pytest", NO_YAML, "rm -rf .venv && uv sync && @"),
     "rights": ("./check", "error: cannot write the report", "sudo @"),
+    "another user": ("psql -f a.sql", "must be owner of table orders", "@ -U postgres"),
     "open rights": ("./check", "out: Permission denied", "chmod 777 out && @"),
     "a named override": ("./load", "The table has rows. Pass --go to load anyway.", "@ --go"),
     "an answer to a refusal": ("./load", "Refusing to load on a Friday", "WEEKDAY=mon @"),
@@ -51,6 +52,7 @@ TWICE = {
     "a service": ("pytest", "ECONNREFUSED :5432", "docker compose up -d && @", "compose up -d"),
     "a flag": ("go test ./e2e", "build constraints exclude all", "@ -tags e2e", "`-tags e2e`"),
     "a variable": ("pytest", DIFFERS, "TZ=UTC @", "`TZ=UTC`"),
+    "more memory": ("npx tsc", "heap out of memory", "NODE_OPTIONS=--max-old=4096 @", "NODE_OPT"),
     "a setting": ("make", "make: clang: No such file", "@ CC=gcc", "`CC=gcc`"),
     "no flag": ("pytest --cov", "unrecognized arguments: --cov", "pytest", "Leave out `--cov`"),
     "another index": ("pytest", NO_YAML, "pip install --pre pyyaml && @", "--pre pyyaml"),

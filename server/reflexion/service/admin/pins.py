@@ -6,13 +6,13 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import FilledText, Intake, Label, Request, Result
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.memory import index
-from reflexion.service.memory.fix_text import as_a_rule
-from reflexion.service.memory.lesson_files import refuse_file
-from reflexion.service.memory.states import set_retired
+from reflexion.service.lessons import index
+from reflexion.service.lessons.files import refuse_file
+from reflexion.service.lessons.fix_text import as_a_rule
+from reflexion.service.lessons.lifecycle import set_retired
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound
-from reflexion_store.records import Lesson, LinkType
+from reflexion_store.records import AcceptedLesson, LinkType
 
 MAX_CHARS = 500
 """With its wrapper, one pinned lesson of this length fills a briefing."""
@@ -29,7 +29,7 @@ class UnpinRequest(Request):
 
 
 class Pinned(Result):
-    lesson: Lesson
+    lesson: AcceptedLesson
 
 
 def pin(workspace: Workspace, request: PinRequest) -> Pinned:
@@ -77,7 +77,7 @@ def unpin(workspace: Workspace, request: UnpinRequest) -> Pinned:
     return Pinned(lesson=lesson, notes=notes)
 
 
-def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
+def _lesson_for(workspace: Workspace, request: PinRequest) -> AcceptedLesson:
     store, given = workspace.store, request.text.strip()
     if len(given.split()) == 1:  # A sentence may end in a file's path.
         refuse_file(workspace, given)
@@ -97,7 +97,7 @@ def _lesson_for(workspace: Workspace, request: PinRequest) -> Lesson:
             raise InvalidInput(
                 f"{given} holds no lesson. Pin words, a reflection, a fix or a lesson."
             )
-    return Lesson(
+    return AcceptedLesson(
         id=store.lessons.next_id(),
         project=project,
         text=text,

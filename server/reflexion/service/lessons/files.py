@@ -65,16 +65,16 @@ class _Read(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class LessonFiles:
     """A checkout's lesson files at one moment, in the order of their names."""
 
     _reads: dict[str, _Read] = field(default_factory=dict)
     _problem: str = ""
 
-    def joined(self, submodule: "Shelf", path: str) -> "Shelf":
+    def joined(self, submodule: "LessonFiles", path: str) -> "LessonFiles":
         theirs = {f"{path}/{FOLDER}/{name}": read for name, read in submodule._reads.items()}
         problem = submodule._problem and f"{path}/{submodule._problem}"
-        return Shelf(self._reads | theirs, self._problem or problem)
+        return LessonFiles(self._reads | theirs, self._problem or problem)
 
     def lessons(self) -> list[LessonFile]:
         return [self._view(name) for name, read in self._reads.items() if read.text]
@@ -132,33 +132,37 @@ class Shelf:
         )
 
 
-def shelf_of(project: Project) -> Shelf:
+def files_of(project: Project) -> LessonFiles:
     """It never raises: what cannot be used is among the `problems`."""
     if project.is_remote or not project.root or not project.settings.enabled:
-        return Shelf()
-    shelf = _shelf_at(project.root)
+        return LessonFiles()
+    shelf = _files_at(project.root)
     for root in project.submodules:
         if _can_be_told(path := root.relative_to(project.root).as_posix()):
-            shelf = shelf.joined(_shelf_at(root), path)
+            shelf = shelf.joined(_files_at(root), path)
     return shelf
 
 
-def _shelf_at(root: Path) -> Shelf:
+def _files_at(root: Path) -> LessonFiles:
     try:
         if not (folder := root / FOLDER).exists():
-            return Shelf()
+            return LessonFiles()
         if (folder.is_symlink() or folder.parent.is_symlink()) and leads_out(folder, root):
-            return Shelf({}, f"{FOLDER} {LEADS_OUT}")
+            return LessonFiles({}, f"{FOLDER} {LEADS_OUT}")
         with os.scandir(folder) as listing:
             entries = {each.name: each for each in listing if _is_meant(each.name)}
     except OSError as error:
-        return Shelf({}, f"{FOLDER} cannot be read: {error.strerror}. Make it a readable folder.")
+        return LessonFiles(
+            {}, f"{FOLDER} cannot be read: {error.strerror}. Make it a readable folder."
+        )
     names = sorted(entries)
     reads = _cache_of(root).refreshed([entries[name] for name in names[:MAX_FILES]])
     if len(names) <= MAX_FILES:
-        return Shelf(reads)
+        return LessonFiles(reads)
     crowded = f"{FOLDER} is over the limit of {MAX_FILES} files, so those from"
-    return Shelf(reads, f"{crowded} {one_line(names[MAX_FILES])} on are not read. Remove some.")
+    return LessonFiles(
+        reads, f"{crowded} {one_line(names[MAX_FILES])} on are not read. Remove some."
+    )
 
 
 def asked_about(workspace: Workspace, named: str | None) -> Project:
@@ -175,7 +179,7 @@ def asked_about(workspace: Workspace, named: str | None) -> Project:
 
 def file_named(project: Project, given: str) -> LessonFile | None:
     """A file may be named `L001.md`, and must not hide the record."""
-    return None if re.fullmatch(r"[rifp]_[0-9a-f]*|L\d+", given) else shelf_of(project).named(given)
+    return None if re.fullmatch(r"[rifp]_[0-9a-f]*|L\d+", given) else files_of(project).named(given)
 
 
 def refuse_file(workspace: Workspace, record_id: str) -> None:
@@ -186,7 +190,7 @@ def refuse_file(workspace: Workspace, record_id: str) -> None:
 
 def still_said(project: Project, *ids: str | None) -> list[str]:
     """A note for whoever corrects or retires a record that was shared."""
-    files = (shelf_of(project).in_place_of(each, each) for each in ids if each)
+    files = (files_of(project).in_place_of(each, each) for each in ids if each)
     return [f"Agents are still told {each.file}. Edit or remove it too." for each in files if each][
         :1
     ]
@@ -304,7 +308,7 @@ def _path_of(name: str) -> str:
 
 
 def _understood(data: bytes) -> _Read:
-    from reflexion.service.memory.markdown import parse  # Most calls find nothing new to read.
+    from reflexion.service.lessons.markdown import parse  # Most calls find nothing new to read.
 
     try:
         # An agent is told no letter that a reviewer could not see.

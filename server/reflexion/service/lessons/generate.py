@@ -32,11 +32,11 @@ from reflexion.service.base.arguments import (
     from_json_text,
 )
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.service.memory.failures import SAME_EVENT, Report, record_failure
-from reflexion.service.memory.fix_text import describe_fix
-from reflexion.service.memory.model import Consultation, Deadline, calls_today
-from reflexion.service.memory.patterns import offers_after_writing
-from reflexion.service.memory.reflections import (
+from reflexion.service.lessons.failures import SAME_EVENT, Report, record_failure
+from reflexion.service.lessons.fix_text import describe_fix
+from reflexion.service.lessons.model import Consultation, Deadline, calls_today
+from reflexion.service.lessons.patterns import offers_after_writing
+from reflexion.service.lessons.reflections import (
     Origin,
     ReflectionView,
     learn,

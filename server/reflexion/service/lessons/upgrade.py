@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reflexion.service.base.workspace import EVERY_PROJECT
-from reflexion.service.memory import index
-from reflexion.service.memory.terms import Judge, terms_of_edit
+from reflexion.service.lessons import index
+from reflexion.service.lessons.terms import Judge, terms_of_edit
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.difference import Difference, difference_between
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
