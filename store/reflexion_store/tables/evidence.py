@@ -22,11 +22,13 @@ from reflexion_store.tables.table import Table
 
 MOST_OPEN = 50
 FIRST_FAILED = "COALESCE(c.first_failed_at, c.created_at)"
-HAS_A_FIX = (
-    "EXISTS (SELECT 1 FROM fixes x WHERE x.cause = struggles.cause"
-    " AND x.project = struggles.project AND x.terms = 'offered' AND x.retired = 0 AND x.misses < 3"
-    " AND (x.failed < 2 OR x.failed <= x.worked * CASE x.kind WHEN 'retry' THEN 3 ELSE 1 END))"
+WORKING_FIXES = (
+    "SELECT 1 FROM fixes x WHERE x.cause = struggles.cause AND x.project = struggles.project"
+    " AND x.retired = 0 AND x.misses < 3"
+    " AND (x.failed < 2 OR x.failed <= x.worked * CASE x.kind WHEN 'retry' THEN 3 ELSE 1 END)"
 )
+"""Those of a struggle's cause that are not retired, and do not keep failing."""
+HAS_A_FIX = f"EXISTS ({WORKING_FIXES} AND x.terms IN ('offered', 'worded'))"
 """One that is offered, as far as the store can tell. The service also looks at today's files."""
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from reflexion_store.database import Database, Row
 from reflexion_store.sql import Where
-from reflexion_store.tables.evidence import HAS_A_FIX
+from reflexion_store.tables.evidence import HAS_A_FIX, WORKING_FIXES
 
 _TIMES = {
     "failures": "created_at",
@@ -27,8 +27,7 @@ _TIMED_BY_PROJECT = ("struggles", "additions")
 _UNLESS_FIXED = (
     " EXCEPT SELECT id FROM failures WHERE flaky = 1 OR fix_id <> ''"
     " EXCEPT SELECT failure_id FROM fixes"
-    " EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR EXISTS (SELECT 1 FROM fixes x"
-    " WHERE x.cause = struggles.cause AND x.project = struggles.project AND x.retired = 0)"
+    f" EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR EXISTS ({WORKING_FIXES})"
 )
 
 

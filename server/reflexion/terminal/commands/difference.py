@@ -115,5 +115,7 @@ def _options(step: Step, other: Step) -> Iterator[str]:
             yield word
         elif word.startswith("-") and not (is_presenting(word) or is_selecting(name_of(word))):
             has_value = takes_a_value(word) and after and after[0] != "-" and after not in operands
-            is_a_target = is_path(after) and not PROGRAMS.has("path_option", word)
+            is_a_target = is_path(after) and not any(
+                PROGRAMS.has(each, word) for each in ("path_option", "setting_option")
+            )
             yield f"{word} {after}" if has_value and not is_a_target else word
