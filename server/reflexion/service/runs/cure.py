@@ -7,7 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from reflexion.service.lessons.fixes import is_there
-from reflexion.service.lessons.terms import Judge, Part, Sort, is_unsafe_text, sort_of, terms_of_edit
+from reflexion.service.lessons.terms import (
+    Judge,
+    Part,
+    Sort,
+    is_unsafe_text,
+    sort_of,
+    terms_of_edit,
+)
 from reflexion.service.runs.rerun import Rerun
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import unquote
