@@ -318,8 +318,6 @@ def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
     intake = Intake(*texts, *request.previous_attempts)
     reflector = Reflector(workspace, project, intake, deadline)
     role = workspace.role(request.role)
-    if isinstance(request.analysis, Findings):
-        workspace.search.expect(lesson=intake.clean(request.analysis.lesson).strip())
 
     if request.failure_id:
         stored = workspace.resolve(workspace.store.failures, request.failure_id, request.project)
@@ -330,8 +328,6 @@ def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
         failure = record_failure(workspace.store, report, intake)
     else:
         return _note_success(reflector, role, request)
-    if request.analysis:
-        workspace.search.expect(error=failure.whole_error)
     return reflector.reflect(failure, request.analysis, what_worked=request.what_worked)
 
 
