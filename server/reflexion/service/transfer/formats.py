@@ -1,13 +1,13 @@
 """Reads JSON, JSON Lines or CSV into raw rows with their lines, and knows the fields' names."""
 
-import codecs
 import csv
+import io
 import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
@@ -19,7 +19,7 @@ NAMED_IN_A_NOTE = 8
 LONGEST_NAME = 200
 DELIMITERS = ",;\t|"
 PIECE = 2**20
-"""About so many characters are read at a time."""
+"""A file is read in pieces of whole lines, each of about this many bytes."""
 TITLE_LINES = 50
 """How far down the header is looked for."""
 
@@ -45,11 +45,9 @@ _NOT_TEXT = {
     b"SQLite format 3\0": "This is a store. Point REFLEXION_DB at it and run `reflexion export`",
 }
 
-_MAY_GO_ON = re.compile(r"[\s\ufeff\x1a`/]")
 _DECODER = json.JSONDecoder()
 _COMMENT = r"(?:#|//)[^\n]*+"
 _BETWEEN_VALUES = re.compile(rf"(?:[\s,\x1e]++|{_COMMENT})*+")
-_SPACE = re.compile(r"[ \t\n]*+")
 _BETWEEN_MEMBERS = re.compile(r"[\s,:]*+")
 _JSON = re.compile(rf'(?:[\s\x1e]++|{_COMMENT})*+(?:\{{|\[\s*+(?:[\[\]{{"\d]|\Z))')
 
@@ -102,16 +100,16 @@ def pieces_of(stream: IO[bytes], notes: list[str]) -> Iterator[str]:
     stream.seek(start)
     is_plain = _is_utf_8(stream)
     stream.seek(start)
-    pieces = _joined(_decoded(stream)) if is_plain else iter([_guessed(stream.read(), notes)])
-    first = _with_line_feeds(next(pieces, "")).lstrip("\ufeff\x1a")
+    texts = _decoded(stream) if is_plain else [_guessed(stream.read(), notes)]
+    pieces = map(_with_line_feeds, texts)
+    first = next(pieces, "")
     if (position := first.find("\0")) >= 0:
         raise Unreadable(first.count("\n", 0, position) + 1, "The file is damaged, or is not text")
-    rest = map(_with_line_feeds, pieces)
     # Text that was copied from a chat may be in a code block. Its lines keep their numbers.
     if fence := re.match(r"(\s*+)```\w*+(?=\n)", first):
-        inside = chain([fence[1] + first[fence.end() :]], rest)
-        return (piece.rstrip().removesuffix("```") for piece in inside)
-    return chain([first], rest)
+        inside = "".join([fence[1], first[fence.end() :], *pieces])
+        return iter([inside.rstrip().removesuffix("```")])
+    return chain([first], pieces)
 
 
 def is_json(text: str) -> bool:
@@ -120,7 +118,7 @@ def is_json(text: str) -> bool:
 
 def json_entries(pieces: Iterator[str]) -> Iterator[RawRow]:
     """Objects may follow each other, stand in a list, or stand in a list inside an object."""
-    for line, value in _Json(pieces):
+    for line, value in _json_values(pieces):
         if isinstance(value, dict):
             yield RawRow(line, value)
         elif value is not None:
@@ -128,7 +126,7 @@ def json_entries(pieces: Iterator[str]) -> Iterator[RawRow]:
 
 
 def csv_entries(pieces: Iterator[str]) -> Iterator[RawRow]:
-    lines = _lines(pieces)
+    lines = chain.from_iterable(map(io.StringIO, pieces))
     top = list(islice(lines, TITLE_LINES))
     start, delimiter = _find_header(top)
     rows = _rows(chain(top[start:], lines), start, delimiter)
@@ -153,7 +151,8 @@ def _some(cases: Collection[object]) -> str:
 
 
 def _decoded(stream: IO[bytes]) -> Iterator[str]:
-    return codecs.iterdecode(iter(partial(stream.read, PIECE), b""), "utf-8")
+    while piece := stream.read(PIECE):
+        yield (piece + stream.readline()).decode()
 
 
 def _is_utf_8(stream: IO[bytes]) -> bool:
@@ -170,122 +169,56 @@ def _guessed(data: bytes, notes: list[str]) -> str:
     return text
 
 
-def _joined(pieces: Iterable[str]) -> Iterator[str]:
-    """So that none ends within a line ending, a comment's mark or what may end the file."""
-    held = []
-    for piece in pieces:
-        held.append(piece)
-        if not _MAY_GO_ON.match(piece[-1]):
-            yield "".join(held)
-            held.clear()
-    yield "".join(held)
-
-
 def _with_line_feeds(text: str) -> str:
     # Joined files have a byte order mark each, and DOS tools end a file with Ctrl-Z.
-    return re.sub(r"\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n").rstrip("\ufeff\x1a")
+    return re.sub(r"\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n").strip("\ufeff\x1a")
 
 
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
-    begun = ""
-    for piece in pieces:
-        *ended, begun = (begun + piece).split("\n")
-        yield from (f"{line}\n" for line in ended)
-    yield from filter(None, [begun])
-
-
-class _Json:
-    """Each value that may be a row, with its line. Only the text around it is kept."""
-
-    def __init__(self, pieces: Iterator[str]) -> None:
-        self._pieces, self._text, self._at = pieces, "", 0
-        self._line, self._counted = 1, 0
-        self._dropped_columns = 0
-
-    def __iter__(self) -> Iterator[tuple[int, object]]:
-        while opening := self._skip(_BETWEEN_VALUES):
-            yield from self._items() if opening == "[" else self._unwrapped()
-            self._drop()
-
-    def _items(self) -> Iterator[tuple[int, object]]:
-        self._at += 1
-        ending = self._skip(_SPACE)
-        while ending != "]":
-            start, value = self._at, self._value()
-            line = self._line_at(start)
-            self._drop()
-            if (ending := self._skip(_SPACE)) == ",":
-                self._at += 1
-                self._skip(_SPACE)
-            elif ending != "]":
-                raise self._damaged("Expecting ',' delimiter", self._at)
-            yield line, value
-        self._at += 1
-
-    def _unwrapped(self) -> Iterator[tuple[int, object]]:
-        start, value = self._at, self._value()
-        if not isinstance(value, dict) or (wanted := _list_of_rows(value)) is None:
-            yield self._line_at(start), value
-            return
-        members = _members(self._text, start)
-        for _, key in members:
-            [(position, member)] = islice(members, 1)
-            if key == wanted and isinstance(member, list):  # A key may be there twice.
-                yield from ((self._line_at(at), row) for at, row in _members(self._text, position))
-
-    def _value(self) -> object:
-        while True:
+def _json_values(pieces: Iterator[str]) -> Iterator[tuple[int, object]]:
+    """Each value that may be a row, with its line. JSON Lines are read a piece at a time."""
+    line = 1
+    for text in pieces:
+        first_line, start, counted = line, 0, 0
+        while (start := _after(_BETWEEN_VALUES, text, start)) < len(text):
             try:
-                value, self._at = _DECODER.raw_decode(self._text, self._at)
-                return value
+                value, end = _DECODER.raw_decode(text, start)
             except json.JSONDecodeError as error:
-                is_near_the_end = error.pos + 20 > len(self._text)
-                may_be_cut = error.msg.startswith("Unterminated") or is_near_the_end
-                if not (may_be_cut and self._read_on()):
-                    raise self._damaged(error.msg, error.pos) from None
+                if not (rest := "".join(pieces)):
+                    raise _damaged(error, first_line) from None
+                text += rest  # The value may go on in later pieces.
+                continue
             except (ValueError, RecursionError):
                 problem = "The JSON is nested too deeply, or has a huge number"
-                raise Unreadable(self._line_at(self._at), problem) from None
+                raise Unreadable(line + text.count("\n", counted, start), problem) from None
+            for position, row in _rows_in(value, text, start):
+                line, counted = line + text.count("\n", counted, position), position
+                yield line, row
+            start = end
+        line += text.count("\n", counted)
 
-    def _skip(self, gap: re.Pattern[str]) -> str:
-        """The character after the gap, if the file goes on."""
-        while (end := _after(gap, self._text, self._at)) == len(self._text) and self._read_on():
-            pass
-        self._at = end
-        return self._text[end : end + 1]
 
-    def _read_on(self) -> bool:
-        """As much again as is unread, so that a long value is not parsed over and over."""
-        more = "".join(islice(self._pieces, 1 + (len(self._text) - self._at) // PIECE))
-        self._text += more
-        return bool(more)
+def _rows_in(value: object, text: str, start: int) -> Iterator[tuple[int, object]]:
+    """The rows of the value that begins at `start` in the text, each with its position."""
+    if isinstance(value, list):
+        yield from _members(text, start)
+    elif isinstance(value, dict) and (wanted := _list_of_rows(value)) is not None:
+        members = _members(text, start)
+        for (_, key), (position, member) in zip(members, members, strict=True):
+            if key == wanted and isinstance(member, list):  # A key may be there twice.
+                yield from _members(text, position)
+    else:
+        yield start, value
 
-    def _drop(self) -> None:
-        if self._at > PIECE and 2 * self._at > len(self._text):
-            self._line_at(self._at)
-            self._dropped_columns = self._column_at(self._at) - 1
-            self._text, self._at, self._counted = self._text[self._at :], 0, 0
 
-    def _line_at(self, position: int) -> int:
-        """Positions must be asked for in their order."""
-        self._line += self._text.count("\n", self._counted, position)
-        self._counted = position
-        return self._line
-
-    def _column_at(self, position: int) -> int:
-        newline = self._text.rfind("\n", 0, position)
-        return position - newline + (self._dropped_columns if newline < 0 else 0)
-
-    def _damaged(self, message: str, position: int) -> Unreadable:
-        before, rest = self._text[:position].rstrip(), self._text[position:].strip()
-        line = self._line_at(position if rest else len(before))
-        if not rest or message.startswith("Unterminated"):
-            return Unreadable(line, "The file is cut off in the middle of its JSON")
-        reason = message.removesuffix(" at")
-        if rest[0] in "]}" and before.endswith(","):
-            reason = "a comma comes before the closing bracket"
-        column = self._column_at(position)
-        return Unreadable(line, f"The JSON is damaged: {reason} at column {column}")
+def _damaged(error: json.JSONDecodeError, first_line: int) -> Unreadable:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
+    line = first_line + (error.lineno - 1 if rest else before.count("\n"))
+    if not rest or error.msg.startswith("Unterminated"):
+        return Unreadable(line, "The file is cut off in the middle of its JSON")
+    reason = error.msg.removesuffix(" at")
+    if rest[0] in "]}" and before.endswith(","):
+        reason = "a comma comes before the closing bracket"
+    return Unreadable(line, f"The JSON is damaged: {reason} at column {error.colno}")
 
 
 def _list_of_rows(document: dict[str, object]) -> str | None:

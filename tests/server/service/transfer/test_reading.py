@@ -166,8 +166,8 @@ def test_a_file_reads_the_same_wherever_its_pieces_end(size, monkeypatch):
     assert f"Expecting ',' delimiter at column {len(one_line) + 1}" in whole[-1]
 
 
-@pytest.mark.parametrize("write", [json.dumps, lambda rows: as_lines(rows), partial(table, ",")])
-def test_a_large_file_is_not_held_in_memory(write):
+@pytest.mark.parametrize("write", [lambda rows: as_lines(rows), partial(table, ",")])
+def test_a_large_file_of_lines_is_not_held_in_memory(write):
     file = io.BytesIO(write([ROWS[1] | {"error": "x" * 80_000}] * 500).encode())
     tracemalloc.start()
     rows = read_file(file, [], [])
