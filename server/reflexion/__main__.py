@@ -10,11 +10,8 @@ import sys
 
 def main() -> None:
     _demote_pythonpath()
-    sys.meta_path.insert(0, _NoArraysForMigrations)
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
-        from reflexion.relay import main as relay
-
-        relay(sys.argv[2:])
+        _hook(sys.argv[2:])
     else:
         if sys.argv[1:2] == ["serve"]:
             gc.disable()  # Until its imports are done.
@@ -23,18 +20,20 @@ def main() -> None:
         cli.main(prog_name="reflexion")
 
 
-class _NoArraysForMigrations:
-    """sqlite-utils imports numpy and pandas if it can, for types that we never give it."""
+def _hook(arguments: list[str]) -> None:
+    """A running server answers if it can, since loading the code to answer here takes longer."""
+    from reflexion import relay
 
-    @staticmethod
-    def find_spec(name: str, path: object, target: object = None) -> None:
-        if name in ("numpy", "pandas"):
-            from traceback import walk_stack
+    client, server = relay.client_in(arguments), relay.connect()
+    payload = relay.read_stdin() if server else None
+    if server and payload is not None and relay.hand_over(server, client, payload):
+        return
+    from reflexion import hook
 
-            if any(
-                each.f_globals.get("__name__") == "sqlite_utils.db" for each, _ in walk_stack(None)
-            ):
-                raise ModuleNotFoundError(name, name=name)
+    if server and payload is None:
+        hook.log_delay(relay.timeout_s())
+    else:
+        hook.main(arguments, payload)
 
 
 def _demote_pythonpath() -> None:

@@ -82,14 +82,14 @@ def respond(
         return send(output | {"systemMessage": notice} if notice else output)
 
     session = Session(workspace, agent, searched, say)
-    for happening in hooked.events(payload, (workspace.cwd / payload.text("cwd")).resolve()):
-        session.notice(happening)
+    for session_event in hooked.events(payload, (workspace.cwd / payload.text("cwd")).resolve()):
+        session.notice(session_event)
 
 
 def guarded(work: Callable[[Send], None], *, writing_share: float = 1) -> tuple[Output, bool]:
-    """What the work sent in time, and whether it has ended.
+    """Run a hook's work under the time limit. Returns its output, and whether it has ended.
 
-    Once it has spoken, it is waited for only a share of the time, and then writes on by itself.
+    After it has sent its output, it is waited for only `writing_share` of the limit.
     """
     limit_s, began = timeout_s(), time.monotonic()
     outputs: list[Output] = []
@@ -135,16 +135,19 @@ def log_file() -> Path:
 
 
 def log(cause: str) -> None:
-    """Add a line, which must hold no secret. A full file replaces the one before it."""
+    """Add a line to the log of hooks. The cause must hold no secret."""
+    from logging import makeLogRecord
+    from logging.handlers import RotatingFileHandler
+
     when = datetime.now(UTC).isoformat(timespec="seconds")
     with suppress(OSError, RuntimeError):  # With no home, or a full disk, there is nobody to tell.
         file = log_file()
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if file.exists() and file.stat().st_size > MAX_LOG_BYTES:
-            file.replace(file.with_suffix(".log.1"))
-        file.touch(mode=0o600)
-        with file.open("a", encoding="utf-8", errors="replace") as stream:
-            stream.write(f"{when} {' '.join(cause.split())[:MAX_LINE_CHARS]}\n")
+        line = f"{when} {' '.join(cause.split())[:MAX_LINE_CHARS]}"
+        handler = RotatingFileHandler(file, "a", MAX_LOG_BYTES, 1, "utf-8", errors="replace")
+        with closing(handler):
+            handler.emit(makeLogRecord({"msg": line}))
+        file.chmod(0o600)
 
 
 def last_error() -> tuple[datetime, str] | None:

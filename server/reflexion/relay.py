@@ -27,34 +27,24 @@ DEFAULT_CLIENT = "claude-code"
 _PLACES: tuple[str, ...] = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 # With these, libpq chooses a database where the URL does not.
 _PLACES += ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE", "PGSERVICEFILE")
-_NOT_THE_HOOKS = ("PLUGIN", "LOG", "HOOK_TIMEOUT_S", "BACKEND", "MAX_TOKENS", "TERMINAL")
+_IRRELEVANT_TO_HOOKS = ("PLUGIN", "LOG", "HOOK_TIMEOUT_S", "BACKEND", "MAX_TOKENS", "TERMINAL")
 
 
-def main(arguments: "Sequence[str]") -> None:
-    server = _connect()
-    data = _read_stdin() if server else None
-    if server and data is not None:
-        try:
-            server.settimeout(timeout_s() + GREETING_S)
-            server.sendall(marshal.dumps((client_in(arguments), dict(os.environ), _folder(), data)))
-            server.shutdown(1)
-            if answer := b"".join(iter(lambda: server.recv(2**16), b"")):
-                os.write(1, answer.removeprefix(GREETING))
-                return
-        except TimeoutError:
-            return
-        except OSError:
-            pass  # The server has just gone.
-    from reflexion import hook
-
-    if server and data is None:
-        hook.log_delay(timeout_s())
-    else:
-        hook.main(arguments, data)
+def hand_over(server: "socket", client: str, payload: bytes) -> bool:
+    """Print the server's answer to a hook. False if the server has gone without giving one."""
+    try:
+        server.settimeout(timeout_s() + GREETING_S)
+        server.sendall(marshal.dumps((client, dict(os.environ), _folder(), payload)))
+        server.shutdown(1)
+        if answer := b"".join(iter(lambda: server.recv(2**16), b"")):
+            os.write(1, answer.removeprefix(GREETING))
+        return bool(answer)
+    except OSError as error:
+        return isinstance(error, TimeoutError)  # No time is left to answer in this process.
 
 
 def timeout_s() -> float:
-    """Not one of the settings, since reading those is part of what is timed."""
+    """A hook's time limit. It is not in the settings, since reading those is itself timed."""
     try:
         given = float(os.environ.get(TIMEOUT_VARIABLE, ""))
     except ValueError:
@@ -63,13 +53,13 @@ def timeout_s() -> float:
 
 
 def client_in(arguments: "Sequence[str]") -> str:
-    """Any other argument is ignored: a wrong call that exits 2 would block the agent."""
+    """The value of `--client`. Other arguments are ignored: exiting 2 would block the agent."""
     words = [*"=".join(arguments).split("="), DEFAULT_CLIENT]
     return words[words.index("--client") + 1] if "--client" in words else DEFAULT_CLIENT
 
 
 def sockets_folder() -> str | None:
-    """None where there are no Unix sockets, or where the folder is not ours alone.
+    """The folder of the servers' sockets. None on Windows, or if it is not ours alone.
 
     It is not under the home folder or TMPDIR, as a socket's path can have about 100 bytes.
     """
@@ -86,12 +76,14 @@ def sockets_folder() -> str | None:
 
 
 def setup_name() -> str:
-    """Equal for processes of one installation that have the same store and settings."""
+    """A hash of the installation, the store and the settings, which names a socket."""
     from _blake2 import blake2b
 
     ours = {k: v for k, v in os.environ.items() if k.startswith("REFLEXION_") or k in _PLACES}
     setup = {
-        k: v for k, v in ours.items() if v and k.removeprefix("REFLEXION_") not in _NOT_THE_HOOKS
+        k: v
+        for k, v in ours.items()
+        if v and k.removeprefix("REFLEXION_") not in _IRRELEVANT_TO_HOOKS
     }
     if "://" not in (db := setup.get("REFLEXION_DB", "://")):
         setup["REFLEXION_DB"] = os.path.abspath(os.path.expanduser(db))
@@ -102,7 +94,8 @@ def setup_name() -> str:
     ).hexdigest()
 
 
-def _connect() -> "socket | None":
+def connect() -> "socket | None":
+    """A connection to a running server that has our store and settings, if there is one."""
     if not (folder := sockets_folder()):
         return None
     import _socket
@@ -130,8 +123,8 @@ def _remove(path: str) -> None:
         pass
 
 
-def _read_stdin() -> bytes | None:
-    """None if it does not end in time."""
+def read_stdin() -> bytes | None:
+    """The hook's payload, or None if it does not end in time."""
     import select
 
     chunks, room = [], MAX_PAYLOAD_BYTES

@@ -43,6 +43,13 @@ def test_a_server_starts_without_its_heavy_libraries():
     assert not {"anthropic", "numpy", "onnxruntime", "jinja2", "rich", "sqlite_utils"} & set(loaded)
 
 
+@pytest.mark.sqlite
+def test_a_store_that_needs_no_migration_opens_without_sqlite_utils(store):
+    script = "import sys, reflexion_store as s; s.open_store(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, store.db.location], text=True)
+    assert not {"numpy", "sqlite_utils"} & set(loaded.split())
+
+
 def test_the_search_loads_at_the_first_failure_whose_hook_does_not_wait_for_the_model(
     start_server, project, memory
 ):

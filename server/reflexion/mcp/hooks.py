@@ -16,7 +16,8 @@ from pydantic import Field
 from reflexion import hook, relay
 from reflexion.clients import start_folder
 from reflexion.clients.payloads import Fields, parse
-from reflexion.mcp.tools import ADDS, Tool
+from reflexion.mcp.effects import ADDS
+from reflexion.mcp.tools import Tool
 from reflexion.service.base.arguments import CALLERS_SECRETS, Result
 from reflexion.service.base.settings import config_file
 from reflexion.service.base.workspace import Workspace

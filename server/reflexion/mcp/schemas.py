@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from reflexion.mcp.tools import ADDS, ASKS_A_MODEL, READS, RUNS_COMMANDS
+from reflexion.mcp.effects import ADDS, ASKS_A_MODEL, READS, RUNS_COMMANDS
 from reflexion.service.advice.recall import query
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import Workspace

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from mcp import types
 
+from reflexion.mcp.effects import ASKS_A_MODEL, READS, RUNS_COMMANDS
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.settings import Settings
 from reflexion.service.base.workspace import Workspace
@@ -22,10 +23,6 @@ NAMES = (
     "reflexion_review",
 )
 
-READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-ADDS = types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
-ASKS_A_MODEL = ADDS.model_copy(update={"open_world_hint": True})
-RUNS_COMMANDS = ASKS_A_MODEL.model_copy(update={"destructive_hint": True})
 
 INSTRUCTIONS = """\
 Reflexion remembers past failures and the lessons drawn from them.

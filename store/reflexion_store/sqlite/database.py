@@ -15,13 +15,11 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-import sqlite_utils
 import tenacity
 
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import StoreError, unusable
 from reflexion_store.sqlite.files import DAMAGED, Files, code_of, explain, is_damage
-from reflexion_store.sqlite.migrations import is_behind, migrate
 
 NOT_COMPACTED = "Deleted text stays in the store's files until `reflexion prune` compacts them."
 
@@ -34,6 +32,7 @@ SETTINGS = {
     "wal_autocheckpoint": 0,
     "journal_size_limit": WAL_LIMIT_BYTES,
     "secure_delete": "FAST",
+    "recursive_triggers": "ON",
 }
 
 
@@ -50,7 +49,8 @@ class SqliteDatabase:
         self._pool = SqlitePool(self._files, timeout_s=lock_timeout_s)
         self._thread = threading.local()
         try:
-            self._upgrade()
+            if not self._is_up_to_date():
+                self._upgrade()
             self._refuse_an_older_copy()
         except StoreError:
             self.close()
@@ -62,7 +62,7 @@ class SqliteDatabase:
 
     def rows(self, sql: str, params: Params = ()) -> list[Row]:
         with self._connection() as db:
-            cursor = db.conn.execute(sql, params)
+            cursor = db.execute(sql, params)
             names = [column[0] for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor]
 
@@ -71,11 +71,11 @@ class SqliteDatabase:
 
     def execute(self, sql: str, params: Params = ()) -> int:
         with self._writing() as db:
-            return db.conn.execute(sql, params).rowcount
+            return db.execute(sql, params).rowcount
 
     def execute_many(self, sql: str, params: Iterable[Params]) -> None:
         with self._writing() as db:
-            db.conn.executemany(sql, params)
+            db.executemany(sql, params)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -83,38 +83,43 @@ class SqliteDatabase:
             yield
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite_utils.Database]:
-        if (held := getattr(self._thread, "db", None)) and held.conn.in_transaction:
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        if (held := getattr(self._thread, "db", None)) and held.in_transaction:
             yield held
             return
         with self._connection() as db:
             self._require_sound()
             self._begin(db, wal_limit_bytes=WAL_LIMIT_BYTES)
             yield db
-            db.conn.commit()
+            db.commit()
 
-    def _begin(self, db: sqlite_utils.Database, *, wal_limit_bytes: int) -> None:
+    def _begin(self, db: sqlite3.Connection, *, wal_limit_bytes: int) -> None:
         """Take the write lock. A WAL that is over the limit is first copied into the file."""
         # A deferred transaction that reads and then writes fails at once if another process
         # wrote in between. An immediate one waits its turn.
-        db.conn.execute("BEGIN IMMEDIATE")
+        db.execute("BEGIN IMMEDIATE")
         if self._files.wal_bytes() > wal_limit_bytes and self._checkpoint():
             # Only a transaction that begins after the checkpoint can restart the WAL.
-            db.conn.rollback()
-            db.conn.execute("BEGIN IMMEDIATE")
+            db.rollback()
+            db.execute("BEGIN IMMEDIATE")
 
     def _checkpoint(self) -> bool:
         """Whether the whole WAL was copied. The caller holds the write lock, on its connection."""
         # On a full disk the WAL keeps what could not be copied, and the next write tries again.
         with suppress(sqlite3.OperationalError), self._pool.connection() as other:
-            is_busy, frames, copied = other.conn.execute("PRAGMA wal_checkpoint").fetchone()
+            is_busy, frames, copied = other.execute("PRAGMA wal_checkpoint").fetchone()
             return bool(frames == copied and not is_busy)
         return False
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        with self._connection() as db, db.atomic():
-            yield
+        with self._connection() as db:
+            if db.in_transaction:
+                yield
+            else:
+                db.execute("BEGIN")
+                yield
+                db.commit()
 
     def is_replaced(self) -> bool:
         return self._files.identity() != self._identity
@@ -140,31 +145,31 @@ class SqliteDatabase:
         try:
             with self._connection() as db:
                 self._require_sound()
-                db.vacuum()
+                db.execute("VACUUM")
                 is_emptied = self._empty_wal(db)
         except StoreError as error:  # The deletion is committed, and must not seem to have failed.
             return f"{NOT_COMPACTED} {error}"
         return None if is_emptied else f"{NOT_COMPACTED} Another process is reading them now."
 
-    def _empty_wal(self, db: sqlite_utils.Database) -> bool:
+    def _empty_wal(self, db: sqlite3.Connection) -> bool:
         """Restart the WAL with a write that changes nothing. False if readers keep it in use.
 
         `wal_checkpoint(TRUNCATE)` will not do: if it cannot get the write lock, it goes on without.
         """
         deadline = time.monotonic() + self._lock_timeout_s
-        [page_bytes] = db.conn.execute("PRAGMA page_size").fetchone()
-        db.conn.execute("PRAGMA journal_size_limit = 0")
+        [page_bytes] = db.execute("PRAGMA page_size").fetchone()
+        db.execute("PRAGMA journal_size_limit = 0")
         try:
             while True:
                 self._begin(db, wal_limit_bytes=0)
-                db.conn.execute("PRAGMA user_version = 0")
-                db.conn.commit()
+                db.execute("PRAGMA user_version = 0")
+                db.commit()
                 is_emptied: bool = self._files.wal_bytes() <= WAL_HEADERS_BYTES + page_bytes
                 if is_emptied or time.monotonic() > deadline:
                     return is_emptied
                 time.sleep(0.05)
         finally:
-            db.conn.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}")
+            db.execute(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}")
 
     def close(self) -> None:
         self._pool.close()
@@ -174,7 +179,21 @@ class SqliteDatabase:
         if self._files.is_newer_than_wal() and (problems := self.problems()):
             raise StoreError(problems[0])
 
+    def _is_up_to_date(self) -> bool:
+        """Whether the file is in WAL mode, and has had exactly our migrations."""
+        if not self.rows("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'"):
+            return False
+        applied = self.rows("SELECT name FROM _sqlite_migrations WHERE migration_set = 'reflexion'")
+        steps = {file.stem for file in Path(__file__).with_name("migrations").glob("m*.py")}
+        is_wal = self.rows("PRAGMA journal_mode") == [{"journal_mode": "wal"}]
+        return is_wal and {row["name"] for row in applied} == steps
+
     def _upgrade(self) -> None:
+        # sqlite-utils imports numpy and pandas, so only a store that needs it pays for it.
+        from sqlite_utils import Database
+
+        from reflexion_store.sqlite.migrations import is_behind, migrate
+
         # Changing the journal mode ignores the busy timeout, so simultaneous first opens collide.
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: code_of(error) == sqlite3.SQLITE_BUSY),
@@ -182,7 +201,8 @@ class SqliteDatabase:
             stop=tenacity.stop_after_delay(self._lock_timeout_s),
             reraise=True,
         )
-        with self._connection() as db:
+        with self._connection() as connection:
+            db = Database(connection, execute_plugins=False)
             has_steps_missing = is_behind(db, self.location)
             retrying(db.enable_wal)
             if has_steps_missing:
@@ -203,7 +223,7 @@ class SqliteDatabase:
             self._files.damage_mark.touch(mode=0o600)
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite_utils.Database]:
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         """The connection that this thread holds, else one from the pool."""
         if held := getattr(self._thread, "db", None):
             yield held
@@ -228,20 +248,20 @@ class SqlitePool:
     def __init__(self, files: Files, *, timeout_s: float) -> None:
         self._files = files
         self._timeout_s = timeout_s
-        self._idle: list[sqlite_utils.Database] = []
+        self._idle: list[sqlite3.Connection] = []
 
     @contextmanager
-    def connection(self) -> Iterator[sqlite_utils.Database]:
+    def connection(self) -> Iterator[sqlite3.Connection]:
         """Whatever is not committed by the end is rolled back."""
         idle = self._idle_one()
-        db = idle or sqlite_utils.Database(self._connect("rw"), execute_plugins=False)
+        db = idle or self._connect("rw")
         try:
             if not idle:
                 for name, value in SETTINGS.items():
-                    db.conn.execute(f"PRAGMA {name} = {value}")
+                    db.execute(f"PRAGMA {name} = {value}")
             yield db
         finally:
-            db.conn.rollback()
+            db.rollback()
             self._idle.append(db)
 
     def close(self) -> None:
@@ -254,7 +274,7 @@ class SqlitePool:
             while db := self._idle_one():
                 db.close()
 
-    def _idle_one(self) -> sqlite_utils.Database | None:
+    def _idle_one(self) -> sqlite3.Connection | None:
         try:
             return self._idle.pop()
         except IndexError:
