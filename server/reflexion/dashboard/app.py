@@ -7,7 +7,6 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -46,7 +45,8 @@ from reflexion.service.lessons.accepted import (
 )
 from reflexion.service.lessons.generate import Findings, GenerateRequest, generate
 from reflexion.service.lessons.lifecycle import StateRequest, restore, retire
-from reflexion.service.lessons.surveyor import Surveyor
+from reflexion.service.lessons.patterns import last_survey
+from reflexion.service.lessons.surveyor import mine_in_background
 from reflexion.service.stats.totals import StatsRequest
 from reflexion_store import InvalidInput, NotFound, ReflexionError
 
@@ -56,7 +56,6 @@ FILES = Path(__file__).with_name("static")
 TABS = ("/task", "/attempts", "/reflections", "/success", "/patterns")
 VIEWS = ("/", *TABS, "/task/{id}", "/reflections/{id:path}")
 MAX_BODY_BYTES = 4 * MAX_TEXT_BYTES
-MINING_FAILED = "Mining failed, and is tried again. `reflexion patterns` shows why."
 
 LOOPBACK = "127.0.0.1"
 GRACE_S = 2
@@ -78,9 +77,8 @@ class Dashboard:
         self._socket = listen(LOOPBACK, port)
         port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://{LOOPBACK}:{port}/?token={token}"
-        self._surveyor = Surveyor(workspace)
         config = uvicorn.Config(
-            Guard(create_app(workspace, self._surveyor, is_sample=is_sample), token, port),
+            Guard(create_app(workspace, is_sample=is_sample), token, port),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -92,7 +90,7 @@ class Dashboard:
 
     def run(self) -> None:
         """Until `stop` is called or, on the main thread, a signal comes."""
-        with self._socket, closing(self._surveyor):
+        with self._socket:
             self._server.run([self._socket])
 
     def stop(self) -> None:
@@ -113,7 +111,7 @@ def open_in_browser(url: str) -> None:
         threading.Thread(target=browser.open, args=[url], daemon=True).start()
 
 
-def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> Starlette:
+def create_app(workspace: Workspace, *, is_sample: bool) -> Starlette:
     # Windows' registry may call these plain text, which a browser refuses to run.
     mimetypes.add_type("text/javascript", ".js")
 
@@ -143,7 +141,7 @@ def create_app(workspace: Workspace, surveyor: Surveyor, *, is_sample: bool) -> 
             call("GET", "story", ShowRequest, lists.story_tab),
             call("GET", "loss", ForgetRequest, loss),
             call("GET", "success", StatsRequest, pages.success_tab),
-            call("GET", "patterns", PatternsTabRequest, partial(_patterns, surveyor)),
+            call("GET", "patterns", PatternsTabRequest, _patterns),
             call("POST", "edit", EditRequest, edit),
             call("POST", "retire", StateRequest, retire),
             call("POST", "restore", StateRequest, restore),
@@ -163,12 +161,12 @@ async def _page(_: Request) -> Response:
     return FileResponse(FILES / "index.html")
 
 
-def _patterns(surveyor: Surveyor, workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
-    project, tab = workspace.project(request.project), pages.patterns_tab(workspace, request)
+def _patterns(workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
+    project = workspace.project(request.project)
     scope, floor = project.within(request.scope), project.settings.min_confidence
-    if tab.stale and not surveyor.refresh(scope, floor):
-        return tab.model_copy(update={"notes": [MINING_FAILED]})
-    return tab
+    kept, tab = last_survey(workspace.store, scope), pages.patterns_tab(workspace, request)
+    notes = mine_in_background(workspace, scope, floor, kept) if tab.stale else []
+    return tab.model_copy(update={"notes": [*tab.notes, *notes]})
 
 
 async def _arguments(request: Request) -> Mapping[str, object]:

@@ -13,7 +13,7 @@ from reflexion.terminal.shells import (
     shell_version,
 )
 from reflexion.terminal.signals import Signal, SignalType, read_signals
-from reflexion.terminal.worktree import Changes, changes, recently_changed_tests, snapshot
+from reflexion.terminal.worktree import Changes, changes, snapshot
 from reflexion.terminal.worktree.git import ignoring_rule, root_of
 
 __all__ = [
@@ -41,7 +41,6 @@ __all__ = [
     "judge",
     "only_looks",
     "read_signals",
-    "recently_changed_tests",
     "root_of",
     "shell_version",
     "snapshot",

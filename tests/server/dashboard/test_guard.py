@@ -9,7 +9,7 @@ from tests.support.samples import ERROR, LESSON, TASK, analysis
 
 CALLS = [
     (min(route.methods), route.path)
-    for route in create_app(None, None, is_sample=False).routes
+    for route in create_app(None, is_sample=False).routes
     if route.path.startswith("/api/")
 ]
 

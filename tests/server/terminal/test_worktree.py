@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from reflexion.terminal import Changes, changes, recently_changed_tests, snapshot
+from reflexion.terminal import Changes, changes, snapshot
 from reflexion.terminal.worktree.diff import read_diff
 
 
@@ -214,15 +214,6 @@ def test_the_root_a_home_folder_and_a_missing_folder_are_not_known(plain, monkey
 
 def test_a_damaged_snapshot_is_not_known():
     assert changes("not a snapshot", redact=redact) is None
-
-
-def test_a_test_that_was_just_written_is_recent(repo):
-    write(repo, {"app.py": "edited\n"})
-    assert not recently_changed_tests(repo, 60)
-    write(repo, {"tests/test_app.py": "new\n"})
-    assert recently_changed_tests(repo, 60)
-    os.utime(repo / "tests/test_app.py", (1000, 1000))
-    assert not recently_changed_tests(repo, 60)
 
 
 def test_an_empty_git_folder_above_makes_no_repository(tmp_path):

@@ -26,6 +26,9 @@ GIVEN_UP_AFTER = timedelta(minutes=2)
 _MEANWHILE = "They are being mined: ask again in a minute, or list them with `reflexion patterns`."
 NOT_COUNTED = f"The patterns are not counted yet. {_MEANWHILE}"
 BEHIND = f"The patterns were counted at {{:,}} reflections. {_MEANWHILE}"
+FAILED = "Mining failed, and is tried again. `reflexion patterns` shows why."
+
+_failed_claims: set[str] = set()
 
 
 def surveyed(
@@ -38,40 +41,31 @@ def surveyed(
         return patterns_of(kept), []
     if occurrences <= SMALL_STORE:
         return survey(store, scope, min_confidence=min_confidence), []
-    key = scope or EVERY_PROJECT
+    note = BEHIND.format(kept.occurrences) if kept else NOT_COUNTED
+    return patterns_of(kept), mine_in_background(workspace, scope, min_confidence, kept) or [note]
+
+
+def mine_in_background(
+    workspace: Workspace, scope: str | None, min_confidence: float, stale: Survey | None
+) -> list[str]:
+    """Start a mining, unless one is under way. Returns a note if the last one failed."""
+    store, key = workspace.store, scope or EVERY_PROJECT
     recent = store.surveys.all(project=key, since=now() - GIVEN_UP_AFTER)
-    if all(each == kept for each in recent):  # Any other is a claim, or was mined just now.
-        # So that the next call begins no other. The mining's end removes it.
-        store.surveys.add(Survey(id=new_id("s"), project=key, occurrences=occurrences, patterns=[]))
-        # The thread is there to collect the process, if we outlive it.
-        threading.Thread(target=_begin(workspace, scope, min_confidence).wait, daemon=True).start()
-    return patterns_of(kept), [BEHIND.format(kept.occurrences) if kept else NOT_COUNTED]
+    others = {each.id for each in recent if each != stale}  # Claims, or a result that just came.
+    if others - _failed_claims:
+        return []
+    store.surveys.delete(others)
+    # The claim keeps the next call from starting another mining. The mining's end removes it.
+    claim = Survey(id=new_id("s"), project=key, occurrences=0, patterns=[])
+    store.surveys.add(claim)
+    process = _begin(workspace, scope, min_confidence)
+    threading.Thread(target=_wait_for, args=(process, claim.id), daemon=True).start()
+    return [FAILED] if others else []
 
 
-class Surveyor:
-    """One mining at a time. Whoever still finds stale patterns afterwards asks again."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
-
-    def refresh(self, scope: str | None, min_confidence: float) -> bool:
-        """Begin, unless a mining is under way. False, once, after one that failed."""
-        with self._lock:
-            if self._process and self._process.poll() is None:
-                return True
-            if self._process and self._process.returncode:
-                self._process = None
-                return False
-            self._process = _begin(self._workspace, scope, min_confidence)
-            return True
-
-    def close(self) -> None:
-        with self._lock:
-            if self._process:
-                self._process.kill()
-                self._process.wait()
+def _wait_for(process: subprocess.Popen[bytes], claim_id: str) -> None:
+    if process.wait():
+        _failed_claims.add(claim_id)
 
 
 def _begin(

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -150,16 +149,6 @@ def rewrites(snapshot: str, *, redact: Redact) -> list[Rewrite]:
     except (Unknown, OSError):
         return []
     return list(filter(None, (each.rewrite(redact) for each in edits)))
-
-
-def recently_changed_tests(folder: Path | str, within_s: float) -> bool:
-    """Whether a test file was just added or edited, and is not yet committed."""
-    try:
-        tree = list_tree(Path(folder).resolve())
-    except (Unknown, OSError):
-        return False
-    since = time.time() - within_s
-    return any(names.is_test(path) and modified_at(tree.root, path) >= since for path in tree.paths)
 
 
 def changes_of(files: list[str], lines_of_each: Iterator[list[ChangedLine]]) -> Changes:
