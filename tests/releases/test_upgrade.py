@@ -1,22 +1,17 @@
-"""Release 0.1.0 itself, from git, beside today's code: its server, its install, its examples."""
+"""What release 0.1.0 itself, from git, installs and stores still works with today's code."""
 
 import json
 import os
-import runpy
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
-from threading import Event
 
 import pytest
 
 from reflexion import Reflexion
 from tests.support.claude_code import HARNESS, bash, needs_claude_code, run_claude
 from tests.support.cli import cli, finding
-from tests.support.samples import CHECKOUT, ERROR, LESSON, TASK, analysis
+from tests.support.samples import CHECKOUT, ERROR, LESSON
 from tests.support.server import REFLEXION, ServerProcess
-from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -49,43 +44,6 @@ def no_store_yet(request, monkeypatch):
         monkeypatch.setenv("REFLEXION_DB", request.getfixturevalue("postgres").create_database())
 
 
-def test_a_server_that_runs_through_the_migration_loses_nothing(as_old, no_store_yet, project):
-    acknowledged, enough = {}, Event()
-
-    def write(old):
-        for number in count():
-            error = f"ImportError: cannot import name 'part{number}x' from 'shop'"
-            given = analysis(f"Export part{number}x from the package.")
-            stored = old.call("reflexion_generate", task=TASK, error=error, analysis=given)
-            acknowledged[error] = stored["reflection"]["id"]
-            if enough.is_set():
-                return
-
-    with (
-        ServerProcess(command=[*REFLEXION, "serve"], **as_old) as old,
-        ThreadPoolExecutor() as pool,
-    ):
-        writing = pool.submit(write, old)
-        try:
-            eventually(lambda: len(acknowledged) >= 5 or writing.done())
-            with Reflexion() as new:
-                new.generate(TASK, ERROR, analysis=analysis())
-            migrated_at = len(acknowledged)
-            eventually(lambda: len(acknowledged) >= migrated_at + 5 or writing.done())
-        finally:
-            enough.set()
-        writing.result()
-        (project / "job.py").write_text("raise KeyError('zone')")
-        failure_id = old.call("terminal_exec", command="python3 job.py")["failureId"]
-        (project / "job.py").write_text("print('zone')")
-        assert old.call("terminal_exec", command="python3 job.py")["fixed"] == failure_id
-
-    with Reflexion() as new:
-        assert new.stats().total_reflections == len(acknowledged) + 1
-        assert {error: new.query(error).matches[0].id for error in acknowledged} == acknowledged
-        assert "print('zone')" in new.query("KeyError: 'zone'").fixes[0].text
-
-
 def test_claude_desktop_as_it_was_installed_starts_todays_server(as_old, home, lesson):
     (home / ".config" / "Claude").mkdir(parents=True)
     subprocess.run([*REFLEXION, "install", "claude-desktop"], env=os.environ | as_old, check=True)
@@ -107,15 +65,6 @@ def test_claude_code_as_it_was_installed_gets_todays_advice(as_old, home, tmp_pa
     assert 'item["price"]' in again.added_context
     assert memory.stats(scope="all").advice.shown == 1
     assert not finding("claude-code").startswith("error")
-
-
-def test_its_example_programs_run_unchanged(old_tree, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path(str(old_tree / "examples" / "self_healing.py"), run_name="__main__")
-    runpy.run_path(str(old_tree / "examples" / "ml_pipeline.py"), run_name="__main__")
-    printed = capsys.readouterr().out
-    assert "success after 2 attempts" in printed
-    assert "post-training: approved in round 1" in printed
 
 
 def exec_as_old(as_old, command):

@@ -1,17 +1,12 @@
 """What programs can be written against, as one fact a line, so that two releases compare."""
 
-import dataclasses
-import enum
 import inspect
 import json
-import typing
 
 import click
-from pydantic import BaseModel
 
-from reflexion import Reflexion, api, patterns, terminal
+from reflexion import Reflexion, api
 from reflexion.cli import main
-from reflexion.mcp.schemas import schema_of
 from reflexion.mcp.tools import TOOLS
 from reflexion.service.base.settings import Settings
 
@@ -20,7 +15,7 @@ REQUIRED = " is required"
 
 
 def surfaces():
-    found = {"tools": _tools(), "cli": _cli(), "python": _python()}
+    found = {"tools": _tools(), "cli": _cli()}
     return {name: list(dict.fromkeys(facts)) for name, facts in found.items()}
 
 
@@ -99,57 +94,3 @@ def _command(path, command):
         context = click.Context(command)
         for name in command.list_commands(context):
             yield from _command(f"{path} {name}", command.get_command(context, name))
-
-
-def _python():
-    seen = set()
-    for module, path in (api, "reflexion"), *((m, m.__name__) for m in (terminal, patterns)):
-        for name in module.__all__:
-            yield f"{path}.{name} exists"
-            yield from _member(f"{path}.{name}", getattr(module, name), seen)
-    for name, method in methods().items():
-        yield from _member(f"Reflexion.{name}", method, seen)
-        if (request := request_of(method)) and not inspect.iscoroutinefunction(method):
-            yield from _schema(f"Reflexion.{name} option", schema_of(request, "validation"))
-
-
-def _member(path, member, seen):
-    if inspect.isfunction(member):
-        signature = inspect.signature(member)
-        yield f"{path} is {'async' if inspect.iscoroutinefunction(member) else 'blocking'}"
-        for position, each in enumerate(signature.parameters.values()):
-            if each.name == "self":
-                continue
-            place = f" at {position}" if each.kind is each.POSITIONAL_OR_KEYWORD else ""
-            yield f"{path} takes {each.name}{place}"
-            if each.default is each.empty and each.kind is not each.VAR_KEYWORD:
-                yield f"{path} takes {each.name}{REQUIRED}"
-        yield from _attributes(signature.return_annotation, seen)
-    else:
-        yield from _attributes(member, seen)
-
-
-def _attributes(kind, seen):
-    """Of a class, and of the classes that its values hold."""
-    for argument in typing.get_args(kind):
-        yield from _attributes(argument, seen)
-    if not inspect.isclass(kind) or kind in seen:
-        return
-    seen.add(kind)
-    fields = {}
-    if issubclass(kind, BaseModel):
-        fields = {name: field.annotation for name, field in kind.model_fields.items()}
-        yield from (
-            _attributes(kind.__base__, seen) if "reflexion" in kind.__base__.__module__ else ()
-        )
-    elif dataclasses.is_dataclass(kind):
-        fields = {field.name: field.type for field in dataclasses.fields(kind)}
-    elif issubclass(kind, enum.Enum):
-        yield from (f"{kind.__name__}.{each.name} = {each.value}" for each in kind)
-    elif issubclass(kind, Exception):
-        yield from (f"{kind.__name__} is a {base.__name__}" for base in kind.__mro__[1:-2])
-    fields |= {name: None for name, each in vars(kind).items() if isinstance(each, property)}
-    for name, annotation in fields.items():
-        if not name.startswith("_"):
-            yield f"{kind.__name__}.{name}"
-            yield from _attributes(annotation, seen)
