@@ -9,6 +9,13 @@ from reflexion.terminal.signals import Signal, SignalType
 
 NEUTRAL = 0.5
 RECENCY = 0.5
+TIMED_OUT, BROKEN, FAILED_UNREAD, CLEAN, TESTS_PASS = 0.1, 0.05, 0.25, 0.7, 0.95
+MOST_FOR_COVERAGE = 0.05
+# Each range is the heat with countless linter findings, and what is added if there is only one.
+FAILED_BESIDE_PASSING_TESTS, FAILED_ON_FINDINGS = (0.4, 0.15), (0.2, 0.19)
+PASSED_WITH_TESTS, PASSED_WITHOUT_TESTS = (0.65, 0.09), (0.3, 0.09)
+# What is added to BROKEN when tests fail.
+FOR_PASSING_SHARE, FOR_FEW_FAILURES, FOR_FEW_PROBLEMS = 0.35, 0.1, 0.04
 
 
 class Tier(StrEnum):
@@ -36,7 +43,7 @@ class Heat:
 def heat_of(signals: Iterable[Signal], *, failed: bool, timed_out: bool = False) -> Heat:
     """The heat of one run. A run that failed is never above neutral."""
     if timed_out:
-        return Heat.of(0.1)
+        return Heat.of(TIMED_OUT)
     counts: Counter[SignalType] = Counter()
     coverage_change = 0.0
     for signal in signals:
@@ -44,7 +51,8 @@ def heat_of(signals: Iterable[Signal], *, failed: bool, timed_out: bool = False)
         coverage_change += signal.delta or 0
     if failed or counts[SignalType.TEST_FAIL] or counts[SignalType.BUILD_FAILURE]:
         return Heat.of(_failing(counts))
-    return Heat.of(_passing(counts) + min(0.05, max(-0.05, coverage_change / 100)))
+    for_coverage = min(MOST_FOR_COVERAGE, max(-MOST_FOR_COVERAGE, coverage_change / 100))
+    return Heat.of(_passing(counts) + for_coverage)
 
 
 def heat_over_time(scores: Sequence[float]) -> Heat:
@@ -62,22 +70,29 @@ def _failing(counts: Counter[SignalType]) -> float:
     # Maven and Gradle call the build failed when a test fails, so the tests speak first.
     if failed:
         share = passed / (passed + failed)
-        return 0.05 + share * (0.35 + 0.1 * _few(failed)) + 0.04 * _few(failed + findings)
+        for_passing = share * (FOR_PASSING_SHARE + FOR_FEW_FAILURES * _few(failed))
+        return BROKEN + for_passing + FOR_FEW_PROBLEMS * _few(failed + findings)
     if counts[SignalType.BUILD_FAILURE]:
-        return 0.05
+        return BROKEN
     if passed:
-        return 0.4 + 0.15 * _few(1 + findings)
-    return 0.2 + 0.19 * _few(findings) if findings else 0.25
+        return _within(FAILED_BESIDE_PASSING_TESTS, 1 + findings)
+    return _within(FAILED_ON_FINDINGS, findings) if findings else FAILED_UNREAD
 
 
 def _passing(counts: Counter[SignalType]) -> float:
     if findings := counts[SignalType.LINT_ERROR]:
-        return (0.65 if counts[SignalType.TEST_PASS] else 0.3) + 0.09 * _few(findings)
+        has_tests = counts[SignalType.TEST_PASS]
+        return _within(PASSED_WITH_TESTS if has_tests else PASSED_WITHOUT_TESTS, findings)
     if SignalType.TEST_PASS in counts:
-        return 0.95
+        return TESTS_PASS
     if counts[SignalType.BUILD_SUCCESS] or SignalType.LINT_ERROR in counts:
-        return 0.7
+        return CLEAN
     return NEUTRAL
+
+
+def _within(heat_range: tuple[float, float], findings: int) -> float:
+    lowest, width = heat_range
+    return lowest + width * _few(findings)
 
 
 def _few(count: int) -> float:

@@ -8,10 +8,12 @@ from functools import lru_cache
 
 from reflexion.text.errors import focus, read_lines
 from reflexion.text.lines import is_passed_test, unprefixed
-from reflexion.text.rules import clues
+from reflexion.text.rules import Traits, clues, traits_of
 from reflexion.text.signature import mask, signature
 
 MOST_CAUSES = 4
+FAMILY_WORDS = 5
+"""A message needs this many words, besides those that vary, to stand for a family."""
 NAME_CHARS, SCENE_LINES, PLACE_LINES = 120, 12, 40
 
 _VARYING = re.compile(
@@ -21,12 +23,12 @@ _OWN_FILE = re.compile(r"\.\.?/|[^/]++/[^/]*\.(?:[cm]?js|json|node)$")
 _DIAGNOSTIC = re.compile(r"[^\s:(]++[:(]\d")
 _DUNDER = re.compile(r"\b((?=\w*?__)\w++)")
 _CHAINED = ("During handling of the above", "The above exception was the direct cause")
-_ANY_PROGRAMS = re.compile(
+_COMMON_EXCEPTION = re.compile(
     r"(?:Name|Type|Attribute|Index|Key|Value|Reference|Range|ZeroDivision|UnboundLocal|Import)Error"
     r"|NullPointerException|panic: runtime error"
 )
 # A compiler's words for a slip or a wrong type, which name nothing of the project's.
-_ANY_CODE = re.compile(
+_COMMON_COMPILE_ERROR = re.compile(
     r"E0308 |E0061 |'\W' expected|expected ['‘]\W|illegal start of|reached end of file|TS1\d{3} '"
     r"|TS23(?:22|45) [\w ]{0,20}'[a-z]++'[\w ]++'[a-z]++'$|TS2554 "
 )
@@ -58,11 +60,6 @@ class CauseKind(StrEnum):
     SIGNATURE = "signature"
 
 
-_STAGES = dict.fromkeys(("program", "flag", "script", "folder", "glob"), 0)
-_STAGES |= {"syntax": 1, "module": 2, "compile": 2, "test": 4}
-_IN_THE_CODE = ("syntax", "compile", "lint", "exception", "error", "test", "signature")
-
-
 @dataclass(frozen=True)
 class Cause:
     kind: CauseKind
@@ -75,48 +72,38 @@ class Cause:
         return f"{self.kind}: {self.name}"
 
     @property
+    def traits(self) -> Traits:
+        return traits_of(self.kind)
+
+    @property
     def family(self) -> str:
-        """Equal for causes that differ only in what they name, where the rest is telling."""
-        if self.kind in (CauseKind.MODULE, CauseKind.PROGRAM):
+        """A key shared by causes that differ only in a name, if the rest says enough."""
+        if self.traits.is_installable:
             # No install brings a file of the project's own.
             return self.key if _OWN_FILE.match(self.name) else self.kind
-        is_worded = self.kind in (CauseKind.EXCEPTION, CauseKind.ERROR)
-        if not is_worded or _ANY_PROGRAMS.match(self.name):
+        if not self.traits.is_free_text or _COMMON_EXCEPTION.match(self.name):
             return self.key
         blanked = _VARYING.sub("_", self.key)
-        return blanked if len(re.findall(r"[A-Za-z]{2,}", blanked)) > 4 else self.key
+        return blanked if len(re.findall(r"[A-Za-z]{2,}", blanked)) >= FAMILY_WORDS else self.key
 
     @property
     def stage(self) -> int:
-        """How far a job got: 0 is not even started. An earlier cause hides the later ones."""
-        return _STAGES.get(self.kind, 3)
+        return self.traits.stage
 
     @property
     def is_in_the_code(self) -> bool:
-        """Rather than in how or where the code was run."""
-        return self.kind in _IN_THE_CODE
-
-    @property
-    def is_a_crash(self) -> bool:
-        """Rather than a verdict on the code, or on what it printed."""
-        return self.kind in (CauseKind.EXCEPTION, CauseKind.MACHINE) and "Assert" not in self.name
+        return self.traits.is_in_the_code
 
     @property
     def is_a_finding(self) -> bool:
-        """A linter or a compiler states it, with its place."""
-        return self.kind in (CauseKind.LINT, CauseKind.COMPILE)
+        return self.traits.is_a_finding
 
     @property
     def is_vague(self) -> bool:
-        """Unrelated mistakes have it in common, so the edit that mended one fits no other."""
-        names_nothing = _ANY_PROGRAMS.match(self.name) and not _VARYING.search(self.name)
-        is_a_slip = self.kind is CauseKind.COMPILE and _ANY_CODE.match(self.name)
-        return self.kind in (CauseKind.SYNTAX, CauseKind.TEST) or bool(names_nothing or is_a_slip)
-
-    @property
-    def is_worded_alike_everywhere(self) -> bool:
-        """So an equal signature does not show that it is the same mistake."""
-        return self.kind is CauseKind.LINT or (self.kind is CauseKind.COMPILE and self.is_vague)
+        """Whether unrelated mistakes share this cause, so that no edit fits them all."""
+        names_nothing = _COMMON_EXCEPTION.match(self.name) and not _VARYING.search(self.name)
+        is_a_slip = self.kind is CauseKind.COMPILE and _COMMON_COMPILE_ERROR.match(self.name)
+        return self.traits.is_vague or bool(names_nothing or is_a_slip)
 
 
 _STRAY_ARGUMENTS = Cause(CauseKind.SYNTAX, "stray arguments")
@@ -124,7 +111,7 @@ _STRAY_ARGUMENTS = Cause(CauseKind.SYNTAX, "stray arguments")
 
 @lru_cache(maxsize=64)
 def causes_of(error: str) -> tuple[Cause, ...]:
-    """One at least, in the order in which they are stated."""
+    """The causes that an error states, in its order. There is always at least one."""
     found: dict[Cause, list[str]] = {}
     for cause in _stated(error):
         found.setdefault(cause, []).append(cause.scene)
@@ -135,7 +122,7 @@ def causes_of(error: str) -> tuple[Cause, ...]:
     if _STRAY_ARGUMENTS in causes:  # Each of them is reported as a file that is missing.
         causes = [each for each in causes if each.kind is not CauseKind.FILE]
     # A tool's last words, and the tests that failed, say less than any other cause.
-    telling = [each for each in causes if each.kind not in (CauseKind.TEST, CauseKind.ERROR)]
+    telling = [each for each in causes if not each.traits.is_a_last_resort]
     tests = [each for each in causes if each.kind is CauseKind.TEST]
     named = telling[:MOST_CAUSES] or tests[:1] or causes[:1]
     return tuple(named or [Cause(CauseKind.SIGNATURE, signature(error), focus(error))])
@@ -167,7 +154,7 @@ def _stated(error: str) -> Iterator[Cause]:
             if (rule.clue in lowered or "|" in rule.clue) and (said := rule.search(line)):
                 parts = said.groups() or [rule.name]
                 name = " ".join(filter(None, parts))
-                if rule.kind in _IN_THE_CODE or name.startswith("/"):
+                if traits_of(rule.kind).is_in_the_code or name.startswith("/"):
                     name = _without_places(name)
                 quoted = [e for e in lines[number + 1 : number + 2] if not _DIAGNOSTIC.match(e)]
                 scene = "\n".join([line, *quoted, *_place_above(lines, number)])

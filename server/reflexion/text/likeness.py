@@ -107,8 +107,7 @@ class Output:
 
     def _names_another(self, error: Marks) -> bool:
         """A message that ends in a name is no shorter form of one with another name."""
-        kinds = {self._causes[key].kind for key in self._causes}
-        kinds -= {CauseKind.ERROR, CauseKind.EXCEPTION, CauseKind.COMPILE}
+        kinds = {each.kind for each in self._causes.values() if not each.traits.may_be_shortened}
         is_whole = len(self._causes) < MOST_CAUSES
         return is_whole and any(key.partition(":")[0] in kinds for key in error.causes)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from reflexion.text.causes import causes_of
+from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.rules import rules
 
 
@@ -125,3 +125,8 @@ def test_a_missing_file_of_node_is_one_cause_in_any_checkout_and_under_tail():
     end = "#   url: 'file:///ci/dist/index.js'\n# }\nnot ok 1 - a.test.js\n  error: 'test failed'"
     assert keys(whole) == keys(end) == ["module: dist/index.js"]
     assert causes_of(whole)[0].family != causes_of("Cannot find module 'zod'")[0].family
+
+
+def test_every_kind_has_traits_and_those_that_stop_a_job_from_starting_come_first():
+    at_the_start = {kind for kind in CauseKind if Cause(kind, "x").stage == 0}
+    assert at_the_start == {"program", "flag", "script", "folder", "glob"}

@@ -46,7 +46,7 @@ from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, ad
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.terminal.weakening import Harm
-from reflexion.text.causes import CauseKind, causes_of
+from reflexion.text.causes import causes_of
 from reflexion.text.shorten import clip, shorten
 from reflexion_prompts import render
 from reflexion_store import InvalidInput, ReflexionError
@@ -320,9 +320,8 @@ class Healer:
 
 def _missing(command: Command) -> str | None:
     """What a check is to run, if that is not there."""
-    kinds = CauseKind.PROGRAM, CauseKind.SCRIPT, CauseKind.MODULE
     for cause in causes_of(command.error):
-        if cause.kind in kinds and cause.name in command.check.split():
+        if cause.traits.is_missing_code and cause.name in command.check.split():
             return f"The check's `{cause.name}`"
     return "A program of the check" if command.outcome.exit_code == NOT_RUN[1] else None
 
