@@ -26,23 +26,13 @@ _REMOTE = re.compile(
     r"|(?:[^/@]*@)?(?P<scp_host>[^/:\\]{2,}):(?!//))(?P<path>.+)",  # git@host:path
     re.IGNORECASE | re.DOTALL,
 )
-_OTHER_HOSTS = {
-    "github.com": ("ssh.github.com", "www.github.com"),
-    "gitlab.com": ("altssh.gitlab.com", "www.gitlab.com"),
-    "bitbucket.org": ("altssh.bitbucket.org", "www.bitbucket.org"),
-}
-_AZURE = (
-    "dev.azure.com/{org}/{project}/_git/{repo}",
-    "ssh.dev.azure.com/v3/{org}/{project}/{repo}",
-    "vs-ssh.visualstudio.com/v3/{org}/{project}/{repo}",
-    "{org}.visualstudio.com/defaultcollection/_git/{repo}",
-    "{org}.visualstudio.com/defaultcollection/{project}/_git/{repo}",
-    "{org}.visualstudio.com/{project}/_git/{repo}",
-    "{org}.visualstudio.com/_git/{repo}",
-    "dev.azure.com/{org}/_git/{repo}",
+_OTHER_HOST = re.compile(r"^(?:(?:alt)?ssh|www)\.(?=(?:github\.com|gitlab\.com|bitbucket\.org)/)")
+AZURE_PATTERNS = (
+    r"(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/([^/]+)/([^/]+)/([^/]+)",
+    r"dev\.azure\.com/([^/]+)/(?:([^/]+)/)?_git/([^/]+)",
+    r"([^/]+)\.visualstudio\.com/(?:defaultcollection/)?(?:([^/]+)/)?_git/([^/]+)",
 )
-"""A form with no project is for a repository that is named as its project is."""
-AZURE_PATTERNS = [re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", e.replace(".", r"\.")) for e in _AZURE]
+"""Each gives the organisation, the project unless it has the repository's name, and that name."""
 _BITBUCKET_SERVER_SSH_PORT = "7999"
 
 
@@ -67,7 +57,7 @@ class Place:
 
 
 def identify(folder: Path) -> Place | None:
-    """None in a place that is no project."""
+    """The project that a folder belongs to, or None in a home folder or at the root."""
     folder, home = _real(folder), _real(Path.home())
     if folder in (home, Path(folder.anchor)):
         return None
@@ -115,7 +105,7 @@ def by_name(text: str) -> Place:
 
 
 def repositories_below(folder: Path) -> list[str]:
-    """The names of the nearest, as far as a bounded look finds them."""
+    """The names of the repositories below a folder, nearest first, within a bounded search."""
     names: list[str] = []
     waiting, left = deque([(folder, 1)]), MOST_ENTRIES
     while waiting and left:
@@ -144,7 +134,7 @@ def remotes_of(root: Path) -> list[str]:
 
 
 def worktrees_of(root: Path) -> list[Path]:
-    """Those that its repository lists. A deleted one stays listed until git prunes it."""
+    """The linked worktrees of a repository. A deleted one stays listed until git prunes it."""
     links = git.glob("worktrees/*/gitdir") if (git := _git_folder(root)) else ()
     return [_real(link.parent / to).parent for link in links if (to := _first_line(link))]
 
@@ -163,7 +153,7 @@ def is_newer(name: str, moment: datetime) -> bool:
 
 
 def _made_at(folder: Path) -> float:
-    """0 where the file system does not say."""
+    """When a folder was created, or 0 where the file system does not say."""
     if sys.platform == "linux":  # Python has no `statx` before 3.15.
         import ctypes
         import struct
@@ -181,7 +171,7 @@ def _made_at(folder: Path) -> float:
 
 
 def _checkouts_around(folder: Path, home: Path) -> Iterator[tuple[Path, Path]]:
-    """Each with its git folder, innermost first."""
+    """The checkouts that hold a folder, each with its git folder, innermost first."""
     for root in (folder, *folder.parents):
         if root == home:  # A repository of dotfiles does not own every folder below it.
             return
@@ -204,7 +194,7 @@ def _git_folder(root: Path) -> Path | None:
 
 
 def _is_submodule(root: Path, git: Path, outer: Path, outer_git: Path) -> bool:
-    """A repository that only lies inside another is none, whatever `.gitmodules` claims."""
+    """Whether a checkout is a submodule of the outer one. `.gitmodules` alone is not believed."""
     if git.is_relative_to(outer_git):
         return "modules" in git.relative_to(outer_git).parts
     path = root.relative_to(outer).as_posix()
@@ -247,39 +237,32 @@ def _first_line(file: Path) -> str:
 
 
 def _real(path: Path) -> Path:
-    """Unlike `resolve`, it takes a loop of links."""
+    """The path without links. Unlike `resolve`, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
 def spellings(url: str) -> list[str]:
-    """Its name, such as `github.com/acme/api`, then those that release 0.1.0 gave its other URLs.
+    """A URL's project name, such as `github.com/acme/api`, then its host and path if they differ.
 
-    Empty for what is no URL. None holds credentials.
+    The list is empty for what is no URL. No name holds credentials.
     """
     if not (remote := _REMOTE.fullmatch(url)):
         return []
     host = (remote["host"] or remote["scp_host"]).lower()
     path = remote["path"].partition("?")[0].strip("/").removesuffix(".git").lower()
-    names = [f"{host}/{path}"]
-    if remote["port"] == _BITBUCKET_SERVER_SSH_PORT:
-        names.insert(0, f"{host}/scm/{path}")
-    elif host.endswith((".azure.com", ".visualstudio.com")):
-        names[:0] = _of_azure(names[0].replace(" ", "%20"))
-    for usual, others in _OTHER_HOSTS.items():
-        if host in (usual, *others):
-            names = [f"{each}/{path}" for each in (usual, *others)]
-    return list(dict.fromkeys(names))
+    prefix = "scm/" if remote["port"] == _BITBUCKET_SERVER_SSH_PORT else ""
+    return list(dict.fromkeys([usual_name(f"{host}/{prefix}{path}"), f"{host}/{path}"]))
+
+
+def usual_name(name: str) -> str:
+    """The one name for the several hosts and paths by which a service offers a repository."""
+    for pattern in AZURE_PATTERNS:
+        if found := re.fullmatch(pattern, name.replace(" ", "%20")):
+            organisation, project, repository = found.groups()
+            return f"dev.azure.com/{organisation}/{project or repository}/_git/{repository}"
+    return _OTHER_HOST.sub("", name)
 
 
 def is_shorthand(name: str) -> bool:
     """Whether its host, such as `gh` or `work`, means something only on this machine."""
     return "." not in name.partition("/")[0]
-
-
-def _of_azure(name: str) -> list[str]:
-    for pattern in AZURE_PATTERNS:
-        if found := re.fullmatch(pattern, name):
-            parts = {"project": found["repo"]} | found.groupdict()
-            is_short = parts["project"] == parts["repo"]
-            return [each.format(**parts) for each in _AZURE if is_short or "{project}" in each]
-    return []

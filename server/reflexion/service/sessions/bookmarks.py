@@ -33,18 +33,21 @@ LAPSE = timedelta(minutes=10)
 READING = 2
 """Raise it when the readers find more in a log, so that each is looked through again."""
 
+EVERYTHING = "all"
+"""In place of a digest, it says that hooks reported every event up to its time."""
+
 CONTESTED = "being read by another run"
 
 
 def note_heard(store: Store, conversation: str, event: SessionEvent) -> None:
-    """A hook has reported this, so its row in the client's log is no news."""
-    if word := "start" if isinstance(event, ConversationStarted) else _word(event):
-        heard = f"{word}@{event.at.timestamp():.0f} "
+    """Note that a hook reported this event, so that `learn` does not replay it."""
+    if digest := "start" if isinstance(event, ConversationStarted) else _digest_of(event):
+        heard = f"{digest}@{event.at.timestamp():.0f} "
         store.bookmarks.put(Bookmark(id=_id(conversation), project=EVERY_PROJECT, heard=heard))
 
 
 def unread(store: Store, logs: Iterable[Log]) -> list[Log]:
-    """Those that have changed since they were read to their end, oldest first."""
+    """The logs that have changed since they were read to their end, oldest first."""
     marks = {(mark := of_log(log)).id: (mark.place, log) for log in logs}
     read = store.bookmarks.places(marks)
     changed = [log for key, (place, log) in marks.items() if read.get(key) != place]
@@ -52,7 +55,7 @@ def unread(store: Store, logs: Iterable[Log]) -> list[Log]:
 
 
 def was_learned(store: Store, conversations: Iterable[str]) -> bool:
-    """Whether `learn` read any of them."""
+    """Whether `learn` has read any of these conversations."""
     return any(store.bookmarks.places([_id(each) for each in conversations]).values())
 
 
@@ -89,7 +92,7 @@ class Calls:
 
 
 class Cursor:
-    """One conversation's place. It is kept by time, so it holds for a copy of the log as well."""
+    """How far a conversation was read. It goes by time, so it holds for a copy of the log too."""
 
     def __init__(self, store: Store, conversation: str) -> None:
         self._store, self._conversation, self._id = store, conversation, _id(conversation)
@@ -99,16 +102,12 @@ class Cursor:
         self._reached = {agent: datetime.fromisoformat(at) for agent, at in places.items()}
 
     def sift(self, events: Iterable[Logged]) -> Iterator[tuple[Logged, bool]]:
-        """Each event, later than the one before it, with whether it is new."""
+        """Yield each event with whether it is new. Equal times are moved apart."""
         heard = set[int]()
-        # An earlier release's hooks left no bookmark, but they did leave memos.
-        memos = [] if self._saved else self._store.memos.all(conversation=self._conversation)
-        if memos or (self._mark and self._mark.heard):
+        if self._mark and self._mark.heard:
             events = list(events)
             mark = self._store.bookmarks.get(self._id)  # Its hooks may have gone on meanwhile.
-            heard = _heard(
-                events, mark.heard if mark else "", memos[0].created_at if memos else None
-            )
+            heard = _heard(events, mark.heard if mark else "")
         own, last = dict[str, datetime](), None
         for number, logged in enumerate(events):
             agent, at = logged.subagent, logged.event.at
@@ -120,7 +119,7 @@ class Cursor:
             yield logged._replace(event=event), is_unread and number not in heard
 
     def save(self, store: Store) -> None:
-        """Within the transaction that stores all that was sifted so far."""
+        """Save the place. Call it in the transaction that stores the events sifted so far."""
         is_real = store is self._store  # A dry run has a store of its own.
         if is_real and store.bookmarks.places([self._id]).get(self._id, "") != self._saved:
             raise BadLog(CONTESTED)
@@ -128,49 +127,48 @@ class Cursor:
         store.bookmarks.put(Bookmark(id=self._id, project=EVERY_PROJECT, place=self._saved))
 
 
-def _heard(events: Sequence[Logged], words: str, hooked_at: datetime | None) -> set[int]:
-    """The numbers of the events that hooks reported. What has no word goes with its neighbour."""
+def _heard(events: Sequence[Logged], reports: str) -> set[int]:
+    """The numbers of the events that hooks reported. One with no digest follows its neighbour."""
     times = [each.event.at for each in events]
-    worded = {n: word for n, each in enumerate(events) if (word := _word(each.event))}
-    told = [(word, int(at)) for word, _, at in (each.partition("@") for each in words.split())]
-    matched = _matched(worded, times, told)
+    digests = {n: digest for n, each in enumerate(events) if (digest := _digest_of(each.event))}
+    reported = [
+        (digest, int(at)) for digest, _, at in (each.partition("@") for each in reports.split())
+    ]
+    matched = _matched(digests, times, reported)
     for first, last in pairwise(sorted(matched)):
         matched.update(range(first, last) if times[last] - times[first] < LAPSE else ())
-    if hooked_at:
-        end = told[0][1] if told else float("inf")
-        begin = hooked_at.timestamp() - 2  # A failure's memo is written just after it.
-        is_older = end - begin > SAME_MOMENT_S
-        matched.update(n for n in worded if is_older and begin <= times[n].timestamp() < end)
-    heard, is_heard = set[int](), not worded or min(worded) in matched
+    until = max((at for digest, at in reported if digest == EVERYTHING), default=0)
+    matched.update(n for n in digests if times[n].timestamp() <= until)
+    heard, is_heard = set[int](), not digests or min(digests) in matched
     for number in range(len(events)):
-        if is_heard := number in matched if number in worded else is_heard:
+        if is_heard := number in matched if number in digests else is_heard:
             heard.add(number)
     return heard
 
 
 def _matched(
-    worded: dict[int, str], times: Sequence[datetime], told: Sequence[tuple[str, int]]
+    digests: dict[int, str], times: Sequence[datetime], reported: Sequence[tuple[str, int]]
 ) -> set[int]:
-    """Each word is one event's: the nearest in time, or the first where the clocks disagree."""
+    """Match each report to one event: the nearest in time, or the first if clocks disagree."""
     left = defaultdict[str, list[int]](list)
-    for number, word in worded.items():
-        left[word].append(number)
-    unplaced = []
-    for word, at in told:
+    for number, digest in digests.items():
+        left[digest].append(number)
+    unmatched = []
+    for digest, at in reported:
         gap, number = min(
-            ((abs(times[n].timestamp() - at), n) for n in left[word]), default=(0, -1)
+            ((abs(times[n].timestamp() - at), n) for n in left[digest]), default=(0, -1)
         )
         if number >= 0 and gap <= SAME_MOMENT_S:
-            left[word].remove(number)
+            left[digest].remove(number)
         else:
-            unplaced.append(word)
-    for word in unplaced:
-        del left[word][:1]
-    return worded.keys() - {number for numbers in left.values() for number in numbers}
+            unmatched.append(digest)
+    for digest in unmatched:
+        del left[digest][:1]
+    return digests.keys() - {number for numbers in left.values() for number in numbers}
 
 
-def _word(event: SessionEvent) -> str:
-    """It tells most commands apart, yet no guess at a secret in one could be checked against it."""
+def _digest_of(event: SessionEvent) -> str:
+    """A short hash of a command's programs and length, which reveals no secret in it."""
     match event:
         case BackgroundEnded():
             return _digest(event.task_id, 6)

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from reflexion import Reflexion
+from reflexion.service.lessons.upgrade_0_1 import rename_projects
 from tests.support.cli import cli
 from tests.support.hooks import Session
 from tests.support.repositories import git, repository
@@ -191,13 +192,23 @@ def test_a_chosen_name_outlasts_a_first_remote(project):
         ([API, "https://example.com/mirror"], "example.com/mirror"),
     ],
 )
-def test_what_the_last_release_stored_under_another_name_is_found(project, home, urls, released):
+def test_what_0_1_0_stored_under_another_name_is_found(project, home, store, urls, released):
     learn(project, project=released)
+    rename_projects(store)
     (home / ".gitconfig").write_text(GH)
     for url in urls:
         git(repository(project), "config", "--add", "remote.origin.url", url)
     assert LESSON in Session(project).fail()
     assert lessons(project) == lessons(home, project=released) == [LESSON]
+
+
+def test_two_old_names_of_one_repository_are_both_read(project, store):
+    learn(project, project="acme.visualstudio.com/web/_git/site")
+    learn(project, "The team's lesson.", project="ssh.dev.azure.com/v3/acme/web/site")
+    for _ in range(2):
+        rename_projects(store)
+    repository(project, f"https://{SITE}")
+    assert set(lessons(project)) == {LESSON, "The team's lesson."}
 
 
 def test_where_both_names_hold_records_both_are_read_and_doctor_offers_the_merge(project, session):

@@ -13,6 +13,7 @@ from reflexion.cli import setup
 from reflexion.clients.logs import CUT, DAMAGED, MAX_ROW_BYTES, TOO_LARGE, UNKNOWN, find_logs
 from reflexion.service.admin.learn import LearnRequest, learn
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.upgrade_0_1 import bookmark_conversations
 from reflexion.service.sessions.bookmarks import CONTESTED
 from reflexion.service.sessions.replay import BAD_SETTINGS, SWITCHED_OFF
 from tests.support.cli import cli, cli_json
@@ -326,8 +327,12 @@ def test_what_an_earlier_releases_hooks_saw_is_known_by_their_memos(log, session
     for each in (session, log):
         each.fix()
     store.bookmarks.delete(each.id for each in store.bookmarks.all())
+    bookmark_conversations(store)
 
     assert added() == (0, 0, 0, 0)
+    log.clock[0] = datetime.now(UTC) + timedelta(minutes=1)
+    log.fail(MISSING, "pytest")
+    assert added() == (1, 1, 1, 0)
 
 
 def test_a_run_that_is_stopped_goes_on_from_there(log, store):
