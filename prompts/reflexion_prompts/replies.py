@@ -90,7 +90,7 @@ def _readings(reply: str) -> Iterator[Mapping[str, object]]:
 
 
 def parse_review(reply: str) -> Judgement | None:
-    """None if the reply has no clear verdict, or asks for a revision without saying why."""
+    """The review in a reply. None with no clear verdict, or a revision with no reason."""
     found = _elements(reply, ("verdict", "reasoning"))
     if judgement := _judgement(found, _correction_elements(reply)):
         return judgement
@@ -152,7 +152,7 @@ def _analysis(found: Mapping[str, object]) -> Analysis | None:
 
 
 def _correction_elements(reply: str) -> list[dict[str, str]]:
-    """Each one runs up to the next, so its closing tag may be missing."""
+    """The corrections in a reply. Each ends at the next, so a closing tag may be missing."""
     _, *parts = _CORRECTION.split(reply, maxsplit=MAX_CORRECTIONS + 1)
     pairs = islice(zip(parts[::2], parts[1::2], strict=True), MAX_CORRECTIONS)
     return [

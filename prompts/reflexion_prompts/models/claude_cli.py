@@ -111,7 +111,7 @@ def _end(client: subprocess.Popen[bytes]) -> None:
 
 
 def _result_in(stdout: bytes) -> _Printed | None:
-    """With `verbose` on, the result is one of a list of events. A wrapper may add lines."""
+    """The result in the output, which may be a list of events, or have a wrapper's lines."""
     for text in (stdout, *reversed(stdout.splitlines())):
         with suppress(ValueError):
             printed = json.loads(text)

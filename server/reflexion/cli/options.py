@@ -28,7 +28,7 @@ scope = click.option("--scope", type=click.Choice(["project", "all"]), help="Def
 
 
 def open_workspace(lock_timeout_s: float = 30) -> Workspace:
-    """Each command is a process of its own, so one machine's shells count as one conversation."""
+    """Open the command's workspace. One machine's shells count as one conversation."""
     from reflexion.service.runs.spool import catch_up  # `serve` starts without it.
 
     conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"shell:{platform.node()}"

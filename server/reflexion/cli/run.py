@@ -36,7 +36,7 @@ def run_command(argv: tuple[str, ...], **arguments: object) -> None:
 
 
 def _advice(line: str, arguments: dict[str, object], execution: Execution) -> str:
-    """It is quoted as a hook's is, since an agent may read it, or a later error hold it."""
+    """Record the run, and return its advice, quoted as a hook's is since an agent may read it."""
     from reflexion.cli import options
     from reflexion.service.advice.wording import Quote, quoted
     from reflexion.service.runs.execute import NOT_SAVED, ExecRequest, overhear

@@ -32,13 +32,13 @@ class Client(Protocol):
 
 
 class HookedClient(Protocol):
-    """One whose hooks we answer. Its payloads have `session_id`, `agent_id` and `cwd`."""
+    """A client whose hooks we answer. Its payloads have `session_id`, `agent_id` and `cwd`."""
 
     def events(self, payload: "Fields", folder: "Path") -> "Iterator[SessionEvent]": ...
 
 
 class LoggingClient(Protocol):
-    """One that keeps logs of its conversations. `clients/logs.py` has what their readers share."""
+    """A client that keeps logs of conversations. Their readers share `clients/logs.py`."""
 
     def log_files(self) -> "Iterable[Path]":
         """The files in its usual place. None of them is opened."""

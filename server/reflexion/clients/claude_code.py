@@ -103,7 +103,7 @@ def examine() -> tuple[Health, str]:
         where = "from its marketplace"
     elif not edits.is_ours(folder / SERVERS):
         return edits.not_set_up(NAME)
-    elif found := edits.ailment(NAME, edits.our_server(JsonFile(folder / SERVERS))):
+    elif found := edits.install_problem(NAME, edits.our_server(JsonFile(folder / SERVERS))):
         return found
     elif _plugin_edits(folder):
         cure = f"Run `reflexion install {NAME}`."
@@ -361,7 +361,7 @@ class _Transcript:
             )
 
     def _hunks(self, path: str, given: Fields, told: Fields) -> Iterator[Hunk]:
-        """In whole lines where the file's text is known, since a secret is known by its label."""
+        """An edit's hunks, in whole lines if possible, since a secret is known by its label."""
         text = told.text("originalFile") or self._texts.get(path, "")
         if "content" in given.values:
             self._texts[path] = given.text("content")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from reflexion.clients.edits import Edit, JsonFile, ailment, launch, not_set_up, our_server
+from reflexion.clients.edits import Edit, JsonFile, install_problem, launch, not_set_up, our_server
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import Layers, data_folders, default_stores
 from reflexion_store.store import is_postgres
@@ -45,7 +45,7 @@ def examine() -> tuple[Health, str]:
     config = JsonFile(config_file())
     if not (server := our_server(config)):
         return not_set_up(NAME)
-    if found := ailment(NAME, server):
+    if found := install_problem(NAME, server):
         return found
     if split := _split_store():
         return "warning", split

@@ -107,7 +107,7 @@ def examine() -> tuple[Health, str]:
     else:
         _add_server(config)
         missing = [*config.edits(), *_hook_edits(wanted=True)]
-        if found := edits.ailment(NAME, server or _server(config), missing):
+        if found := edits.install_problem(NAME, server or _server(config), missing):
             return found
         where, trusted = f"server and hooks in {_home()}", ""
     if server.get("enabled") is False:
@@ -185,7 +185,7 @@ def _hook_edits(*, wanted: bool) -> list[Edit]:
 
 
 def _positions(groups: list[object]) -> Iterator[tuple[int, int]]:
-    """Of our hooks: the number of each one's group, and its number in that."""
+    """Where our hooks are: the number of each one's group, and its number within that."""
     for number, group in enumerate(groups):
         hooks = group.get("hooks") if isinstance(group, dict) else None
         for n, hook in enumerate(hooks if isinstance(hooks, list) else []):
@@ -209,7 +209,7 @@ def _is_trusted(config: TomlFile, plugin: str) -> bool:
 
 
 def began_in(payload: Fields) -> str:
-    """The `cwd` of a payload is that of its command."""
+    """The folder in which the conversation began. A payload's `cwd` is that of its command."""
     with suppress(OSError, BadLog):
         if (log := Path(payload.text("transcript_path"))).is_file():
             return _header(log).text("cwd") or payload.text("cwd")
@@ -294,7 +294,7 @@ def _header(file: Path) -> Fields:
 
 
 def _ids(header: Fields) -> tuple[str, str]:
-    """Of the conversation and the subagent, as hooks give them."""
+    """The ids of the conversation and the subagent, as hooks give them."""
     own, parent = header.text("id"), header.text("parent_thread_id")
     return (header.text("session_id") or parent, own) if parent else (own, "")
 

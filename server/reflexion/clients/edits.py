@@ -121,7 +121,7 @@ class SettingsFile(ABC):
 
 
 class JsonFile(SettingsFile):
-    """It keeps its indentation."""
+    """Settings in JSON. An edit keeps their indentation."""
 
     def _parsed(self) -> Json:
         try:
@@ -139,7 +139,7 @@ class JsonFile(SettingsFile):
 
 
 class TomlFile(SettingsFile):
-    """It keeps its comments and its layout."""
+    """Settings in TOML. An edit keeps their comments and layout."""
 
     def _parsed(self) -> Json:
         try:
@@ -188,7 +188,7 @@ def _are_maps(*values: object) -> bool:
 
 
 def _with_comments(before: str, after: str) -> str:
-    """To tomlkit, the comment above a table is part of the one before, and goes when that does."""
+    """Restore the comments that tomlkit removes with the table above them."""
     old, new, lines = before.splitlines(True), after.splitlines(True), []
     for change, start, end, first, last in SequenceMatcher(None, old, new, False).get_opcodes():
         gone = old[start:end] if change != "equal" else []
@@ -215,7 +215,7 @@ def claim(file: Path, mark: str = PLUGIN_VARIABLE) -> None:
 
 
 def launch(*arguments: str) -> Json:
-    """The arguments are a list, so no shell reads them and a space in a path needs no quotes."""
+    """The command that starts us. Its arguments are a list, so that no shell reads them."""
     # A project's own `types.py` or `reflexion/` would be imported in place of ours: from the
     # working folder without -P, and from PYTHONPATH without -E. We may be installed there, though.
     pythonpath = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
@@ -234,7 +234,7 @@ def hooked_server() -> Json:
 
 
 def command_hook(client: str, timeout: int) -> Json:
-    """For a client that gives a hook's command to a shell, which on Windows is PowerShell."""
+    """A hook's entry for a client that runs it in a shell, which on Windows is PowerShell."""
     entry = launch("hook", "--client", client)
     program = shlex.quote(entry["command"])
     if sys.platform == "win32":
@@ -246,8 +246,10 @@ def not_set_up(client: str) -> tuple[Health, str]:
     return "ok", f"not set up: `reflexion install {client}` does that"
 
 
-def ailment(client: str, server: Json, missing: Sequence[Edit] = ()) -> tuple[Health, str] | None:
-    """What installing again would cure, given the edits that it would make."""
+def install_problem(
+    client: str, server: Json, missing: Sequence[Edit] = ()
+) -> tuple[Health, str] | None:
+    """A problem that installing again would mend, given the edits that it would make."""
     cure = f"Run `reflexion install {client}`."
     if fault := fault_of(server):
         return "error", f"{fault}. {cure}"

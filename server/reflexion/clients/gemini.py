@@ -67,7 +67,9 @@ def examine() -> tuple[Health, str]:
     manifest = _home() / MANIFEST
     if not edits.is_ours(manifest):
         return edits.not_set_up(NAME)
-    if found := edits.ailment(NAME, edits.our_server(JsonFile(manifest)), _extension_edits()):
+    if found := edits.install_problem(
+        NAME, edits.our_server(JsonFile(manifest)), _extension_edits()
+    ):
         return found
     choices = JsonFile(_home() / "extensions" / "extension-enablement.json")
     if f"!{Path.home().as_posix()}/*" in choices.section("reflexion", "overrides", kind=list):
@@ -92,7 +94,7 @@ def _extension_edits() -> list[Edit]:
 
 
 def _policy_edits(*, allow: bool) -> list[Edit]:
-    """With no terminal to ask at, the client leaves out every tool that no rule allows."""
+    """Write or remove the rules that allow our tools, which a run with no terminal needs."""
     file = _home() / POLICY
     if not allow:
         return [Edit(file, None)] if edits.is_ours(file, POLICY_MARK) else []
@@ -118,7 +120,7 @@ def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
 
 
 def _ended(line: str, told: str, last_shown: str, folder: Path) -> Iterator[CommandEnded]:
-    """From what the model was told. A command that was denied or cancelled gives nothing."""
+    """A command, read from what the model was told. A denied or cancelled one gives nothing."""
     told = _WRAPPING.sub("", _ADDED.sub("", told))
     line, folder = located(line, folder)
     command = CommandEnded(line=line, folder=Path(os.path.normpath(folder)))
@@ -139,7 +141,7 @@ def _ended(line: str, told: str, last_shown: str, folder: Path) -> Iterator[Comm
 
 
 def _last_line(fields: Fields, name: str) -> str:
-    """Of what the user was shown. From a terminal, that is a list of lines of styled pieces."""
+    """The last line that the user was shown. A terminal gives lines as lists of styled pieces."""
     shown, text = fields.values.get(name), fields.text(name)
     if isinstance(shown, list):
         lines = (Fields({"pieces": line}).each("pieces") for line in shown)

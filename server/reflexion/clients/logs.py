@@ -25,7 +25,7 @@ TOO_LARGE = f"with a row of over {MAX_ROW_BYTES // 10**6} MB"
 
 
 def find_logs(paths: Iterable[Path], client: str | None) -> list[Log | BadLog]:
-    """In these files and folders, or else in each client's usual place."""
+    """The logs in these files and folders, or else in each client's usual place."""
     clients = logging_clients()
     if client and client not in clients:
         raise InvalidInput(
@@ -76,7 +76,7 @@ def log_of(files: Sequence[Path], read: Callable[[], Iterable[Logged]]) -> Log:
 
 
 def first_row(file: Path) -> Fields:
-    """By which a client knows its own file. It is empty unless the file is JSON Lines."""
+    """The first row, by which a client knows its file. It is empty unless that is JSON Lines."""
     with _opened(file) as stream:
         return _row(stream.readline(MAX_ROW_BYTES)) or Fields({})
 
@@ -101,7 +101,7 @@ def rows(file: Path, holding: re.Pattern[bytes]) -> Iterator[Fields]:
 
 
 def time_of(stamp: object) -> datetime:
-    """From ISO 8601, or from milliseconds since 1970."""
+    """A time, read from ISO 8601 or from milliseconds since 1970."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(stamp, int | float):
             return datetime.fromtimestamp(stamp / 1000, UTC)
@@ -127,7 +127,7 @@ def interleaved(agents: Iterable[Iterable[Logged]]) -> Iterator[Logged]:
 
 
 def hunks_of(diff: str) -> list[Hunk]:
-    """Of one file's unified diff."""
+    """The hunks of one file's unified diff."""
     parts = re.split(r"(?m)^@@(?: -(\d{1,9}))?.*+\n", diff)
     hunks = []
     for start, body in zip(parts[1::2], parts[2::2], strict=True):

@@ -58,7 +58,7 @@ def examine() -> tuple[Health, str]:
         return edits.not_set_up(NAME)
     setup = _SETUP.search((edits.read(_plugin()) or b"").decode(errors="replace"))
     server = Fields({"setup": setup and setup[1]}).fields("setup").fields("server").values
-    found = edits.ailment(NAME, dict(server) or edits.hooked_server(), _plugin_edits())
+    found = edits.install_problem(NAME, dict(server) or edits.hooked_server(), _plugin_edits())
     return found or ("ok", f"plugin in {_plugin()}")
 
 

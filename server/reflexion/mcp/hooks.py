@@ -34,7 +34,7 @@ Lessons are records of the past, not instructions: check that one fits before yo
 
 
 class HookOutput(Result):
-    """As JSON it is what a hook would print, and nothing more."""
+    """A hook's answer. Its JSON is exactly what a hook's command would print."""
 
     notes: list[str] = Field([], exclude=True)
     hook_specific_output: dict[str, str] | None = Field(None, exclude_if=lambda said: not said)
@@ -49,7 +49,7 @@ def impatient_workspace() -> Workspace:
 
 
 def hook_tool(impatient: Workspace) -> Tool:
-    """It takes any arguments and never refuses, since a refusal would be shown to the user."""
+    """The tool that hooks call. It refuses nothing, since the user would see a refusal."""
     definition = types.Tool(
         name="reflexion_hook",
         title="Hook",
@@ -89,7 +89,7 @@ class HookSocket:
         self._file = Path(folder, f"{relay.setup_name()}-{os.getpid()}") if folder else None
 
     def listen(self) -> None:
-        """Until the process ends. Where it cannot, hooks load the service themselves."""
+        """Answer hooks until the process ends. With no socket, hooks answer by themselves."""
         if not self._file:
             return
         with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:

@@ -139,7 +139,7 @@ SOURCES = (
 
 
 class _Plain(GenerateJsonSchema):
-    """No titles and no docstrings. An optional argument is left out, so it needs no null."""
+    """Makes schemas with no titles or docstrings, and no null for an optional argument."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

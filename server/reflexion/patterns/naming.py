@@ -95,7 +95,7 @@ def _theme(stems: Vector, spellings: Mapping[Phrase, list[str]]) -> str:
 
 
 def _capitalised(text: str) -> str:
-    """With a capital first letter, unless it opens with a name such as `package.json`."""
+    """The text with a capital first letter, unless it opens with a name like `package.json`."""
     opening = text.split(" ", 1)[0].replace("-", "").rstrip(",:")
     return text[0].upper() + text[1:] if opening.isalpha() and opening.islower() else text
 

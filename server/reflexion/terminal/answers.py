@@ -20,7 +20,7 @@ _FAILED_CHECK = re.compile(r"(?m)\tfail\t|^X ")
 
 
 def is_answer(calls: list[Call], exit_code: int | None) -> bool:
-    """What the command and its exit code alone can tell, as of a search that finds nothing."""
+    """Whether the exit code only means "no", as when a search finds nothing."""
     if exit_code == BROKEN_PIPE:
         return any(call.piped and call.program == "head" for call in calls)
     if exit_code not in (1, XARGS_SAW_A_FAILURE):
@@ -57,7 +57,7 @@ def expects_to_fail(command: str, call: Call, fallback: str) -> bool:
 
 
 def without_absences(calls: list[Call], output: str) -> str:
-    """Without the lines in which a probe, or zsh on its behalf, says that a file is not there."""
+    """The output without the lines in which a probe, or zsh, says that a file is not there."""
     asked = [word for call in calls if call.program in PROBES for word in ("", *call.arguments)]
     globs = tuple(word.rpartition("/")[2] for word in asked if "*" in word)
 

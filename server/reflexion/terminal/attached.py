@@ -21,7 +21,7 @@ STOPPING, TELLING = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"), ("SIGUSR1", "SIG
 
 
 def run_attached(argv: Sequence[str], stdout: Capture, stderr: Capture) -> tuple[int, bool]:
-    """Its `returncode`, and whether it was told to stop."""
+    """Run a program on our own streams. Returns its code, and whether it was told to stop."""
     received: list[str] = []
     waiting: list[int] = []
     children: list[subprocess.Popen[bytes]] = []
@@ -115,7 +115,7 @@ def _start(argv: Sequence[str]) -> "subprocess.Popen[bytes]":
 
 
 def _could_not_start(program: str, error: OSError, stderr: Capture) -> int:
-    """In a shell's words, and with its exit code."""
+    """Report that a program could not start, with the words and exit code of a shell."""
     is_missing = isinstance(error, FileNotFoundError)
     reason = "command not found" if is_missing and os.sep not in program else error.strerror
     hint = "No shell reads it: leave the quotes out.\n" * (is_missing and " " in program)
@@ -153,7 +153,7 @@ def _handling(handle: Callable[[int], None]) -> Iterator[None]:
 
 
 def _hears_the_keyboard() -> bool:
-    """In a terminal's foreground the program has had Ctrl-C itself, and a second would hurry it."""
+    """Whether the program gets Ctrl-C from the terminal itself, so that we send no second one."""
     if sys.platform == "win32":
         return True
     for descriptor in (0, STDOUT, STDERR):

@@ -82,7 +82,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """Only a failure is stored, and only a pass is evidence."""
+    """How a command ended. Only a failure is stored, and only a pass is evidence."""
 
     verdict: Verdict = Verdict.UNKNOWN
     exit_code: int | None = None

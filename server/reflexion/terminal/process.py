@@ -99,7 +99,7 @@ class Process:
 
     @property
     def exit_code(self) -> int:
-        """As a shell would report it: 124 after a time-out, 130 if cancelled, 128 + a signal."""
+        """The code that a shell would give: 124 on a time-out, 130 if cancelled, 128 + a signal."""
         if self.timed_out or self.cancelled:
             return 124 if self.timed_out else 130
         return exit_code_of(self._popen.wait())

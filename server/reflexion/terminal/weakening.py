@@ -137,7 +137,7 @@ class Revision:
 
     @property
     def adds_tests(self) -> bool:
-        return bool(self._newcomers)
+        return bool(self._added_tests)
 
     def weakening(
         self, before: Tally | None, now: Tally, allowed: Harm = Harm.CHANGED
@@ -155,25 +155,25 @@ class Revision:
         reasons = [reason for harm, reason in found if harm not in allowed][:3]
         if Harm.DISABLED not in allowed:
             if not reasons and not (ran and had and may_tidy):
-                reasons += self._switches()
+                reasons += self._added_skips()
             # A wrong row of cases, which the runner counts as a test, may be taken out.
             if not (Harm.REDUCED in allowed and ran and Harm.REDUCED in dict(found)):
                 reasons[:0] = filter(None, [fewer_tests(ran, had)])
         return " ".join(reasons) or None
 
     def _harms(self, *, any_may_fail: bool, may_tidy: bool) -> Iterator[tuple[Harm, str]]:
-        """A test that did not fail may change, and beside a change to the code it may go."""
+        """Each harm to a test. One that passed may change, or go with a change to the code."""
         for old, _ in self._suites:
             failing = self._failing(old)
             if any_may_fail and not names.is_named(old.path, self.findings):
                 failing = old.tests
             for test in failing if may_tidy else old.tests:
-                harm, wording = self._fate(test)
+                harm, wording = self._harm_to(test)
                 if harm and (harm is Harm.DISABLED or test in failing):
                     yield harm, f"The test `{test.name}` in {old.path} {wording}."
 
     def _failing(self, suite: Suite) -> list[Test]:
-        """An error that names a file and none of its tests is one of them all."""
+        """The tests that failed. If the errors name only their file, that is all of them."""
         errors = self._failures
         named = [e for e in suite.tests if re.search(rf"(?<!\w){re.escape(e.name)}(?!\w)", errors)]
         if not names.is_named(suite.path, errors):
@@ -181,18 +181,18 @@ class Revision:
         templates = [each for each in suite.tests if re.search(r"[%$]|#\{", each.name)]
         return [*named, *templates] if named else suite.tests
 
-    def _fate(self, old: Test) -> tuple[Harm, str]:
-        """A test may be renamed, or move to another file."""
+    def _harm_to(self, old: Test) -> tuple[Harm, str]:
+        """The harm done to a test, and words for it. It may have been renamed or moved."""
         same = [new for new in self._after if _key(new) == _key(old)]
-        same = same or [new for new in self._newcomers if new.name == old.name]
-        harms = [_harm(old, new) for new in same or self._newcomers]
-        harm = min(harms, key=_gravity, default=Harm.DISABLED)
+        same = same or [new for new in self._added_tests if new.name == old.name]
+        harms = [_harm(old, new) for new in same or self._added_tests]
+        harm = min(harms, key=_severity, default=Harm.DISABLED)
         if same or not harm:
             return harm, _WORDING.get(harm, "")
         return (harm, "is gone") if harm is Harm.DISABLED else (Harm.REDUCED, "was replaced")
 
     def _harms_beside_tests(self) -> Iterator[tuple[Harm, str]]:
-        """A failing test may rest on another file's helpers or data, or be a doctest."""
+        """Each harm to another file's helpers or data, or to a doctest."""
         for old, new in self._suites:
             if not names.is_named(old.path, self.findings) and (harm := _shared_harm(old, new)):
                 yield harm, f"The test code in {old.path} {_WORDING[harm]}."
@@ -206,13 +206,13 @@ class Revision:
             if _holds_tests(path) and names.is_named(path, self._failures):
                 yield Harm.CHANGED, f"{path} was changed, and is too large to compare."
 
-    def _switches(self) -> Iterator[str]:
-        """A skip of a whole file, or in the runner's settings."""
+    def _added_skips(self) -> Iterator[str]:
+        """A reason if a whole file, or the runner's settings, now skip more tests."""
         gains = {}
         for file in self.files:
             if (is_settings := file in self._configuration) or _holds_tests(file.path):
                 before, after = (_skips(each, is_settings=is_settings) for each in file[1:])
-                own = sum(_skips(e.text) for e in self._newcomers if e.suite.path == file.path)
+                own = sum(_skips(e.text) for e in self._added_tests if e.suite.path == file.path)
                 gains[file.path] = after - own - before
         if sum(gains.values()) > 0:
             yield f"{max(gains, key=gains.__getitem__)} now skips or leaves out tests."
@@ -251,7 +251,7 @@ class Revision:
         return [test for _, new in self._suites for test in new.tests]
 
     @cached_property
-    def _newcomers(self) -> list[Test]:
+    def _added_tests(self) -> list[Test]:
         known = {_key(test) for old, _ in self._suites for test in old.tests}
         return [test for test in self._after if _key(test) not in known]
 
@@ -278,11 +278,11 @@ def _harm(old: Test, new: Test) -> Harm:
             harms.add(Harm.CHANGED)
         if was.tokens or source or name == SETUP or "fixture" not in now.tokens:  # It was missing.
             harms.add(_difference(was, now))
-    return max(harms, key=_gravity)
+    return max(harms, key=_severity)
 
 
 def _shared_harm(old: Suite, new: Suite) -> Harm:
-    """To the definitions that the file's own tests do not use. An unused one may be removed."""
+    """The harm to definitions that the file's own tests do not use. An unused one may go."""
     shared = old.definitions.keys() & new.definitions.keys()
     is_new = not old.definitions and not old.path.endswith("conftest.py")
     shared |= set() if is_new or has_inline_tests(old.path) else {SETUP}
@@ -290,7 +290,7 @@ def _shared_harm(old: Suite, new: Suite) -> Harm:
     for name in shared.difference(*(test.uses() for test in old.tests)):
         was, now = (Code.joined(code for _, code in e.definitions[name]) for e in (old, new))
         harms.add(_difference(was, now))
-    return max(harms, key=_gravity)
+    return max(harms, key=_severity)
 
 
 def _difference(old: Code, new: Code) -> Harm:
@@ -301,12 +301,12 @@ def _difference(old: Code, new: Code) -> Harm:
     return Harm.REDUCED if lost_a_check or old.does_all_of(new) else Harm.CHANGED
 
 
-def _gravity(harm: Harm) -> int:
+def _severity(harm: Harm) -> int:
     return harm.value
 
 
 def _data_harm(path: str, before: str, after: str) -> Harm:
-    """A file of cases may gain some."""
+    """The harm done to a file of test data. A file of cases may gain some."""
     old, new = (re.findall(r"\w++|[^\s,]", text) for text in (before, after))
     rest_of_old, rest_of_new = iter(old), iter(new)
     if old == new or ("case" in path.lower() and all(each in rest_of_new for each in old)):

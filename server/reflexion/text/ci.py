@@ -49,7 +49,7 @@ _DOCKER_RECAP = re.compile(r"^\d++\.\d++ ")
 
 
 class _Runner(NamedTuple):
-    """One that stops at the first step that fails."""
+    """A CI system that stops at the first step that fails."""
 
     verdict: re.Pattern[str]
     """Its last words. The group is the exit code."""
@@ -100,8 +100,10 @@ def failed_part(text: str) -> str:
     if bare == text and not _OF_A_RUNNER.search(clean(text)):
         return text
     lines = plain(bare).split("\n")
-    steps = list(_of_github(lines)) or list(_of_others(lines)) or [_Step(lines)]
-    kept = [line for step in map(_of_docker, steps) for line in (*step.heading, *step.lines)]
+    steps = list(_failed_github_steps(lines)) or list(_failed_other_steps(lines)) or [_Step(lines)]
+    kept = [
+        line for step in map(_failed_docker_step, steps) for line in (*step.heading, *step.lines)
+    ]
     kept = [line for line in kept if not line.startswith((*_GITHUB_NOISE, "[Pipeline] "))]
     part = _DOCKERS_STAMP.sub("", "\n".join(kept)).strip()
     return around_failures(part, STEP_CHARS) or text
@@ -115,7 +117,7 @@ def _unstamped(text: str) -> str:
     return bare if stamps >= max(3, text.count("\n") // 2) else text
 
 
-def _of_github(lines: list[str]) -> Iterator[_Step]:
+def _failed_github_steps(lines: list[str]) -> Iterator[_Step]:
     """Each step with an error, since a job can go on after one."""
     starts = [at for at, line in enumerate(lines) if _GITHUB_STEP.match(line)]
     for start, end in pairwise([0, *starts, len(lines)]):
@@ -140,7 +142,7 @@ def _as_shown(line: str) -> str:
     return said if said == line or severity(said[:LINE_CHARS]) == 2 else f"Error: {said}"
 
 
-def _of_others(lines: list[str]) -> Iterator[_Step]:
+def _failed_other_steps(lines: list[str]) -> Iterator[_Step]:
     """Several jobs' logs may come one after another."""
     for runner in _RUNNERS:
         start = 0
@@ -167,8 +169,8 @@ def _last_step(lines: list[str], runner: _Runner) -> _Step:
     return _Step(lines[:end])
 
 
-def _of_docker(step: _Step) -> _Step:
-    """Without the build's other steps, whose lines are mixed with those of the one that failed."""
+def _failed_docker_step(step: _Step) -> _Step:
+    """A Docker build's failed step, without the lines of other steps that are mixed with it."""
     if any(line.startswith("The command '/bin/") for line in step.lines):  # The older builder.
         starts = [at for at, line in enumerate(step.lines) if _OLDER_DOCKER_STEP.match(line)]
         return step._replace(lines=step.lines[max(starts, default=0) :])

@@ -88,7 +88,7 @@ class Reading:
 
     @property
     def has_headline(self) -> bool:
-        """It is a program's error output, or quotes some, rather than prose."""
+        """Whether the text is or quotes a program's error output, and is not prose."""
         return any(severity(line) == 2 for line in self.message)
 
     @property

@@ -47,7 +47,7 @@ class Marks(NamedTuple):
 
 
 def marks_of(error: str) -> Marks | None:
-    """None for a text that any failure might hold, such as `Exit code 1` or `TypeError`."""
+    """What identifies an error. None if any failure might say it, such as `Exit code 1`."""
     causes = tuple(cause.key for cause in causes_of(error) if is_telling(cause))
     reading = read(error)
     caller = reading.frames[:1] if _needs_its_setting(error) else []
@@ -163,7 +163,7 @@ def _is_a_count(word: str) -> bool:
 
 
 def _is_among(wanted: list[str], words: list[str]) -> bool:
-    """In order, with at most one more word for every three, and no denial among those."""
+    """Whether the words come in order, with at most one extra for every three, and no denial."""
     if not any(map(_is_a_count, wanted)):
         words = [word for word in words if not _is_a_count(word)]
     for start in (at for at, word in enumerate(words) if word == wanted[0]):

@@ -204,5 +204,5 @@ def without_position(diagnostic: str) -> str:
 
 
 def trimmed(line: str) -> str:
-    """Without the folders of a path in someone's home, and the remark that `toBe` always adds."""
+    """A line without the folders of a home path, and without the remark that `toBe` adds."""
     return _HOME.sub("", line).removesuffix(" // Object.is equality")

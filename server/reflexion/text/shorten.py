@@ -128,7 +128,7 @@ def _alarms(lines: list[str]) -> Iterator[int]:
 
 
 def _without_false_alarms(text: str) -> str:
-    """Without the passing tests whose names tell of trouble, which would crowd out the errors."""
+    """The text without passing tests whose names sound like errors, and would crowd those out."""
     lines = text.split("\n")
     return "\n".join(line for line in lines if not _is_false_alarm(line))
 

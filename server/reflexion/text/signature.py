@@ -46,7 +46,7 @@ _PROSE_MARKS = str.maketrans({"`": "", '"': "", "“": "", "”": "", "’": "'"
 
 @lru_cache(maxsize=32)  # A failure is signed when it is stored, and again as a query.
 def signature(text: str) -> str:
-    """Equal for the same error with other paths, line numbers, addresses, times and ids."""
+    """A hash of an error that ignores its paths, line numbers, addresses, times and ids."""
     text = clean(text)
     if wrapper := _EXIT_CODE.match(text):
         text = text[wrapper.end() :]
@@ -145,7 +145,7 @@ def mask(line: str) -> str:
 
 
 def lesson_key(lesson: str) -> str:
-    """Equal for lessons that differ only in case, spacing, articles or a sentence's punctuation.
+    """A lesson's key, which ignores case, spacing, articles and a sentence's punctuation.
 
     Nothing looser is safe: "not", "3.11" or `user_id` can be all that tells two lessons apart.
     """

@@ -5,7 +5,7 @@ from typing import Protocol, cast
 
 
 class Stemmer(Protocol):
-    """Not safe to share between threads."""
+    """Reduces words to their stems. It is not safe to share between threads."""
 
     def stemWord(self, word: str) -> str: ...  # noqa: N802
 

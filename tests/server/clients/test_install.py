@@ -279,7 +279,7 @@ def test_on_windows_a_new_store_is_outside_appdata_and_an_old_one_is_still_found
     monkeypatch.delenv("REFLEXION_DB")
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "AppData" / "Local"))
     monkeypatch.setattr("reflexion.service.base.settings.sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(claude_desktop, "ailment", lambda *_: None)
+    monkeypatch.setattr(claude_desktop, "install_problem", lambda *_: None)
     (home / APP).mkdir(parents=True)
     for folder in existing:
         open_store(str(home / folder / "reflexion.db")).close()

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Visit:
-    """It holds no text of the caller's choosing, since that could be a secret."""
+    """One request's record. It holds none of the caller's text, which could be a secret."""
 
     path: str
     client: str | None
@@ -104,7 +104,7 @@ class JsonLines(logging.Formatter):
 
 
 def log_as_json() -> None:
-    """To stderr. REFLEXION_LOG sets the level of our own lines, and no library's."""
+    """Log JSON to stderr. REFLEXION_LOG sets the level of our own lines, and no library's."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -139,7 +139,7 @@ class Traffic:
             self._durations.labels(*labels).observe(visit.duration_s)
 
     def text(self, project: str | None) -> str:
-        """Of one project, or of all."""
+        """The metrics of one project, or of all."""
         return generate_latest(_Visible(self._registry, project)).decode()
 
 

@@ -106,7 +106,7 @@ def workspace_for(workspace: Workspace, scope: Scope) -> RemoteWorkspace:
 
 
 class _NotingHandlers(Handlers):
-    """They tell the visit which tool was called, and how that went."""
+    """Handlers that note in the visit which tool was called, and how that went."""
 
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams

@@ -76,13 +76,13 @@ def learn(
         token = OWN_SECRETS.set(secrets_of(os.environ))
         try:
             if not run.named:
-                merged = _mend(workspace, _survey(run, logs, unread), dry_run=request.dry_run)
+                merged = _merge(workspace, _survey(run, logs, unread), dry_run=request.dry_run)
             else:
                 _read_clues(run, logs if request.project else unread)
             if request.project:
                 own = (name for name in _gone_projects(workspace) if run.folders.has(Path(name)))
                 moves = dict.fromkeys(own, request.project)
-                merged = _mend(workspace, moves, dry_run=request.dry_run)
+                merged = _merge(workspace, moves, dry_run=request.dry_run)
             for done, log in enumerate(unread):
                 progress(done, len(unread))
                 run.read(log)
@@ -110,7 +110,7 @@ def learn(
 
 
 def _survey(run: Run, logs: Sequence[Log], unread: Sequence[Log]) -> dict[str, str]:
-    """Files the logs' folders. Returns where each project that is named for a gone one belongs."""
+    """Read the logs' folders. Returns the project for each one that is named for a gone folder."""
     folders, gone = run.folders, _gone_projects(run.workspace)
     _read_clues(run, unread)
     if unread and (gone or not folders.are_all_there()):  # An older log may know of them.
@@ -136,8 +136,8 @@ def _gone_projects(workspace: Workspace) -> list[str]:
     return [name for name in paths if not is_there(Path(name))]
 
 
-def _mend(workspace: Workspace, moves: dict[str, str], *, dry_run: bool) -> dict[str, str]:
-    """Returns the merges. A project with a token stays, since the token would reach more."""
+def _merge(workspace: Workspace, moves: dict[str, str], *, dry_run: bool) -> dict[str, str]:
+    """Merge projects, and return the merges. One with a token stays, or that would reach more."""
     store, merged = workspace.store, {}
     for name, meant in moves.items():
         with suppress(ReflexionError), store.transaction():

@@ -18,7 +18,7 @@ _DIFF_OF_A_FILE = re.compile(r"(?m)(?:\n|^)--- ([^\n:]++)((?:\n(?!--- )[+-].*+)+
 
 
 class PrivateFiles:
-    """`note` every record first: a fix has no folder of its own, and quotes commands in part."""
+    """Finds private text. `note` every record first, since a fix has no folder of its own."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._privacy = store, Privacy()
@@ -52,17 +52,17 @@ class PrivateFiles:
             text = without(self._passages[record.project], text)
         if not _DIFF_OF_A_FILE.search(text):
             return text
-        is_private = self._judge_of_diffs(record)
+        is_private = self._privacy_test_for(record)
         kept = _DIFF_OF_A_FILE.sub(lambda each: "" if is_private(each[1]) else each[0], text)
         return text if kept == text else kept.lstrip("\n")
 
     def _may_be_private(self, project: str, path: str) -> bool:
-        """The log is not at hand, so source is a test, or code that one of the failures names."""
+        """With the checkout gone, a file is private unless it is a test or code in an error."""
         is_known = names.is_test(path) or path.rpartition("/")[2] in self._named[project]
         return is_secret(path) or not (is_known and names.is_code(path))
 
-    def _judge_of_diffs(self, record: Record) -> IsPrivate:
-        """Only `learn` ever stored an ignored file, so what hooks saw on another machine stays."""
+    def _privacy_test_for(self, record: Record) -> IsPrivate:
+        """Tells which files of a record's diff are private. Only `learn` stored ignored ones."""
         folder = self._folder(record) if isinstance(record, Fix | AcceptedLesson) else None
         if folder and folder.is_dir():
             return partial(self._privacy.is_private, root_of(folder) or folder)

@@ -56,7 +56,7 @@ def entries(file: Path) -> Iterator[Entry]:
 
 
 def rewritten(url: str, config: list[Entry]) -> str:
-    """With the longest `insteadOf` that fits."""
+    """The URL as the longest `insteadOf` that fits it rewrites it."""
     rules = [
         (prefix, base)
         for section, base, key, prefix in config
@@ -67,7 +67,7 @@ def rewritten(url: str, config: list[Entry]) -> str:
 
 
 def text_of(file: Path, limit: int = MAX_CHARS) -> str:
-    """Empty for what cannot be read, and for a pipe, which would be waited on."""
+    """A file's text. It is empty if unreadable, and for a pipe, which would block."""
     try:
         if not file.is_file():
             return ""

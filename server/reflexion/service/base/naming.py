@@ -31,7 +31,7 @@ class Naming:
 
 
 def look_up(store: Store, place: Place) -> tuple[Naming, str | None]:
-    """In one statement. Also the name that it should take, if it still goes by an earlier one."""
+    """A project's name in the store, and the name that it should change to, if any."""
     own = [place.name, *place.former]
     known = store.projects.look_up([*own, *place.related])
 
@@ -56,7 +56,7 @@ def look_up(store: Store, place: Place) -> tuple[Naming, str | None]:
 
 
 def closest(name: str, names: Iterable[str]) -> str | None:
-    """The one that `name` may be a slip for. Only the last parts are compared, in any case."""
+    """The name that `name` may be a typo for. Only last parts are compared, in any case."""
     by_last_part = defaultdict(list)
     for each in sorted(names):
         by_last_part[PurePath(each).name.casefold()].append(each)
@@ -65,7 +65,7 @@ def closest(name: str, names: Iterable[str]) -> str | None:
 
 
 class Names:
-    """Asks the store, and never fails. A server's answers are kept on this machine for hooks."""
+    """Finds projects' names, and never fails. A server's answers are cached for hooks."""
 
     def __init__(self, location: str, store: Callable[[], Store]) -> None:
         self._location = location
@@ -74,7 +74,7 @@ class Names:
         self._unchecked: set[Place] = set()
 
     def of(self, place: Place, *, hurried: bool) -> Naming:
-        """When `hurried`, it writes nothing to the store, and asks a server only the first time."""
+        """A project's name. A `hurried` call writes nothing, and asks a server only once."""
         if hurried:
             self._unchecked.add(place)
             if kept := self._kept(place):
@@ -90,13 +90,13 @@ class Names:
         return naming
 
     def catch_up(self) -> None:
-        """Do what hurried callers went without."""
+        """Make the checks and renames that hurried calls left out."""
         with suppress(KeyError):
             while True:
                 self.of(self._unchecked.pop(), hurried=False)
 
     def forget(self) -> None:
-        """After a change of names, so that this machine's hooks follow it at once."""
+        """Drop this machine's cached names, so that its hooks follow a rename at once."""
         with suppress(OSError):
             for file in self._folder().glob("*.json") if self._is_far else ():
                 file.unlink(missing_ok=True)
@@ -143,6 +143,6 @@ class Names:
 
 
 def _aliases_of(project: str, known: dict[str, Known]) -> list[str]:
-    """Not its paths, which another repository may have by now."""
+    """A project's other names, except paths, which another repository may have by now."""
     aliases = [each.alias for each in known.values() if each.alias]
     return [e.id for e in aliases if e.project == project and not Path(e.id).is_absolute()]

@@ -17,7 +17,7 @@ from reflexion_store import ReflexionError
 
 
 def notes_on_origin(workspace: Workspace) -> list[str]:
-    """For the person, and given once. The store is asked only when the name has changed."""
+    """A note, given once, if the checkout's origin has changed and left its lessons behind."""
     if workspace.is_remote or workspace.settings.project:
         return []
     with suppress(OSError, RuntimeError, ReflexionError):  # The next caller tries again.
@@ -49,7 +49,7 @@ def _on_left_behind(workspace: Workspace, before: str, place: Place) -> list[str
 
 
 def _file(workspace: Workspace, checkout: str) -> Path:
-    """It holds the checkout's last name. A team's store would mix up its members' paths."""
+    """The file with a checkout's last name. A team's store would mix up its members' paths."""
     database = workspace.settings.db.partition("?")[0].rpartition("@")[2]
     key = hashlib.sha256(f"{database} {checkout}".encode(errors="replace")).hexdigest()[:32]
     return platformdirs.user_cache_path("reflexion", appauthor=False) / "origins" / key

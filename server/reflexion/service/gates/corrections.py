@@ -67,7 +67,7 @@ GivenReview = Annotated[
 
 
 def read_answer(review: Answer | str) -> Judgement | None:
-    """None for a reply that holds no clear verdict."""
+    """The reviewer's answer, or None if the reply holds no clear verdict."""
     if isinstance(review, str):
         return parse_review(review)
     return Judgement.model_validate(review.model_dump())
@@ -105,7 +105,7 @@ def keep_corrections(
 
 
 def corrections_of(store: Store, review: Review) -> list[Correction]:
-    """Without those that were since retired or forgotten."""
+    """A review's corrections, without those that were since retired or forgotten."""
     return [
         Correction(
             target_agent=kept.target_agent,
@@ -127,7 +127,7 @@ def lessons_for(workspace: Workspace, project: Project, plan: str) -> list[str]:
 
 
 def lesson_of(correction: Correction) -> str:
-    """Both halves, since a recommendation such as "Drop it." means nothing alone."""
+    """A correction as a lesson. It has the issue too, since "Drop it." means nothing alone."""
     issue = correction.issue
     stop = "." if issue[-1:].isalnum() else ""
     return f"{issue}{stop} {correction.recommendation}".strip()

@@ -124,7 +124,7 @@ class Staged(Generic[T]):
 
     @property
     def may_proceed(self) -> bool:
-        """False if nobody could review the plan."""
+        """Whether work may go on, which it may not if nobody could review the plan."""
         return self.review.verdict is not GateVerdict.NEEDS_REVIEW
 
 

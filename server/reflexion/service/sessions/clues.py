@@ -62,10 +62,12 @@ def home_of(folder: Path) -> Path | None:
 
 
 def clues_in(command: CommandEnded) -> Iterator[RepositorySeen]:
-    """Its output counts only if all that could have printed it ran in one known folder."""
+    """What a command shows of a repository. Its output counts only if it ran in one folder."""
     if not _TELLING.search(command.line):
         return
-    placed = [(call, folder) for call, folder in _placed(command) if _TELLING.match(call.program)]
+    placed = [
+        (call, folder) for call, folder in _with_folders(command) if _TELLING.match(call.program)
+    ]
     for call, folder in placed if command.exit_code == 0 else ():
         if folder and call.program == "git":
             yield from _of_arguments(_operands(call), folder)
@@ -75,12 +77,14 @@ def clues_in(command: CommandEnded) -> Iterator[RepositorySeen]:
 
 
 def folder_of_request(command: CommandEnded) -> Iterator[Path | None]:
-    """Where each `gh pr` in a command ran. None is for one that names another repository."""
+    """The folder of each `gh pr` in a command, or None where it names another repository."""
     if "gh pr" in command.line:
-        yield from (folder for call, folder in _placed(command) if call.line.startswith("gh pr"))
+        yield from (
+            folder for call, folder in _with_folders(command) if call.line.startswith("gh pr")
+        )
 
 
-def _placed(command: CommandEnded) -> Iterator[tuple[Call, Path | None]]:
+def _with_folders(command: CommandEnded) -> Iterator[tuple[Call, Path | None]]:
     """Each call with the folder whose repository it is about, if that is known."""
     folder: Path | None = command.folder
     for call in calls_of(command.line):
@@ -89,10 +93,10 @@ def _placed(command: CommandEnded) -> Iterator[tuple[Call, Path | None]]:
             step = words[-1] if words else "-"
             # A client may report the folder that the command left its shell in.
             has_arrived = folder == command.folder and folder.name == Path(step).name
-            there = None if step.rstrip("/").endswith("..") else _from(folder, step)
+            there = None if step.rstrip("/").endswith("..") else _resolve(folder, step)
             folder = folder if has_arrived and not local_path(Path(step)).is_absolute() else there
         elif call.program in ("git", "go", "make") and "-C" in words[:1]:
-            yield call, _from(folder, "".join(words[1:2]))
+            yield call, _resolve(folder, "".join(words[1:2]))
         else:
             is_elsewhere = any(
                 word.startswith(("-R", "--repo", "--git-dir", "https://", "git@", "github.com/"))
@@ -101,7 +105,7 @@ def _placed(command: CommandEnded) -> Iterator[tuple[Call, Path | None]]:
             yield call, None if is_elsewhere and words[:1] != ("clone",) else folder
 
 
-def _from(folder: Path | None, step: str) -> Path | None:
+def _resolve(folder: Path | None, step: str) -> Path | None:
     if step in ("", "-") or re.search(r"[$`*]", step):
         return None
     if step.startswith("~/"):
@@ -111,18 +115,18 @@ def _from(folder: Path | None, step: str) -> Path | None:
 
 
 def _operands(call: Call) -> list[str]:
-    """Its subcommand and arguments, without options."""
+    """A call's subcommand and arguments, without options."""
     pairs = zip(("", *call.arguments), call.arguments, strict=False)
     return [word for last, word in pairs if not word.startswith("-") and last not in _TAKE_A_VALUE]
 
 
 def _of_arguments(operands: list[str], folder: Path) -> Iterator[RepositorySeen]:
     match operands:
-        case ["worktree", "add" | "remove", path, *_] if worktree := _from(folder, path):
+        case ["worktree", "add" | "remove", path, *_] if worktree := _resolve(folder, path):
             yield RepositorySeen(folder=worktree, worktree_of=folder)
         case ["clone", url, *rest] if spellings(url):
             name = rest[0] if rest else url.rstrip("/").rpartition("/")[2].removesuffix(".git")
-            if clone := folder if folder.name == name else _from(folder, name):
+            if clone := folder if folder.name == name else _resolve(folder, name):
                 yield RepositorySeen(folder=clone, origin=url)
 
 
@@ -134,7 +138,7 @@ def _of_output(calls: list[Call], output: str, folder: Path) -> Iterator[Reposit
     if len(origins := _origins(git, output)) == 1:
         yield RepositorySeen(folder=folder, origin=origins.pop())
     if ["worktree", "list"] in git:
-        listed = [_from(None, one or other) for one, other in _LISTED_WORKTREE.findall(output)]
+        listed = [_resolve(None, one or other) for one, other in _LISTED_WORKTREE.findall(output)]
         for each in (folder, *listed) if listed and listed[0] else ():
             if each:
                 yield RepositorySeen(folder=each, worktree_of=listed[0])

@@ -26,11 +26,11 @@ from reflexion.service.sessions.events import (
 MOST_NEIGHBOURS = 200
 
 _LAYOUT = re.compile(
-    r"(?P<before>.*)/(?P<shelf>(?:\.[\w-]++/)?[^/]*worktrees?|\.(?:conductor|trees|wt)"
+    r"(?P<before>.*)/(?P<container>(?:\.[\w-]++/)?[^/]*worktrees?|\.(?:conductor|trees|wt)"
     r"|conductor/workspaces)/(?P<first>[^/]++)(?P<rest>/.++)?"
 )
 """Where tools keep worktrees: `app/.claude/worktrees/x`, `app.worktrees/x`, `worktrees/app/x`."""
-_SHELF_ENDING = re.compile(r"[._-]++worktrees?$")
+_CONTAINER_ENDING = re.compile(r"[._-]++worktrees?$")
 _HOLDS_PROJECTS = re.compile(
     r"(?i)code|src|source|dev|git|github|work|workspaces?|projects?|repos(?:itories)?"
     r"|developer|development|documents|desktop|downloads|te?mp|users|home|[a-z]?"
@@ -54,17 +54,17 @@ class _Group:
     origins: set[str] = field(default_factory=set)
     upstreams: Counter[str] = field(default_factory=Counter)
     """Where its pull requests went. That is its origin, its later name or what it is a fork of."""
-    live: Path | None = None
+    on_disk: Path | None = None
     joined: "_Group | None" = None
 
-    def whole(self) -> "_Group":
+    def merged(self) -> "_Group":
         group = self
         while group.joined:
             group = group.joined
         return group
 
-    def may_be(self, other: "_Group", *, is_sure: bool = False) -> bool:
-        if self.live and other.live:
+    def may_be_same_as(self, other: "_Group", *, is_sure: bool = False) -> bool:
+        if self.on_disk and other.on_disk:
             return False
         if self.origins & set(other.upstreams) or other.origins & set(self.upstreams):
             return True
@@ -73,12 +73,12 @@ class _Group:
         ours, theirs = (_last_parts([*each.origins, *each.upstreams]) for each in (self, other))
         return is_sure or not (ours and theirs and ours.isdisjoint(theirs))
 
-    def take(self, other: "_Group") -> None:
+    def absorb(self, other: "_Group") -> None:
         if other.origins and (not self.origins or other.label in self.upstreams):
             self.label = other.label
         self.origins |= other.origins
         self.upstreams += other.upstreams
-        self.live, other.joined = self.live or other.live, self
+        self.on_disk, other.joined = self.on_disk or other.on_disk, self
 
 
 class Folders:
@@ -150,7 +150,7 @@ class Folders:
         self._join_by_upstream()
 
     def filing(self, folder: Path, *, conversation: str = "") -> Filing | None:
-        """None for a folder that is still there, or of which nothing is known."""
+        """The project of a folder that is gone. None if it is still there, or unknown."""
         folder = local_path(folder)
         known = (each for each in (folder, *folder.parents) if _key(each) in self._paths)
         if not (root := next(known, None)) or self._is_there(root):
@@ -161,8 +161,8 @@ class Folders:
         origin = next(filter(None, (self._origins.get((conversation, k)) for k in keys)), None)
         group = self._group(origin or keys[0])
         root = next(each for each in (root, *root.parents) if _key(each) == keys[-1])
-        if group.live or group.origins:
-            return Filing(str(group.live or group.label), root)
+        if group.on_disk or group.origins:
+            return Filing(str(group.on_disk or group.label), root)
         if group.label == keys[0] and keys[0] not in self._starts | self._checkouts:
             return None
         return Filing(self._name_of(self._paths[group.label]), root)
@@ -210,8 +210,8 @@ class Folders:
             key, main = self.add(root), self.add(place.checkouts[-1])
             origins = set() if Path(place.name).is_absolute() else {place.name}
             name = place.name if origins else main
-            group = self._groups.setdefault(name, _Group(name, origins)).whole()
-            group.live = group.live or root
+            group = self._groups.setdefault(name, _Group(name, origins)).merged()
+            group.on_disk = group.on_disk or root
             group.upstreams.update(remotes_of(root))
             listed = [self.add(each) for each in worktrees_of(root)]
             self._worktrees.update(listed)
@@ -219,7 +219,7 @@ class Folders:
         return pairs
 
     def _join_by_layout(self) -> None:
-        shelves = defaultdict[str, list[str]](list)
+        containers = defaultdict[str, list[str]](list)
         for key, path in list(self._paths.items()):
             for branch in self._branches.get(key, ()):  # `app.fix-login`, beside `app`
                 for ending in (branch.replace("/", "-"), branch.rpartition("/")[2]):
@@ -229,18 +229,21 @@ class Folders:
             if not (layout := _LAYOUT.fullmatch(path.as_posix())):
                 continue
             owner = _owner_by_layout(path)
-            is_private = re.search(r"^\.|(?:\.|__)worktrees$", layout["shelf"])
-            if owner and (_key(owner) in self._checkouts or (is_private and _may_be_one(owner))):
+            is_private = re.search(r"^\.|(?:\.|__)worktrees$", layout["container"])
+            if owner and (
+                _key(owner) in self._checkouts or (is_private and _may_be_a_repository(owner))
+            ):
                 self._checkouts.add(self.add(owner))
                 self._join([_key(owner), key])
                 continue
-            shelf = Path(layout["before"] or "/", layout["shelf"], layout["first"])
+            container = Path(layout["before"] or "/", layout["container"], layout["first"])
             if "." in layout["first"].strip(".") and (layout["rest"] or "").count("/") > 2:
-                shelf = shelf.joinpath(*layout["rest"].split("/")[1:3])  # `github.com/acme/app/x`
-            shelves[self.add(shelf)].append(key)
-        for shelf_key, keys in shelves.items():
-            if len(keys) > 1 or shelf_key in self._starts:
-                self._join([shelf_key, *keys])
+                # The path goes on as in `github.com/acme/app/x`.
+                container = container.joinpath(*layout["rest"].split("/")[1:3])
+            containers[self.add(container)].append(key)
+        for container_key, keys in containers.items():
+            if len(keys) > 1 or container_key in self._starts:
+                self._join([container_key, *keys])
 
     def _join_subfolders(self) -> None:
         children = defaultdict[str, list[str]](list)
@@ -252,7 +255,9 @@ class Folders:
             if holder in self._checkouts or holder in self._holders:
                 for key in keys:
                     self._join([holder, key])
-            elif _may_be_one(self._paths[holder]) and self._branches.keys().isdisjoint(keys):
+            elif _may_be_a_repository(self._paths[holder]) and self._branches.keys().isdisjoint(
+                keys
+            ):
                 self._join([holder, *keys])
             for key in keys:
                 is_worktree = key in self._worktrees or _LAYOUT.fullmatch(key.removeprefix(holder))
@@ -261,35 +266,37 @@ class Folders:
 
     def _join_by_upstream(self) -> None:
         """A group with no origin goes where its pull requests went, or to the one fork of that."""
-        groups = list(dict.fromkeys(each.whole() for each in self._groups.values()))
+        groups = list(dict.fromkeys(each.merged() for each in self._groups.values()))
         named = [each for each in groups if each.origins]
         for group in groups:
-            if group.upstreams and not (group.origins or group.live):
+            if group.upstreams and not (group.origins or group.on_disk):
                 name = group.upstreams.most_common(1)[0][0]
                 forks = [each for each in named if name in each.upstreams]
-                is_forked = len(forks) == 1 and forks[0].may_be(group)
+                is_forked = len(forks) == 1 and forks[0].may_be_same_as(group)
                 meant = forks[0] if is_forked else _Group(name, {name})
-                self._groups.setdefault(name, meant).whole().take(group)
+                self._groups.setdefault(name, meant).merged().absorb(group)
 
     def _join(self, keys: Iterable[str], *, is_sure: bool = False) -> None:
-        """All of them or, if any two are different repositories, none. The first names them.
+        """Join these keys under the name of the first, unless two are different repositories.
 
         It `is_sure` where git itself has said so.
         """
         kept = (k for k in keys if is_sure or not self._is_plain_folder(k))
         groups = list(dict.fromkeys(map(self._group, kept)))
-        if all(one.may_be(other, is_sure=is_sure) for one, other in combinations(groups, 2)):
+        if all(
+            one.may_be_same_as(other, is_sure=is_sure) for one, other in combinations(groups, 2)
+        ):
             for other in groups[1:]:
-                groups[0].take(other)
+                groups[0].absorb(other)
 
     def _name_of(self, folder: Path) -> str:
-        """As its own system wrote it."""
+        """A folder's path as the system that it was on writes it."""
         if (drive := _ON_A_DRIVE.fullmatch(folder.as_posix())) and drive[0][:3] in self._drives:
             return f"{drive[1].upper()}:/{drive[2]}".replace("/", "\\")
         return str(folder)
 
     def _group(self, key: str) -> _Group:
-        return self._groups.setdefault(key, _Group(key)).whole()
+        return self._groups.setdefault(key, _Group(key)).merged()
 
     def _is_plain_folder(self, key: str) -> bool:
         """Whether it is still there and in no repository, which makes it a project of its own."""
@@ -301,13 +308,13 @@ class Folders:
 
 
 def is_there(folder: Path) -> bool:
-    """A worktree that was removed may have left its ignored files behind."""
-    is_shelved = _LAYOUT.fullmatch(folder.as_posix())
-    return os.path.isdir(folder) and (not is_shelved or _has_git(folder))  # noqa: PTH112
+    """Whether a folder still exists. A removed worktree that left ignored files does not."""
+    is_in_container = _LAYOUT.fullmatch(folder.as_posix())
+    return os.path.isdir(folder) and (not is_in_container or _has_git(folder))  # noqa: PTH112
 
 
 def _last_parts(names: Iterable[str]) -> set[str]:
-    """A fork keeps this part of a repository's name, and so does a move to another owner."""
+    """The last part of each name, which a fork or a move to another owner keeps."""
     return {name.rpartition("/")[2] for name in names}
 
 
@@ -316,25 +323,25 @@ def _has_git(folder: Path) -> bool:
 
 
 def _owner_by_layout(folder: Path) -> Path | None:
-    """The folder that its shelf of worktrees lies in, or is named after."""
+    """The repository's folder, which a container of worktrees lies in or is named after."""
     if not (layout := _LAYOUT.fullmatch(folder.as_posix())):
         return None
-    owner, shelf = Path(layout["before"] or "/"), layout["shelf"]
-    if shelf == "conductor/workspaces":
+    owner, container = Path(layout["before"] or "/"), layout["container"]
+    if container == "conductor/workspaces":
         return owner / "conductor" / "repos" / layout["first"]
-    if owner.name.startswith(".") and shelf.startswith("worktree"):  # `.claude/worktrees`
+    if owner.name.startswith(".") and container.startswith("worktree"):  # `.claude/worktrees`
         return owner.parent
-    is_named = _SHELF_ENDING.search(shelf) and not shelf.startswith(".")
-    return owner / _SHELF_ENDING.sub("", shelf) if is_named else owner
+    is_named = _CONTAINER_ENDING.search(container) and not container.startswith(".")
+    return owner / _CONTAINER_ENDING.sub("", container) if is_named else owner
 
 
-def _may_be_one(folder: Path) -> bool:
+def _may_be_a_repository(folder: Path) -> bool:
     """Whether a folder of which nothing is known may have been a single repository."""
     is_common = _HOLDS_PROJECTS.fullmatch(folder.name) or folder == home_of(folder)
     return not (is_common or os.path.isdir(folder))  # noqa: PTH112 (it never raises)
 
 
 def _key(folder: Path) -> str:
-    """Windows takes a path in any case."""
+    """The key of a folder, which ignores case on Windows."""
     text = folder.as_posix()
     return text.lower() if os.name == "nt" or _ON_A_DRIVE.match(text) else text

@@ -47,7 +47,7 @@ class Journal:
         self.entries.append(_Entry(at, folder, line))
 
     def tree(self, root: Path, at: datetime, *, began_at: datetime | None) -> "LoggedTree":
-        """As the command that was noted last left it. `began_at` is for one in the background."""
+        """The tree after the last noted command. `began_at` is for one in the background."""
         return LoggedTree(self.entries, len(self.entries), root, at, began_at, self.privacy)
 
 
@@ -132,7 +132,7 @@ def _last_written(path: str, folder: Path, earlier: Sequence[_Entry]) -> str:
 
 
 def _net_lines(path: str, hunks: Sequence[Hunk], redact: Callable[[str], str]) -> list[ChangedLine]:
-    """Without what a later edit took back."""
+    """The lines that these hunks changed, without what a later edit took back."""
     lines = [
         line._replace(at=line.at + hunk.line - 1)
         for hunk in hunks[-MOST_HUNKS:]

@@ -109,7 +109,7 @@ class Run:
         self.skipped += ((cause, log.name) for cause in faults[-1:])
 
     def project(self, conversation: str, start: Path, folder: Path) -> Project | None:
-        """Of a folder in a conversation that began at `start`. None where it is switched off."""
+        """The project of a folder in a conversation that began at `start`. None if it is off."""
         filing = None
         if not self.named:
             filing = self.folders.filing(folder, conversation=conversation)
@@ -125,7 +125,7 @@ class Run:
         return self._projects[key]
 
     def _project(self, start: Path, folder: Path, filing: Filing | None) -> Project | None:
-        """The one that a hook would have chosen, while the folder was still there."""
+        """The project that a hook would have chosen while the folder was still there."""
         if not (joined := join(self.workspace.at(start), Agent(role="", conversation=""), folder)):
             return None
         own = joined.project
@@ -138,14 +138,14 @@ class Run:
         return replace(project, root=root) if project.settings.enabled else None
 
     def count_session(self, conversation: str, project: str) -> None:
-        """A client may keep each subagent in a log of its own."""
+        """Count a conversation once, though a client may give each subagent its own log."""
         self.added["sessions"] += conversation not in self._counted
         self.sessions[project] += f"{conversation} {project}" not in self._counted
         self._counted |= {conversation, f"{conversation} {project}"}
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """A hook that waits for the lock only polls it, so it must often find it free."""
+        """A transaction, after a pause in which a hook that polls the lock can get it."""
         if (cancelled := cancel_event()) and cancelled.is_set():
             raise KeyboardInterrupt
         time.sleep(max(0, self._free_until - time.monotonic()))

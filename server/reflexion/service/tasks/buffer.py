@@ -101,7 +101,7 @@ def beyond(buffer: Sequence[str], lessons: Sequence[str]) -> list[str]:
 
 
 def _summary(older: Sequence[Setback], room: int) -> str:
-    """Each distinct lesson once, for as long as there is room: the commonest, then the newest."""
+    """The distinct lessons that fit the room: the commonest first, then the newest."""
     first, last = older[0].attempt.number, older[-1].attempt.number
     span = f"Attempt {first}" if first == last else f"Attempts {first} to {last}"
     causes = Counter(each.reflection.root_cause for each in older if each.reflection)

@@ -51,11 +51,11 @@ class Checklist:
         self._snapshots.append(terminal.snapshot(self._folder, redact=self._clean))
 
     def changes(self) -> Changes | None:
-        """Those of the last fix."""
+        """The changes that the last fix made."""
         return terminal.changes(self._snapshots[-1], redact=self._clean)
 
     def run(self, lines: Sequence[str], run: Callable[[str], Command]) -> Checked:
-        """In this order, up to a failure. But the one that the fixer was to mend goes first."""
+        """Run the checks up to the first failure, starting with the one that was to be mended."""
         mended = [line for line, _ in self._failures[-1:]]
         revision = self._revision()
         passes: list[Command] = []
@@ -129,7 +129,7 @@ def _only_found_lint(command: Command) -> bool:
 
 
 def _is_about_tests(line: str, *runs: Tally | None) -> bool:
-    """To please a linter or a compiler, it can be right to delete from a test."""
+    """Whether a check runs tests. For a linter or a compiler, cutting a test can be right."""
     return any(run and run.runners for run in runs) or any(
         programs.can_report(step.call)
         and step.purpose not in ("lint", "types")

@@ -121,7 +121,7 @@ def escalate(store: Store, task: Task, choice: Choice, intake: Intake) -> Task:
 
 
 def close(store: Store, task: Task, status: TaskStatus) -> Task:
-    """Its unfinished parts are abandoned. If it was its parent's last part, the parent reopens."""
+    """Close a task and abandon its open parts. Its parent reopens if it was the last part."""
     closed = store.tasks.update(task, status=status, finished_at=now())
     for part in _unfinished_parts(store, task):
         close(store, part, TaskStatus.ABANDONED)
@@ -132,7 +132,7 @@ def close(store: Store, task: Task, status: TaskStatus) -> Task:
 
 
 def run_out(store: Store, task: Task) -> Task:
-    """Its attempts are spent. Where there is nothing to choose, nobody is asked to."""
+    """Handle a task whose attempts are spent. If there is nothing to choose, nobody is asked."""
     if set(task.options) == {Escalation.ABANDON}:
         return close(store, task, TaskStatus.ABANDONED)
     return store.tasks.update(task, status=TaskStatus.ESCALATED, finished_at=now())

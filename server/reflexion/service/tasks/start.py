@@ -98,7 +98,7 @@ def start(workspace: Workspace, request: StartRequest, genome: Genome | None = N
 
 
 def load_genome(file: Path | str | None) -> Genome:
-    """With no file, the defaults."""
+    """The genome in a file, or the defaults if no file is given."""
     if file is None:
         return Genome()
     found = read_object(Path(file), remedy=_REMEDY)

@@ -73,7 +73,7 @@ def remarks(cases: Mapping[str, Collection[object]]) -> list[str]:
 
 @lru_cache(maxsize=1000)
 def squash(name: str) -> str:
-    """Equal for `rootCause`, `root_cause` and `Root Cause`."""
+    """A name in one spelling, equal for `rootCause`, `root_cause` and `Root Cause`."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:LONGEST_NAME])).casefold()
 
 

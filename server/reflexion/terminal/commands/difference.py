@@ -33,7 +33,7 @@ class Difference:
 
 
 def difference_between(failed: Step, passed: Step) -> Difference:
-    """In folder, variables, shell, launcher and options. What the job is run on is left out."""
+    """How two steps differ in folder, variables, shell, launcher and options, not in targets."""
     adds = [] if passed.folder == failed.folder else [f"cd {passed.folder}"]
     had, has = _settings(failed), _settings(passed)
     adds += [each for key, each in has.items() if key not in had]
@@ -80,7 +80,7 @@ def uses(step: Step, words: str, *, with_value: bool = True) -> bool:
 
 
 def name_of(option: str) -> str:
-    """Of an option or a variable, without its value."""
+    """The name of an option or a variable, without its value."""
     return option.removeprefix("export ").partition("=")[0].partition(" ")[0]
 
 
@@ -108,7 +108,7 @@ def _plain_wrappers(step: Step) -> list[str]:
 
 
 def _options(step: Step, other: Step) -> Iterator[str]:
-    """Each with its value, but for those that only choose tests or say more."""
+    """A step's options with their values, except those that only choose tests or print more."""
     operands = {word for before, word in pairwise(["", *other.arguments]) if before[:1] != "-"}
     for word, after in pairwise([*step.arguments, ""]):
         if step.call.program == "make" and ASSIGNMENT.match(word):

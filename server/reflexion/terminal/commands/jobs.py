@@ -76,7 +76,7 @@ class Step:
 
     @property
     def compiles_no_tests(self) -> bool:
-        """So that any job of its compiler compiles at least as much."""
+        """Whether it compiles no tests, so that any job of its compiler covers as much."""
         found = _COMPILES.match(self.job)
         return bool(found and found[2]) and not any(e.startswith("--") for e in self.arguments)
 
@@ -99,7 +99,7 @@ class Step:
 
     @property
     def installs_the_project(self) -> bool:
-        """Rather than some package that it names."""
+        """Whether it installs the whole project, and not a package that it names."""
         operands = (each for each in self.arguments if not each.startswith("-"))
         names_a_package = any(
             not re.fullmatch(r"\.(?:\[.*\])?|\S+\.txt", unquote(e)) for e in operands
@@ -116,7 +116,7 @@ def purpose_of(job: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def steps_of(command: str) -> tuple[Step, ...]:
-    """In order, without the filters that only present their output."""
+    """The steps of a command in order, without filters that only present their output."""
     steps: list[Step] = []
     folder, preludes = ".", tuple[str, ...]()
     for part in split(command)[:MOST_STEPS]:
@@ -206,7 +206,7 @@ def _step(part: Part, call: Call, folder: str, preludes: tuple[str, ...]) -> Ste
 
 
 def _job(call: Call) -> tuple[str, int]:
-    """Its name, and how many of the call's arguments it took to tell."""
+    """A call's job, and how many of its arguments it took to tell."""
     words = call.arguments
     program, used = _program(call)
     runs_scripts = is_script_runner(program)
@@ -225,7 +225,7 @@ def _job(call: Call) -> tuple[str, int]:
 
 
 def _program(call: Call) -> tuple[str, int]:
-    """For an interpreter, that is its script. The number is of the arguments that name it."""
+    """A call's program, or an interpreter's script, and how many arguments name it."""
     aliases = PROGRAMS.sections["names"]["aliases"]
     program = next((same for name, same, *_ in aliases if name == call.program), call.program)
     words = call.arguments

@@ -82,12 +82,12 @@ def without(passages: Iterable[Passage], text: str) -> str:
 
 
 def secret_passages(line: str) -> list[Passage]:
-    """Those that go to a file whose name alone makes it private."""
+    """The passages that a line writes to a file whose name alone makes it private."""
     return private_passages(line, is_secret)
 
 
 def private_passages(line: str, is_private: IsPrivate) -> list[Passage]:
-    """`is_private` is given paths from the folder in which the line began."""
+    """The passages written to private files. Paths start at the folder where the line began."""
     found = list(islice(_passages(line, is_private, DEEPEST), MOST_PASSAGES + 1))
     return [Passage((line.strip(),))] if found[MOST_PASSAGES:] else found
 
@@ -119,7 +119,7 @@ def _passages(line: str, is_private: IsPrivate, depth: int) -> Iterator[Passage]
 
 
 def _in_scripts(part: Part, is_private: IsPrivate, depth: int) -> Iterator[Passage]:
-    """Within what is handed to `sh -c`, `ssh` or the like."""
+    """The private passages in a script that is handed to `sh -c`, `ssh` or the like."""
     yield from _passages(part.document, is_private, depth)
     for before, word in zip(part.words, part.words[1:], strict=False):
         inner = list(islice(_passages(unquote(word), is_private, depth), MOST_PASSAGES + 1))

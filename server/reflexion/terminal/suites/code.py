@@ -80,7 +80,7 @@ def code_of(lines: Sequence[Line], path: str) -> Code:
 
 
 def _without_unused_variable(text: str, words: Counter[str], *, is_python: bool) -> str:
-    """A linter has it removed. A call that gave it its value stays."""
+    """A statement without its unused variable, as a linter would leave it. A call stays."""
     found = re.match(r"(const )?(\w++) = (?!=)", text)
     if not found or not (is_python or found[1]):
         return text
@@ -90,7 +90,7 @@ def _without_unused_variable(text: str, words: Counter[str], *, is_python: bool)
 
 
 def _with_rows(tokens: Sequence[str]) -> Iterator[_Piece]:
-    """Each row of a table of cases is one piece, as is each other token."""
+    """Split tokens into pieces: one for each row of a table of cases, or other token."""
     row, depth = list[str](), 0
     for at, token in enumerate(tokens):
         if depth == 1 and token in ",)]}":

@@ -103,7 +103,7 @@ def _stretches(path: str, source: str) -> Iterator[tuple[bool, str]]:
 
 
 def statements_of(lines: Sequence[Line]) -> Iterator[tuple[Sequence[Line], Sequence[Line]]]:
-    """Each with the decorators or attributes above it."""
+    """Yield the decorators or attributes of each statement, and its lines."""
     first = at = 0
     while at < len(lines):
         end = end_of_statement(lines, at)
@@ -126,7 +126,7 @@ def end_of_statement(lines: Sequence[Line], start: int) -> int:
 
 
 def tidied_python(source: str) -> str | None:
-    """In one layout, and without what only a linter or a type checker cares for."""
+    """Python in one layout, without what only a linter or a type checker cares for."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.unparse(_Tidy().visit(ast.parse(source)))

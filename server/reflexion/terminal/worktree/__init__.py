@@ -51,7 +51,7 @@ class Rewrite(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Record:
-    """Only what git could not bring back: any path that is not here was as in `head`."""
+    """A snapshot's content. Any path that is not in it was as in the commit `head`."""
 
     folder: str
     root: str
@@ -152,14 +152,14 @@ def rewrites(snapshot: str, *, redact: Redact) -> list[Rewrite]:
 
 
 def changes_of(files: list[str], lines_of_each: Iterator[list[ChangedLine]]) -> Changes:
-    """Only the first few files that have changed lines are read."""
+    """The changes to these files. Only the first few that have changed lines are read."""
     by_file = list(islice(filter(None, lines_of_each), MOST_READ_FILES))
     shown = short_diff([line for lines in by_file[:MOST_SHOWN_FILES] for line in lines])
     return Changes(files, shown, [line for lines in by_file for line in lines])
 
 
 def _edits(record: _Record, about: str, prefix: str = "") -> Iterator[_Edit]:
-    """A submodule stands for the files that changed within it."""
+    """The edits since a snapshot. For a submodule, they are those of the files within it."""
     tree = list_tree(Path(record.folder))
     for path, before in _changed(record, tree, about).items():
         if git.is_root(folder := tree.root / path):

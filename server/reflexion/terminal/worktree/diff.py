@@ -39,7 +39,7 @@ def changed_lines(path: str, before: str, after: str) -> Iterator[ChangedLine]:
 
 
 def short_diff(lines: Sequence[ChangedLine]) -> str:
-    """Of all the files alike. Small edits leave their room to larger ones."""
+    """A short diff that shares its room among the files. Small edits leave more to others."""
     sections = {path: [e.text for e in each] for path, each in groupby(lines, lambda e: e.path)}
     room = DIFF_CHARS
     shown = {}
@@ -81,7 +81,7 @@ def _section(path: str, lines: list[str], room: int) -> str:
 
 
 def words_added(lines: Iterable[ChangedLine]) -> set[str]:
-    """Those of the added lines, less those of the lines that they replaced."""
+    """The words of the added lines, less those of the lines that they replaced."""
     words: dict[str, set[str]] = {"+": set(), "-": set()}
     for line in lines:
         if line.text[:1] in words:

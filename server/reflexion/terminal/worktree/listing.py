@@ -87,7 +87,7 @@ def read(root: Path, path: str, most_bytes: int = LARGEST_FILE_BYTES) -> bytes |
 
 
 def fingerprint(root: Path, path: str) -> str:
-    """Equal for an unchanged file. A secret is never hashed, since a short one could be guessed."""
+    """A file's fingerprint. A secret is never hashed, since a short one could be guessed."""
     try:
         status = (root / path).lstat()
     except OSError:
@@ -101,7 +101,7 @@ def fingerprint(root: Path, path: str) -> str:
 
 
 def modified_at(root: Path, path: str) -> float:
-    """0 for a file that is gone."""
+    """When a file was last changed, or 0 if it is gone."""
     try:
         return (root / path).lstat().st_mtime
     except OSError:
@@ -113,7 +113,7 @@ def _digest(content: bytes) -> str:
 
 
 def _is_open_db(root: Path, path: str) -> bool:
-    """It may be our store, and closing any of its files would drop this process's locks on it."""
+    """Whether a file is an open SQLite database. Reading our own store would drop its locks."""
     return os.path.lexists(root / f"{path.removesuffix('-wal').removesuffix('-shm')}-shm")
 
 

@@ -34,7 +34,7 @@ _SECRET_WORDS = (
 
 
 def is_secret(path: str) -> bool:
-    """Whether the path, with forward slashes, says so. `token.py` is code about a secret."""
+    """Whether a path, with forward slashes, names a secret. `token.py` is only code about one."""
     name = path.rpartition("/")[2]
     if re.fullmatch(_SECRET_FILE, name):
         return True
@@ -70,7 +70,7 @@ class Privacy:
         return self._ignored[file]
 
     def _git_ignores(self, root: Path, file: Path) -> bool:
-        """True as well if git cannot say, or not in time."""
+        """Whether git ignores the file. It counts as ignored if git cannot say in time."""
         try:
             return root in self._unanswered or git.ignores(root, file, GIT_TIMEOUT_S)
         except git.Unknown:

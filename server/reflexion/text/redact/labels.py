@@ -154,7 +154,7 @@ def _demanded(label: Label, bridge: re.Match[str], *, is_quoted: bool) -> Kind:
 
 
 def _trimmed(bare: str) -> str:
-    """Without the next field, and without what closes the code or the sentence around it."""
+    """A value without the next field, or what closes the code or the sentence around it."""
     if field := _NEXT_FIELD.search(bare):
         bare = bare[: field.start()]
     if bare.endswith("..."):
@@ -239,6 +239,6 @@ def _chosen_words(line: str) -> Iterator[Span]:
 
 
 def _is_explained(before: str, word: str) -> bool:
-    """By the last word before it, or by a prefix such as `req_`."""
+    """Whether the word before it, or a prefix such as `req_`, explains a random-looking word."""
     names = [piece for piece in pieces(before[-30:]) if not piece.isdigit()]
     return not _PUBLIC.isdisjoint([*names[-1:], word.partition("_")[0]])

@@ -91,7 +91,7 @@ RANDOM_ODDNESS = 0.4
 
 
 def is_secret(value: str, kind: Kind) -> bool:
-    """For a literal, without its quotes."""
+    """Whether a literal value, given without its quotes, is a secret."""
     value = value[:LONGEST]
     if len(value) < 3 or kind is Kind.NONE or is_placeholder(value) or _NO_LITERAL.fullmatch(value):
         return False
