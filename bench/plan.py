@@ -17,9 +17,10 @@ from scipy.special import expit
 
 from bench.learn.sessions import FIRST, ROOT, read_sessions
 from bench.timing import print_table
-from reflexion import terminal
 from reflexion.service.runs.command import located, placed
 from reflexion.service.runs.plan import RUNS_READ, WEIGHTS, Forecast, Seen, chance_of
+from reflexion.terminal.commands import check_of, only_looks
+from reflexion.terminal.outcome import judge
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "sessions"
 SHRINKAGE = 1e-4
@@ -48,8 +49,8 @@ def cases_of(file: Path) -> Iterator[Case]:
             edits[step["edit"]] = at.timestamp()
             continue
         line, folder = located(step["command"], Path(step.get("cwd", ROOT)))
-        outcome = terminal.judge(line, step["output"], step["exit_code"])
-        check = placed(terminal.check_of(line), folder, Path(ROOT))
+        outcome = judge(line, step["output"], step["exit_code"])
+        check = placed(check_of(line), folder, Path(ROOT))
         seen, failed = Seen.of(check, at, failed=outcome.failed), "label" in step
         if seen.jobs:
             base_rate = (failures + 1) / (checks + 2)
@@ -58,7 +59,7 @@ def cases_of(file: Path) -> Iterator[Case]:
             yield Case(features, check in last, last_time, base_rate, failed)
             last[check] = last[seen.jobs] = failed
             failures, checks = failures + failed, checks + 1
-        if outcome.failed or (outcome.passed and not terminal.only_looks(line)):
+        if outcome.failed or (outcome.passed and not only_looks(line)):
             past.append(seen)
         edits |= dict.fromkeys(step.get("writes", ()), at.timestamp())
 

@@ -14,6 +14,9 @@ from reflexion.service.base.arguments import WritingRequest
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.transfer.backup import checksum
 from reflexion.service.transfer.commands import ExportRequest, export_stream, import_file
+from reflexion.terminal.commands import can_change, check_of, only_looks
+from reflexion.terminal.heat import heat_of
+from reflexion.terminal.outcome import is_failure
 from reflexion.text.errors import READ_CHARS, read
 from reflexion.text.redact import REDACTED, redact, secrets_in
 from reflexion.text.shorten import shorten
@@ -72,12 +75,12 @@ def signals(data: bytes) -> None:
         assert 0 <= (signal.count or 0) < 2**53
         assert 0 <= (signal.percent or 0) <= 100
         assert 0 <= (signal.value or 0) < math.inf
-    failed = terminal.is_failure(command, exit_code, found)
-    assert not failed or terminal.heat_of(found, failed=True).score < 0.6
-    if terminal.only_looks(command):
-        assert not terminal.can_change(command), "It only looks, and yet can change something."
+    failed = is_failure(command, exit_code, found)
+    assert not failed or heat_of(found, failed=True).score < 0.6
+    if only_looks(command):
+        assert not can_change(command), "It only looks, and yet can change something."
         assert not found, "It only looks, and yet gave signals."
-    assert terminal.check_of(command) == terminal.check_of(f"  {command}")
+    assert check_of(command) == check_of(f"  {command}")
     if "\x1b" not in output:
         for shown in _as_terminals_show(output):
             assert terminal.read_signals(command, shown, exit_code) == found, "Its looks mattered."

@@ -21,6 +21,8 @@ from bench.regexes.hostile import Line, hostile_lines
 from bench.timing import Target, conclude, print_table
 from reflexion import terminal
 from reflexion.service.transfer.commands import read_file
+from reflexion.terminal.commands import check_of
+from reflexion.terminal.outcome import is_failure
 from reflexion.text.redact import redact
 from reflexion.text.signature import signature
 from reflexion_prompts import parse_analysis, parse_review
@@ -58,8 +60,8 @@ def _as_output(text: str) -> None:
 
 
 def _as_command(text: str) -> None:
-    terminal.is_failure(text, 1, terminal.read_signals(text, "1 failed in 0.1s", 1))
-    terminal.check_of(text)
+    is_failure(text, 1, terminal.read_signals(text, "1 failed in 0.1s", 1))
+    check_of(text)
 
 
 def _as_value(field: str, text: str) -> None:

@@ -116,11 +116,11 @@ def _leave(hooks: HookSocket, *workspaces: Workspace) -> NoReturn:
     """
     import psutil
 
-    from reflexion import terminal
     from reflexion.service.lessons import surveyor
+    from reflexion.terminal.process import stop_all
 
     hooks.close()
-    terminal.stop_all()
+    stop_all()
     for child in psutil.Process().children(recursive=True):  # Such as `claude -p`, which bills.
         with suppress(psutil.Error):
             if surveyor.__name__ not in child.cmdline():  # Its result is for the next server.

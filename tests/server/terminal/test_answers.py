@@ -2,7 +2,7 @@
 
 import pytest
 
-from reflexion.terminal import judge
+from reflexion.terminal.outcome import judge
 
 LEGEND = "└ ○ /terms\n\n○  (Static)  prerendered as content\n●  (SSG)  prerendered as HTML"
 ABSENT = "ls: cannot access 'docs': No such file or directory"

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexion.terminal import can_change, check_of, is_failure, only_looks, read_signals
+from reflexion.terminal import read_signals
+from reflexion.terminal.commands import can_change, check_of, only_looks
+from reflexion.terminal.outcome import is_failure
 
 LOOKING = [
     "ls -la",

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexion.terminal import Heat, Signal, SignalType, heat_of, heat_over_time
+from reflexion.terminal import Heat, Signal, SignalType
+from reflexion.terminal.heat import heat_of, heat_over_time
 
 
 def signals(**counts):

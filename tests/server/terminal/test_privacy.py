@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from reflexion.service.base.arguments import Intake
-from reflexion.terminal import check_of
+from reflexion.terminal.commands import check_of
 from reflexion.terminal.worktree.privacy import Privacy, is_secret
 
 SECRET = """.env .env.local prod.env .vault_pass .vault-token token.txt github_token key.txt

@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from reflexion.terminal import Shell, SignalType, TerminalError, execute, find_shell, stop_all
+from reflexion.terminal import Shell, SignalType, TerminalError, execute, find_shell
+from reflexion.terminal.process import stop_all
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The commands are POSIX.")
 

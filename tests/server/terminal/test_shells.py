@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from reflexion.terminal import TerminalError, available_shells, execute, find_shell, shell_version
+from reflexion.terminal import TerminalError, execute, find_shell
+from reflexion.terminal.shells import available_shells, shell_version
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="It needs a POSIX shell.")
 

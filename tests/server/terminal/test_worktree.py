@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from reflexion.terminal import Changes, changes, snapshot
+from reflexion.terminal.worktree import Changes, changes, snapshot
 from reflexion.terminal.worktree.diff import read_diff
 
 

@@ -17,6 +17,7 @@ from reflexion.service.lessons.model import backend_for, calls_today
 from reflexion.service.lessons.upgrade import upgrade
 from reflexion.service.runs.spool import count_waiting
 from reflexion.service.sessions.conversation import last_capture
+from reflexion.terminal.shells import shell_version
 from reflexion.terminal.worktree import git
 from reflexion.text.shorten import clip
 from reflexion_prompts import ModelError
@@ -183,7 +184,7 @@ def _shell(workspace: Workspace) -> tuple[Health, str]:
     if not workspace.settings.terminal:
         return "ok", "off: no command is run"
     shell = terminal.find_shell()
-    return "ok", f"{shell.path}, {terminal.shell_version(shell)}"
+    return "ok", f"{shell.path}, {shell_version(shell)}"
 
 
 def _lesson_files(workspace: Workspace) -> tuple[Health, str]:

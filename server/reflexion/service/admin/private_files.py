@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from reflexion.service.sessions.bookmarks import was_learned
-from reflexion.terminal import root_of
 from reflexion.terminal.commands.private import IsPrivate, Passage, private_passages, without
 from reflexion.terminal.worktree import names
+from reflexion.terminal.worktree.git import root_of
 from reflexion.terminal.worktree.privacy import Privacy, is_secret
 from reflexion_store import Store
 from reflexion_store.records import AcceptedLesson, Change, Failure, Fix, OpenFailure, Record, Run

@@ -34,5 +34,5 @@ def bookmark_conversations(store: Store) -> None:
     for conversation in {memo.conversation for page in pages for memo in page}:
         key = f"b_{hashlib.sha256(conversation.encode(errors='replace')).hexdigest()[:24]}"
         if not store.bookmarks.get(key):
-            heard = f"all@{int(now().timestamp()) + 1} "
+            heard = f"all@{now().timestamp():.0f} "
             store.bookmarks.put(Bookmark(id=key, project=EVERY_PROJECT, heard=heard))

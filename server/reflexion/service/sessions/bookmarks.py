@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from reflexion import terminal
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.service.sessions.events import (
     BackgroundEnded,
@@ -19,6 +18,7 @@ from reflexion.service.sessions.events import (
     Logged,
     SessionEvent,
 )
+from reflexion.terminal.commands import only_looks
 from reflexion.terminal.commands.calls import calls_of
 from reflexion_store import Store
 from reflexion_store.records import Bookmark, now
@@ -138,7 +138,7 @@ def _heard(events: Sequence[Logged], reports: str) -> set[int]:
     for first, last in pairwise(sorted(matched)):
         matched.update(range(first, last) if times[last] - times[first] < LAPSE else ())
     until = max((at for digest, at in reported if digest == EVERYTHING), default=0)
-    matched.update(n for n in digests if times[n].timestamp() <= until)
+    matched.update(n for n in digests if times[n].timestamp() <= until + SAME_MOMENT_S)
     heard, is_heard = set[int](), not digests or min(digests) in matched
     for number in range(len(events)):
         if is_heard := number in matched if number in digests else is_heard:
@@ -172,7 +172,7 @@ def _digest_of(event: SessionEvent) -> str:
     match event:
         case BackgroundEnded():
             return _digest(event.task_id, 6)
-        case CommandEnded(line=line) if event.exit_code or not terminal.only_looks(line):
+        case CommandEnded(line=line) if event.exit_code or not only_looks(line):
             programs = [call.program for call in calls_of(line)]
             return _digest(f"{programs} {len(line)} {bool(event.exit_code)}", 6)
     return ""

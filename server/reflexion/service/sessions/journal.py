@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from reflexion.service.base.arguments import without_own_output
 from reflexion.service.sessions.events import CommandEnded, Hunk, Logged
-from reflexion.terminal import Changes
 from reflexion.terminal.commands.writes import writes_of
 from reflexion.terminal.sources import Ran, Sources
-from reflexion.terminal.worktree import changes_of, names
+from reflexion.terminal.worktree import Changes, changes_of, names
 from reflexion.terminal.worktree.diff import ChangedLine, changed_lines
 from reflexion.terminal.worktree.listing import LARGEST_FILE_BYTES
 from reflexion.terminal.worktree.privacy import Privacy

@@ -15,7 +15,6 @@ from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
-from reflexion import terminal
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
 from reflexion.service.runs.command import Command
@@ -39,6 +38,7 @@ from reflexion.service.sessions.events import (
 from reflexion.service.sessions.folders import Filing, Folders
 from reflexion.service.sessions.journal import Journal
 from reflexion.service.sessions.session import command_of, finished, in_its_folder
+from reflexion.terminal.commands import only_looks
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude, steps_of
 from reflexion.text.causes import causes_of
 from reflexion_store import ReflexionError, Store
@@ -276,7 +276,7 @@ class _Replay:
 
     def _is_idle_look(self, event: CommandEnded) -> bool:
         """Most commands only look, and `record` stores nothing of them unless their job failed."""
-        if event.exit_code != 0 or not terminal.only_looks(event.line):
+        if event.exit_code != 0 or not only_looks(event.line):
             return False
         jobs = self._failed_jobs
         is_watched = any(job.partition(" ")[0] in event.line for job in jobs) and any(

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from reflexion import terminal
 from reflexion.service.base.arguments import Intake
 from reflexion.service.runs.command import Command
-from reflexion.terminal import Changes, SignalType, Verdict
+from reflexion.terminal import SignalType, worktree
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
+from reflexion.terminal.outcome import Verdict
 from reflexion.terminal.weakening import Harm, Revision, Tally
-from reflexion.terminal.worktree import rewrites
+from reflexion.terminal.worktree import Changes, rewrites
 
 WEAKENED = (
     "The check passes, but not with the tests that failed. {} Put the tests back as they were, and "
@@ -47,12 +47,12 @@ class Checklist:
 
     def before_a_fix(self) -> None:
         if not self._snapshots:
-            self._original = terminal.snapshot(self._folder, redact=str)
-        self._snapshots.append(terminal.snapshot(self._folder, redact=self._clean))
+            self._original = worktree.snapshot(self._folder, redact=str)
+        self._snapshots.append(worktree.snapshot(self._folder, redact=self._clean))
 
     def changes(self) -> Changes | None:
         """The changes that the last fix made."""
-        return terminal.changes(self._snapshots[-1], redact=self._clean)
+        return worktree.changes(self._snapshots[-1], redact=self._clean)
 
     def run(self, lines: Sequence[str], run: Callable[[str], Command]) -> Checked:
         """Run the checks up to the first failure, starting with the one that was to be mended."""
@@ -73,7 +73,7 @@ class Checklist:
     def _revision(self) -> Revision:
         if not self._snapshots:
             return Revision([], "")
-        last, total = self.changes(), terminal.changes(self._original, redact=str)
+        last, total = self.changes(), worktree.changes(self._original, redact=str)
         self._edited.update(last.files if last else ())
         files = [each for each in rewrites(self._original, redact=str) if each.path in self._edited]
         unread = self._edited.intersection(total.files if total else ()) - {e.path for e in files}
@@ -109,7 +109,7 @@ class _FixersTree:
     """A fixer works unseen, so a pass with no file changed does not show that a check is flaky."""
 
     def snapshot(self, folder: Path, *, redact: Callable[[str], str]) -> str:
-        return terminal.snapshot(folder, redact=redact)
+        return worktree.snapshot(folder, redact=redact)
 
     def changes(
         self,
@@ -119,7 +119,7 @@ class _FixersTree:
         until: float | None = None,
         about: str = "",
     ) -> Changes | None:
-        found = terminal.changes(snapshot, redact=redact, until=until, about=about)
+        found = worktree.changes(snapshot, redact=redact, until=until, about=about)
         return found if found and found.files else None
 
 

@@ -330,7 +330,7 @@ def test_what_an_earlier_releases_hooks_saw_is_known_by_their_memos(log, session
     bookmark_conversations(store)
 
     assert added() == (0, 0, 0, 0)
-    log.clock[0] = datetime.now(UTC) + timedelta(minutes=1)
+    log.clock[0] = datetime.now(UTC) + timedelta(minutes=5)
     log.fail(MISSING, "pytest")
     assert added() == (1, 1, 1, 0)
 
