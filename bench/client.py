@@ -47,6 +47,8 @@ class Client:
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], cwd: Path) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._calls = 0
+        self.asked_model: list[bool] = []
+        """For each query, where the server says whether it compared meaning."""
         started = time.perf_counter()
         self._process = subprocess.Popen(
             command,

@@ -16,8 +16,9 @@ from pathlib import Path
 from statistics import median
 
 from bench.client import REFLEXION, environment, serve, settings
-from bench.stores import DATABASE, load, scratch, scratch_copy
+from bench.stores import DATABASE, MODEL, load, scratch, scratch_copy
 from bench.timing import Target, conclude, print_table, timed
+from reflexion.search.embeddings import Embedder
 from reflexion.service.lessons.surveyor import NOT_COUNTED
 
 PACKAGES = ("server", "prompts", "store")
@@ -42,11 +43,9 @@ def main() -> int:
     parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--against", type=Path)
     args = parser.parse_args()
+    Embedder(MODEL).download()  # For a version that embeds as it imports.
     with scratch() as folder, scratch() as others:
-        imports = {
-            "This version": import_s(db := folder / DATABASE, args.size),
-            "Embeddings off": import_s(others / "off.db", args.size, REFLEXION_EMBEDDINGS="off"),
-        }
+        imports = {"This version": import_s(db := folder / DATABASE, args.size)}
         if args.against:
             path = os.pathsep.join(str(args.against.resolve() / each) for each in PACKAGES)
             imports["The other version"] = import_s(others / DATABASE, args.size, PYTHONPATH=path)
@@ -66,7 +65,7 @@ def main() -> int:
         Target(f"{n}, first / later", first / later, 3) for n, (first, later) in stats.items()
     ]
     if other := imports.get("The other version"):
-        targets.append(Target("Import / the other's", imports["This version"][0] / other[0], 1 / 3))
+        targets.append(Target("Import / the other's", imports["This version"][0] / other[0], 0.25))
     return conclude(targets)
 
 

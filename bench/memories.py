@@ -57,8 +57,9 @@ class Memory:
 
 def _reflexion_query(client: Client, text: str) -> list[str]:
     answer = client.call("reflexion_query", query=text)
-    if not answer["semantic"]:
+    if any("keywords only" in note for note in answer["notes"]):
         raise ServerError("Recall ran without embeddings. Run `reflexion doctor` to fetch them.")
+    client.asked_model.append(answer["semantic"])
     return list(answer["applicableLessons"])
 
 

@@ -13,6 +13,8 @@ from bench.memories import BRIEF_GRAPH, GRAPH, REFLEXION, SERVICE
 from bench.timing import Target, conclude
 from bench.workload import QUERIES, START, WRITE, measure, print_figures
 
+AT_MOST = dict(zip((*QUERIES, WRITE), (0.25, 0.3, 0.15), strict=True))
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -28,8 +30,7 @@ def main() -> int:
         ratio = figures[REFLEXION.name].median(what) / figures[peer].median(what)
         return Target(f"{what} / {peer}'s", ratio, at_most)
 
-    targets = [against(BRIEF_GRAPH.name, query, 0.25) for query in QUERIES]
-    targets.append(against(BRIEF_GRAPH.name, WRITE, 0.2))
+    targets = [against(BRIEF_GRAPH.name, what, most) for what, most in AT_MOST.items()]
     if SERVICE in memories:
         memory = figures[REFLEXION.name].peak_mb / figures[SERVICE.name].peak_mb
         targets.append(against(SERVICE.name, START, 1))

@@ -24,11 +24,8 @@ from bench.memories import REFLEXION
 from bench.stores import cached_store, scratch
 from bench.timing import Target, Times, conclude, interleave, print_table, spread
 from bench.workload import QUERIES, WARM_UP_ROUNDS, WRITE, Session
-from reflexion.search.embeddings import unit
 from reflexion.search.entries import indexed
-from reflexion.search.profiles import unpack
 from reflexion_store import open_store
-from reflexion_store.index import Floats
 from tests.support.postgres import Postgres
 
 SETTINGS = {"shared_buffers": "1GB", "maintenance_work_mem": "1GB", "max_wal_size": "4GB"}
@@ -57,7 +54,7 @@ def load(source: Path, url: str) -> None:
         with db.transaction():  # The first vector makes the model's table.
             index.add_vectors(model, dict([vectors.popitem()]))
         with _search_indexes_rebuilt(target), db.transaction():
-            index.add_terms({number: indexed(unpack(terms)) for number, terms in profiles})
+            index.add_terms({number: indexed(terms) for number, terms in profiles})
             index.add_vectors(model, vectors)
         target.execute("VACUUM ANALYZE")
         target.execute("CHECKPOINT")
@@ -69,8 +66,9 @@ def _copy(target: psycopg.Connection, table: str, rows: Iterable[Sequence[object
             copy.write_row(row)
 
 
-def _vector(blob: bytes) -> Floats:
-    return unit(np.frombuffer(blob, np.int8).astype(np.float32))
+def _vector(blob: bytes) -> list[float]:
+    vector = np.frombuffer(blob, np.int8)
+    return list(vector / np.linalg.norm(vector))
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from bench.client import REFLEXION, environment, settings
 from bench.corpus.failures import cases
-from reflexion.search.embeddings import download, locate
+from reflexion.search.engine import Search
 from reflexion.service.base.settings import Settings
 from reflexion_store import open_store
 
@@ -40,8 +40,6 @@ def fingerprint(patterns: Iterable[str]) -> str:
 
 def load(db: Path | str, size: int, **variables: str) -> float:
     """Import the first `size` cases into a file or a database URL. Returns the seconds taken."""
-    if not locate(MODEL):  # An import never downloads it, and would make no vectors.
-        download(MODEL)
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder, "rows.jsonl")
         with rows.open("w", encoding="utf-8") as file:
@@ -65,7 +63,14 @@ def cached_store(size: int) -> Path:
         _match_indexes(db, schema)
         if _schema(db) != schema:
             shutil.rmtree(db.parent)
-    return build_once(name, version, lambda folder: load(folder / DATABASE, size)) / DATABASE
+    return build_once(name, version, lambda folder: _build(folder / DATABASE, size)) / DATABASE
+
+
+def _build(file: Path, size: int) -> None:
+    load(file, size)
+    with closing(open_store(str(file))) as store, closing(Search(store.index, MODEL)) as search:
+        search.download()
+        search.embed_missing()
 
 
 def build_once(name: str, version: str, build: Callable[[Path], object]) -> Path:
@@ -109,7 +114,7 @@ def _probe() -> tuple[str, dict[str, str]]:
     A digest of the sources would cost a rebuild of 100,000 for each reworded comment.
     """
     with scratch() as folder:
-        load(file := folder / DATABASE, PROBE_SIZE)
+        _build(file := folder / DATABASE, PROBE_SIZE)
         return _digest(repr((fingerprint(CORPUS), *_indexed(file))).encode()), _schema(file)
 
 

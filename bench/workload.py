@@ -26,6 +26,7 @@ class Figures:
     """The share of repeated failures whose own lesson came back: a check that work was done."""
     answered: float
     """The share of the other queries that got a lesson. By chance, a few are stored errors."""
+    asked_model: list[bool]
 
     def median(self, name: str) -> float:
         return median(self.times[name])
@@ -90,7 +91,11 @@ def measure(contestants: Mapping[str, tuple[Memory, int]], rounds: int) -> dict[
             times[name][what] = taken
         return {
             name: Figures(
-                times[name], session.client.peak_mb(), mean(session.found), mean(session.answered)
+                times[name],
+                session.client.peak_mb(),
+                mean(session.found),
+                mean(session.answered),
+                session.client.asked_model,
             )
             for name, session in sessions.items()
         }
@@ -105,4 +110,6 @@ def print_figures(figures: Mapping[str, Figures]) -> None:
     rows.append(["Peak memory, MB", *(f"{each.peak_mb:.0f}" for each in columns)])
     rows.append(["Repeats found", *(f"{each.found:.0%}" for each in columns)])
     rows.append(["Others answered", *(f"{each.answered:.1%}" for each in columns)])
+    asked = (f"{mean(each.asked_model):.0%}" if each.asked_model else "" for each in columns)
+    rows.append(["Queries that asked the model", *asked])
     print_table(["Median (95th percentile)", *figures], rows)

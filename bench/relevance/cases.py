@@ -3,16 +3,19 @@
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from bench.relevance.suites import Suite
 from reflexion.search import Document, Filter, entries
+from reflexion.search.candidates import Candidates, condition
 from reflexion.search.engine import Search
+from reflexion.search.profiles import Query
 from reflexion.search.ranking import Comparison
 from reflexion.text.signature import signature
 from reflexion_store import open_store
+
+if TYPE_CHECKING:
+    from reflexion.search.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,10 @@ class Case:
 
     suite: str
     is_small: bool
-    is_answerable: bool
-    compared: Comparison
-    is_right: NDArray[np.bool_]
-    """For each candidate."""
+    right: list[str]
+    """The documents that answer it."""
+    by_words: Comparison
+    by_meaning: Comparison
 
 
 def documents(suite: Suite) -> list[Document]:
@@ -47,26 +50,24 @@ def documents(suite: Suite) -> list[Document]:
     ]
 
 
-def collect(suite: Suite, embeddings: str) -> list[Case]:
-    cases = _ask(suite, embeddings, is_small=False)
+def collect(suite: Suite, model: "Encoder") -> list[Case]:
+    cases = _ask(suite, model, is_small=False)
     for store in suite.small_stores():
-        cases += _ask(store, embeddings, is_small=True)
+        cases += _ask(store, model, is_small=True)
     return cases
 
 
-def _ask(suite: Suite, embeddings: str, *, is_small: bool) -> list[Case]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(open_store(f"{folder}/bench.db")) as store,
-        closing(Search(store.index, embeddings)) as search,
-    ):
-        search.download()
-        entries.add(store.index, documents(suite))
-        search.embed_missing()
+def _ask(suite: Suite, model: "Encoder", *, is_small: bool) -> list[Case]:
+    with tempfile.TemporaryDirectory() as folder, closing(open_store(f"{folder}/r.db")) as store:
+        index, search = store.index, Search(store.index, "off")
+        entries.add(index, documents(suite))
+        texts = index.texts(index.without_vectors(model.name, None), model.name)
+        index.set_vectors(model.name, {n: model.of_entry(each) for n, each in texts.items()})
         cases = []
         for question in suite.questions:
             right = [str(n) for n, m in enumerate(suite.memories) if m.group == question.group]
-            compared = search.compare(question.query, Filter(), top_k=3, any_will_do=True)
-            is_right = np.array([entry.document_id in right for entry in compared.entries])
-            cases.append(Case(suite.name, is_small, bool(right), compared, is_right))
+            candidates = Candidates(index, condition(Filter()), top_k=3)
+            worded = search.by_words(Query(question.query), candidates, any_will_do=True)
+            meant = search.by_meaning(worded, candidates, model)
+            cases.append(Case(suite.name, is_small, right, worded, meant))
         return cases

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from bench.relevance.cases import Case
-from reflexion.search.ranking import Calibration, best_of
+from reflexion.search.ranking import THRESHOLD, Calibration, Calibrations, Candidate, Ranking
 
 Array = NDArray[np.float64]
 
@@ -25,47 +25,62 @@ _AGAINST = ("other_frames", "other_test")
 ODDS = {False: (*_ODDS, *_AGAINST), True: (*_ODDS, *_AGAINST, "meaning")}
 STRENGTH_SHRINKAGE, ODDS_SHRINKAGE = 2e-5, 3e-4
 SMALL_WEIGHT = 0.5
-# The chance of being right at which a lesson is shown. A wrong one costs more than silence does.
-THRESHOLD = 0.5
 
 
 class Rates(NamedTuple):
     hit_at_1: float
     found: float
     wrong: float
+    asked: float
+    """The share of questions that needed the model."""
+
+
+class Labelled(NamedTuple):
+    candidates: list[Candidate]
+    is_right: list[bool]
 
 
 def fit(cases: Sequence[Case], *, semantic: bool) -> Calibration:
     """Each suite counts the same, however many questions it has."""
-    cases = [case for case in cases if case.compared.semantic == semantic]
     sizes = Counter((case.suite, case.is_small) for case in cases)
     weights = np.array([SMALL_WEIGHT**c.is_small / sizes[c.suite, c.is_small] for c in cases])
     weights /= weights.sum()
-    ordering = Calibration(_fit_strength(cases, weights, STRENGTH[semantic]), {}, THRESHOLD)
-    return replace(ordering, odds=_fit_odds(cases, weights, ordering, ODDS[semantic]))
-
-
-def rates(cases: Sequence[Case], terms: Calibration, semantic: Calibration) -> Rates:
-    """As the product answers: of the answerable, right first and shown; of all, wrong and shown."""
-    first = found = wrong = 0
+    labelled = []
     for case in cases:
-        [(at, relevance)] = best_of(case.compared, terms, semantic, limit=1)
-        is_right = bool(case.is_right[at])
-        is_shown = relevance >= (semantic if case.compared.semantic else terms).threshold
+        candidates = (case.by_meaning if semantic else case.by_words).candidates
+        labelled.append(
+            Labelled(candidates, [e.entry.document_id in case.right for e in candidates])
+        )
+    ordering = Calibration(_fit_strength(labelled, weights, STRENGTH[semantic]), {})
+    return replace(ordering, odds=_fit_odds(labelled, weights, ordering, ODDS[semantic]))
+
+
+def rates(cases: Sequence[Case], fitted: Calibrations, *, has_model: bool) -> Rates:
+    """As the product answers: of the answerable, right first and shown; of all, wrong and shown."""
+    first = found = wrong = asked = 0
+    for case in cases:
+        ranking = Ranking(case.by_words, fitted)
+        if has_model and ranking.is_doubtful(THRESHOLD):
+            ranking, asked = Ranking(case.by_meaning, fitted), asked + 1
+        [hit] = ranking.hits(limit=1)
+        is_right, is_shown = hit.document_id in case.right, hit.relevance >= THRESHOLD
         first += is_right
         found += is_right and is_shown
         wrong += is_shown and not is_right
-    answerable = sum(case.is_answerable for case in cases)
-    return Rates(first / answerable, found / answerable, wrong / len(cases))
+    answerable = sum(bool(case.right) for case in cases)
+    return Rates(first / answerable, found / answerable, wrong / len(cases), asked / len(cases))
 
 
-def _fit_strength(cases: Sequence[Case], weights: Array, names: Sequence[str]) -> dict[str, float]:
+def _fit_strength(
+    cases: Sequence[Labelled], weights: Array, names: Sequence[str]
+) -> dict[str, float]:
     """A softmax over each question's candidates, which should fall on a right one."""
-    usable = [number for number, case in enumerate(cases) if case.is_right.any()]
+    usable = [number for number, case in enumerate(cases) if any(case.is_right)]
     cases, weights = [cases[number] for number in usable], weights[usable]
-    values = np.hstack([[case.compared.features[name] for name in names] for case in cases]).T
+    measured = (each.features for case in cases for each in case.candidates)
+    values = np.array([[features.get(name, 0) for name in names] for features in measured], float)
     right = np.hstack([case.is_right for case in cases])
-    owners = np.repeat(np.arange(len(cases)), [len(case.compared.entries) for case in cases])
+    owners = np.repeat(np.arange(len(cases)), [len(case.candidates) for case in cases])
 
     def loss(coefficients: Array) -> tuple[float, Array]:
         pull = np.exp(values @ coefficients)
@@ -77,15 +92,15 @@ def _fit_strength(cases: Sequence[Case], weights: Array, names: Sequence[str]) -
 
 
 def _fit_odds(
-    cases: Sequence[Case], weights: Array, ordering: Calibration, names: Sequence[str]
+    cases: Sequence[Labelled], weights: Array, ordering: Calibration, names: Sequence[str]
 ) -> dict[str, float]:
     """A logistic regression on whether each question's strongest candidate is right."""
     rows, labels = [], []
     for case in cases:
-        features = ordering.with_rivalry(case.compared.features, case.compared.entries)
-        strongest = features["strength"].argmax()
-        rows.append([features[name][strongest] for name in names])
-        labels.append(case.is_right[strongest])
+        pairs = zip(ordering.with_rivalry(case.candidates), case.is_right, strict=True)
+        strongest, is_right = max(pairs, key=lambda pair: pair[0]["strength"])
+        rows.append([strongest.get(name, 0) for name in names])
+        labels.append(is_right)
     values, right = np.array(rows, float), np.array(labels)
 
     def loss(coefficients: Array) -> tuple[float, Array]:

@@ -14,6 +14,7 @@ def main() -> None:
         _hook(sys.argv[2:])
     else:
         if sys.argv[1:2] == ["serve"]:
+            sys.meta_path.insert(0, _NoArraysForMigrations)
             gc.disable()  # Until its imports are done.
         from reflexion import cli
 
@@ -34,6 +35,16 @@ def _hook(arguments: list[str]) -> None:
         hook.log_delay(relay.timeout_s())
     else:
         hook.main(arguments, payload)
+
+
+class _NoArraysForMigrations:
+    """sqlite-utils imports numpy and pandas if it can, and a server would hold them for good."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        importer = sys.modules.get("sqlite_utils.db")
+        if name in ("numpy", "pandas") and importer and not hasattr(importer, "Database"):
+            raise ModuleNotFoundError(name, name=name)
 
 
 def _demote_pythonpath() -> None:

@@ -3,17 +3,16 @@
 An entry stands for a document, or for several of one subject that say the same.
 """
 
+from array import array
 from collections.abc import Mapping, Sequence
 from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from reflexion_store.database import Database, Row
 from reflexion_store.sql import Where, marks
 
-Hashes = NDArray[np.uint32]
-Floats = NDArray[np.float32]
+Hashes = Sequence[int]
+"""Each has 32 bits and no sign."""
+Vector = Sequence[float]
 
 
 class Finder(Protocol):
@@ -29,7 +28,7 @@ class Finder(Protocol):
 
     def add_terms(self, terms: Mapping[int, Hashes]) -> None: ...
 
-    def add_vectors(self, model: str, vectors: Mapping[int, Floats]) -> None:
+    def add_vectors(self, model: str, vectors: Mapping[int, Vector]) -> None:
         """Keep one unit vector for each entry, in place of any that it had."""
 
     def replace_terms(self, old: Mapping[int, Hashes], new: Mapping[int, Hashes]) -> None: ...
@@ -37,10 +36,10 @@ class Finder(Protocol):
     def remove(self, terms: Mapping[int, Hashes]) -> None:
         """Drop these entries, given with the terms that they were added with."""
 
-    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> Sequence[int]:
-        """The entries whose terms weigh the most in sum, best first, and then newest first."""
+    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> dict[int, int]:
+        """The entries whose terms weigh the most, with that sum: best first, then newest first."""
 
-    def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
+    def by_vector(self, model: str, vector: Vector, where: Where, limit: int) -> Sequence[int]:
         """Approximately the nearest entries among those with a vector of this model."""
 
 
@@ -131,16 +130,24 @@ class Index:
             (state, confidence, root_cause, subject_id),
         )
 
-    def load(self, numbers: Sequence[int], model: str | None) -> list[Row]:
+    def load(self, numbers: Sequence[int]) -> list[Row]:
         if not numbers:
             return []
         return self.db.rows(
-            f"""SELECT e.number, subject_id, document_id, state, error_key, format, terms, vector
-                FROM search_entries AS e JOIN search_profiles AS p ON p.number = e.number
-                LEFT JOIN search_vectors AS v ON v.number = e.number AND e.model = ?
-                WHERE e.number IN ({marks(numbers)}) ORDER BY e.number DESC""",
-            (model, *numbers),
+            "SELECT number, subject_id, document_id, state, error_key, format, terms "
+            "FROM search_entries JOIN search_profiles USING (number) "
+            f"WHERE number IN ({marks(numbers)})",
+            numbers,
         )
+
+    def vectors(self, numbers: Sequence[int], model: str) -> dict[int, bytes]:
+        """Of those that have one of this model. Only a vector's direction is kept."""
+        rows = self.db.rows(
+            "SELECT number, vector FROM search_vectors JOIN search_entries USING (number) "
+            f"WHERE number IN ({marks(numbers)}) AND model || '' = ?",
+            (*numbers, model),
+        )
+        return {row["number"]: row["vector"] for row in rows}
 
     def with_signature(self, signature: str, where: Where, limit: int) -> dict[int, str]:
         """The newest entries that have this signature, each with the document that does."""
@@ -183,7 +190,7 @@ class Index:
         )
         return {row["number"]: (row["statement"], row["lesson"]) for row in rows}
 
-    def set_vectors(self, model: str, vectors: Mapping[int, Floats]) -> int:
+    def set_vectors(self, model: str, vectors: Mapping[int, Vector]) -> int:
         """Return how many were kept: an entry may have been removed while it was embedded."""
         with self.db.transaction():
             mark = "UPDATE search_entries SET model = ? WHERE number = ?"
@@ -212,6 +219,7 @@ class Index:
         )
 
 
-def _quantize(vector: Floats) -> bytes:
+def _quantize(vector: Vector) -> bytes:
     """A byte for each dimension, which moves a cosine by about 0.001."""
-    return bytes((vector * 127 / np.abs(vector).max()).round().astype(np.int8).tobytes())
+    scale = 127 / max(map(abs, vector))
+    return array("b", [round(value * scale) for value in vector]).tobytes()

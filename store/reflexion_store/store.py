@@ -40,7 +40,7 @@ class Store:
     def __init__(self, db: Database, finder: Callable[[], "Finder"]) -> None:
         self.db = db
         self._finder = finder
-        self.on_indexed: Callable[[int | None], object] = lambda _limit: None
+        self.on_indexed: Callable[[], object] = lambda: None
         """Whoever searches this store is told here of new entries, which still lack vectors."""
         self.together = db.together
         self._thread = threading.local()
@@ -78,7 +78,7 @@ class Store:
 
     @cached_property
     def index(self) -> "Index":
-        from reflexion_store.index import Index  # It needs numpy, and many callers never search.
+        from reflexion_store.index import Index  # Many callers never search.
 
         return Index(self.db, self._finder())
 

@@ -30,7 +30,7 @@ def test_a_stalled_model_hub_blocks_nothing(start_server, tmp_path):
         )
         assert "reflexion_query" in server.tools()
         server.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())
-        recalled = server.call("reflexion_query", query=ERROR)
+        recalled = server.call("reflexion_query", query=LESSON)
         assert (recalled["applicableLessons"], recalled["semantic"]) == ([LESSON], False)
         assert recalled["notes"]
         server.stop()
@@ -50,12 +50,9 @@ def test_a_store_that_needs_no_migration_opens_without_sqlite_utils(store):
     assert not {"numpy", "sqlite_utils"} & set(loaded.split())
 
 
-def test_the_search_loads_at_the_first_failure_whose_hook_does_not_wait_for_the_model(
-    start_server, project, memory
-):
+def test_hooks_and_writes_load_neither_numpy_nor_the_model(start_server, project):
     if not locate(model := "Xenova/all-MiniLM-L6-v2"):
         download(model)
-    memory.generate(TASK, ERROR, analysis=analysis())
     settings = {"REFLEXION_PLUGIN": "1", "REFLEXION_HOOK_TIMEOUT_S": "30"}
     settings |= {"REFLEXION_EMBEDDINGS": model, "PYTHONPROFILEIMPORTTIME": "1"}
     server = start_server(command=[*REFLEXION, "serve"], **settings)
@@ -64,10 +61,13 @@ def test_the_search_loads_at_the_first_failure_whose_hook_does_not_wait_for_the_
         return json.dumps(server.call("reflexion_hook", **real_payload(name, project)))
 
     hook("PostToolUse.edit"), hook("PostToolUse.bash-ok")
-    eventually(lambda: "reflexion.service.tasks.evaluate" in server.stderr())
-    assert "numpy." not in server.stderr()
+    server.call(
+        "reflexion_generate", task=TASK, error=ERROR, analysis=analysis(), project=str(project)
+    )
     assert LESSON in hook("PostToolUseFailure.bash")
-    eventually(lambda: memory._workspace.store.index.count_by_model().keys() != {""}, limit_s=60)
+    assert "numpy." not in server.stderr()
+    assert server.call("reflexion_query", query=TASK, project=str(project))["semantic"]
+    assert "numpy." in server.stderr()
 
 
 @pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])

@@ -60,14 +60,15 @@ def test_a_request_too_large_to_read_is_answered_under_its_own_id(id_first):
 @pytest.mark.slow
 def test_a_server_with_embeddings_outlives_what_is_far_over_a_limit(start_server):
     server = start_server(command=[*CAPPED, "serve"], **WITH_EMBEDDINGS)
-    if not server.call("reflexion_query", query=ERROR)["semantic"]:
+    server.call("reflexion_generate", task=TASK, whatWorked="Read the schema first.")
+    if not server.call("reflexion_query", query=TASK)["semantic"]:
         pytest.skip("the embedding model is not on this machine")
     assert_refused(server, large_numbers(10_000))
     for megabytes in (30, 100):
         with pytest.raises(ToolError, match="2 MB"):
             server.call("reflexion_generate", task=TASK, error="x" * megabytes * MB)
     server.stdin.writelines([b"x" * MB] * 2500 + [b"\n"])
-    assert server.call("reflexion_query", query=ERROR)["semantic"]
+    assert server.call("reflexion_query", query=TASK)["semantic"]
 
 
 @pytest.mark.slow

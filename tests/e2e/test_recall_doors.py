@@ -66,6 +66,7 @@ def test_doctor_tells_of_another_models_vectors_and_makes_them_anew(tmp_path, mo
     files, other = locate(MODEL), tmp_path / "other"
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", MODEL)
     import_rows(STORED)
+    assert "1 made now" in embeddings()["detail"]
 
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", str(other))
     recalled = cli_json("query", "KeyError: 'cost'")
@@ -76,4 +77,4 @@ def test_doctor_tells_of_another_models_vectors_and_makes_them_anew(tmp_path, mo
     shutil.copy(files.tokenizer, other)
     shutil.copy(files.weights, other / "model.onnx")
     assert "1 in place of another model's" in embeddings()["detail"]
-    assert cli_json("query", "KeyError: 'cost'")["semantic"]
+    assert cli_json("query", LESSON)["semantic"]

@@ -1,5 +1,6 @@
 """`reflexion import` and `reflexion export`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +34,9 @@ def import_command(file: Path, as_json: bool, **arguments: object) -> None:
         request = WritingRequest.parse(arguments)
         stdin = sys.stdin.buffer if str(file) == "-" else None
         file = Path("stdin") if stdin else file
-        imported = commands.import_file(options.open_workspace(), request, file, progress, stdin)
+        imported = commands.import_file(
+            options.open_workspace(), request, file, progress, stdin, cores=os.cpu_count() or 1
+        )
     emit(imported, as_json, _draw_imported)
 
 

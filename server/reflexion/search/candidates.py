@@ -1,16 +1,17 @@
 """Choosing the few dozen entries that are worth ranking."""
 
+import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-
-import numpy as np
+from itertools import accumulate
 
 from reflexion.search import HIGH_CONFIDENCE, Filter
 from reflexion.search.entries import Entry, Rarities
 from reflexion.search.profiles import UNIT, Field, Mark, Query
-from reflexion_store.index import Floats, Index
+from reflexion_store.index import Index, Vector
 from reflexion_store.sql import Where, marks
 
 BY_TERMS, BY_VECTOR = 24, 16
@@ -20,7 +21,9 @@ MAX_TERMS = 32
 POSTINGS, MORE_POSTINGS = 1_000, 15_000
 FEW_ENTRIES = 64
 ROUNDS = 3
-EXACT_WEIGHT = 50 * UNIT
+RUNNERS_UP, CONTENDER_SHARE = 3, 0.3
+"""Past the hits and a few more, an entry needs this share of the best one's weight."""
+EXACT_WEIGHT = 50
 """Of a cause or a whole line. Its words may be common, and the rest of a log may be rare."""
 
 Source = Callable[[Where, int], Sequence[int]]
@@ -46,29 +49,34 @@ class Candidates:
 
     index: Index
     where: Where
-    model: str | None
     top_k: int
     loaded: dict[int, Entry] = field(default_factory=dict)
 
+    def exist(self) -> bool:
+        """Whether any entry passes the filter."""
+        return bool(self.loaded or self.index.allowed(self.where, 1))
+
     def by_terms(self, query: Query, counts: Rarities) -> list[Entry]:
-        terms = query.terms
-        weights = terms["weights"][:, [Field.WHOLE, Field.KEY]].sum(axis=1)
-        exact = np.array(query.marks[Mark.CAUSE] + query.marks[Mark.LINE], np.uint32)
-        weights[terms["hash"].searchsorted(exact)] = EXACT_WEIGHT
-        holders = counts.of(terms["hash"])
-        useful = (holders > 0) & (weights > 0)
-        hashes, holders = terms["hash"][useful], holders[useful]
-        worth = np.ceil(weights[useful] * counts.idf(hashes) ** 3).astype(int)
-        order = np.argsort(-worth / np.sqrt(holders), kind="stable")[:MAX_TERMS]
+        weights = Counter(query.fields[Field.WHOLE])
+        weights.update(query.fields[Field.KEY])
+        exact = dict.fromkeys(query.marks[Mark.CAUSE] + query.marks[Mark.LINE], EXACT_WEIGHT)
+        holders = {t: n for t, n in zip(weights, counts.of(weights), strict=True) if n > 0}
+        worth = {
+            term: math.ceil(UNIT * exact.get(term, weights[term]) * idf**3)
+            for term, idf in zip(holders, counts.idf(holders), strict=True)
+        }
+        order = sorted(worth, key=lambda term: -worth[term] / math.sqrt(holders[term]))[:MAX_TERMS]
+        postings = list(accumulate(map(holders.__getitem__, order)))
         limit = max(BY_TERMS, self.top_k)
 
-        def within(postings: int) -> list[Entry]:
-            chosen = order[: max(1, (np.cumsum(holders[order]) <= postings).sum())]
-            weighted = dict(zip(hashes[chosen].tolist(), worth[chosen].tolist(), strict=True))
-            return self._gather(partial(self.index.finder.by_terms, weighted), limit)
+        def within(most: int) -> list[Entry]:
+            chosen = order[: max(1, bisect_right(postings, most))]
+            return self._gather(partial(self._contenders, {t: worth[t] for t in chosen}), limit)
 
-        found = within(POSTINGS) if len(order) else []
-        if len(found) >= limit // 2 or holders[order].sum() <= POSTINGS:
+        if not order:
+            return []
+        found = within(POSTINGS)
+        if len(found) >= self.top_k + RUNNERS_UP or postings[-1] <= POSTINGS:
             return found
         # The rarest terms were rare indeed, or their entries did not pass the filter.
         allowed = self.index.allowed(self.where, FEW_ENTRIES + 1)
@@ -76,15 +84,21 @@ class Candidates:
             return self.load(allowed)
         return within(MORE_POSTINGS)
 
-    def by_vector(self, model: str, vector: Floats) -> list[Entry]:
+    def by_vector(self, model: str, vector: Vector) -> list[Entry]:
         source = partial(self.index.finder.by_vector, model, vector)
         return self._gather(source, max(BY_VECTOR, self.top_k))
 
     def load(self, numbers: Sequence[int]) -> list[Entry]:
         """Terms, meaning and the signature often find the same entry, which is read once."""
         new = [number for number in numbers if number not in self.loaded]
-        self.loaded.update({e["number"]: Entry(**e) for e in self.index.load(new, self.model)})
+        self.loaded.update({e["number"]: Entry(**e) for e in self.index.load(new)})
         return [self.loaded[number] for number in numbers if number in self.loaded]
+
+    def _contenders(self, worth: dict[int, int], where: Where, limit: int) -> list[int]:
+        weights = self.index.finder.by_terms(worth, where, limit)
+        least = CONTENDER_SHARE * max(weights.values(), default=0)
+        contenders = sum(weight >= least for weight in weights.values())
+        return list(weights)[: max(contenders, self.top_k + RUNNERS_UP)]
 
     def _gather(self, source: Source, limit: int) -> list[Entry]:
         """Ask again, without them, while a few subjects with many entries fill the places."""
@@ -94,7 +108,8 @@ class Candidates:
             batch = self.load(source(where, limit))
             found += batch
             subjects = Counter(entry.subject_id for entry in found)
-            if len(batch) < limit or len(subjects) >= max(limit // 3, self.top_k):
+            is_crowded = len(batch) >= self.top_k + RUNNERS_UP
+            if not is_crowded or len(subjects) >= max(len(batch) // 3, self.top_k):
                 break
             where = self.where.also(f"subject_id NOT IN ({marks([*subjects])})", *subjects)
         return found

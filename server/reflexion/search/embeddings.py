@@ -1,21 +1,20 @@
-"""The embedding model: finding its files, having it at hand without waiting, and running it."""
+"""The embedding model: finding its files, and having it at hand. Only loading it is heavy."""
 
-import atexit
-import hashlib
 import logging
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from reflexion_store.errors import ReflexionError
-from reflexion_store.index import Floats
+
+if TYPE_CHECKING:
+    from reflexion.search.encoder import Encoder
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +24,6 @@ ADVICE = "Set REFLEXION_EMBEDDINGS to a folder with tokenizer.json and an ONNX m
 RUNTIME = ("onnxruntime", "tokenizers")
 REVISIONS = {"xenova/all-minilm-l6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 """The coefficients are fitted to these weights, so a later upload must not replace them."""
-
-# Some models call unrelated sentences 0.1 alike, and others 0.8. These show which kind one is.
-UNRELATED = (
-    "connection refused by the server",
-    "missing semicolon in a statement",
-    "the button has the wrong colour",
-    "review small changes first",
-    "disk is full",
-)
-# A vocabulary this small spells other scripts letter by letter, and finds them all alike.
-ENGLISH_VOCABULARY = 60_000
 
 
 class ModelUnavailable(ReflexionError):
@@ -131,85 +119,25 @@ def _files_in(folder: Path) -> ModelFiles | None:
     return ModelFiles(folder / TOKENIZER, weights) if weights and has_tokenizer else None
 
 
-class Encoder:
-    """Safe to share between threads."""
+def _load(source: str, files: ModelFiles) -> "Encoder":
+    import_runtime()
+    try:
+        from reflexion.search.encoder import Encoder
 
-    def __init__(self, source: str, files: ModelFiles) -> None:
-        import_runtime()
-        import onnxruntime
-
-        try:
-            from tokenizers import Tokenizer
-
-            onnxruntime.disable_telemetry_events()  # For builds that do not read the variable.
-            options = onnxruntime.SessionOptions()
-            # Texts are a few dozen tokens: more threads would spend longer meeting than working.
-            options.intra_op_num_threads = 1
-            options.log_severity_level = 4
-            with files.weights.open("rb") as weights:
-                digest = hashlib.file_digest(weights, "sha256").hexdigest()
-            self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
-            self._session = onnxruntime.InferenceSession(
-                files.weights, options, providers=["CPUExecutionProvider"]
-            )
-            self._inputs = [wanted.name for wanted in self._session.get_inputs()]
-            probes = self.embed(UNRELATED, max_tokens=16)
-        except Exception as error:  # onnxruntime's errors are private, and share no other base.
-            raise ModelUnavailable(
-                f"Cannot load the embedding model in {files.tokenizer.parent}: {error}. "
-                f"Replace or delete these files. Or: {ADVICE}"
-            ) from error
-        self.name = f"{Path(source).name}@{digest[:8]}"
-        """What its vectors are marked with. It changes with the weights."""
-        self._floor = float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean())
-
-    def embed(self, texts: Sequence[str], *, max_tokens: int) -> Floats:
-        """A unit vector for each text.
-
-        They are run one at a time. On a CPU a batch is no faster, and quantized weights would
-        make each vector depend on the rest of its batch.
-        """
-        return np.array([self.run(self.encode(text, max_tokens)) for text in texts], np.float32)
-
-    def similarity(self, cosines: Floats) -> Floats:
-        """Cosines on a scale that is about 0 for unrelated texts, whatever the model."""
-        return (cosines - self._floor) / max(1 - self._floor, 1e-6)
-
-    def can_read(self, text: str) -> bool:
-        if text and text.isascii():
-            return True
-        foreign = sum(letter > "\u024f" for letter in text if letter.isalpha())
-        return foreign * 3 < len(text) or self._tokenizer.get_vocab_size() > ENGLISH_VOCABULARY
-
-    def encode(self, text: str, max_tokens: int) -> list[int]:
-        from tokenizers import Truncation
-
-        truncation = Truncation(max_length=max_tokens)
-        return list(self._tokenizer.encode(text, padding=None, truncation=truncation).ids)
-
-    def run(self, tokens: list[int]) -> Floats:
-        ids = np.array([tokens], np.int64)
-        inputs = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        states = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
-        return unit(np.atleast_2d(states).mean(axis=0))
-
-
-def unit(vector: Floats) -> Floats:
-    return vector / np.float32(np.linalg.norm(vector) or 1)
+        return Encoder(source, files.tokenizer, files.weights)
+    except Exception as error:  # onnxruntime's errors are private, and share no other base.
+        raise ModelUnavailable(
+            f"Cannot load the embedding model in {files.tokenizer.parent}: {error}. "
+            f"Replace or delete these files. Or: {ADVICE}"
+        ) from error
 
 
 class Embedder:
     def __init__(self, source: str) -> None:
         self.source = None if source == "off" else source
-        self.stopping = threading.Event()
         self._model: Encoder | None = None
         self._failure: str | None = None
         self._loading = threading.Lock()
-        self._working = threading.Lock()
         self._not_started = threading.Lock()
         self._thread: threading.Thread | None = None
 
@@ -224,7 +152,7 @@ class Embedder:
             return f"The embedding model {self.source} is being fetched."
         return f"The embedding model {self.source} is not ready; `reflexion doctor` downloads it."
 
-    def model(self, *, wait: bool) -> Encoder | None:
+    def model(self, *, wait: bool) -> "Encoder | None":
         """The model if it is loaded; with `wait`, also if its files are on this machine."""
         if self._model or not wait or not self.source:
             return self._model
@@ -232,7 +160,7 @@ class Embedder:
             try:
                 require_runtime()
                 if not self._model and (files := locate(self.source)):
-                    self._model = Encoder(self.source, files)
+                    self._model = _load(self.source, files)
             except ModelUnavailable as error:
                 self._failure = str(error)
         return self._model
@@ -247,33 +175,17 @@ class Embedder:
             if not self.model(wait=True):
                 raise ModelUnavailable(self.problem)
 
-    def start(self, then: Callable[[Encoder], object], *, after_s: float = 0) -> None:
-        """Get the model in the background, once, and then do some work that heeds `stopping`."""
-        if self.source and self._not_started.acquire(blocking=False):
-            self._thread = threading.Timer(after_s, self._prepare, args=(self.source, then))
-            self._thread.name, self._thread.daemon = "embedder", True
-            # An interpreter that ends while a thread is inside onnxruntime aborts.
-            atexit.register(self.stop)
-            self._thread.start()
+    def download_later(self, then: Callable[[], object]) -> None:
+        """Return at once. It is tried only once, and nothing waits for it to end."""
 
-    def stop(self) -> None:
-        """Wait for the background thread's current step, unless that is a download."""
-        self.stopping.set()
-        with self._working:
-            atexit.unregister(self.stop)
-
-    def _prepare(self, source: str, then: Callable[[Encoder], object]) -> None:
-        try:
-            if not self._work(then) and not self._failure:
+        def fetch(source: str) -> None:
+            try:
                 download(source)
-                self._work(then)
-        except ReflexionError as error:
-            self._failure = str(error)
-            log.info("%s", error)
+                then()
+            except ModelUnavailable as error:
+                self._failure = str(error)
+                log.info("%s", error)
 
-    def _work(self, then: Callable[[Encoder], object]) -> bool:
-        """False if the model is not there to work with."""
-        with self._working:
-            if not self.stopping.is_set() and (loaded := self.model(wait=True)):
-                then(loaded)
-            return self.stopping.is_set() or self._model is not None
+        if self.source and not self._failure and self._not_started.acquire(blocking=False):
+            self._thread = threading.Thread(target=fetch, args=[self.source], daemon=True)
+            self._thread.start()

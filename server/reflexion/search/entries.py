@@ -9,22 +9,21 @@ import math
 import secrets
 import threading
 import zlib
+from array import array
 from collections.abc import Iterable, Mapping
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, compress, islice
+from operator import or_
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from reflexion.search import Document
-from reflexion.search.profiles import Field, Query, Terms, profile, unpack
+from reflexion.search.profiles import Field, Query, hashes_of, pack, profile, weights_of
 from reflexion.search.terms import stems, term_hash
 from reflexion.text.clean import clean
 from reflexion.text.errors import plain
 from reflexion.text.signature import is_generic, mask
 from reflexion_store.database import Row
-from reflexion_store.index import Floats, Hashes, Index
+from reflexion_store.index import Hashes, Index
 
 FORMAT = 3
 """Raise it when a document would get another entry than before. Older ones are then rewritten."""
@@ -34,6 +33,7 @@ TASKS_PER_ERROR = 8
 """How many entries one subject may have for one error, each for another task."""
 
 SLOTS = 2**19
+SLOT_MASK = SLOTS - 1
 SAVE_EVERY = 256
 # A store of one entry knows nothing of rarity. These imagined entries keep its weights near even.
 PRIOR_ENTRIES = 20
@@ -52,25 +52,46 @@ class Entry(NamedTuple):
     """Equal for errors that are stated in the same words; 0 where there is none."""
     format: int
     terms: bytes
-    """Packed. A query's candidates are unpacked together."""
-    vector: bytes | None
-    """Where the model in use has made one: a byte a dimension. Only its direction counts."""
 
     @property
     def is_outdated(self) -> bool:
         return self.format < FORMAT
 
 
+class Digest(NamedTuple):
+    """What the index keeps of a document's texts. Working it out needs no store."""
+
+    error_key: int
+    task_key: int
+    profile: Row
+
+    @classmethod
+    def of(cls, *, error: str, lesson: str, task: str) -> "Digest":
+        text = Query(error)
+        reading, marks = text.reading, chain.from_iterable(text.marks.values())
+        stated = " ".join([*reading.story[:1], *reading.message, *reading.frames[:1]])
+        profiled = {
+            "statement": reading.statement or plain(task),
+            "lesson": plain(lesson),
+            "terms": pack(profile(text, lesson=lesson, task=task), marks),
+        }
+        return cls(_key(stated), _key(task), profiled)
+
+
 def add(index: Index, documents: Iterable[Document]) -> None:
     """Make them searchable by their terms, as part of the caller's transaction."""
+    add_digested(index, ((each, digest_of(each)) for each in documents))
+
+
+def add_digested(index: Index, documents: Iterable[tuple[Document, Digest]]) -> None:
     with index.db.transaction():
         last, remaining = index.last_number(), iter(documents)
         while batch := list(islice(remaining, BATCH)):
             added: dict[int, Hashes] = {}
-            for document in batch:
-                if (terms := _add(index, document, last + 1)) is not None:
+            for document, digest in batch:
+                if _add(index, document, digest, last + 1):
                     last += 1
-                    added[last] = indexed(terms)
+                    added[last] = indexed(digest.profile["terms"])
             index.finder.add_terms(added)
         index.set_last_number(last)
         if last - index.rarity("last_number")["last_number"] >= SAVE_EVERY:
@@ -79,9 +100,7 @@ def add(index: Index, documents: Iterable[Document]) -> None:
 
 def remove(index: Index, subject_ids: Iterable[str]) -> None:
     with index.db.transaction():
-        doomed = {
-            n: unpack(terms) for id_ in subject_ids for n, terms in index.terms_of(id_).items()
-        }
+        doomed = {n: terms for id_ in subject_ids for n, terms in index.terms_of(id_).items()}
         if doomed:
             _recount(index, without=doomed.values())
             index.remove(_by_number(doomed))
@@ -93,52 +112,39 @@ def rewrite(index: Index, outdated: list[Row], documents: Mapping[str, Document]
     An entry keeps its number, and so its place in every search, and its vector unless its texts
     change. One without a document stays as it is.
     """
-    errors = {id_: Query(each.error) for id_, each in documents.items()}
-    fresh = {id_: (_error_key(e), _profile(documents[id_], e)) for id_, e in errors.items()}
+    fresh = {id_: digest_of(each) for id_, each in documents.items()}
     with index.db.transaction():
         claimed = [row for row in outdated if index.claim(row["number"], FORMAT)]
         rows = [row for row in claimed if row["document_id"] in fresh]
         if not rows:
             return len(claimed)
-        old = {row["number"]: unpack(row["terms"]) for row in rows}
-        new = {row["number"]: unpack(fresh[row["document_id"]][1]["terms"]) for row in rows}
+        old = {row["number"]: row["terms"] for row in rows}
+        new = {row["number"]: fresh[row["document_id"]].profile["terms"] for row in rows}
         _recount(index, without=old.values(), more=new.values())
         index.finder.replace_terms(_by_number(old), _by_number(new))
         for row in rows:
-            error_key, profiled = fresh[row["document_id"]]
+            error_key, _, profiled = fresh[row["document_id"]]
             is_same = all(row[text] == profiled[text] for text in ("statement", "lesson"))
             entry: Row = {"error_key": error_key} | ({} if is_same else {"model": ""})
             index.rewrite(row["number"], entry, profiled)
     return len(claimed)
 
 
-def _profile(document: Document, error: Query) -> Row:
-    return {
-        "statement": error.reading.statement or plain(document.task),
-        "lesson": plain(document.lesson),
-        "terms": profile(error, lesson=document.lesson, task=document.task).tobytes(),
-    }
+def digest_of(document: Document) -> Digest:
+    return Digest.of(error=document.error, lesson=document.lesson, task=document.task)
 
 
-def _error_key(error: Query) -> int:
-    reading = error.reading
-    return _key(" ".join([*reading.story[:1], *reading.message, *reading.frames[:1]]))
-
-
-def _add(index: Index, document: Document, number: int) -> Terms | None:
-    """Return the terms of the new entry, or None if an existing one stands for the document."""
-    error = Query(document.error)
-    error_key, task_key = _error_key(error), _key(document.task)
-    terms = None
+def _add(index: Index, document: Document, digest: Digest, number: int) -> bool:
+    """False if an existing entry stands for the document."""
+    error_key, task_key, profiled = digest
     twin = _twin(index, document, error_key, task_key)
     if twin is None:
         entry = {name: getattr(document, name) for name in _COLUMNS} | {"format": FORMAT}
         entry |= {"document_id": document.id, "error_key": error_key, "task_key": task_key}
-        index.add(number, entry, profiled := _profile(document, error))
-        terms = unpack(profiled["terms"])
+        index.add(number, entry, profiled)
     if document.signature and not is_generic(document.signature):
         index.sign(twin or number, document.signature, document.id)
-    return terms
+    return twin is None
 
 
 def _twin(index: Index, document: Document, error_key: int, task_key: int) -> int | None:
@@ -148,14 +154,13 @@ def _twin(index: Index, document: Document, error_key: int, task_key: int) -> in
     return by_task.get(task_key, rows[-1]["number"] if is_full else None)
 
 
-def indexed(terms: Terms) -> Hashes:
+def indexed(terms: bytes) -> Hashes:
     """The terms that candidates are found by."""
-    weights = terms["weights"]
-    hashes: Hashes = terms["hash"][(weights[:, Field.WHOLE] | weights[:, Field.KEY]) > 0]
-    return hashes
+    is_weighted = map(or_, weights_of(terms, Field.WHOLE), weights_of(terms, Field.KEY))
+    return list(compress(hashes_of(terms), is_weighted))
 
 
-def _by_number(terms: Mapping[int, Terms]) -> dict[int, Hashes]:
+def _by_number(terms: Mapping[int, bytes]) -> dict[int, Hashes]:
     return {number: indexed(each) for number, each in terms.items()}
 
 
@@ -168,28 +173,32 @@ class Rarities:
         self.revision = revision
         self.last_number = last_number
         self.entries = entries
-        self._counts = (
-            np.frombuffer(bytearray(zlib.decompress(counts)), "<i4")
-            if counts
-            else np.zeros(SLOTS, "<i4")
-        )
+        self._idf = cache(partial(_idf, entries))
+        self._counts = array("i", zlib.decompress(counts) if counts else bytes(4 * SLOTS))
 
-    def of(self, hashes: Hashes) -> NDArray[np.int32]:
+    def of(self, hashes: Iterable[int]) -> list[int]:
         """The number of entries that hold each term; more, where terms share a slot."""
-        return self._counts.take(hashes & (SLOTS - 1))
+        counts = self._counts
+        return [counts[each & SLOT_MASK] for each in hashes]
 
-    def idf(self, hashes: Hashes) -> Floats:
+    def idf(self, hashes: Iterable[int]) -> list[float]:
         """From near 0 for a term that every entry has, to 1 for one that none has."""
-        total = np.float32(math.log(self.entries + PRIOR_ENTRIES))
-        share = np.log1p(self.of(hashes), dtype=np.float32) / total
-        return (np.maximum(1 - share, 0.01) ** IDF_POWER).astype(np.float32, copy=False)
+        return list(map(self._idf, self.of(hashes)))
 
-    def count(self, hashes: Hashes, change: int) -> None:
-        self._counts[hashes % SLOTS] += change
+    def count(self, terms: bytes, change: int) -> None:
+        counts = self._counts
+        for slot in {each & SLOT_MASK for each in hashes_of(terms)}:
+            counts[slot] += change
         self.entries += change
+        self._idf = cache(partial(_idf, self.entries))
 
     def packed(self) -> bytes:
         return zlib.compress(self._counts.tobytes(), level=1)
+
+
+def _idf(entries: int, holders: int) -> float:
+    share = math.log1p(max(holders, 0)) / math.log(entries + PRIOR_ENTRIES)
+    return math.pow(max(1 - share, 0.01), IDF_POWER)
 
 
 class Rarity:
@@ -214,13 +223,13 @@ class Rarity:
             return known
 
 
-def _recount(index: Index, *, without: Iterable[Terms] = (), more: Iterable[Terms] = ()) -> None:
+def _recount(index: Index, *, without: Iterable[bytes] = (), more: Iterable[bytes] = ()) -> None:
     """Bring the stored counts up to date, with the changes that are about to be made."""
     counts = _caught_up(index, _saved(index))
     for terms in without:
-        counts.count(terms["hash"], -1)
+        counts.count(terms, -1)
     for terms in more:
-        counts.count(terms["hash"], +1)
+        counts.count(terms, +1)
     index.set_rarity(secrets.token_hex(8), counts.last_number, counts.entries, counts.packed())
 
 
@@ -232,7 +241,7 @@ def _caught_up(index: Index, counts: Rarities, later: list[Row] | None = None) -
     rows = index.terms_after(counts.last_number, SAVE_EVERY) if later is None else later
     while rows:
         for row in rows:
-            counts.count(unpack(row["terms"])["hash"], +1)
+            counts.count(row["terms"], +1)
         counts.last_number = rows[-1]["number"]
         rows = index.terms_after(counts.last_number, SAVE_EVERY) if len(rows) == SAVE_EVERY else []
     return counts

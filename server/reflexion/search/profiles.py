@@ -1,20 +1,18 @@
 """A text as the search compares it: weighted terms in a few fields, and marks.
 
-A server of an earlier release may share the index, so `TERM` cannot change. A mark is therefore
-stored as a term of no weight, and it is the query that knows which of its terms are marks.
+A server of an earlier release may share the index, so the packed form cannot change. So a mark
+is stored as a term of no weight, and it is the query that knows which of its terms are marks.
 """
 
 import math
 import re
+import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cache, cached_property
-from itertools import chain
-
-import numpy as np
-from numpy.typing import NDArray
+from itertools import chain, count
 
 from reflexion.search.terms import Weights, pairs, term_hash, token_terms, tokens, words
 from reflexion.text.causes import Cause, CauseKind, causes_of
@@ -58,12 +56,13 @@ class Mark(IntEnum):
     """The class of an exception."""
 
 
-TERM = np.dtype([("hash", "<u4"), ("weights", "u1", len(Field))])
-Terms = NDArray[np.void]
-"""An array of `TERM`, in order of hash."""
+HASH_BYTES = 4
+TERM_BYTES = HASH_BYTES + len(Field)
+"""A packed term is its hash, and then a byte of weight for each field."""
 
 UNIT = 100
 """The stored weight of an ordinary word."""
+MAX_WEIGHT = 255 / UNIT
 LESSON_WEIGHT = 1.5
 BACKGROUND_WEIGHT = 0.5
 ENDING_LINES, FRAME_LINES = 6, 12
@@ -72,6 +71,7 @@ LOG_LINES = 6
 FINDABLE = 1.5 / UNIT
 """The least weight that is stored, with which entries are found by a mark."""
 
+_HASH = struct.Struct("<I")
 _NAME = re.compile(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
 _CODES = (
     # After any other word, as in `invoice INV1001`, it is the id of something.
@@ -104,13 +104,19 @@ class Query:
         self._text = text
         self.causes = [cause for cause in causes_of(text) if is_telling(cause)]
         self.reading = _sharpened(read(text), self.causes)
+        self.has_headline = self.reading.has_headline
+
+    @property
+    def is_prose(self) -> bool:
+        """A person or a model describes the trouble, in words that the lesson need not share."""
+        return not (self.has_headline or self.causes or self.reading.frames)
 
     @cached_property
     def signature(self) -> str:
         return signature(self._text)
 
     @cached_property
-    def terms(self) -> Terms:
+    def fields(self) -> dict[Field, Weights]:
         return profile(self)
 
     @cached_property
@@ -144,12 +150,12 @@ class Query:
         return wrapping, list(map(words, inside.details))
 
     @cached_property
-    def quotable(self) -> Hashes:
+    def quotable(self) -> set[int]:
         """The words and word pairs of a long log, which may hold a stored error among others."""
         lines = [_CHECKOUT.sub("", trimmed(line)) for line in read_lines(self._text)]
         is_a_log = len(lines) >= LOG_LINES and any(map(severity, lines))
         said = (chain(words(line), pairs(line)) for line in lines if is_a_log)
-        return np.unique(np.fromiter(chain.from_iterable(said), np.uint32))
+        return set(chain.from_iterable(said))
 
     @cached_property
     def spellings(self) -> dict[int, str]:
@@ -160,17 +166,15 @@ class Query:
         return {term: token for token in distinct for term in token_terms(token)}
 
     @cached_property
-    def keywords(self) -> Hashes:
+    def keywords(self) -> set[int]:
         """The terms of a query of a few words. A longer one has none."""
-        is_short = len(set(self.spellings.values())) <= MAX_KEYWORDS
-        return np.array(list(self.spellings) if is_short else [], np.uint32)
+        is_short = len(self.fields[Field.WHOLE]) < 20 * MAX_KEYWORDS and (
+            len(set(self.spellings.values())) <= MAX_KEYWORDS
+        )
+        return set(self.spellings) if is_short else set()
 
 
-def unpack(blob: bytes) -> Terms:
-    return np.frombuffer(blob, TERM)
-
-
-def profile(text: Query, *, lesson: str = "", task: str = "") -> Terms:
+def profile(text: Query, *, lesson: str = "", task: str = "") -> dict[Field, Weights]:
     """Of a document, or of a query, which is read as an error."""
     error, marks = text.reading, text.marks
     words_of = cache(words)
@@ -186,25 +190,22 @@ def profile(text: Query, *, lesson: str = "", task: str = "") -> Terms:
     ]
     key = _fading(error.story[:1] + error.message + aim[:3]) + _fading(advice, start=LESSON_WEIGHT)
     lines_with = Counter(chain.from_iterable(map(words_of, dict(whole))))
-    return _pack(
-        {
-            Field.WHOLE: {
-                term: weight * (1 + 0.2 * math.log(lines_with[term]))
-                for term, weight in _merge(words_of, whole).items()
-            },
-            Field.KEY: _merge(phrases_of, key)
-            | dict.fromkeys(marks[Mark.CAUSE] + marks[Mark.LINE], FINDABLE),
-            Field.MESSAGE: _merge(phrases_of, _fading(error.details)),
-            Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
-            Field.FRAMES: _merge(words_of, _fading(error.callers[:FRAME_LINES], 0.8)),
-            Field.NAMES: words(" ".join(_NAME.findall(message))),
-            Field.CODES: _exactly(codes),
-            Field.KINDS: _exactly(codes + error.exceptions),
-            Field.ASSERTED: _exactly(_asserting(error)),
-            Field.LESSON: _merge(phrases_of, _fading(advice)),
+    return {
+        Field.WHOLE: {
+            term: weight * (1 + 0.2 * math.log(lines_with[term]))
+            for term, weight in _merge(words_of, whole).items()
         },
-        chain.from_iterable(marks.values()),
-    )
+        Field.KEY: _merge(phrases_of, key)
+        | dict.fromkeys(marks[Mark.CAUSE] + marks[Mark.LINE], FINDABLE),
+        Field.MESSAGE: _merge(phrases_of, _fading(error.details)),
+        Field.ENDING: _merge(phrases_of, _fading(error.story[::-1][:ENDING_LINES], 0.8)),
+        Field.FRAMES: _merge(words_of, _fading(error.callers[:FRAME_LINES], 0.8)),
+        Field.NAMES: words(" ".join(_NAME.findall(message))),
+        Field.CODES: _exactly(codes),
+        Field.KINDS: _exactly(codes + error.exceptions),
+        Field.ASSERTED: _exactly(_asserting(error)),
+        Field.LESSON: _merge(phrases_of, _fading(advice)),
+    }
 
 
 def _asserting(error: Reading) -> list[str]:
@@ -249,13 +250,25 @@ def _merge(terms_of: Callable[[str], Weights], lines: Iterable[tuple[str, float]
     return merged
 
 
-def _pack(fields: dict[Field, Weights], marks: Iterable[int]) -> Terms:
-    hashes = np.array(list({*marks}.union(*fields.values())), np.uint32)
-    hashes.sort()
-    weights = np.zeros((len(hashes), len(Field)))
-    for field, of_field in fields.items():
-        rows = np.searchsorted(hashes, np.fromiter(of_field, np.uint32))
-        weights[rows, field] = list(of_field.values())
-    terms = np.zeros(len(hashes), TERM)
-    terms["hash"], terms["weights"] = hashes, np.minimum(weights * UNIT, 255)
-    return terms
+def pack(fields: dict[Field, Weights], marks: Iterable[int]) -> bytes:
+    """In order of hash."""
+    hashes = sorted({*marks}.union(*fields.values()))
+    packed = bytearray(bytes(len(Field)).join(map(_HASH.pack, hashes)) + bytes(len(Field)))
+    starts = dict(zip(hashes, count(HASH_BYTES, TERM_BYTES)))
+    for field, weights in fields.items():
+        offset = int(field)
+        for term, weight in weights.items():
+            packed[starts[term] + offset] = int(weight * UNIT) if weight < MAX_WEIGHT else 255
+    return bytes(packed) if hashes else b""
+
+
+def hashes_of(packed: bytes) -> Hashes:
+    size = len(packed) // TERM_BYTES
+    joined = bytearray(size * HASH_BYTES)
+    for byte in range(HASH_BYTES):  # Slicing is several times quicker than a loop over the terms.
+        joined[byte::HASH_BYTES] = packed[byte::TERM_BYTES]
+    return struct.unpack(f"<{size}I", joined)
+
+
+def weights_of(packed: bytes, field: Field) -> bytes:
+    return packed[HASH_BYTES + field :: TERM_BYTES]

@@ -6,22 +6,24 @@ A match that several other lessons equal says little, whatever its scores.
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from reflexion.search import Hit
-from reflexion.search.entries import Entry
+from reflexion.search.entries import Entry, Rarities
 from reflexion.search.features import Features
-from reflexion.search.profiles import Query, unpack
+from reflexion.search.profiles import Query, hashes_of
 from reflexion.text.signature import is_generic
-from reflexion_store.index import Floats
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
+THRESHOLD = 0.5
+"""The chance of being right at which a lesson is shown, unless the caller names another."""
+DOUBTFUL_FROM, DOUBTFUL_TO = 0.3, 0.5
+"""Meaning is asked from this share of the threshold, to this share of the way from it to 1."""
 # A rival that is always there, so that the only entry of a store does not win by default.
 NO_LESSON = 2.0
 EVIDENCE = {"verified": 1, "disputed": -1}
@@ -30,39 +32,12 @@ DISPUTED_SHARE = 0.7
 SHOWN_TERMS = 6
 
 
-@dataclass(frozen=True)
-class Calibration:
-    strength: Mapping[str, float]
-    odds: Mapping[str, float]
-    threshold: float
-
-    def with_rivalry(self, features: Features, entries: Sequence[Entry]) -> Features:
-        strength = _weighted(self.strength, features)
-        subjects = np.array([entry.subject_id for entry in entries])
-        errors = np.array([entry.error_key or -entry.number for entry in entries])
-        # Two lessons that were drawn from one error both apply to it.
-        is_rival = (subjects != subjects[:, None]) & (errors != errors[:, None])
-        by_strength = np.argsort(-strength, kind="stable")
-        best_of_subject = by_strength[np.unique(subjects[by_strength], return_index=True)[1]]
-        pull = (is_rival * np.exp(strength, dtype=float))[:, best_of_subject].sum(axis=1)
-        rivals = np.log(np.exp(NO_LESSON) + pull).astype(np.float32)
-        return {**features, "bias": np.ones_like(strength), "strength": strength, "rivals": rivals}
-
-    def relevance(self, features: Features, entries: Sequence[Entry]) -> Floats:
-        log_odds = _weighted(self.odds, self.with_rivalry(features, entries))
-        chances: Floats = 1 / (1 + np.exp(-log_odds))
-        return chances
-
-
-@cache
-def calibration(*, semantic: bool) -> Calibration:
-    fitted = json.loads(COEFFICIENTS.read_text(encoding="utf-8"))
-    return Calibration(**fitted["semantic" if semantic else "terms"])
-
-
-def _weighted(weights: Mapping[str, float], features: Features) -> Floats:
-    total: Floats = np.sum([weight * features[name] for name, weight in weights.items()], axis=0)
-    return total
+class Candidate(NamedTuple):
+    entry: Entry
+    features: Features
+    """They include `meaning` if the entry's vector was compared."""
+    same_signature: str | None
+    """The entry's document that has the query's signature."""
 
 
 @dataclass(frozen=True)
@@ -70,84 +45,144 @@ class Comparison:
     """A query, and how each of its candidates measures against it."""
 
     query: Query
-    entries: list[Entry]
-    features: Features
-    same_signature: Mapping[int, str]
-    """By an entry's number, its document that has the query's signature."""
-    holders: NDArray[np.int32]
-    """How many entries hold each of the query's terms."""
-    semantic: bool
+    candidates: list[Candidate]
+    counts: Rarities
+
+    @property
+    def semantic(self) -> bool:
+        return any("meaning" in each.features for each in self.candidates)
 
 
-def rank(compared: Comparison, terms: Calibration, semantic: Calibration, limit: int) -> list[Hit]:
-    entries = compared.entries
-    return [
-        Hit(
-            subject_id=entries[at].subject_id,
-            document_id=compared.same_signature.get(entries[at].number, entries[at].document_id),
-            relevance=relevance,
-            explain=partial(_reasons, compared, at),
+@dataclass(frozen=True)
+class Calibration:
+    strength: Mapping[str, float]
+    odds: Mapping[str, float]
+
+    def with_rivalry(self, candidates: Sequence[Candidate]) -> list[Features]:
+        strengths = [_weighted(self.strength, each.features) for each in candidates]
+        best: dict[str, tuple[float, int]] = {}
+        for (entry, *_), strength in zip(candidates, strengths, strict=True):
+            pull = math.exp(strength), _error_of(entry)
+            best[entry.subject_id] = max(pull, best.get(entry.subject_id, pull))
+
+        def rivals(entry: Entry) -> float:
+            # Two lessons that were drawn from one error both apply to it.
+            subject, error = entry.subject_id, _error_of(entry)
+            pulls = [pull for s, (pull, e) in best.items() if s != subject and e != error]
+            return math.log(math.exp(NO_LESSON) + sum(pulls))
+
+        return [
+            features | {"bias": 1, "strength": strength, "rivals": rivals(entry)}
+            for (entry, features, _), strength in zip(candidates, strengths, strict=True)
+        ]
+
+    def chances(self, candidates: Sequence[Candidate]) -> list[float]:
+        log_odds = (_weighted(self.odds, each) for each in self.with_rivalry(candidates))
+        return [1 / (1 + math.exp(-each)) for each in log_odds]
+
+
+class Calibrations(NamedTuple):
+    terms: Calibration
+    semantic: Calibration
+
+
+@cache
+def fitted() -> Calibrations:
+    saved = json.loads(COEFFICIENTS.read_text(encoding="utf-8"))
+    return Calibrations(**{name: Calibration(**each) for name, each in saved.items()})
+
+
+class Ranking:
+    def __init__(self, compared: Comparison, calibrations: Calibrations) -> None:
+        self.compared = compared
+        candidates = compared.candidates
+        self._chances = calibrations.terms.chances(candidates)
+        if compared.semantic:
+            for at, chance in enumerate(calibrations.semantic.chances(candidates)):
+                if "meaning" in candidates[at].features:
+                    self._chances[at] = chance
+        self._is_generic = is_generic(compared.query.signature)
+        self._rulings = [False if self._is_generic else _ruling(e.features) for e in candidates]
+
+    def is_doubtful(self, threshold: float) -> bool:
+        """Whether meaning could change the first answer."""
+        compared = self.compared
+        if self._is_generic or any(each.same_signature for each in compared.candidates):
+            return False
+        if compared.query.is_prose:
+            return True
+        unruled = [c for c, rule in zip(self._chances, self._rulings, strict=True) if rule is None]
+        low, high = threshold * DOUBTFUL_FROM, threshold + (1 - threshold) * DOUBTFUL_TO
+        return not any(self._rulings) and low <= max(unruled, default=0) < high
+
+    def hits(self, limit: int) -> list[Hit]:
+        """The best entry of each of the best subjects."""
+        scored = []
+        for candidate, chance in zip(self.compared.candidates, self._ruled(), strict=True):
+            evidence, lead = EVIDENCE.get(candidate.entry.state, 0), max(chance - THRESHOLD, 0)
+            weighed = chance - (evidence < 0) * lead * (1 - DISPUTED_SHARE)
+            # Whole percents make close calls equal, and evidence decides between those that match.
+            percent = 100 if candidate.same_signature else min(int(weighed * 100), 99)
+            evidence *= bool(candidate.same_signature or lead)
+            scored.append(((percent, evidence, chance, candidate.entry.number), candidate))
+        best: dict[str, Hit] = {}
+        for (percent, *_), candidate in sorted(scored, key=lambda each: each[0], reverse=True):
+            entry, explain = candidate.entry, partial(_reasons, self.compared, candidate)
+            if len(best) < limit and entry.subject_id not in best:
+                document_id = candidate.same_signature or entry.document_id
+                best[entry.subject_id] = Hit(entry.subject_id, document_id, percent / 100, explain)
+        return list(best.values())
+
+    def _ruled(self) -> list[float]:
+        """A rule moves a candidate to one side of the threshold, and keeps the order there."""
+        chances = [
+            chance if ruling is None else _above(THRESHOLD, chance) if ruling else _below(chance)
+            for chance, ruling in zip(self._chances, self._rulings, strict=True)
+        ]
+        # The very error comes before any that is only like it.
+        same = [e.features["same_line"] and not self._is_generic for e in self.compared.candidates]
+        floor = max(
+            [THRESHOLD, *(c for c, is_same in zip(chances, same, strict=True) if not is_same)]
         )
-        for at, relevance in best_of(compared, terms, semantic, limit)
-    ]
+        return [
+            _above(floor, c) if is_same else c for c, is_same in zip(chances, same, strict=True)
+        ]
 
 
-def best_of(
-    compared: Comparison, terms: Calibration, semantic: Calibration, limit: int
-) -> list[tuple[int, float]]:
-    """The best entry of each of the best subjects: where it is, and its relevance."""
-    entries = compared.entries
-    if not entries:
-        return []
-    threshold = (semantic if compared.semantic else terms).threshold
-    chances = _chances(compared, terms, semantic)
-    evidence = np.array([EVIDENCE.get(entry.state, 0) for entry in entries])
-    lead = (chances - threshold).clip(min=0)
-    weighed = chances - (evidence < 0) * lead * (1 - DISPUTED_SHARE)
-    is_same = np.array([entry.number in compared.same_signature for entry in entries])
-    # Whole percents make close calls equal, and evidence decides between those that match.
-    percents = np.where(is_same, 100, np.floor(weighed * 100).clip(max=99))
-    evidence *= is_same | (lead > 0)
-
-    best: dict[str, int] = {}
-    for at in np.lexsort((-chances, -evidence, -percents)):
-        best.setdefault(entries[at].subject_id, at)
-    return [(at, int(percents[at]) / 100) for at in list(best.values())[:limit]]
+def _ruling(features: Features) -> bool | None:
+    """Whether the lesson applies, in a clear case."""
+    # These outrank a conflict, since a log with many errors conflicts with each of them.
+    if features["quoted"] or features["same_line"]:
+        return True
+    if features["conflict"]:
+        return False
+    return True if features["has_keywords"] or features["same_message"] else None
 
 
-def _chances(compared: Comparison, terms: Calibration, semantic: Calibration) -> Floats:
-    entries, features = compared.entries, compared.features
-    in_use = semantic if compared.semantic else terms
-    chances = in_use.relevance(features, entries)
-    unembedded = [entry.vector is None for entry in entries]
-    if compared.semantic and any(unembedded):
-        chances = np.where(unembedded, terms.relevance(features, entries), chances)
-
-    # A rule moves a candidate to one side of the threshold, and keeps the order on that side.
-    above = np.maximum(chances, in_use.threshold + (1 - in_use.threshold) * chances / 2)
-    below = chances * in_use.threshold * 0.9
-    if is_generic(compared.query.signature):
-        return below
-    chances = np.where(features["has_keywords"] + features["same_message"], above, chances)
-    chances = np.where(features["conflict"], below, chances)
-    # A log with many errors conflicts with each of them.
-    chances = np.where(features["quoted"], np.maximum(chances, above), chances)
-    # The very error comes before any that is only like it.
-    floor = chances.max(where=features["same_line"] == 0, initial=in_use.threshold)
-    first = np.maximum(chances, floor + (1 - floor) * chances / 2)
-    return np.where(features["same_line"], first, chances)
+def _above(floor: float, chance: float) -> float:
+    return max(chance, floor + (1 - floor) * chance / 2)
 
 
-def _reasons(compared: Comparison, at: int) -> list[str]:
-    entry = compared.entries[at]
-    value = {name: float(values[at]) for name, values in compared.features.items()}
+def _below(chance: float) -> float:
+    return chance * THRESHOLD * 0.9
+
+
+def _error_of(entry: Entry) -> int:
+    return entry.error_key or -entry.number
+
+
+def _weighted(weights: Mapping[str, float], features: Features) -> float:
+    return sum([weight * features.get(name, 0) for name, weight in weights.items()])
+
+
+def _reasons(compared: Comparison, candidate: Candidate) -> list[str]:
+    entry, value, same_signature = candidate
     likeness = f"likeness: whole text {value['whole']:.2f}, key lines {value['key']:.2f}"
-    if entry.vector is not None:
+    if "meaning" in value:
         likeness += f", meaning {value['meaning']:.2f}"
-    is_other = [other.subject_id != entry.subject_id for other in compared.entries]
-    closest_other = compared.features["whole"].max(where=is_other, initial=0)
+    others = [e.features for e in compared.candidates if e.entry.subject_id != entry.subject_id]
     reasons = {
-        "equal signature": entry.number in compared.same_signature,
+        "equal signature": same_signature,
         "the query says only that something failed": is_generic(compared.query.signature),
         "has every word of the query": value["has_keywords"],
         "the same error message": value["same_message"] or value["same_line"],
@@ -157,7 +192,7 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
         f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,
         likeness: True,
         "other stack frames": value["other_frames"] > 0.7,
-        "another lesson is about as close": closest_other > 0.9 * value["whole"],
+        "another lesson is about as close": any(e["whole"] > 0.9 * value["whole"] for e in others),
         entry.state: entry.state in EVIDENCE,
     }
     return [reason for reason, holds in reasons.items() if holds]
@@ -165,8 +200,7 @@ def _reasons(compared: Comparison, at: int) -> list[str]:
 
 def _shared_words(compared: Comparison, entry: Entry) -> list[str]:
     """Rarest first."""
-    hashes = compared.query.terms["hash"]
-    shared = np.isin(hashes, unpack(entry.terms)["hash"], assume_unique=True)
-    rarest = hashes[shared][np.argsort(compared.holders[shared], kind="stable")].tolist()
-    words = filter(None, map(compared.query.spellings.get, rarest))
-    return list(dict.fromkeys(words))[:SHOWN_TERMS]
+    spellings = compared.query.spellings
+    shared = [term for term in hashes_of(entry.terms) if term in spellings]
+    rarest = sorted(zip(compared.counts.of(shared), shared, strict=True))
+    return list(dict.fromkeys(spellings[term] for _, term in rarest))[:SHOWN_TERMS]

@@ -1,13 +1,12 @@
 """Finding candidates in PostgreSQL: GIN for terms, and pgvector's HNSW for meaning."""
 
 import hashlib
+from array import array
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from reflexion_store.database import Row
 from reflexion_store.errors import StoreError
-from reflexion_store.index import Floats, Hashes
+from reflexion_store.index import Hashes, Vector
 from reflexion_store.postgres.database import PostgresDatabase
 from reflexion_store.postgres.pool import SCHEMA
 from reflexion_store.sql import Where
@@ -63,10 +62,10 @@ class PostgresIndex:
     def add_terms(self, terms: Mapping[int, Hashes]) -> None:
         self._db.execute_many(
             "INSERT INTO search_terms (number, terms) VALUES (?, ?)",
-            ((number, _array(hashes.view(np.int32).tolist())) for number, hashes in terms.items()),
+            ((number, _signed(hashes)) for number, hashes in terms.items()),
         )
 
-    def add_vectors(self, model: str, vectors: Mapping[int, Floats]) -> None:
+    def add_vectors(self, model: str, vectors: Mapping[int, Vector]) -> None:
         if not vectors:
             return
         size = len(next(iter(vectors.values())))
@@ -86,11 +85,11 @@ class PostgresIndex:
     def remove(self, terms: Mapping[int, Hashes]) -> None:
         self._delete(["search_terms", *self._tables()], list(terms))
 
-    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> Sequence[int]:
+    def by_terms(self, weights: Mapping[int, int], where: Where, limit: int) -> dict[int, int]:
         # Each OFFSET keeps a subquery apart: every term is one look-up in the index, and the
         # filter is tried on the best entries first, until enough have passed.
         rows = self._db.rows(
-            f"""SELECT number FROM (
+            f"""SELECT number, weight FROM (
                     SELECT number, sum(weight) AS weight
                     FROM unnest(?::int[], ?::int[]) AS wanted (term, weight), LATERAL (
                         SELECT number FROM search_terms WHERE terms @> ARRAY[term] OFFSET 0
@@ -98,15 +97,15 @@ class PostgresIndex:
                     GROUP BY number ORDER BY weight DESC, number DESC OFFSET 0
                 ) AS found WHERE {_passes(where)} ORDER BY weight DESC, number DESC LIMIT ?""",
             (
-                _array(np.array(list(weights), np.uint32).view(np.int32).tolist()),
+                _signed(list(weights)),
                 _array(list(weights.values())),
                 *where.params,
                 limit,
             ),
         )
-        return [row["number"] for row in rows]
+        return {row["number"]: row["weight"] for row in rows}
 
-    def by_vector(self, model: str, vector: Floats, where: Where, limit: int) -> Sequence[int]:
+    def by_vector(self, model: str, vector: Vector, where: Where, limit: int) -> Sequence[int]:
         table = _table(model, len(vector))
         if table not in self._searched and table not in self._tables():
             return []
@@ -177,6 +176,11 @@ def _array(numbers: list[int]) -> str:
     return f"{{{','.join(map(str, numbers))}}}"
 
 
-def _spell(vector: Floats) -> str:
+def _signed(hashes: Hashes) -> str:
+    """PostgreSQL has no integer without a sign."""
+    return _array(array("i", array("I", hashes).tobytes()).tolist())
+
+
+def _spell(vector: Vector) -> str:
     """Four digits are as many as half precision keeps."""
-    return f"[{','.join(['%.4g'] * len(vector))}]" % tuple(vector.tolist())
+    return f"[{','.join(['%.4g'] * len(vector))}]" % tuple(vector)

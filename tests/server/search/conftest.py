@@ -8,14 +8,14 @@ from functools import cache
 import pytest
 
 from reflexion.search import Document, Filter, entries
-from reflexion.search.embeddings import Encoder, download, locate
+from reflexion.search.embeddings import _load, download, locate
 from reflexion.search.engine import Search
 from reflexion.text.signature import signature
 from reflexion_store import open_store
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
-load_once = cache(Encoder)
+load_once = cache(_load)
 
 
 class Shelf:
@@ -88,5 +88,5 @@ def shelf(open_shelf):
 @pytest.fixture(params=["terms", "semantic"])
 def either(request, open_shelf, monkeypatch):
     """Once without embeddings, and once with them."""
-    monkeypatch.setattr("reflexion.search.embeddings.Encoder", load_once)
+    monkeypatch.setattr("reflexion.search.embeddings._load", load_once)
     return open_shelf("off" if request.param == "terms" else request.getfixturevalue("model"))

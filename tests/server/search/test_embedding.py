@@ -15,13 +15,15 @@ import pytest
 from packaging.requirements import Requirement
 
 from reflexion.search import entries
-from reflexion.search.embeddings import REVISIONS, locate
+from reflexion.search.embeddings import REVISIONS, import_runtime, locate
 from reflexion.search.engine import EMBEDDING_BATCH
 from reflexion_store.errors import ReflexionError
 from tests.support.cli import cli_json
 from tests.support.samples import CHECKOUT
+from tests.support.waiting import eventually
 
 LOCKED = "sqlite3.OperationalError: database is locked"
+TYPES = "src/client.ts(4,7): error TS2339: Property 'data' does not exist on type 'unknown'."
 
 PRELUDE = """
 import sys, time
@@ -31,7 +33,7 @@ from reflexion.search import Filter
 from reflexion.search.engine import Search
 from reflexion.search.entries import add
 index = open_store("script.db").index
-search = Search(index, sys.argv[1])
+search = Search(index, sys.argv[1], lasting=True)
 add(index, [
     Document(f"d{n}", f"s{n}", "p", "agent", "other", 0.7, "unverified", "", "", "disk full", None)
     for n in range(int(sys.argv[2]))
@@ -101,7 +103,7 @@ def hub(model):
 
 def test_a_stalled_download_holds_up_neither_recall_nor_exit(tmp_path):
     code = """
-search.warm_up()
+search.embed_later()
 time.sleep(0.5)
 found = find()
 print(len(found.hits), found.semantic, search.embed_missing(), *found.notes)
@@ -114,7 +116,7 @@ print(len(found.hits), found.semantic, search.embed_missing(), *found.notes)
 
 def test_a_model_is_downloaded_in_the_background_and_vectors_follow(hub, tmp_path):
     code = """
-search.warm_up()
+search.embed_later()
 while not search.status().vectors:
     time.sleep(0.05)
 print(find().semantic)
@@ -139,20 +141,63 @@ def test_a_hub_address_that_is_no_url_leaves_recall_working(tmp_path):
     code = "found = find(); print(len(found.hits), *found.notes)"
     said = run_script(code, "made/up", **hub_at("no-number", tmp_path / "cache"))
     assert "1 Searched by keywords only." in said
-    assert "`reflexion doctor`" in said
 
 
 @pytest.mark.parametrize("pause_s", [0, 1])
 def test_a_process_ends_cleanly_in_the_middle_of_background_work(model, pause_s):
-    assert run_script(f"search.warm_up(); time.sleep({pause_s})", model, documents=1000) == ""
+    assert run_script(f"search.embed_later(); time.sleep({pause_s})", model, documents=1000) == ""
 
 
-def test_a_caller_that_cannot_wait_never_imports_the_embedder(model):
+def test_only_a_doubtful_query_that_can_wait_loads_the_model(model):
+    run_script("", model, documents=0)  # A migration may import numpy.
     code = """
-search.embed_missing(wait=False)
-print(len(find(wait=False).hits), {"onnxruntime", "huggingface_hub"} & set(sys.modules))
+def ask(text, **options):
+    found = search.find(text, Filter(**options), top_k=1, min_relevance=None)
+    print(len(found.hits), found.semantic, "numpy" in sys.modules)
+error = "sqlite3.OperationalError: no such table: orders"
+add(index, [Document("d", "s", "p", "agent", "other", 0.7, "unverified", "", error, "Go.", None)])
+search.embed_later(load=False)
+assert find(wait=False).hits
+ask(f"app.py:3: {error}")
+ask("error[E0382]: borrow of moved value: `name`")
+ask("disk full", project="empty")
+ask("disk full")
 """
-    assert run_script(code, model) == "1 set()\n"
+    said = run_script(code, model).splitlines()
+    assert said == ["1 False False", "0 False False", "0 False False", "1 True True"]
+
+
+def test_prose_finds_a_lesson_whose_vector_an_earlier_process_never_made(open_shelf, model):
+    writer = open_shelf()
+    writer.add("types", TYPES, "Validate the response of an outside service before using it.")
+    writer.add("locked", LOCKED, "Use WAL mode.")
+    found = open_shelf(model).find("TypeScript type error calling external API", min_relevance=0)
+    assert (found.hits[0].subject_id, found.semantic, found.notes) == ("types", True, [])
+
+
+def test_a_query_answers_by_words_while_vectors_cannot_be_stored(open_shelf, model, monkeypatch):
+    monkeypatch.setattr("reflexion.search.engine.VECTORS_WAIT_S", 0.05)
+    writer, shelf = open_shelf(), open_shelf(model)
+    writer.add("locked", LOCKED, "Use WAL mode.")
+    with writer.db.transaction():
+        found = shelf.find("database locked")
+    assert (len(found.hits), found.semantic) == (1, False)
+    assert "no vector yet" in found.notes[0]
+    eventually(lambda: shelf.find("database locked").semantic)
+
+
+@pytest.mark.parametrize("plugin", ["", "1"])
+def test_a_server_embeds_after_a_write_unless_it_is_a_coding_agents(
+    start_server, store, model, plugin
+):
+    server = start_server(REFLEXION_EMBEDDINGS=model, REFLEXION_PLUGIN=plugin)
+    server.call("reflexion_generate", task="Save", error=LOCKED, analysis={"lesson": "Use WAL."})
+    if plugin:
+        assert not server.call("reflexion_query", query=LOCKED)["semantic"]
+        assert store.index.count_by_model() == {"": 1}
+        assert server.call("reflexion_query", query="the store is busy")["semantic"]
+        server.call("reflexion_generate", task="Save", whatWorked="Write in batches.")
+    eventually(lambda: "" not in store.index.count_by_model())
 
 
 def test_a_change_of_model_keeps_keywords_working_until_vectors_are_remade(
@@ -162,7 +207,7 @@ def test_a_change_of_model_keeps_keywords_working_until_vectors_are_remade(
     changed = open_shelf(folder)
     status = changed.search.status()
     assert (status.ready, status.vectors, status.other_vectors) == (True, 0, 1)
-    [hit] = changed.find("database locked").hits
+    [hit] = changed.find("database locked", wait=False).hits
     assert "meaning" not in str(hit.reasons)
 
     assert changed.search.embed_missing() == 1
@@ -175,12 +220,14 @@ def test_a_change_of_model_keeps_keywords_working_until_vectors_are_remade(
 
 
 def test_vectors_of_another_size_are_never_compared(open_shelf, model, monkeypatch, folder):
+    import_runtime()
     with monkeypatch.context() as patch:
-        patch.setattr("reflexion.search.embeddings.Encoder.run", lambda *_: np.ones(100) / 10)
+        patch.setattr("reflexion.search.encoder.Encoder.run", lambda *_: np.ones(100) / 10)
         open_shelf(folder).add("locked", LOCKED, "Use WAL mode.")
     shelf = open_shelf(model)
-    entries.add(shelf.index, [shelf.document("disk", "No space left on device")])
-    shelf.search.embed_missing(limit=1)
+    shelf.search.download()
+    assert shelf.subjects("database locked", min_relevance=0, wait=False) == ["locked"]
+    shelf.add("disk", "No space left on device")
     assert shelf.subjects("database locked", min_relevance=0) == ["locked", "disk"]
 
 
@@ -189,7 +236,7 @@ def test_a_damaged_model_is_reported_and_recall_goes_on(open_shelf, folder, brok
     (folder / broken).write_text("nonsense")
     shelf = open_shelf(folder)
     shelf.add("locked", LOCKED, "Use WAL mode.")
-    found = shelf.find(LOCKED)
+    found = shelf.find("database locked")
     assert (len(found.hits), found.semantic) == (1, False)
     assert "Cannot load the embedding model" in found.notes[0]
     assert shelf.search.embed(["text"]) is None
@@ -208,24 +255,27 @@ def test_a_model_that_this_processor_cannot_run_is_reported(open_shelf, model, m
     monkeypatch.setattr("onnxruntime.InferenceSession", refuse)
     shelf = open_shelf(model)
     shelf.add("locked", LOCKED, "Use WAL mode.")
-    found = shelf.find(LOCKED)
+    found = shelf.find("database locked")
     assert (len(found.hits), found.semantic) == (1, False)
     assert "ConvInteger" in found.notes[0]
 
 
-def test_an_interrupted_reindex_keeps_its_work_and_resumes(open_shelf, model):
-    def interrupt(done, total):
-        assert (done, total) == (EMBEDDING_BATCH, EMBEDDING_BATCH + 5)
+def test_an_interrupted_reindex_keeps_its_work_and_resumes(open_shelf, model, monkeypatch):
+    shelf = open_shelf(model)
+    keep = shelf.index.set_vectors
+
+    def interrupt(*batch):
+        keep(*batch)
         raise KeyboardInterrupt
 
-    shelf = open_shelf(model)
     entries.add(
         shelf.index, [shelf.document(f"s{n}", lesson="Wait.") for n in range(EMBEDDING_BATCH + 5)]
     )
-    with pytest.raises(KeyboardInterrupt):
-        shelf.search.embed_missing(progress=interrupt)
-    assert shelf.search.embed_missing(limit=2) == 2
-    assert shelf.search.embed_missing() == 3
+    with monkeypatch.context() as patch:
+        patch.setattr(shelf.index, "set_vectors", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            shelf.search.embed_missing()
+    assert shelf.search.embed_missing() == 5
 
 
 def test_embedded_texts_are_unit_vectors_that_follow_meaning(open_shelf, model):
@@ -235,7 +285,7 @@ def test_embedded_texts_are_unit_vectors_that_follow_meaning(open_shelf, model):
 
 
 def test_embeddings_that_are_off_are_no_problem(shelf):
-    shelf.search.warm_up()
+    shelf.search.embed_later()
     shelf.search.download()
     status = shelf.search.status()
     assert (status.model, status.problem, shelf.find("disk").notes) == (None, None, [])
@@ -263,9 +313,9 @@ def test_without_a_working_runtime_recall_goes_on_and_doctor_says_why(
     assert (part["health"], part["detail"][: len(expected)]) == ("warning", expected)
 
     shelf = open_shelf(model)
-    shelf.search.warm_up()
+    shelf.search.embed_later()
     shelf.add("locked", LOCKED, "Use WAL mode.")
-    found = shelf.find(LOCKED)
+    found = shelf.find("database locked")
     assert (len(found.hits), found.semantic) == (1, False)
     assert expected in found.notes[0]
 

@@ -60,7 +60,7 @@ def test_the_heaviest_that_pass_a_filter_come_first_and_then_the_newest(filled, 
     weights = {term: 1 + at % 5 for at, term in enumerate(WORDS[::10].tolist())}
     sums = [(sum(weights.get(term, 0) for term in TERMS[n].tolist()), n) for n in allowed]
     best = [number for weight, number in sorted(sums, reverse=True) if weight][:LIMIT]
-    assert filled[2].by_terms(weights, among(allowed), LIMIT) == best
+    assert list(filled[2].by_terms(weights, among(allowed), LIMIT)) == best
 
 
 def test_both_searches_go_through_their_index(filled):

@@ -18,9 +18,13 @@ def with_model(isolated, monkeypatch):
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", MODEL)
 
 
+PROSE = LESSON
+"""An error that is stored would be found without the model."""
+
+
 def store_and_recall(memory):
     memory.generate(TASK, ERROR, analysis=analysis())
-    recalled = memory.query(ERROR)
+    recalled = memory.query(PROSE)
     assert recalled.applicable_lessons == [LESSON]
     return recalled
 
@@ -52,7 +56,7 @@ def test_a_role_that_may_not_enable_it_is_told_how_and_needs_no_restart(
 
         sql(blank, "CREATE EXTENSION vector")
         assert "1 made now" in embeddings_finding()["detail"]
-        recalled = memory.query(ERROR)
+        recalled = memory.query(PROSE)
         assert (recalled.semantic, recalled.notes) == (True, [])
 
 

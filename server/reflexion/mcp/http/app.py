@@ -101,7 +101,7 @@ def serve(workspace: Workspace, policy: Policy, *, host: str, port: int) -> None
     with listen(host, port) as listener:
         if not store.tokens.count():
             logger.warning("Nobody can connect yet. `reflexion token create NAME` makes a token.")
-        workspace.search.warm_up()
+        workspace.search.embed_later()
         _announce(listener, policy, store.db.location)
         server.run([listener])
     logger.info("stopped")

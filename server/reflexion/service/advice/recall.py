@@ -139,8 +139,6 @@ def for_text(
 ) -> Advice:
     store = workspace.store
     text = searchable(request.query)
-    # What needs no vector comes first, and overlaps with making it.
-    workspace.search.expect(error=text)
     within = project.within(request.scope)
     fixes, found = store.together(
         lambda: [] if request.is_filtered else _fixes(store, project, within, text, line),

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 from reflexion.service.base.arguments import Request, Scope
 from reflexion.service.base.identity import Place, identify, project_named, repositories_below
 from reflexion.service.base.naming import Names, Naming, closest
-from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings
+from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings, is_plugin
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
 from reflexion_store.records import AcceptedLesson, now
 from reflexion_store.tables.table import R, Table
@@ -153,14 +153,14 @@ class Workspace:
                 self.close()
             if self._store is None:
                 self._store = open_store(self.settings.db, lock_timeout_s=self._lock_timeout_s)
-                self._store.on_indexed = lambda limit: self.search.embed_missing(limit=limit)
+                self._store.on_indexed = self._embed_later
                 self._is_behind = True
                 self._upgrade(self._store)
             return self._store
 
     @property
     def search(self) -> "Search":
-        from reflexion.search.engine import Search  # It needs numpy.
+        from reflexion.search.engine import Search  # Many callers never search.
 
         with self._opening:
             store = self.store
@@ -273,6 +273,10 @@ class Workspace:
             self._expired_at = now()
             with suppress(StoreError):
                 self.store.expire(now() - RETENTION)
+
+    def _embed_later(self) -> None:
+        """A coding agent has a server for each conversation, and most never need the model."""
+        self.search.embed_later(load=self.is_lasting and not is_plugin())
 
     def _upgrade(self, store: Store) -> None:
         """Rewrite an earlier release's rows, for a part of the time that the caller can wait."""

@@ -1,17 +1,18 @@
 """Keeps what is derived from reflections and lessons in step: the index, vectors and surveys."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from reflexion.search import Document
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
 from reflexion.text.signature import lesson_key
-from reflexion_store import Store, StoreError
+from reflexion_store import Store
 from reflexion_store.records import Failure, Occurrence, Reflection, RootCause, State
 
-VECTORS_PER_WRITE = 4
-"""A write embeds its own text and little more. A backlog is left to the background."""
+if TYPE_CHECKING:
+    from reflexion.search.entries import Digest
+
 REWRITTEN_AT_ONCE = 100
 PAUSE_S, YIELD_S = 0.2, 5
 """Between batches, so that others can write; and longer, if another process is at the same work."""
@@ -22,16 +23,15 @@ def added(
     reflection: Reflection,
     occurrence: Occurrence,
     failure: Failure | None,
-    *,
-    embed: bool,
+    digest: "Digest | None" = None,
 ) -> None:
     """Within the transaction that adds an occurrence. Surveys notice growth by themselves."""
-    from reflexion.search import entries  # It needs numpy.
+    from reflexion.search import entries  # Many callers never index.
 
     is_global = reflection.occurrences > 1 and _supports_global_lesson(store, reflection.id)
-    entries.add(store.index, [document(reflection, occurrence, failure, is_global=is_global)])
-    if embed:
-        store.after_commit(partial(_embed, store, VECTORS_PER_WRITE))
+    new = document(reflection, occurrence, failure, is_global=is_global)
+    entries.add_digested(store.index, [(new, digest or entries.digest_of(new))])
+    store.after_commit(store.on_indexed)
 
 
 def changed(
@@ -40,7 +40,6 @@ def changed(
     *,
     reflections: Iterable[str] = (),
     lessons: Iterable[str] = (),
-    embed: bool = True,
 ) -> None:
     """After any other change: an edit, a decision or a deletion. The ids may be of records gone."""
     from reflexion.search import entries
@@ -54,8 +53,8 @@ def changed(
         entries.add(store.index, documents)
         every = [each.project for each in store.surveys.all()] if project == EVERY_PROJECT else []
         store.surveys.delete([project, EVERY_PROJECT, *every], by="project")
-        if embed and documents:
-            store.after_commit(partial(_embed, store, None))
+        if documents:
+            store.after_commit(store.on_indexed)
 
 
 def reweighed(store: Store, reflection: Reflection) -> None:
@@ -80,7 +79,7 @@ def rebuild_later(workspace: Workspace) -> None:
     def step() -> float | None:
         if (rewritten := _rewrite_some(store)) is None:
             return None
-        search.embed_missing(wait=False, limit=REWRITTEN_AT_ONCE)
+        search.embed_later(load=False)
         return PAUSE_S if rewritten else YIELD_S
 
     # A server lets the call in hand finish. A command is soon over, and does one batch at least.
@@ -96,12 +95,6 @@ def _rewrite_some(store: Store) -> int | None:
     ids = [row["document_id"] for row in outdated]
     documents = [*_of_occurrences(store, store.occurrences.among(ids)), *_of_lessons(store, ids)]
     return entries.rewrite(store.index, outdated, {each.id: each for each in documents})
-
-
-def _embed(store: Store, limit: int | None) -> None:
-    """What was written is saved, and must not be reported as lost because its vector is late."""
-    with suppress(StoreError):
-        store.on_indexed(limit)
 
 
 def _of_occurrences(store: Store, occurrences: list[Occurrence]) -> Iterable[Document]:

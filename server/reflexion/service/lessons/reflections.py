@@ -1,6 +1,7 @@
 """Keeps an analysis: as a new reflection, or as one more occurrence of a lesson that is known."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -18,6 +19,9 @@ from reflexion_store.records import (
     RootCause,
     State,
 )
+
+if TYPE_CHECKING:
+    from reflexion.search.entries import Digest
 
 MAX_TAGS = 20
 
@@ -88,7 +92,7 @@ def learn(
     *,
     model: str,
     cached: bool = False,
-    embed: bool = True,
+    digest: "Digest | None" = None,
 ) -> tuple[Reflection, bool]:
     """The reflection that now holds the lesson, and whether it is new. One transaction."""
     draft = draft_reflection(analysis, origin, model=model)
@@ -105,7 +109,7 @@ def learn(
 
         occurrence = origin.occurrence(reflection.id, cached=cached)
         store.occurrences.add(occurrence)
-        index.added(store, reflection, occurrence, failure, embed=embed)
+        index.added(store, reflection, occurrence, failure, digest)
         if failure:
             store.links.connect(
                 failure.id, LinkType.TRIGGERS, reflection.id, project=origin.project

@@ -57,7 +57,7 @@ def reread(store: Store, failures: Sequence[Failure]) -> None:
             store.checks.update(check, signature=signed[check.failure_id], causes=list(keys))
         ids = (each.id for each in resigned)
         if reflections := store.occurrences.pluck("reflection_id", ids, by="failure_id"):
-            index.changed(store, EVERY_PROJECT, reflections=reflections, embed=False)
+            index.changed(store, EVERY_PROJECT, reflections=reflections)
 
 
 def _reread_fix(store: Store, fix: Fix, failure: Failure, signed: str) -> None:

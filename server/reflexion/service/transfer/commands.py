@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -30,7 +30,7 @@ from reflexion.service.transfer.formats import (
     json_entries,
     pieces_of,
 )
-from reflexion.service.transfer.load import Loader
+from reflexion.service.transfer.load import Loader, drafted
 from reflexion.service.transfer.restore import Restorer
 from reflexion.service.transfer.rows import IN_MEMORY_BYTES, Pile, Row, read_rows
 from reflexion_store import InvalidInput, ReflexionError, Store
@@ -38,6 +38,13 @@ from reflexion_store.records import Failure, Fix, Occurrence, Outcome, Reflectio
 from reflexion_store.tables.table import Table
 
 ROWS_PER_TRANSACTION = 500
+ROWS_PER_WORKER, MOST_WORKERS = 1000, 4
+"""Fewer rows are drafted in about the time that a process takes to start."""
+SOON_EMBEDDED = 100
+VECTORS_FOLLOW = (
+    "They can be recalled by their words now. Their vectors are made when a query needs them, "
+    "or all at once by `reflexion doctor`."
+)
 
 OnProgress = Callable[[str, int, int], None]
 """Told a stage's name, how much of it is done, and how much there is."""
@@ -60,7 +67,6 @@ class Imported(Result):
     fixes: int = Field(0, description="New fixes, which only a backup holds.")
     lessons: int = Field(0, description="Accepted lessons, which only a backup holds.")
     known: int = Field(0, description="Rows that the store had already.")
-    embedded: int = 0
 
 
 def import_file(
@@ -69,8 +75,13 @@ def import_file(
     file: Path,
     progress: OnProgress = lambda *_: None,
     stream: BinaryIO | None = None,
+    *,
+    cores: int = 1,
 ) -> Imported:
-    """With a `stream`, that is read, and `file` only names it."""
+    """With a `stream`, that is read, and `file` only names it.
+
+    With several `cores` it starts processes, each of which imports the program's main module.
+    """
     workspace.project(request.project).require_enabled()
     notes: list[str] = []
     try:
@@ -83,15 +94,13 @@ def import_file(
     except Unreadable as error:
         raise ReflexionError(f"{file}, {error} Nothing was imported.") from None
     if isinstance(content, Pile):
-        imported = _load(workspace, request, content, progress)
+        imported = _load(workspace, request, content, progress, cores)
     else:
         imported = _restore(workspace, request, content, progress)
-    search = workspace.search
-    embedded = imported.embedded + search.embed_missing(progress=partial(progress, "Embedding"))
     notes += imported.notes
-    if (status := search.status()).model and status.problem:
-        notes.append(f"Recall works by keywords until vectors are filled in. {status.problem}")
-    return imported.model_copy(update={"embedded": embedded, "notes": notes})
+    if workspace.settings.embeddings != "off" and imported.reflections > SOON_EMBEDDED:
+        notes.append(VECTORS_FOLLOW)
+    return imported.model_copy(update={"notes": notes})
 
 
 def read_file(stream: IO[bytes], tables: list[Table[Any]], notes: list[str]) -> Pile[Row] | Backup:
@@ -126,17 +135,18 @@ def _restore(
 
 
 def _load(
-    workspace: Workspace, request: WritingRequest, rows: Pile[Row], progress: OnProgress
+    workspace: Workspace, request: WritingRequest, rows: Pile[Row], progress: OnProgress, cores: int
 ) -> Imported:
     named = {row.project for row in rows}
     projects = {each: workspace.project(request.project or each).name for each in named}
-    loader = Loader(workspace.store, workspace.role(request.role))
-    unread = iter(rows)
-    for start in range(0, len(rows), ROWS_PER_TRANSACTION):
-        batch = list(islice(unread, ROWS_PER_TRANSACTION))
-        load = partial(loader.load, [(projects[row.project], row) for row in batch])
-        loader.tally["embedded"] += workspace.search.embed_beside(load, ROWS_PER_TRANSACTION)
-        progress("Importing", start + len(batch), len(rows))
+    loader, role, done = Loader(workspace.store), workspace.role(request.role), 0
+    unread = ((projects[row.project], row.role or role, row) for row in rows)
+    batches = iter(lambda: list(islice(unread, ROWS_PER_TRANSACTION)), [])
+    workers = min(cores, MOST_WORKERS, len(rows) // ROWS_PER_WORKER)
+    with closing(drafted(batches, workers)) as drafts:
+        for batch in drafts:
+            loader.load(batch)
+            progress("Importing", done := done + len(batch), len(rows))
     for project in set(projects.values()):
         index.changed(workspace.store, project)
     return Imported.model_validate({"rows": len(rows), "notes": [*loader.notes], **loader.tally})

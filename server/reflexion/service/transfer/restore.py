@@ -196,9 +196,9 @@ class Restorer:
         ids = list(dict.fromkeys([*(each.id for each in records["reflections"]), *changed]))
         done = 0
         for batch in batches(ids):
-            index.changed(store, EVERY_PROJECT, reflections=batch, embed=False)
+            index.changed(store, EVERY_PROJECT, reflections=batch)
             progress(done := done + len(batch), len(ids))
-        index.changed(store, EVERY_PROJECT, lessons=[e.id for e in records["lessons"]], embed=False)
+        index.changed(store, EVERY_PROJECT, lessons=[e.id for e in records["lessons"]])
 
     def _referred_to_by(self, *tables: str) -> set[str]:
         return {each.reflection_id for name in tables for each in self._records[name]}

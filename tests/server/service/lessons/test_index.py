@@ -63,7 +63,7 @@ def test_processes_that_rebuild_at_once_leave_what_indexing_anew_would(
         assert sum(pool.map(rebuild, range(3))) == len(NAMES)
     rebuilt = state_of(store)
     [cause] = Query(missing("lxml")).marks[Mark.CAUSE]
-    assert store.index.finder.by_terms({cause: 1}, Where(), 9) == [3]
+    assert store.index.finder.by_terms({cause: 1}, Where(), 9) == {3: 1}
     index.changed(store, "*", reflections=[each.id for each in store.reflections.all()])
     assert state_of(store) == rebuilt
 
@@ -93,6 +93,7 @@ def test_only_an_entry_whose_text_changed_needs_another_vector(migrated, store, 
         download(MODEL)
     with Reflexion(embeddings=MODEL) as memory:
         learn_as_before(memory, missing("yaml"), LOUD)
+        memory._workspace.search.embed_missing()
     [model] = store.index.count_by_model()
     assert index.rebuild(store) == 2
     assert store.index.without_vectors(model, None) == [2]

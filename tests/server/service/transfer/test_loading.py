@@ -93,39 +93,31 @@ def test_an_interrupted_import_is_finished_by_the_next(monkeypatch, store):
     assert (again["known"], again["reflections"], store.occurrences.count()) == (2, 1, 3)
 
 
-def test_vectors_are_in_place_and_an_interrupted_embedding_loses_nothing():
-    def interrupt(stage, *_):
-        if stage == "Embedding":
-            raise KeyboardInterrupt
-
-    file, workspace = Path("rows.csv"), Workspace(embeddings="Xenova/all-MiniLM-L6-v2")
-    file.write_text("lesson\n" + "".join(f"Pin version {n}\n" for n in range(40)))
-    try:
-        if not workspace.search.status().ready:
-            pytest.skip("the embedding model is not on this machine")
-        with pytest.raises(KeyboardInterrupt):
-            commands.import_file(workspace, WritingRequest(), file, interrupt)
-        again = commands.import_file(workspace, WritingRequest(), file)
-        assert (again.known, workspace.search.status().vectors) == (40, 40)
-        assert 0 < again.embedded < 40
-    finally:
-        workspace.close()
-
-
-def test_each_batch_is_embedded_beside_the_next_and_gets_the_same_vectors(
+def test_a_large_file_is_drafted_by_several_processes_with_the_same_result(
     monkeypatch, new_location
 ):
-    (file := Path("rows.csv")).write_text("lesson\n" + "".join(f"Pin lib{n}\n" for n in range(7)))
+    rows = "".join(f"Pin lib{n % 5},ImportError: no name 'v{n}'\n" for n in range(7))
+    (file := Path("rows.csv")).write_text(f"lesson,error\n{rows}")
+    monkeypatch.setattr(commands, "ROWS_PER_TRANSACTION", 2)
+    monkeypatch.setattr(commands, "ROWS_PER_WORKER", 3)
 
-    def vectors():
-        with closing(Workspace(db=new_location(), embeddings="Xenova/all-MiniLM-L6-v2")) as ours:
-            ours.search.download()
-            assert commands.import_file(ours, WritingRequest(), file).embedded == 7
-            return ours.store.db.rows("SELECT vector FROM search_vectors ORDER BY number")
+    def stored(cores):
+        with closing(Workspace(db=new_location())) as ours:
+            imported = commands.import_file(ours, WritingRequest(), file, cores=cores)
+            entries = "SELECT document_id, terms FROM search_entries NATURAL JOIN search_profiles"
+            return imported, ours.store.db.rows(f"{entries} ORDER BY number")
 
-    at_once = vectors()
-    monkeypatch.setattr(commands, "ROWS_PER_TRANSACTION", 3)
-    assert vectors() == at_once
+    imported, entries = stored(cores=2)
+    assert (imported.reflections, imported.merged, len(entries)) == (5, 2, 7)
+    assert (imported, entries) == stored(cores=1)
+
+
+def test_an_import_makes_no_vectors_and_says_how_they_follow(monkeypatch, store):
+    monkeypatch.setenv("REFLEXION_EMBEDDINGS", "Xenova/all-MiniLM-L6-v2")
+    monkeypatch.setattr(commands, "SOON_EMBEDDED", 1)
+    Path("rows.csv").write_text("lesson\nPin numpy\nPin scipy\n")
+    assert "`reflexion doctor`" in cli_json("import", "rows.csv")["notes"][0]
+    assert store.index.count_by_model() == {"": 2}
 
 
 def test_a_real_teams_history_is_read_whole(store):
