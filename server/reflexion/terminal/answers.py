@@ -10,7 +10,7 @@ PROBES = ("ls", "ll", "dir", "stat", "get-childitem", "gci", "get-item")
 """These are how an agent asks whether a file is there."""
 
 _ABSENT = re.compile(
-    rf"(?i)(?:\S*/)?(?:{'|'.join(PROBES)}) ?: .*(?:No such file or directory|Cannot find path .*)"
+    rf"(?is)(?:\S*/)?(?:{'|'.join(PROBES)}) ?: .*(?:No such file or directory|Cannot find path .*)"
 )
 _NO_MATCH = re.compile(r"\S++ no matches found: (.++)")
 _SHELL_SAYS = re.compile(r"(?:[\w/]*sh|\(eval\)):")

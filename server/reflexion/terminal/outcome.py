@@ -65,7 +65,8 @@ _TRIES_AGAIN = re.compile(r"(?i)\b(?:retrying|will retry|trying again|falling ba
 _LOGGED = re.compile(r"\b(?:ERROR|WARN(?:ING)?)\b")
 _PRINTS_A_LOG = re.compile(
     r"(?s)\S++(?: [a-z][\w-]*+){0,2}? logs?(?: |$)|(?:gh api|curl) .*(?:/logs?|\.log|Text)(?: |$)"
-    r"|unzip -p |(?:python -c|node -e) .*(?:open|readFileSync)\(.[^)]*\.(?:log|jsonl|output)\b"
+    r"|unzip -p |(?:python -c|node -e) .*(?:open|readFileSync)\("
+    r".[^)]{0,300}\.(?:log|jsonl|output)\b"
 )
 _OWN_CRASH = re.compile(r'File "<string>"|\[eval\]|(?m:^Usage:)')
 _PASSED_TEST = re.compile(r"(?:\S++ )?\(pass\) ")

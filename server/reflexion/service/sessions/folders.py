@@ -26,11 +26,11 @@ from reflexion.service.sessions.events import (
 MOST_NEIGHBOURS = 200
 
 _LAYOUT = re.compile(
-    r"(?P<before>.*)/(?P<container>(?:\.[\w-]++/)?[^/]*worktrees?|\.(?:conductor|trees|wt)"
+    r"(?s)(?P<before>.*)/(?P<container>(?:\.[\w-]++/)?[^/]*worktrees?|\.(?:conductor|trees|wt)"
     r"|conductor/workspaces)/(?P<first>[^/]++)(?P<rest>/.++)?"
 )
 """Where tools keep worktrees: `app/.claude/worktrees/x`, `app.worktrees/x`, `worktrees/app/x`."""
-_CONTAINER_ENDING = re.compile(r"[._-]++worktrees?$")
+_CONTAINER_ENDING = re.compile(r"[._-]{1,9}+worktrees?$")
 _HOLDS_PROJECTS = re.compile(
     r"(?i)code|src|source|dev|git|github|work|workspaces?|projects?|repos(?:itories)?"
     r"|developer|development|documents|desktop|downloads|te?mp|users|home|[a-z]?"
@@ -223,7 +223,7 @@ class Folders:
         for key, path in list(self._paths.items()):
             for branch in self._branches.get(key, ()):  # `app.fix-login`, beside `app`
                 for ending in (branch.replace("/", "-"), branch.rpartition("/")[2]):
-                    main = re.sub(rf"[._-]+{re.escape(ending)}$", "", key)
+                    main = re.sub(rf"[._-]{{1,9}}{re.escape(ending)}$", "", key)
                     if main != key and main in self._checkouts:
                         self._join([main, key])
             if not (layout := _LAYOUT.fullmatch(path.as_posix())):
