@@ -156,7 +156,8 @@ def _add_hooked(store: Store, cycle: int, at: datetime, case: Case) -> None:
     who = {"agent": str(cycle), "occasion": str(cycle), "commands": 3, "is_open": False}
     ended = dict.fromkeys(("passed", "shown", "helped"), is_fixed)
     store.struggles.add(records.Struggle.model_validate(met | who | ended))
-    store.additions.add(records.Addition.model_validate(stamp | {"characters": 200}))
+    told = {"occasion": "", "agent": "", "moment": "failure", "characters": 200}
+    store.showings.add(records.Showing.model_validate(stamp | told))
 
 
 def unmined_store(size: int) -> Path:

@@ -7,11 +7,27 @@ from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
 from reflexion.clients.logs import find_logs
-from reflexion.service.admin import delete, projects
+from reflexion.service.admin import delete, lifecycle, projects
+from reflexion.service.admin.decisions import (
+    AcceptRequest,
+    Decided,
+    DecisionRequest,
+    accept,
+    reject,
+)
 from reflexion.service.admin.delete import ForgetRequest, Forgotten, Pruned, PruneRequest
 from reflexion.service.admin.edit import Edited, EditRequest, edit
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
-from reflexion.service.admin.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.admin.lifecycle import (
+    FeedbackRequest,
+    Moved,
+    Pinned,
+    PinRequest,
+    StateRequest,
+    UnpinRequest,
+    pin,
+    unpin,
+)
 from reflexion.service.admin.projects import MergeRequest, ProjectList, Renamed, RenameRequest
 from reflexion.service.admin.share import Shared, ShareRequest, share
 from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
@@ -28,16 +44,7 @@ from reflexion.service.gates.reports import (
     save_reflection_report,
 )
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
-from reflexion.service.lessons import lifecycle
-from reflexion.service.lessons.accepted import (
-    AcceptRequest,
-    Decided,
-    DecisionRequest,
-    accept,
-    reject,
-)
 from reflexion.service.lessons.generate import Generated, GenerateRequest, generate
-from reflexion.service.lessons.lifecycle import FeedbackRequest, Moved, StateRequest
 from reflexion.service.lessons.patterns import Patterns, PatternsRequest, patterns
 from reflexion.service.lessons.ranked import QueryRequest
 from reflexion.service.runs.execute import ExecRequest, Executed, OnOutput, terminal_exec
@@ -248,7 +255,7 @@ class Reflexion:
         return lifecycle.restore(self._workspace, StateRequest.parse({"id": id, **options}))
 
     def edit(self, id: str, **fields: object) -> Edited:
-        """Correct a reflection, or an accepted lesson."""
+        """Correct a reflection or an accepted lesson, or put a fix in your own words."""
         return edit(self._workspace, EditRequest.parse({"id": id, **fields}))
 
     def forget(self, id: str, **options: object) -> Forgotten:

@@ -16,9 +16,9 @@ from reflexion_store.tables.evidence import (
     Bookmarks,
     ChangeLog,
     Checks,
-    Events,
     Fixes,
     Runs,
+    Showings,
     Struggles,
 )
 from reflexion_store.tables.figures import Figures
@@ -57,9 +57,9 @@ class Store:
         self.checks = Checks(db, "checks", records.OpenFailure)
         self.changes = ChangeLog(db, "changes", records.Change)
         self.fixes = Fixes(db, "fixes", records.Fix)
-        self.events = Events(db, "events", records.Event)
+        self.events = Table(db, "events", records.Event)
         self.struggles = Struggles(db, "struggles", records.Struggle)
-        self.additions = Table(db, "additions", records.Addition)
+        self.showings = Showings(db, "showings", records.Showing)
 
         self.decisions = Table(db, "decisions", records.Decision)
         self.erased_lessons = Table(db, "erased_lessons", records.ErasedLesson)

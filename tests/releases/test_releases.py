@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from pydantic.alias_generators import to_camel
 
 from reflexion import Reflexion, __version__
 from reflexion.service.admin.tokens import authenticate
@@ -49,6 +51,7 @@ def fields_in(backup):
         (line["table"], line["record"]["id"], name, json.dumps(value))
         for line in lines
         for name, value in line.get("record", {}).items()
+        if line["table"] != "additions" and name != "advice"  # These become showings.
     }
 
 
@@ -76,8 +79,10 @@ def test_this_version_is_frozen():
 
 
 def test_its_store_keeps_every_row_and_gets_todays_schema(old_store, expected, new_location):
+    rows = dict(expected["rows"])
     with closing(open_store(old_store)) as store:
-        assert {name: getattr(store, name).count() for name in expected["rows"]} == expected["rows"]
+        assert store.showings.count(lesson_id="") == rows.pop("additions", 0)
+        assert {name: getattr(store, name).count() for name in rows} == rows
         assert authenticate(store, expected["madeUpToken"]).name == "ci"
     assert schema_of(old_store) == schema_of(new_location())
 
@@ -111,6 +116,51 @@ def test_its_fixes_are_found_by_their_causes(source, old_store, release, expecte
             assert fix.cause
             error = memory.show(fix.id).failures[0].error
             assert fix.id in [each.id for each in memory.query(error).fixes]
+
+
+# Beside what the frozen store of 0.2.0 holds: a reflection that was shown and helped, and two pins.
+REFLECTION, FAILURE = "r_2d346988e4b3821b", "f_252c5cf7e59641c7"
+AT = {"project": "shop", "created_at": "2026-12-29T04:33:52.400000+00:00"}
+PIN = {"theme": "Pinned", "keywords": [], "roles": [], "is_global": 0, "pinned": 1, "retired": 0}
+SHOWN = {"kind": "shown", "failure_id": FAILURE, "occasion": "one", "cause": ""}
+
+
+def more_rows(release):
+    records = (json.loads(line) for line in (release / "backup.jsonl").read_text().splitlines())
+    [words] = (
+        e["record"]["lesson"] for e in records if e.get("record", {}).get("id") == REFLECTION
+    )
+    return [
+        ("events", AT | SHOWN | {"id": "e_1", "reflection_id": REFLECTION}),
+        ("lessons", AT | PIN | {"id": "L008", "text": words, "source_id": REFLECTION}),
+        ("lessons", AT | PIN | {"id": "L009", "text": "Mine.", "source_id": REFLECTION}),
+    ]
+
+
+@pytest.mark.parametrize("release", [RELEASES[1]], ids=["0.2.0"])
+@pytest.mark.parametrize("source", ["store", "export"])
+def test_what_it_told_becomes_showings_and_its_pins_follow(source, release, old_store, tmp_path):
+    *lines, _ = (release / "backup.jsonl").read_text().splitlines()
+    for table, row in more_rows(release):
+        lines.append(json.dumps({"table": table, "record": {to_camel(k): row[k] for k in row}}))
+        values = ", ".join("'" + str(each).replace("'", "''") + "'" for each in row.values())
+        insert = f"INSERT INTO {'reflexion.' * ('://' in old_store)}{table} ({', '.join(row)})"
+        if "://" in old_store:
+            sql(old_store, f"{insert} VALUES ({values}) RETURNING id")
+        else:
+            with closing(sqlite3.connect(old_store)) as database, database:
+                database.execute(f"{insert} VALUES ({values})")
+    lines.append(json.dumps({"end": True, "records": len(lines) - 1}))
+    (tmp_path / "old.jsonl").write_text("\n".join(lines))
+    with Reflexion(db=old_store if source == "store" else None, project="shop") as memory:
+        if source == "export":
+            memory.import_file(tmp_path / "old.jsonl")
+        advice = memory.stats().advice
+        assert (advice.shown, advice.helped, advice.briefings, advice.characters) == (1, 0, 1, 252)
+        assert [(e.applied, e.passed) for e in memory.show(REFLECTION).showings] == [("yes", True)]
+        assert [e.passed for e in memory.show("i_cb988bf030059d64").showings] == [False]
+        memory.edit(REFLECTION, lesson="Round once.")
+        assert [memory.show(e).lesson.text for e in ("L008", "L009")] == ["Round once.", "Mine."]
 
 
 def test_its_export_is_imported_whole(release, expected, tmp_path):

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import emit, plain
-from reflexion.service.admin.pins import Pinned, PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.admin.lifecycle import Pinned, PinRequest, UnpinRequest, pin, unpin
 from reflexion.service.admin.share import Shared, ShareRequest, share
 from reflexion.service.advice.briefing import Briefing, briefing
 from reflexion.service.base.arguments import Request
@@ -25,12 +25,8 @@ def briefing_command(as_json: bool, **arguments: object) -> None:
 @options.as_json
 def pin_command(text: str, project: str | None, as_json: bool) -> None:
     """Make a lesson that every briefing holds, from words, a reflection, a fix or a lesson."""
-    workspace = options.open_workspace()
-    pinned = pin(
-        workspace, PinRequest.parse({"text": options.piped_text(text), "project": project})
-    )
-    crowded = briefing(workspace, Request.parse({"project": project})).notes
-    emit(pinned.model_copy(update={"notes": [*pinned.notes, *crowded]}), as_json, _draw_pinned)
+    request = PinRequest.parse({"text": options.piped_text(text), "project": project})
+    emit(pin(options.open_workspace(), request), as_json, _draw_pinned)
 
 
 @click.command("unpin")

@@ -21,7 +21,7 @@ from reflexion.service.admin.delete import (
     prune,
 )
 from reflexion.service.admin.edit import Edited, EditRequest, edit, editable
-from reflexion.service.lessons.lifecycle import Moved, StateRequest, restore, retire
+from reflexion.service.admin.lifecycle import Moved, StateRequest, restore, retire
 from reflexion_store import InvalidInput
 from reflexion_store.records import RootCause
 
@@ -45,7 +45,7 @@ why = click.option("--note", help="Why. It is kept in the reflection's story.")
 @options.project
 @options.as_json
 def edit_command(id: str, project: str | None, as_json: bool, **fields: object) -> None:
-    """Correct a reflection, or an accepted lesson such as L001.
+    """Correct a reflection or a lesson such as L001, or put a fix in your own words.
 
     With no field given, it opens in $EDITOR. An empty text clears a field.
     """

@@ -14,11 +14,11 @@ from reflexion.cli import options
 from reflexion.cli.output import bar, console, counted, emit, plain
 from reflexion.cli.records import draw_reflections
 from reflexion.patterns import Method
+from reflexion.service.admin import decisions as accept
+from reflexion.service.admin.decisions import AcceptRequest, Decided, DecisionRequest, find_pattern
 from reflexion.service.advice import playbook
 from reflexion.service.advice.playbook import DEFAULT_BUDGET, Playbook, PlaybookRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons import accepted as accept
-from reflexion.service.lessons.accepted import AcceptRequest, Decided, DecisionRequest, find_pattern
 from reflexion.service.lessons.patterns import (
     Pattern,
     Patterns,

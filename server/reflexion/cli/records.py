@@ -24,14 +24,22 @@ from reflexion.text.errors import focus
 from reflexion.text.shorten import SHORT_ID, clip, shorten
 from reflexion_store.records import (
     AcceptedLesson,
+    Applied,
     Event,
     EventKind,
     Failure,
     LinkType,
+    Moment,
     Reflection,
+    Showing,
     State,
 )
 
+APPLIED = {
+    Applied.YES: "applied",
+    Applied.NO: "not applied",
+    Applied.UNKNOWN: "not seen to be applied",
+}
 DIFF_STYLES = {"+": "green", "-": "red"}
 
 
@@ -100,7 +108,11 @@ def _draw_lessons(out: Console, listed: Listed) -> None:
     table = columns("id", "kind", "lesson", stretch="lesson")
     for each in listed.lessons:
         kind = ("pinned" if each.pinned else "accepted") + ", global" * each.is_global
-        table.add_row(each.id, "retired" if each.retired else kind, one_line(each.text))
+        table.add_row(
+            each.id,
+            "retired" if each.retired else kind + ", disputed" * each.disputed,
+            one_line(each.text),
+        )
     out.print(table)
 
 
@@ -148,9 +160,11 @@ def _draw_story(out: Console, story: Story) -> None:
         _draw_failure(out, failure)
     for fix in story.fixes:
         _draw_fix(out, fix)
-    if story.events:
+    history = [(each.created_at, _happened(each)) for each in story.events]
+    history += [(each.created_at, _came_of(each)) for each in story.showings]
+    if history:
         heading(out, "History")
-        out.print(grid(*((when(each.created_at), _told(each)) for each in story.events[::-1])))
+        out.print(grid(*((when(at), what) for at, what in sorted(history))))
 
 
 def _draw_file(out: Console, file: LessonFile) -> None:
@@ -160,7 +174,13 @@ def _draw_file(out: Console, file: LessonFile) -> None:
 
 
 def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]) -> None:
-    out.print(plain(f"{lesson.id}{', retired' * lesson.retired}  {lesson.text}", "bold"))
+    state = ", retired" if lesson.retired else ", disputed" * lesson.disputed
+    out.print(
+        plain(
+            f"{lesson.id}{state}  {lesson.text}",
+            "bold",
+        )
+    )
     reach = "every project" if lesson.is_global else lesson.project
     out.print(grid(("Theme", lesson.theme), ("For", reach), ("Accepted", when(lesson.created_at))))
     if members:
@@ -172,7 +192,7 @@ def _draw_reflection(out: Console, reflection: Reflection, story: Story) -> None
     out.print(plain(reflection.lesson, "bold"))
     record = (
         f"seen {counted(reflection.occurrences, 'time')}, "
-        f"shown for the same cause {counted(story.times_shown, 'time')}, "
+        f"shown at a failure {counted(story.times_shown, 'time')}, "
         f"helped {counted(story.times_helped, 'time')}"
     )
     ties = [link for link in story.links if link.type in (LinkType.SUPERSEDES, LinkType.SUPPORTS)]
@@ -228,11 +248,14 @@ def _draw_fix(out: Console, fix: JudgedFix) -> None:
     )
 
 
-def _told(event: Event) -> str:
-    match event.kind:
-        case EventKind.SHOWN:
-            return f"shown for {event.failure_id}"
-        case EventKind.HELPED:
-            return f"helped: {event.cause}"
-        case EventKind.MOVED:
-            return f"now {event.state}: {event.cause}"
+def _happened(event: Event) -> str:
+    what = "helped" if event.kind is EventKind.HELPED else f"now {event.state}"
+    return f"{what}: {event.cause}"
+
+
+def _came_of(showing: Showing) -> str:
+    if not showing.failure_id:
+        return f"told at a {showing.moment}"
+    how = "written for" if showing.moment is Moment.WRITING else "told at"
+    outcome = "then passed" if showing.passed else "no pass seen"
+    return f"{how} {showing.failure_id[:SHORT_ID]}: {APPLIED[showing.applied]}, {outcome}"

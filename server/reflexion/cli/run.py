@@ -38,12 +38,14 @@ def run_command(argv: tuple[str, ...], **arguments: object) -> None:
 def _advice(line: str, arguments: dict[str, object], execution: Execution) -> str:
     """Record the run, and return its advice, quoted as a hook's is since an agent may read it."""
     from reflexion.cli import options
-    from reflexion.service.advice.wording import Quote, quoted
+    from reflexion.service.advice.wording import Quote, block
+    from reflexion.service.lessons.lesson import Lesson
     from reflexion.service.runs.execute import NOT_SAVED, ExecRequest, overhear
 
     request = ExecRequest.parse(arguments | {"command": line})
     with closing(options.open_workspace(LOCK_TIMEOUT_S)) as workspace:
         result = overhear(workspace, request, execution)
-    advice, _ = quoted([Quote("", text) for text in result.lessons], ADVICE_CHARS)
+    quotes = [Quote(Lesson(id="", project="", text=text), text) for text in result.lessons]
+    advice, _ = block(quotes, ADVICE_CHARS)
     faults = [f"reflexion: {note}" for note in result.notes if note.startswith(NOT_SAVED)]
     return "\n".join(filter(None, [advice, *faults]))

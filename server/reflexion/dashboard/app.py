@@ -23,9 +23,24 @@ from starlette.staticfiles import StaticFiles
 from reflexion.dashboard import lists, pages
 from reflexion.dashboard.guard import STATIC, Guard
 from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
+from reflexion.service.admin.decisions import (
+    AcceptRequest,
+    DecisionRequest,
+    accept,
+    reject,
+    reopen,
+)
 from reflexion.service.admin.delete import ForgetRequest, forget, loss
 from reflexion.service.admin.edit import EditRequest, edit
-from reflexion.service.admin.pins import PinRequest, UnpinRequest, pin, unpin
+from reflexion.service.admin.lifecycle import (
+    PinRequest,
+    StateRequest,
+    UnpinRequest,
+    pin,
+    restore,
+    retire,
+    unpin,
+)
 from reflexion.service.admin.show import ShowRequest
 from reflexion.service.base.arguments import (
     MAX_TEXT_BYTES,
@@ -36,15 +51,7 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.ports import listen
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.accepted import (
-    AcceptRequest,
-    DecisionRequest,
-    accept,
-    reject,
-    reopen,
-)
 from reflexion.service.lessons.generate import Findings, GenerateRequest, generate
-from reflexion.service.lessons.lifecycle import StateRequest, restore, retire
 from reflexion.service.lessons.patterns import last_survey
 from reflexion.service.lessons.surveyor import mine_in_background
 from reflexion.service.stats.totals import StatsRequest

@@ -7,6 +7,7 @@ from reflexion.service.admin.show import ListRequest, ShowRequest, Story, list_r
 from reflexion.service.advice.recall import Recalled, query
 from reflexion.service.base.arguments import FilledText, Label
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.accepted import every_accepted
 from reflexion.service.lessons.files import LessonFile, asked_about, files_of
 from reflexion.service.lessons.fix_text import as_a_rule
 from reflexion.service.lessons.fixes import JudgedFix
@@ -78,17 +79,19 @@ class LessonsTab(Page):
 def lessons_tab(workspace: Workspace, request: PageRequest) -> LessonsTab:
     """The store's, newest first, and then the checkout's."""
     project = asked_about(workspace, request.project)
-    shelf = files_of(project)
+    in_checkout = files_of(project)
     stored = [
-        each for each in workspace.store.lessons.all() if project.can_read(each, request.scope)
+        each.record
+        for each in every_accepted(workspace.store, project)
+        if project.can_read(each.record, request.scope)
     ]
-    every: list[AcceptedLesson | LessonFile] = [*reversed(stored), *shelf.lessons()]
+    every: list[AcceptedLesson | LessonFile] = [*reversed(stored), *in_checkout.lessons()]
     page = every[request.offset :][:PAGE_SIZE]
     return LessonsTab(
         total=len(every),
         lessons=[each for each in page if isinstance(each, AcceptedLesson)],
         files=[each for each in page if isinstance(each, LessonFile)],
-        notes=shelf.problems(),
+        notes=in_checkout.problems(),
     )
 
 

@@ -13,12 +13,13 @@ from pathlib import Path
 from random import Random
 
 from reflexion import terminal
+from reflexion.service.admin.decisions import AcceptRequest, accept
+from reflexion.service.advice import ledger
 from reflexion.service.advice.recall import for_failure
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import ReviewRequest, review
-from reflexion.service.lessons.accepted import AcceptRequest, accept
 from reflexion.service.lessons.generate import Findings, GenerateRequest, Reflector, generate
 from reflexion.service.lessons.model import Deadline
 from reflexion.service.lessons.patterns import survey
@@ -210,7 +211,7 @@ class _Team:
         advice = for_failure(self.workspace, project, snag.error, snag.command)
         failure = run(_ran(snag.command, snag.error, 1)).failure
         assert failure
-        advice.put_on_trial(store, failure, occasion=agent.occasion)
+        ledger.write(store, project, agent, ledger.in_a_result(advice.lessons), failure)
         for line in () if advice.fixes else snag.detours:
             run(_ran(line))
         run(_ran(snag.way) if snag.way else _ran(snag.command, snag.error, 1))

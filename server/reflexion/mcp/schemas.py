@@ -14,12 +14,12 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from reflexion.mcp.effects import ADDS, ASKS_A_MODEL, READS, RUNS_COMMANDS
+from reflexion.service.admin.lifecycle import feedback
 from reflexion.service.advice.recall import query
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.gates.review import review
 from reflexion.service.lessons.generate import generate
-from reflexion.service.lessons.lifecycle import feedback
 from reflexion.service.lessons.patterns import patterns
 from reflexion.service.runs.execute import OnOutput, terminal_exec
 from reflexion.service.stats.totals import stats

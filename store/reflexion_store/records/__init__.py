@@ -3,7 +3,7 @@
 from reflexion_store.records.access import Alias, Token
 from reflexion_store.records.base import Model, Record, dated, new_id, now
 from reflexion_store.records.evidence import (
-    Addition,
+    Applied,
     Bookmark,
     Change,
     Event,
@@ -11,8 +11,11 @@ from reflexion_store.records.evidence import (
     Fix,
     FixKind,
     Memo,
+    MemoKind,
+    Moment,
     OpenFailure,
     Run,
+    Showing,
     Struggle,
     Terms,
 )
@@ -51,9 +54,9 @@ from reflexion_store.records.trials import (
 __all__ = [
     "UNSTATED_CONFIDENCE",
     "AcceptedLesson",
-    "Addition",
     "Alias",
     "Analysis",
+    "Applied",
     "Attempt",
     "AttemptVerdict",
     "Bookmark",
@@ -72,8 +75,10 @@ __all__ = [
     "Link",
     "LinkType",
     "Memo",
+    "MemoKind",
     "Model",
     "ModelCall",
+    "Moment",
     "Occurrence",
     "OpenFailure",
     "Outcome",
@@ -85,6 +90,7 @@ __all__ = [
     "Review",
     "RootCause",
     "Run",
+    "Showing",
     "State",
     "Struggle",
     "Survey",

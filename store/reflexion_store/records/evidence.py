@@ -71,6 +71,7 @@ class Terms(StrEnum):
     """Whether the evidence lets code offer a fix by itself."""
 
     OFFERED = "offered"
+    WORDED = "worded"  # A person has put it in their own words.
     IF_UNDONE = "if_undone"  # It is an edit, offered only where its lines are gone again.
     SEEN_ONCE = "seen_once"  # It is offered once a second conversation needs it.
     UNCLEAR = "unclear"  # Other things changed too, so it may not be the cure.
@@ -103,6 +104,8 @@ class Fix(Record):
     """The last few that met its cause, and got past it this way."""
     needed_at: AwareDatetime | None = None
     terms: Terms = Terms.UNJUDGED
+    wording: str = ""
+    """A person's words, which are told in place of its own."""
     needs: list[str] = []
     """The files that it names and that were there. `FILE#NAME` is a script that FILE defines."""
     checkout: str = ""
@@ -123,8 +126,6 @@ class Struggle(Record):
     cause: str
     failure_id: str
     """The latest."""
-    advice: list[str] = []
-    """The ids of the lessons and fixes that the agent was given."""
     repeated: bool = False
     commands: int = 1
     """Those that failed, and those between them and before the pass. With 0, the record only names
@@ -135,35 +136,73 @@ class Struggle(Record):
     passed: bool = False
     shown: bool = False
     helped: bool = False
+    """The agent applied what it was shown, and got past the cause. The ledger sets both."""
     baseline: int | None = None
     """The commands that the cause took the first time, if advice was shown and that is known."""
 
 
-class Addition(Record):
-    """A text that was put into an agent's context. Only its length is kept."""
+class Moment(StrEnum):
+    BRIEFING = "briefing"
+    FAILURE = "failure"
+    WRITING = "writing"  # The reflection was written on the agent's own failure.
+    REQUEST = "request"  # The agent was asked for something, and told no lesson.
 
-    id: str = Field(default_factory=lambda: new_id("n"))
-    is_briefing: bool = False
-    characters: int
+
+class Applied(StrEnum):
+    YES = "yes"
+    NO = "no"
+    UNKNOWN = "unknown"
+
+
+class Showing(Record):
+    """One time that an agent had a lesson in hand, and what came of it."""
+
+    id: str = Field(default_factory=lambda: new_id("s"))
+    lesson_id: str = ""
+    """Empty for words of no stored lesson, and once the lesson is forgotten."""
+    occasion: str
+    """The task or conversation."""
+    agent: str
+    moment: Moment
+    key: str = ""
+    """A hash of the words, for as long as the agent's context holds them."""
+    characters: int = 0
+    """Of the whole message, on the first of its showings."""
+    failure_id: str = ""
+    struggle_id: str = ""
+    on_trial: bool = False
+    """The lesson is meant for this failure's cause, so what follows is evidence of it."""
+    applied: Applied = Applied.UNKNOWN
+    passed: bool = False
+    """The agent then got past the cause."""
+
+    def anew(self, **changes: object) -> "Showing":
+        return self.model_copy(update={"id": new_id("s"), **changes})
 
 
 class EventKind(StrEnum):
-    SHOWN = "shown"  # An agent was handed it for a failure with the same cause.
-    HELPED = "helped"  # A fix followed, or someone called it helpful.
-    MOVED = "moved"  # Its state changed.
+    HELPED = "helped"  # It was applied and the cause was passed, or someone called it helpful.
+    MOVED = "moved"  # Its state or its words changed.
 
 
 class Event(Record):
-    """A line in a reflection's story."""
+    """A line in a lesson's history."""
 
     id: str = Field(default_factory=lambda: new_id("e"))
     reflection_id: str
+    """The id of the lesson, whatever its source."""
     kind: EventKind
     failure_id: str | None = None
     occasion: str | None = None
-    """The task or conversation that it was shown in."""
     state: State | None = None
     cause: str = ""
+
+
+class MemoKind(StrEnum):
+    CAPTURED = "captured"  # A failure's id.
+    STARTED = "started"
+    BACKGROUND = "background"  # The id of a command that is still running.
+    ASKED = "asked"  # The signature of a failure that the agent was asked to reflect on.
 
 
 class Memo(Record):
@@ -180,4 +219,4 @@ class Bookmark(Record):
     place: str = ""
     """Up to where `learn` has read."""
     heard: str = ""
-    """A word for each command that a hook reported. It holds nothing of the command's text."""
+    """A short hash of each command that a hook reported."""

@@ -165,6 +165,9 @@ class AcceptedLesson(Record):
     """Every briefing holds it."""
     source_id: str | None = None
     """If `pin` made it: the reflection or the fix that it came from, or empty for given words."""
+    follows_source: bool | None = False
+    """It has its source's words and state, until it is edited. None until it is upgraded."""
+    disputed: bool = False
     retired: bool = False
     """It is kept, but no agent is told it."""
 

@@ -1,4 +1,4 @@
-"""Runs and what is worked out from them: changes, fixes, struggles and events."""
+"""Runs and what is worked out from them: changes, fixes, struggles and showings."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -8,27 +8,26 @@ from reflexion_store.database import Row
 from reflexion_store.records import (
     Bookmark,
     Change,
-    Event,
-    EventKind,
     Failure,
     Fix,
     OpenFailure,
     Run,
+    Showing,
     Struggle,
     Terms,
 )
 from reflexion_store.sql import Where, batches, marks, to_column
 from reflexion_store.tables.table import Table
 
-MOST_OPEN = 50
 FIRST_FAILED = "COALESCE(c.first_failed_at, c.created_at)"
+OFFERED = "terms IN ('offered', 'worded')"
 WORKING_FIXES = (
     "SELECT 1 FROM fixes x WHERE x.cause = struggles.cause AND x.project = struggles.project"
     " AND x.retired = 0 AND x.misses < 3"
     " AND (x.failed < 2 OR x.failed <= x.worked * CASE x.kind WHEN 'retry' THEN 3 ELSE 1 END)"
 )
 """Those of a struggle's cause that are not retired, and do not keep failing."""
-HAS_A_FIX = f"EXISTS ({WORKING_FIXES} AND x.terms IN ('offered', 'worded'))"
+HAS_A_FIX = f"EXISTS ({WORKING_FIXES} AND x.{OFFERED})"
 """One that is offered, as far as the store can tell. The service also looks at today's files."""
 
 
@@ -83,7 +82,7 @@ class Fixes(Table[Fix]):
         With no project named, those of all are read.
         """
         scope = Where(f"project IN ({marks(projects)})", tuple(projects)) if projects else Where()
-        offered = scope.also("terms = ?", Terms.OFFERED)
+        offered = scope.also(OFFERED)
         wheres = [
             offered.also(f"cause IN ({marks(causes)})", *causes),
             scope.also("terms || '' = ? AND signature = ?", Terms.IF_UNDONE, signature),
@@ -97,7 +96,7 @@ class Fixes(Table[Fix]):
 
     def to_run(self, project: str, programs: Sequence[str] = ()) -> list[Fix]:
         """The offered ones that are commands to run. With `programs`, those that name one."""
-        where = Where.of(project=project, terms=Terms.OFFERED).also("kind IN ('command', 'setup')")
+        where = Where.of(project=project).also(f"{OFFERED} AND kind IN ('command', 'setup')")
         named = " OR ".join(["commands LIKE ?"] * len(programs)) or "1 = 1"
         return self._select(where.also(f"({named})", *(f"%{each}%" for each in programs)))
 
@@ -108,10 +107,11 @@ class Fixes(Table[Fix]):
 
 
 class Struggles(Table[Struggle]):
-    def open_in(self, project: str, occasion: str) -> list[Struggle]:
+    def open_with(self, project: str, occasion: str, causes: Sequence[str]) -> list[Struggle]:
         """Newest first."""
         where = Where.of(occasion=occasion).also("is_open = 1 AND project || '' = ?", project)
-        return self._select(where, f"ORDER BY created_at DESC LIMIT {MOST_OPEN}")
+        where = where.also(f"cause || '' IN ({marks(causes)})", *causes)
+        return self._select(where, "ORDER BY created_at DESC")
 
     def count_commands(self, count: int, *, occasion: str, agent: str, up_to: int) -> None:
         self._db.execute_many(
@@ -146,27 +146,35 @@ class Struggles(Table[Struggle]):
         return self._delete(where.also(f"shown = 0 AND NOT (passed = 1 AND {HAS_A_FIX})"))
 
 
-class Events(Table[Event]):
-    def on_trial(self, project: str, agent: str) -> str | None:
-        """The agent's newest open failure for which it was shown a reflection."""
-        rows = self._db.rows(
-            "SELECT c.failure_id FROM checks c JOIN events e ON e.failure_id = c.failure_id"
-            " WHERE c.project = ? AND c.agent = ? AND e.kind = ?"
-            " ORDER BY c.created_at DESC LIMIT 1",
-            [project, agent, EventKind.SHOWN.value],
-        )
-        return rows[0]["failure_id"] if rows else None
+class Showings(Table[Showing]):
+    def keys(self, occasion: str, agent: str) -> set[str]:
+        sql = "SELECT key FROM showings WHERE occasion = ? AND agent = ? AND key <> ''"
+        return {row["key"] for row in self._db.rows(sql, [occasion, agent])}
 
-    def fruitless_occasions(self, reflection_id: str) -> int:
-        """In how many tasks or conversations it was shown since it last helped or changed state."""
+    def forget_keys(self, occasion: str) -> None:
+        """The agent's context no longer holds what it was told."""
+        self._db.execute("UPDATE showings SET key = '' WHERE occasion = ?", [occasion])
+
+    def unsettled(self, occasion: str, failure_id: str, struggles: Sequence[str]) -> list[Showing]:
+        """Those at this failure, or in these struggles, that no pass has followed yet."""
+        ids = [*struggles, "none"]
+        at = f"(failure_id || '' = ? OR struggle_id IN ({marks(ids)}))"
+        return self._select(Where.of(occasion=occasion, passed=False).also(at, failure_id, *ids))
+
+    def occasions_in_vain(self, lesson_id: str) -> int:
+        """How many had it on trial with no pass, since it last helped or someone vouched for it.
+
+        One whose agent was seen not to apply it does not count.
+        """
         rows = self._db.rows(
-            "SELECT COUNT(DISTINCT occasion) AS n FROM events e"
-            " WHERE reflection_id = ? AND kind = ? AND created_at > COALESCE("
-            "(SELECT MAX(created_at) FROM events WHERE reflection_id = ? AND kind <> ?), '')"
-            " AND NOT EXISTS (SELECT 1 FROM failures f WHERE f.id = e.failure_id AND f.flaky = 1)",
-            [reflection_id, EventKind.SHOWN.value] * 2,
+            "SELECT occasion FROM showings WHERE lesson_id = ? AND on_trial = 1 AND created_at >"
+            " COALESCE((SELECT MAX(created_at) FROM events WHERE reflection_id = ?"
+            "  AND (kind = 'helped' OR state <> 'disputed')), '')"
+            " GROUP BY occasion HAVING MAX(passed) = 0"
+            " AND (MAX(applied) = 'yes' OR MIN(applied) <> 'no')",
+            [lesson_id, lesson_id],
         )
-        return int(rows[0]["n"])
+        return len(rows)
 
 
 class Bookmarks(Table[Bookmark]):

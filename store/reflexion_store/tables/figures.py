@@ -19,10 +19,10 @@ _TIMES = {
     "model_calls": "created_at",
     "tasks": "finished_at",
     "struggles": "created_at",
-    "additions": "created_at",
+    "showings": "created_at",
 }
 """The column by which each table's rows fall into a span."""
-_TIMED_BY_PROJECT = ("struggles", "additions")
+_TIMED_BY_PROJECT = ("struggles", "showings")
 """Their index of times starts with the project, so a span is sought in each project in turn."""
 _UNLESS_FIXED = (
     " EXCEPT SELECT id FROM failures WHERE flaky = 1 OR fix_id <> ''"
@@ -76,10 +76,11 @@ class Figures:
             "struggles": "SUM(shown) AS shown, SUM(helped) AS helped,"
             " SUM(CASE WHEN passed = 1 AND (helped = 1 OR commands <= 2) THEN repeated END)"
             " AS mended_repeats,"
-            # An agent that gave up, or is still at it, has saved nothing yet.
-            " SUM(CASE WHEN passed = 1 OR commands > baseline THEN baseline - commands END)"
+            # Only advice that was applied can have saved anything.
+            " SUM(CASE WHEN helped = 1 OR commands > baseline THEN baseline - commands END)"
             " AS commands_saved",
-            "additions": "SUM(is_briefing) AS briefings, SUM(characters) AS characters",
+            "showings": "SUM(characters) AS characters,"
+            " COUNT(CASE WHEN moment = 'briefing' AND characters > 0 THEN 1 END) AS briefings",
         }
         wheres = {table: self._where(table) for table in sums}
         parts = (

@@ -23,7 +23,10 @@ _EVIDENCE = (
     "SELECT failure_id FROM events"
     f" WHERE kind = 'helped' AND failure_id IS NOT NULL AND reflection_id IN ({_PROVEN})"
 )
-_REUSED = "SELECT failure_id FROM fixes WHERE worked > 1 AND retired = 0"
+_REUSED = (
+    "SELECT failure_id FROM fixes WHERE (worked > 1 AND retired = 0) OR wording <> ''"
+    " OR id IN (SELECT source_id FROM lessons)"
+)
 # Once its list outgrows memory, PostgreSQL answers NOT IN by reading the list again for each row.
 _UNLINKED = "NOT EXISTS (SELECT 1 FROM links WHERE from_id = runs.id)"
 _DISPENSABLE = {
@@ -31,7 +34,7 @@ _DISPENSABLE = {
     "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE} UNION {_REUSED})"),
     "runs": ("created_at", f"id NOT IN (SELECT run_id FROM fixes) AND {_UNLINKED}"),
     "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
-    **dict.fromkeys(("reviews", "struggles", "additions"), ("created_at", "1 = 1")),
+    **dict.fromkeys(("reviews", "struggles", "showings"), ("created_at", "1 = 1")),
 }
 """For each table, the column that gives a record's age, and the condition on which it may go."""
 

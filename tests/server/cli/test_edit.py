@@ -30,7 +30,7 @@ def reflection(memory):
 
 def test_only_what_was_changed_in_the_editor_is_edited(memory, reflection, editor):
     editor("Print one item", "Print:\n\n## an item")
-    assert cli("edit", reflection).stdout == f"Edited {reflection}: nextTimeApproach.\n"
+    assert cli("edit", reflection).stdout.startswith(f"Edited {reflection}: nextTimeApproach.\n")
     assert memory.show(reflection).reflection.next_time_approach.startswith("Print:\n\n## an item,")
 
 

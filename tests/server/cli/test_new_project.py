@@ -31,7 +31,7 @@ def test_a_command_says_once_that_it_is_new_and_names_the_close_one(command, exi
 
 
 def test_the_json_has_the_note_and_its_advice_mends_the_slip(memory):
-    [note] = cli_json("pin", "Lint first.", "--project", "Billing_API")["notes"]
+    note, _ = cli_json("pin", "Lint first.", "--project", "Billing_API")["notes"]
     cli(*note.split("`")[1].split()[1:])
     assert "Lint first." in memory.briefing(project=KNOWN).text
 

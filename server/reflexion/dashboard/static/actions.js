@@ -26,16 +26,15 @@ function control(id, text, onclick, kind) {
   return made;
 }
 
-export function retireButton(id, isRetired, pinId) {
-  const stays = pinId ? `Its pinned lesson ${pinId} is still told.` : "No agent is told it.";
+export function retireButton(id, isRetired) {
   const restore = () => commit("restore", { id }, "Restored.");
-  const retire = () => commit("retire", { id }, `Retired. ${stays}`, restore);
+  const retire = () => commit("retire", { id }, "Retired.", restore);
   const [text, work] = isRetired ? ["Restore", restore] : ["Retire", retire];
   return control(`retire-${id}`, text, () => act(work));
 }
 
 export function pinButton(id, pinId) {
-  const pin = () => commit("pin", { text: id }, "Pinned. Every conversation starts with it.");
+  const pin = () => commit("pin", { text: id }, "Pinned.");
   const pinAgain = () => send("pin", { text: pinId });
   const unpin = () => commit("unpin", { id: pinId }, "Unpinned.", pinAgain);
   return control(`pin-${id}`, pinId ? "Unpin" : "Pin", () => act(pinId ? unpin : pin));

@@ -29,7 +29,8 @@ export const fixBadges = ({ fix }) => [
   `worked ${fix.worked} of ${fix.worked + fix.failed}`,
 ];
 
-export const lessonBadges = ({ sourceId, pinned, isGlobal, retired }) => [
+export const lessonBadges = ({ sourceId, pinned, isGlobal, retired, disputed }) => [
+  disputed && badge("disputed"),
   retired ? badge("retired") : sourceId == null && badge("accepted"),
   pinned && badge("pinned", "accent"),
   isGlobal && chip("Every project"),
@@ -39,7 +40,7 @@ export const lessonBadges = ({ sourceId, pinned, isGlobal, retired }) => [
 export function switches({ id, project, lessonKey, state }, { pins }) {
   const pinId = pins[id] ?? pins[`${project} ${lessonKey}`];
   // A deleted lesson's id can be given out again, so a stale page had better name the source.
-  return [pinButton(id, pins[id] ? id : pinId), retireButton(id, state === "retired", pinId)];
+  return [pinButton(id, pins[id] ? id : pinId), retireButton(id, state === "retired")];
 }
 
 export const fixSwitches = ({ fix, lessonKey }, overview) =>

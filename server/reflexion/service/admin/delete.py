@@ -4,26 +4,25 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, ByteSize, Field, WithJsonSchema
 
 from reflexion.service.admin.scrub import Scrub
-from reflexion.service.admin.show import Subject, find_subject
+from reflexion.service.advice.outlook import echoes, outlook
 from reflexion.service.base.arguments import Duration, Label, Request, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, RETENTION, Workspace
 from reflexion.service.lessons import index
 from reflexion.service.lessons.accepted import withdraw_lesson
-from reflexion.service.lessons.fix_text import describe_fix
+from reflexion.service.lessons.files import asked_about
+from reflexion.service.lessons.find import among, find_record
+from reflexion.service.lessons.lesson import Lesson
 from reflexion.text.errors import focus
-from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
-    AcceptedLesson,
     EventKind,
     Failure,
-    Fix,
     LinkType,
     PatternStatus,
     Reflection,
@@ -40,16 +39,17 @@ class Removal:
     occurrences: Set[str] = frozenset()
     failures: Set[str] = frozenset()
     fixes: Set[str] = frozenset()
+    lessons: Set[str] = frozenset()
     runs: Set[str] = frozenset()
     tasks: Set[str] = frozenset()
     attempts: Set[str] = frozenset()
     reviews: Set[str] = frozenset()
     struggles: Set[str] = frozenset()
-    additions: Set[str] = frozenset()
+    showings: Set[str] = frozenset()
 
     def counts(self) -> dict[str, int]:
         """Without the tallies behind `stats`, which are no records to a person."""
-        names = [each.name for each in fields(self) if each.name not in ("struggles", "additions")]
+        names = [each.name for each in fields(self) if each.name not in ("struggles", "showings")]
         return {name: len(ids) for name in names if (ids := getattr(self, name))}
 
 
@@ -95,7 +95,9 @@ def with_dependants(store: Store, seed: Removal) -> Removal:
     runs -= store.fixes.pluck("run_id", store.fixes.pluck("id", runs, by="run_id") - fixes)
     verifying = store.links.leaving(runs, LinkType.VERIFIES)
     runs -= {link.from_id for link in verifying if link.to_id not in reflections}
+    pins = store.lessons.among({*reflections, *fixes}, by="source_id")
     return Removal(
+        lessons={*seed.lessons, *(each.id for each in pins if each.follows_source)},
         reflections=reflections,
         occurrences=occurrences,
         failures=failures,
@@ -105,7 +107,7 @@ def with_dependants(store: Store, seed: Removal) -> Removal:
         attempts=attempts,
         reviews=seed.reviews,
         struggles={*seed.struggles, *store.struggles.pluck("id", failures, by="failure_id")},
-        additions=seed.additions,
+        showings=seed.showings,
     )
 
 
@@ -113,11 +115,19 @@ def erase(store: Store, removal: Removal) -> None:
     """Delete the records and every mention of them, as part of the caller's transaction."""
     losers = store.occurrences.pluck("reflection_id", removal.occurrences)
     lessons = [lesson.id for lesson in store.lessons_of(removal.reflections)]
+    for lesson_id in removal.lessons:
+        withdraw_lesson(store, lesson_id)
+        # Its pattern counts as rejected, or the same lesson would be offered again at once.
+        for decision in store.decisions.all(lesson_id=lesson_id):
+            store.decisions.update(decision, status=PatternStatus.REJECTED)
     for table in store.tables:
         table.delete(getattr(removal, table.name, ()))
     for end in ("from_id", "to_id"):
         store.links.delete({*removal.reflections, *removal.failures, *removal.runs}, by=end)
-    store.events.delete(removal.reflections, by="reflection_id")
+    gone = {*removal.reflections, *removal.fixes, *removal.lessons}
+    store.events.delete(gone, by="reflection_id")
+    store.showings.reassign("lesson_id", gone, "")  # What it cost to tell them stays.
+    store.showings.reassign("failure_id", removal.failures, "")
     store.events.delete(removal.failures, by="failure_id")
     if store.checks.delete(removal.failures, by="failure_id"):
         store.changes.drop_unwatched()
@@ -188,68 +198,40 @@ def forget(
 ) -> Forgotten:
     """`confirm` is shown what would go, and stops that by raising."""
     store = workspace.store
-    subject = find_subject(workspace, request.id, request.project)
-    confirm(_preview(store, subject))
+    subject = find_record(workspace, request.id, request.project)
+    confirm(loss(workspace, request))
+    project = asked_about(workspace, request.project)
     with store.transaction():
         # It is worked out again, as no lock is held while a person decides.
-        forgotten = _preview(store, subject)
-        if isinstance(subject, AcceptedLesson):
-            _forget_lesson(store, subject)
-            index.changed(store, EVERY_PROJECT)
-        else:
-            erase(store, _removal_of(store, subject))
-    leftovers = store.db.compact()
-    return forgotten.model_copy(update={"notes": [*forgotten.notes, *filter(None, [leftovers])]})
+        removal = _removal_of(store, subject)
+        lessons = among(store, project, {*removal.reflections, *removal.fixes, *removal.lessons})
+        erase(store, removal)
+    gone = [replace(each, withheld="it is forgotten") for each in lessons]
+    notes = [
+        note for each in gone if each.id == subject.id for note in outlook(store, project, each)
+    ]
+    notes += [note for each in gone for note in echoes(store, project, each)]
+    notes += filter(None, [store.db.compact()])
+    return _forgotten(subject, removal, notes)
 
 
 def loss(workspace: Workspace, request: ForgetRequest) -> Forgotten:
     """What forgetting this would remove."""
-    return _preview(workspace.store, find_subject(workspace, request.id, request.project))
+    subject = find_record(workspace, request.id, request.project)
+    return _forgotten(subject, _removal_of(workspace.store, subject), [])
 
 
-def _removal_of(store: Store, subject: Reflection | Failure | Fix) -> Removal:
-    table = {Reflection: "reflections", Failure: "failures", Fix: "fixes"}[type(subject)]
-    return with_dependants(store, Removal(**{table: {subject.id}}))
+def _removal_of(store: Store, subject: Lesson | Failure) -> Removal:
+    if isinstance(subject, Failure):
+        return with_dependants(store, Removal(failures={subject.id}))
+    subject.require_stored()
+    return with_dependants(store, Removal(**{subject.table: {subject.id}}))
 
 
-def _preview(store: Store, subject: Subject) -> Forgotten:
-    if isinstance(subject, AcceptedLesson):
-        members = store.members_of(subject)
-        notes = [
-            _also_says("The reflection", each.id) for each in members if _repeats(subject, each)
-        ]
-        return Forgotten(id=subject.id, text=subject.text, removed={"lessons": 1}, notes=notes)
-    removal = _removal_of(store, subject)
-    reflections = store.reflections.among(removal.reflections)
-    notes = [
-        _also_says("The accepted lesson", lesson.id)
-        for lesson in store.lessons.all()
-        if any(_repeats(lesson, each) for each in reflections)
-    ]
-    if isinstance(subject, Fix):
-        text = describe_fix(subject)
-        notes += [
-            _also_says("The pinned lesson", e.id) for e in store.lessons.all(source_id=subject.id)
-        ]
-    else:
-        text = subject.lesson if isinstance(subject, Reflection) else focus(subject.error)
+def _forgotten(subject: Lesson | Failure, removal: Removal, notes: list[str]) -> Forgotten:
+    text = subject.text if isinstance(subject, Lesson) else focus(subject.error)
+    notes = list(dict.fromkeys(notes))
     return Forgotten(id=subject.id, text=text, removed=removal.counts(), notes=notes)
-
-
-def _repeats(lesson: AcceptedLesson, reflection: Reflection) -> bool:
-    return lesson_key(lesson.text) == reflection.lesson_key or reflection.lesson in lesson.text
-
-
-def _also_says(noun: str, record_id: str) -> str:
-    advice = f"`reflexion forget {record_id}` removes it."
-    return f"{noun} {record_id} has the same wording, and stays. {advice}"
-
-
-def _forget_lesson(store: Store, lesson: AcceptedLesson) -> None:
-    """Its pattern counts as rejected, or the same lesson would be offered again at once."""
-    withdraw_lesson(store, lesson.id)
-    for decision in store.decisions.all(lesson_id=lesson.id):
-        store.decisions.update(decision, status=PatternStatus.REJECTED)
 
 
 def _in_megabytes(value: object) -> str:

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from pydantic import Field
 
-from reflexion.service.admin.edit import merge as merge_reflections
 from reflexion.service.base.arguments import Arguments, FilledText, Result
 from reflexion.service.base.identity import by_name, project_named
 from reflexion.service.base.naming import look_up
@@ -17,6 +16,7 @@ from reflexion.service.base.workspace import (
     require_short,
 )
 from reflexion.service.lessons import index
+from reflexion.service.lessons.reflections import merge as merge_reflections
 from reflexion.service.runs.fixes import gist, joined
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound, Store
@@ -161,6 +161,9 @@ def move(store: Store, old: str, new: str) -> Renamed:
         _join_fixes(store, store.fixes.resolve(theirs), store.fixes.resolve(ours))
     for theirs, ours in (*reflections, *fixes):
         store.lessons.reassign("source_id", [theirs], ours)
+    for theirs, ours in (*fixes, *lessons):
+        store.showings.reassign("lesson_id", [theirs], ours)
+        store.events.reassign("reflection_id", [theirs], ours)
     for theirs, ours in lessons:
         _join_lessons(store, store.lessons.resolve(theirs), store.lessons.resolve(ours))
     members = store.links.pluck("from_id", _ids(lessons), by="to_id")

@@ -12,11 +12,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from reflexion.service.admin.edit import merge
 from reflexion.service.admin.private_files import PrivateFiles, values_in_diffs
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.service.lessons import index
+from reflexion.service.lessons.reflections import merge
 from reflexion.service.tasks.escalation import CLOSED
 from reflexion.terminal.commands.private import secret_passages
 from reflexion.terminal.worktree import privacy

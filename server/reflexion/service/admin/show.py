@@ -4,32 +4,34 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.lessons.accepted import every_accepted
 from reflexion.service.lessons.files import (
     LessonFile,
     asked_about,
-    file_named,
     files_of,
-    refuse_file,
 )
+from reflexion.service.lessons.find import find_record
 from reflexion.service.lessons.fixes import JudgedFix
+from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.ranked import readable_members
-from reflexion.service.lessons.reflections import LinkView, ReflectionView
-from reflexion_store import InvalidInput, NotFound, Store
+from reflexion.service.lessons.reflections import LinkView, ReflectionLesson
+from reflexion_store import Store
 from reflexion_store.records import (
     AcceptedLesson,
+    Applied,
     Event,
     EventKind,
     Failure,
     Fix,
+    Moment,
     Occurrence,
     Reflection,
     RootCause,
+    Showing,
     State,
 )
 
 STORY_LENGTH = 10
-
-Subject = Reflection | Failure | Fix | AcceptedLesson
 
 
 class ListRequest(ScopedRequest):
@@ -74,6 +76,7 @@ class Story(Result):
         [], description="Those of `failures`, then others that it led to."
     )
     events: list[Event] = []
+    showings: list[Showing] = Field([], description="When it was told, and what came of it.")
     links: list[LinkView] = []
     times_shown: int = 0
     times_helped: int = 0
@@ -98,7 +101,7 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
     if request.fixes:
         return listed
     files = [] if is_filtered else files_of(project).lessons()
-    lessons = [] if is_filtered else store.lessons.all()[::-1]
+    lessons = [] if is_filtered else [e.record for e in every_accepted(store, project)][::-1]
     lessons = [each for each in lessons if each.is_global or scope in (None, each.project)]
     lessons.sort(key=lambda each: not each.pinned)
     return Listed(
@@ -116,79 +119,47 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
 
 
 def show(workspace: Workspace, request: ShowRequest) -> Story:
-    project = asked_about(workspace, request.project)
-    if file := file_named(project, request.id):
-        return Story(file=file)
-    store, subject = workspace.store, find_subject(workspace, request.id, request.project)
-    if isinstance(subject, AcceptedLesson):
-        return Story(lesson=subject, members=store.members_of(subject))
-    if isinstance(subject, Fix):
-        [fix] = judged(project, [subject])
-        return Story(fix=fix, failures=store.failures.among([subject.failure_id]))
-    if isinstance(subject, Failure):
-        if reflections := store.reflections.of_failure(subject.id):
-            return _story(store, project, reflections[0], [subject])
-        return Story(failures=[subject], fixes=judged(project, store.fixes.of_failures([subject])))
-    occurrences = store.occurrences.latest(STORY_LENGTH, reflection_id=subject.id)
-    failures = store.failures.among(each.failure_id for each in occurrences if each.failure_id)
-    others = [each for each in occurrences if not each.failure_id]
-    return _story(store, project, subject, failures[::-1]).model_copy(
-        update={"other_sources": others}
-    )
+    store, project = workspace.store, asked_about(workspace, request.project)
+    found = find_record(workspace, request.id, request.project)
+    if isinstance(found, Lesson):
+        return _story(store, project, found)
+    if reflections := store.reflections.of_failure(found.id):
+        return _story(store, project, ReflectionLesson.of(reflections[0]), failures=[found])
+    return Story(failures=[found], fixes=judged(project, store.fixes.of_failures([found])))
 
 
 def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
     """For an agent. A global lesson is any project's to read, though its members are not."""
-    store, project = workspace.store, workspace.project()
-    lesson = store.lessons.get(request.id)
-    if not (lesson and lesson.is_global):
-        story = show(workspace, request)
-        if not (lesson := story.lesson):
-            return story
-    return Story(lesson=project.view_of(lesson), members=readable_members(store, project, lesson))
-
-
-def _story(
-    store: Store, project: Project, reflection: Reflection, failures: list[Failure]
-) -> Story:
-    events = store.events.latest(5 * STORY_LENGTH, reflection_id=reflection.id)
-    helped_with = [e.failure_id for e in events if e.failure_id and e.kind is EventKind.HELPED]
-    own = store.fixes.of_failures(failures)[::-1]
-    others = store.fixes.of_failures(store.failures.among(helped_with))[::-1]
-    return Story(
-        reflection=reflection,
-        failures=failures,
-        fixes=judged(project, [*own, *[e for e in others if e not in own][:STORY_LENGTH]]),
-        events=events,
-        links=ReflectionView.of(store, reflection).links,
-        times_shown=store.events.count(reflection_id=reflection.id, kind=EventKind.SHOWN),
-        times_helped=store.events.count(reflection_id=reflection.id, kind=EventKind.HELPED),
-    )
+    story, project = show(workspace, request), workspace.project()
+    if not (lesson := story.lesson):
+        return story
+    members = readable_members(workspace.store, project, lesson)
+    return Story(lesson=project.view_of(lesson), members=members)
 
 
 def judged(project: Project, fixes: list[Fix]) -> list[JudgedFix]:
     return [JudgedFix.of(fix, project.root_for(fix.project)) for fix in fixes]
 
 
-def find_subject(workspace: Workspace, prefix: str, project: str | None) -> Subject:
-    store = workspace.store
-    refuse_file(workspace, prefix)
-    if prefix.startswith("p_"):
-        raise InvalidInput(
-            f"{prefix} is a pattern. `reflexion suggest {prefix}` shows it, "
-            f"and `reflexion reject {prefix}` drops it."
-        )
-    if prefix.startswith("L"):
-        # A lesson's id must be whole: `L00` would mean whichever is left.
-        lesson = workspace.resolve(store.lessons, prefix, project)
-        if lesson.id != prefix:
-            raise NotFound(f"No lesson has the id {prefix!r}. Did you mean {lesson.id}?")
-        return lesson
-    if prefix.startswith("i_"):
-        return workspace.resolve(store.fixes, prefix, project)
-    if prefix.startswith("f_"):
-        return workspace.resolve(store.failures, prefix, project)
-    try:
-        return workspace.resolve(store.reflections, prefix, project)
-    except NotFound as error:
-        raise NotFound(f"{error} `reflexion list` shows the ids.") from None
+def _story(store: Store, project: Project, lesson: Lesson, **records: object) -> Story:
+    """A pin's record includes that of the lesson which it follows."""
+    story = Story.model_validate(lesson.records(store) | records)
+    ids = {lesson.id, lesson.original.id}
+    events = store.events.among(ids, by="reflection_id")[::-1]
+    pins = store.lessons.pluck("id", ids, by="source_id")
+    showings = store.showings.among({*ids, *pins}, by="lesson_id")[::-1]
+    showings = list({(e.created_at, e.lesson_id): e for e in showings}.values())
+    helped = [each for each in events if each.kind is EventKind.HELPED]
+    others = store.failures.among(each.failure_id for each in helped if each.failure_id)
+    own = [] if story.fix else store.fixes.of_failures(story.failures)[::-1]
+    later = [each for each in store.fixes.of_failures(others)[::-1] if each not in own]
+    at_failures = [each for each in showings if each.moment is Moment.FAILURE]
+    worked = {e.failure_id for e in at_failures if e.passed and e.applied is Applied.YES}
+    record = {
+        "fixes": judged(project, [*own, *later[:STORY_LENGTH]]),
+        "events": events[: 5 * STORY_LENGTH],
+        "showings": showings[: 5 * STORY_LENGTH],
+        "times_shown": len({(each.occasion, each.failure_id) for each in at_failures}),
+        "times_helped": len(worked | {each.failure_id or each.id for each in helped}),
+    }
+    return story.model_copy(update=record)

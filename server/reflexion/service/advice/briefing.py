@@ -2,34 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Set
 from dataclasses import replace
 from datetime import datetime
 
 from pydantic import Field
 
+from reflexion.service.advice import ledger
 from reflexion.service.advice.playbook import proven_lessons
-from reflexion.service.advice.wording import (
-    LESSON_CHARS,
-    Message,
-    Quote,
-    from_file,
-    quoted,
-    remark,
-)
+from reflexion.service.advice.wording import BRIEFING_CHARS
 from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.lessons.files import LessonFile, asked_about, files_of
-from reflexion.service.lessons.fix_text import as_a_rule
-from reflexion.service.lessons.fixes import consistent, setup_of, standing, withheld
+from reflexion.service.lessons.accepted import every_accepted
+from reflexion.service.lessons.files import FileLesson, LessonFile, asked_about, files_of
+from reflexion.service.lessons.fixes import FixLesson, consistent, setup_of, standing, withheld
+from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.terms import Sort, silences, sort_of
-from reflexion.service.sessions.conversation import Conversation, MemoKind
 from reflexion.text.causes import Cause, CauseKind, causes_of
-from reflexion.text.shorten import clip
 from reflexion_store import Store
-from reflexion_store.records import AcceptedLesson, Fix
+from reflexion_store.records import AcceptedLesson, Fix, MemoKind, Moment
 
-BRIEFING_CHARS = 600
+MAKES_ROOM = "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes room."
 MOST_WAYS = 4
 FOUND_BY = 2
 """So many conversations each had to find a way of running a job."""
@@ -43,6 +35,12 @@ _OCCASIONAL = (CauseKind.GIT, CauseKind.ERROR, CauseKind.GLOB, CauseKind.FILE)
 _PLACE = re.compile(r"\A\S*?:\d++(?::\d++)?:? |\[\*\] ")
 
 
+class Fact(Lesson):
+    """Something that code has counted. It is no stored lesson, and has nothing to be named by."""
+
+    label = ""
+
+
 class Briefing(Result):
     text: str = Field(description="What the next conversation will be told. It may be empty.")
     pinned: list[AcceptedLesson] = []
@@ -51,59 +49,43 @@ class Briefing(Result):
 
 
 def briefing(workspace: Workspace, request: Request) -> Briefing:
-    project = asked_about(workspace, request.project)
+    store, project = workspace.store, asked_about(workspace, request.project)
     if not project.settings.enabled:
         return Briefing(text="", notes=[SWITCHED_OFF])
-    quotes = _quotes(workspace.store, project)
-    text, told = quoted(quotes, BRIEFING_CHARS)
-    left_out = len(quotes) - len(told)
-    note = (
-        f"{left_out} of {len(quotes)} did not fit in {BRIEFING_CHARS} characters. "
-        "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes room."
+    lessons = briefed(store, project)
+    message = ledger.tell(lessons, Moment.BRIEFING)
+    left_out = len(lessons) - len(message.told)
+    note = f"{left_out} of {len(lessons)} did not fit in {BRIEFING_CHARS} characters. {MAKES_ROOM}"
+    records = (each.record for each in every_accepted(store, project) if not each.withheld)
+    return Briefing(
+        text=message.text,
+        pinned=[each for each in records if each.pinned and project.can_read(each, "project")],
+        files=files_of(project).pinned(),
+        left_out=left_out,
+        notes=[note] if left_out else [],
     )
-    lessons = workspace.store.lessons.all(pinned=True, retired=False)
-    pinned = [each for each in lessons if project.can_read(each, "project")]
-    files, notes = files_of(project).pinned(), [note] if left_out else []
-    return Briefing(text=text, pinned=pinned, files=files, left_out=left_out, notes=notes)
 
 
-def brief(conversation: Conversation, known: Set[str]) -> Message:
-    return remark(_quotes(conversation.store, conversation.project), known, BRIEFING_CHARS)
+def pinned_files(project: Project) -> list[Lesson]:
+    """They can still be told when the store cannot be read."""
+    return [FileLesson.of(each, project.name) for each in files_of(project).pinned()]
 
 
-def brief_from_files(project: Project) -> Message:
-    """What can still be said when the store cannot be read."""
-    quotes = [from_file(each.file, each.text) for each in files_of(project).pinned()]
-    return remark(quotes, set(), BRIEFING_CHARS)
-
-
-def _quotes(store: Store, project: Project) -> list[Quote]:
-    """A conversation in no project is not given every project's."""
+def briefed(store: Store, project: Project) -> list[Lesson]:
+    """All that a briefing would hold if it had room, the most important first."""
+    # A conversation in no project is not given every project's.
     accepted, verified = proven_lessons(store, replace(project, is_known=True))
-    pinned = [each for each in accepted if each.pinned]
-    said = {each.source_id for each in pinned}
-    shelf = files_of(project)
-
-    def unless_shared(record_id: str, text: str, quote: Quote) -> Quote:
-        file = shelf.in_place_of(record_id, text)
-        return from_file(file.file, file.text) if file else quote
-
-    since = _recent_start(store, project.name)
-    fixes = [fix for fix in _ways(store, project, since) if fix.id not in said]
-    ways = [(fix.id, Quote(f"way:{fix.id}", as_a_rule(fix))) for fix in fixes]
-    habits = _habits(store, project.name, since)
-    others = [(each.id, each.text) for each in accepted if not each.pinned]
-    others += [(each.id, each.lesson) for each in verified if each.id not in said]
-    quotes = [
-        *(unless_shared(each.id, each.text, Quote(each.id, each.text)) for each in pinned),
-        *(from_file(each.file, each.text) for each in shelf.pinned()),
-        *(unless_shared(key, way.text, way) for key, way in ways[:MOST_WAYS]),
-        *(unless_shared(key, text, Quote(key, clip(text, LESSON_CHARS))) for key, text in others),
-        *([Quote("habits", habits)] if habits else []),
-    ]
-    distinct: dict[str, Quote] = {}
-    for each in quotes:  # Two fixes can be one rule, and only one of them is the pin's source.
-        distinct.setdefault(each.text, each)
+    pins = [each for each in accepted if each.record.pinned]
+    pinned, since = {each.source_id for each in pins}, _recent_start(store, project.name)
+    ways = [FixLesson.of(e, project) for e in _ways(store, project, since) if e.id not in pinned]
+    lessons = [*pins, *pinned_files(project), *ways[:MOST_WAYS], *accepted, *verified]
+    if habits := _habits(store, project.name, since):
+        lessons.append(Fact(id="", project=project.name, text=habits))
+    files, distinct = files_of(project), dict[str, Lesson]()
+    for lesson in lessons:
+        file = files.in_place_of(lesson)
+        lesson = FileLesson.of(file, project.name) if file else lesson
+        distinct.setdefault(lesson.rule, lesson)
     return list(distinct.values())
 
 

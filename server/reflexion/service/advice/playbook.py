@@ -8,10 +8,13 @@ from pydantic import Field
 from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.files import replace_section
 from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.lessons.accepted import Accepted, every_accepted
+from reflexion.service.lessons.lesson import Lesson
+from reflexion.service.lessons.reflections import ReflectionLesson
 from reflexion.text.clean import one_line
 from reflexion.text.shorten import clip
 from reflexion_store import Store
-from reflexion_store.records import AcceptedLesson, LinkType, Reflection, State
+from reflexion_store.records import State
 
 BEGIN, END = "<!-- reflexion:begin -->", "<!-- reflexion:end -->"
 DEFAULT_BUDGET = 4000
@@ -51,7 +54,7 @@ def playbook(workspace: Workspace, request: PlaybookRequest) -> Playbook:
     store, project = workspace.store, workspace.project(request.project)
     accepted, verified = proven_lessons(store, project)
     rules = [_item(f"**{each.id}** {_line(each.text)}") for each in accepted]
-    rules += [_item(f"{_line(each.lesson)} (verified)") for each in verified]
+    rules += [_item(f"{_line(each.text)} (verified)") for each in verified]
 
     room = request.budget - len("\n".join([BEGIN, *_HEADING, END])) - 1
     lessons, room = _fitting(["", *(rules or ["No lesson is accepted or verified yet."])], 1, room)
@@ -73,20 +76,20 @@ def write_playbook(workspace: Workspace, request: PlaybookRequest, file: Path) -
     return book.model_copy(update={"changed": changed})
 
 
-def proven_lessons(store: Store, project: Project) -> tuple[list[AcceptedLesson], list[Reflection]]:
+def proven_lessons(store: Store, project: Project) -> tuple[list[Accepted], list[Lesson]]:
     """The accepted lessons, and the verified reflections that none of those stands for."""
     scope = project.within("project")
-    accepted = [e for e in store.lessons.all(retired=False) if project.can_read(e, "project")]
     own = (project.name, *project.naming().strays)  # A neighbour's rules wait for their error.
-    accepted = [each for each in accepted if each.is_global or not scope or each.project in own]
-    verified = store.reflections.latest(10 * VERIFIED_SHOWN, project=scope, state=State.VERIFIED)
-    links = store.links.leaving((each.id for each in verified), LinkType.SUPPORTS)
-    covered = {link.from_id for link in links}
-    verified = [
+    accepted = [
         each
-        for each in sorted(verified, key=lambda each: -each.occurrences)
-        if each.id not in covered and each.confidence >= project.settings.min_confidence
+        for each in every_accepted(store, project)
+        if not each.withheld and (each.record.is_global or not scope or each.project in own)
     ]
+    covered = store.links.pluck("from_id", (each.id for each in accepted), by="to_id")
+    records = store.reflections.latest(10 * VERIFIED_SHOWN, project=scope, state=State.VERIFIED)
+    records.sort(key=lambda each: -each.occurrences)
+    lessons = (ReflectionLesson.of(each, project.settings.min_confidence) for each in records)
+    verified: list[Lesson] = [e for e in lessons if e.id not in covered and not e.withheld]
     return sorted(accepted, key=lambda each: int(each.id[1:])), verified[:VERIFIED_SHOWN]
 
 

@@ -8,28 +8,29 @@ from pydantic import Field
 from reflexion.search import Found
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.lessons.files import asked_about, files_of
-from reflexion.service.lessons.fixes import FixView, fixes_for
-from reflexion.service.lessons.lifecycle import note_shown
+from reflexion.service.lessons.files import FileLesson, LessonFiles, asked_about, files_of
+from reflexion.service.lessons.find import among
+from reflexion.service.lessons.fixes import FixLesson, FixView, fixes_for, is_spelled_out
+from reflexion.service.lessons.lesson import Lesson, Match
 from reflexion.service.lessons.ranked import (
     DEFAULT_TOP_K,
-    Applicable,
-    Match,
     QueryRequest,
     applicable,
+    for_silent_failure,
     search,
     searchable,
-    with_files,
 )
-from reflexion.service.runs.struggles import note_added, note_advised
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
-from reflexion_store.records import Failure, Model
+from reflexion_store.records import Model
 
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
+
+FIX_RELEVANCE = 0.9
+"""Of a file that stands for a fix, which is found by its cause and has no score."""
 
 _NO_MODEL = "Searched by keywords only. The server has no embedding model ready."
 
@@ -59,23 +60,35 @@ class Explained(Recalled):
 
 @dataclass(frozen=True)
 class Advice:
-    lessons: Sequence[Applicable] = ()
-    fixes: Sequence[FixView] = ()
+    lessons: Sequence[Lesson] = ()
+    """Those that were matched to the error's words, best first, and then the fixes."""
     semantic: bool = False
     notes: Sequence[str] = ()
     found: Found | None = None
     """The search behind it, if there was one."""
+
+    @property
+    def matched(self) -> list[Lesson]:
+        return [each for each in self.lessons if each.match]
+
+    @property
+    def matches(self) -> list[Match]:
+        return [each.match for each in self.lessons if each.match]
+
+    @property
+    def fixes(self) -> list[FixView]:
+        return [FixView.of(each.fix) for each in self.lessons if each.fix]
 
     def recalled(self, top_k: int = DEFAULT_TOP_K) -> Recalled:
         """As a tool's result."""
         approaches = [fix.text for fix in self.fixes[:1]]
         approaches += [each.approach for each in self.lessons if each.approach]
         whole = Recalled(
-            applicable_lessons=[each.lesson for each in self.lessons],
+            applicable_lessons=[each.text for each in self.matched],
             suggested_approaches=list(dict.fromkeys(approaches)),
             approaches_to_avoid=list(dict.fromkeys(a for e in self.lessons for a in e.to_avoid)),
-            matches=[each.match for each in self.lessons],
-            fixes=list(self.fixes),
+            matches=self.matches,
+            fixes=self.fixes,
             semantic=self.semantic,
             notes=list(self.notes),
         )
@@ -83,30 +96,12 @@ class Advice:
 
     def worded(self) -> list[str]:
         """The lessons, for a result with no `matches` to say which came from a file."""
-        pairs = zip(self.recalled().applicable_lessons, self.lessons, strict=True)
-        return [f"{text} ({e.match.file})" if e.match.file else text for text, e in pairs]
+        pairs = zip(self.recalled().applicable_lessons, self.matches, strict=True)
+        return [f"{text} ({match.file})" if match.file else text for text, match in pairs]
 
     def texts(self) -> list[str]:
         """The lessons, and then the fixes."""
         return [*self.worded(), *(fix.text for fix in self.fixes)]
-
-    def put_on_trial(self, store: Store, failure: Failure, *, occasion: str) -> None:
-        """For when all of it went to an agent."""
-        if not (self.lessons or self.fixes):
-            return
-        ids = [each.match.file or each.match.id for each in self.lessons]
-        with store.transaction():
-            note_shown(store, (each.match.id for each in self.lessons), failure, occasion=occasion)
-            self.note_given(store, failure, [*ids, *(e.id for e in self.fixes)], occasion=occasion)
-            note_added(store, failure.project, "".join(self.texts()))
-
-    def note_given(
-        self, store: Store, failure: Failure, ids: Sequence[str], *, occasion: str
-    ) -> None:
-        """Count the failure as one that was advised, if any of this reached the agent."""
-        if ids:
-            answered = [fix.cause for fix in self.fixes if fix.id in ids]
-            note_advised(store, failure, ids, answered, occasion=occasion)
 
 
 def for_failure(
@@ -114,19 +109,21 @@ def for_failure(
 ) -> Advice:
     """It needs no stored failure. `line` is its command, as `Command.placed` gives it.
 
-    With `wait` off it only reads, and does without an embedding model that is not loaded yet.
+    With `wait` off it does without an embedding model that is not loaded yet.
     """
-    if is_generic(signature(error)):
-        return Advice(fixes=_fixes(workspace.store, project, project.name, error, line))
-    return for_text(workspace, project, QueryRequest(query=error), line=line, wait=wait)
+    request = QueryRequest(query=error)
+    if not is_generic(signed := signature(error)):
+        return for_text(workspace, project, request, line=line, wait=wait)
+    store = workspace.store
+    lessons = for_silent_failure(store, project, signed, line or "")[:DEFAULT_TOP_K]
+    return Advice([*lessons, *_fixes(store, project, project.name, error, line)])
 
 
 def from_files(project: Project, error: str) -> Advice:
     """What can still be said when the store cannot be read."""
     if is_generic(signature(error)):
         return Advice()
-    lessons, _ = with_files(project, QueryRequest(query=error), searchable(error), [], [])
-    return Advice(lessons)
+    return Advice(_with_files(project, QueryRequest(query=error), searchable(error), []))
 
 
 def for_text(
@@ -137,18 +134,39 @@ def for_text(
     line: str | None = None,
     wait: bool = True,
 ) -> Advice:
-    store = workspace.store
-    text = searchable(request.query)
-    within = project.within(request.scope)
+    store, text, within = workspace.store, searchable(request.query), project.within(request.scope)
     fixes, found = store.together(
         lambda: [] if request.is_filtered else _fixes(store, project, within, text, line),
         lambda: search(workspace, project, request, text, wait=wait),
     )
-    lessons = applicable(store, project, request, found.hits)[: request.top_k]
-    lessons, fixes = with_files(project, request, text, lessons, fixes)
+    offered = {each.id for each in fixes}
+    ranked = applicable(store, project, request, found.hits)
+    stored = [each for each in ranked if each.source_id not in offered][: request.top_k]
+    lessons = _with_files(project, request, text, [*stored, *fixes])
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
-    return Advice(lessons, fixes, found.semantic, [*project.notes_on(request.scope), *notes], found)
+    return Advice(lessons, found.semantic, [*project.notes_on(request.scope), *notes], found)
+
+
+def _with_files(
+    project: Project, request: QueryRequest, text: str, stored: Sequence[Lesson]
+) -> list[Lesson]:
+    """The checkout's files come first, and each takes the place of what it was shared from."""
+    files = LessonFiles() if request.role or request.root_cause else files_of(project)
+    by_id: dict[str, Lesson] = {
+        file.id: FileLesson.of(file, project.name, likeness.relevance)
+        for file, likeness in files.answering(text)
+        if likeness.relevance >= (request.min_relevance or 0)
+    }
+    said = "\n".join(each.text for each in by_id.values())
+    for each in stored:
+        if file := files.in_place_of(each):
+            relevance = each.match.relevance if each.match else FIX_RELEVANCE
+            by_id.setdefault(file.id, FileLesson.of(file, project.name, relevance))
+        elif not (each.fix and is_spelled_out(each.fix, said)):
+            by_id.setdefault(each.id, each)
+    matched = [each for each in by_id.values() if each.match][: request.top_k]
+    return [*matched, *(each for each in by_id.values() if each.fix)]
 
 
 def query(workspace: Workspace, request: QueryRequest) -> Recalled:
@@ -163,9 +181,7 @@ def _answer(workspace: Workspace, project: Project, request: QueryRequest) -> Ad
     store = workspace.store
     advice = for_text(workspace, project, request)
     is_named = request.project and request.scope == "project" and not project.is_confined
-    if is_named and not (
-        advice.lessons or advice.fixes or store.reflections.count_up_to(1, project=project.name)
-    ):
+    if is_named and not (advice.lessons or store.reflections.count_up_to(1, project=project.name)):
         note = f"The project {project.name} has no reflection. Check its name, or widen `scope`."
         return replace(advice, notes=[*advice.notes, note])
     return advice
@@ -178,8 +194,7 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
     found, answer = advice.found, advice.recalled(request.top_k)
     hits = [*found.hits, *found.held_back] if found else []
     ids = [hit.subject_id for hit in hits]
-    lessons = {each.id: each.lesson for each in store.reflections.among(ids)}
-    lessons |= {each.id: each.text for each in store.lessons.among(ids)}
+    lessons = {each.id: each.text for each in among(store, project, ids)}
     candidates = [
         Candidate(
             id=file.id,
@@ -210,9 +225,11 @@ def explain(workspace: Workspace, request: QueryRequest) -> Explained:
 
 def _fixes(
     store: Store, project: Project, within: str | None, error: str, line: str | None
-) -> list[FixView]:
+) -> list[Lesson]:
     projects = [within, *project.also] if within else []
-    return list(map(FixView.of, fixes_for(store, projects, project.root_for, error, line)))
+    return [
+        FixLesson.of(e, project) for e in fixes_for(store, projects, project.root_for, error, line)
+    ]
 
 
 def _within_budget(answer: Recalled, budget: int) -> Recalled:

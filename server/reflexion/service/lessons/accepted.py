@@ -1,137 +1,154 @@
-"""A person's decision on a pattern: accepting one makes a lesson, and rejecting one undoes that."""
+"""The lessons that a person accepted or pinned. A pin follows its source until it is edited."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from pydantic import Field
-
-from reflexion.service.base.arguments import Conflict, FilledText, Intake, Label, Request, Result
-from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
+from reflexion.service.base.workspace import Project
 from reflexion.service.lessons import index
-from reflexion.service.lessons.lifecycle import set_retired
-from reflexion.service.lessons.patterns import Pattern, mine_store, survey
-from reflexion_store import NotFound, Store
-from reflexion_store.records import AcceptedLesson, Decision, LinkType, PatternStatus
+from reflexion.service.lessons.fixes import FixLesson
+from reflexion.service.lessons.lesson import RETIRED, Lesson
+from reflexion.service.lessons.reflections import ReflectionLesson, failures_of
+from reflexion.text.signature import lesson_key
+from reflexion_store import InvalidInput, Store
+from reflexion_store.records import AcceptedLesson, Failure, LinkType, State
+
+_COLUMNS = {"lesson": "text", "theme": "theme", "is_global": "is_global"}
+"""Each argument of `edit`, with the column that it sets."""
 
 
-class DecisionRequest(Request):
-    id: Label
-    was: PatternStatus | None = None
-    """The status that the caller last saw. A decision that was made since is not overturned."""
+@dataclass(frozen=True, kw_only=True)
+class Accepted(Lesson):
+    table = "lessons"
 
+    record: AcceptedLesson
+    """With the words and the state that it has today."""
+    followed: Lesson | None = None
 
-class AcceptRequest(DecisionRequest):
-    text: FilledText | None = None
-    is_global: bool = False
-    """Unless it is given, a lesson from several projects' reflections is global too."""
-
-
-class Decided(Result):
-    id: str
-    status: PatternStatus
-    lesson: AcceptedLesson | None = None
-    withdrawn: AcceptedLesson | None = Field(None, exclude_if=lambda lesson: not lesson)
-
-
-def find_pattern(workspace: Workspace, request: DecisionRequest) -> Pattern:
-    """The pattern as it is now, whichever method or cluster size it was found with."""
-    project = workspace.project(request.project)
-    decision = _decision(workspace, request)
-    scope = None if decision.project == EVERY_PROJECT else decision.project
-    for pattern in _every_pattern(workspace, scope, project.settings.min_confidence):
-        if pattern.id == decision.id:
-            return pattern
-    raise NotFound(f"Pattern {decision.id} has dissolved. `reflexion patterns` lists today's.")
-
-
-def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
-    """Accepting a pattern again rewrites its lesson, under the same id."""
-    store, pattern = workspace.store, find_pattern(workspace, request)
-    intake = Intake()
-    with store.transaction():
-        decision = _decision(workspace, request)
-        earlier = store.lessons.get(decision.lesson_id) if decision.lesson_id else None
-        spans_projects = decision.project == EVERY_PROJECT
-        members = store.reflections.among(pattern.reflection_ids)
-        projects = {member.project for member in members}
-        is_stated = "is_global" in request.model_fields_set
-        lesson = AcceptedLesson(
-            id=decision.lesson_id or store.lessons.next_id(),
-            project=min(projects) if spans_projects else decision.project,
-            text=intake.keep("text", request.text)
-            or (earlier.text if earlier else pattern.suggested_lesson),
-            theme=pattern.theme,
-            keywords=pattern.keywords,
-            roles=pattern.roles,
-            pinned=bool(earlier and earlier.pinned),
-            is_global=request.is_global if is_stated else len(projects) > 1,
+    @classmethod
+    def of(cls, record: AcceptedLesson, store: Store, project: Project) -> "Accepted":
+        followed = source_of(store, project, record) if record.follows_source else None
+        state = State.DISPUTED if record.disputed else State.VERIFIED
+        if followed:
+            state = followed.state
+            today = {"text": followed.rule, "disputed": state is State.DISPUTED}
+            record = record.model_copy(
+                update=today | {"retired": record.retired or state is State.RETIRED}
+            )
+        return cls(
+            id=record.id,
+            project=record.project,
+            text=record.text,
+            state=State.RETIRED if record.retired else state,
+            withheld=RETIRED if record.retired else None,
+            is_by_a_person=True,
+            source_id=record.source_id or "",
+            record=record,
+            followed=followed,
         )
-        withdraw_lesson(store, lesson.id)
-        store.lessons.add(lesson)
-        for member in members:
-            store.links.connect(member.id, LinkType.SUPPORTS, lesson.id, project=lesson.project)
-        store.decisions.update(
-            decision,
-            status=PatternStatus.ACCEPTED,
-            lesson_id=lesson.id,
-            reflection_ids=pattern.reflection_ids,
+
+    @property
+    def original(self) -> Lesson:
+        return self.followed or self
+
+    def failures(self, store: Store) -> list[Failure]:
+        """A global lesson's text is for every project. Its members' errors are not."""
+        members = [] if self.record.pinned else store.members_of(self.record)
+        return failures_of(store, [each for each in members if each.project == self.project])
+
+    def is_tested_by(self, store: Store, failure: Failure) -> bool:
+        return not self.followed and self.project == failure.project
+
+    def records(self, store: Store) -> dict[str, object]:
+        return {"lesson": self.record, "members": store.members_of(self.record)}
+
+    def save_state(self, store: Store, state: State) -> None:
+        """A lesson that `pin` made is pinned again when it is restored."""
+        record, is_retired = self.record, state is State.RETIRED
+        pinned = record.pinned or (record.source_id is not None and not is_retired)
+        store.lessons.update(
+            record, retired=is_retired, disputed=state is State.DISPUTED, pinned=pinned
         )
-        widened = pattern.reflection_ids if lesson.is_global else []
-        index.changed(store, decision.project, reflections=widened, lessons=[lesson.id])
-    return Decided(id=pattern.id, status=PatternStatus.ACCEPTED, lesson=lesson, notes=intake.notes)
+        members = [each.id for each in store.members_of(record)] if record.is_global else []
+        index.changed(store, self.project, reflections=members, lessons=[self.id])
+
+    def editable(self) -> dict[str, object]:
+        return {name: getattr(self.record, column) for name, column in _COLUMNS.items()}
+
+    def save_edit(
+        self, store: Store, changes: Mapping[str, object], may_merge_into: Sequence[str] | None
+    ) -> tuple[str, list[str]]:
+        columns = {_COLUMNS[name]: value for name, value in changes.items()}
+        if "text" in columns:
+            self._refuse_twin(store, str(columns["text"]))
+            columns |= {"follows_source": False, "disputed": False}
+            # Its fix would go on saying the old words at the failure.
+            if fix := store.fixes.get(self.source_id):
+                FixLesson.of(fix, None).save_edit(store, changes, None)
+        store.lessons.update(self.record, **columns)
+        members = [e.id for e in store.members_of(self.record)] if "is_global" in changes else []
+        index.changed(store, self.project, reflections=members, lessons=[self.id])
+        return self.id, []
+
+    def _refuse_twin(self, store: Store, text: str) -> None:
+        for other in store.lessons.all(project=self.project):
+            if other.id != self.id and lesson_key(other.text) == lesson_key(text):
+                cure = f"`reflexion forget {self.id}` leaves one of them."
+                if other.retired:
+                    cure = f"It is retired. `reflexion restore {other.id}` brings it back."
+                raise InvalidInput(
+                    f"{other.id} says this already, so {self.id} is unchanged. {cure}"
+                )
 
 
-def reject(workspace: Workspace, request: DecisionRequest) -> Decided:
-    return _set_aside(workspace, request, PatternStatus.REJECTED)
+def source_of(store: Store, project: Project | None, pin: AcceptedLesson) -> Lesson | None:
+    """The reflection or the fix that a pin was made from."""
+    if reflection := store.reflections.get(pin.source_id or ""):
+        return ReflectionLesson.of(reflection, project.settings.min_confidence if project else 0)
+    fix = store.fixes.get(pin.source_id or "")
+    return FixLesson.of(fix, project) if fix else None
 
 
-def reopen(workspace: Workspace, request: DecisionRequest) -> Decided:
-    """Make it a candidate again."""
-    return _set_aside(workspace, request, PatternStatus.CANDIDATE)
+def every_accepted(store: Store, project: Project) -> list[Accepted]:
+    """Those of all projects, oldest first."""
+    return [Accepted.of(each, store, project) for each in store.lessons.all()]
 
 
-def _set_aside(workspace: Workspace, request: DecisionRequest, status: PatternStatus) -> Decided:
-    store = workspace.store
-    with store.transaction():
-        decision = _decision(workspace, request)
-        withdrawn = store.lessons.get(decision.lesson_id) if decision.lesson_id else None
-        if withdrawn:  # A person may have worded it, so it is kept.
-            set_retired(store, withdrawn, retired=True)
-        store.decisions.update(decision, status=status)
-        index.changed(store, decision.project)
-    notes = [f"Its lesson {withdrawn.id} is withdrawn, and kept as retired."] if withdrawn else []
-    return Decided(id=decision.id, status=status, withdrawn=withdrawn, notes=notes)
+def pin(store: Store, project: Project, text: str, source: Lesson | None) -> Accepted:
+    """Pin a lesson or some words, unless a stored lesson stands for them already."""
+    name, source_id = (source.project, source.id) if source else (project.name, "")
+    known = [each for each in every_accepted(store, project) if each.project == name]
+    same = [each for each in known if source and source_id in (each.id, each.source_id)]
+    same += [each for each in known if lesson_key(each.text) == lesson_key(text)]
+    if same:
+        store.lessons.update(same[0].record, pinned=True)
+        return Accepted.of(store.lessons.resolve(same[0].id), store, project)
+    record = AcceptedLesson(
+        id=store.lessons.next_id(),
+        project=name,
+        text=text,
+        theme="Pinned",
+        pinned=True,
+        source_id=source_id,
+        follows_source=bool(source),
+    )
+    store.lessons.add(record)
+    if isinstance(source, ReflectionLesson):
+        store.links.connect(source.id, LinkType.SUPPORTS, record.id, project=name)
+    index.changed(store, name, lessons=[record.id])
+    return Accepted.of(record, store, project)
 
 
-def withdraw_lesson(store: Store, lesson_id: str) -> AcceptedLesson | None:
-    """Delete a lesson, its links and its reach into other projects. Returns it, if it was there."""
-    lesson = store.lessons.get(lesson_id)
-    if lesson is None:
-        return None
-    narrowed = [each.id for each in store.members_of(lesson)] if lesson.is_global else []
-    store.lessons.delete([lesson_id])
-    store.links.delete([lesson_id], by="to_id")
-    index.changed(store, lesson.project, reflections=narrowed, lessons=[lesson_id])
-    return lesson
+def refresh_pins(store: Store, source: Lesson) -> None:
+    """After an edit, so that neither the store nor its index keeps the old words."""
+    for record in store.lessons.all(source_id=source.id, follows_source=True):
+        store.lessons.update(record, text=source.rule)
+        index.changed(store, record.project, lessons=[record.id])
 
 
-def _every_pattern(workspace: Workspace, scope: str | None, floor: float) -> Iterator[Pattern]:
-    """The cheapest first: most are in the last survey, and need no mining."""
-    store, embed = workspace.store, workspace.search.embed
-    yield from survey(store, scope, min_confidence=floor)
-    for method in ("keyword", "jaccard", "hybrid"):
-        mined = mine_store(
-            store, scope, min_confidence=floor, method=method, embed=embed, min_cluster_size=2
-        )
-        yield from mined.patterns
-
-
-def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:
-    try:
-        decision = workspace.resolve(workspace.store.decisions, request.id, request.project)
-    except NotFound:
-        message = f"No pattern has the id {request.id!r}. `reflexion patterns` lists them."
-        raise NotFound(message) from None
-    if request.was not in (None, decision.status):
-        since = "reopened" if decision.status is PatternStatus.CANDIDATE else decision.status
-        raise Conflict(f"This pattern has been {since} meanwhile, so nothing was changed.")
-    return decision
+def withdraw_lesson(store: Store, lesson_id: str) -> None:
+    """Delete a lesson, its links and its reach into other projects."""
+    if record := store.lessons.get(lesson_id):
+        narrowed = [each.id for each in store.members_of(record)] if record.is_global else []
+        store.lessons.delete([lesson_id])
+        store.links.delete([lesson_id], by="to_id")
+        index.changed(store, record.project, reflections=narrowed, lessons=[lesson_id])

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import platformdirs
 from pydantic import Field, TypeAdapter
@@ -24,12 +24,13 @@ from reflexion.service.base.arguments import DEFAULT_LIMIT, Intake
 from reflexion.service.base.files import atomic_write, decode
 from reflexion.service.base.identity import project_named
 from reflexion.service.base.workspace import Project, Workspace
+from reflexion.service.lessons.lesson import Lesson, Match
 from reflexion.text.clean import one_line
 from reflexion.text.likeness import Likeness, Marks, Output, marks_of
 from reflexion.text.shorten import clip
 from reflexion.text.signature import lesson_key
-from reflexion_store import InvalidInput, ReflexionError
-from reflexion_store.records import Model
+from reflexion_store import InvalidInput, ReflexionError, Store
+from reflexion_store.records import Failure, Model, RootCause, State
 
 FOLDER = ".reflexion/lessons"
 SUFFIXES = (".md", ".markdown")
@@ -50,6 +51,50 @@ class LessonFile(Model):
     text: str
     errors: list[str] = Field([], description="Those that it answers.")
     pinned: bool = Field(False, description="It names no error, so every briefing holds it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileLesson(Lesson):
+    """Only editing the file changes it."""
+
+    file: LessonFile
+
+    @classmethod
+    def of(cls, file: LessonFile, project: str, relevance: float = 1) -> "FileLesson":
+        """People reviewed it, so it ranks as an accepted lesson does."""
+        match = Match(
+            id=file.id,
+            task_id=None,
+            project=project,
+            relevance=relevance,
+            root_cause=RootCause.OTHER,
+            confidence=1,
+            state=State.VERIFIED,
+            occurrences=1,
+            file=file.file,
+        )
+        return cls(
+            id=file.id, project=project, text=file.text, is_by_a_person=True, match=match, file=file
+        )
+
+    @property
+    def label(self) -> str:
+        return self.file.file
+
+    def require_stored(self) -> NoReturn:
+        raise InvalidInput(f"That lesson is the file {self.file.file}. Edit or delete the file.")
+
+    def is_tested_by(self, store: Store, failure: Failure) -> bool:
+        return False
+
+    def records(self, store: Store) -> dict[str, object]:
+        return {"file": self.file}
+
+    def save_state(self, store: Store, state: State) -> None:
+        self.require_stored()
+
+    def editable(self) -> dict[str, object]:
+        self.require_stored()
 
 
 class _Read(NamedTuple):
@@ -113,11 +158,11 @@ class LessonFiles:
         closest = sorted(best, key=lambda name: -best[name].relevance)
         return [(self._view(name), best[name]) for name in closest]
 
-    def in_place_of(self, record_id: str, text: str) -> LessonFile | None:
-        """The file that was shared from a record, or that says the same."""
+    def in_place_of(self, lesson: Lesson) -> LessonFile | None:
+        """The file that was shared from a lesson, or that says the same."""
         if not self._reads:
             return None
-        wanted = {record_id, origin_of(text)}
+        wanted = {lesson.id, lesson.source_id, origin_of(lesson.rule)}
         names = (name for name, read in self._reads.items() if not wanted.isdisjoint(read.origins))
         return next(map(self._view, names), None)
 
@@ -136,11 +181,11 @@ def files_of(project: Project) -> LessonFiles:
     """It never raises: what cannot be used is among the `problems`."""
     if project.is_remote or not project.root or not project.settings.enabled:
         return LessonFiles()
-    shelf = _files_at(project.root)
+    files = _files_at(project.root)
     for root in project.submodules:
         if _can_be_told(path := root.relative_to(project.root).as_posix()):
-            shelf = shelf.joined(_files_at(root), path)
-    return shelf
+            files = files.joined(_files_at(root), path)
+    return files
 
 
 def _files_at(root: Path) -> LessonFiles:
@@ -175,25 +220,6 @@ def asked_about(workspace: Workspace, named: str | None) -> Project:
     is_here = not root and project.name == workspace.project().name
     submodules = place.submodules if place else ()
     return project if is_here else replace(project, root=root, submodules=submodules)
-
-
-def file_named(project: Project, given: str) -> LessonFile | None:
-    """A file may be named `L001.md`, and must not hide the record."""
-    return None if re.fullmatch(r"[rifp]_[0-9a-f]*|L\d+", given) else files_of(project).named(given)
-
-
-def refuse_file(workspace: Workspace, record_id: str) -> None:
-    """For whatever changes a record."""
-    if found := file_named(workspace.project(), record_id):
-        raise InvalidInput(f"That lesson is the file {found.file}. Edit or delete the file.")
-
-
-def still_said(project: Project, *ids: str | None) -> list[str]:
-    """A note for whoever corrects or retires a record that was shared."""
-    files = (files_of(project).in_place_of(each, each) for each in ids if each)
-    return [f"Agents are still told {each.file}. Edit or remove it too." for each in files if each][
-        :1
-    ]
 
 
 def origin_of(text: str) -> str:

@@ -12,6 +12,10 @@ QUOTES = "Put quotes round an argument that has `?`, `*` or `[`, or the shell re
 
 def describe_fix(fix: Fix) -> str:
     """What to do when its cause comes back."""
+    return fix.wording or own_words(fix)
+
+
+def own_words(fix: Fix) -> str:
     match fix.kind:
         case FixKind.COMMAND:
             return f"{_difference(fix, naming_job=not _names_its_job(fix))}."
@@ -29,6 +33,8 @@ def describe_fix(fix: Fix) -> str:
 
 def as_a_rule(fix: Fix) -> str:
     """A fix as it is told before any failure, with no count that could go stale."""
+    if fix.wording:
+        return fix.wording
     if fix.kind is FixKind.COMMAND:
         start = "In this project" if _names_its_job(fix) else f"For {_job(fix)}"
         return f"{start}, {_lowered(_difference(fix))}."

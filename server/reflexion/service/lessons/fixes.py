@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -10,16 +10,19 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import Field
 
-from reflexion.service.lessons.fix_text import describe_fix, tool_of
+from reflexion.service.base.workspace import Project
+from reflexion.service.lessons.fix_text import as_a_rule, describe_fix, own_words, tool_of
+from reflexion.service.lessons.lesson import RETIRED, Lesson
 from reflexion.terminal.commands.calls import ASSIGNMENT
 from reflexion.terminal.commands.difference import Difference, name_of, uses
 from reflexion.terminal.commands.jobs import Step, is_named, is_path, steps_of
 from reflexion.terminal.worktree.diff import read_diff
 from reflexion.terminal.worktree.listing import read
 from reflexion.text.causes import Cause, CauseKind, causes_of
+from reflexion.text.shorten import SHORT_ID
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
-from reflexion_store.records import Fix, FixKind, Model, Terms
+from reflexion_store.records import Failure, Fix, FixKind, Model, State, Terms
 
 MOST_OFFERED = 3
 MOST_MISSES = 3
@@ -67,14 +70,96 @@ class JudgedFix(Fix):
         return cls(**dict(fix), text=describe_fix(fix), offered=not reason, withheld=reason)
 
 
+@dataclass(frozen=True, kw_only=True)
+class FixLesson(Lesson):
+    """Fixes that say the same sentence are twins, and are retired and edited together."""
+
+    table = "fixes"
+
+    fix: Fix
+    root: Path | None
+
+    @classmethod
+    def of(cls, fix: Fix, project: Project | None) -> "FixLesson":
+        root = project.root_for(fix.project) if project else None
+        reason = withheld(fix, root)
+        state = State.UNVERIFIED if reason else State.VERIFIED
+        return cls(
+            id=fix.id,
+            project=fix.project,
+            text=describe_fix(fix),
+            state=State.RETIRED
+            if fix.retired
+            else State.DISPUTED
+            if _keeps_failing(fix)
+            else state,
+            withheld=reason,
+            is_by_a_person=bool(fix.wording),
+            fix=fix,
+            root=root,
+        )
+
+    @property
+    def rule(self) -> str:
+        return as_a_rule(self.fix)
+
+    @property
+    def label(self) -> str:
+        fix, tries = self.fix, self.fix.worked + self.fix.failed
+        has_a_record = tries > 1 and fix.kind is not FixKind.RETRY and not fix.wording
+        return f"fix {fix.id[:SHORT_ID]}" + f", worked {fix.worked} of {tries} times" * has_a_record
+
+    def failures(self, store: Store) -> list[Failure]:
+        return store.failures.among([self.fix.failure_id])
+
+    def is_tested_by(self, store: Store, failure: Failure) -> bool:
+        """A fix in its own words has a record of its own, of the runs that followed it."""
+        return self.is_by_a_person
+
+    def records(self, store: Store) -> dict[str, object]:
+        return {"fix": JudgedFix.of(self.fix, self.root), "failures": self.failures(store)}
+
+    def save_state(self, store: Store, state: State) -> None:
+        by_state: dict[State, dict[str, object]] = {
+            State.RETIRED: {"retired": True},
+            State.DISPUTED: {"misses": MOST_MISSES},
+        }
+        changes = by_state.get(state, {"retired": False, "failed": 0, "misses": 0})
+        for each in twins_of(store, self.fix):
+            store.fixes.update(each, **changes)
+
+    def editable(self) -> dict[str, object]:
+        return {"lesson": self.text}
+
+    def save_edit(
+        self, store: Store, changes: Mapping[str, object], may_merge_into: Sequence[str] | None
+    ) -> tuple[str, list[str]]:
+        twins = twins_of(store, self.fix)
+        for each in twins:
+            store.fixes.update(
+                each, wording=changes["lesson"], terms=Terms.WORDED, failed=0, misses=0
+            )
+        others = [each.id for each in twins if each.id != self.id]
+        return self.id, [f"{each} said the same, and was edited too." for each in others]
+
+
+def twins_of(store: Store, fix: Fix) -> list[Fix]:
+    """The fix, and the project's others that code words alike. A rerun is of one failure only."""
+    if fix.kind in (FixKind.RETRY, FixKind.EDIT) and not fix.diff:
+        return [fix]
+    alike = store.fixes.all(project=fix.project, kind=fix.kind, diff=fix.diff)
+    return [each for each in alike if own_words(each) == own_words(fix)]
+
+
 def withheld(fix: Fix, root: Path | None) -> str | None:
     """Why no agent is told the fix. `root` is its project's checkout, if that is at hand."""
     if fix.retired:
-        return "it is retired"
+        return RETIRED
+    if fix.terms is Terms.WORDED:
+        return None
     if reason := _WHY_NOT.get(fix.terms):
         return reason
-    allowed = fix.worked * (RERUNS_PER_PASS if fix.kind is FixKind.RETRY else 1)
-    if fix.misses >= MOST_MISSES or fix.failed > max(allowed, 1):
+    if _keeps_failing(fix):
         return "agents followed it and failed"
     if fix.terms is Terms.IF_UNDONE:
         is_undone = root and _is_undone(fix, root)
@@ -83,6 +168,11 @@ def withheld(fix: Fix, root: Path | None) -> str | None:
         return "it names the path of another checkout"
     gone = next((each for each in fix.needs if root and not is_there(each, root)), None)
     return gone and f"{gone.replace('#', ' no longer has ') if '#' in gone else f'{gone} is gone'}"
+
+
+def _keeps_failing(fix: Fix) -> bool:
+    allowed = fix.worked * (RERUNS_PER_PASS if fix.kind is FixKind.RETRY else 1)
+    return fix.misses >= MOST_MISSES or fix.failed > max(allowed, 1)
 
 
 def is_there(need: str, root: Path) -> bool:
@@ -105,7 +195,7 @@ def fixes_for(
     causes, signed, steps = causes_of(error), signature(error), steps_of(line or "")
     keys = [each.key for cause in causes for each in (cause, *_other_spelling(cause))]
     known = store.fixes.for_causes(projects, keys, sorted({e.job for e in steps}), signed)
-    known = [fix for fix in known if not is_applied(fix, steps)]
+    known = [fix for fix in known if fix.wording or not is_applied(fix, steps)]
     chosen: list[Fix] = []
     for cause in causes:
         search = _Search(cause, error, signed, steps, root_for)
@@ -115,10 +205,16 @@ def fixes_for(
     return list(consistent(chosen, across_jobs=True))[:MOST_OFFERED]
 
 
-def standing(fix: Fix) -> tuple[int, bool, int, datetime]:
-    """Sorts fixes from worst to best: by whether they work now, and then by their record."""
+def standing(fix: Fix) -> tuple[bool, int, bool, int, datetime]:
+    """Sorts fixes from worst to best: by a person's word, by whether they work, and by record."""
     says_what_to_use = bool(fix.adds or not fix.drops)
-    return -fix.misses, says_what_to_use, fix.worked - fix.failed, fix.needed_at or fix.created_at
+    return (
+        bool(fix.wording),
+        -fix.misses,
+        says_what_to_use,
+        fix.worked - fix.failed,
+        fix.needed_at or fix.created_at,
+    )
 
 
 def consistent(fixes: Iterable[Fix], *, across_jobs: bool = False) -> Iterator[Fix]:
@@ -140,6 +236,12 @@ def is_applied(fix: Fix, steps: Sequence[Step]) -> bool:
     is_run_so = not difference or any(map(difference.is_applied_in, same_job))
     wanted = {step.call.line for step in setup_of(fix)}
     return is_run_so and wanted <= {step.call.line for step in steps}
+
+
+def is_spelled_out(fix: Fix, text: str) -> bool:
+    """Whoever follows a written lesson learns a fix that tells them to type the same."""
+    typed = [*fix.adds, *(step.typed for step in setup_of(fix))]
+    return bool(typed) and not fix.wording and all(f"`{each}`" in text for each in typed)
 
 
 def setup_of(fix: Fix) -> list[Step]:
@@ -178,7 +280,7 @@ class _Search:
         is_same_error = fix.signature == self.signature and fix.cause == cause.key
         if not self.steps:  # Where the error says little, only the job ties a fix to it.
             is_same_job = not is_generic(self.signature) and (is_same_error or not cause.is_vague)
-        if fix.kind is FixKind.EDIT:
+        if fix.kind is FixKind.EDIT and not fix.wording:
             # A linter words its finding alike in every file.
             is_here = any(PurePosixPath(each).name in self.error for each in fix.files)
             return 2 * (is_same_job and is_same_error and (is_here or not cause.is_a_finding))

@@ -1,8 +1,7 @@
-"""The lessons that apply to a text, or silence."""
+"""The reflections and accepted lessons that the search ranks highest for a text, or none."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,17 +19,18 @@ from reflexion.service.base.arguments import (
 )
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons import index
-from reflexion.service.lessons.files import LessonFile, LessonFiles, files_of
-from reflexion.service.lessons.fixes import FixView
+from reflexion.service.lessons.accepted import Accepted
+from reflexion.service.lessons.lesson import Lesson, Match
+from reflexion.service.lessons.reflections import ReflectionLesson
+from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.jobs import steps_of
 from reflexion.text.ci import failed_part
 from reflexion.text.shorten import shorten
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store
 from reflexion_store.records import (
     AcceptedLesson,
-    FixKind,
     LinkType,
-    Model,
     Reflection,
     RootCause,
     State,
@@ -39,9 +39,7 @@ from reflexion_store.records import (
 DEFAULT_TOP_K = 3
 
 ATTEMPTS_PER_MATCH = 3
-
-FIX_RELEVANCE = 0.9
-"""Of a file that stands for a fix, which is found by cause and has no score."""
+MOST_SILENT = 20
 
 
 class QueryRequest(ScopedRequest):
@@ -57,99 +55,41 @@ class QueryRequest(ScopedRequest):
         return bool(self.role or self.root_cause or self.high_confidence_only)
 
 
-class Match(Model):
-    id: str
-    task_id: str | None
-    project: str
-    relevance: float
-    root_cause: RootCause
-    confidence: float
-    state: State
-    occurrences: int
-    file: str | None = Field(None, exclude_if=lambda file: not file)
-
-
-@dataclass(frozen=True)
-class Applicable:
-    """A lesson that applies, with how to act on it."""
-
-    match: Match
-    lesson: str
-    approach: str = ""
-    to_avoid: tuple[str, ...] = ()
-
-
 def applicable(
     store: Store, project: Project, request: QueryRequest, hits: list[Hit]
-) -> list[Applicable]:
+) -> list[Lesson]:
     """Each lesson once, in the order of the hits, without those that another hit supersedes."""
     (superseded, accepted), reflections, origins = store.together(
         lambda: _accepted(store, project, request, hits),
         lambda: {each.id: each for each in store.reflections.among(h.subject_id for h in hits)},
         lambda: _origins(store, hits),
     )
-    by_id: dict[str, Applicable] = {}
+    by_id: dict[str, Lesson] = {}
     for hit in hits:
         reflection, origin = reflections.get(hit.subject_id), origins.get(hit.document_id)
-        own = reflection and _of_reflection(reflection, hit, origin or _Origin())
+        own = reflection and _of_reflection(reflection, hit.relevance, origin or _Origin())
         for found in _of_hit(project, request, hit, own, accepted.get(hit.subject_id)):
-            if not (found.match.id in superseded and found.match.state is State.DISPUTED):
-                by_id.setdefault(found.match.id, found)
+            if not (found.id in superseded and found.state is State.DISPUTED):
+                by_id.setdefault(found.id, found)
     return list(by_id.values())
 
 
-def with_files(
-    project: Project,
-    request: QueryRequest,
-    text: str,
-    stored: Sequence[Applicable],
-    fixes: Sequence[FixView],
-) -> tuple[list[Applicable], list[FixView]]:
-    """The checkout's files come first, and each takes the place of what it was shared from."""
-    shelf = LessonFiles() if request.role or request.root_cause else files_of(project)
-    lessons = [
-        _of_file(project, file, likeness.relevance)
-        for file, likeness in shelf.answering(text)
-        if likeness.relevance >= (request.min_relevance or 0)
-    ]
-    unshared = []
-    for fix in fixes:
-        if file := shelf.in_place_of(fix.id, fix.text):
-            lessons.append(_of_file(project, file, FIX_RELEVANCE))
-        else:
-            unshared.append(fix)
-    for each in stored:
-        file = shelf.in_place_of(each.match.id, each.lesson)
-        lessons.append(_of_file(project, file, each.match.relevance) if file else each)
-    by_id: dict[str, Applicable] = {}
-    for each in lessons:
-        by_id.setdefault(each.match.id, each)
-    lessons = list(by_id.values())[: request.top_k]
-    said = "\n".join(each.lesson for each in lessons if each.match.file)
-    return lessons, [fix for fix in unshared if not _is_said(fix, said)]
-
-
-def _of_file(project: Project, file: LessonFile, relevance: float) -> Applicable:
-    """People reviewed it, so it ranks as an accepted lesson does."""
-    match = Match(
-        id=file.id,
-        task_id=None,
-        project=project.name,
-        relevance=relevance,
-        root_cause=RootCause.OTHER,
-        confidence=1,
-        state=State.VERIFIED,
-        occurrences=1,
-        file=file.file,
+def for_silent_failure(store: Store, project: Project, signed: str, line: str) -> list[Lesson]:
+    """A failure with no words is known only by its job, or by its command in a task's text."""
+    steps, floor = (
+        [e for e in steps_of(line) if not programs.looks(e.call)],
+        project.settings.min_confidence,
     )
-    return Applicable(match, file.text)
-
-
-def _is_said(fix: FixView, said: str) -> bool:
-    """Whoever follows a file's lesson learns a fix that tells them to type the same."""
-    to_type = re.findall("`[^`]+`", re.split(r", not `| for (?:the )?`", fix.text)[0])
-    is_typed = fix.kind in (FixKind.COMMAND, FixKind.SETUP) and not fix.text.startswith("Leave")
-    return is_typed and bool(to_type) and all(each in said for each in to_type)
+    jobs, found = {each.job for each in steps}, list[Lesson]()
+    for record in store.reflections.of_signature(project.name, signed, MOST_SILENT):
+        lesson = ReflectionLesson.of(record, floor)
+        for failure in () if lesson.withheld else lesson.failures(store):
+            ran = {each.job for each in steps_of(failure.command or "")}
+            is_named = not ran and any(each.typed in failure.task for each in steps)
+            if failure.signature == signed and (jobs & ran or is_named):
+                found.append(_of_reflection(record, 1, _Origin(failure.task_id)))
+                break
+    return found
 
 
 def readable_members(store: Store, project: Project, lesson: AcceptedLesson) -> list[Reflection]:
@@ -159,7 +99,7 @@ def readable_members(store: Store, project: Project, lesson: AcceptedLesson) -> 
 
 
 class _Accepted(NamedTuple):
-    lesson: AcceptedLesson
+    lesson: Accepted
     members: int
 
 
@@ -178,8 +118,9 @@ def _accepted(
     stands_for = [(hit.subject_id, hit.subject_id) for hit in hits]
     stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
     found = store.lessons.among(lesson_id for _, lesson_id in stands_for)
-    lessons = [e for e in found if not e.retired and project.can_read(e, request.scope)]
-    members = store.together(*(partial(_count_members, store, project, each) for each in lessons))
+    readable = (Accepted.of(e, store, project) for e in found if project.can_read(e, request.scope))
+    lessons = [each for each in readable if not each.withheld]
+    members = store.together(*(partial(_count_members, store, project, e.record) for e in lessons))
     by_id = {each.id: _Accepted(each, n) for each, n in zip(lessons, members, strict=True)}
     superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
     return superseded, {subject: by_id[key] for subject, key in stands_for if key in by_id}
@@ -196,50 +137,51 @@ def _of_hit(
     project: Project,
     request: QueryRequest,
     hit: Hit,
-    own: Applicable | None,
+    own: Lesson | None,
     accepted: _Accepted | None,
-) -> Iterator[Applicable]:
+) -> Iterator[Lesson]:
     """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
-    root_cause = own.match.root_cause if own else RootCause.OTHER
-    if own and not project.reads(own.match.project, request.scope):
+    root_cause = own.match.root_cause if own and own.match else RootCause.OTHER
+    if own and not project.reads(own.project, request.scope):
         own = None
         if project.is_confined:
             if request.role or request.root_cause:
                 return  # Passing the filter would tell of another project's reflection.
             root_cause = RootCause.OTHER
-    if accepted:
+    if accepted and not (own and accepted.lesson.original.id == own.id):
         lesson = accepted.lesson
         match = Match(
             id=lesson.id,
-            task_id=own and own.match.task_id,
-            project=project.view_of(lesson).project,
+            task_id=own.match.task_id if own and own.match else None,
+            project=project.view_of(lesson.record).project,
             relevance=round(hit.relevance, 3),
             root_cause=root_cause,
             confidence=1,
-            state=State.VERIFIED,
+            state=lesson.state,
             occurrences=accepted.members,
         )
-        if own and lesson_key(own.lesson) == lesson_key(lesson.text):
-            yield Applicable(match, lesson.text, own.approach, own.to_avoid)
+        if own and lesson_key(own.text) == lesson_key(lesson.text):
+            yield replace(lesson, match=match, approach=own.approach, to_avoid=own.to_avoid)
             return
-        yield Applicable(match, lesson.text)
+        yield replace(lesson, match=match)
+        if own and lesson.source_id == own.id:
+            return  # A pin that was edited takes its source's place.
     if own:
         yield own
 
 
-def _of_reflection(reflection: Reflection, hit: Hit, origin: _Origin) -> Applicable:
+def _of_reflection(reflection: Reflection, relevance: float, origin: _Origin) -> Lesson:
     match = Match(
         id=reflection.id,
         task_id=origin.task_id,
         project=reflection.project,
-        relevance=round(hit.relevance, 3),
+        relevance=round(relevance, 3),
         root_cause=reflection.root_cause,
         confidence=reflection.confidence,
         state=reflection.state,
         occurrences=reflection.occurrences,
     )
-    approach = reflection.what_worked or reflection.next_time_approach
-    return Applicable(match, reflection.lesson, approach, tuple(origin.attempts))
+    return replace(ReflectionLesson.of(reflection), match=match, to_avoid=tuple(origin.attempts))
 
 
 def _count_members(store: Store, project: Project, lesson: AcceptedLesson) -> int:

@@ -7,20 +7,24 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from reflexion.service.base.workspace import EVERY_PROJECT
 from reflexion.service.lessons import index
+from reflexion.service.lessons.accepted import source_of
 from reflexion.service.lessons.terms import Judge, terms_of_edit
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.difference import Difference, difference_between
 from reflexion.terminal.commands.jobs import Step, culprit, steps_of
 from reflexion.terminal.worktree.diff import read_diff
 from reflexion.text.causes import Cause, causes_of
-from reflexion.text.signature import signature
+from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store, StoreError
 from reflexion_store.records import Failure, Fix, FixKind, Terms
 
 AT_ONCE = 50
+
+Fields = dict[str, Any]
 
 _REWORDED = ("TEMP_PATH", " PID", " ./", "=./", " .*")
 """Release 0.2.0 put these in place of a path or a process id."""
@@ -33,9 +37,61 @@ def upgrade(store: Store, seconds: float) -> None:
         while (place := store.upgrade.place()) is not None:
             failures = store.upgrade.failures_after(place, AT_ONCE)
             reread(store, failures)
+            if not place:
+                settle_pins(store)
             store.upgrade.move_to(failures[-1].id if failures else None)
             if failures and time.monotonic() > until:
                 return
+
+
+def settle_pins(store: Store) -> None:
+    """An old pin was a copy. It follows its source if it still has that one's words."""
+    for pin in store.lessons.all():
+        if pin.follows_source is None:
+            source = source_of(store, None, pin)
+            is_same = source is not None and lesson_key(source.rule) == lesson_key(pin.text)
+            store.lessons.update(pin, follows_source=is_same)
+
+
+def from_format_1(tables: dict[str, list[Fields]]) -> None:
+    """Make showings of an old backup's records of what was told, as migration 19 does."""
+    events, blank = tables["events"], {"occasion": "", "agent": "", "moment": "failure"}
+    helped = {
+        (e.get("reflectionId"), e.get("failureId")) for e in events if e.get("kind") == "helped"
+    }
+
+    def showing(of: Fields, *, helped: object = False, **fields: object) -> Fields:
+        same = ("id", "project", "createdAt", "occasion", "agent", "failureId", "characters")
+        kept = {name: of[name] for name in same if of.get(name) is not None}
+        return blank | kept | {"applied": "yes" if helped else "unknown"} | fields
+
+    showings = [
+        showing(each, moment="briefing" if each.get("isBriefing") else "failure")
+        for each in tables.pop("additions", [])
+    ]
+    shown = set()
+    for event in (each for each in events if each.get("kind") == "shown"):
+        shown.add(pair := (event.get("reflectionId"), event.get("failureId")))
+        is_passed = pair in helped
+        showings.append(
+            showing(event, helped=is_passed, lessonId=pair[0], onTrial=True, passed=is_passed)
+        )
+    for each in tables["struggles"]:
+        advice = each.pop("advice", None)
+        for lesson in advice if isinstance(advice, list) else ():
+            if (lesson, each.get("failureId")) not in shown:
+                ids = {
+                    "id": f"{each.get('id')} {lesson}",
+                    "lessonId": lesson,
+                    "struggleId": each.get("id"),
+                }
+                showings.append(
+                    showing(each, helped=each.get("helped"), passed=each.get("passed"), **ids)
+                )
+    tables["showings"] = showings
+    tables["events"] = [each for each in events if each.get("kind") != "shown"]
+    for lesson in tables["lessons"]:
+        lesson.setdefault("followsSource", None)
 
 
 def reread(store: Store, failures: Sequence[Failure]) -> None:

@@ -9,12 +9,13 @@ from pathlib import Path
 from pydantic import Field, JsonValue
 
 from reflexion import terminal
+from reflexion.service.advice import ledger
 from reflexion.service.advice.recall import Advice, for_failure, from_files
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import FilledText, Label, Result, WritingRequest
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace, cancel_event
 from reflexion.service.lessons.fixes import FixView
-from reflexion.service.lessons.ranked import Match
+from reflexion.service.lessons.lesson import Match
 from reflexion.service.runs.command import Command, agent_for, located
 from reflexion.service.runs.record import Recorded, signal_json
 from reflexion.service.runs.spool import capture
@@ -119,7 +120,8 @@ def learn_from(
     try:
         recorded = capture(workspace, project, agent, command)
         if recorded.failure:
-            advice.put_on_trial(workspace.store, recorded.failure, occasion=agent.occasion)
+            said = ledger.in_a_result(advice.lessons)
+            ledger.write(workspace.store, project, agent, said, recorded.failure)
     except StoreError as error:  # The command has run, so its output must reach the caller.
         return _noted(result, f"{NOT_SAVED} {error}")
     return _noted(_learned(result, recorded), *project.notes)
@@ -212,8 +214,7 @@ def _advised(result: Executed, advice: Advice) -> Executed:
     approaches = [
         clip(each.approach, APPROACH_CHARS) for each in advice.lessons[:1] if each.approach
     ]
-    matches = [each.match for each in advice.lessons]
-    told = {"lessons": advice.texts(), "fixes": list(advice.fixes), "matches": matches}
+    told = {"lessons": advice.texts(), "fixes": advice.fixes, "matches": advice.matches}
     return result.model_copy(update=told | {"approaches": approaches})
 
 

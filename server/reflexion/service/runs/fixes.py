@@ -5,21 +5,23 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from reflexion.service.advice import ledger
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project
-from reflexion.service.lessons.fixes import only_leads_to_root, suits_any_job, withheld
-from reflexion.service.lessons.lifecycle import credit
+from reflexion.service.lessons.find import among
+from reflexion.service.lessons.fixes import only_leads_to_root, suits_any_job, twins_of, withheld
+from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.runs.command import Command, agent_of
 from reflexion.service.runs.cure import Cure
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
-from reflexion.service.runs.struggles import Heeded, note_passed, texts_of
+from reflexion.service.runs.struggles import note_passed
 from reflexion.terminal.commands.jobs import Step, culprit, is_script_runner, steps_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import (
+    Applied,
     Change,
-    EventKind,
     Failure,
     Fix,
     FixKind,
@@ -37,6 +39,7 @@ CONVERSATIONS_KEPT = 5
 
 _CANNOT_START = (CauseKind.PROGRAM, CauseKind.SCRIPT)
 _PREVAILING = (
+    Terms.WORDED,
     Terms.UNSAFE,
     Terms.OFFERED,
     Terms.IF_UNDONE,
@@ -61,6 +64,7 @@ class Resolution:
     tries: int = 1
     needed_another_fix: bool = False
     """Its cause had a fix, and it took a different one."""
+    conduct: ledger.Conduct | None = field(default=None, compare=False, repr=False)
 
     def summary(self) -> str:
         if self.doubt:
@@ -159,24 +163,27 @@ class Watch:
     def followed(self, run_id: str) -> Resolution | None:
         """This pass is of another job than the failed one, but a lesson in hand spells it out."""
         store = self.store
-        if not (failure_id := store.events.on_trial(self.project.name, self.agent.name)):
+        shown = store.showings.all(occasion=self.agent.occasion, on_trial=True, passed=False)
+        failure = store.failures.get(shown[-1].failure_id) if shown else None
+        if not (failure and store.checks.count(failure_id=failure.id, agent=self.agent.name)):
             return None
-        shown = store.events.all(failure_id=failure_id, kind=EventKind.SHOWN)
-        lessons = store.reflections.among(each.reflection_id for each in shown)
-        advised = " ".join(f"{each.lesson} {each.next_time_approach}" for each in lessons)
-        steps = [each for each in self.steps if each.purpose and " ".join(each.launcher) in advised]
-        failure = store.failures.get(failure_id)
-        if not (failure and steps) or steps[-1].purpose not in {
-            e.purpose for e in steps_of(failure.command or "")
-        }:
+        purposes = {each.purpose for each in steps_of(failure.command or "")} - {None}
+        launchers = [" ".join(each.launcher) for each in self.steps if each.purpose in purposes]
+
+        def judge(lesson: Lesson) -> Applied:
+            is_said = any(each in f"{lesson.text} {lesson.approach}" for each in launchers)
+            return Applied.YES if is_said else Applied.UNKNOWN
+
+        lessons = among(
+            store, self.project, (e.lesson_id for e in shown if e.failure_id == failure.id)
+        )
+        if Applied.YES not in map(judge, lessons):
             return None
         with store.transaction():
-            store.checks.delete([failure_id], by="failure_id")
-            self._note_passed(causes_of(failure.error))
-            verified = credit(
-                store, failure, cause=f"`{self.command.check}` passed, as it advised", run_id=run_id
-            )
-        return Resolution(failure_id, verified=verified)
+            store.checks.delete([failure.id], by="failure_id")
+            passed = self._pass(causes_of(failure.error), "passed, as it advised", run_id)
+            verified = ledger.settle(store, self.project, self.agent, failure, judge, passed=passed)
+        return Resolution(failure.id, verified=verified)
 
     def _reruns(self, causes: Sequence[Cause]) -> Iterator[Rerun]:
         failures = {f.id: f for f in self.store.failures.among(c.failure_id for c in self.failing)}
@@ -203,11 +210,18 @@ class Watch:
         keys = [cause.key for cause in rerun.open_causes]
         passed = list(filter(rerun.got_past, rerun.open_causes))
         known = store.fixes.for_causes([check.project], keys, [], failure.signature) if keys else []
-        unmet = {cause.key for cause in rerun.open_causes if cause not in passed}
-        for fix in known if self.command.outcome.failed else ():
-            if fix.cause in unmet and not withheld(fix, None) and rerun.follows(fix):
-                store.fixes.update(fix, failed=fix.failed + 1)
+        self._count_against(rerun, [e for e in known if e.cause not in {c.key for c in passed}])
+        settle = partial(
+            ledger.settle,
+            store,
+            self.project,
+            self.agent,
+            failure,
+            partial(ledger.was_applied, rerun),
+        )
         if not passed:
+            if self.command.outcome.failed:
+                settle(passed=None)
             return None
         doubt = rerun.doubt(self.tests)
         found = [] if doubt else [Cure(rerun, cause).fix() for cause in passed]
@@ -223,41 +237,38 @@ class Watch:
             else:
                 store.checks.delete([check.id])
                 store.changes.drop_unwatched(check.project)
-            if not doubt:
-                self._note_passed(passed, partial(self._heeded, rerun, fixes))
-            if not fixes:
-                return Resolution(failure.id, doubt=doubt or "Nothing was seen to change.")
+            if doubt:
+                return Resolution(failure.id, doubt=doubt)
             kept = list(map(self._keep, fixes))
-            is_flaky = kept[0].kind is FixKind.RETRY
+            is_flaky = any(each.kind is FixKind.RETRY for each in kept)
+            ended = self._pass(passed, "passed after a fix", run_id)
+            verified = settle(passed=replace(ended, is_by_a_fix=bool(kept) and not is_flaky))
+            if not kept:
+                return Resolution(
+                    failure.id, verified=verified, doubt="Nothing was seen to change."
+                )
             store.failures.update(failure, fix_id=kept[0].id, flaky=is_flaky)
             if is_flaky:
                 return Resolution(failure.id, doubt="Nothing had changed, so the check is flaky.")
-            verified = credit(
-                store,
-                failure,
-                cause=f"`{self.command.check}` passed after a fix",
-                run_id=run_id or None,
-            )
         others = [e for e in known if e.cause == kept[0].cause and e.id != kept[0].id]
         needed_another_fix = (kept[0].worked == 1 and not passed[0].is_vague) and any(
             each.failed or (each.kind is not FixKind.EDIT and not rerun.follows(each))
             for each in others
         )
-        return Resolution(failure.id, kept[0], verified, None, check.tries, needed_another_fix)
+        return Resolution(
+            failure.id, kept[0], verified, None, check.tries, needed_another_fix, rerun
+        )
 
-    def _note_passed(self, causes: Sequence[Cause], heeded: Heeded | None = None) -> None:
+    def _count_against(self, rerun: Rerun, unmet: Sequence[Fix]) -> None:
+        """Each fix that the agent followed, only to fail with its cause still there."""
+        for fix in unmet if self.command.outcome.failed else ():
+            if not withheld(fix, None) and rerun.follows(fix):
+                self.store.fixes.update(fix, failed=fix.failed + 1)
+
+    def _pass(self, causes: Sequence[Cause], how: str, run_id: str) -> ledger.Pass:
         by = {"occasion": self.agent.occasion, "agent": self.agent.name}
-        note_passed(self.store, self.project.name, causes, heeded=heeded, **by)
-
-    def _heeded(self, rerun: Rerun, found: Sequence[Fix], ids: Sequence[str]) -> bool:
-        """Whether what got past the cause, which is `found`, is what the agent had been told."""
-        fixes, lessons = self.store.fixes.among(ids), texts_of(self.store, self.project, ids)
-        if any(rerun.follows(fix) or gist(fix) in map(gist, found) for fix in fixes):
-            return True
-        if spelled := rerun.spelled_out(lessons):
-            return any(map(rerun.used, spelled))
-        # Of a lesson in plain words, all that can be seen is that a fix followed.
-        return bool(lessons) and not fixes and any(e.kind is not FixKind.RETRY for e in found)
+        ended = note_passed(self.store, self.project.name, causes, **by)
+        return ledger.Pass(f"`{self.command.check}` {how}", run_id or None, ended)
 
     def _keep(self, fix: Fix) -> Fix:
         """One that is known has worked once more."""
@@ -274,6 +285,10 @@ class Watch:
         alike = [each for each in alike if each.cause == fix.cause or only_leads_to_root(each)]
         if same := next((each for each in alike if gist(each) == gist(fix)), None):
             return fixes.update(same, **joined(same, fix), misses=0)
+        # What a person did with its sentence holds for this cause too.
+        if twin := next((e for e in twins_of(self.store, fix) if e.retired or e.wording), None):
+            said = {"wording": twin.wording, "terms": twin.terms} if twin.wording else {}
+            fix = fix.model_copy(update={"retired": twin.retired, **said})
         fixes.add(fix)
         return fix
 
@@ -346,6 +361,7 @@ def joined(known: Fix, other: Fix) -> dict[str, object]:
     terms = min((each.terms for each in counted), key=_PREVAILING.index)
     tallied = counted if known.kind is FixKind.RETRY else both
     return {
+        "wording": known.wording or other.wording,
         "terms": Terms.OFFERED if terms is Terms.SEEN_ONCE and len(met_in) > 1 else terms,
         "conversations": met_in[-CONVERSATIONS_KEPT:],
         "worked": sum(each.worked for each in tallied),

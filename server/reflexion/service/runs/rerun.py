@@ -12,7 +12,7 @@ from reflexion.service.runs.command import Command, steps_at
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, Verdict
 from reflexion.terminal.commands import programs
-from reflexion.terminal.commands.difference import evades, files_run
+from reflexion.terminal.commands.difference import difference_between, evades, files_run
 from reflexion.terminal.commands.jobs import Step, culprit, is_named
 from reflexion.terminal.weakening import Revision, fewer_tests
 from reflexion.terminal.worktree import rewrites
@@ -36,7 +36,6 @@ _DEPENDS_ON_FOLDER = (
     CauseKind.MODULE,
     CauseKind.PROGRAM,
 )
-_CODE = re.compile(r"`([^`\n]{2,200}+)`")
 _SWALLOWS_FAILURE = re.compile(r"(?:\|\||;) *(?:true|:|exit 0|echo\b[^$]*+)\s*$")
 _TELLS_OF_A_PASS = re.compile(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.++(?: |$)")
 
@@ -132,18 +131,23 @@ class Rerun:
         steps = [*interval.ran, self.step] if fix.kind is FixKind.SETUP else [self.step]
         return is_applied(fix, steps) and not is_applied(fix, self.failed_steps)
 
-    def spelled_out(self, lessons: Sequence[str]) -> list[str]:
-        """The code that they quote, other than what had failed."""
-        quoted = (code for lesson in lessons for code in _CODE.findall(lesson))
-        failed = (self.failure.error, self.check.command)
-        return [code for code in quoted if not any(code in each for each in failed)]
-
-    def used(self, code: str) -> bool:
-        """Whether the agent has run or written this since the failure."""
+    def used(self, code: str) -> bool | None:
+        """Whether the agent has run or written this since. None for code that the failure had."""
+        if code in self.failure.error or code in self.check.command:
+            return None
         changes = self.interval.changes
         written = [e.text for e in changes.lines if e.text[:1] == "+"] if changes else []
         ran = [each.text for each in (*self.interval.ran, *self.steps)]
         return any(code in each for each in (*ran, *written, *(changes.files if changes else ())))
+
+    @property
+    def new_commands(self) -> str:
+        added = difference_between(self.failed, self.step).adds
+        return " ".join([*(each.text for each in self.interval.ran), *added])
+
+    @property
+    def was_edited(self) -> bool:
+        return self.interval.was_edited
 
     def _weakening(self) -> str | None:
         """A test that was emptied still counts as one that ran. Only a real tree can show it."""

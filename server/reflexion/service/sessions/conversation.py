@@ -3,22 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
 
 from reflexion import terminal
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion_store import Store, StoreError
-from reflexion_store.records import Memo
-
-
-class MemoKind(StrEnum):
-    CAPTURED = "captured"  # A failure's id.
-    STARTED = "started"
-    BACKGROUND = "background"  # The id of a command that is still running.
-    TOLD = "told"  # The key of what was said. The value is the subagent whose context holds it.
-    ASKED = "asked"  # The signature of a failure that the agent was asked to reflect on.
+from reflexion_store.records import Memo, MemoKind
 
 
 @dataclass(frozen=True)

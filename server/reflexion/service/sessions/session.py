@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from reflexion import terminal
-from reflexion.service.advice import wording as context
-from reflexion.service.advice.briefing import brief, brief_from_files
+from reflexion.service.advice import ledger
+from reflexion.service.advice.briefing import briefed, pinned_files
+from reflexion.service.advice.ledger import Message
 from reflexion.service.advice.recall import Advice, for_failure, from_files
-from reflexion.service.advice.wording import Message
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.lifecycle import note_shown
 from reflexion.service.runs.command import Command, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.spool import capture, drain, hold
+from reflexion.service.sessions.asking import request_for
 from reflexion.service.sessions.bookmarks import note_heard
-from reflexion.service.sessions.conversation import Conversation, MemoKind, join
+from reflexion.service.sessions.conversation import Conversation, join
 from reflexion.service.sessions.events import (
     BackgroundEnded,
     CommandEnded,
@@ -32,9 +32,7 @@ from reflexion.service.sessions.events import (
 from reflexion.terminal import Ending, Verdict
 from reflexion.terminal.commands.calls import calls_of
 from reflexion_store import StoreError
-from reflexion_store.records import dated
-
-NOTHING = Message("", ())
+from reflexion_store.records import MemoKind, Moment, dated
 
 
 @dataclass(frozen=True)
@@ -67,32 +65,32 @@ class Session:
         said = self._brief(conversation, context_was_lost=event.context_was_lost)
         with conversation.store.transaction():
             if event.context_was_lost:
-                conversation.store.memos.delete(
-                    memo.id for memo in conversation.memos(MemoKind.TOLD)
-                )
+                conversation.store.showings.forget_keys(self.agent.occasion)
             if not conversation.memos(MemoKind.STARTED):
                 conversation.remember(MemoKind.STARTED, "")
                 note_heard(conversation.store, self.agent.conversation, event)
-            context.note_told(conversation, said, is_briefing=True)
+            self._write(conversation, said)
         drain(self.workspace)
         self.workspace.expire()
 
     def _delegated(self, event: SubagentStarted) -> None:
         if conversation := join(self.workspace, self.agent, event.folder):
-            context.note_told(conversation, self._brief(conversation), is_briefing=True)
+            self._write(conversation, self._brief(conversation))
             sender, project = replace(self.agent, subagent="").name, conversation.project.name
             note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
 
     def _brief(self, conversation: Conversation, *, context_was_lost: bool = False) -> Message:
         try:
-            known = set() if context_was_lost else context.told_to(conversation)
-            said = brief(conversation, known)
-            if not self.agent.subagent and (notes := notes_on_origin(self.workspace)):
-                return said if self.say(said.text, f"Reflexion: {notes[0]}") else NOTHING
-            # Each subagent gets the briefing that the person has been told of already.
-            return self._tell(said._replace(notice="") if self.agent.subagent else said)
+            store, project = conversation.store, conversation.project
+            known = set() if context_was_lost else ledger.known_to(store, self.agent)
+            said = ledger.tell(briefed(store, project), Moment.BRIEFING, known)
+            if self.agent.subagent:  # The person has been told of the briefing already.
+                return self._tell(said, notice="")
+            if notes := notes_on_origin(self.workspace):
+                return said if self.say(said.text, f"Reflexion: {notes[0]}") else said.unheard()
+            return self._tell(said)
         except StoreError:
-            self._tell(brief_from_files(conversation.project))
+            self._tell(ledger.tell(pinned_files(conversation.project), Moment.BRIEFING))
             raise
 
     def _edited(self, event: FileEdited) -> None:
@@ -130,9 +128,8 @@ class Session:
     def _passed(self, conversation: Conversation, command: Command) -> None:
         with self.workspace.in_turn():
             recorded = capture(self.workspace, conversation.project, self.agent, command)
-        if (resolution := recorded.resolution) and context.is_worth_a_reflection(resolution):
-            asked = self._tell(Message(context.asking(conversation, resolution), ()))
-            context.note_told(conversation, asked)
+        if recorded.resolution and (request := request_for(conversation, recorded.resolution)):
+            self._write(conversation, self._tell(Message(Moment.REQUEST, request)))
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
@@ -142,22 +139,13 @@ class Session:
             advice, known = self._advice(replace(conversation, workspace=self.searched), command)
         except StoreError:  # Recording meets the same fault, and has it logged.
             advice, known = from_files(project, command.error), set()
-        said = self._tell(context.advising(advice, known))
+        said = self._tell(ledger.tell(advice.lessons, Moment.FAILURE, known))
         with self.workspace.in_turn():
             recorded = capture(self.workspace, project, self.agent, command)
         assert recorded.failure, "a command that failed has one"
         with conversation.store.transaction():
             conversation.remember(MemoKind.CAPTURED, recorded.failure.id)
-            context.note_told(conversation, said)
-            advice.note_given(
-                conversation.store, recorded.failure, said.ids, occasion=self.agent.occasion
-            )
-            if lessons := {each.match.id for each in advice.lessons}:
-                # Only the lessons that reached the agent's context are on trial.
-                in_hand = lessons & context.told_to(conversation)
-                note_shown(
-                    conversation.store, in_hand, recorded.failure, occasion=self.agent.occasion
-                )
+            ledger.write(conversation.store, project, self.agent, said, recorded.failure)
         self.workspace.expire()  # For an agent whose conversations are not seen to start.
 
     def _advice(self, conversation: Conversation, command: Command) -> tuple[Advice, set[str]]:
@@ -167,13 +155,16 @@ class Session:
         advise = partial(
             for_failure, conversation.workspace, project, command.error, line, wait=False
         )
-        advice, known = store.together(advise, partial(context.told_to, conversation))
+        advice, known = store.together(advise, partial(ledger.known_to, store, self.agent))
         return advice, known
 
-    def _tell(self, remark: Message) -> Message:
+    def _tell(self, message: Message, notice: str | None = None) -> Message:
         """As much of it as was heard."""
-        notice = remark.notice if self.workspace.settings.notify else ""
-        return remark if remark.text and self.say(remark.text, notice) else NOTHING
+        notice = (message.notice if notice is None else notice) * self.workspace.settings.notify
+        return message if message.text and self.say(message.text, notice) else message.unheard()
+
+    def _write(self, conversation: Conversation, message: Message) -> None:
+        ledger.write(conversation.store, conversation.project, self.agent, message)
 
 
 def in_its_folder(event: CommandEnded) -> CommandEnded:

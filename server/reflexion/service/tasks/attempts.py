@@ -3,15 +3,17 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from reflexion.service.advice import ledger
 from reflexion.service.advice.recall import for_failure
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.failures import Report, add_failure, record_failure
 from reflexion.service.lessons.generate import CALLER, Findings, Reflector, read_given
-from reflexion.service.lessons.lifecycle import credit, note_shown
+from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import Origin
 from reflexion.service.runs import execute
 from reflexion.service.runs.command import Command, agent_of, placed
 from reflexion.service.runs.execute import OnOutput
+from reflexion.service.runs.fixes import Resolution
 from reflexion.service.runs.record import Recorded, record
 from reflexion.service.runs.struggles import note_failed, note_passed
 from reflexion.service.tasks.buffer import WHOLE, setbacks_of
@@ -23,6 +25,7 @@ from reflexion_prompts.render import ATTEMPTS_SHOWN
 from reflexion_store import ReflexionError, Store
 from reflexion_store.records import (
     Analysis,
+    Applied,
     Attempt,
     AttemptVerdict,
     Failure,
@@ -178,10 +181,8 @@ class Trial:
         )
         advice = for_failure(workspace, project, failure.error, check)
         if self.hears_the_end or judged.attempt.verdict is AttemptVerdict.RETRY:
-            advice.put_on_trial(self._store, failure, occasion=self.task.id)
-        else:  # Its lessons are on trial all the same, but no advice is counted as given.
-            recalled = (each.match.id for each in advice.lessons)
-            note_shown(self._store, recalled, failure, occasion=self.task.id)
+            said = ledger.in_a_result(advice.lessons)
+            ledger.write(self._store, project, agent_of(self.task), said, failure)
         lessons = advice.texts()
         generated = self.reflector.reflect(failure, self.claim.analysis)
         # Without a reflection, the first note says why. What to do then depends on the caller.
@@ -189,12 +190,13 @@ class Trial:
         return replace(judged, prompt=generated.prompt, lessons=lessons, notes=notes)
 
     def _won(self, judged: Judged, recorded: Recorded | None) -> Judged:
-        store, attempt, resolution = self._store, judged.attempt, recorded and recorded.resolution
+        store, attempt = self._store, judged.attempt
+        resolution = recorded.resolution if recorded else None
         what_worked = self.reflector.intake.keep("whatWorked", self.claim.what_worked)
         verified = list(resolution.verified) if resolution else []
         with store.transaction():
             if recorded is None or (resolution and not resolution.doubt):
-                verified = self._credit_buffer(attempt, verified)
+                verified = self._credit_buffer(attempt, verified, resolution)
             # A check's pass is kept as a fix. Without one, the agent's word is all there is.
             if approach := what_worked or (None if recorded else attempt.tried):
                 for reflection in store.reflections.among(verified):
@@ -217,19 +219,27 @@ class Trial:
         notes = [resolution.summary()] if resolution and resolution.doubt else []
         return replace(judged, attempt=attempt, verified=verified, notes=notes)
 
-    def _credit_buffer(self, attempt: Attempt, verified: list[str]) -> list[str]:
-        """The winning attempt had the newest reflections in hand whole, so it verifies those."""
-        store = self._store
-        cause = f"attempt {attempt.number} at {self.task.id} succeeded"
-        if not attempt.run_id:
-            cause += ", on its agent's word"
+    def _credit_buffer(
+        self, attempt: Attempt, verified: list[str], resolution: Resolution | None
+    ) -> list[str]:
+        """The winning attempt had the newest reflections in hand whole, so it tests those."""
+        store, project, agent = self._store, self.reflector.project, agent_of(self.task)
+        how = f"attempt {attempt.number} at {self.task.id} succeeded"
+        how += "" if attempt.run_id else ", on its agent's word"
+
+        def judge(lesson: Lesson) -> Applied:
+            """With no check to watch, the agent is taken to have done as it was advised."""
+            conduct = resolution and resolution.conduct
+            is_ignored = conduct and ledger.was_applied(conduct, lesson) is Applied.NO
+            return Applied.NO if is_ignored else Applied.YES
+
         for setback in setbacks_of(store, self.task)[: -WHOLE - 1 : -1]:
-            failure = store.failures.get(str(setback.attempt.failure_id))
             is_credited = setback.reflection and setback.reflection.id in verified
-            if failure and not attempt.run_id:
-                note_passed(store, failure.project, causes_of(failure.error), occasion=self.task.id)
-            if failure and not is_credited:
-                verified += credit(store, failure, cause=cause, run_id=attempt.run_id)
+            if not is_credited and (failure := store.failures.get(str(setback.attempt.failure_id))):
+                causes = causes_of(failure.error)
+                ended = note_passed(store, failure.project, causes, occasion=self.task.id)
+                passed = ledger.Pass(how, attempt.run_id, ended)
+                verified += ledger.settle(store, project, agent, failure, judge, passed=passed)
         return list(dict.fromkeys(verified))
 
 

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from pydantic import ValidationError
 
 from reflexion.service.base.arguments import Intake
+from reflexion.service.lessons.upgrade import Fields, from_format_1
 from reflexion.service.tasks.escalation import CLOSED
 from reflexion.service.transfer.formats import RawRow, Unreadable, remarks
 from reflexion.text.clean import storable
@@ -26,7 +27,7 @@ from reflexion_store.records import (
 from reflexion_store.sql import to_column
 from reflexion_store.tables.table import Table
 
-FORMAT = 1
+FORMAT = 2
 HEADER = {"reflexion": "backup", "format": FORMAT}
 TRANSIENT = {"checks", "changes", "memos", "surveys", "tokens"}
 """The tables that are left out: work in progress on one machine, caches and credentials."""
@@ -73,20 +74,27 @@ def read_backup(
     entries: Iterable[RawRow], tables: Iterable[Table[Any]], notes: list[str]
 ) -> Backup:
     kinds = {table.name: table.record for table in tables}
-    backup: Backup = {name: {} for name in kinds}
-    edited, with_checks = [], []
-    for line, values in _between_header_and_end(iter(entries)):
+    given: dict[str, list[Fields]] = {name: [] for name in kinds}
+    lines, edited, with_checks = dict[int, int](), list[int](), list[int]()
+    header, *rows = _up_to_the_end(iter(entries))
+    is_old = header.values["format"] != FORMAT
+    for line, values in rows:
         name, fields = values.get("table"), values.get("record")
         if not isinstance(name, str) or not isinstance(fields, dict):
             raise Unreadable(line, "The line needs a `table` and a `record`")
-        if name not in kinds:
+        if name not in kinds and not (is_old and name == "additions"):
             raise Unreadable(line, f"No table is named {name[:40]!r}. Upgrade reflexion-mcp")
-        if values.get("sum") == checksum(fields):
-            given = read_intact(line, kinds[name], fields)
-        else:
-            given = read_edited(line, kinds[name], fields)
-            edited.append(line)
-        if (record := without_check(given)) is not given:
+        edited += [line] * (values.get("sum") != checksum(fields))
+        lines[id(fields)] = line
+        given.setdefault(name, []).append(fields)
+    if is_old:
+        from_format_1(given)
+    backup: Backup = {name: {} for name in kinds}
+    changed = set(edited)
+    for name, fields in ((table, each) for table in kinds for each in given[table]):
+        line = lines.get(id(fields), header.line)
+        read = (read_edited if line in changed else read_intact)(line, kinds[name], fields)
+        if (record := without_check(read)) is not read:
             with_checks.append(line)
         if backup[name].setdefault(record.id, record) is not record:
             raise Unreadable(line, f"An earlier record has the id {record.id} too")
@@ -99,14 +107,15 @@ def read_backup(
     return backup
 
 
-def _between_header_and_end(entries: Iterator[RawRow]) -> Iterator[RawRow]:
+def _up_to_the_end(entries: Iterator[RawRow]) -> Iterator[RawRow]:
     line, header = next(entries)
     version = header.get("format")
     if isinstance(version, int) and version > FORMAT:
         problem = f"The backup has format {version}, and this Reflexion reads format {FORMAT}"
         raise Unreadable(line, f"{problem}. Upgrade reflexion-mcp")
-    if version != FORMAT:
+    if version not in (1, FORMAT):
         raise Unreadable(line, f"A backup must start with {json.dumps(HEADER)}")
+    yield RawRow(line, header)
     for count, entry in enumerate(entries):
         line = entry.line
         if not entry.values.get("end"):

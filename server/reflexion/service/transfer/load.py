@@ -17,7 +17,7 @@ from reflexion.service.base.arguments import OWN_SECRETS, Intake, without_own_ou
 from reflexion.service.lessons.failures import Report, draft_failure
 from reflexion.service.lessons.generate import READ_AS_OTHER, read_given, unknown_cause
 from reflexion.service.lessons.lifecycle import move
-from reflexion.service.lessons.reflections import Origin, learn
+from reflexion.service.lessons.reflections import Origin, ReflectionLesson, learn
 from reflexion.service.transfer.rows import Row
 from reflexion.text.redact import secrets_of
 from reflexion.text.signature import is_generic, lesson_key
@@ -177,7 +177,7 @@ class Loader:
         if created_at < reflection.created_at and row.timestamp:
             store.reflections.update(reflection, created_at=created_at)
         if is_new and row.state == State.RETIRED:
-            move(store, reflection, State.RETIRED, "imported as retired")
+            move(store, ReflectionLesson.of(reflection), State.RETIRED, "imported as retired")
         return [*added, "reflections" if is_new else "merged"]
 
     def _is_known(self, draft: Draft, occurrence_id: str) -> bool:

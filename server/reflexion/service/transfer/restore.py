@@ -189,6 +189,7 @@ class Restorer:
         store, records = self._store, self._records
         for page in batches(each.id for each in records["failures"]):
             upgrade.reread(store, store.failures.among(page))
+        upgrade.settle_pins(store)
         # A new link to a global lesson widens a reflection's reach.
         supporters = store.links.pluck("from_id", (e.id for e in store.lessons.all()), by="to_id")
         linked = supporters & {link.from_id for link in records["links"]}
@@ -196,7 +197,7 @@ class Restorer:
         ids = list(dict.fromkeys([*(each.id for each in records["reflections"]), *changed]))
         done = 0
         for batch in batches(ids):
-            index.changed(store, EVERY_PROJECT, reflections=batch)
+            index.changed(store, EVERY_PROJECT, reflections=batch, lessons=batch)
             progress(done := done + len(batch), len(ids))
         index.changed(store, EVERY_PROJECT, lessons=[e.id for e in records["lessons"]])
 

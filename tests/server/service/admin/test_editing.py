@@ -84,17 +84,7 @@ def test_a_wrong_edit_is_refused_with_its_reason(memory, reflection):
 
 
 def test_an_edit_says_that_a_low_confidence_silences_the_lesson(reflection):
-    assert "no agent is told it" in cli_json("edit", reflection, "--confidence", 0.4)["notes"][0]
-
-
-@pytest.mark.parametrize("change", [{"lesson": "Print it first."}, {"confidence": 0.2}])
-def test_an_edit_names_the_lesson_that_still_tells_the_old_words(memory, change):
-    edited = memory.generate(TASK, ERROR, analysis=analysis()).reflection.id
-    pinned = memory.pin(edited).lesson.id
-    assert f"Lesson {pinned} is a copy" in memory.edit(edited, **change).notes[-1]
-    assert LESSON in memory.briefing().text
-    memory.retire(pinned)
-    assert pinned not in str(memory.edit(edited, lesson="Read the schema.").notes)
+    assert "No agent is told it" in cli_json("edit", reflection, "--confidence", 0.4)["notes"][0]
 
 
 def test_a_pin_follows_its_reflection_into_a_merge(memory):

@@ -79,7 +79,7 @@ def test_a_member_leaves_its_pattern_and_the_lesson_with_its_wording_is_named(me
     members, lesson = accept_coverage(memory, text=COVERAGE[0])
     memory.stats()
     note = forget(members[0])["notes"][0]
-    assert f"`reflexion forget {lesson}`" in note
+    assert f"the same words by {lesson}" in note
     assert_gone(store, members[0])
     assert memory.query(COVERAGE[0]).matches[0].id == lesson
     forget(lesson)
@@ -88,7 +88,7 @@ def test_a_member_leaves_its_pattern_and_the_lesson_with_its_wording_is_named(me
 
 def test_a_forgotten_lesson_is_not_offered_again_and_its_members_stay(memory):
     _, lesson = accept_coverage(memory, text="Cover every branch.")
-    assert "Did you mean L001" in cli("forget", "L0", "--yes", exit_code=1).stderr
+    assert "No lesson has the id" in cli("forget", "L0", "--yes", exit_code=1).stderr
     forget(lesson)
     assert memory.playbook().lessons == 0
     assert memory.patterns(threshold=0, status="rejected").patterns

@@ -36,7 +36,7 @@ def test_unpinning_keeps_the_words_and_restoring_pins_them_again(memory):
 def test_an_accepted_lesson_is_still_told_when_it_is_unpinned(memory):
     _, lesson = accept_coverage(memory, text=RULE)
     memory.pin(lesson)
-    assert memory.unpin(lesson).notes == []
+    assert "Every conversation starts" in memory.unpin(lesson).notes[0]
     assert RULE in memory.briefing().text
 
 

@@ -117,7 +117,7 @@ class TestAWithheldFix:
     def test_reaches_no_door(self, fix, memory):
         assert memory.query(ODD).fixes == []
         assert "db:reset" not in cli("playbook").stdout + cli("stats").stdout
-        with pytest.raises(InvalidInput, match=r"not shared.*reflexion pin"):
+        with pytest.raises(InvalidInput, match=r"not shared.*reflexion edit"):
             memory.share(fix)
 
     def test_can_be_pinned_by_a_person(self, fix, memory, session):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion.service.advice.wording import MAX_CHARS, Quote, quoted
+from reflexion.service.advice.wording import FAILURE_CHARS, Quote, block
 from tests.support.hooks import CHECK, Session
 from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis
 
@@ -97,10 +97,10 @@ PIECES = ["<", "/", " ", "reflexion-lessons>", "\n", "\r", "\u2028", "\x1b[0m", 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=1))
 def test_whatever_is_stored_the_block_is_short_quoted_and_closed_once(texts):
-    block, told = quoted([Quote("key", text, "source") for text in texts])
-    lines = block.splitlines()
-    assert len(block) <= MAX_CHARS
-    assert len(re.findall(r"<\s*/", block)) == 1
+    said, told = block([Quote(None, text, "source") for text in texts], FAILURE_CHARS)
+    lines = said.splitlines()
+    assert len(said) <= FAILURE_CHARS
+    assert len(re.findall(r"<\s*/", said)) == 1
     assert lines[-1] == "</reflexion-lessons>"
     assert sum(not line.startswith((">", "…")) for line in lines[1:-1]) == len(told)
 

@@ -5,7 +5,7 @@ import pytest
 from reflexion import InvalidInput
 from reflexion.service.lessons import surveyor
 from reflexion.service.stats.prometheus import prometheus_text
-from reflexion_store.records import Addition, now
+from reflexion_store.records import Showing, now
 from tests.support.samples import ERROR, LESSON, TASK, analysis
 from tests.support.themes import forget_what_was_mined, remember_theme, remember_unrelated
 from tests.support.waiting import eventually
@@ -82,7 +82,8 @@ def test_since_takes_a_span_or_a_date(memory, store):
 def test_a_span_of_all_projects_counts_each_of_them(memory, store):
     for project, days, characters in [("a", 1, 1), ("b", 2, 20), ("b", 9, 300), ("c", 3, 4000)]:
         at = now() - timedelta(days=days)
-        store.additions.add(Addition(project=project, created_at=at, characters=characters))
+        told = {"occasion": "", "agent": "", "moment": "failure"}
+        store.showings.add(Showing(**told, project=project, created_at=at, characters=characters))
     assert memory.stats(scope="all", since="7d").advice.characters == 4021
     assert memory.stats(scope="all", by="day").advice.characters == 4321
 

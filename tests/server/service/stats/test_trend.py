@@ -21,7 +21,7 @@ def task_on(memory, store):
             memory.evaluate(task, "Tried again", success=True)
         moment = MONDAY + timedelta(days=day)
         store.tasks.update(store.tasks.get(task), finished_at=moment)
-        for table in (store.failures, store.reflections, store.struggles, store.additions):
+        for table in (store.failures, store.reflections, store.struggles, store.showings):
             for record in table.all(since=datetime.now(UTC) - timedelta(hours=1)):
                 table.update(record, created_at=moment)
 

@@ -12,7 +12,7 @@ from reflexion import Reflexion
 from reflexion.service.transfer.backup import TRANSIENT, checksum, lasting_tables
 from reflexion.service.transfer.commands import read_file
 from reflexion.service.transfer.formats import Unreadable
-from reflexion_store.records import Addition, Bookmark, Event, ModelCall
+from reflexion_store.records import Bookmark, Event, ModelCall, Showing
 from tests.support.cli import cli, cli_json
 from tests.support.histories import COVERAGE, accept_coverage, backup, import_rows, live_a_past
 from tests.support.samples import ERROR, LESSON, TASK, analysis
@@ -43,10 +43,12 @@ def test_a_round_trip_gives_equal_bytes_and_equal_recall(memory, store, elsewher
     project = store.reflections.get(past.plain).project
     store.model_calls.add(ModelCall(project=project, subject_id="f_1", model="m"))
     # A second redaction would alter this, as it may alter text that was cut after the first.
-    store.events.add(Event(project=project, reflection_id="r", kind="shown", cause="token=ab12"))
+    store.events.add(Event(project=project, reflection_id="r", kind="helped", cause="token=ab12"))
     store.projects.point("an-earlier-name", at=project)
     store.bookmarks.put(Bookmark(id="b_1", project="*", place="{}", heard="start@1 "))
-    store.additions.add(Addition(project=project, is_briefing=True, characters=120))
+    store.showings.add(
+        Showing(project=project, occasion="a", agent="", moment="briefing", characters=120)
+    )
     memory.forget(memory.pin("Be brief.").lesson.id)
     first = backup()
     queries = (ERROR, "FileNotFoundError: ready is missing", COVERAGE[1])
@@ -153,7 +155,7 @@ def test_a_damaged_backup_changes_nothing(memory, elsewhere):
         "line 1: A backup must start with": "".join(lines[1:]),
         "line 7: Text follows": saved * 2,
         "line 3: An earlier record has the id": "".join(lines[:2] + lines[1:]),
-        "line 1: The backup has format 2": saved.replace('"format": 1', '"format": 2'),
+        "line 1: The backup has format 3": saved.replace('"format": 2', '"format": 3'),
         "line 5: No table is named 'ties'": saved.replace('"links"', '"ties"'),
         "line 3: `confidence`": saved.replace('"confidence": 0.9', '"confidence": 9'),
         "line 3: The lesson is empty": saved.replace(LESSON, " "),

@@ -250,15 +250,27 @@ function related(id, links) {
   };
 }
 
-const events = (story) =>
-  story.events.length > 0 &&
-  card(
-    "History",
-    null,
-    eventList(story.events.slice(0, RECENT_EVENTS)),
-    story.events.length > RECENT_EVENTS &&
-      folded("history", "Earlier", eventList(story.events.slice(RECENT_EVENTS))),
+const APPLIED = { yes: "applied it", no: "did not apply it", unknown: "was not seen to apply it" };
+
+const cameOf = ({ failureId, applied, passed }) =>
+  failureId
+    ? `The agent ${APPLIED[applied]}, and ${passed ? "got past the failure" : "no pass was seen"}.`
+    : "A conversation started with it.";
+
+function events(story) {
+  const shown = story.showings.map((each) => ({ ...each, kind: "shown", cause: cameOf(each) }));
+  const all = [...story.events, ...shown].sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+  const earlier = all.slice(RECENT_EVENTS);
+  return (
+    all.length > 0 &&
+    card(
+      "History",
+      null,
+      eventList(all.slice(0, RECENT_EVENTS)),
+      earlier.length > 0 && folded("history", "Earlier", eventList(earlier)),
+    )
   );
+}
 
 const eventList = (list) =>
   h(
@@ -267,7 +279,7 @@ const eventList = (list) =>
       h(
         "li",
         h("div.spread", badge(event.state ?? event.kind), meta(time(event.createdAt))),
-        h("p.text.muted", event.cause || "An agent was handed it for the same error."),
+        h("p.text.muted", event.cause),
       ),
     ),
   );
