@@ -38,7 +38,7 @@ def live_a_past(memory):
     return Past(plain, verified, members, lesson)
 
 
-def verify(memory, lesson="Create the marker before the check."):
+def verify(memory, lesson="Touch the marker before the check."):
     failure = memory.terminal_exec(CHECK).failure_id
     reflection = memory.generate(failure_id=failure, analysis=analysis(lesson)).reflection
     memory.terminal_exec("touch ready")

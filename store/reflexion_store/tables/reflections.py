@@ -34,7 +34,8 @@ _DISPENSABLE = {
     "failures": ("created_at", f"{PENDING} AND id NOT IN ({_EVIDENCE} UNION {_REUSED})"),
     "runs": ("created_at", f"id NOT IN (SELECT run_id FROM fixes) AND {_UNLINKED}"),
     "tasks": ("finished_at", "status IN ('succeeded', 'abandoned')"),
-    **dict.fromkeys(("reviews", "struggles", "showings"), ("created_at", "1 = 1")),
+    "showings": ("created_at", f"lesson_id NOT IN ({_PROVEN} UNION SELECT id FROM lessons)"),
+    **dict.fromkeys(("reviews", "struggles"), ("created_at", "1 = 1")),
 }
 """For each table, the column that gives a record's age, and the condition on which it may go."""
 

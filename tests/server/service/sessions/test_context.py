@@ -64,7 +64,7 @@ def test_a_lesson_that_did_not_fit_is_no_evidence(session, memory, store):
         long = analysis(f"Check the {word}. " * 40, nextTimeApproach="Look closely. " * 40)
         memory.generate(task=f"{TASK} {word}", error=ERROR, analysis=long)
     told = session.another().fail()
-    shown = {event.reflection_id for event in store.events.all(kind="shown")}
+    shown = {each.lesson_id for each in store.showings.all(moment="failure")}
     assert shown == set(re.findall(r"\(lesson (\w+)", told))
     assert 0 < len(shown) < 3
 

@@ -154,7 +154,7 @@ def test_a_damaged_backup_changes_nothing(memory, elsewhere):
         "line 5: The backup holds 3 records": "".join(lines[:2] + lines[3:]),
         "line 1: A backup must start with": "".join(lines[1:]),
         "line 7: Text follows": saved * 2,
-        "line 3: An earlier record has the id": "".join(lines[:2] + lines[1:]),
+        "line 3: An earlier record has the id": "".join([*lines[:2], lines[1], *lines[3:]]),
         "line 1: The backup has format 3": saved.replace('"format": 2', '"format": 3'),
         "line 5: No table is named 'ties'": saved.replace('"links"', '"ties"'),
         "line 3: `confidence`": saved.replace('"confidence": 0.9', '"confidence": 9'),
