@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from reflexion.service.base.workspace import EVERY_PROJECT
-from reflexion.service.lessons import index
+from reflexion.service.lessons import index, upgrade_0_1
 from reflexion.service.lessons.accepted import source_of
 from reflexion.service.lessons.terms import Judge, terms_of_edit
 from reflexion.terminal.commands import programs
@@ -35,6 +35,9 @@ def upgrade(store: Store, seconds: float) -> None:
     until = time.monotonic() + seconds
     with suppress(StoreError):
         while (place := store.upgrade.place()) is not None:
+            if not place:
+                upgrade_0_1.rename_projects(store)
+                upgrade_0_1.bookmark_conversations(store)
             failures = store.upgrade.failures_after(place, AT_ONCE)
             reread(store, failures)
             if not place:

@@ -15,6 +15,7 @@ from reflexion.service.base.arguments import Request, Result, WritingRequest
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons import index
+from reflexion.service.lessons.upgrade_0_1 import rename_projects
 from reflexion.service.transfer.backup import (
     Backup,
     is_backup,
@@ -129,6 +130,7 @@ def _restore(
     project = workspace.project(request.project).name if request.project else None
     restorer = Restorer(workspace.store, backup, project)
     restorer.restore(partial(progress, "Restoring"))
+    rename_projects(workspace.store)
     workspace.names.forget()
     rows = sum(map(len, backup.values()))
     return Imported.model_validate({"rows": rows, "notes": restorer.notes, **restorer.tally})
