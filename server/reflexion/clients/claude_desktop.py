@@ -8,7 +8,7 @@ import platformdirs
 
 from reflexion.clients.edits import Edit, JsonFile, install_problem, launch, not_set_up, our_server
 from reflexion.service.admin.doctor import Health
-from reflexion.service.base.settings import Layers, data_folders, default_stores
+from reflexion.service.base.settings import Layers
 from reflexion_store.store import is_postgres
 
 NAME, SERVER = "claude-desktop", "reflexion"
@@ -47,29 +47,7 @@ def examine() -> tuple[Health, str]:
         return not_set_up(NAME)
     if found := install_problem(NAME, server):
         return found
-    if split := _split_store():
-        return "warning", split
     return "ok", f"server in {config.file}"
-
-
-def _split_store() -> str | None:
-    """What to do if the packaged app for Windows may not see the store that a terminal sees."""
-    store, app_data = Path(Layers().settings.db), platformdirs.user_data_path()
-    stores, shared = default_stores(), data_folders()[0]
-    if store not in stores:
-        return None
-    if stores[1:]:
-        return (
-            f"There is a second store, {stores[1]}. Close every client, `reflexion export` it "
-            "with REFLEXION_DB set to that path, `reflexion import` the result without, and delete "
-            "the second store."
-        )
-    if store.parent != shared and any(app_data.glob("Packages/Claude_*")):
-        return (
-            f"The app keeps what it writes under {app_data} to itself. Close every client, and "
-            f"move {store}, with any -wal and -shm files, to {shared}."
-        )
-    return None
 
 
 def config_file() -> Path:

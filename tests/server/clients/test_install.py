@@ -9,10 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from reflexion import __version__
+from reflexion import Reflexion, __version__
 from reflexion.clients import claude_code, claude_desktop
 from reflexion.clients.edits import fault_of, launch
-from reflexion_store import open_store
 from tests.support.cli import cli, cli_json, finding
 from tests.support.hooks import real_payload
 from tests.support.samples import CHECKOUT
@@ -263,26 +262,17 @@ NEW, OLD = ".reflexion", "AppData/Local/reflexion"
 APP = "AppData/Local/Packages/Claude_abc/LocalCache/Local/reflexion"
 
 
-@pytest.mark.parametrize(
-    ("existing", "used", "advice"),
-    [
-        ([], NEW, "server in"),
-        ([OLD], OLD, "and move"),
-        ([APP], APP, "and move"),
-        ([OLD, APP], OLD, "second store"),
-        ([NEW, OLD], NEW, "second store"),
-    ],
-)
-def test_on_windows_a_new_store_is_outside_appdata_and_an_old_one_is_still_found(
-    home, monkeypatch, existing, used, advice
+@pytest.mark.sqlite
+@pytest.mark.parametrize("folder", [OLD, APP])
+def test_on_windows_an_old_store_moves_out_of_appdata_once_nobody_uses_it(
+    home, monkeypatch, folder
 ):
     monkeypatch.delenv("REFLEXION_DB")
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "AppData" / "Local"))
     monkeypatch.setattr("reflexion.service.base.settings.sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(claude_desktop, "install_problem", lambda *_: None)
-    (home / APP).mkdir(parents=True)
-    for folder in existing:
-        open_store(str(home / folder / "reflexion.db")).close()
-    cli("install", "claude-desktop")
-    assert finding("store").startswith(f"ok: {home / used / 'reflexion.db'},")
-    assert advice in finding("claude-desktop")
+    with Reflexion(db=str(home / folder / "reflexion.db")) as old:
+        old.generate("Ship", what_worked="Ship on Mondays.")
+        assert "Close every client" in cli("doctor", "--json", exit_code=1).stdout
+    assert finding("store").startswith(f"ok: {home / NEW / 'reflexion.db'},")
+    with Reflexion() as new:
+        assert new.stats().total_reflections == 1

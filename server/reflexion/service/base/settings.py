@@ -43,24 +43,12 @@ def config_file() -> Path:
     return platformdirs.user_config_path("reflexion", appauthor=False) / "config.toml"
 
 
-def data_folders() -> list[Path]:
-    """Where a default store may be. A new one is made in the first."""
-    usual = platformdirs.user_data_path("reflexion", appauthor=False)
+def data_folder() -> Path:
     if sys.platform == "win32":
         # What a packaged app's children create under AppData goes to a folder of the app's own,
-        # so it and a terminal would each have a store. 0.1.0 left stores in both places.
-        private = usual.parent.glob("Packages/Claude_*/LocalCache/Local/reflexion")
-        return [Path.home() / ".reflexion", usual, *sorted(private)]
-    return [usual]
-
-
-def default_stores() -> list[Path]:
-    """Those that exist. The first is in use, unless `db` is set."""
-    return [file for folder in data_folders() if os.path.isfile(file := folder / STORE_FILE)]  # noqa: PTH113 (it never raises)
-
-
-def data_folder() -> Path:
-    return next((file.parent for file in default_stores()), data_folders()[0])
+        # so it and a terminal would each have a store.
+        return Path.home() / ".reflexion"
+    return platformdirs.user_data_path("reflexion", appauthor=False)
 
 
 def _known_backend(name: str) -> str:

@@ -17,6 +17,7 @@ from reflexion.service.base.arguments import Request, Scope
 from reflexion.service.base.identity import Place, identify, project_named, repositories_below
 from reflexion.service.base.naming import Names, Naming, closest
 from reflexion.service.base.settings import REPOSITORY_FILE, Layers, Settings, is_plugin
+from reflexion.service.base.upgrade_windows import move_old_store
 from reflexion_store import InvalidInput, ReflexionError, Store, StoreError, open_store
 from reflexion_store.records import AcceptedLesson, now
 from reflexion_store.tables.table import R, Table
@@ -152,6 +153,7 @@ class Workspace:
             if self._store and self._store.db.is_replaced():  # Writes would go to the old file.
                 self.close()
             if self._store is None:
+                move_old_store(self.settings.db)
                 self._store = open_store(self.settings.db, lock_timeout_s=self._lock_timeout_s)
                 self._store.on_indexed = self._embed_later
                 self._is_behind = True
