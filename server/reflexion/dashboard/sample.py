@@ -12,7 +12,6 @@ from itertools import cycle
 from pathlib import Path
 from random import Random
 
-from reflexion import terminal
 from reflexion.service.admin.decisions import AcceptRequest, accept
 from reflexion.service.advice import ledger
 from reflexion.service.advice.recall import for_failure
@@ -29,7 +28,8 @@ from reflexion.service.sessions.events import ConversationStarted
 from reflexion.service.sessions.session import Session
 from reflexion.service.tasks.attempts import Claim, Trial
 from reflexion.service.tasks.start import Genome, StartRequest, add_task
-from reflexion.terminal import Changes
+from reflexion.terminal.outcome import judge
+from reflexion.terminal.worktree import Changes
 from reflexion_store.records import Model, ModelCall, RootCause, Task, dated, now
 
 SCRIPT = Path(__file__).with_name("sample.toml")
@@ -139,7 +139,7 @@ def _ran(line: str, output: str = "", exit_code: int = 0, duration_ms: int = 900
         line=line,
         folder=FOLDER,
         output=output,
-        outcome=terminal.judge(line, output, exit_code),
+        outcome=judge(line, output, exit_code),
         ended_at=now(),
         duration_ms=duration_ms,
         tree=KnownEdits(None),

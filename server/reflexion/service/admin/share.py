@@ -26,7 +26,7 @@ from reflexion.service.lessons.files import (
 from reflexion.service.lessons.find import find
 from reflexion.service.lessons.fixes import withheld
 from reflexion.service.lessons.lesson import Lesson
-from reflexion.terminal import ignoring_rule
+from reflexion.terminal.worktree.git import ignoring_rule
 from reflexion.text.clean import plain
 from reflexion.text.likeness import Output, excerpts, marks_of
 from reflexion.text.shorten import clip

@@ -12,11 +12,13 @@ from typing import Protocol
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Intake, without_own_output
 from reflexion.service.base.workspace import Project, Workspace
-from reflexion.terminal import Changes, Ending, check_of
+from reflexion.terminal.commands import check_of
 from reflexion.terminal.commands.calls import unquote
 from reflexion.terminal.commands.jobs import Step, steps_of
 from reflexion.terminal.commands.private import private_passages
+from reflexion.terminal.outcome import Ending
 from reflexion.terminal.weakening import Tally
+from reflexion.terminal.worktree import Changes
 from reflexion.terminal.worktree.privacy import Privacy
 from reflexion_store.records import Task, new_id
 

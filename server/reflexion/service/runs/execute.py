@@ -19,7 +19,8 @@ from reflexion.service.lessons.lesson import Match
 from reflexion.service.runs.command import Command, agent_for, located
 from reflexion.service.runs.record import Recorded, signal_json
 from reflexion.service.runs.spool import capture
-from reflexion.terminal import Execution, Heat, Stream, TerminalError
+from reflexion.terminal import Execution, Heat, Stream, TerminalError, worktree
+from reflexion.terminal.shells import available_shells, shell_version
 from reflexion.text.shorten import clip
 from reflexion_store import InvalidInput, ReflexionError, StoreError
 from reflexion_store.records import Model, now
@@ -180,7 +181,7 @@ def command_of(line: str, folder: Path, execution: Execution) -> Command:
         outcome=execution.outcome,
         ended_at=now(),
         duration_ms=execution.duration_ms,
-        tree=terminal,
+        tree=worktree,
     )
 
 
@@ -251,10 +252,10 @@ def detect_shells() -> Shells:
     except terminal.TerminalError as error:
         raise ReflexionError(str(error)) from error
     working, notes = [], []
-    others = [shell for shell in terminal.available_shells() if shell.name != default.name]
+    others = [shell for shell in available_shells() if shell.name != default.name]
     for shell in (default, *others):
         try:
-            version = terminal.shell_version(shell)
+            version = shell_version(shell)
             working.append(ShellView(name=shell.name, path=str(shell.path), version=version))
         except terminal.TerminalError as error:
             notes.append(str(error))

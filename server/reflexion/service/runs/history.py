@@ -9,7 +9,8 @@ from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Result, ScopedRequest
 from reflexion.service.base.workspace import Workspace
-from reflexion.terminal import Heat, SignalType, heat_over_time
+from reflexion.terminal import Heat, SignalType
+from reflexion.terminal.heat import heat_over_time
 from reflexion_store.records import Model, Run
 
 K = TypeVar("K", bound=Hashable)

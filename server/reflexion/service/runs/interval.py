@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.command import Command, steps_at
-from reflexion.terminal import Changes
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Step
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.terminal.commands.writes import writes_of
+from reflexion.terminal.worktree import Changes
 from reflexion.terminal.worktree.diff import ChangedLine, read_diff
 from reflexion.terminal.worktree.names import is_lock, is_prose
 from reflexion.text.causes import Cause, CauseKind

@@ -13,7 +13,6 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from reflexion import terminal
 from reflexion.service.base.arguments import FilledText, Intake, Result, WritingRequest
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.runs.command import located, placed
@@ -25,9 +24,10 @@ from reflexion.service.runs.execute import (
     terminal_exec,
     working_folder,
 )
-from reflexion.terminal import Heat, heat_over_time
-from reflexion.terminal.commands import programs
+from reflexion.terminal import Heat
+from reflexion.terminal.commands import can_change, check_of, programs
 from reflexion.terminal.commands.jobs import steps_of
+from reflexion.terminal.heat import heat_over_time
 from reflexion.terminal.signals.formats import CHECKING
 from reflexion.terminal.worktree import names
 from reflexion.terminal.worktree.listing import modified_since
@@ -139,7 +139,7 @@ class Forecast:
         """Its rate of failure, which leans on its job's and the project's; and what is new."""
         rate = _rate([each for each in self.past if each.jobs], 0.2, fading=0.98)
         rate = _rate(self.own, _rate(self.akin, rate, fading=0.98), fading=0.9)
-        found = {"bias": 1, "rate": _odds(rate), "acts": terminal.can_change(self.line)}
+        found = {"bias": 1, "rate": _odds(rate), "acts": can_change(self.line)}
         if not self.akin:
             return found
         last = (self.own or self.akin)[-1]
@@ -225,7 +225,7 @@ def _seen(run: Run, roots: Sequence[Path]) -> Seen:
 def _line_of(command: str, folder: Path, root: Path) -> str:
     """As its runs are stored."""
     line, folder = located(command, folder)
-    return placed(Intake(line).keep("command", terminal.check_of(line)), folder, root)
+    return placed(Intake(line).keep("command", check_of(line)), folder, root)
 
 
 def _usual(past: Sequence[Seen]) -> dict[str, str]:

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, replace
 
 from pydantic import JsonValue
 
-from reflexion import terminal
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project
 from reflexion.service.lessons.failures import Report, add_failure, draft_failure
@@ -15,9 +14,10 @@ from reflexion.service.runs.command import Command
 from reflexion.service.runs.fixes import Resolution, Watch, note_change
 from reflexion.service.runs.following import note_following
 from reflexion.service.runs.struggles import note_commands, note_failed
-from reflexion.terminal import Signal, SignalType
-from reflexion.terminal.commands import programs
+from reflexion.terminal import Signal, SignalType, worktree
+from reflexion.terminal.commands import can_change, only_looks, programs
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude
+from reflexion.terminal.heat import heat_of
 from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Failure, Run, dated
@@ -38,7 +38,7 @@ def record(store: Store, project: Project, agent: Agent, command: Command) -> Re
         if outcome.failed:
             return _record_failure(watch)
         # Most of an agent's commands only look. They matter only if they had been failing.
-        is_evidence = outcome.passed and (watch.failing or not terminal.only_looks(command.line))
+        is_evidence = outcome.passed and (watch.failing or not only_looks(command.line))
         is_kept = is_evidence or not command.is_overheard
         run = _add_run(watch, None) if is_kept else None
         resolution = None
@@ -91,7 +91,7 @@ def _record_failure(watch: Watch) -> Recorded:
 def _note_change(watch: Watch, cause: Cause | None = None) -> None:
     """A command that failed with `cause` may have done a part of its work."""
     command = watch.command
-    if not (terminal.can_change(command.line) or is_only_prelude(command.line)):
+    if not (can_change(command.line) or is_only_prelude(command.line)):
         return
     stopped_at = culprit(watch.steps, cause) if cause else None
     # A formatter mends what it can, and then fails on the rest.
@@ -107,7 +107,7 @@ def _note_change(watch: Watch, cause: Cause | None = None) -> None:
 @contextmanager
 def _reading_tree(watch: Watch) -> Iterator[Future[str]]:
     """Most of a real tree's snapshot is spent waiting for git, so a thread takes that."""
-    if watch.command.tree is terminal:
+    if watch.command.tree is worktree:
         with ThreadPoolExecutor(1) as beside:
             yield beside.submit(watch.snapshot)
     else:
@@ -127,7 +127,7 @@ def _still_failing(watch: Watch, draft: Failure) -> Failure | None:
 def _add_run(watch: Watch, failure: Failure | None) -> Run:
     store, agent, command = watch.store, watch.agent, watch.command
     outcome = command.outcome
-    heat = terminal.heat_of(outcome.signals, failed=outcome.failed, timed_out=outcome.timed_out)
+    heat = heat_of(outcome.signals, failed=outcome.failed, timed_out=outcome.timed_out)
     run = Run(
         id=command.id,
         project=watch.project.name,

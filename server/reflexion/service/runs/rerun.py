@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from reflexion import terminal
 from reflexion.service.lessons.fixes import is_applied
 from reflexion.service.runs.command import Command, steps_at
 from reflexion.service.runs.interval import Interval
-from reflexion.terminal import SignalType, Verdict
+from reflexion.terminal import SignalType, worktree
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.difference import difference_between, evades, files_run
 from reflexion.terminal.commands.jobs import Step, culprit, is_named
+from reflexion.terminal.outcome import Verdict
 from reflexion.terminal.weakening import Revision, fewer_tests
 from reflexion.terminal.worktree import rewrites
 from reflexion.terminal.worktree.diff import read_diff, words_added
@@ -152,7 +152,7 @@ class Rerun:
     def _weakening(self) -> str | None:
         """A test that was emptied still counts as one that ran. Only a real tree can show it."""
         now = self.command.tally
-        if not (self.command.outcome.passed and now.runners and self.command.tree is terminal):
+        if not (self.command.outcome.passed and now.runners and self.command.tree is worktree):
             return None
         if not any(map(is_test, self.interval.edited_files)):
             return None

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from reflexion import terminal
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.settings import data_folder
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.runs.command import Command, KnownEdits
 from reflexion.service.runs.record import Recorded, record
-from reflexion.terminal import Ending
+from reflexion.terminal.commands import only_looks
+from reflexion.terminal.outcome import Ending
 from reflexion_store import StoreError
 from reflexion_store.records import Model
 
@@ -52,7 +52,7 @@ def capture(workspace: Workspace, project: Project, agent: Agent, command: Comma
         drain(workspace)
         recorded = record(workspace.store, project, agent, command)
     except StoreError:
-        if not command.outcome.failed and not terminal.only_looks(command.line):
+        if not command.outcome.failed and not only_looks(command.line):
             held = hold(workspace, project, agent, command)
         _release(held)
         raise

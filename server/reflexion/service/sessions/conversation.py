@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from reflexion import terminal
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project, Workspace
+from reflexion.terminal.worktree.git import root_of
 from reflexion_store import Store, StoreError
 from reflexion_store.records import Memo, MemoKind
 
@@ -37,7 +37,7 @@ def join(workspace: Workspace, agent: Agent, folder: Path) -> Conversation | Non
     began_in = workspace.project(hurried=True)
     start = workspace.cwd.resolve() if began_in.is_known else None
     # Outside a repository, each subfolder would be a project of its own.
-    repository = terminal.root_of(folder)
+    repository = root_of(folder)
     roots = (each for each in (folder, *folder.parents) if each in (start, repository))
     root = next(roots, folder)
     project = began_in if root == start else workspace.project(folder=root, hurried=True)

@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from reflexion import terminal
 from reflexion.service.advice import ledger
 from reflexion.service.advice.briefing import briefed, pinned_files
 from reflexion.service.advice.ledger import Message
@@ -29,8 +28,9 @@ from reflexion.service.sessions.events import (
     SessionEvent,
     SubagentStarted,
 )
-from reflexion.terminal import Ending, Verdict
+from reflexion.terminal import worktree
 from reflexion.terminal.commands.calls import calls_of
+from reflexion.terminal.outcome import Ending, Verdict, judge
 from reflexion_store import StoreError
 from reflexion_store.records import MemoKind, Moment, dated
 
@@ -114,7 +114,7 @@ class Session:
         """False where Reflexion is switched off."""
         if not (conversation := join(self.workspace, self.agent, event.folder)):
             return False
-        if not (command := command_of(event, terminal, in_background=in_background)):
+        if not (command := command_of(event, worktree, in_background=in_background)):
             return True
         if command.outcome.failed:
             self._failed(conversation, command)
@@ -205,5 +205,5 @@ def command_of(event: CommandEnded, tree: Tree, *, in_background: bool) -> Comma
 def _outcome(event: CommandEnded) -> Ending:
     if event.task_id and not event.timed_out:
         return Ending()  # A server that a check was missing is a fix, and may never end.
-    outcome = terminal.judge(event.line, event.output, event.exit_code, timed_out=event.timed_out)
+    outcome = judge(event.line, event.output, event.exit_code, timed_out=event.timed_out)
     return replace(outcome, verdict=Verdict.FAILED) if event.is_error else outcome
