@@ -8,6 +8,7 @@ from reflexion_prompts.render import render, root_cause_prompt, shipped_rubric
 from reflexion_prompts.replies import (
     Judgement,
     parse_analysis,
+    parse_decline,
     parse_review,
     read_confidence,
     read_priority,
@@ -22,6 +23,7 @@ __all__ = [
     "ModelError",
     "Reply",
     "parse_analysis",
+    "parse_decline",
     "parse_review",
     "read_confidence",
     "read_priority",

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from reflexion_store.records import Failure, Reflection, RootCause
+from reflexion_store.records import Episode, Failure, Reflection, RootCause
 
 if TYPE_CHECKING:
     import jinja2
@@ -28,9 +28,13 @@ def shipped_rubric(gate: str) -> str:
 
 
 def root_cause_prompt(
-    failure: Failure, *, earlier: Sequence[Reflection] = (), fix: str = ""
+    failure: Failure,
+    *,
+    episodes: Sequence[Episode] = (),
+    earlier: Sequence[Reflection] = (),
+    fix: str = "",
 ) -> str:
-    """Asks why `failure` happened, given the lessons that did not prevent it, and its fix."""
+    """Asks why `failure` happened, given what followed, and the lessons that did not prevent it."""
     return render(
         "root_cause",
         task=failure.task,
@@ -39,6 +43,8 @@ def root_cause_prompt(
         stack_trace=failure.stack_trace,
         code=failure.code,
         previous_attempts=failure.previous_attempts[-ATTEMPTS_SHOWN:],
+        is_overheard=failure.captured,
+        episodes=episodes,
         earlier=earlier,
         fix=fix,
         root_causes=list(RootCause),

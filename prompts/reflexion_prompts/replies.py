@@ -34,6 +34,10 @@ _MENTION = re.compile(r"(?<=\w )|(?<=`)")  # As in "the <lesson> comes third".
 
 # As in "- <lesson>: Pin it.", the prompt's own layout.
 _LISTED = re.compile(r"\A:\s+|(?<!\s)[^\S\n]*+\n\s*+[-*]\Z")
+NO_REASON = "No reason was given."
+_BARE_DECLINE = re.compile(
+    r"(?is)[\s`]*+(?:xml\s++)?<no[_ -]?lesson ?/?>:?(.*?)(?:</no[_ -]?lesson>|\Z)"
+)
 _NO_LESSON = {
     "",
     "lesson",
@@ -66,6 +70,16 @@ class Judgement(Model):
 def parse_analysis(reply: str) -> Analysis | None:
     """The analysis in a reply of any shape, or None if it holds no whole lesson."""
     return next(filter(None, map(_analysis, _readings(reply))), None)
+
+
+def parse_decline(reply: str) -> str | None:
+    """Why the writer found no lesson, or None if the reply does not decline."""
+    reasons: list[object] = [_elements(reply, ("no_lesson",)).get("no_lesson")]
+    reasons += [found.get("nolesson") for found in _json_objects(reply)]
+    if reason := next((each for each in reasons if isinstance(each, str) and each.strip()), None):
+        return reason.strip()
+    bare = _BARE_DECLINE.match(reply)
+    return (bare[1].strip(" `\n") or NO_REASON) if bare else None
 
 
 def says_nothing(lesson: str, failure: Failure) -> bool:

@@ -61,7 +61,6 @@ def respond(
     client: str, payload: Fields, workspace: "Workspace", searched: "Workspace", send: Send
 ) -> None:
     """Tell the agent what applies, which is mostly nothing, and learn from what happened."""
-    from reflexion.service.base.agent import Agent
     from reflexion.service.sessions.session import Session
 
     if not (event := payload.text("hook_event_name")):
@@ -70,10 +69,10 @@ def respond(
         raise BadPayload(
             f"No client with hooks is named {client[:40]!r}. Run `reflexion install` again."
         )
-    agent = Agent(
-        role=workspace.role(None),
+    agent = workspace.agent(
         conversation=payload.text("session_id")[:MAX_ID_CHARS] or f"shell:{platform.node()}",
         subagent=payload.text("agent_id")[:MAX_ID_CHARS],
+        subagent_type=payload.text("agent_type")[:MAX_ID_CHARS],
     )
 
     def say(text: str, notice: str) -> bool:

@@ -16,6 +16,7 @@ from reflexion_store.tables.evidence import (
     Bookmarks,
     ChangeLog,
     Checks,
+    Episodes,
     Fixes,
     Runs,
     Showings,
@@ -59,6 +60,7 @@ class Store:
         self.fixes = Fixes(db, "fixes", records.Fix)
         self.events = Table(db, "events", records.Event)
         self.struggles = Struggles(db, "struggles", records.Struggle)
+        self.episodes = Episodes(db, "episodes", records.Episode)
         self.showings = Showings(db, "showings", records.Showing)
 
         self.decisions = Table(db, "decisions", records.Decision)
@@ -120,7 +122,9 @@ class Store:
             self.memos.expire(before)
             self.tasks.release_silent()
             self.struggles.expire(before)
-            return self.runs.expire(before) + self.failures.expire(before)
+            if failures := self.failures.expire(before):
+                self.episodes.drop_orphans()
+            return self.runs.expire(before) + failures
 
     def figures(self, project: str | None, since: datetime | None = None) -> Figures:
         return Figures(self.db, project, since)

@@ -18,7 +18,7 @@ SECTIONS = {
         "records": "list show",
         "query": "query",
     },
-    "Teach it": {"briefing": "pin unpin briefing share", "reflect": "generate note"},
+    "Teach it": {"briefing": "pin unpin briefing share", "reflect": "reflect generate note"},
     "Correct it": {"edit": "edit retire restore forget"},
     "Make rules of patterns": {"patterns": "patterns suggest accept reject playbook"},
     "Scripts and loops": {"run": "run", "heal": "heal", "terminal": "terminal", "review": "review"},

@@ -14,6 +14,7 @@ from reflexion.cli.output import console, counted, emit, heading, plain
 from reflexion.clients import claude_code
 from reflexion.clients.logs import find_logs
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
+from reflexion.service.lessons.waiting import note_on_waiting
 
 INTERRUPTED = 130
 MOST_PROJECTS, MOST_NAMES = 10, 3
@@ -80,6 +81,9 @@ def _draw(out: Console, learned: Learned) -> None:
         out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
     if learned.fixes and not learned.dry_run:
         out.print(plain("\nIn a project, `reflexion list --fixes` shows all of its fixes.", "dim"))
+    if learned.waiting_causes and not learned.dry_run:
+        note = note_on_waiting(learned.waiting_causes, everywhere=True)
+        out.print(plain(f"\n{note}", "bold"), soft_wrap=True)
     if learned.interrupted:
         out.print(plain("Stopped. `reflexion learn` goes on from here.", "yellow"))
 

@@ -24,7 +24,9 @@ from reflexion.text.errors import focus
 from reflexion.text.shorten import SHORT_ID, clip, shorten
 from reflexion_store.records import (
     AcceptedLesson,
+    ActKind,
     Applied,
+    Episode,
     Event,
     EventKind,
     Failure,
@@ -158,6 +160,8 @@ def _draw_story(out: Console, story: Story) -> None:
         _draw_reflection(out, story.reflection, story)
     for failure in story.failures:
         _draw_failure(out, failure)
+    for episode in story.episodes:
+        _draw_episode(out, episode)
     for fix in story.fixes:
         _draw_fix(out, fix)
     history = [(each.created_at, _happened(each)) for each in story.events]
@@ -222,15 +226,27 @@ def _draw_failure(out: Console, failure: Failure) -> None:
             ("Task", failure.task),
             ("Error", shorten(failure.error, 700)),
             *(("Tried", attempt) for attempt in failure.previous_attempts),
+            ("No lesson", failure.declined),
         )
     )
 
 
+def _draw_episode(out: Console, episode: Episode) -> None:
+    heading(out, f"What followed {episode.failure_id}")
+    rows: list[tuple[str, Text]] = []
+    for step in episode.steps:
+        text = _diff(step.text) if step.kind is ActKind.EDITED else plain(step.text)
+        rows.append((step.kind.capitalize(), text + plain(f"\n{step.error}".rstrip(), "dim")))
+    ending = "That got past the error." if episode.passed else "No pass was seen."
+    out.print(grid(*rows, ("End", ending)))
+
+
+def _diff(diff: str) -> Text:
+    return Text("\n").join(plain(line, DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines())
+
+
 def _draw_fix(out: Console, fix: JudgedFix) -> None:
     heading(out, f"Fix {fix.id} of {fix.failure_id}" + ", retired" * fix.retired)
-    diff = Text("\n").join(
-        plain(line, DIFF_STYLES.get(line[:1], "")) for line in fix.diff.splitlines()
-    )
     out.print(
         grid(
             ("When", when(fix.created_at)),
@@ -243,7 +259,7 @@ def _draw_fix(out: Console, fix: JudgedFix) -> None:
             ("Job", fix.job),
             *(("Ran", command) for command in fix.commands),
             ("Changed", ", ".join(fix.files)),
-            ("Diff", diff or None),
+            ("Diff", _diff(fix.diff) or None),
         )
     )
 

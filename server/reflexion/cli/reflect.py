@@ -1,18 +1,87 @@
-"""`reflexion generate` and `reflexion note`."""
+"""`reflexion reflect`, `reflexion generate` and `reflexion note`."""
+
+import sys
 
 import click
 from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import console, counted, emit, grid, plain, print_json
+from reflexion.cli.output import columns, console, counted, emit, grid, plain, print_json
 from reflexion.service.base.arguments import ScopedRequest
 from reflexion.service.lessons.generate import (
     ANSWER_THE_PROMPT,
     Generated,
     GenerateRequest,
     generate,
-    generate_pending,
 )
+from reflexion.service.lessons.reflect import (
+    Plan,
+    Reflected,
+    ReflectRequest,
+    generate_pending,
+    reflect,
+)
+from reflexion.service.lessons.waiting import Waiting
+from reflexion.text.shorten import clip
+
+
+@click.command("reflect")
+@click.option("--limit", type=int, help="Ask about at most so many causes. Default: 20.")
+@click.option("--backend", metavar="NAME", help="Use this backend, such as claude-cli.")
+@click.option("--dry-run", is_flag=True, help="List the causes, and ask no model.")
+@click.option("--yes", is_flag=True, help="Do not ask before the calls are made.")
+@options.project
+@options.scope
+@options.as_json
+def reflect_command(as_json: bool, yes: bool, **arguments: object) -> None:
+    """Have a model write lessons on the failures that cost the most.
+
+    It takes the causes that came back or cost a long struggle, and makes one call for each.
+    """
+    request, out = ReflectRequest.parse(arguments), console(stderr=as_json)
+    numbers = list[str]()
+
+    def confirm(plan: Plan) -> None:
+        numbers.extend(f"{n}/{len(plan.causes)}" for n in range(len(plan.causes), 0, -1))
+        _draw_plan(out, plan, with_causes=request.dry_run)
+        if not (yes or request.dry_run):
+            if not (sys.stdin and sys.stdin.isatty()):
+                raise click.UsageError("Nobody is there to confirm. Add --yes to make the calls.")
+            click.confirm("Go on?", default=True, abort=True, err=True)
+
+    def progress(cause: Waiting, result: Generated) -> None:
+        out.print(plain(f"{numbers.pop()}  {clip(cause.cause, 90)}", "cyan"), soft_wrap=True)
+        written = result.reflection and f"{result.reflection.id}: {result.reflection.lesson}"
+        out.print(plain(f"  {written or result.notes[0]}", "" if written else "dim"))
+
+    options.treat_termination_as_interrupt()
+    reflected = reflect(options.open_workspace(), request, confirm, progress)
+    emit(reflected, as_json, _draw_reflected)
+    if reflected.interrupted:
+        raise click.exceptions.Exit(options.INTERRUPTED)
+    if reflected.asked > reflected.stored + reflected.declined:
+        raise click.exceptions.Exit(options.HONEST_NO)
+
+
+def _draw_plan(out: Console, plan: Plan, *, with_causes: bool) -> None:
+    calls = counted(len(plan.causes), "call")
+    waiting = f"the costliest of {counted(plan.waiting, 'waiting cause')}"
+    out.print(plain(f"This takes {calls} to {plan.model or 'a model'}, for {waiting}."))
+    if with_causes:
+        table = columns("Commands", "Sessions", "Cause", stretch="Cause")
+        for each in plan.causes:
+            table.add_row(f"{each.commands:,}", f"{each.sessions:,}", plain(each.cause))
+        out.print(table)
+
+
+def _draw_reflected(out: Console, done: Reflected) -> None:
+    if done.asked:
+        out.print(f"Stored {counted(done.stored, 'lesson')}, and declined {done.declined}.")
+        out.print(f"{counted(done.remaining, 'cause')} left.")
+    elif not done.remaining:
+        out.print("No cause waits for a lesson. `reflexion learn` finds some in past sessions.")
+    if done.interrupted:
+        out.print(plain("Stopped. `reflexion reflect` goes on from here.", "yellow"))
 
 
 @click.command("generate")
@@ -61,7 +130,7 @@ def generate_command(
         is_one = len(previous_attempts) == 1
         arguments["previous_attempts"] = previous_attempts[0] if is_one else previous_attempts
         results = [generate(options.open_workspace(), GenerateRequest.parse(arguments))]
-        if results[0].reflection or as_json:
+        if as_json or not results[0].prompt:
             emit(results[0], as_json, draw_generated)
         else:
             _draw_waiting(console(), results[0], with_prompt=not analysis)
@@ -92,7 +161,10 @@ def reflecting_command(failure_id: str, answer: str = '--lesson "..."') -> str:
 def draw_generated(out: Console, result: Generated) -> None:
     reflection = result.reflection
     if reflection is None:
-        _draw_waiting(out, result, with_prompt=True)
+        if result.prompt:
+            _draw_waiting(out, result, with_prompt=True)
+        else:
+            out.print(plain(f"Declined: {result.failure_id}", "bold"))
         return
     status = result.status.replace("_", " ").capitalize() + " from the cache" * result.cached
     out.print(plain(f"{status}: {reflection.id}", "bold"))

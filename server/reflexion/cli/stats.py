@@ -6,6 +6,7 @@ from rich.table import Table
 
 from reflexion.cli import options
 from reflexion.cli.output import bar, columns, counted, emit, grid, heading, plain
+from reflexion.service.lessons.waiting import note_on_waiting
 from reflexion.service.stats.prometheus import prometheus_text
 from reflexion.service.stats.savings import CostlyCause, Savings
 from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
@@ -69,6 +70,9 @@ def _draw(out: Console, stats: Stats) -> None:
     if stats.top_lessons:
         heading(out, "Top lessons")
         out.print(grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1))))
+    if stats.waiting_causes:
+        note = note_on_waiting(stats.waiting_causes, everywhere=not stats.project)
+        out.print(plain(f"\n{note}", "bold"), soft_wrap=True)
 
 
 def savings(advice: Savings) -> list[tuple[str, str | None]]:

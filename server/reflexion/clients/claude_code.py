@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
@@ -22,13 +23,17 @@ from reflexion.clients.payloads import (
     END_CHARS,
     INTERRUPTED,
     MAX_ID_CHARS,
+    BadPayload,
     Fields,
     command_in,
     ends,
+    parse,
 )
 from reflexion.service.admin.doctor import Health
+from reflexion.service.runs.command import Remark
 from reflexion.service.sessions.events import (
     BackgroundEnded,
+    BadLog,
     CommandEnded,
     ConversationStarted,
     FileEdited,
@@ -58,10 +63,12 @@ EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _ENDING = re.compile(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
 _DENIED = re.compile(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")
 MAX_NOTIFICATIONS = 20
+REMARKS_BYTES = 1_000_000
 
 _PREFACES = ("summary", "file-history-snapshot")
 """The rows with no session's id that a log can begin with."""
 _TELLING_ROW = re.compile(rb'"cwd"|<task-notification>|"pr-link"|"worktree-state"')
+_TEXT_ROW = re.compile(rb'"type": ?"assistant"')
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _UNIQUE_ID_CHARS = 20
 """A shorter id of a call is a counter, as some gateways give, and needs more to tell it apart."""
@@ -179,7 +186,29 @@ def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
 def _command(payload: Fields, folder: Path) -> CommandEnded:
     duration_ms = payload.number("duration_ms") or 0
     command = CommandEnded(line=command_in(payload), folder=folder, duration_ms=duration_ms)
-    return replace(command, is_unsandboxed=payload.fields("tool_input").flag(UNSANDBOXED))
+    is_unsandboxed = payload.fields("tool_input").flag(UNSANDBOXED)
+    return replace(command, is_unsandboxed=is_unsandboxed, remarks=partial(_last_remarks, payload))
+
+
+def _last_remarks(payload: Fields) -> list[Remark]:
+    """What a hook's agent has said lately, from the end of its log."""
+    log, remarks = Path(payload.text("transcript_path")), list[Remark]()
+    with suppress(OSError, ValueError):
+        if subagent := Path(payload.text("agent_id")).name:
+            log = log.with_suffix("") / "subagents" / f"agent-{subagent}.jsonl"
+        if log.is_file():
+            with log.open("rb") as stream:
+                stream.seek(max(0, log.stat().st_size - REMARKS_BYTES))
+                for line in filter(_TEXT_ROW.search, stream):
+                    with suppress(BadPayload, BadLog):
+                        remarks += _remarks_in(parse(line))
+    return remarks
+
+
+def _remarks_in(row: Fields) -> list[Remark]:
+    blocks = row.fields("message").each("content") if row.text("type") == "assistant" else []
+    texts = [block.text("text") for block in blocks if block.text("type") == "text"]
+    return [Remark(time_of(row.values.get("timestamp")), text) for text in texts]
 
 
 def _returned(payload: Fields, command: CommandEnded) -> Iterator[CommandEnded]:
@@ -269,6 +298,14 @@ def logs(file: Path) -> list[Log] | None:
     return [log_of(files, lambda: interleaved(_Transcript(apart).read(each) for each in files))]
 
 
+def _type_of(log: Path) -> str:
+    """A subagent's log has a small file beside it, which names its type."""
+    with suppress(OSError, BadLog):
+        if (described := log.with_suffix(".meta.json")).is_file():
+            return first_row(described).text("agentType")
+    return ""
+
+
 class _Transcript:
     """One file's rows, as the payloads that its hooks were given."""
 
@@ -280,9 +317,11 @@ class _Transcript:
         self._texts: dict[str, str] = {}
         self._resolved = cache(lambda folder, path: Path(folder, path).resolve())
         self._agents: set[tuple[str, str]] = set()
+        self._remarks: dict[str, list[Remark]] = defaultdict(list)
+        """What each agent has said since its last command."""
 
     def read(self, file: Path) -> Iterator[Logged]:
-        folder = None
+        folder, subagent_type = None, _type_of(file)
         for row in rows(file, _TELLING_ROW):
             if cwd := row.text("cwd"):  # Another system's path must not be taken as relative.
                 folder = self._resolved("/", cwd)
@@ -295,8 +334,16 @@ class _Transcript:
                 agent = agent[0], subagent[:MAX_ID_CHARS]
                 if subagent in self._apart:
                     continue
+                if call := self._calls.get(row.text("parentToolUseID")):
+                    subagent_type = call[0].fields("input").text("subagent_type")
                 row = Fields({**row.values, **data.fields("message").values})
-            yield from (Logged(*agent, event) for event in self._events(row, folder, agent))
+            self._remarks[agent[1]] += _remarks_in(row)
+            for event in self._events(row, folder, agent):
+                if isinstance(event, SubagentStarted):
+                    event = replace(event, type=subagent_type[:MAX_ID_CHARS])
+                elif isinstance(event, CommandEnded):
+                    event = replace(event, remarks=self._remarks.pop(agent[1], []).copy)
+                yield Logged(*agent, event)
 
     def _clues(self, row: Fields, folder: Path | None) -> Iterator[SessionEvent]:
         """What a row shows of the repository. Such a row need not have a time."""

@@ -40,6 +40,11 @@ def read(workspace: Workspace, uri: str) -> TextResourceContents:
 def _reflect(task: str, error: str) -> str:
     from reflexion.service.lessons.failures import Report, draft_failure
 
+    if not (task or error):
+        return render("waiting")
+    if not (task and error):
+        missing = "error" if task else "task"
+        raise InvalidInput(f"The prompt reflect needs `{missing}` too, or no argument at all.")
     report = Report(project="", role="", task=task, error=error)
     question = root_cause_prompt(draft_failure(report, Intake(task, error)))
     return f"{question}\n\n{render('store_answer')}"
@@ -53,10 +58,10 @@ PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
     (
         Prompt(
             name="reflect",
-            description="Find the root cause of a failure, and store the lesson.",
+            description="Write lessons on the past failures that cost most, or on one given here.",
             arguments=[
-                PromptArgument(name="task", description="What was being done.", required=True),
-                PromptArgument(name="error", description="The failing output.", required=True),
+                PromptArgument(name="task", description="What was being done."),
+                PromptArgument(name="error", description="The failing output."),
             ],
         ),
         _reflect,
@@ -78,8 +83,5 @@ PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
 def fill(name: str, given: Mapping[str, str]) -> str:
     for prompt, write in PROMPTS:
         if prompt.name == name:
-            arguments = prompt.arguments or []
-            if missing := [a.name for a in arguments if a.required and not given.get(a.name)]:
-                raise InvalidInput(f"The prompt {name} needs `{'` and `'.join(missing)}`.")
-            return write(*(given.get(each.name, "") for each in arguments))
+            return write(*(given.get(each.name, "") for each in prompt.arguments or ()))
     raise InvalidInput(f"No such prompt. Use {' or '.join(prompt.name for prompt, _ in PROMPTS)}.")

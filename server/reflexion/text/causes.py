@@ -9,7 +9,7 @@ from functools import lru_cache
 from reflexion.text.errors import focus, read_lines
 from reflexion.text.lines import is_passed_test, unprefixed
 from reflexion.text.rules import Traits, clues, traits_of
-from reflexion.text.signature import mask, signature
+from reflexion.text.signature import is_generic, mask, signature
 
 MOST_CAUSES = 4
 FAMILY_WORDS = 5
@@ -67,6 +67,11 @@ class Cause:
     scene: str = field(default="", compare=False)
     """The lines that state it, each with the source that is quoted under it."""
 
+    @classmethod
+    def of_key(cls, key: str) -> "Cause":
+        kind, _, name = key.partition(": ")
+        return cls(CauseKind(kind), name)
+
     @property
     def key(self) -> str:
         return f"{self.kind}: {self.name}"
@@ -104,6 +109,16 @@ class Cause:
         names_nothing = _COMMON_EXCEPTION.match(self.name) and not _VARYING.search(self.name)
         is_a_slip = self.kind is CauseKind.COMPILE and _COMMON_COMPILE_ERROR.match(self.name)
         return self.traits.is_vague or bool(names_nothing or is_a_slip)
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether its error has no words of its own, as "Exit code 1" has none."""
+        return self.kind is CauseKind.SIGNATURE and is_generic(self.name)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether failures with this cause are likely to be one mistake, with one lesson."""
+        return not (self.is_vague or self.is_silent)
 
 
 _STRAY_ARGUMENTS = Cause(CauseKind.SYNTAX, "stray arguments")

@@ -3,13 +3,17 @@
 from reflexion_store.records.access import Alias, Token
 from reflexion_store.records.base import Model, Record, dated, new_id, now
 from reflexion_store.records.evidence import (
+    Act,
+    ActKind,
     Applied,
     Bookmark,
     Change,
+    Episode,
     Event,
     EventKind,
     Fix,
     FixKind,
+    Inquiry,
     Memo,
     MemoKind,
     Moment,
@@ -54,6 +58,8 @@ from reflexion_store.records.trials import (
 __all__ = [
     "UNSTATED_CONFIDENCE",
     "AcceptedLesson",
+    "Act",
+    "ActKind",
     "Alias",
     "Analysis",
     "Applied",
@@ -63,6 +69,7 @@ __all__ = [
     "Change",
     "Correction",
     "Decision",
+    "Episode",
     "ErasedLesson",
     "Escalation",
     "Event",
@@ -71,6 +78,7 @@ __all__ = [
     "Fix",
     "FixKind",
     "GateVerdict",
+    "Inquiry",
     "KeptCorrection",
     "Link",
     "LinkType",

@@ -1,10 +1,11 @@
 """Commands that were run, and what they showed about failures and reflections."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from pydantic import AwareDatetime, Field, JsonValue
 
-from reflexion_store.records.base import Record, new_id
+from reflexion_store.records.base import Model, Record, new_id
 from reflexion_store.records.reflections import State
 
 
@@ -116,6 +117,14 @@ class Fix(Record):
     """About when an agent last followed it and passed."""
 
 
+class Inquiry(StrEnum):
+    """Whether a model has been consulted on a struggle's cause since."""
+
+    NONE = ""
+    ASKED = "asked"
+    ANSWERED = "answered"  # It wrote a lesson, or declined.
+
+
 class Struggle(Record):
     """One agent's meeting with one cause, from its first failure until it got past it."""
 
@@ -139,6 +148,39 @@ class Struggle(Record):
     """The agent applied what it was shown, and got past the cause. The ledger sets both."""
     baseline: int | None = None
     """The commands that the cause took the first time, if advice was shown and that is known."""
+    inquiry: Inquiry = Inquiry.NONE
+
+
+class ActKind(StrEnum):
+    FAILED = "failed"
+    RAN = "ran"
+    EDITED = "edited"
+    SAID = "said"
+
+
+class Act(Model):
+    """One step of an episode."""
+
+    kind: ActKind
+    text: str
+    """A command as typed at the project's root, a short diff, or the agent's remark."""
+    at: AwareDatetime
+    error: str = ""
+    """The telling lines of a command's error that no earlier step has."""
+    failure_id: str = ""
+
+
+class Episode(Record):
+    """What happened from a failure to its pass, or to giving up. It has its struggle's id."""
+
+    occasion: str
+    cause: str
+    failure_id: str
+    """The first."""
+    steps: list[Act] = Field(min_length=1)
+    passed: bool = False
+    stored_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    """Later than `created_at`, if it was learned from a log."""
 
 
 class Moment(StrEnum):
@@ -202,7 +244,8 @@ class MemoKind(StrEnum):
     CAPTURED = "captured"  # A failure's id.
     STARTED = "started"
     BACKGROUND = "background"  # The id of a command that is still running.
-    ASKED = "asked"  # The signature of a failure that the agent was asked to reflect on.
+    ASKED = "asked"  # A cause that the agent was asked to reflect on.
+    REFLECTING = "reflecting"  # A cause that a model is being asked about.
 
 
 class Memo(Record):

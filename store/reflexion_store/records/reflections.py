@@ -72,6 +72,8 @@ class Failure(Record):
     """Its check passed later, with nothing changed."""
     fix_id: str | None = None
     """The fix that got past it. Empty if that fix was forgotten."""
+    declined: str = ""
+    """Why a model found no lesson in it."""
 
     @property
     def whole_error(self) -> str:

@@ -8,8 +8,10 @@ from reflexion_store.database import Row
 from reflexion_store.records import (
     Bookmark,
     Change,
+    Episode,
     Failure,
     Fix,
+    Inquiry,
     OpenFailure,
     Run,
     Showing,
@@ -29,6 +31,16 @@ WORKING_FIXES = (
 """Those of a struggle's cause that are not retired, and do not keep failing."""
 HAS_A_FIX = f"EXISTS ({WORKING_FIXES} AND x.{OFFERED})"
 """One that is offered, as far as the store can tell. The service also looks at today's files."""
+LONG_STRUGGLE = 10
+"""In commands."""
+_STANDING = "JOIN reflections r ON r.id = o.reflection_id AND r.state IN ('unverified', 'verified')"
+_LESSONS = f"struggles t JOIN occurrences o ON o.failure_id = t.failure_id {_STANDING}"
+"""Each struggle `t`, with each reflection `r` on its failure that still stands."""
+_LESSONS_BY_SIGNATURE = (
+    "struggles t JOIN failures f ON f.id = t.failure_id"
+    " JOIN failures g ON g.project = f.project AND g.signature = f.signature"
+    f" JOIN occurrences o ON o.failure_id = g.id {_STANDING}"
+)
 
 
 class Runs(Table[Run]):
@@ -140,10 +152,96 @@ class Struggles(Table[Struggle]):
             [project, *(f"{kind}{end}" for kind in kinds for end in ":;")],
         )
 
+    def lessons_on(self, projects: Sequence[str], causes: Sequence[str]) -> list[Row]:
+        """The reflections on these causes, newest first: `id`, `cause` and an `occurrence_id`."""
+        if not (projects and causes):
+            return []
+        return self._db.rows(
+            f"SELECT r.id, t.cause, r.confidence, r.created_at, MAX(o.id) AS occurrence_id"
+            f" FROM {_LESSONS} WHERE t.cause IN ({marks(causes)})"
+            f" AND t.project || '' IN ({marks(projects)})"
+            " GROUP BY r.id, t.cause, r.confidence, r.created_at ORDER BY r.created_at DESC",
+            [*causes, *projects],
+        )
+
+    def untaught(self, project: str | None, *, returns: int) -> list[Row]:
+        """The causes with no lesson that came back or were long, and are not answered already.
+
+        Each row has the `project`, `cause`, `commands`, `occasions` and the `longest` struggle.
+        """
+        where = Where.of(table="s", project=project).also("s.commands > 0")
+        unanswered = "COUNT(DISTINCT CASE WHEN inquiry <> 'answered' THEN occasion END)"
+        return self._db.rows(
+            "SELECT * FROM (SELECT s.project, cause, SUM(commands) AS commands,"
+            " MAX(commands) AS longest, COUNT(DISTINCT occasion) AS occasions FROM struggles s"
+            f" WHERE {where.sql} AND EXISTS (SELECT 1 FROM failures f WHERE f.id = s.failure_id)"
+            f" GROUP BY s.project, cause HAVING {unanswered} >= {returns:d}"
+            f" OR (MAX(commands) >= {LONG_STRUGGLE}"
+            "  AND MIN(CASE inquiry WHEN 'answered' THEN 0 ELSE 1 END) = 1)) AS c"
+            f" WHERE NOT EXISTS (SELECT 1 FROM {_LESSONS}"
+            "  WHERE t.cause = c.cause AND t.project = c.project)"
+            f" AND NOT EXISTS (SELECT 1 FROM {_LESSONS_BY_SIGNATURE}"
+            "  WHERE t.cause = c.cause AND t.project = c.project AND t.repeated = 1)"
+            " AND NOT EXISTS (SELECT 1 FROM fixes x WHERE x.cause = c.cause"
+            "  AND x.project = c.project AND x.terms = 'worded' AND x.retired = 0)"
+            " ORDER BY commands DESC, cause",
+            where.params,
+        )
+
+    def taught(self, project: str, *, met_by: int) -> list[Row]:
+        """The causes with a lesson that so many occasions met, the costliest first."""
+        return self._db.rows(
+            "SELECT cause, MAX(created_at) AS last_met FROM struggles WHERE project || '' = ?"
+            f" AND cause IN (SELECT t.cause FROM {_LESSONS} WHERE r.project = ?) GROUP BY cause"
+            f" HAVING COUNT(DISTINCT occasion) >= {met_by:d} ORDER BY SUM(commands) DESC, cause",
+            [project, project],
+        )
+
+    def mark(self, project: str, cause: str, inquiry: Inquiry) -> None:
+        self._db.execute(
+            "UPDATE struggles SET inquiry = ?"
+            " WHERE cause = ? AND project = ? AND inquiry <> 'answered'",
+            [inquiry.value, cause, project],
+        )
+
     def expire(self, before: datetime) -> int:
-        """Those that were advised stay, and so do those that later advice is measured against."""
+        """Those stay that were advised or taught, or that later advice is measured against.
+
+        So do those of a costly cause that were learned lately, to give a model time to read them.
+        """
         where = Where().also("created_at < ?", before)
-        return self._delete(where.also(f"shown = 0 AND NOT (passed = 1 AND {HAS_A_FIX})"))
+        where = where.also(f"shown = 0 AND NOT (passed = 1 AND {HAS_A_FIX})")
+        return self._delete(
+            where.also(
+                "NOT EXISTS (SELECT 1 FROM occurrences o WHERE o.failure_id = struggles.failure_id)"
+                " AND NOT (EXISTS (SELECT 1 FROM episodes e WHERE e.id = struggles.id"
+                f" AND e.stored_at >= ?) AND (commands >= {LONG_STRUGGLE} OR EXISTS (SELECT 1"
+                " FROM struggles t WHERE t.cause = struggles.cause"
+                " AND t.project = struggles.project AND t.occasion <> struggles.occasion)))",
+                before,
+            )
+        )
+
+
+class Episodes(Table[Episode]):
+    def going_on(self, project: str, occasion: str, agent: str, *, idle: int) -> list[Episode]:
+        """Those of an agent's open struggles that have not been idle for longer."""
+        struggles = "SELECT id FROM struggles WHERE occasion = ? AND is_open = 1 AND agent = ?"
+        where = Where().also(f"id IN ({struggles} AND idle <= ?)", occasion, agent, idle)
+        return self._select(where.also("project || '' = ?", project))
+
+    def around(self, failure_ids: Iterable[str]) -> list[Episode]:
+        """Those that these failures began or are a step of, oldest first."""
+        ids, sql = set(failure_ids), "SELECT DISTINCT occasion FROM struggles WHERE failure_id IN"
+        rows = (
+            row for some in batches(ids) for row in self._db.rows(f"{sql} ({marks(some)})", some)
+        )
+        occasions = {row["occasion"] for row in rows} | self.pluck("occasion", ids, by="failure_id")
+        found = self.among(occasions, by="occasion")
+        return [each for each in found if any(step.failure_id in ids for step in each.steps)]
+
+    def drop_orphans(self) -> None:
+        self._delete(Where("NOT EXISTS (SELECT 1 FROM failures WHERE id = episodes.failure_id)"))
 
 
 class Showings(Table[Showing]):

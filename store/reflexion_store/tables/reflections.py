@@ -14,6 +14,11 @@ UNFIXED = "NOT EXISTS (SELECT 1 FROM fixes x WHERE x.failure_id = failures.id)"
 NO_EVIDENCE = (
     "NOT EXISTS (SELECT 1 FROM events e WHERE e.failure_id = failures.id AND e.kind = 'helped')"
 )
+_LATELY_LEARNED = " UNION ".join(
+    f"SELECT {table}.failure_id FROM episodes e JOIN struggles s ON s.id = e.id"
+    " WHERE e.created_at < ? AND e.stored_at >= ?"
+    for table in "es"
+)
 
 _PROVEN = (
     "SELECT id FROM reflections WHERE state = 'verified'"
@@ -73,6 +78,7 @@ class Failures(Table[Failure]):
     def expire(self, before: datetime) -> int:
         """Delete the captured failures that got neither a reflection nor a fix of their own."""
         where = Where.of(captured=True).also("created_at < ?", before)
+        where = where.also(f"id NOT IN ({_LATELY_LEARNED})", *[before] * 4)
         return self._delete(where.also(PENDING).also(UNFIXED).also(NO_EVIDENCE))
 
 

@@ -120,6 +120,7 @@ def erase(store: Store, removal: Removal) -> None:
         # Its pattern counts as rejected, or the same lesson would be offered again at once.
         for decision in store.decisions.all(lesson_id=lesson_id):
             store.decisions.update(decision, status=PatternStatus.REJECTED)
+    _strike_from_episodes(store, removal)
     for table in store.tables:
         table.delete(getattr(removal, table.name, ()))
     for end in ("from_id", "to_id"):
@@ -156,6 +157,20 @@ def _spent_tasks(store: Store, chosen: Set[str], attempts: Set[str]) -> set[str]
     ):
         tasks -= parents
     return tasks
+
+
+def _strike_from_episodes(store: Store, removal: Removal) -> None:
+    """An episode goes with the failure that it began with, and with the fix that it ended in."""
+    mended = store.failures.pluck("id", removal.fixes, by="fix_id")
+    mended |= store.fixes.pluck("failure_id", removal.fixes)
+    for episode in store.episodes.around({*removal.failures, *mended}):
+        if episode.failure_id in removal.failures or any(
+            step.failure_id in mended for step in episode.steps
+        ):
+            store.episodes.delete([episode.id])
+        else:
+            steps = [each for each in episode.steps if each.failure_id not in removal.failures]
+            store.episodes.update(episode, steps=steps)
 
 
 def _strike_from_lists(store: Store, gone: Set[str]) -> None:

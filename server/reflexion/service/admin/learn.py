@@ -14,6 +14,7 @@ from reflexion.service.admin.projects import move
 from reflexion.service.base.arguments import OWN_SECRETS, Arguments, Duration, FilledText, Result
 from reflexion.service.base.workspace import EVERY_PROJECT, Workspace
 from reflexion.service.lessons.fixes import withheld
+from reflexion.service.lessons.waiting import waiting_causes
 from reflexion.service.sessions import bookmarks
 from reflexion.service.sessions.events import BadLog, Log
 from reflexion.service.sessions.folders import is_there
@@ -51,6 +52,7 @@ class Learned(Result):
     skipped_logs: dict[str, list[str]] = Field(description="Their names, by cause.")
     merged: dict[str, str] = Field(description="Each project that joined its repository's.")
     projects: list[ProjectFindings] = Field(description="Those with the most sessions first.")
+    waiting_causes: int = Field(description="Those of all projects that wait for a lesson.")
     dry_run: bool
     interrupted: bool = Field(description="It was stopped, and the next run goes on from there.")
 
@@ -104,6 +106,7 @@ def learn(
             skipped_logs=skipped,
             merged=merged,
             projects=_findings(run),
+            waiting_causes=len(waiting_causes(store, None)),
             dry_run=request.dry_run,
             interrupted=is_interrupted,
         )

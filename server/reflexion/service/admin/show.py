@@ -19,6 +19,7 @@ from reflexion_store import Store
 from reflexion_store.records import (
     AcceptedLesson,
     Applied,
+    Episode,
     Event,
     EventKind,
     Failure,
@@ -71,6 +72,7 @@ class Story(Result):
     file: LessonFile | None = None
     members: list[Reflection] = Field([], description="The reflections that support the lesson.")
     failures: list[Failure] = Field([], description="Newest first, as are the lists below.")
+    episodes: list[Episode] = Field([], description="What followed those failures.")
     other_sources: list[Occurrence] = Field([], description="Where it was drawn with no failure.")
     fixes: list[JudgedFix] = Field(
         [], description="Those of `failures`, then others that it led to."
@@ -125,7 +127,8 @@ def show(workspace: Workspace, request: ShowRequest) -> Story:
         return _story(store, project, found)
     if reflections := store.reflections.of_failure(found.id):
         return _story(store, project, ReflectionLesson.of(reflections[0]), failures=[found])
-    return Story(failures=[found], fixes=judged(project, store.fixes.of_failures([found])))
+    fixes = judged(project, store.fixes.of_failures([found]))
+    return Story(failures=[found], episodes=_episodes(store, [found]), fixes=fixes)
 
 
 def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
@@ -139,6 +142,14 @@ def readable_story(workspace: Workspace, request: ShowRequest) -> Story:
 
 def judged(project: Project, fixes: list[Fix]) -> list[JudgedFix]:
     return [JudgedFix.of(fix, project.root_for(fix.project)) for fix in fixes]
+
+
+def _episodes(store: Store, failures: list[Failure]) -> list[Episode]:
+    """Those of the failures' own causes, and not those that they only interrupted."""
+    ids = [each.id for each in failures]
+    causes = store.struggles.pluck("cause", ids, by="failure_id")
+    around = store.episodes.around(ids)[::-1]
+    return [each for each in around if each.cause in causes or each.failure_id in ids]
 
 
 def _story(store: Store, project: Project, lesson: Lesson, **records: object) -> Story:
@@ -157,6 +168,7 @@ def _story(store: Store, project: Project, lesson: Lesson, **records: object) ->
     worked = {e.failure_id for e in at_failures if e.passed and e.applied is Applied.YES}
     record = {
         "fixes": judged(project, [*own, *later[:STORY_LENGTH]]),
+        "episodes": _episodes(store, story.failures),
         "events": events[: 5 * STORY_LENGTH],
         "showings": showings[: 5 * STORY_LENGTH],
         "times_shown": len({(each.occasion, each.failure_id) for each in at_failures}),

@@ -16,13 +16,14 @@ from reflexion.service.lessons.accepted import every_accepted
 from reflexion.service.lessons.files import FileLesson, LessonFile, asked_about, files_of
 from reflexion.service.lessons.fixes import FixLesson, consistent, setup_of, standing, withheld
 from reflexion.service.lessons.lesson import Lesson
-from reflexion.service.lessons.terms import Sort, silences, sort_of
+from reflexion.service.lessons.reflections import ReflectionLesson
+from reflexion.service.lessons.terms import Sort, is_unsafe_text, silences, sort_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import AcceptedLesson, Fix, MemoKind, Moment
 
 MAKES_ROOM = "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes room."
-MOST_WAYS = 4
+MOST_WAYS, MOST_TAUGHT = 4, 20
 FOUND_BY = 2
 """So many conversations each had to find a way of running a job."""
 MET_BY, MOST_HABITS, HABIT_CHARS = 3, 10, 150
@@ -78,7 +79,11 @@ def briefed(store: Store, project: Project) -> list[Lesson]:
     pins = [each for each in accepted if each.record.pinned]
     pinned, since = {each.source_id for each in pins}, _recent_start(store, project.name)
     ways = [FixLesson.of(e, project) for e in _ways(store, project, since) if e.id not in pinned]
-    lessons = [*pins, *pinned_files(project), *ways[:MOST_WAYS], *accepted, *verified]
+    taught = _taught(store, project, since)
+    ways = [e for e in ways if e.is_by_a_person or not e.fix or e.fix.cause not in taught]
+    covered = store.links.pluck("from_id", (each.id for each in accepted), by="to_id") | pinned
+    written = [each for each in taught.values() if each.id not in covered]
+    lessons = [*pins, *pinned_files(project), *written, *ways[:MOST_WAYS], *accepted, *verified]
     if habits := _habits(store, project.name, since):
         lessons.append(Fact(id="", project=project.name, text=habits))
     files, distinct = files_of(project), dict[str, Lesson]()
@@ -87,6 +92,22 @@ def briefed(store: Store, project: Project) -> list[Lesson]:
         lesson = FileLesson.of(file, project.name) if file else lesson
         distinct.setdefault(lesson.rule, lesson)
     return list(distinct.values())
+
+
+def _taught(store: Store, project: Project, since: datetime | None) -> dict[str, Lesson]:
+    """The newest lesson on each cause that keeps coming back, the costliest cause first."""
+    rows = store.struggles.taught(project.name, met_by=FOUND_BY)
+    last_met = {row["cause"]: datetime.fromisoformat(row["last_met"]) for row in rows}
+    causes = [each for each in last_met if Cause.of_key(each).is_shared][:MOST_TAUGHT]
+    newest = {e["cause"]: e["id"] for e in store.struggles.lessons_on([project.name], causes)[::-1]}
+    records = {each.id: each for each in store.reflections.among(newest.values())}
+    taught = dict[str, Lesson]()
+    for cause in filter(newest.__contains__, causes):
+        lesson = ReflectionLesson.of(records[newest[cause]], project.settings.min_confidence)
+        is_recent = not since or max(last_met[cause], lesson.record.created_at) >= since
+        if is_recent and not (lesson.withheld or is_unsafe_text(lesson.text)):
+            taught[cause] = lesson
+    return taught
 
 
 def _ways(store: Store, project: Project, since: datetime | None) -> list[Fix]:

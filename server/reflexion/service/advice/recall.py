@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from pydantic import Field
 
-from reflexion.search import Found
+from reflexion.search import Found, Hit
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.files import FileLesson, LessonFiles, asked_about, files_of
@@ -20,17 +21,19 @@ from reflexion.service.lessons.ranked import (
     search,
     searchable,
 )
+from reflexion.service.lessons.waiting import shared_causes
 from reflexion.text.errors import focus
 from reflexion.text.shorten import clip, fit, json_size
 from reflexion.text.signature import is_generic, signature
 from reflexion_store import Store
+from reflexion_store.database import Row
 from reflexion_store.records import Model
 
 ANSWER_BUDGET = 2350
 """Characters of JSON for an answer with the default `topK`, leaving room for a note."""
 
-FIX_RELEVANCE = 0.9
-"""Of a file that stands for a fix, which is found by its cause and has no score."""
+CAUSE_RELEVANCE = 0.9
+"""Of a lesson that is found by its cause, and so has no score."""
 
 _NO_MODEL = "Searched by keywords only. The server has no embedding model ready."
 
@@ -135,17 +138,43 @@ def for_text(
     wait: bool = True,
 ) -> Advice:
     store, text, within = workspace.store, searchable(request.query), project.within(request.scope)
-    fixes, found = store.together(
+    projects = [within, *project.also] if within and not request.is_filtered else []
+    fixes, taught, found = store.together(
         lambda: [] if request.is_filtered else _fixes(store, project, within, text, line),
+        lambda: store.struggles.lessons_on(projects, shared_causes(text)),
         lambda: search(workspace, project, request, text, wait=wait),
     )
+    taught = [row for row in taught if row["confidence"] >= project.settings.min_confidence]
+    ranked = applicable(store, project, request, _with_taught(found.hits, taught, request))
+    told = {each.original.id for each in ranked[: request.top_k]}
+    fixes = [e for e in fixes if not any(_replaces(row, e) for row in taught if row["id"] in told)]
     offered = {each.id for each in fixes}
-    ranked = applicable(store, project, request, found.hits)
     stored = [each for each in ranked if each.source_id not in offered][: request.top_k]
     lessons = _with_files(project, request, text, [*stored, *fixes])
     # The search's own note may name a folder of this machine.
     notes = [_NO_MODEL] if project.is_remote and found.notes else found.notes
     return Advice(lessons, found.semantic, [*project.notes_on(request.scope), *notes], found)
+
+
+def _with_taught(hits: list[Hit], taught: Sequence[Row], request: QueryRequest) -> list[Hit]:
+    """A lesson on the error's very cause is told, however little the two errors' words agree."""
+    if request.high_confidence_only or (request.min_relevance or 0) > CAUSE_RELEVANCE:
+        return hits
+    found = {hit.subject_id for hit in hits}
+    newest = {row["cause"]: row for row in reversed(taught)}.values()
+    by_cause = [
+        Hit(row["id"], row["occurrence_id"], CAUSE_RELEVANCE, ["written for this cause"].copy)
+        for row in newest
+        if row["id"] not in found
+    ]
+    return sorted([*hits, *by_cause], key=lambda hit: -hit.relevance) if by_cause else hits
+
+
+def _replaces(taught: Row, lesson: Lesson) -> bool:
+    """A model that had seen a fix says it better. A person's words stay."""
+    if not lesson.fix or lesson.is_by_a_person or lesson.fix.cause != taught["cause"]:
+        return False
+    return lesson.fix.created_at < datetime.fromisoformat(taught["created_at"])
 
 
 def _with_files(
@@ -161,7 +190,7 @@ def _with_files(
     said = "\n".join(each.text for each in by_id.values())
     for each in stored:
         if file := files.in_place_of(each):
-            relevance = each.match.relevance if each.match else FIX_RELEVANCE
+            relevance = each.match.relevance if each.match else CAUSE_RELEVANCE
             by_id.setdefault(file.id, FileLesson.of(file, project.name, relevance))
         elif not (each.fix and is_spelled_out(each.fix, said)):
             by_id.setdefault(each.id, each)

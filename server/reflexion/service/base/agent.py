@@ -11,6 +11,13 @@ class Agent:
     conversation: str
     task_id: str | None = None
     subagent: str = ""
+    subagent_type: str = ""
+    """Such as `code-reviewer`. It is given only where no role is set."""
+
+    @property
+    def acts_as(self) -> str:
+        """The role that its failures and runs are stored under."""
+        return self.subagent_type or self.role
 
     @property
     def name(self) -> str:

@@ -59,13 +59,16 @@ def _known_backend(name: str) -> str:
     return name
 
 
+Backend = Annotated[str, AfterValidator(_known_backend)]
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="REFLEXION_", env_ignore_empty=True, frozen=True)
 
     db: str = Field(default_factory=lambda: str(data_folder() / STORE_FILE), repr=False)
     project: str | None = None
     role: Label = "agent"
-    backend: Annotated[str, AfterValidator(_known_backend)] = "auto"
+    backend: Backend = "auto"
     model: str = "claude-sonnet-5-6"
     max_tokens: int = Field(8000, gt=0)
     effort: Effort = "low"

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Request, Scope
 from reflexion.service.base.identity import Place, identify, project_named, repositories_below
 from reflexion.service.base.naming import Names, Naming, closest
@@ -317,6 +318,16 @@ class Workspace:
 
     def role(self, given: str | None) -> str:
         return given or self.settings.role
+
+    def agent(self, conversation: str, subagent: str = "", subagent_type: str = "") -> Agent:
+        """An agent that a hook or a log tells of. A role that is set outranks a subagent's type."""
+        is_typed = subagent and "role" not in self.settings.model_fields_set
+        return Agent(
+            role=self.settings.role,
+            conversation=conversation,
+            subagent=subagent,
+            subagent_type=subagent_type if is_typed else "",
+        )
 
     def explain(self, error: ReflexionError) -> str:
         """What this caller is told of an error."""

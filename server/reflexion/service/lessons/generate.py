@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Annotated, Literal, Self
@@ -24,7 +23,6 @@ from reflexion.service.base.arguments import (
     Intake,
     Label,
     Result,
-    ScopedRequest,
     Share,
     Text,
     WritingRequest,
@@ -34,7 +32,7 @@ from reflexion.service.base.arguments import (
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.failures import SAME_EVENT, Report, record_failure
 from reflexion.service.lessons.fix_text import describe_fix
-from reflexion.service.lessons.model import Consultation, Deadline, calls_today
+from reflexion.service.lessons.model import Consultation, Deadline
 from reflexion.service.lessons.patterns import offers_after_writing
 from reflexion.service.lessons.reflections import (
     Origin,
@@ -42,12 +40,19 @@ from reflexion.service.lessons.reflections import (
     learn,
     supersede_disputed,
 )
+from reflexion.service.lessons.waiting import (
+    episodes_for,
+    failure_to_ask_about,
+    note_inquiry,
+    waiting_causes,
+)
 from reflexion.text.clean import one_line
-from reflexion.text.shorten import clip
+from reflexion.text.shorten import clip, shorten
 from reflexion.text.signature import is_generic, lesson_key
 from reflexion_prompts import (
     ModelError,
     parse_analysis,
+    parse_decline,
     read_confidence,
     read_root_cause,
     root_cause_prompt,
@@ -59,6 +64,7 @@ from reflexion_store.records import (
     UNSTATED_CONFIDENCE,
     Analysis,
     Failure,
+    Inquiry,
     Outcome,
     Reflection,
     RootCause,
@@ -68,17 +74,18 @@ from reflexion_store.records import (
 
 CALLER = "caller"
 EARLIER_LESSONS = 3
+ERROR_BESIDE_EPISODES = 2000
+"""In characters. The episodes of a captured failure state its error too."""
 ANSWER_THE_PROMPT = (
     "The failure is saved. Answer `prompt`; call again with `failureId` and `analysis`."
 )
 READ_AS_OTHER = f"is not known, and was read as `other`. The known ones: {', '.join(RootCause)}."
 
-Status = Literal["stored", "merged", "low_confidence", "needs_analysis"]
+Status = Literal[
+    "stored", "merged", "low_confidence", "needs_analysis", "declined", "nothing_waiting"
+]
 
 logger = logging.getLogger(__name__)
-
-MAX_CALLS_PER_FAILURE = 4
-"""A backlog leaves a failure alone after this many, so one bad item is not paid for nightly."""
 
 _DETAILS = {"task", "task_id", "cycle", "stack_trace", "code", "previous_attempts"}
 
@@ -86,7 +93,7 @@ _DETAILS = {"task", "task_id", "cycle", "stack_trace", "code", "previous_attempt
 class Findings(Arguments):
     why_it_failed: Text = ""
     root_cause: RootCause = RootCause.OTHER
-    lesson: FilledText = Field(description="One general principle.")
+    lesson: FilledText = Field(description="What to do here, and when.")
     next_time_approach: Text = ""
     confidence: Share = UNSTATED_CONFIDENCE
     _stated_cause: str = ""
@@ -111,6 +118,10 @@ class Findings(Arguments):
         return value if share is None else share
 
 
+class NoLesson(Arguments):
+    no_lesson: FilledText
+
+
 def text_or_object(value: object) -> str:
     """Chooses a union's branch by type, so that an error speaks of that branch alone."""
     return "<text>" if isinstance(value, str) else "<object>"
@@ -119,6 +130,20 @@ def text_or_object(value: object) -> str:
 GivenAnalysis = Annotated[
     Annotated[Findings, Tag("<object>")] | Annotated[Text, Tag("<text>")],
     Discriminator(text_or_object),
+    BeforeValidator(from_json_text),
+]
+
+
+def _kind_of_answer(value: object) -> str:
+    keys = {str(k).replace("_", "").lower() for k in value} if isinstance(value, dict) else ()
+    return "<decline>" if "nolesson" in keys else text_or_object(value)
+
+
+GivenAnswer = Annotated[
+    Annotated[Findings, Tag("<object>")]
+    | Annotated[NoLesson, Tag("<decline>")]
+    | Annotated[Text, Tag("<text>")],
+    Discriminator(_kind_of_answer),
     BeforeValidator(from_json_text),
 ]
 
@@ -146,6 +171,9 @@ class Generated(Result):
     reflection: ReflectionView | None = None
     prompt: str | None = None
     cached: bool = False
+    remaining: int | None = Field(
+        None, description="With `next`: the causes that wait.", exclude_if=lambda n: n is None
+    )
 
 
 def why_unanswered(project: Project, error: ModelError) -> str:
@@ -172,7 +200,7 @@ class Reflector:
     def reflect(
         self,
         failure: Failure,
-        given: Findings | str | None = None,
+        given: Findings | NoLesson | str | None = None,
         *,
         what_worked: str | None = None,
     ) -> Generated:
@@ -180,24 +208,46 @@ class Reflector:
             Origin.of(failure), what_worked=self.intake.keep("whatWorked", what_worked)
         )
         if given is not None:
-            if analysis := read_given(given, self.intake):
-                return self.keep(analysis, origin, model=CALLER)
+            if answer := self._read(given):
+                return self._take(answer, failure, origin, model=CALLER)
             return self._needs_analysis(failure, "`analysis` has no complete <lesson> element.")
         if reflection := self._cached(failure):
             return self.keep(reflection, origin, model=reflection.model, cached=True)
+        return self.ask_model(failure, origin)
 
+    def ask_model(self, failure: Failure, origin: Origin | None = None) -> Generated:
         settings = self.project.settings
         question = Consultation(self.store, settings, failure.project, failure.id, self.deadline)
 
-        def read(reply: str) -> Analysis | None:
-            analysis = read_given(reply, self.intake)
-            return None if analysis and says_nothing(analysis.lesson, failure) else analysis
+        def read(reply: str) -> Analysis | NoLesson | None:
+            answer = self._read(reply)
+            is_empty = isinstance(answer, Analysis) and says_nothing(answer.lesson, failure)
+            return None if is_empty else answer
 
         try:
-            analysis, model = question.ask(self._prompt(failure), read, needs="<lesson>")
+            answer, model = question.ask(self.prompt(failure), read, needs="<lesson>")
         except ModelError as error:
             return self._needs_analysis(failure, why_unanswered(self.project, error))
-        return self.keep(analysis, origin, model=model)
+        return self._take(answer, failure, origin or Origin.of(failure), model=model)
+
+    def _read(self, given: Findings | NoLesson | str) -> Analysis | NoLesson | None:
+        if isinstance(given, NoLesson):
+            return given
+        reason = parse_decline(given) if isinstance(given, str) else None
+        analysis = read_given(given, self.intake)
+        return analysis or (NoLesson(no_lesson=reason) if reason else None)
+
+    def _take(
+        self, answer: Analysis | NoLesson, failure: Failure, origin: Origin, *, model: str
+    ) -> Generated:
+        if isinstance(answer, Analysis):
+            return self.keep(answer, origin, model=model)
+        reason = self.intake.keep("noLesson", answer.no_lesson)
+        with self.store.transaction():
+            self.store.failures.update(failure, declined=reason)
+            note_inquiry(self.store, failure, Inquiry.ANSWERED)
+        notes = [f"No lesson: {reason}", *self.intake.notes]
+        return Generated(status="declined", failure_id=failure.id, notes=notes)
 
     def keep(
         self, analysis: Analysis, origin: Origin, *, model: str, cached: bool = False
@@ -211,6 +261,10 @@ class Reflector:
                 reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
                 supersede_disputed(self.store, reflection, origin.failure)
+            if origin.failure and not cached:
+                note_inquiry(self.store, origin.failure, Inquiry.ANSWERED)
+                for other in self._others_in_the_prompt(origin.failure):
+                    reflection, _ = learn(self.store, analysis, Origin.of(other), model=model)
 
         status: Status = "stored" if is_new else "merged"
         notes = [*self.project.notes, *self.intake.notes]
@@ -233,6 +287,15 @@ class Reflector:
             cached=cached,
             notes=notes,
         )
+
+    def _others_in_the_prompt(self, failure: Failure) -> list[Failure]:
+        """The failures of other conversations that a lesson on this one rests on."""
+        episodes = episodes_for(self.store, failure) if failure.captured else []
+        others = {
+            e.failure_id for e in episodes if all(s.failure_id != failure.id for s in e.steps)
+        }
+        others -= self.store.occurrences.pluck("failure_id", others, by="failure_id")
+        return self.store.failures.among(others)
 
     def _noted(self, analysis: Analysis, origin: Origin) -> Reflection | None:
         """The reflection on a task's success, if this call only repeats the one that noted it."""
@@ -267,13 +330,18 @@ class Reflector:
                     return reflection
         return None
 
-    def _prompt(self, failure: Failure) -> str:
+    def prompt(self, failure: Failure) -> str:
         known = self.store.reflections.of_signature(failure.project, failure.signature, 20)
         earlier = [each for each in known if each.state is not State.RETIRED]
         earlier.sort(key=lambda each: each.state is not State.DISPUTED)
         fixes = self.store.fixes.of_failures([failure])
+        episodes = [each for each in episodes_for(self.store, failure) if each.steps[1:]]
+        if episodes and failure.captured:
+            error = shorten(failure.error, ERROR_BESIDE_EPISODES)
+            failure = failure.model_copy(update={"error": error})
         return root_cause_prompt(
             failure,
+            episodes=episodes,
             earlier=[] if is_generic(failure.signature) else earlier[:EARLIER_LESSONS],
             fix="\n".join(dict.fromkeys(map(describe_fix, fixes))),
         )
@@ -282,7 +350,7 @@ class Reflector:
         return Generated(
             status="needs_analysis",
             failure_id=failure.id,
-            prompt=self._prompt(failure),
+            prompt=self.prompt(failure),
             notes=[reason, ANSWER_THE_PROMPT, *self.project.notes, *self.intake.notes],
         )
 
@@ -297,10 +365,17 @@ class GenerateRequest(WritingRequest):
     code: Text | None = None
     previous_attempts: Annotated[list[Text], Field(max_length=100), BeforeValidator(as_list)] = []
     cycle: Cycle | None = None
-    analysis: GivenAnalysis | None = None
+    analysis: GivenAnswer | None = None
+    next: bool | None = Field(None, description="Alone: get a past failure to analyse.")
 
     @model_validator(mode="after")
     def _says_what_happened(self) -> Self:
+        if self.next:
+            if self.failure_id or self.error or self.what_worked or self.analysis:
+                raise ValueError("Give `next` alone, and send your `analysis` in another call")
+            return self
+        if isinstance(self.analysis, NoLesson) and not (self.failure_id or self.error):
+            raise ValueError("`noLesson` needs the `failureId` that it answers")
         if self.failure_id and self.error:
             raise ValueError("Give `failureId` or `error`, not both")
         if not self.failure_id and not self.task:
@@ -319,6 +394,8 @@ def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
     reflector = Reflector(workspace, project, intake, deadline)
     role = workspace.role(request.role)
 
+    if request.next:
+        return _next_waiting(reflector)
     if request.failure_id:
         stored = workspace.resolve(workspace.store.failures, request.failure_id, request.project)
         failure = _amended(reflector, stored, request)
@@ -331,20 +408,19 @@ def generate(workspace: Workspace, request: GenerateRequest) -> Generated:
     return reflector.reflect(failure, request.analysis, what_worked=request.what_worked)
 
 
-def generate_pending(workspace: Workspace, request: ScopedRequest) -> Iterator[Generated]:
-    """Ask the model about each failure that still waits, newest first, until the daily cap."""
-    project = workspace.project(request.project)
-    project.require_enabled()
-    store, scope = workspace.store, project.within(request.scope)
-    for failure in store.failures.pending(store.failures.count(project=scope), project=scope):
-        if store.model_calls.count(subject_id=failure.id) >= MAX_CALLS_PER_FAILURE:
-            note = f"Skipped after {MAX_CALLS_PER_FAILURE} model calls; `--failure-id` tries again."
-            yield Generated(status="needs_analysis", failure_id=failure.id, notes=[note])
-            continue
-        generated = Reflector(workspace, project, Intake(), Deadline()).reflect(failure)
-        yield generated
-        if not generated.reflection and calls_today(store) >= project.settings.daily_calls:
-            return
+def _next_waiting(reflector: Reflector) -> Generated:
+    """The prompt for the costliest cause that waits. No model is asked."""
+    store, project = reflector.store, reflector.project
+    waiting = waiting_causes(store, project.within("project"))
+    if failure := next(filter(None, (failure_to_ask_about(store, e) for e in waiting)), None):
+        return Generated(
+            status="needs_analysis",
+            failure_id=failure.id,
+            prompt=reflector.prompt(failure),
+            remaining=len(waiting),
+            notes=["Answer `prompt`; call again with `failureId` and `analysis`."],
+        )
+    return Generated(status="nothing_waiting", remaining=0, notes=project.notes)
 
 
 def _amended(reflector: Reflector, failure: Failure, request: GenerateRequest) -> Failure:
@@ -367,6 +443,7 @@ def _note_success(reflector: Reflector, role: str, request: GenerateRequest) -> 
     """What worked is a lesson as it stands, so no model is asked."""
     what_worked = reflector.intake.keep("whatWorked", request.what_worked)
     given = request.analysis
+    assert not isinstance(given, NoLesson), "the request refuses that"
     analysis = read_given(given, reflector.intake) if given else Analysis(lesson=what_worked)
     if analysis is None:
         raise InvalidInput("`analysis` has no <lesson>. Add one, or leave `analysis` out.")

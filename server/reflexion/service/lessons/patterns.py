@@ -23,10 +23,12 @@ from reflexion.patterns.scores import (
 )
 from reflexion.service.base.arguments import Result, ScopedRequest, Share
 from reflexion.service.base.workspace import EVERY_PROJECT, Project, Workspace
+from reflexion.service.lessons.waiting import note_on_waiting, waiting_causes
 from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.records import Decision, Model, PatternStatus, Survey, new_id
 
+WHAT_FEEDS_IT = "`reflexion learn` and then `reflexion reflect` write some from past sessions."
 MAX_OBSERVATIONS = 10_000
 SMALL_STORE = 1000
 """Up to here, mining is quick enough to be done in passing."""
@@ -197,6 +199,8 @@ def _listing(workspace: Workspace, request: PatternsRequest, *, to_review: bool)
         )
     elif not mined.patterns:
         notes.append(f"No {request.min_cluster_size} reflections share a theme yet.")
+        waiting = len(waiting_causes(store, scope))
+        notes.append(note_on_waiting(waiting, everywhere=not scope) if waiting else WHAT_FEEDS_IT)
     return Patterns(
         analyzed=mined.analyzed,
         threshold=threshold,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Intake, without_own_output
@@ -55,6 +55,13 @@ class KnownEdits:
         return self.edits
 
 
+class Remark(NamedTuple):
+    """Something that an agent said between its tool calls."""
+
+    at: datetime
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Command:
     line: str
@@ -72,6 +79,8 @@ class Command:
     """Its client was told to run it outside the sandbox."""
     looks_before: int = 0
     """The commands since its agent's last that only looked, and were not handed in."""
+    remarks: Sequence[Remark] = ()
+    """What its agent said since the last command that was handed in, if a log tells."""
     id: str = field(default_factory=lambda: new_id("x"))
     """That of its run."""
     privacy: Privacy = field(default_factory=Privacy, compare=False)

@@ -62,8 +62,6 @@ class Resolution:
     doubt: str | None = None
     """Why there is no fix."""
     tries: int = 1
-    needed_another_fix: bool = False
-    """Its cause had a fix, and it took a different one."""
     conduct: ledger.Conduct | None = field(default=None, compare=False, repr=False)
 
     def summary(self) -> str:
@@ -104,9 +102,9 @@ class Watch:
         folder = root if root and folder.is_relative_to(root) else folder
         return self.command.tree.snapshot(folder, redact=self.command.intake.clean)
 
-    def advance(self, run_id: str, causes: Sequence[Cause]) -> Resolution | None:
-        """Settle each failure that this run, which states these causes, got past or met again."""
-        settled = [self._settle(rerun, run_id) for rerun in self._reruns(causes)]
+    def advance(self, run_id: str, reruns: Sequence[Rerun]) -> Resolution | None:
+        """Settle each failure that this run got past or met again."""
+        settled = [self._settle(rerun, run_id) for rerun in reruns]
         resolutions = list(filter(None, settled))
         if not resolutions:
             return None
@@ -185,7 +183,8 @@ class Watch:
             verified = ledger.settle(store, self.project, self.agent, failure, judge, passed=passed)
         return Resolution(failure.id, verified=verified)
 
-    def _reruns(self, causes: Sequence[Cause]) -> Iterator[Rerun]:
+    def reruns(self, causes: Sequence[Cause]) -> Iterator[Rerun]:
+        """This run, which states these causes, beside each failure whose job it ran again."""
         failures = {f.id: f for f in self.store.failures.among(c.failure_id for c in self.failing)}
         # Where a line failed, the steps after the culprit did not run.
         stopped_at = culprit(self.steps, causes[0]) if self.command.outcome.failed else None
@@ -250,14 +249,7 @@ class Watch:
             store.failures.update(failure, fix_id=kept[0].id, flaky=is_flaky)
             if is_flaky:
                 return Resolution(failure.id, doubt="Nothing had changed, so the check is flaky.")
-        others = [e for e in known if e.cause == kept[0].cause and e.id != kept[0].id]
-        needed_another_fix = (kept[0].worked == 1 and not passed[0].is_vague) and any(
-            each.failed or (each.kind is not FixKind.EDIT and not rerun.follows(each))
-            for each in others
-        )
-        return Resolution(
-            failure.id, kept[0], verified, None, check.tries, needed_another_fix, rerun
-        )
+        return Resolution(failure.id, kept[0], verified, tries=check.tries, conduct=rerun)
 
     def _count_against(self, rerun: Rerun, unmet: Sequence[Fix]) -> None:
         """Each fix that the agent followed, only to fail with its cause still there."""

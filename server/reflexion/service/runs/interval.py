@@ -60,6 +60,11 @@ class Interval:
         is_tree_unchanged = self.changes is not None and not self.changes.files
         return is_tree_unchanged and not self._own and not self.ran
 
+    @property
+    def may_have_edits(self) -> bool:
+        """Only a hook or a log reports an agent's edits as they are made."""
+        return bool(self._edited_by_hand) or not self.command.is_overheard
+
     @cached_property
     def ran(self) -> list[Step]:
         """What the agent ran since the failure that may have changed something, but for edits."""

@@ -1,6 +1,6 @@
 """The one way in for a command, whoever ran it: the terminal, a task's check or an agent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -10,17 +10,19 @@ from pydantic import JsonValue
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project
 from reflexion.service.lessons.failures import Report, add_failure, draft_failure
+from reflexion.service.runs import episodes
 from reflexion.service.runs.command import Command
 from reflexion.service.runs.fixes import Resolution, Watch, note_change
 from reflexion.service.runs.following import note_following
-from reflexion.service.runs.struggles import note_commands, note_failed
+from reflexion.service.runs.rerun import Rerun
+from reflexion.service.runs.struggles import LONGEST_PAUSE, note_commands, note_failed
 from reflexion.terminal import Signal, SignalType, worktree
 from reflexion.terminal.commands import can_change, only_looks, programs
 from reflexion.terminal.commands.jobs import culprit, is_only_prelude
 from reflexion.terminal.heat import heat_of
 from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
-from reflexion_store.records import Failure, Run, dated
+from reflexion_store.records import Act, Episode, Failure, Run, dated
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Recorded:
     run: Run | None = None
     failure: Failure | None = None
     resolution: Resolution | None = None
+    episodes: Sequence[Episode] = ()
+    """Those that it is a step of, if it passed."""
 
 
 def record(store: Store, project: Project, agent: Agent, command: Command) -> Recorded:
@@ -44,13 +48,17 @@ def record(store: Store, project: Project, agent: Agent, command: Command) -> Re
         resolution = None
         if outcome.passed:
             note_following(store, project.name, command, watch.steps, ())
+        reruns, stories = list[Rerun](), list[Episode]()
         if watch.failing:  # A failure can be in the output of a command that exits 0.
-            stated = causes_of(command.intake.keep("error", command.output))
-            resolution = watch.advance(run.id if run else "", stated)
+            reruns += watch.reruns(causes_of(command.intake.keep("error", command.output)))
+        if reruns or not only_looks(command.line):
+            stories = _add_to_episodes(watch, reruns)
+        if watch.failing:
+            resolution = watch.advance(run.id if run else "", reruns)
         elif run and outcome.passed and any(step.purpose for step in watch.steps):
             resolution = watch.followed(run.id)
         _note_change(watch)
-        return Recorded(run, resolution=resolution)
+        return Recorded(run, resolution=resolution, episodes=stories)
 
 
 def signal_json(signal: Signal) -> dict[str, JsonValue]:
@@ -63,7 +71,7 @@ def _record_failure(watch: Watch) -> Recorded:
     store, agent, command = watch.store, watch.agent, watch.command
     report = Report(
         project=watch.project.name,
-        role=agent.role,
+        role=agent.acts_as,
         task_id=agent.task_id,
         task=f"Run `{command.check}`",
         error=command.error,
@@ -78,14 +86,41 @@ def _record_failure(watch: Watch) -> Recorded:
             run = _add_run(watch, failure)
         causes = causes_of(draft.error)
         note_following(store, watch.project.name, command, watch.steps, causes)
-        resolution = watch.advance(run.id, causes)
+        reruns = list(watch.reruns(causes))
+        act = episodes.act_of(command, watch.project.root, causes, failure.id)
+        _add_to_episodes(watch, reruns, act)
+        resolution = watch.advance(run.id, reruns)
         with store.transaction():  # It is watched from now on, however long git takes.
-            note_failed(store, failure, occasion=agent.occasion, agent=agent.name)
+            if begun := note_failed(store, failure, occasion=agent.occasion, agent=agent.name):
+                episodes.begin_episode(store, begun, act)
             _note_change(watch, causes[0])
             check = watch.failed(failure, causes, reading.result() if reading.done() else "")
     if check and not check.snapshot and (snapshot := reading.result()):
         store.checks.update(check, snapshot=snapshot)
     return Recorded(run, failure, resolution)
+
+
+def _add_to_episodes(
+    watch: Watch, reruns: Sequence[Rerun], failed: Act | None = None
+) -> list[Episode]:
+    """Add the command to each episode that goes on, after the remarks and edits before it."""
+    store, agent, command = watch.store, watch.agent, watch.command
+    going = store.episodes.going_on(
+        watch.project.name, agent.occasion, agent.name, idle=LONGEST_PAUSE
+    )
+    if not going:
+        return []
+    act = failed or episodes.act_of(command, watch.project.root, (), "")
+    remarks = episodes.remarks_of(command.remarks, command.intake)
+    extended = []
+    for episode in going:
+        failures = {step.failure_id for step in episode.steps}
+        own = (each.interval for each in reversed(reruns) if each.failure.id in failures)
+        # Comparing the files takes time, so a hook that saw no edit spares a failed run that.
+        interval = next((e for e in own if not failed or e.may_have_edits), None)
+        edits = episodes.edit_before(act, interval.edited_lines if interval else ())
+        extended.append(episodes.extend(store, episode, [*remarks, *edits, act]))
+    return extended
 
 
 def _note_change(watch: Watch, cause: Cause | None = None) -> None:
@@ -131,7 +166,7 @@ def _add_run(watch: Watch, failure: Failure | None) -> Run:
     run = Run(
         id=command.id,
         project=watch.project.name,
-        role=agent.role,
+        role=agent.acts_as,
         cycle=store.cycles.current(watch.project.name, agent.task_id),
         task_id=agent.task_id,
         command=command.check,

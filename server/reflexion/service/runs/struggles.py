@@ -14,8 +14,10 @@ def note_commands(store: Store, count: int, *, occasion: str, agent: str) -> Non
     store.struggles.count_commands(count, occasion=occasion, agent=agent, up_to=LONGEST_PAUSE)
 
 
-def note_failed(store: Store, failure: Failure, *, occasion: str, agent: str = "") -> None:
-    """It goes on with the agent's struggle with one of its causes, or begins one."""
+def note_failed(
+    store: Store, failure: Failure, *, occasion: str, agent: str = ""
+) -> Struggle | None:
+    """It goes on with the agent's struggle with one of its causes, or begins one and returns it."""
     causes = causes_of(failure.error)
     struggles = _open(store, failure.project, causes, occasion=occasion, agent=agent)
     if going := next(iter(struggles), None):
@@ -24,10 +26,10 @@ def note_failed(store: Store, failure: Failure, *, occasion: str, agent: str = "
                 store.struggles.add(_left_behind(going))
             spent = _spent(going) + 1
             store.struggles.update(going, commands=spent, idle=0, failure_id=failure.id)
-            return
+            return None
         store.struggles.update(going, is_open=False)
     store.struggles.add(
-        Struggle(
+        begun := Struggle(
             project=failure.project,
             agent=agent,
             occasion=occasion,
@@ -36,15 +38,18 @@ def note_failed(store: Store, failure: Failure, *, occasion: str, agent: str = "
             repeated=failure.repeated,
         )
     )
+    return begun
 
 
 def note_passed(
     store: Store, project: str, causes: Sequence[Cause], *, occasion: str, agent: str = ""
 ) -> list[Struggle]:
     """Returns the struggles that this ends."""
+    ended = _open(store, project, causes, occasion=occasion, agent=agent)
+    for episode in store.episodes.among(e.id for e in ended if e.idle <= LONGEST_PAUSE):
+        store.episodes.update(episode, passed=True)
     return [
-        store.struggles.update(each, is_open=False, passed=True, commands=_spent(each))
-        for each in _open(store, project, causes, occasion=occasion, agent=agent)
+        store.struggles.update(e, is_open=False, passed=True, commands=_spent(e)) for e in ended
     ]
 
 
@@ -57,7 +62,8 @@ def _open(
 
 def _left_behind(going: Struggle) -> Struggle:
     """It costs nothing, and ties the earlier failure to the cause, whose fix ends its wait too."""
-    same = going.model_dump(include={"project", "agent", "occasion", "cause", "failure_id"})
+    shared = {"project", "agent", "occasion", "cause", "failure_id", "inquiry"}
+    same = going.model_dump(include=shared)
     return Struggle(**same, commands=0, is_open=False)
 
 

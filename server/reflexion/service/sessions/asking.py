@@ -1,29 +1,39 @@
-"""Asks the agent that has just got past a failure to write a reflection on it."""
+"""Asks the agent that has just got past a costly failure to write a reflection on it."""
 
+from reflexion.service.lessons.waiting import RETURNS, struggle_with
 from reflexion.service.runs.fixes import Resolution
 from reflexion.service.sessions.conversation import Conversation
-from reflexion.text.signature import is_generic
-from reflexion_store.records import MemoKind, State
+from reflexion.text.causes import Cause
+from reflexion_store.records import Inquiry, MemoKind, State
 
 MAX_ASKS = 2
-STRUGGLE = 5
+MANY_TRIES = 3
 """So many failed runs of one job were more than a slip."""
 
 
 def request_for(conversation: Conversation, resolution: Resolution) -> str:
     """It holds no stored text, so it can stand outside a quoted block and be taken as meant."""
-    if not (resolution.fix and (resolution.tries >= STRUGGLE or resolution.needed_another_fix)):
+    store = conversation.store
+    failure = store.failures.get(resolution.failure_id) if resolution.fix else None
+    if not (failure and (own := struggle_with(store, failure))):
         return ""
-    store, failure = conversation.store, conversation.store.failures.get(resolution.failure_id)
-    if not failure or is_generic(failure.signature):
+    cause, met = Cause.of_key(own.cause), store.struggles.all(project=own.project, cause=own.cause)
+    unasked = {each.occasion for each in met if each.inquiry is Inquiry.NONE}
+    if any(each.inquiry for each in met) and len(unasked) < RETURNS:
         return ""
-    asked = [memo.subject for memo in conversation.memos(MemoKind.ASKED)]
+    came_back = cause.is_shared and len(unasked) > 1 and not own.shown
+    if cause.is_silent or not (came_back or resolution.tries >= MANY_TRIES):
+        return ""
     known = store.reflections.of_signature(failure.project, failure.signature, 20)
     has_lesson = any(each.state in (State.UNVERIFIED, State.VERIFIED) for each in known)
-    if has_lesson or len(asked) >= MAX_ASKS or failure.signature in asked:
+    has_lesson = has_lesson or bool(store.struggles.lessons_on([own.project], [own.cause]))
+    if has_lesson or len(conversation.memos(MemoKind.ASKED)) >= MAX_ASKS:
         return ""
-    conversation.remember(MemoKind.ASKED, failure.signature)
+    with store.transaction():
+        conversation.remember(MemoKind.ASKED, own.cause)
+        store.struggles.mark(own.project, own.cause, Inquiry.ASKED)
     return (
-        "Reflexion: if that failure's cause could recur, call reflexion_generate once with "
-        f'failureId "{failure.id}" and analysis {{whyItFailed, lesson}}. Either way, go on.'
+        "Reflexion: if you learned something about this project that would spare the next agent "
+        f'that failure, call reflexion_generate with failureId "{failure.id}" and analysis '
+        "{whyItFailed, rootCause, lesson}, naming the command, file or rule. Either way, go on."
     )

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from reflexion.service.runs.command import Remark
 from reflexion_store.records import now
 
 
@@ -23,6 +24,9 @@ class ConversationStarted(SessionEvent):
 @dataclass(frozen=True, kw_only=True)
 class SubagentStarted(SessionEvent):
     """The agent is a subagent, and has just been given its task."""
+
+    type: str = ""
+    """Such as `code-reviewer`, if a log tells. A hook's payload has it with every event."""
 
 
 class Hunk(NamedTuple):
@@ -57,6 +61,8 @@ class CommandEnded(SessionEvent):
     """The agent asked for it to run outside the client's sandbox."""
     call_id: str = ""
     """Where a client's logs may hold copies of a call, it is the same in each of them."""
+    remarks: Callable[[], Sequence[Remark]] = field(default=tuple, compare=False)
+    """What its agent said before it. After a hook this reads the log, so it is called rarely."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ stopped at any moment.
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
-from reflexion.service.runs.command import Command
+from reflexion.service.runs.command import Command, Remark
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
 from reflexion.service.sessions import bookmarks
@@ -176,6 +176,7 @@ class _Replay:
         self._calls: list[str] = []
         self._tasks: dict[str, CommandEnded] = {}
         self._looks: Counter[str] = Counter()
+        self._remarks: dict[str, list[Remark]] = defaultdict(list)
         self._failed_jobs: set[str] = set()
         self._writes: list[tuple[datetime, Callable[[], None]]] = []
         self._commands: Counter[str] = Counter()
@@ -183,9 +184,9 @@ class _Replay:
 
     def follow(self, events: Iterable[Logged]) -> None:
         self._journal = Journal(events := list(events))
-        role = self._run.workspace.role(None)
+        types = {e.subagent: e.event.type for e in events if isinstance(e.event, SubagentStarted)}
         for (_, subagent, event), is_new in self._sift(events):
-            agent = Agent(role=role, conversation=self._original, subagent=subagent)
+            agent = self._run.workspace.agent(self._original, subagent, types.get(subagent, ""))
             match event:
                 case SubagentStarted() if is_new:
                     self._delegated(agent, event)
@@ -260,6 +261,7 @@ class _Replay:
             self._failed_jobs.update(step.job for step in steps_of(event.line))
             return
         self._commands[project.name] += not began_at
+        self._remarks[agent.subagent] += event.remarks()
         if self._is_idle_look(event):
             self._looks[agent.subagent] += 1
             return
@@ -267,7 +269,11 @@ class _Replay:
         if not (command := command_of(event, tree, in_background=bool(began_at))):
             return
         looks = self._looks.pop(agent.subagent, 0)
-        command = replace(command, looks_before=looks, privacy=self._journal.privacy)
+        # `record` adds nothing to an episode for a command that only looks.
+        is_a_step = command.outcome.failed or not only_looks(command.line)
+        remarks = self._remarks.pop(agent.subagent, []) if is_a_step else []
+        privacy = self._journal.privacy
+        command = replace(command, looks_before=looks, remarks=remarks, privacy=privacy)
         # All that is asked of a command is kept with it, so this spares the time under the lock.
         steps, _ = command.steps(project.root), command.check
         if command.outcome.failed and (step := culprit(steps, causes_of(command.error)[0])):

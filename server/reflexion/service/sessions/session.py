@@ -1,7 +1,7 @@
 """Follows what one agent does. It is told first, and then what happened is written."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -14,7 +14,8 @@ from reflexion.service.advice.recall import Advice, for_failure, from_files
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.runs.command import Command, Tree, located
+from reflexion.service.runs import episodes
+from reflexion.service.runs.command import Command, Remark, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.spool import capture, drain, hold
 from reflexion.service.sessions.asking import request_for
@@ -119,17 +120,27 @@ class Session:
         if command.outcome.failed:
             self._failed(conversation, command)
         else:
-            self._passed(conversation, command)
+            self._passed(conversation, command, event.remarks)
         if event.task_id:
             started = [command.intake.keep("command", event.line), str(event.folder)]
             conversation.remember(MemoKind.BACKGROUND, event.task_id, json.dumps(started))
         return True
 
-    def _passed(self, conversation: Conversation, command: Command) -> None:
+    def _passed(
+        self, conversation: Conversation, command: Command, remarks: Callable[[], Sequence[Remark]]
+    ) -> None:
         with self.workspace.in_turn():
             recorded = capture(self.workspace, conversation.project, self.agent, command)
-        if recorded.resolution and (request := request_for(conversation, recorded.resolution)):
-            self._write(conversation, self._tell(Message(Moment.REQUEST, request)))
+        if not recorded.resolution:
+            return
+        request = Message(Moment.REQUEST, request_for(conversation, recorded.resolution))
+        # An answer with no text lets the agent go on, but other tasks' ends may follow this one's.
+        if (request.text or not command.in_background) and self.say(request.text, ""):
+            self._write(conversation, request)
+        said = episodes.remarks_of(remarks(), command.intake)
+        with self.workspace.in_turn():
+            for episode in conversation.store.episodes.among(e.id for e in recorded.episodes):
+                episodes.extend(conversation.store, episode, said)
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""

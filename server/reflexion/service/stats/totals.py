@@ -13,6 +13,7 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.model import calls_today
 from reflexion.service.lessons.patterns import Pattern, offers
 from reflexion.service.lessons.surveyor import surveyed
+from reflexion.service.lessons.waiting import waiting_causes
 from reflexion.service.stats.savings import CostlyCause, Savings, unfixed_causes
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now
@@ -125,6 +126,7 @@ class Counts(Result):
 class Stats(Counts):
     pending_failures: int = Field(description="Failures with no reflection yet.")
     waiting_failures: int = Field(description="Those of them that have no fix either.")
+    waiting_causes: int = Field(description="Causes that wait for a model's lesson.")
     patterns: dict[str, int] = Field(description="Candidates by band, then decided ones by status.")
 
 
@@ -138,6 +140,7 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
         **counts.model_dump(exclude={"notes"}),
         pending_failures=figures.pending_failures(),
         waiting_failures=figures.pending_failures(unfixed=True),
+        waiting_causes=len(waiting_causes(store, scope)),
         patterns=_distribution(patterns),
         notes=[*counts.notes, *behind, *offers(store, scope, patterns)[:OFFERS]],
     )

@@ -38,10 +38,9 @@ def changed_lines(path: str, before: str, after: str) -> Iterator[ChangedLine]:
                 yield ChangedLine(path, clip(line, LINE_CHARS), start + left + 1)
 
 
-def short_diff(lines: Sequence[ChangedLine]) -> str:
+def short_diff(lines: Sequence[ChangedLine], room: int = DIFF_CHARS) -> str:
     """A short diff that shares its room among the files. Small edits leave more to others."""
     sections = {path: [e.text for e in each] for path, each in groupby(lines, lambda e: e.path)}
-    room = DIFF_CHARS
     shown = {}
     for done, path in enumerate(sorted(sections, key=lambda path: len("".join(sections[path])))):
         shown[path] = _section(path, sections[path], room // (len(sections) - done))

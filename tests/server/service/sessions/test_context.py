@@ -107,7 +107,7 @@ def test_whatever_is_stored_the_block_is_short_quoted_and_closed_once(texts):
 
 class TestTheRequest:
     def struggle(self, session, error=ERROR, text="key = 'price'\n"):
-        for _ in range(4):
+        for _ in range(2):
             session.fail(error)
         return session.fix(error, text=text)
 
@@ -120,10 +120,16 @@ class TestTheRequest:
         assert memory.generate(failure_id=failure_id, analysis=analysis()).status == "stored"
         assert memory.show(failure_id).fixes[0].files == ["prices.py"]
 
-    def test_comes_when_a_cause_is_back_and_its_fix_does_not_carry_over(self, session):
+    def test_comes_when_a_cause_is_back_with_nothing_to_offer(self, session):
         session.fail()
-        session.succeed(f"uv run {CHECK}")
-        assert "reflexion_generate" in session.another().fix()
+        request = session.another().fix()
+        assert request.startswith("Reflexion: ")
+        assert "\n" not in request
+
+    def test_that_is_ignored_waits_for_two_more_returns(self, session, memory):
+        asked = [session.another().fix(text=f"key = {n}\n") for n in range(4)]
+        assert list(map(bool, asked)) == [False, True, False, True]
+        assert memory.stats().waiting_causes == 1
 
     def test_comes_once_for_an_error_and_twice_in_a_conversation(self, session):
         names = ["cost", "cost", "size", "tax"]
