@@ -8,6 +8,7 @@ so far. Retries and subagents therefore cannot knock the script out of order.
 from __future__ import annotations
 
 import json
+import re
 import threading
 import uuid
 from collections.abc import Iterator
@@ -29,8 +30,13 @@ def pick_step(script: dict, request: dict) -> dict:
     for conversation in [script, *script.get("subagents", [])]:
         if conversation.get("prompt", "") in opening:
             steps = conversation.get("steps", [])
-            return steps[turn] if turn < len(steps) else {"text": "Done."}
+            return with_last_id(steps[turn], messages) if turn < len(steps) else {"text": "Done."}
     return {"text": "Unscripted request."}
+
+
+def with_last_id(step: dict, messages: list[dict]) -> dict:
+    ids = re.findall(r"\bf_[0-9a-f]{16}", json.dumps(messages)) or [""]
+    return json.loads(json.dumps(step).replace("{{failureId}}", ids[-1]))
 
 
 def build_message(step: dict, model: str) -> dict:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reflexion.cli.demo import PREPARED_ANALYSIS
+from reflexion.cli.demo import PREPARED_ANALYSIS, PREPARED_FOR_RELEASE
 from tests.support.cli import cli_forked
 from tests.support.samples import CHECKOUT, reply
 
@@ -20,18 +20,21 @@ def test_with_no_key_the_analysis_is_labelled_and_the_users_store_is_left_alone(
     assert "prepared for the demo" in printed
     assert "is kept, and verifies r_" in printed
     assert "Use `--channel=beta` for `release.py`." in printed
-    assert "about 1 command" in printed
+    assert "about 2 commands" in printed
     assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
+    assert "Ran: python release.py --channel=beta" in printed
+    assert printed.count(PREPARED_FOR_RELEASE["lesson"]) == 2
     assert not Path(os.environ["REFLEXION_DB"]).exists()
     assert not list(home.rglob("*.db"))
 
 
 def test_with_a_key_claude_writes_the_analysis(claude):
-    claude.will_say(reply("Convert text to numbers first."))
+    claude.will_say(reply("Convert text to numbers first."), reply("Name the channel."))
     printed = cli_forked("demo").stdout.decode()
     assert "prepared" not in printed
     assert printed.count("Convert text to numbers first.") == 2
     assert "TypeError" in claude.prompts[0]
+    assert printed.count("Name the channel.") == 2
 
 
 @pytest.mark.slow
@@ -49,6 +52,6 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
         demo = [pip.with_name("reflexion"), "demo"]
         printed = subprocess.check_output(demo, text=True, env=os.environ)
         assert "TEMP_PATH" not in printed
-        assert "about 1 command" in printed
+        assert "about 2 commands" in printed
         assert printed.count(PREPARED_ANALYSIS["lesson"]) == 2
         run(pip, "uninstall", "--quiet", "--yes", "reflexion-mcp")

@@ -81,6 +81,38 @@ def test_the_reflection_needs_no_permission_and_once_verified_opens_a_conversati
     assert LESSON in json.dumps(installed(script=doing()).requests[0])
 
 
+def generating(**given):
+    return {"tool": GENERATE, "input": given}
+
+
+def test_a_cause_comes_back_the_agent_is_asked_and_a_third_conversation_is_told(installed, store):
+    installed(script=doing(bash(CHECK)))
+    remark = "The items have a price and no cost, so prices.py reads the wrong key."
+    steps = [bash(CHECK), *editing("prices.py", "cost", "price"), bash(CHECK) | {"text": remark}]
+    answer = generating(failureId="{{failureId}}", analysis=analysis())
+    second = installed(script=doing(*steps, answer, allow=["Bash", "Read", "Edit"]))
+    assert "Reflexion: if you learned" in second.added_context
+    assert json.loads(second.tool_results[-1])["status"] == "stored"
+    assert remark in [step.text for step in store.episodes.newest().steps]
+    assert LESSON in json.dumps(installed(script=doing()).requests[0])
+
+
+def test_the_skill_empties_a_queue_of_three_with_no_key_and_no_permission(installed, store):
+    failing = [bash(f"python3 -c 'import missing_{name}'") for name in "abc"]
+    for _ in range(2):
+        installed(script=doing(*failing))
+    answers = [analysis("Use the venv."), {"noLesson": "A slip."}, analysis("Run `make env`.")]
+    steps = [generating(next=True)]
+    for answer in answers:
+        steps += [generating(failureId="{{failureId}}", analysis=answer), generating(next=True)]
+    run = installed(script={"prompt": "/reflexion:reflect", "steps": steps, "allow": []})
+    assert "`next: true`" in json.dumps(run.requests[0])
+    results = list(map(json.loads, run.tool_results))
+    assert [each["status"] for each in results[1::2]] == ["stored", "declined", "stored"]
+    assert [each["remaining"] for each in results[::2]] == [3, 2, 1, 0]
+    assert store.model_calls.count() == 0
+
+
 @pytest.mark.parametrize(
     "steps",
     [
@@ -103,6 +135,14 @@ def test_a_fix_by_a_subagent_counts_though_the_shell_changed_folder(from_checkou
     check = bash(f"cd shop && {CHECK}")
     from_checkout(script=doing(check, sent, wait, check, files=files, subagents=[mending]))
     assert FIX in store.fixes.newest().diff
+
+
+def test_a_subagents_failure_is_stored_under_its_type(from_checkout, store):
+    given = {"description": "Check", "prompt": "Run it once.", "subagent_type": "general-purpose"}
+    checking = {"prompt": "Run it once.", "steps": [bash(CHECK), bash("touch done")]}
+    wait = bash("until test -f done; do sleep 0.2; done")
+    from_checkout(script=doing({"tool": "Agent", "input": given}, wait, subagents=[checking]))
+    assert store.failures.newest().role == "general-purpose"
 
 
 def test_a_variable_is_told_at_the_failure_and_then_at_the_start(installed):

@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_prompts import parse_analysis, read_confidence, read_root_cause, root_cause_prompt
+from reflexion_prompts import (
+    parse_analysis,
+    parse_decline,
+    read_confidence,
+    read_root_cause,
+    root_cause_prompt,
+)
 from reflexion_prompts.replies import FIELDS
 from reflexion_store.records import UNSTATED_CONFIDENCE, Analysis, Failure, RootCause
 from tests.support.samples import LESSON, analysis, reply, shared_data
@@ -149,3 +155,23 @@ def test_an_unknown_root_cause_is_other():
 )
 def test_confidence_is_read_in_any_notation(text, share):
     assert read_confidence(text) == share
+
+
+@pytest.mark.parametrize(
+    "declining",
+    [
+        "<no_lesson>It was a typo.</no_lesson>",
+        "```xml\n<no_lesson>\n  It was a typo.\n</no_lesson>\n```",
+        "I see no <lesson> here.\n\n<NO_LESSON>It was a typo.</NO_LESSON>",
+        "<no_lesson>It was a typo.",
+        "<no_lesson/> It was a typo.",
+        '{"noLesson": "It was a typo."}',
+    ],
+)
+def test_a_decline_is_read_with_its_reason(declining):
+    assert (parse_decline(declining), parse_analysis(declining)) == ("It was a typo.", None)
+
+
+def test_neither_a_lesson_nor_the_prompt_itself_declines():
+    failure = Failure(project="p", role="r", cycle=1, task="t", error="e", signature="s")
+    assert [parse_decline(each) for each in (reply(), root_cause_prompt(failure), "")] == [None] * 3

@@ -1,8 +1,10 @@
 """`reflexion demo`: the whole loop, through a real server, on a program that really fails."""
 
 import os
+import re
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,6 +55,12 @@ PREPARED_ANALYSIS = {
     "rootCause": "type_mismatch",
     "lesson": "Numbers read from JSON, CSV or forms can be strings: convert them where they enter.",
     "nextTimeApproach": "Wrap the field in float() or Decimal() before any arithmetic.",
+    "confidence": 0.9,
+}
+PREPARED_FOR_RELEASE = {
+    "whyItFailed": "release.py has no default channel, and its error does not list the valid ones.",
+    "rootCause": "missing_context",
+    "lesson": "Releases here go to the beta channel: run `python release.py --channel=beta`.",
     "confidence": 0.9,
 }
 
@@ -117,23 +125,25 @@ async def _with_server(out: Console, folder: Path) -> None:
         cwd=folder,
     )
     out.print("Starting `reflexion serve` over stdio, on a throwaway store.")
-    async with Client(server) as client:
-        await _Tour(out, client, folder).first_conversation()
-    async with Client(server) as client:
-        await _Tour(out, client, folder).later_conversation()
+    for conversation in (_Tour.first, _Tour.second, _Tour.third):
+        async with Client(server) as client:
+            await conversation(_Tour(out, client, folder))
 
 
 class _Tour:
+    """Three conversations, each with a server of its own."""
+
     def __init__(self, out: Console, client: "Client", folder: Path) -> None:
         self.out, self.client, self.folder = out, client, folder
 
-    async def first_conversation(self) -> None:
+    async def first(self) -> None:
         out = self.out
         heading(out, "1. A program fails")
         failed = await self.execute("invoice.py", INVOICE)
 
         heading(out, "2. The failure is reflected on")
-        draw_generated(out, await self.reflect(failed["failureId"]))
+        about = {"failureId": failed["failureId"], "task": "Print an order's total"}
+        await self.reflect(PREPARED_ANALYSIS, code=INVOICE, **about)
 
         heading(out, "3. The fix is checked against a real run")
         fixed = await self.execute("invoice.py", FIXED_INVOICE)
@@ -157,7 +167,7 @@ class _Tour:
         found = await self.execute("release.py", RELEASE, "--channel=beta")
         out.print(plain(" ".join(found["notes"]), "green"))
 
-    async def later_conversation(self) -> None:
+    async def second(self) -> None:
         out = self.out
         heading(out, "7. In a later conversation it fails again, and is put right at once")
         fixes = (await self.execute("release.py", RELEASE))["fixes"]
@@ -166,7 +176,21 @@ class _Tour:
         out.print(plain(fixes[0]["text"], "bold"))
         await self.execute("release.py", RELEASE, "--channel=beta")
 
-        heading(out, "8. What that did for you, as `reflexion stats` says it")
+        heading(out, "8. That mistake came back, so a model is shown what happened")
+        waiting = await self.call("reflexion_generate", next=True)
+        for episode in re.findall(r"(?s)<episode .*?>\n(.*?)</episode>", waiting["prompt"]):
+            self.show(episode.replace(command_line(sys.executable), "python"), "dim")
+        await self.reflect(PREPARED_FOR_RELEASE, failureId=waiting["failureId"])
+
+    async def third(self) -> None:
+        out = self.out
+        heading(out, "9. The next conversation is told the lesson")
+        failed = await self.execute("release.py", RELEASE)
+        for advice in failed["lessons"] or [each["text"] for each in failed["fixes"]]:
+            out.print(plain(advice, "bold"))
+        await self.execute("release.py", RELEASE, "--channel=beta")
+
+        heading(out, "10. What that did for you, as `reflexion stats` says it")
         figures = (await self.call("reflexion_stats"))["advice"]
         out.print(grid(*savings(Savings.model_validate(figures))))
         out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
@@ -177,24 +201,24 @@ class _Tour:
             "terminal_exec", command=command_line(sys.executable, name, *options)
         )
         self.out.print(" ".join(["$ python", name, *options]))
-        output = (
-            (result["stdout"] + result["stderr"]).replace(f"{self.folder}{os.sep}", "").rstrip()
-        )
-        self.out.print(Padding(plain(output, "red" * result["failed"]), (0, 0, 0, 2), expand=False))
+        self.show((result["stdout"] + result["stderr"]).rstrip(), "red" * result["failed"])
         return result
 
-    async def reflect(self, failure_id: str) -> Generated:
-        arguments = {"failureId": failure_id, "task": "Print an order's total", "code": INVOICE}
+    def show(self, text: str, style: str) -> None:
+        text = text.replace(f"{self.folder}{os.sep}", "")
+        self.out.print(Padding(plain(text, style), (0, 0, 0, 2), expand=False))
+
+    async def reflect(self, prepared: Mapping[str, object], **arguments: object) -> None:
+        """A model that is set up writes the analysis. Without one, the prepared one is sent."""
         generated = Generated.model_validate(await self.call("reflexion_generate", **arguments))
-        if generated.reflection:
+        if generated.prompt:
+            label = "This analysis was prepared for the demo; in real use, your agent writes it."
+            self.out.print(plain(label, "italic"))
+            answer = await self.call("reflexion_generate", analysis=prepared, **arguments)
+            generated = Generated.model_validate(answer)
+        elif generated.reflection:
             self.out.print(plain(f"Written by {generated.reflection.model}.", "italic"))
-            return generated
-        label = "This analysis was prepared for the demo; in real use, your agent writes it."
-        self.out.print(plain(f"{generated.notes[0]}\n{label}", "italic"))
-        answer = await self.call(
-            "reflexion_generate", failureId=failure_id, analysis=PREPARED_ANALYSIS
-        )
-        return Generated.model_validate(answer)
+        draw_generated(self.out, generated)
 
     async def recall(self, error: str) -> Recalled:
         recalled = Recalled.model_validate(await self.call("reflexion_query", query=error))

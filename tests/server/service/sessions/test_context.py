@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion.service.advice.wording import FAILURE_CHARS, Quote, block
-from tests.support.hooks import CHECK, Session
+from tests.support.hooks import Session
 from tests.support.samples import APPROACH, ERROR, LESSON, TASK, analysis
 
 
