@@ -17,7 +17,7 @@ from reflexion.service.lessons.files import FileLesson, LessonFile, asked_about,
 from reflexion.service.lessons.fixes import FixLesson, consistent, setup_of, standing, withheld
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import ReflectionLesson
-from reflexion.service.lessons.terms import Sort, is_unsafe_text, silences, sort_of
+from reflexion.service.lessons.terms import Sort, quotes_an_unsafe_step, silences, sort_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import AcceptedLesson, Fix, MemoKind, Moment
@@ -105,7 +105,7 @@ def _taught(store: Store, project: Project, since: datetime | None) -> dict[str,
     for cause in filter(newest.__contains__, causes):
         lesson = ReflectionLesson.of(records[newest[cause]], project.settings.min_confidence)
         is_recent = not since or max(last_met[cause], lesson.record.created_at) >= since
-        if is_recent and not (lesson.withheld or is_unsafe_text(lesson.text)):
+        if is_recent and not (lesson.withheld or quotes_an_unsafe_step(lesson.text)):
             taught[cause] = lesson
     return taught
 

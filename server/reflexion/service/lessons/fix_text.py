@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reflexion.terminal.commands.jobs import is_script_runner, steps_of
+from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.text.causes import CauseKind
 from reflexion_store.records import Fix, FixKind
 
@@ -39,7 +40,10 @@ def as_a_rule(fix: Fix) -> str:
         start = "In this project" if _names_its_job(fix) else f"For {_job(fix)}"
         return f"{start}, {_lowered(_difference(fix))}."
     kind, _, name = fix.cause.partition(": ")
-    if kind in (CauseKind.PROGRAM, CauseKind.MODULE) and not (fix.adds or fix.drops):
+    is_a_package = kind in (CauseKind.PROGRAM, CauseKind.MODULE) and not PROGRAMS.has(
+        "manifest", name
+    )
+    if is_a_package and not (fix.adds or fix.drops):
         occasion = f"`{name}` is missing"
     else:
         occasion = f"`{fix.job}` fails" + f' with "{name}"' * is_cause_named(fix)

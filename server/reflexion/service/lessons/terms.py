@@ -281,6 +281,13 @@ def is_unsafe_text(text: str) -> bool:
     return TABLE.has("unsafe", _plain_words(text))
 
 
+def quotes_an_unsafe_step(prose: str) -> bool:
+    """Only a quoted command's program and options count, since prose has such words by right."""
+    spans = (each.split() for each in re.findall(r"`([^`\n]{1,300}+)`", prose))
+    parts = (word for words in spans for n, word in enumerate(words) if not n or word[0] == "-")
+    return any(map(is_unsafe_text, parts))
+
+
 def _plain_words(text: str) -> str:
     return _WORD_BREAK.sub(" ", text).lower()
 
