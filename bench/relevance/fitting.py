@@ -15,16 +15,16 @@ from reflexion.search.ranking import THRESHOLD, Calibration, Calibrations, Candi
 
 Array = NDArray[np.float64]
 
-STRENGTH = {
-    False: ("whole", "key", "ending", "cause", "thrown", "lesson"),
-    True: ("whole", "key", "ending", "cause", "thrown", "meaning"),
-}
+_STRENGTH = ("whole", "key", "ending", "cause", "thrown", "lesson_in_prose")
+STRENGTH = {False: (*_STRENGTH, "lesson"), True: (*_STRENGTH, "meaning")}
 """By whether there are embeddings."""
-_ODDS = ("bias", "strength", "rivals", "message", "key_mass", "cause", "headline")
-_AGAINST = ("other_frames", "other_test")
-ODDS = {False: (*_ODDS, *_AGAINST), True: (*_ODDS, *_AGAINST, "meaning")}
-STRENGTH_SHRINKAGE, ODDS_SHRINKAGE = 2e-5, 3e-4
-SMALL_WEIGHT = 0.5
+_ODDS = (
+    *("bias", "strength", "rivals", "message", "wording", "key_mass", "ending_held", "cause"),
+    *("thrown", "headline", "other_frames", "other_cause", "other_assertion", "other_test"),
+)
+ODDS = {False: _ODDS, True: (*_ODDS, "meaning")}
+STRENGTH_SHRINKAGE, ODDS_SHRINKAGE = 1e-4, 3e-4
+SMALL_WEIGHT = 0.2
 
 
 class Rates(NamedTuple):

@@ -21,7 +21,7 @@ MAX_TERMS = 32
 POSTINGS, MORE_POSTINGS = 1_000, 15_000
 FEW_ENTRIES = 64
 ROUNDS = 3
-RUNNERS_UP, CONTENDER_SHARE = 3, 0.3
+RUNNERS_UP, CONTENDER_SHARE = 3, 0.2
 """Past the hits and a few more, an entry needs this share of the best one's weight."""
 EXACT_WEIGHT = 50
 """Of a cause or a whole line. Its words may be common, and the rest of a log may be rare."""

@@ -25,7 +25,7 @@ from reflexion.text.signature import is_generic, mask
 from reflexion_store.database import Row
 from reflexion_store.index import Hashes, Index
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when a document would get another entry than before. Older ones are then rewritten."""
 
 BATCH = 500
@@ -36,7 +36,7 @@ SLOTS = 2**19
 SLOT_MASK = SLOTS - 1
 SAVE_EVERY = 256
 # A store of one entry knows nothing of rarity. These imagined entries keep its weights near even.
-PRIOR_ENTRIES = 20
+PRIOR_ENTRIES = 50
 # Below 1, because a word of one entry is more often an accident than a clue.
 IDF_POWER = 0.7
 

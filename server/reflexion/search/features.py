@@ -1,6 +1,7 @@
 """Measuring how alike a query and each candidate are."""
 
 import math
+from bisect import bisect_left
 from itertools import chain, compress, repeat
 from operator import mul
 
@@ -37,7 +38,7 @@ class Overlap:
     """The TF-IDF overlap of a query with one candidate, field by field."""
 
     def __init__(self, probe: Probe, terms: bytes) -> None:
-        self._terms, self._hashes = terms, hashes_of(terms)
+        self._probe, self._terms, self._hashes = probe, terms, hashes_of(terms)
         self._idf = probe.counts.idf(self._hashes)
         is_shared = list(map(probe.terms.__contains__, self._hashes))
         shared = list(compress(self._hashes, is_shared))
@@ -65,6 +66,18 @@ class Overlap:
     def share_of(self, words: Weights) -> float:
         held = sum(map(words.__getitem__, self.shared.intersection(words)))
         return held / max(sum(words.values()), 0.1)
+
+    def mass_of(self, terms: set[int], field: Field) -> float:
+        """How much of a field's overlap these terms make."""
+        worth, weights = self._probe.fields[field][0], weights_of(self._terms, field)
+        shared = self.shared.intersection(terms, worth)
+        return sum(worth[term] * weights[bisect_left(self._hashes, term)] for term in shared)
+
+    def coverage(self, field: Field) -> float:
+        """How much of the query's field the candidate has, in any field."""
+        weights, rarity = self._probe.query.fields[field], self._probe.rarity
+        held = sum(weights[term] ** 2 * rarity[term] for term in self.shared.intersection(weights))
+        return math.sqrt(held) / self._probe.fields[field][1] if held else 0
 
     def lesson_has_name(self) -> bool:
         names, lesson = (weights_of(self._terms, each) for each in (Field.NAMES, Field.LESSON))
@@ -101,11 +114,16 @@ def compare_terms(probe: Probe, terms: bytes) -> Features:
         "lesson": math.sqrt(cosine[Field.LESSON]),
         "ending": math.log1p(mass[Field.ENDING]),
         "message": cosine[Field.MESSAGE] ** 4 * math.log1p(mass[Field.MESSAGE]),
+        "wording": cosine[Field.MESSAGE],
+        "ending_held": overlap.coverage(Field.ENDING),
+        "lesson_in_prose": math.sqrt(cosine[Field.LESSON]) * query.is_prose,
+        "other_cause": overlap.marks[Mark.HAS_CAUSE] and not overlap.marks[Mark.CAUSE],
+        "other_test": overlap.marks[Mark.HAS_TEST] and not overlap.marks[Mark.TEST],
         "other_frames": overlap.in_both[Field.FRAMES] * (1 - cosine[Field.FRAMES]),
         "cause": overlap.marks[Mark.CAUSE],
         "thrown": sum(probe.rarity[e] for e in query.marks[Mark.THROWN] if e in overlap.shared),
         "key_mass": math.log1p(mass[Field.KEY]),
-        "other_test": overlap.is_disjoint(Field.ASSERTED),
+        "other_assertion": overlap.is_disjoint(Field.ASSERTED),
         # Errors of one tool resemble each other more than descriptions do.
         "headline": headline,
         # The rest are clear cases, which overrule the fitted model.
@@ -113,7 +131,7 @@ def compare_terms(probe: Probe, terms: bytes) -> Features:
         "same_message": headline and cosine[Field.MESSAGE] > 0.95 and is_specific,
         "same_line": overlap.marks[Mark.LINE] == 1 and not only_wrapping,
         "quoted": not only_wrapping and overlap.is_quoted(query),
-        "conflict": only_wrapping or _conflicts(overlap),
+        "conflict": only_wrapping or _conflicts(overlap) or _only_the_file(query, overlap),
     }
 
 
@@ -132,6 +150,17 @@ def _conflicts(overlap: Overlap) -> bool:
     other_test = is_disjoint(Field.ASSERTED) and not cosine[Field.LESSON] and message < 0.8
     other_code = is_disjoint(Field.CODES)
     return other_code or other_kind or other_matter or other_name or other_cause or other_test
+
+
+def _only_the_file(query: Query, overlap: Overlap) -> bool:
+    """Two errors in one file that say different things, as those of two tools do."""
+    in_both, mass = overlap.in_both, overlap.mass
+    if not in_both[Field.MESSAGE] or in_both[Field.FRAMES] or overlap.marks[Mark.CAUSE]:
+        return False
+    if overlap.mass_of(query.files, Field.WHOLE) <= 0.2 * mass[Field.WHOLE]:
+        return False
+    of_files = overlap.mass_of(query.files, Field.MESSAGE) / (mass[Field.MESSAGE] or 1)
+    return overlap.cosine[Field.MESSAGE] * (1 - of_files) < 0.4
 
 
 def _only_wrapping(query: Query, overlap: Overlap) -> bool:

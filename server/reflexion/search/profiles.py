@@ -54,6 +54,10 @@ class Mark(IntEnum):
     """A line of the message that names something, word for word but for its place."""
     THROWN = 4
     """The class of an exception."""
+    TEST = 5
+    """The test that failed."""
+    HAS_CAUSE = 6
+    HAS_TEST = 7
 
 
 HASH_BYTES = 4
@@ -90,6 +94,11 @@ _CHECKOUT = re.compile(r"(?<![\w.:/-])(?:file://)?/(?:[\w.@-]++/)++(?=[\w.-]++(?
 _LEAD = re.compile(r"^(?:E +|\[[A-Z]+\] |<time> |\S{1,300}\.\w{1,8}[:(\[]+\d\S*+ (?:- )?)+")
 _THROWN = re.compile(r"(?m)(?<![\w.$])(?:[\w$]++\.)*+([\w$]+(?:Error|Exception|Failure))(?::|$)")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z][_./-][A-Za-z]{2}|(?<!\w)['\"`][\w@#./-]{2,99}['\"`]")
+_FRAME_PLACE = re.compile(r"\(.*|, line \d++|:\d++")
+_PATH = r"(?<![\w@./\\-])(?:[\w@.-]*+[/\\])*+[\w-]++(?:\.[a-z]{1,6}+)++(?![\w./-])"
+_FILE = re.compile(_PATH)
+_REPORTED_FILE = re.compile(rf"(?m){_PATH}(?=[:(]\d)|(?<=[:\]>] ){_PATH}$")
+"""As a tool gives it. A person who names a file may well be asking about that file."""
 _JUNIT_ASSERTION = re.compile(r"Assertion(?:Failed)?Error|ComparisonFailure")
 _JUNIT_TEST = re.compile(r"Test\w{0,99}\.(\w++)\(\w++\.(?:java|kt):")
 _MISHAP = re.compile(
@@ -126,12 +135,17 @@ class Query:
         said = [line for line in reading.message if severity(line)] or reading.message[:1]
         lines = [_bare(line) for line in said]
         lines = [line for line in lines if _IDENTIFIER.search(_THROWN.sub("", line))]
+        outermost = [frame for frame in reading.frames if "test" in frame.lower()][-1:]
+        tests = [_FRAME_PLACE.sub("", frame) for frame in outermost] + reading.tests[:1]
         labels = {
             Mark.CAUSE: [cause.key for cause in causes],
             Mark.FAMILY: [e.kind if e.kind is CauseKind.VARIABLE else e.family for e in causes],
             Mark.SETUP: ["" for e in causes if not e.is_in_the_code and e.kind != CauseKind.FILE],
             Mark.LINE: [" ".join(tokens(line)) for line in (*lines, *map(_bare, stating))],
             Mark.THROWN: _THROWN.findall("\n".join(reading.message)),
+            Mark.TEST: tests,
+            Mark.HAS_CAUSE: ["" for _ in causes],
+            Mark.HAS_TEST: ["" for _ in tests],
         }
         return {
             mark: sorted({term_hash(f"{mark.name}:{label}") for label in of_mark})
@@ -148,6 +162,14 @@ class Query:
         said = focus_lines(rest) if any(map(severity, rest)) else rest[-1:]
         inside = replace(self.reading, message=list(map(_bare, said)))
         return wrapping, list(map(words, inside.details))
+
+    @cached_property
+    def files(self) -> set[int]:
+        """The words and word pairs of the paths at which the error is reported."""
+        reading = self.reading
+        lines = reading.story[:2] + reading.message + reading.frames[:1] + reading.tests[:1]
+        paths = (_REPORTED_FILE if self.is_prose else _FILE).findall("\n".join(lines))
+        return {term for path in paths for term in (*words(path), *pairs(path))}
 
     @cached_property
     def quotable(self) -> set[int]:

@@ -22,7 +22,7 @@ from reflexion.text.signature import is_generic
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 THRESHOLD = 0.5
 """The chance of being right at which a lesson is shown, unless the caller names another."""
-DOUBTFUL_FROM, DOUBTFUL_TO = 0.3, 0.5
+DOUBTFUL_FROM, DOUBTFUL_TO = 0.4, 0.4
 """Meaning is asked from this share of the threshold, to this share of the way from it to 1."""
 # A rival that is always there, so that the only entry of a store does not win by default.
 NO_LESSON = 2.0
@@ -188,7 +188,9 @@ def _reasons(compared: Comparison, candidate: Candidate) -> list[str]:
         "the same error message": value["same_message"] or value["same_line"],
         "the query holds its whole error": value["quoted"],
         "the same cause": value["cause"],
-        "conflict: another cause, code, kind of error, message, name or test": value["conflict"],
+        "conflict: another cause, code, kind of error, message, name, test or tool": value[
+            "conflict"
+        ],
         f"shared terms: {', '.join(_shared_words(compared, entry)) or 'none'}": True,
         likeness: True,
         "other stack frames": value["other_frames"] > 0.7,

@@ -16,7 +16,7 @@ from reflexion.text.stem import stemmer_for
 
 Weights = dict[int, float]
 
-PART_WEIGHT = PAIR_WEIGHT = 0.7
+PART_WEIGHT, PAIR_WEIGHT = 0.7, 0.45
 COMMON_WEIGHT = 0.5
 SYMBOL_WEIGHT = 0.4
 

@@ -272,3 +272,31 @@ def test_a_cause_counts_for_more_than_the_runner_s_last_words(either):
     either.add("switch", log("b.go:7:2: no case for Draft in switch (exhaustive)"), "List all.")
     assert either.subjects(log("c.go:1:1: no case for Paid in switch (exhaustive)")) == ["switch"]
     assert either.subjects(log("d.go:2:6: func `old` is never called (unused)")) == []
+
+
+IN_ONE_FILE = {
+    "pytest": (
+        "ImportError while importing test module 'tests/test_ledger_export.py'.\n"
+        "tests/test_ledger_export.py:2: in <module>\n    import ledger\n"
+        "E   ModuleNotFoundError: No module named 'ledger'\nERROR tests/test_ledger_export.py"
+    ),
+    "mypy": (
+        "tests/test_ledger_export.py:9: error: Missing return statement\n"
+        "    def test_ledger_export_totals(rows) -> int:\nFound 1 error in 1 file"
+    ),
+    "ruff": "F841 Local variable `n` is never used\n  --> tests/test_ledger_export.py:7:5",
+    "black": "error: cannot format tests/test_ledger_export.py: Cannot parse: 4:0",
+    "format": "Would reformat: tests/test_ledger_export.py\n1 file would be reformatted",
+    "isort": "ERROR: tests/test_ledger_export.py Imports are incorrectly sorted.",
+    "git": "CONFLICT (content): Merge conflict in tests/test_ledger_export.py",
+    "pylint": "tests/test_ledger_export.py:1:0: C0114: Missing module docstring",
+}
+
+
+@pytest.mark.parametrize("tool", IN_ONE_FILE)
+def test_a_lesson_about_one_tool_is_not_given_for_another_in_the_same_file(either, tool):
+    task = f"Run `{tool} tests/test_ledger_export.py`"
+    either.add(tool, IN_ONE_FILE[tool], f"Run the {tool} of .venv on the tests.", task=task)
+    answered = [name for name, error in IN_ONE_FILE.items() if either.subjects(f"{error}\nexit 1")]
+    assert answered == [tool]
+    assert either.subjects("test_ledger_export.py") == [tool]
