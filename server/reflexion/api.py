@@ -1,4 +1,8 @@
-"""The Python door: the service as methods of one object."""
+"""The Python door: the service as methods of one object.
+
+These are public, as are the names that the docs show of `reflexion.terminal` and
+`reflexion.patterns`. The rest is internal.
+"""
 
 import traceback
 from collections.abc import Callable, Coroutine, Sequence
