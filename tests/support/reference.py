@@ -40,7 +40,7 @@ PYTHON_INTRO = f"""\
 {GENERATED}
 # Python API
 
-`from reflexion import Reflexion`. [Build a loop](loops.md#from-python) has an example.
+`from reflexion import Reflexion`. [Scripts and loops](loops.md#from-python) has an example.
 
 {inspect.getdoc(Reflexion)}
 
@@ -49,7 +49,7 @@ the errors, `run_stage`, `save_reflection_report` and `load_reflection_report` c
 `reflexion`. These, `reflexion.terminal` and `reflexion.patterns` are public; the rest is internal.
 
 Each error is a `ReflexionError`: `InvalidInput`, `NotFound` or `StoreError`.
-A model that fails raises none.
+A failed model call raises no error.
 
 Each method also takes `project`, except those that manage projects. `projects()` lists them.
 """

@@ -33,6 +33,7 @@ TASKS_PER_ERROR = 8
 """How many entries one subject may have for one error, each for another task."""
 
 SLOTS = 2**19
+"""All terms share this many counters, so in a huge store a rare word comes to look common."""
 SLOT_MASK = SLOTS - 1
 SAVE_EVERY = 256
 # A store of one entry knows nothing of rarity. These imagined entries keep its weights near even.
