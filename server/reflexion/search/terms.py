@@ -22,8 +22,9 @@ SYMBOL_WEIGHT = 0.4
 
 # Thai, kana, Chinese characters and hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED_START = re.compile(f"[{_UNSPACED}]")
-_TOKEN = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+(?:'t\b)?")
+_TOKEN = rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+(?:'t\b)?"
+"""Compiled only for a text that needs it, since such wide ranges take long."""
+_ASCII_TOKEN = re.compile(r"\w+(?:'t\b)?", re.ASCII)
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _NOISE = re.compile(r"0x[0-9a-f]{5,}|(?=[a-f]*\d)[0-9a-f]{7,}|\d{6,}|.{100,}", re.IGNORECASE)
 
@@ -59,7 +60,9 @@ def term_hash(stem: str) -> int:
 
 
 def tokens(line: str) -> list[str]:
-    return _TOKEN.findall(unicodedata.normalize("NFKC", line).replace("’", "'"))
+    if line.isascii():
+        return _ASCII_TOKEN.findall(line)
+    return re.findall(_TOKEN, unicodedata.normalize("NFKC", line).replace("’", "'"))
 
 
 def token_terms(token: str) -> Weights:
@@ -90,7 +93,7 @@ def _pieces(line: str) -> list[Piece]:
 
 @lru_cache(maxsize=10_000)
 def _analyse(token: str) -> Piece:
-    if _UNSPACED_START.match(token):
+    if not token.isascii() and re.match(f"[{_UNSPACED}]", token):
         # These scripts mark no word boundaries, so any two neighbours may be a word.
         couples = {term_hash(first + second): 1.0 for first, second in pairwise(token)}
         return Piece({term_hash(letter): SYMBOL_WEIGHT for letter in token} | couples, [token])

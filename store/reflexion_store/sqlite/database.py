@@ -15,8 +15,6 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-import tenacity
-
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import StoreError, unusable
 from reflexion_store.sqlite.files import DAMAGED, Files, code_of, explain, is_damage
@@ -190,6 +188,7 @@ class SqliteDatabase:
 
     def _upgrade(self) -> None:
         # sqlite-utils imports numpy and pandas, so only a store that needs it pays for it.
+        import tenacity
         from sqlite_utils import Database
 
         from reflexion_store.sqlite.migrations import is_behind, migrate

@@ -7,14 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticCustomError
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-)
 
 from reflexion.service.base.arguments import Label, Share
 from reflexion.service.base.files import read_document
@@ -62,8 +56,8 @@ def _known_backend(name: str) -> str:
 Backend = Annotated[str, AfterValidator(_known_backend)]
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="REFLEXION_", env_ignore_empty=True, frozen=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     db: str = Field(default_factory=lambda: str(data_folder() / STORE_FILE), repr=False)
     project: str | None = None
@@ -81,11 +75,11 @@ class Settings(BaseSettings):
     min_confidence: Share = 0.5
     min_relevance: Share | None = None
 
-    @classmethod
-    def settings_customise_sources(
-        cls, settings_cls: type[BaseSettings], *args: object, **sources: PydanticBaseSettingsSource
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return (sources["init_settings"],)  # `Layers` merges the rest.
+
+def _variables() -> dict[str, object]:
+    """The settings in the environment. A name may be in any case, and an empty value is unset."""
+    given = {name.lower(): value for name, value in os.environ.items() if value}
+    return {key: given[name] for key in Settings.model_fields if (name := f"reflexion_{key}") in given}
 
 
 def unknown_variables() -> list[str]:
@@ -104,7 +98,7 @@ class Layers:
             if value is not None
         }
         self._below = (PLUGIN_DEFAULTS if is_plugin() else {}) | _read(config_file())
-        self._above = EnvSettingsSource(Settings)() | given
+        self._above = _variables() | given
         self.settings = _validate(self._below | self._above, str(config_file()))
 
     def in_repository(self, root: Path | None) -> tuple[Settings, list[str]]:
