@@ -201,7 +201,7 @@ def profile(text: Query, *, lesson: str = "", task: str = "") -> dict[Field, Wei
     error, marks = text.reading, text.marks
     words_of = cache(words)
     phrases_of = cache(lambda line: words_of(line) | pairs(line))
-    advice, aim = read_lines(lesson), read_lines(task)
+    advice, aim = (read_lines(each) if each else [] for each in (lesson, task))
     message = "\n".join(error.message)
     codes = _CODE.findall(message) + _RULE.findall(message)
     whole = [
@@ -212,11 +212,12 @@ def profile(text: Query, *, lesson: str = "", task: str = "") -> dict[Field, Wei
     ]
     key = _fading(error.story[:1] + error.message + aim[:3]) + _fading(advice, start=LESSON_WEIGHT)
     lines_with = Counter(chain.from_iterable(map(words_of, dict(whole))))
+    everywhere = _merge(words_of, whole)
+    everywhere |= {
+        t: everywhere[t] * (1 + 0.2 * math.log(n)) for t, n in lines_with.items() if n > 1
+    }
     return {
-        Field.WHOLE: {
-            term: weight * (1 + 0.2 * math.log(lines_with[term]))
-            for term, weight in _merge(words_of, whole).items()
-        },
+        Field.WHOLE: everywhere,
         Field.KEY: _merge(phrases_of, key)
         | dict.fromkeys(marks[Mark.CAUSE] + marks[Mark.LINE], FINDABLE),
         Field.MESSAGE: _merge(phrases_of, _fading(error.details)),
@@ -268,7 +269,8 @@ def _merge(terms_of: Callable[[str], Weights], lines: Iterable[tuple[str, float]
     """Each term, weighted by the heaviest line that has it."""
     merged: Weights = {}
     for line, scale in sorted(lines, key=lambda pair: pair[1]):
-        merged |= {term: weight * scale for term, weight in terms_of(line).items()}
+        terms = terms_of(line)
+        merged |= terms if scale == 1 else {term: weight * scale for term, weight in terms.items()}
     return merged
 
 

@@ -71,14 +71,14 @@ def token_terms(token: str) -> Weights:
 
 def words(line: str) -> Weights:
     weights: Weights = {}
-    for piece in _pieces(line):
-        weights |= piece.terms
+    for terms, _ in _pieces(line):
+        weights |= terms
     return weights
 
 
 def stems(line: str) -> list[str]:
     """The words in order, without numbers, hashes and stop words."""
-    return [stem for piece in _pieces(line) for stem in piece.run]
+    return [stem for _, run in _pieces(line) for stem in run]
 
 
 def pairs(line: str) -> Weights:

@@ -234,7 +234,8 @@ class Intake:
         return redact(storable(text), known=self._known)
 
     def keep(self, name: str, text: str | None) -> str:
-        text = text or ""
+        if not text:
+            return ""
         if name == "error":
             text = failed_part(text)
         # Redaction comes first, because a cut could part a secret from its label.

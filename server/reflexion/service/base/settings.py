@@ -79,7 +79,9 @@ class Settings(BaseModel):
 def _variables() -> dict[str, object]:
     """The settings in the environment. A name may be in any case, and an empty value is unset."""
     given = {name.lower(): value for name, value in os.environ.items() if value}
-    return {key: given[name] for key in Settings.model_fields if (name := f"reflexion_{key}") in given}
+    return {
+        key: given[name] for key in Settings.model_fields if (name := f"reflexion_{key}") in given
+    }
 
 
 def unknown_variables() -> list[str]:
