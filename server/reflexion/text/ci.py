@@ -154,6 +154,7 @@ def _failed_other_steps(lines: list[str]) -> Iterator[_Step]:
 
 
 def _last_step(lines: list[str], runner: _Runner) -> _Step:
+    """The last step before the job's clean-up, or all the branches of a failed `parallel`."""
     end = next((at for at, line in enumerate(lines) if runner.afterwards.match(line)), len(lines))
     starts = [at for at, line in enumerate(lines[:end]) if runner.step.match(line)]
     if "[Pipeline] parallel" in lines and any(e.startswith("Failed in branch ") for e in lines):
