@@ -234,7 +234,10 @@ class Reflexion:
         return briefing(self._workspace, Request.parse(options))
 
     def pin(self, text: str, **options: object) -> Pinned:
-        """Make a lesson that every briefing holds, from words or a reflection's or a fix's id."""
+        """Make a lesson that every briefing holds, from words or a reflection's or a fix's id.
+
+        With `before`, a list of commands and path globs, it is told at such an act instead.
+        """
         return pin(self._workspace, PinRequest.parse({"text": text, **options}))
 
     def unpin(self, id: str, **options: object) -> Pinned:

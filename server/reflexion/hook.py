@@ -15,10 +15,11 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reflexion.clients import hooked_client, start_folder
+from reflexion.clients import can_hold, hooked_client, start_folder
 from reflexion.clients.payloads import MAX_ID_CHARS, BadPayload, Fields, parse
 from reflexion.relay import MAX_PAYLOAD_BYTES, TIMEOUT_VARIABLE, client_in, timeout_s
 
@@ -61,6 +62,7 @@ def respond(
     client: str, payload: Fields, workspace: "Workspace", searched: "Workspace", send: Send
 ) -> None:
     """Tell the agent what applies, which is mostly nothing, and learn from what happened."""
+    from reflexion.service.sessions.heard import forget_old
     from reflexion.service.sessions.session import Session
 
     if not (event := payload.text("hook_event_name")):
@@ -80,7 +82,11 @@ def respond(
         output: Output = {"hookSpecificOutput": context} if text else {}
         return send(output | {"systemMessage": notice} if notice else output)
 
-    session = Session(workspace, agent, searched, say)
+    def refuse(reason: str) -> bool:
+        return send(hooked.refusal(reason))
+
+    forget_old()
+    session = Session(workspace, agent, searched, say, refuse, partial(can_hold, client))
     for session_event in hooked.events(payload, (workspace.cwd / payload.text("cwd")).resolve()):
         session.notice(session_event)
 

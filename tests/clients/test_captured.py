@@ -13,7 +13,7 @@ from reflexion import hook
 from reflexion.clients import client_named, codex, logging_clients
 from reflexion.clients.logs import CUT, DAMAGED
 from reflexion.clients.payloads import Fields
-from reflexion.service.sessions.events import BadLog, CommandEnded
+from reflexion.service.sessions.events import AboutToAct, BadLog, CommandEnded
 from tests.support.cli import cli, cli_json
 from tests.support.hooks import context_in
 
@@ -145,6 +145,7 @@ def test_a_conversation_starts_with_the_briefing(client, subagent, migrated):
 )
 def test_how_a_command_ended(client, name, expected, payload, project):
     events = client_named(client).events(Fields(payload(client, name)), project)
+    events = [each for each in events if not isinstance(each, AboutToAct)]
     found = [{key: getattr(each, key) for key in expected or ()} for each in events]
     assert found == [expected] * bool(expected)
 
@@ -155,7 +156,7 @@ def test_how_a_command_ended(client, name, expected, payload, project):
 def test_an_exit_code_that_a_command_printed_is_not_geminis(payload, project, shown):
     told = {"llmContent": "Output: a\nExit Code: 7\nProcess Group PGID: 1", "returnDisplay": shown}
     sent = Fields(payload("gemini", "shell-passed") | {"tool_response": told})
-    assert [each.exit_code for each in client_named("gemini").events(sent, project)] == [0]
+    assert next(client_named("gemini").events(sent, project)).exit_code == 0
 
 
 def test_a_codex_command_in_a_subfolder_is_of_the_project_where_it_began(payload, project, store):

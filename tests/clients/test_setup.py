@@ -148,6 +148,8 @@ def test_doctor_says_what_keeps_codex_from_capturing(config):
     assert "trust the hooks" in finding("codex")
     key = f"{config.with_name('hooks.json')}:post_tool_use:0:0"
     append(config, f'[hooks.state."{key}"]\ntrusted_hash = "sha256:0"\n')
+    assert "too old" in finding("codex")
+    append(config, f'[hooks.state."{key.replace(":post_", ":pre_")}"]\ntrusted_hash = "sha256:0"\n')
     assert finding("codex").startswith("ok: server and hooks")
     append(config, "[features]\nhooks = false\n")
     assert "features.hooks" in finding("codex")

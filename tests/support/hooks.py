@@ -23,8 +23,12 @@ def context_in(printed, event):
     text = output["hookSpecificOutput"]["additionalContext"]
     assert "\n" not in output.pop("systemMessage", "")
     assert output == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
-    assert 0 < len(text) <= 1200
+    assert 0 < len(text) <= (2601 if event.endswith("Start") else 1200)
     return text
+
+
+def answer_to(payload):
+    return json.loads(cli("hook", input=json.dumps(payload)).stdout or "{}")
 
 
 def send(payload):
@@ -45,6 +49,24 @@ class Session:
     def send(self, event, **fields):
         about = {"session_id": self.id, "agent_id": self.subagent, "cwd": str(self.folder)}
         return send({"hook_event_name": event, **about, **fields})
+
+    def say(self, prompt, **fields):
+        return self.send("UserPromptSubmit", prompt=prompt, **fields)
+
+    def answer(self, event, **fields):
+        """The hook's whole output."""
+        about = {"session_id": self.id, "agent_id": self.subagent, "cwd": str(self.folder)}
+        return answer_to({"hook_event_name": event, **about, **fields})
+
+    def held(self, command=None, *, file=None, ends_batch=True):
+        """The reason with which the call is refused, if it is."""
+        given = {"command": command} if command else {"file_path": str(self.folder / file)}
+        said = self.answer("PreToolUse", tool_name="Bash" if command else "Edit", tool_input=given)
+        if ends_batch:
+            self.send("PostToolBatch", tool_calls=[])
+        output = said.get("hookSpecificOutput", {})
+        assert output.get("permissionDecision", "deny") == "deny"
+        return output.get("permissionDecisionReason", "")
 
     def start(self, source="startup"):
         return self.send("SessionStart", source=source)

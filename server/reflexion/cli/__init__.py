@@ -84,5 +84,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A lesson may not fit the console's code page.
+    from reflexion.service.sessions.heard import forget_old  # `--help` does without it.
+
+    forget_old()
     level = os.environ.get("REFLEXION_LOG", "").upper()
     logging.basicConfig(level=logging.getLevelNamesMapping().get(level, logging.WARNING))

@@ -21,11 +21,18 @@ def briefing_command(as_json: bool, **arguments: object) -> None:
 
 @click.command("pin")
 @click.argument("text", metavar="TEXT|ID")
+@click.option(
+    "--before",
+    multiple=True,
+    metavar="COMMAND|GLOB",
+    help="Tell it before this act instead, such as 'git push' or 'src/**/*.gen.ts'. Repeatable.",
+)
+@click.option("--global", "is_global", is_flag=True, help="Keep it for every project.")
 @options.project
 @options.as_json
-def pin_command(text: str, project: str | None, as_json: bool) -> None:
+def pin_command(text: str, as_json: bool, **arguments: object) -> None:
     """Make a lesson that every briefing holds, from words, a reflection, a fix or a lesson."""
-    request = PinRequest.parse({"text": options.piped_text(text), "project": project})
+    request = PinRequest.parse({"text": options.piped_text(text), **arguments})
     emit(pin(options.open_workspace(), request), as_json, _draw_pinned)
 
 
@@ -61,6 +68,8 @@ def _draw_briefing(out: Console, told: Briefing) -> None:
     out.print(plain(told.text or nothing), soft_wrap=True)
     if pinned := [*(each.id for each in told.pinned), *(each.id for each in told.files)]:
         out.print(plain(f"Pinned: {', '.join(pinned)}", "dim"))
+    if told.held:
+        out.print(plain(f"Told before an act instead: {', '.join(told.held)}", "dim"))
 
 
 def _draw_pinned(out: Console, pinned: Pinned) -> None:

@@ -38,6 +38,7 @@ why = click.option("--note", help="Why. It is kept in the reflection's story.")
 @click.option("--what-worked")
 @click.option("--root-cause", metavar="CAUSE", help=f"One of: {', '.join(RootCause)}.")
 @click.option("--confidence", type=float, help="From 0 to 1.")
+@click.option("--before", multiple=True, help="As for `pin`. It replaces them all; '' clears.")
 @click.option("--theme", help="An accepted lesson's theme.")
 @click.option(
     "--global/--no-global", "is_global", default=None, help="Whether every project gets a lesson."
@@ -50,6 +51,10 @@ def edit_command(id: str, project: str | None, as_json: bool, **fields: object) 
     With no field given, it opens in $EDITOR. An empty text clears a field.
     """
     workspace, subject = options.open_workspace(), {"id": id, "project": project}
+    if not fields["before"]:
+        fields["before"] = None
+    elif fields["before"] == ("",):
+        fields["before"] = []
     if all(value is None for value in fields.values()):
         request = _from_editor(subject, editable(workspace, EditRequest.parse(subject)))
     else:
@@ -61,14 +66,16 @@ def _from_editor(subject: Mapping[str, object], values: Mapping[str, object]) ->
     if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise InvalidInput("There is nothing to change. Give a field, such as --lesson TEXT.")
     names = {f"## {name.replace('_', ' ').capitalize()}": name for name in values}
-    sections = (f"{heading}\n{values[name]}\n" for heading, name in names.items())
+    lists = {name: "\n".join(each) for name, each in values.items() if isinstance(each, list)}
+    sections = (f"{head}\n{lists.get(name, values[name])}\n" for head, name in names.items())
     form = "\n".join([f"<!-- {_INSTRUCTIONS} -->\n", *sections])
     while True:
         form = click.edit(form, extension=".md", require_save=False) or ""
         _, *parts = re.split(rf"(?m)^({'|'.join(names)})[ \t]*$", form)
-        answers = zip(parts[::2], parts[1::2], strict=True)
+        answers = {names[h]: text.strip() for h, text in zip(parts[::2], parts[1::2], strict=True)}
+        lines = {name: re.findall(r".+", text) for name, text in answers.items() if name in lists}
         try:
-            return EditRequest.parse({**subject, **{names[h]: text.strip() for h, text in answers}})
+            return EditRequest.parse({**subject, **answers, **lines})
         except InvalidInput as error:
             if not sys.stdin.isatty():
                 raise

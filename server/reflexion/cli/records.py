@@ -109,7 +109,8 @@ def _draw_more(out: Console, shown: int, total: int, noun: str) -> None:
 def _draw_lessons(out: Console, listed: Listed) -> None:
     table = columns("id", "kind", "lesson", stretch="lesson")
     for each in listed.lessons:
-        kind = ("pinned" if each.pinned else "accepted") + ", global" * each.is_global
+        kind = "rule" if each.said else "pinned" if each.pinned else "accepted"
+        kind += ", global" * each.is_global + ", holds" * bool(each.before)
         table.add_row(
             each.id,
             "retired" if each.retired else kind + ", disputed" * each.disputed,
@@ -122,6 +123,7 @@ def _draw_files(out: Console, listed: Listed) -> None:
     table = columns("file", "when", "lesson", stretch="lesson")
     for each in listed.files:
         answers = "pinned" if each.pinned else counted(len(each.errors), "error")
+        answers = "before an act" if each.before and not each.errors else answers
         table.add_row(plain(each.id), answers, one_line(each.text))
     out.print(table)
 
@@ -173,8 +175,8 @@ def _draw_story(out: Console, story: Story) -> None:
 
 def _draw_file(out: Console, file: LessonFile) -> None:
     out.print(plain(file.text, "bold"), soft_wrap=True)
-    occasions = file.errors or ["a conversation starts"]
-    out.print(grid(("File", file.file), *(("When", each) for each in occasions)))
+    occasions = [("When", e) for e in file.errors or ["a conversation starts"] * file.pinned]
+    out.print(grid(("File", file.file), *occasions, *(("Before", each) for each in file.before)))
 
 
 def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]) -> None:
@@ -186,7 +188,16 @@ def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]
         )
     )
     reach = "every project" if lesson.is_global else lesson.project
-    out.print(grid(("Theme", lesson.theme), ("For", reach), ("Accepted", when(lesson.created_at))))
+    out.print(
+        grid(
+            ("Theme", lesson.theme),
+            ("For", reach),
+            *(("Before", each) for each in lesson.before),
+            ("You said", lesson.said),
+            ("Said again", counted(lesson.said_again, "time") if lesson.said_again else None),
+            ("Accepted", when(lesson.created_at)),
+        )
+    )
     if members:
         heading(out, "Drawn from")
         draw_reflections(out, members)
@@ -270,6 +281,8 @@ def _happened(event: Event) -> str:
 
 
 def _came_of(showing: Showing) -> str:
+    if showing.moment in (Moment.BEFORE, Moment.ACT):
+        return "held a call" if showing.moment is Moment.BEFORE else "told along with a call"
     if not showing.failure_id:
         return f"told at a {showing.moment}"
     how = "written for" if showing.moment is Moment.WRITING else "told at"

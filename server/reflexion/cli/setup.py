@@ -11,7 +11,7 @@ from rich.table import Table
 from reflexion import hook
 from reflexion.cli import options
 from reflexion.cli.output import emit, plain, when
-from reflexion.clients import CLIENTS, client_named, logging_clients
+from reflexion.clients import CLIENTS, can_hold, client_named, hooked_client, logging_clients
 from reflexion.clients.edits import Edit
 from reflexion.service.admin.doctor import Diagnosis, Examination, Health, doctor
 from reflexion.service.base.arguments import Result
@@ -115,7 +115,14 @@ def doctor_command(as_json: bool) -> None:
 
 
 def _examination(client: str) -> Examination:
-    return lambda _: client_named(client).examine()
+    def examine(_: Workspace) -> tuple[Health, str]:
+        health, detail = client_named(client).examine()
+        if health == "error" or not hooked_client(client) or can_hold(client):
+            return health, detail
+        cure = "Update the plugin, and trust its new hooks." if health == "ok" else detail
+        return "warning", f"Its hooks are too old to hear a rule or to hold a call. {cure}"
+
+    return examine
 
 
 def _hook_errors(workspace: Workspace) -> tuple[Health, str]:

@@ -8,6 +8,7 @@ from reflexion.cli import options
 from reflexion.cli.output import bar, columns, counted, emit, grid, heading, plain
 from reflexion.service.lessons.waiting import note_on_waiting
 from reflexion.service.stats.prometheus import prometheus_text
+from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain
 from reflexion.service.stats.savings import CostlyCause, Savings
 from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
 
@@ -38,7 +39,7 @@ def stats_command(as_json: bool, prometheus: bool, **arguments: object) -> None:
 
 
 def _draw(out: Console, stats: Stats) -> None:
-    counts = (stats.total_reflections, stats.total_failures, stats.finished_tasks)
+    counts = (stats.total_reflections, stats.total_failures, stats.finished_tasks, stats.rules.kept)
     if not (any(counts) or stats.advice.characters):
         span = "in this span" if stats.trend else "yet"
         out.print(plain(f"Nothing is stored for {stats.project or 'any project'} {span}."))
@@ -48,7 +49,9 @@ def _draw(out: Console, stats: Stats) -> None:
     calls = counted(tokens.calls, "call")
     reflections = f"{stats.total_reflections:,}, mean confidence {confidence:.2f}"
     spent = f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"
-    out.print(grid(("Project", stats.project or "all"), *savings(stats.advice)))
+    _draw_said_again(out, stats.rules_said_again)
+    project, rules = ("Project", stats.project or "all"), ("Rules", _rules(stats.rules))
+    out.print(grid(project, *savings(stats.advice), rules))
     _draw_causes(out, stats.unfixed_causes)
     heading(out, "In the store")
     out.print(
@@ -88,6 +91,22 @@ def savings(advice: Savings) -> list[tuple[str, str | None]]:
         ("Saved", (gain if saved >= 0 else loss) if advice.shown else None),
         ("Cost", cost if advice.characters else None),
     ]
+
+
+def _rules(rules: RuleCounts) -> str | None:
+    held, again = counted(rules.held, "call"), counted(rules.said_again, "time")
+    return f"{rules.kept:,} kept, {held} held, said again {again}" * bool(rules.kept or rules.held)
+
+
+def _draw_said_again(out: Console, rules: list[RuleSaidAgain]) -> None:
+    if not rules:
+        return
+    out.print(plain("Rules that you had to say again", "bold"))
+    out.print(grid(*((e.id, f"{e.text} ({counted(e.said_again, 'time')})") for e in rules)))
+    if unheld := next((each.id for each in rules if not each.before), None):
+        cure = f"`reflexion edit {unheld} --before 'git push'`"
+        out.print(plain(f"To bring one up at the act, give it a command or a path: {cure}."))
+    out.line()
 
 
 def _draw_causes(out: Console, causes: list[CostlyCause]) -> None:

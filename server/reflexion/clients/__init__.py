@@ -36,6 +36,12 @@ class HookedClient(Protocol):
 
     def events(self, payload: "Fields", folder: "Path") -> "Iterator[SessionEvent]": ...
 
+    def refusal(self, reason: str) -> dict[str, str | dict[str, str]]:
+        """The output with which a hook stops a call."""
+
+    def has_old_hooks(self) -> bool:
+        """Whether it is set up with hooks that report no call before it runs."""
+
 
 class LoggingClient(Protocol):
     """A client that keeps logs of conversations. Their readers share `clients/logs.py`."""
@@ -58,6 +64,15 @@ def logging_clients() -> dict[str, LoggingClient]:
 def hooked_client(name: str) -> HookedClient | None:
     module = client_named(name) if name in CLIENTS else None
     return cast(HookedClient, module) if hasattr(module, "events") else None
+
+
+def can_hold(name: str) -> bool:
+    from reflexion_store import ReflexionError
+
+    try:
+        return (hooked := hooked_client(name)) is not None and not hooked.has_old_hooks()
+    except ReflexionError:  # Its settings cannot be read, so the rules are briefed to be safe.
+        return False
 
 
 def start_folder(name: str, payload: "Fields", environment: "Mapping[str, str]") -> str:

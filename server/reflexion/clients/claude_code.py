@@ -16,13 +16,14 @@ from functools import cache, partial
 from pathlib import Path
 
 import reflexion
-from reflexion.clients import edits
+from reflexion.clients import common, edits, payloads
 from reflexion.clients.edits import Edit, JsonFile
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
 from reflexion.clients.payloads import (
     END_CHARS,
     INTERRUPTED,
     MAX_ID_CHARS,
+    REMEMBER,
     BadPayload,
     Fields,
     command_in,
@@ -32,14 +33,17 @@ from reflexion.clients.payloads import (
 from reflexion.service.admin.doctor import Health
 from reflexion.service.runs.command import Remark
 from reflexion.service.sessions.events import (
+    AboutToAct,
     BackgroundEnded,
     BadLog,
+    BatchEnded,
     CommandEnded,
     ConversationStarted,
     FileEdited,
     Hunk,
     Log,
     Logged,
+    PersonSpoke,
     RepositorySeen,
     RequestOpened,
     SessionEvent,
@@ -68,6 +72,8 @@ REMARKS_BYTES = 1_000_000
 _PREFACES = ("summary", "file-history-snapshot")
 """The rows with no session's id that a log can begin with."""
 _TELLING_ROW = re.compile(rb'"cwd"|<task-notification>|"pr-link"|"worktree-state"')
+_PERSONS_ROW = re.compile(rb'"holdsPersonsWords"')
+_REFUSED = re.compile(r"\AThe user doesn't want to proceed with .{0,300}?the user said:\s*+")
 _TEXT_ROW = re.compile(rb'"type": ?"assistant"')
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _UNIQUE_ID_CHARS = 20
@@ -90,7 +96,9 @@ def install(*, allow: bool) -> tuple[list[Edit], str]:
         )
     summary = "Claude Code learns from its next conversation on."
     if allow:
-        summary += " It may call reflexion_generate and reflexion_query without asking."
+        summary += (
+            " It may call reflexion_generate, reflexion_query and reflexion_remember unasked."
+        )
     return [*_plugin_edits(folder), *_permission_edits(allow=allow)], summary
 
 
@@ -124,6 +132,16 @@ def examine() -> tuple[Health, str]:
     return "ok", f"plugin {where}"
 
 
+def has_old_hooks() -> bool:
+    copies = list(_config_folder().glob(f"plugins/cache/reflexion/reflexion/*/{HOOKS}"))
+    if not (copies and _settings().section("enabledPlugins", kind=dict).get(FROM_MARKETPLACE)):
+        copies = [_plugin_folder() / HOOKS]
+    return all(edits.lacks(each, "PreToolUse") for each in copies)
+
+
+refusal = payloads.refusal
+
+
 def _config_folder() -> Path:
     return edits.folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
 
@@ -147,7 +165,7 @@ def _plugin_edits(folder: Path) -> list[Edit]:
 
 
 def _with_absolute_command(entry: dict[str, list[str]]) -> object:
-    return entry | edits.launch(*entry["args"]) if "command" in entry else entry
+    return entry | edits.launch(*entry["args"]) if "args" in entry else entry
 
 
 def _permission_edits(*, allow: bool) -> list[Edit]:
@@ -165,18 +183,24 @@ def _permission_edits(*, allow: bool) -> list[Edit]:
 
 def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What a hook's payload says has happened."""
+    given = payload.fields("tool_input")
+    path = given.text("file_path") or given.text("notebook_path")
+    files = [(folder / path).resolve()] if path else []
+    yield from common.events(payload, folder)
     match payload.text("hook_event_name"), payload.text("tool_name"):
-        case "SessionStart", _:
-            is_lost = payload.text("source") in ("clear", "compact")
-            yield ConversationStarted(folder=folder, context_was_lost=is_lost)
-        case "SubagentStart", _:
-            yield SubagentStarted(folder=folder)
         case "UserPromptSubmit", _:
             yield from _notifications(payload.text("prompt"), folder)
+        case "PreToolUse", tool if tool.endswith(REMEMBER):
+            yield from (replace(each, is_past=True) for _, each in _refusals(payload, folder))
+        case "PreToolUse", tool if tool in (*SHELL_TOOLS, *EDITING_TOOLS):
+            yield AboutToAct(
+                folder=folder, line=given.text("command"), files=files, is_batched=True
+            )
+        case "PostToolBatch", _:
+            yield BatchEnded(folder=folder)
+            yield from _refused_in_batch(payload, folder)
         case "PostToolUse", tool if tool in EDITING_TOOLS:
-            given = payload.fields("tool_input")
-            if file := given.text("file_path") or given.text("notebook_path"):
-                yield FileEdited(folder=folder, file=(folder / file).resolve())
+            yield from (FileEdited(folder=folder, file=file) for file in files)
         case "PostToolUse", tool if tool in SHELL_TOOLS:
             yield from _returned(payload, _command(payload, folder))
         case "PostToolUseFailure", tool if tool in SHELL_TOOLS:
@@ -192,17 +216,41 @@ def _command(payload: Fields, folder: Path) -> CommandEnded:
 
 def _last_remarks(payload: Fields) -> list[Remark]:
     """What a hook's agent has said lately, from the end of its log."""
-    log, remarks = Path(payload.text("transcript_path")), list[Remark]()
+    return [each for row in _last_rows(payload, _TEXT_ROW) for each in _remarks_in(row)]
+
+
+def _last_rows(payload: Fields, holding: re.Pattern[bytes]) -> Iterator[Fields]:
+    log = Path(payload.text("transcript_path"))
     with suppress(OSError, ValueError):
         if subagent := Path(payload.text("agent_id")).name:
             log = log.with_suffix("") / "subagents" / f"agent-{subagent}.jsonl"
         if log.is_file():
             with log.open("rb") as stream:
                 stream.seek(max(0, log.stat().st_size - REMARKS_BYTES))
-                for line in filter(_TEXT_ROW.search, stream):
+                for line in filter(holding.search, stream):
                     with suppress(BadPayload, BadLog):
-                        remarks += _remarks_in(parse(line))
-    return remarks
+                        time_of((row := parse(line)).values.get("timestamp"))
+                        yield row
+
+
+def _refusals(payload: Fields, folder: Path) -> Iterator[tuple[str, PersonSpoke]]:
+    """Each refused call's id, with the person's words. Only the log tells them from an output."""
+    for row in _last_rows(payload, _PERSONS_ROW):
+        at = time_of(row.values.get("timestamp"))
+        for block in row.fields("message").each("content") if row.flag("holdsPersonsWords") else ():
+            words = _REFUSED.sub("", _shown(block))
+            spoke = PersonSpoke(folder=folder, at=at, text=words, is_refusal=True)
+            yield block.text("tool_use_id"), spoke
+
+
+def _refused_in_batch(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
+    calls = {
+        e.text("tool_use_id"): e.text("tool_response") for e in payload.sent_list("tool_calls")
+    }
+    if spoken := [each for call_id, each in _refusals(payload, folder) if call_id in calls]:
+        yield from spoken
+    elif any(map(_REFUSED.match, calls.values())):  # The log may not have the row yet.
+        yield PersonSpoke(folder=folder, text="", is_refusal=True)
 
 
 def _remarks_in(row: Fields) -> list[Remark]:

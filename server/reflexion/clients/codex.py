@@ -15,14 +15,23 @@ from functools import cache, partial
 from pathlib import Path
 from urllib.parse import unquote
 
-from reflexion.clients import edits
+from reflexion.clients import common, edits, payloads
 from reflexion.clients.edits import Edit, Json, JsonFile, TomlFile
 from reflexion.clients.logs import UNKNOWN, first_row, hunks_of, interleaved, log_of, rows, time_of
-from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields, command_in, parse
+from reflexion.clients.payloads import (
+    INTERRUPTED,
+    REMEMBER,
+    BadPayload,
+    Fields,
+    command_in,
+    parse,
+    patched,
+)
 from reflexion.service.admin.doctor import Health
 from reflexion.service.base.settings import OTHER_VARIABLES, PLUGIN_VARIABLE, Settings
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
+    AboutToAct,
     BadLog,
     CommandEnded,
     ConversationStarted,
@@ -38,7 +47,9 @@ from reflexion.text.clean import storable
 from reflexion_store import ReflexionError
 
 NAME, SERVER, PLUGIN = "codex", "reflexion", "reflexion@reflexion"
-MATCHERS = {"SessionStart": "", "SubagentStart": "", "PostToolUse": "^(Bash|apply_patch)$"}
+TOOLS = f"^(Bash|apply_patch|.*{REMEMBER})$"
+MATCHERS = dict.fromkeys(("SessionStart", "SubagentStart", "UserPromptSubmit", "Interrupt"), "")
+MATCHERS |= {"PreToolUse": TOOLS, "PostToolUse": TOOLS}
 
 _OURS = {f"REFLEXION_{name.upper()}" for name in (*Settings.model_fields, *OTHER_VARIABLES)}
 _PLACES = {f"XDG_{kind}_HOME" for kind in ("CACHE", "CONFIG", "DATA", "STATE")}
@@ -59,7 +70,6 @@ ESCALATED = "require_escalated"
 """With this in a tool call, the commands that it starts run outside the sandbox."""
 
 _TOOL_CALL = re.compile(rb'"(?:custom_tool|function)_call"')
-_PATCHED = re.compile(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.++)")
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:
@@ -78,7 +88,7 @@ def install(*, allow: bool) -> tuple[list[Edit], str]:
     _add_server(config)
     _approve(config, allow=allow)
     summary = (
-        'Start Codex. It will say "Hooks need review": trust the three that run Reflexion. '
+        'Start Codex. It will say "Hooks need review": trust those that run Reflexion. '
         "Until then nothing is captured, and `codex exec` does not say so."
     )
     return [*config.edits(), *_hook_edits(wanted=True)], summary
@@ -154,13 +164,13 @@ def _add_server(config: TomlFile) -> None:
 
 def _approve(config: TomlFile, *, allow: bool) -> None:
     """Codex does not ask before `reflexion_query`, which only reads."""
-    path = ("mcp_servers", SERVER, "tools", "reflexion_generate")
-    tool = config.section(*path, kind=dict)
-    if allow:
-        tool.setdefault("approval_mode", "approve")
-    elif tool.get("approval_mode") == "approve":
-        del tool["approval_mode"]
-    config.drop_if_empty(*path)
+    for name in ("reflexion_generate", REMEMBER):
+        tool = config.section(*(path := ("mcp_servers", SERVER, "tools", name)), kind=dict)
+        if allow:
+            tool.setdefault("approval_mode", "approve")
+        elif tool.get("approval_mode") == "approve":
+            del tool["approval_mode"]
+        config.drop_if_empty(*path)
 
 
 def _hook_edits(*, wanted: bool) -> list[Edit]:
@@ -176,6 +186,8 @@ def _hook_edits(*, wanted: bool) -> list[Edit]:
             has_changed = True
             if wanted:
                 hook["command"] = ours["command"]
+                if group.get("matcher") == "^(Bash|apply_patch)$" and group["hooks"] == [hook]:
+                    group["matcher"] = matcher
             elif group["hooks"] == [hook]:
                 groups.remove(group)
             else:
@@ -194,17 +206,27 @@ def _positions(groups: list[object]) -> Iterator[tuple[int, int]]:
                 yield number, n
 
 
-def _is_trusted(config: TomlFile, plugin: str) -> bool:
-    """Whether the hook that captures was ever trusted. Only Codex can check the hash."""
-    file = JsonFile(_home() / "hooks.json")
-    found = _positions(file.section("hooks", "PostToolUse", kind=list))
+def has_old_hooks() -> bool:
+    """Codex skips a new hook until the user has trusted it."""
+    config, plugin = _config(), f"{PLUGIN}:" * _has_plugin()
+    is_missing = not plugin and edits.lacks(_home() / "hooks.json", "PreToolUse")
+    return is_missing or (_is_trusted(config, plugin) and not _is_trusted(config, plugin, "Pre"))
+
+
+refusal = payloads.refusal
+
+
+def _is_trusted(config: TomlFile, plugin: str, when: str = "Post") -> bool:
+    """Whether our hook after a tool, or before one, was ever trusted. Only Codex knows its hash."""
+    file, event = JsonFile(_home() / "hooks.json"), f":{when.lower()}_tool_use:"
+    found = _positions(file.section("hooks", f"{when}ToolUse", kind=list))
     names = (file.file, _home().resolve() / file.file.name)
-    keys = [f"{name}:post_tool_use:{group}:{n}" for group, n in found for name in names]
+    keys = [f"{name}{event}{group}:{n}" for group, n in found for name in names]
     states = Fields(config.section("hooks", "state", kind=dict))
     return any(
         states.fields(key).text("trusted_hash") and states.fields(key).values.get("enabled", True)
         for key in states.values
-        if (key.startswith(plugin) and ":post_tool_use:" in key if plugin else key in keys)
+        if (key.startswith(plugin) and event in key if plugin else key in keys)
     )
 
 
@@ -218,15 +240,16 @@ def began_in(payload: Fields) -> str:
 
 def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What a hook's payload says has happened."""
+    given = payload.fields("tool_input")
+    yield from common.events(payload, folder)
     match payload.text("hook_event_name"), payload.text("tool_name"):
-        case "SessionStart", _:
-            is_lost = payload.text("source") in ("clear", "compact")
-            yield ConversationStarted(folder=folder, context_was_lost=is_lost)
-        case "SubagentStart", _:
-            yield SubagentStarted(folder=folder)
+        case "PreToolUse", "Bash":
+            yield AboutToAct(folder=folder, line=given.text("command"))
+        case "PreToolUse", "apply_patch":
+            yield AboutToAct(folder=folder, files=patched(given.text("command"), folder))
         case "PostToolUse", "apply_patch":
-            for name in _PATCHED.findall(payload.fields("tool_input").text("command")):
-                yield FileEdited(folder=folder, file=(folder / name.strip()).resolve())
+            for file in patched(given.text("command"), folder):
+                yield FileEdited(folder=folder, file=file)
         case "PostToolUse", "Bash":
             line = command_in(payload)
             # With no log, the command is judged by its words.

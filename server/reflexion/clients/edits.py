@@ -32,8 +32,8 @@ HOOK_LIMIT_S = 30
 """A client's own limit. A hook gives up long before, unless REFLEXION_HOOK_TIMEOUT_S is raised."""
 
 NOT_ON_PATH = "The plugin runs `reflexion`, which is not on PATH. Add its folder."
-ALLOWED_TOOLS = ("reflexion_generate", "reflexion_query")
-"""These two only add to the memory and read it. The other tools still ask."""
+ALLOWED_TOOLS = ("reflexion_generate", "reflexion_query", "reflexion_remember")
+"""These only add to the memory and read it. The other tools still ask."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +206,11 @@ def folder_from(variable: str, default: str) -> Path:
 
 def is_ours(file: Path, mark: str = PLUGIN_VARIABLE) -> bool:
     return mark.encode() in (read(file) or b"")
+
+
+def lacks(file: Path, event: str) -> bool:
+    """Whether a file of ours is there, and was written before this event was handled."""
+    return is_ours(file, "reflexion") and not is_ours(file, event)
 
 
 def claim(file: Path, mark: str = PLUGIN_VARIABLE) -> None:

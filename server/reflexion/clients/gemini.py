@@ -13,16 +13,20 @@ from reflexion import __version__
 from reflexion.clients import edits
 from reflexion.clients.edits import Edit, JsonFile
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
-from reflexion.clients.payloads import INTERRUPTED, Fields, command_in
+from reflexion.clients.payloads import INTERRUPTED, REMEMBER, Fields, command_in
 from reflexion.service.admin.doctor import Health
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
+    AboutToAct,
+    AboutToRemember,
     BadLog,
     CommandEnded,
     ConversationStarted,
     FileEdited,
     Log,
     Logged,
+    PersonSpoke,
+    RememberEnded,
     SessionEvent,
 )
 from reflexion.text.clean import storable
@@ -79,6 +83,14 @@ def examine() -> tuple[Health, str]:
     return "ok", f"extension in {manifest.parent}"
 
 
+def has_old_hooks() -> bool:
+    return edits.lacks(_home() / HOOKS, "BeforeTool")
+
+
+def refusal(reason: str) -> dict[str, str | dict[str, str]]:
+    return {"decision": "deny", "reason": reason}
+
+
 def _home() -> Path:
     return edits.folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
 
@@ -87,8 +99,10 @@ def _extension_edits() -> list[Edit]:
     server = edits.hooked_server() | {"excludeTools": ["reflexion_hook"]}
     manifest = {"name": "reflexion", "version": __version__, "mcpServers": {"reflexion": server}}
     run = {"hooks": [{"name": "reflexion"} | edits.command_hook(NAME, edits.HOOK_LIMIT_S * 1000)]}
-    tools = "|".join([SHELL_TOOL, *EDITING_TOOLS])
-    hooks = {"SessionStart": [run], "AfterTool": [{"matcher": f"^({tools})$"} | run]}
+    tools = "|".join([SHELL_TOOL, *EDITING_TOOLS, f".*{REMEMBER}"])
+    of_tools = [{"matcher": f"^({tools})$"} | run]
+    of_turns = {"SessionStart": [run], "BeforeAgent": [run]}
+    hooks = {**of_turns, "BeforeTool": of_tools, "AfterTool": of_tools}
     files = {MANIFEST: manifest, HOOKS: {"hooks": hooks}}
     return edits.needed(Edit(_home() / n, edits.json_bytes(data)) for n, data in files.items())
 
@@ -108,15 +122,28 @@ def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What a hook's payload says has happened."""
     tool, given = payload.text("tool_name"), payload.fields("tool_input")
     response = payload.fields("tool_response")
+    files = [(folder / given.text("file_path")).resolve()] if tool in EDITING_TOOLS else []
+    place = Path(os.path.normpath(folder / given.text("dir_path")))
+    act = AboutToAct(folder=place, line=given.text("command"), files=files)
     match payload.text("hook_event_name"):
+        case "BeforeAgent":
+            yield PersonSpoke(folder=folder, text=_ADDED.sub("", payload.text("prompt")))
+        case "BeforeTool" if tool.endswith(REMEMBER):
+            yield AboutToRemember(folder=folder, said=given.text("said"))
+        case "AfterTool" if tool.endswith(REMEMBER):
+            yield RememberEnded(folder=folder)
+        case "BeforeTool":
+            yield replace(act, can_add_context=False)
         case "SessionStart":
             is_lost = payload.text("source") == "clear"
             yield ConversationStarted(folder=folder, context_was_lost=is_lost)
         case "AfterTool" if tool == SHELL_TOOL:
             told, shown = response.text("llmContent"), _last_line(response, "returnDisplay")
             yield from _ended(command_in(payload), told, shown, folder / given.text("dir_path"))
+            yield replace(act, can_hold=False)
         case "AfterTool" if tool in EDITING_TOOLS and not response.values.get("error"):
-            yield FileEdited(folder=folder, file=(folder / given.text("file_path")).resolve())
+            yield FileEdited(folder=folder, file=files[0])
+            yield replace(act, can_hold=False)
 
 
 def _ended(line: str, told: str, last_shown: str, folder: Path) -> Iterator[CommandEnded]:

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process"
 
 const SETUP = {}
-const TOOLS = ["bash", "edit", "write", "apply_patch", "shell", "patch"]
+const TOOLS = /^(bash|edit|write|apply_patch|shell|patch|.*reflexion_remember)$/
 // This one is for Claude Code's hooks, so the model is not shown it.
 const HOOK_TOOL = "reflexion_reflexion_hook"
 
@@ -30,9 +30,16 @@ const reporter = (parents, show) => {
     const session = { session_id: rootOf(id), agent_id: parents.get(id) ? id : "" }
     const answer = await ask({ hook_event_name: event, ...session, ...more })
     if (answer?.systemMessage) show?.(answer.systemMessage).catch(() => {})
-    return answer?.hookSpecificOutput?.additionalContext
+    const output = answer?.hookSpecificOutput
+    return output?.permissionDecisionReason ?? output?.additionalContext
   }
   return {
+    reminder: (id, cwd, prompt) => tell("chat.message", id, { cwd, prompt }),
+    // An exception is the only way to stop a call, and the model gets its message.
+    hold: async (id, cwd, tool, input) => {
+      const reason = await tell("tool.execute.before", id, { cwd, tool, state: { input } })
+      if (reason) throw new Error(reason)
+    },
     advice: (id, cwd, tool, state) => tell("tool.execute.after", id, { cwd, tool, state }),
     // The system prompt is built anew for each request.
     briefing: (id, cwd) => {
@@ -74,8 +81,19 @@ const server = async ({ directory, client }) => {
       if (briefing) system.push([system.pop(), briefing].filter(Boolean).join("\n\n"))
     },
 
+    "chat.message": async ({ sessionID }, { parts }) => {
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
+      const prompt = typed.map((part) => part.text).join("\n")
+      const text = prompt && (await report.reminder(sessionID, directory, prompt))
+      if (text) parts.push({ ...typed.at(-1), id: `${typed.at(-1).id}r`, text, synthetic: true })
+    },
+
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
+      if (TOOLS.test(tool)) await report.hold(sessionID, directory, tool, args)
+    },
+
     "tool.execute.after": async ({ tool, sessionID, args }, result) => {
-      if (!TOOLS.includes(tool) || !result) return
+      if (!TOOLS.test(tool) || !result) return
       const state = { input: args, output: result.output, metadata: result.metadata }
       const advice = await report.advice(sessionID, directory, tool, state)
       if (advice) result.output += `\n\n${advice}`
@@ -104,8 +122,20 @@ const setup = async ({ location: { directory }, mcp, session, tool }) => {
     if (text) system.push({ type: "text", text })
   })
 
+  await session.hook("prompt", async ({ sessionID, prompt }) => {
+    await meet(sessionID)
+    const text = await report.reminder(sessionID, directory, prompt.text)
+    if (text) prompt.text += `\n\n${text}`
+  })
+
+  await tool.hook("execute.before", async (call) => {
+    if (!TOOLS.test(call.tool)) return
+    await meet(call.sessionID)
+    await report.hold(call.sessionID, directory, call.tool, call.input)
+  })
+
   await tool.hook("execute.after", async (call) => {
-    if (!TOOLS.includes(call.tool) || !call.result) return
+    if (!TOOLS.test(call.tool) || !call.result) return
     await meet(call.sessionID)
     const { content: given = [], metadata } = call.result
     const content = typeof given === "string" ? [{ type: "text", text: given }] : given

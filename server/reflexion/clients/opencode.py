@@ -16,13 +16,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reflexion.clients import edits
+from reflexion.clients import edits, payloads
 from reflexion.clients.edits import Edit
 from reflexion.clients.logs import DAMAGED, UNKNOWN, hunks_of, interleaved, time_of
-from reflexion.clients.payloads import INTERRUPTED, BadPayload, Fields, parse
+from reflexion.clients.payloads import INTERRUPTED, REMEMBER, BadPayload, Fields, parse, patched
 from reflexion.service.admin.doctor import Health
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
+    AboutToAct,
+    AboutToRemember,
     BadLog,
     CommandEnded,
     ConversationStarted,
@@ -30,6 +32,8 @@ from reflexion.service.sessions.events import (
     Hunk,
     Log,
     Logged,
+    PersonSpoke,
+    RememberEnded,
     SessionEvent,
     SubagentStarted,
 )
@@ -62,6 +66,13 @@ def examine() -> tuple[Health, str]:
     return found or ("ok", f"plugin in {_plugin()}")
 
 
+def has_old_hooks() -> bool:
+    return edits.lacks(_plugin(), "execute.before")
+
+
+refusal = payloads.refusal
+
+
 def _plugin() -> Path:
     return edits.folder_from("XDG_CONFIG_HOME", "~/.config") / NAME / "plugins" / "reflexion.js"
 
@@ -80,16 +91,34 @@ def _plugin_edits() -> list[Edit]:
 
 def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     """What our plugin says has happened."""
+    given = payload.fields("state").fields("input")
+    is_remembering = payload.text("tool").endswith(REMEMBER)
     match payload.text("hook_event_name"):
         case "session.started" if payload.text("agent_id"):
             yield SubagentStarted(folder=folder)
         case "session.started":  # A resumed conversation has lost its briefing too.
             yield ConversationStarted(folder=folder, context_was_lost=True)
+        case "chat.message":
+            yield PersonSpoke(folder=folder, text=payload.text("prompt"))
+        case "tool.execute.before" if is_remembering:
+            yield AboutToRemember(folder=folder, said=given.text("said"))
+        case "tool.execute.after" if is_remembering:
+            yield RememberEnded(folder=folder)
+        case "tool.execute.before":
+            yield replace(_act(given, folder), can_add_context=False)
         case "tool.execute.after":
             for event in _done(payload, folder):
                 if isinstance(event, FileEdited):
                     event = FileEdited(folder=folder, file=event.file.resolve())
                 yield event
+            yield replace(_act(given, folder), can_hold=False)
+
+
+def _act(given: Fields, folder: Path) -> AboutToAct:
+    path = given.text("filePath") or given.text("path")
+    files = [(folder / path).resolve()] if path else patched(given.text("patchText"), folder)
+    place = Path(os.path.normpath(folder / given.text("workdir")))
+    return AboutToAct(folder=place, line=given.text("command"), files=files)
 
 
 def _done(call: Fields, folder: Path) -> Iterator[CommandEnded | FileEdited]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from reflexion.text.clean import storable
 
@@ -17,6 +18,10 @@ END_CHARS = 64_000
 """Kept of each end of a long text, so that a payload of any size is handled in time."""
 INTERRUPTED = 130
 """The exit code after Ctrl-C, which says nothing of the command."""
+REMEMBER = "reflexion_remember"
+"""Each client puts a prefix of its own before this tool's name."""
+
+_PATCHED = re.compile(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.++)")
 
 
 class BadPayload(Exception):
@@ -41,16 +46,23 @@ class Fields:
         return self.values.get(name) in (True, "true")
 
     def fields(self, name: str) -> "Fields":
-        value = self.values.get(name)
-        if isinstance(value, str):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(value)
+        value = self._decoded(name)
         return Fields(value if isinstance(value, dict) else {})
 
     def each(self, name: str) -> "list[Fields]":
         """The objects in a list."""
         value = self.values.get(name)
         return [Fields(e) for e in value if isinstance(e, dict)] if isinstance(value, list) else []
+
+    def sent_list(self, name: str) -> "list[Fields]":
+        """As `each`, for a list that may have come through the server as text."""
+        return Fields({name: self._decoded(name)}).each(name)
+
+    def _decoded(self, name: str) -> object:
+        if isinstance(value := self.values.get(name), str):
+            with suppress(ValueError, RecursionError):
+                return json.loads(value)
+        return value
 
 
 def parse(data: bytes) -> Fields:
@@ -69,6 +81,17 @@ def ends(text: str) -> str:
     if len(text) <= 2 * END_CHARS:
         return text
     return f"{text[:END_CHARS]}\n[the middle is omitted]\n{text[-END_CHARS:]}"
+
+
+def refusal(reason: str) -> dict[str, str | dict[str, str]]:
+    """The output that stops a call in Claude Code and Codex. Our OpenCode plugin reads it too."""
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+
+def patched(patch: str, folder: Path) -> list[Path]:
+    """The files of a patch in the form that Codex and OpenCode take."""
+    return [(folder / name.strip()).resolve() for name in _PATCHED.findall(patch)]
 
 
 def command_in(payload: Fields) -> str:

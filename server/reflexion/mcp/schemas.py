@@ -22,6 +22,7 @@ from reflexion.service.gates.review import review
 from reflexion.service.lessons.generate import generate
 from reflexion.service.lessons.patterns import patterns
 from reflexion.service.runs.execute import OnOutput, terminal_exec
+from reflexion.service.sessions.remember import remember
 from reflexion.service.stats.totals import stats
 from reflexion.service.tasks.evaluate import evaluate
 from reflexion.service.tasks.start import start
@@ -80,6 +81,14 @@ SOURCES = (
         READS,
         """Call with the failing output, verbatim, before you retry. Returns past lessons and fixes,
         best first. If none, solve it, then call reflexion_generate.""",
+        always_load=True,
+    ),
+    Source(
+        "reflexion_remember",
+        "Keep the user's rule",
+        remember,
+        ADDS,
+        """Keep a standing rule that the user stated. With `before`, it is told at that act.""",
         always_load=True,
     ),
     Source(

@@ -20,7 +20,7 @@ DEFINITIONS = Path(__file__).with_name("definitions")
 NAMES = (
     *("reflexion_generate", "reflexion_query", "reflexion_stats", "reflexion_patterns"),
     *("terminal_exec", "reflexion_feedback", "reflexion_start", "reflexion_evaluate"),
-    "reflexion_review",
+    *("reflexion_review", "reflexion_remember"),
 )
 
 
@@ -28,6 +28,7 @@ INSTRUCTIONS = """\
 Reflexion remembers past failures and the lessons drawn from them.
 - When a command or an approach fails, call reflexion_query with the error before you retry.
 - Once you know why it failed, call reflexion_generate with your `analysis`.
+- When the user states a rule that holds beyond this task, call reflexion_remember.
 - If a recalled lesson proves wrong, say so with reflexion_feedback.
 - For a task that may take several tries, call reflexion_start, then reflexion_evaluate after each.
 - Before you carry out a costly plan, have reflexion_review look at it.

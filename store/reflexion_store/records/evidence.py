@@ -185,6 +185,8 @@ class Episode(Record):
 
 class Moment(StrEnum):
     BRIEFING = "briefing"
+    BEFORE = "before"  # A call was held, with the lesson as the reason.
+    ACT = "act"  # The lesson came along with a call that could not be held.
     FAILURE = "failure"
     WRITING = "writing"  # The reflection was written on the agent's own failure.
     REQUEST = "request"  # The agent was asked for something, and told no lesson.
@@ -246,6 +248,8 @@ class MemoKind(StrEnum):
     BACKGROUND = "background"  # The id of a command that is still running.
     ASKED = "asked"  # A cause that the agent was asked to reflect on.
     REFLECTING = "reflecting"  # A cause that a model is being asked about.
+    HELD = "held"  # An agent's name, with a lesson that holds the rest of its batch of calls.
+    KEPT = "kept"  # A rule's id, with the line that the person has yet to see.
 
 
 class Memo(Record):

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import Field, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from reflexion_store.records.base import Model, Record, new_id
 
@@ -172,6 +172,14 @@ class AcceptedLesson(Record):
     disputed: bool = False
     retired: bool = False
     """It is kept, but no agent is told it."""
+    before: list[str] = []
+    """Beginnings of commands, and globs of paths. It is told before such an act, not briefed."""
+    said: str = ""
+    """If it is a person's rule: their own words, from the last time that they said it."""
+    said_at: AwareDatetime | None = None
+    said_again: int = 0
+    author: str = ""
+    """In a team's store, the only one whose agents are told it."""
 
 
 class ErasedLesson(Record):

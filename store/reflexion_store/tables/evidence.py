@@ -249,6 +249,11 @@ class Showings(Table[Showing]):
         sql = "SELECT key FROM showings WHERE occasion = ? AND agent = ? AND key <> ''"
         return {row["key"] for row in self._db.rows(sql, [occasion, agent])}
 
+    def holds(self, project: str | None, since: datetime | None) -> int:
+        """How many calls were held. One hold may have told several rules."""
+        where = Where.of(since=since, project=project, moment="before")
+        return self._count(where.also("characters > 0"))
+
     def forget_keys(self, occasion: str) -> None:
         """The agent's context no longer holds what it was told."""
         self._db.execute("UPDATE showings SET key = '' WHERE occasion = ?", [occasion])

@@ -1,10 +1,11 @@
 """Accepted and pinned lessons. People type their short ids, so an id is never given twice."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from reflexion_store.database import Database
 from reflexion_store.records import AcceptedLesson, ErasedLesson
+from reflexion_store.sql import Where, marks
 from reflexion_store.tables.table import Table
 
 
@@ -25,6 +26,12 @@ class Lessons(Table[AcceptedLesson]):
             gone = self.among(values, by=by)
             self._erased.add(*(ErasedLesson.model_validate(dict(each)) for each in gone))
             return super().delete(each.id for each in gone)
+
+    def with_triggers(self, projects: Sequence[str]) -> list[AcceptedLesson]:
+        """Those that come up before an act in these projects, oldest first."""
+        reach = f"(is_global = 1 OR project IN ({marks(projects)}))"
+        where = Where(f"before <> '[]' AND retired = 0 AND {reach}", projects)
+        return self._select(where, "ORDER BY created_at, id")
 
     def ids_given(self) -> set[str]:
         """The id of every lesson that the store has or had."""

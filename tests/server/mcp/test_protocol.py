@@ -15,6 +15,7 @@ from tests.support.server import REFLEXION, ToolError
 CALLS = {
     "reflexion_generate": {"task": TASK, "error": ERROR, "analysis": analysis()},
     "reflexion_query": {"query": ERROR},
+    "reflexion_remember": {"rule": "Use tabs.", "said": "Use tabs."},
     "reflexion_stats": {},
     "reflexion_patterns": {},
     "terminal_exec": {"command": "echo stray; echo noise >&2; exit 1"},
@@ -68,12 +69,12 @@ def test_every_tool_has_plain_schemas_and_annotations(server):
     assert "reflexion_query" in server.greeting["instructions"]
 
 
-def test_what_a_model_reads_of_the_tools_is_at_most_7_kb(server):
+def test_what_a_model_reads_of_the_tools_is_under_7600_bytes(server):
     read = [
         {part: tool[part] for part in ("name", "description", "inputSchema")}
         for tool in server.tools().values()
     ]
-    assert len(json.dumps(read, separators=(",", ":"))) <= 7000
+    assert len(json.dumps(read, separators=(",", ":"))) < 7600
 
 
 def test_stringified_values_are_read_and_a_text_that_holds_json_stays_text(server, store):

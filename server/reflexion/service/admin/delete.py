@@ -18,6 +18,7 @@ from reflexion.service.lessons.accepted import withdraw_lesson
 from reflexion.service.lessons.files import asked_about
 from reflexion.service.lessons.find import among, find_record
 from reflexion.service.lessons.lesson import Lesson
+from reflexion.service.lessons.rules import corrections_of
 from reflexion.text.errors import focus
 from reflexion_store import Store
 from reflexion_store.records import (
@@ -127,6 +128,7 @@ def erase(store: Store, removal: Removal) -> None:
         store.links.delete({*removal.reflections, *removal.failures, *removal.runs}, by=end)
     gone = {*removal.reflections, *removal.fixes, *removal.lessons}
     store.events.delete(gone, by="reflection_id")
+    store.memos.delete(removal.lessons, by="subject")
     store.showings.reassign("lesson_id", gone, "")  # What it cost to tell them stays.
     store.showings.reassign("failure_id", removal.failures, "")
     store.events.delete(removal.failures, by="failure_id")
@@ -240,7 +242,8 @@ def _removal_of(store: Store, subject: Lesson | Failure) -> Removal:
     if isinstance(subject, Failure):
         return with_dependants(store, Removal(failures={subject.id}))
     subject.require_stored()
-    return with_dependants(store, Removal(**{subject.table: {subject.id}}))
+    seed = {subject.table: {subject.id}, "failures": corrections_of(store, subject.id)}
+    return with_dependants(store, Removal(**seed))
 
 
 def _forgotten(subject: Lesson | Failure, removal: Removal, notes: list[str]) -> Forgotten:

@@ -22,6 +22,7 @@ from reflexion.service.lessons.files import asked_about
 from reflexion.service.lessons.find import among, find
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.lifecycle import add_event
+from reflexion.service.lessons.triggers import Triggers
 from reflexion_store import InvalidInput
 from reflexion_store.records import AcceptedLesson, EventKind, Reflection, RootCause
 
@@ -36,6 +37,7 @@ class EditRequest(Request):
     what_worked: Text | None = None
     root_cause: RootCause | None = None
     confidence: Share | None = None
+    before: Triggers | None = None
     theme: Label | None = None
     is_global: bool | None = None
     was: dict[str, JsonValue] | None = None

@@ -21,11 +21,10 @@ from reflexion.service.lessons.files import asked_about, files_of
 from reflexion.service.lessons.find import among, find, is_an_id
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.lifecycle import add_event, move, reinstate
+from reflexion.service.lessons.rules import add_triggers
+from reflexion.service.lessons.triggers import Triggers
 from reflexion_store import InvalidInput, NotFound
 from reflexion_store.records import AcceptedLesson, EventKind, State
-
-MAX_PINNED_CHARS = 500
-"""With its wrapper, one pinned lesson of this length fills a briefing."""
 
 
 class FeedbackRequest(WritingRequest):
@@ -46,6 +45,8 @@ class Moved(Result):
 
 class PinRequest(Request):
     text: FilledText = Field(description="The lesson, or the id of a reflection, fix or lesson.")
+    before: Triggers = []
+    is_global: bool = False
 
 
 class UnpinRequest(Request):
@@ -106,17 +107,16 @@ def pin(workspace: Workspace, request: PinRequest) -> Pinned:
     with store.transaction():
         source = find(workspace, given, request.project) if is_named else None
         text = source.rule if source else Intake().clean(given)
-        if len(text) > MAX_PINNED_CHARS:
-            raise InvalidInput(
-                f"That is {len(text):,} characters, and a briefing has room for "
-                f"{MAX_PINNED_CHARS}. Pin it in fewer words."
-            )
+        accepted.require_brief(text)
         notes = workspace.notes_if_new(request.project)
         if source:
             source.require_stored()
         lesson = accepted.pin(store, project, text, source)
         if lesson.state is State.RETIRED:
             _bring_back(workspace, lesson, "pinned by hand")
+        add_triggers(store, lesson.record, request.before)
+        if request.is_global:
+            lesson.save_edit(store, {"is_global": True}, None)
     return _pinned(workspace, request, lesson.id, *notes)
 
 

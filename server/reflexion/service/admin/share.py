@@ -77,7 +77,9 @@ def share(workspace: Workspace, request: ShareRequest) -> Shared:
                     stream.write(data)
             if not (file := files_of(here).named(name)):
                 raise ReflexionError(f"{FOLDER}/{name} is not read. `reflexion doctor` says why.")
-            if file.pinned:
+            if file.before:
+                notes.append(f"{given} is told before {', '.join(file.before)}, in every clone.")
+            elif file.pinned:
                 notes.append(f"{given} names no error, so every briefing holds it.")
             else:
                 notes.append(
@@ -147,7 +149,7 @@ def _file_of(store: Store, lesson: Lesson, root: Path) -> tuple[str, bytes]:
     # An id such as L001 means another lesson in another store.
     source_id = lesson.source_id or lesson.id * (lesson.table != "lessons")
     origins = [each for each in (source_id, origin_of(lesson.rule)) if each]
-    data = compose(Written(text, errors or None, origins)).encode()
+    data = compose(Written(text, errors or None, origins, list(lesson.before) or None)).encode()
     title = errors[0] if is_rerun else text
     return f"{_slug(title)}-{hashlib.blake2b(data, digest_size=3).hexdigest()}.md", data
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,7 +10,6 @@ from pydantic import Field
 
 from reflexion.service.advice import ledger
 from reflexion.service.advice.playbook import proven_lessons
-from reflexion.service.advice.wording import BRIEFING_CHARS
 from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.accepted import every_accepted
@@ -46,6 +46,7 @@ class Briefing(Result):
     text: str = Field(description="What the next conversation will be told. It may be empty.")
     pinned: list[AcceptedLesson] = []
     files: list[LessonFile] = Field([], description="The pinned ones of this checkout.")
+    held: list[str] = Field([], description="The ids of the rules that are told before an act.")
     left_out: int = Field(0, description="How many lessons and fixes did not fit.")
 
 
@@ -56,12 +57,15 @@ def briefing(workspace: Workspace, request: Request) -> Briefing:
     lessons = briefed(store, project)
     message = ledger.tell(lessons, Moment.BRIEFING)
     left_out = len(lessons) - len(message.told)
-    note = f"{left_out} of {len(lessons)} did not fit in {BRIEFING_CHARS} characters. {MAKES_ROOM}"
-    records = (each.record for each in every_accepted(store, project) if not each.withheld)
+    note = f"{left_out} of {len(lessons)} did not fit in the briefing. {MAKES_ROOM}"
+    readable = (e for e in every_accepted(store, project) if project.can_read(e.record, "project"))
+    records, files = [each.record for each in readable if not each.withheld], files_of(project)
+    held = [*(e.id for e in records if e.before), *(e.id for e in files.with_triggers())]
     return Briefing(
         text=message.text,
-        pinned=[each for each in records if each.pinned and project.can_read(each, "project")],
-        files=files_of(project).pinned(),
+        pinned=[each for each in records if each.pinned],
+        files=files.pinned(),
+        held=held if project.settings.hold else [],
         left_out=left_out,
         notes=[note] if left_out else [],
     )
@@ -72,18 +76,30 @@ def pinned_files(project: Project) -> list[Lesson]:
     return [FileLesson.of(each, project.name) for each in files_of(project).pinned()]
 
 
-def briefed(store: Store, project: Project) -> list[Lesson]:
+def briefed(
+    store: Store, project: Project, can_hold: Callable[[], bool] = lambda: True
+) -> list[Lesson]:
     """All that a briefing would hold if it had room, the most important first."""
     # A conversation in no project is not given every project's.
     accepted, verified = proven_lessons(store, replace(project, is_known=True))
     pins = [each for each in accepted if each.record.pinned]
+    pins.sort(key=lambda each: -each.record.said_again)
+    at_acts = [FileLesson.of(each, project.name) for each in files_of(project).with_triggers()]
     pinned, since = {each.source_id for each in pins}, _recent_start(store, project.name)
     ways = [FixLesson.of(e, project) for e in _ways(store, project, since) if e.id not in pinned]
     taught = _taught(store, project, since)
     ways = [e for e in ways if e.is_by_a_person or not e.fix or e.fix.cause not in taught]
     covered = store.links.pluck("from_id", (each.id for each in accepted), by="to_id") | pinned
     written = [each for each in taught.values() if each.id not in covered]
-    lessons = [*pins, *pinned_files(project), *written, *ways[:MOST_WAYS], *accepted, *verified]
+    lessons = [
+        *pins,
+        *pinned_files(project),
+        *at_acts,
+        *written,
+        *ways[:MOST_WAYS],
+        *accepted,
+        *verified,
+    ]
     if habits := _habits(store, project.name, since):
         lessons.append(Fact(id="", project=project.name, text=habits))
     files, distinct = files_of(project), dict[str, Lesson]()
@@ -91,7 +107,10 @@ def briefed(store: Store, project: Project) -> list[Lesson]:
         file = files.in_place_of(lesson)
         lesson = FileLesson.of(file, project.name) if file else lesson
         distinct.setdefault(lesson.rule, lesson)
-    return list(distinct.values())
+    is_held = (
+        any(each.before for each in distinct.values()) and project.settings.hold and can_hold()
+    )
+    return [each for each in distinct.values() if not (each.before and is_held)]
 
 
 def _taught(store: Store, project: Project, since: datetime | None) -> dict[str, Lesson]:

@@ -70,11 +70,14 @@ class Conduct(Protocol):
 
 def tell(lessons: Sequence[Lesson], moment: Moment, known: Set[str] = frozenset()) -> Message:
     """For a hook. `known` is what `known_to` gives."""
-    if moment is Moment.BRIEFING:
-        quotes, room = wording.in_a_briefing(lessons), wording.BRIEFING_CHARS
+    is_at_failure = moment is Moment.FAILURE
+    quotes = wording.at_a_failure(lessons) if is_at_failure else wording.in_a_briefing(lessons)
+    new = [each for each in quotes if each.key not in known]
+    if is_at_failure:
+        text, told = wording.block(new, wording.FAILURE_CHARS)
     else:
-        quotes, room = wording.at_a_failure(lessons), wording.FAILURE_CHARS
-    text, told = wording.block([each for each in quotes if each.key not in known], room)
+        text, told = wording.by_authority(new)
+    text = wording.HELD + text if told and moment is Moment.BEFORE else text
     return Message(moment, text, told, [each for each in quotes if each.key in known])
 
 
@@ -91,13 +94,13 @@ def known_to(store: Store, agent: Agent) -> set[str]:
 
 def write(
     store: Store, project: Project, agent: Agent, message: Message, failure: Failure | None = None
-) -> None:
-    """At a failure, what the agent had been told earlier is on trial too."""
+) -> list[str]:
+    """Returns the showings' ids. At a failure, what the agent was told earlier is on trial too."""
     about = {"project": project.name, "occasion": agent.occasion, "agent": agent.name}
     base = Showing.model_validate(about | {"moment": message.moment})
     quotes = [*message.told, *(message.known if failure else ())]
     if not (quotes or message.text):
-        return
+        return []
     lessons = {each.lesson.id: each.lesson for each in quotes}
     with store.transaction():
         struggle = failure and _struggle_with(store, failure, agent, message)
@@ -112,9 +115,11 @@ def write(
             )
             for quote in quotes
         ] or [base]
-        store.showings.add(showings[0].anew(characters=len(message.text)), *showings[1:])
+        showings[0] = showings[0].anew(characters=len(message.text))
+        store.showings.add(*showings)
         for lesson in on_trial:
             _review(store, lesson)
+    return [each.id for each in showings]
 
 
 def settle(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from reflexion.service.advice import ledger
 from reflexion.service.advice.briefing import MAKES_ROOM, briefed
-from reflexion.service.advice.wording import BRIEFING_CHARS, shortened
+from reflexion.service.advice.wording import shortened
 from reflexion.service.base.workspace import Project
 from reflexion.service.lessons import find
 from reflexion.service.lessons.files import files_of
@@ -39,6 +39,9 @@ def _when_told(store: Store, project: Project, lesson: Lesson) -> str:
     def is_it(other: Lesson) -> bool:
         return other.original.id == lesson.original.id
 
+    if lesson.before and project.settings.hold:
+        acts = " or ".join(f"`{each}`" for each in lesson.before)
+        return f"Each agent's first call for {acts} is held once, and it is told this rule."
     candidates = briefed(store, project)
     if any(is_it(each.lesson) for each in ledger.tell(candidates, Moment.BRIEFING).told):
         return f'Every conversation starts with it: "{shortened(lesson.rule, QUOTED_CHARS)}"'
@@ -47,5 +50,4 @@ def _when_told(store: Store, project: Project, lesson: Lesson) -> str:
     )
     if not any(map(is_it, candidates)):
         return told
-    crowded = f"It did not fit in the briefing's {BRIEFING_CHARS} characters"
-    return f"{crowded}, so no conversation starts with it. {MAKES_ROOM} {told}"
+    return f"It did not fit in the briefing, so no conversation starts with it. {MAKES_ROOM} {told}"

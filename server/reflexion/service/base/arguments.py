@@ -43,11 +43,11 @@ LIMITS = {"error": 8000, "stackTrace": 5000, "code": 5000, "previousAttempts": 5
 """Characters kept of a field. With these, a prompt stays under 30,000 characters."""
 DEFAULT_LIMIT = 2000
 
-LESSONS_TAG = "reflexion-lessons"
-"""Wraps whatever Reflexion puts into an agent's context, so that an echo of it is recognised."""
+LESSONS_TAG, RULES_TAG = "reflexion-lessons", "reflexion-rules"
+"""They wrap what Reflexion puts into an agent's context, so that an echo of it is recognised."""
 
 _OWN_OUTPUT = re.compile(
-    rf"<{LESSONS_TAG}[ >](?s:.{{0,3000}}?)</{LESSONS_TAG}>"
+    rf"<({LESSONS_TAG}|{RULES_TAG})[ >](?s:.{{0,3000}}?)</\1>"
     r'|\{\s*+"notes":\s*+\[[^{}]{0,2000}?"applicableLessons":(?s:.{0,6000}?)"semantic": ?\w+\s*\}'
 )
 

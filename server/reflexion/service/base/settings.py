@@ -71,6 +71,7 @@ class Settings(BaseModel):
     embeddings: str = "Xenova/all-MiniLM-L6-v2"
     terminal: bool = True
     notify: bool = True
+    hold: bool = True
     enabled: bool = True
     min_confidence: Share = 0.5
     min_relevance: Share | None = None

@@ -1,8 +1,13 @@
 """The lessons that a person accepted or pinned. A pin follows its source until it is edited."""
 
+import hashlib
+import os
+import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from reflexion.service.base.gitconfig import configuration
 from reflexion.service.base.workspace import Project
 from reflexion.service.lessons import index
 from reflexion.service.lessons.fixes import FixLesson
@@ -11,14 +16,19 @@ from reflexion.service.lessons.reflections import ReflectionLesson, failures_of
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import AcceptedLesson, Failure, LinkType, State
+from reflexion_store.store import is_postgres
 
-_COLUMNS = {"lesson": "text", "theme": "theme", "is_global": "is_global"}
+MAX_PINNED_CHARS = 500
+ANOTHERS = "it is another person's rule"
+
+_COLUMNS = {"lesson": "text", "before": "before", "theme": "theme", "is_global": "is_global"}
 """Each argument of `edit`, with the column that it sets."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Accepted(Lesson):
     table = "lessons"
+    asked_by = "user"
 
     record: AcceptedLesson
     """With the words and the state that it has today."""
@@ -34,12 +44,14 @@ class Accepted(Lesson):
             record = record.model_copy(
                 update=today | {"retired": record.retired or state is State.RETIRED}
             )
+        is_anothers = not is_told_to_caller(record, project)
         return cls(
             id=record.id,
             project=record.project,
             text=record.text,
             state=State.RETIRED if record.retired else state,
-            withheld=RETIRED if record.retired else None,
+            withheld=RETIRED if record.retired else ANOTHERS if is_anothers else None,
+            before=tuple(record.before),
             is_by_a_person=True,
             source_id=record.source_id or "",
             record=record,
@@ -56,7 +68,7 @@ class Accepted(Lesson):
         return failures_of(store, [each for each in members if each.project == self.project])
 
     def is_tested_by(self, store: Store, failure: Failure) -> bool:
-        return not self.followed and self.project == failure.project
+        return not (self.followed or self.record.said) and self.project == failure.project
 
     def records(self, store: Store) -> dict[str, object]:
         return {"lesson": self.record, "members": store.members_of(self.record)}
@@ -100,6 +112,30 @@ class Accepted(Lesson):
                 )
 
 
+def author_in(project: Project) -> str:
+    """Who is asking: a hash of their address in git, or else of their machine and home folder."""
+    if project.is_remote:
+        return "remote"
+    entries = configuration(Path(os.devnull), ())
+    emails = [value for section, _, key, value in entries if (section, key) == ("user", "email")]
+    who = emails[-1].lower() if emails else f"{platform.node()} {Path.home()}"
+    return hashlib.sha256(os.fsencode(who)).hexdigest()[:12]
+
+
+def is_told_to_caller(record: AcceptedLesson, project: Project) -> bool:
+    """A SQLite file is one person's, unless it is served to others."""
+    is_a_teams = project.is_remote or is_postgres(project.settings.db)
+    return not (record.author and is_a_teams) or record.author == author_in(project)
+
+
+def require_brief(text: str) -> None:
+    if len(text) > MAX_PINNED_CHARS:
+        raise InvalidInput(
+            f"That is {len(text):,} characters, and a briefing has room for "
+            f"{MAX_PINNED_CHARS}. Put it in fewer words."
+        )
+
+
 def source_of(store: Store, project: Project | None, pin: AcceptedLesson) -> Lesson | None:
     """The reflection or the fix that a pin was made from."""
     if reflection := store.reflections.get(pin.source_id or ""):
@@ -117,6 +153,7 @@ def pin(store: Store, project: Project, text: str, source: Lesson | None) -> Acc
     """Pin a lesson or some words, unless a stored lesson stands for them already."""
     name, source_id = (source.project, source.id) if source else (project.name, "")
     known = [each for each in every_accepted(store, project) if each.project == name]
+    known = [each for each in known if is_told_to_caller(each.record, project)]
     same = [each for each in known if source and source_id in (each.id, each.source_id)]
     same += [each for each in known if lesson_key(each.text) == lesson_key(text)]
     if same:

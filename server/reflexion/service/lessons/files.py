@@ -25,6 +25,7 @@ from reflexion.service.base.files import atomic_write, decode
 from reflexion.service.base.identity import project_named
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.lesson import Lesson, Match
+from reflexion.service.lessons.triggers import MOST_TRIGGERS, read_trigger
 from reflexion.text.clean import one_line
 from reflexion.text.likeness import Likeness, Marks, Output, marks_of
 from reflexion.text.shorten import clip
@@ -50,12 +51,15 @@ class LessonFile(Model):
     file: str = Field(description="Its path from the checkout's root.")
     text: str
     errors: list[str] = Field([], description="Those that it answers.")
-    pinned: bool = Field(False, description="It names no error, so every briefing holds it.")
+    before: list[str] = Field([], description="The commands and paths before which it is told.")
+    pinned: bool = Field(False, description="It names no error or act, so every briefing holds it.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileLesson(Lesson):
     """Only editing the file changes it."""
+
+    asked_by = "repository"
 
     file: LessonFile
 
@@ -74,7 +78,13 @@ class FileLesson(Lesson):
             file=file.file,
         )
         return cls(
-            id=file.id, project=project, text=file.text, is_by_a_person=True, match=match, file=file
+            id=file.id,
+            project=project,
+            text=file.text,
+            is_by_a_person=True,
+            before=tuple(file.before),
+            match=match,
+            file=file,
         )
 
     @property
@@ -107,6 +117,11 @@ class _Read(NamedTuple):
     errors: tuple[str, ...] = ()
     marks: tuple[Marks, ...] = ()
     origins: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.text) and not (self.errors or self.before)
 
 
 @dataclass(frozen=True)
@@ -125,7 +140,10 @@ class LessonFiles:
         return [self._view(name) for name, read in self._reads.items() if read.text]
 
     def pinned(self) -> list[LessonFile]:
-        return [self._view(name) for name, e in self._reads.items() if e.text and not e.errors]
+        return [self._view(name) for name, e in self._reads.items() if e.is_pinned]
+
+    def with_triggers(self) -> list[LessonFile]:
+        return [self._view(name) for name, read in self._reads.items() if read.before]
 
     def problems(self) -> list[str]:
         named = [
@@ -173,7 +191,8 @@ class LessonFiles:
             file=_path_of(name),
             text=read.text,
             errors=list(read.errors),
-            pinned=not read.errors,
+            before=list(read.before),
+            pinned=read.is_pinned,
         )
 
 
@@ -339,9 +358,14 @@ def _understood(data: bytes) -> _Read:
     try:
         # An agent is told no letter that a reviewer could not see.
         source = re.sub(r"[^\t\r\n]++", lambda run: one_line(run[0]), decode(data, "")[0])
-        lesson, errors, origins = parse(source)
+        lesson, errors, origins, acts = parse(source)
+        before = tuple(map(read_trigger, acts or ()))
     except InvalidInput as error:
         return _Read(problem=str(error).strip())
+    except ValueError as error:
+        return _Read(problem=f"has a line under `Before` that {error}.")
+    if acts is not None and not 0 < len(acts) <= MOST_TRIGGERS:
+        return _Read(problem=f"needs 1 to {MOST_TRIGGERS} commands or paths under `Before`.")
     if len(errors or ()) > MAX_ERRORS:
         return _Read(problem=f"is over the limit of {MAX_ERRORS} errors. Keep the usual ones.")
     intake = Intake(source)
@@ -358,4 +382,5 @@ def _understood(data: bytes) -> _Read:
         errors=tuple(marked),
         marks=tuple(marked.values()),
         origins=(*origins, origin_of(text)),
+        before=before,
     )

@@ -78,5 +78,8 @@ def saying_the_same(store: Store, project: Project, lesson: Lesson) -> list[Less
     ids = [each.id for each in store.reflections.all(project=lesson.project, lesson_key=key)]
     ids += [each.id for each in store.lessons.all(project=lesson.project)]
     ids += [each.id for each in twins_of(store, lesson.fix)] if lesson.fix else []
+    rules = [each for each in store.lessons_of(ids) if each.said]
+    hidden = store.links.pluck("from_id", (each.id for each in rules), by="to_id")
+    ids = [each for each in ids if each not in hidden]  # They are told only as their rules.
     others = (e for e in among(store, project, ids) if e.original.id != lesson.original.id)
     return [e for e in others if e.text == lesson.text or lesson_key(e.rule) == key]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -30,6 +30,8 @@ class Lesson:
 
     table: ClassVar[str] = ""
     """The store's table that holds it."""
+    asked_by: ClassVar[Literal["user", "repository", ""]] = ""
+    """Whose wish it is. A lesson that is nobody's is told as data."""
 
     id: str
     project: str
@@ -42,6 +44,8 @@ class Lesson:
     """Why no agent is told it."""
     is_by_a_person: bool = False
     """Evidence and agents can dispute such a lesson, but only a person can retire it."""
+    before: tuple[str, ...] = ()
+    """The commands and paths before which it is told, in place of a briefing."""
     source_id: str = ""
     """For a pin, the lesson that it was made from."""
     fix: Fix | None = None

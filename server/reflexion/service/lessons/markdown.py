@@ -16,6 +16,7 @@ _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(?s:.*?)\n---[ \t]*(?:\n|\Z
 _CONFLICT = re.compile(r"(?m)^(<{7}|>{7}) ")
 _WHEN = re.compile(r"(?i)[#*_ ]*+when[*_: ]*+")
 _LONGER_WHEN = re.compile(r"(?i)[*_]*when(?: (?:it|this|you|to)\b[\w ]{0,20})[*_:]*")
+_BEFORE = re.compile(r"(?i)[#*_ ]*+before[*_: ]*+")
 _COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
 _ORIGINS = re.compile(r"<!-- shared from ([\w ]++)-->")
 
@@ -26,6 +27,8 @@ class Written(NamedTuple):
     """None with no `When` heading."""
     origins: Sequence[str] = ()
     """What tells the records that it was shared from, however it has been reworded since."""
+    before: Sequence[str] | None = None
+    """None with no `Before` heading."""
 
 
 class _Block(NamedTuple):
@@ -43,16 +46,22 @@ def parse(source: str) -> Written:
     lines, blocks = source.split("\n"), list(_blocks(_parser().parse(source)))
     origins = [" ".join(_ORIGINS.findall(e.text)) for e in blocks if e.kind == "html_block"]
     when = next((at for at, block in enumerate(blocks) if _is_when(block, at)), len(blocks))
-    lesson = _lesson(lines[: blocks[when].start] if blocks[when:] else lines, blocks[:when])
+    before = next((at for at, block in enumerate(blocks) if at and _is_before(block)), len(blocks))
+    end = min(when, before)
+    lesson = _lesson(lines[: blocks[end].start] if blocks[end:] else lines, blocks[:end])
     if not lesson:
         raise InvalidInput("holds no lesson. Write what to do, before any `When` heading.")
-    errors = list(_errors(blocks[when:])) if blocks[when:] else None
-    return Written(lesson, errors, " ".join(origins).split())
+    of_when = blocks[when : before if before > when else None]
+    of_before = blocks[before : when if when > before else None]
+    errors = list(_errors(of_when)) if of_when else None
+    acts = list(_acts(of_before)) if of_before else None
+    return Written(lesson, errors, " ".join(origins).split(), acts)
 
 
 def compose(written: Written) -> str:
     """A lesson that would be taken for markup, such as a `When` heading of its own, is fenced."""
     rest = ["## When", *map(fenced, written.errors)] if written.errors else []
+    rest += ["## Before", fenced("\n".join(written.before))] if written.before else []
     rest.append(f"<!-- shared from {' '.join(written.origins)} -->\n")
     plain = "\n\n".join([written.lesson, *rest])
     with suppress(InvalidInput):
@@ -88,6 +97,19 @@ def _is_when(block: _Block, at: int) -> bool:
     if block.kind == "heading":
         return bool(_WHEN.fullmatch(block.text) or (at and _LONGER_WHEN.fullmatch(block.text)))
     return block.kind == "paragraph" and bool(_WHEN.fullmatch(block.text.partition("\n")[0]))
+
+
+def _is_before(block: _Block) -> bool:
+    is_a_line = block.kind in ("heading", "paragraph")
+    return is_a_line and bool(_BEFORE.fullmatch(block.text.partition("\n")[0]))
+
+
+def _acts(blocks: Sequence[_Block]) -> Iterator[str]:
+    """Each line is one, or each of its code spans."""
+    heading, *after = blocks
+    for block in [heading._replace(text=heading.text.partition("\n")[2]), *after]:
+        for line in _COMMENT.sub("", block.text).splitlines() if block.kind != "heading" else ():
+            yield from re.findall("`([^`]++)`", line) or filter(None, [line.strip()])
 
 
 def _lesson(lines: list[str], blocks: Sequence[_Block]) -> str:

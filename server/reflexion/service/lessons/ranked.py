@@ -119,7 +119,7 @@ def _accepted(
     stands_for += [(link.from_id, link.to_id) for link in links if link.type is LinkType.SUPPORTS]
     found = store.lessons.among(lesson_id for _, lesson_id in stands_for)
     readable = (Accepted.of(e, store, project) for e in found if project.can_read(e, request.scope))
-    lessons = [each for each in readable if not each.withheld]
+    lessons = [each for each in readable if not each.withheld or each.record.said]
     members = store.together(*(partial(_count_members, store, project, e.record) for e in lessons))
     by_id = {each.id: _Accepted(each, n) for each, n in zip(lessons, members, strict=True)}
     superseded = {link.to_id for link in links if link.type is LinkType.SUPERSEDES}
@@ -141,6 +141,8 @@ def _of_hit(
     accepted: _Accepted | None,
 ) -> Iterator[Lesson]:
     """What one hit has to say. The accepted lesson that a reflection supports comes before it."""
+    if accepted and accepted.lesson.withheld:
+        return  # The reflection behind a person's rule is told only as that rule.
     root_cause = own.match.root_cause if own and own.match else RootCause.OTHER
     if own and not project.reads(own.project, request.scope):
         own = None

@@ -29,6 +29,49 @@ class SubagentStarted(SessionEvent):
     """Such as `code-reviewer`, if a log tells. A hook's payload has it with every event."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class PersonSpoke(SessionEvent):
+    """The person typed a prompt, or gave words with a refusal."""
+
+    text: str
+    is_refusal: bool = False
+    is_past: bool = False
+    """The words were found in a log afterwards, when it is too late for a reminder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallRefused(SessionEvent):
+    """The person stopped the agent. Their next turn is likely to say why."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutToRemember(SessionEvent):
+    said: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RememberEnded(SessionEvent):
+    """The agent's call of `reflexion_remember` has returned."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutToAct(SessionEvent):
+    """The agent has asked to run a command line, or to edit files."""
+
+    line: str = ""
+    files: Sequence[Path] = ()
+    can_hold: bool = True
+    can_add_context: bool = True
+    """A client that cannot at this moment reports the act again afterwards, with no `can_hold`."""
+    is_batched: bool = False
+    """A `BatchEnded` will follow."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchEnded(SessionEvent):
+    """All the calls that the agent sent together have been answered."""
+
+
 class Hunk(NamedTuple):
     """A passage of a file, or all of it, as it was and as it became."""
 

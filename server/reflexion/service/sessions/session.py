@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from reflexion.service.advice import hold as holds
 from reflexion.service.advice import ledger
 from reflexion.service.advice.briefing import briefed, pinned_files
 from reflexion.service.advice.ledger import Message
@@ -14,18 +15,26 @@ from reflexion.service.advice.recall import Advice, for_failure, from_files
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.runs import episodes
 from reflexion.service.runs.command import Command, Remark, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.spool import capture, drain, hold
+from reflexion.service.sessions import heard, person
 from reflexion.service.sessions.asking import request_for
 from reflexion.service.sessions.bookmarks import note_heard
 from reflexion.service.sessions.conversation import Conversation, join
 from reflexion.service.sessions.events import (
+    AboutToAct,
+    AboutToRemember,
     BackgroundEnded,
+    BatchEnded,
+    CallRefused,
     CommandEnded,
     ConversationStarted,
     FileEdited,
+    PersonSpoke,
+    RememberEnded,
     SessionEvent,
     SubagentStarted,
 )
@@ -44,6 +53,10 @@ class Session:
     """The same records as the workspace's, with the embedding model if one is loaded."""
     say: Callable[[str, str], bool]
     """Gives the agent a text, and the person a line. False if nobody is listening any more."""
+    refuse: Callable[[str], bool] = lambda _: False
+    """Stops the call that the agent is about to make, with a reason. It answers as `say` does."""
+    can_hold: Callable[[], bool] = lambda: False
+    """Whether the client's hooks are set up to report a call before it runs."""
 
     def notice(self, event: SessionEvent) -> None:
         with dated(event.at):
@@ -59,6 +72,35 @@ class Session:
                         note_heard(self.workspace.store, self.agent.conversation, event)
                 case BackgroundEnded():
                     self._ended(event)
+                case _ if conversation := join(self.workspace, self.agent, event.folder):
+                    self._of_rules(conversation, event)
+
+    def _of_rules(self, conversation: Conversation, event: SessionEvent) -> None:
+        match event:
+            case PersonSpoke() if event.is_refusal or not self.agent.subagent:
+                is_reminded = person.hear(conversation, event) and self.say(person.REMINDER, "")
+                holds.lift(conversation.store, self.agent)  # An interrupted batch never ends.
+                self._write(conversation, Message(Moment.REQUEST, person.REMINDER * is_reminded))
+            case CallRefused():
+                heard.note_refusal(self.agent.conversation)
+            case AboutToRemember():
+                heard.note_quoting(self.agent.conversation, event.said)
+            case RememberEnded() if notice := person.unseen_notices(conversation):
+                self.say("", notice)
+            case AboutToAct() if rules := person.rules_at(conversation, event):
+                self._bring_up(conversation, event, rules)
+            case BatchEnded():
+                holds.lift(conversation.store, self.agent)
+
+    def _bring_up(self, conversation: Conversation, act: AboutToAct, rules: list[Lesson]) -> None:
+        def tell(message: Message) -> bool:
+            if message.moment is Moment.BEFORE:
+                return self.refuse(message.text)
+            return act.can_add_context and bool(self._tell(message).text)
+
+        lasts = holds.LONGEST_BATCH if act.is_batched else holds.UNTOLD_BATCH
+        store, project = conversation.store, conversation.project
+        holds.decide(store, project, self.agent, rules, lasts if act.can_hold else None, tell)
 
     def _started(self, event: ConversationStarted) -> None:
         if not (conversation := join(self.workspace, self.agent, event.folder)):
@@ -84,7 +126,7 @@ class Session:
         try:
             store, project = conversation.store, conversation.project
             known = set() if context_was_lost else ledger.known_to(store, self.agent)
-            said = ledger.tell(briefed(store, project), Moment.BRIEFING, known)
+            said = ledger.tell(briefed(store, project, self.can_hold), Moment.BRIEFING, known)
             if self.agent.subagent:  # The person has been told of the briefing already.
                 return self._tell(said, notice="")
             if notes := notes_on_origin(self.workspace):

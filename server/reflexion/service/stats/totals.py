@@ -14,6 +14,7 @@ from reflexion.service.lessons.model import calls_today
 from reflexion.service.lessons.patterns import Pattern, offers
 from reflexion.service.lessons.surveyor import surveyed
 from reflexion.service.lessons.waiting import waiting_causes
+from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain, count_rules, said_again
 from reflexion.service.stats.savings import CostlyCause, Savings, unfixed_causes
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now
@@ -103,6 +104,8 @@ class Counts(Result):
     """The figures that are quick to count in any store."""
 
     advice: Savings
+    rules: RuleCounts
+    rules_said_again: list[RuleSaidAgain]
     unfixed_causes: list[CostlyCause] = Field(description="Those that took the most commands.")
     project: str | None = Field(description="Null when every project is counted.")
     total_reflections: int
@@ -156,6 +159,8 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
             notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
         return Counts(
             advice=Savings.of(activity),
+            rules=count_rules(store, scope, request.since),
+            rules_said_again=said_again(store, scope, request.since),
             unfixed_causes=unfixed_causes(store, figures),
             project=scope,
             total_reflections=activity.reflections,

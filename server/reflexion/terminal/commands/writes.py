@@ -38,7 +38,9 @@ def writes_of(command: str, depth: int = DEEPEST) -> Iterator[Write]:
             folder = posixpath.join(folder, *call.arguments[:1])
             continue
         script = script_of(call, part) if depth else ""
-        for write in writes_of(script, depth - 1) if script else _writes(part, call, earlier):
+        for write in (
+            writes_of(script, depth - 1) if script else writes_of_part(part, call, earlier)
+        ):
             if write.path and not re.search(r"[$`*~\0]", folder + write.path):
                 yield write._replace(path=posixpath.join(folder, write.path))
 
@@ -54,7 +56,7 @@ def scripts_of(call: Call) -> list[str]:
     return scripts or operands_of(call)[:1]
 
 
-def _writes(part: Part, call: Call, earlier: Part) -> Iterator[Write]:
+def writes_of_part(part: Part, call: Call, earlier: Part) -> Iterator[Write]:
     operands = operands_of(call)
     match call.program:
         case "cat" | "echo" | "printf" if not part.piped:

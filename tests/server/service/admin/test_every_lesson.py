@@ -149,8 +149,8 @@ def test_a_file_is_shown_and_is_changed_only_in_the_file(memory, session):
 
 
 def test_a_pin_that_does_not_fit_says_so_and_none_is_cut(memory):
-    answers = [memory.pin(f"Rule {n}: {'be careful ' * 20}now.").notes[0] for n in range(3)]
-    assert [each.startswith("Every conversation") for each in answers] == [True, True, False]
+    answers = [memory.pin(f"Rule {n}: {'be careful ' * 44}now.").notes[0] for n in range(4)]
+    assert [each.startswith("Every conversation") for each in answers] == [True, True, True, False]
     assert "…" not in memory.briefing().text
 
 

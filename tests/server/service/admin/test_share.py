@@ -95,7 +95,7 @@ def test_a_pinned_lesson_stays_pinned_and_hides_no_other_stores_lesson(memory, c
     assert "every briefing holds it" in shared.notes[0]
     assert memory.briefing().text.count("Never push") == 1
     assert clone().pin("Sign each commit.").lesson.id == "L001"
-    assert re.findall("> (.*)", clone().briefing().text)[1:] == [
+    assert re.findall("\n> (.*)", clone().briefing().text) == [
         "Sign each commit.",
         "Never push to main.",
     ]

@@ -151,7 +151,7 @@ def test_a_file_with_no_when_is_in_every_briefing(memory, session, save):
     save("Never push to main.\n", "main.md")
     save("What this folder is for.", "README.md")
     memory.pin("Mine comes first.")
-    assert session.start().splitlines()[1:-1] == [
+    assert [line for line in session.start().splitlines() if line[0] != "<"] == [
         "> Mine comes first.",
         "> Never push to main.",
         "(.reflexion/lessons/main.md)",

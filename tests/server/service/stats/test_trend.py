@@ -79,6 +79,7 @@ def test_the_json_format_is_the_documented_one(task_on):
     names = {
         *stats,
         *stats["advice"],
+        *stats["rules"],
         *stats["tokens"],
         *stats["trend"],
         *stats["trend"]["periods"][0],
@@ -86,6 +87,7 @@ def test_the_json_format_is_the_documented_one(task_on):
     documented = (CHECKOUT / "docs" / "stats.md").read_text()
     assert {name for name in names if f"`{name}`" not in documented} == set()
     assert set(stats) == {
+        *("rules", "rulesSaidAgain"),
         *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
         *("byState", "byOutcome", "topLessons", "totalFailures", "pendingFailures", "repeatRate"),
         *("successRate", "attemptsPerSuccess", "successesByAttempts", "finishedTasks", "tokens"),

@@ -1,0 +1,106 @@
+"""A rule's `before`: the beginnings of commands, and the globs of paths, at which it comes up."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from reflexion.service.base.arguments import Label, as_list
+from reflexion.terminal.commands.acts import Act
+from reflexion.terminal.commands.calls import Call, call_of, split
+
+MOST_TRIGGERS = 20
+
+_WRAPPED = re.compile(r"`(.*)`|(?:Bash|Edit|Write)\((.*?)(?:[: ]\*)?\)|\$ (.*)")
+"""As code, as one of Claude Code's permission rules, or after a prompt."""
+_CHOICE = re.compile(r"\{([^{}]*+)\}")
+
+
+def read_trigger(given: str) -> str:
+    text = given.strip()
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = "".join(wrapped.groups("")).strip()
+    if len(parts := split(text)) > 1 and not ("/" in text and " " not in text):
+        raise ValueError("holds several commands. Give each by itself")
+    if not (text.strip("/.") and parts[0].words):
+        raise ValueError("names nothing. Give a command, such as `git push`, or a path's glob")
+    return text
+
+
+Triggers = Annotated[
+    list[Annotated[Label, AfterValidator(read_trigger)]],
+    Field(max_length=MOST_TRIGGERS),
+    BeforeValidator(as_list),
+]
+
+
+def is_triggered(triggers: Sequence[str], acts: Sequence[Act], root: Path | None) -> bool:
+    """Each trigger is tried both ways, since `./deploy.sh` names a command and a file."""
+    return any(
+        _runs(trigger, act.call) if act.call else act.file and _names(trigger, act.file, root)
+        for act in acts
+        for trigger in triggers
+    )
+
+
+@lru_cache(maxsize=1024)
+def _as_call(trigger: str) -> Call:
+    return call_of(split(trigger)[0])
+
+
+def _runs(trigger: str, call: Call) -> bool:
+    """Its options may stand anywhere, and its other words come first among the call's."""
+    wanted = _as_call(trigger)
+    if call.wrappers and any(f"{each} ".startswith(f"{trigger} ") for each in call.wrappers):
+        return True
+    if not call.program or call.program != wanted.program or "--help" in call.arguments:
+        return False
+    options = [each for each in wanted.arguments if each.startswith("-")]
+    words = [each for each in wanted.arguments if each not in (*options, "*")]
+    for earlier, given in zip(("", *call.arguments), call.arguments, strict=False):
+        may_be_a_value = earlier.startswith("-") and "=" not in earlier
+        if words and fnmatchcase(given.removeprefix("./"), words[0].removeprefix("./")):
+            del words[0]
+        elif not (given.startswith(("-", "+")) or may_be_a_value):
+            break
+    lacks_sudo = "sudo" in wanted.wrappers and "sudo" not in call.wrappers
+    return not (words or lacks_sudo) and all(_has_option(call, each) for each in options)
+
+
+def _has_option(call: Call, option: str) -> bool:
+    """`-rf` is also given by `-fr`, and by `-r -f`."""
+    letters = "".join(each for each in call.arguments if re.fullmatch(r"-[A-Za-z]{1,4}", each))
+    is_given = any(option in (each, each.partition("=")[0]) for each in call.arguments)
+    return is_given or (not option.startswith("--") and {*option} <= {*letters})
+
+
+def _names(glob: str, file: Path, root: Path | None) -> bool:
+    """As in `.gitignore`: a name matches at any depth, and a folder holds all that is in it."""
+    if choice := _CHOICE.search(glob) if glob.count(",") <= MOST_TRIGGERS else None:
+        head, tail = glob[: choice.start()], glob[choice.end() :]
+        return any(_names(head + each + tail, file, root) for each in choice[1].split(","))
+    if not re.search(r"[/\\*.]", glob):  # The command `docker` does not mean the folder `docker/`.
+        return file.name == glob
+    glob = glob.replace("\\", "/").rstrip("/")
+    wanted = [each for each in glob.split("/") if each not in ("", ".")]
+    wanted = wanted if "/" in glob else ["**", *wanted]
+    bases = [root, Path(file.anchor)] if glob.startswith("/") else [root]
+    if glob.startswith("~/"):
+        bases, wanted = [Path.home()], wanted[1:]
+    paths = (file.relative_to(e).parts for e in bases if e and file.is_relative_to(e))
+    return any(_begins_with(path, wanted) for path in paths)
+
+
+def _begins_with(path: Sequence[str], wanted: Sequence[str]) -> bool:
+    reached = {0}
+    for name in wanted:
+        if name == "**" and reached:
+            reached = {*range(min(reached), len(path) + 1)}
+        else:  # A folder may be named `[id]`, so brackets stand for themselves.
+            pattern = name.replace("[", "[[]")
+            reached = {n + 1 for n in reached if n < len(path) and fnmatchcase(path[n], pattern)}
+    return bool(reached)

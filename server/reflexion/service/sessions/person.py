@@ -1,0 +1,58 @@
+"""The person's side of a conversation: hears their words, and brings their rules up at the act."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from reflexion.service.advice import hold
+from reflexion.service.base.arguments import Intake
+from reflexion.service.lessons.lesson import Lesson
+from reflexion.service.sessions import heard, speech
+from reflexion.service.sessions.conversation import Conversation, join
+from reflexion.service.sessions.events import AboutToAct, PersonSpoke
+from reflexion.terminal.commands.acts import Act, acts_of
+from reflexion.terminal.worktree.git import root_of
+from reflexion_store.records import MemoKind
+
+MOST_FOLDERS = 20
+REMINDER = (
+    "Reflexion: if the user just stated a rule that should hold in later conversations too, keep "
+    "it with reflexion_remember. If it is only about this task, do not. Either way, go on."
+)
+
+
+def hear(conversation: Conversation, event: PersonSpoke) -> bool:
+    """Keep their words for a day. Returns whether the agent should be reminded of the tool."""
+    name = conversation.agent.conversation
+    if not (words := speech.own_words(event.text)):
+        return event.is_refusal and not event.is_past
+    heard.note_turn(name, heard.Turn(event.at, Intake(event.text).clean(words)))
+    if event.is_past:
+        return False
+    return heard.follows_refusal(name) or event.is_refusal or speech.sounds_like_a_rule(words)
+
+
+def unseen_notices(conversation: Conversation) -> str:
+    """The lines about newly kept rules. Each is given once."""
+    memos = conversation.memos(MemoKind.KEPT)
+    conversation.store.memos.delete(each.id for each in memos)
+    return " ".join({each.subject: each.value for each in memos}.values())
+
+
+def rules_at(conversation: Conversation, event: AboutToAct) -> list[Lesson]:
+    """An act in another repository answers to that one's rules."""
+    files = [Act(each.parent, file=each) for each in event.files]
+    by_folder = defaultdict[Path, list[Act]](list)
+    for act in [*acts_of(event.line, event.folder), *files]:
+        by_folder[act.folder].append(act)
+    rules = dict[str, Lesson]()
+    for folder, acts in list(by_folder.items())[:MOST_FOLDERS]:
+        there = conversation if folder == event.folder else _in_folder(conversation, folder)
+        if there and there.project.settings.hold:
+            rules |= {e.id: e for e in hold.rules_before(there.store, there.project, acts)}
+    return list(rules.values())
+
+
+def _in_folder(conversation: Conversation, folder: Path) -> Conversation | None:
+    if root_of(folder) in (None, conversation.project.root):
+        return conversation
+    return join(conversation.workspace, conversation.agent, folder)

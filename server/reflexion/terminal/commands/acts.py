@@ -1,0 +1,111 @@
+"""What a command line is about to do: the programs that it runs and the files that it writes.
+
+Variables that the line itself sets are filled in, and each act has the folder that it happens in.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from reflexion.terminal.commands.calls import (
+    ASSIGNMENT,
+    DEEPEST,
+    MOST_PARTS,
+    Call,
+    Part,
+    call_of,
+    script_of,
+    split,
+    unquote,
+)
+from reflexion.terminal.commands.table import PROGRAMS
+from reflexion.terminal.commands.writes import operands_of, writes_of_part
+
+LONGEST_VALUE = 1000
+
+_VARIABLE = re.compile(r"""\A'[^']*+'|(?<!\\)\$(?:(\w++)|\{(\w++)\})""")
+_GIT_FILES = ("rm", "mv", "restore")
+
+
+class Act(NamedTuple):
+    folder: Path
+    call: Call | None = None
+    file: Path | None = None
+
+
+def acts_of(line: str, folder: Path) -> list[Act]:
+    return list(islice(_acts(line, folder, {}, DEEPEST), MOST_PARTS))
+
+
+def _acts(line: str, folder: Path, variables: dict[str, str], depth: int) -> Iterator[Act]:
+    outer, earlier = list[Path](), Part()
+    for typed in split(line) if depth >= 0 else ():
+        if typed.operator == "(":
+            outer.append(folder)
+        elif typed.operator == ")" and outer:
+            folder = outer.pop()
+        for inner in typed.substitutions():
+            yield from _acts(inner, folder, dict(variables), depth - 1)
+        part = _filled(typed, variables | {"PWD": str(folder)})
+        call = call_of(part)
+        variables.update(_assigned(part, call))
+        if call.program in ("cd", "pushd"):
+            folder = _within(folder, *operands_of(call)[:1])
+        elif script := _script(call, part):
+            yield from _acts(script, folder, dict(variables), depth - 1)
+        elif PROGRAMS.has("shell", call.program) or call.program in ("source", "."):
+            yield Act(folder, call_of(Part(words=operands_of(call))))  # The script is what runs.
+        if call.program == "git" and call.arguments[:1] == ("-C",):
+            yield Act(_within(folder, *call.arguments[1:2]), call)
+        else:
+            yield Act(folder, call)
+        for file in (_within(folder, path) for path in _written(part, call, earlier)):
+            yield Act(file.parent, file=file)
+        earlier = part
+
+
+def _filled(part: Part, variables: dict[str, str]) -> Part:
+    def fill(word: str) -> str:
+        return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2], name[0]), word)
+
+    def words(word: str) -> list[str]:
+        is_split = "$" in word and not re.search(r"""["'=(`]""", word)
+        return fill(word).split() if is_split else [fill(word)]
+
+    filled = [each for word in part.words for each in words(word)]
+    return replace(part, words=filled, redirects=[(a, fill(to)) for a, to in part.redirects])
+
+
+def _assigned(part: Part, call: Call) -> Iterator[tuple[str, str]]:
+    if call.program == "for" and call.arguments[1:2] == ("in",):
+        yield call.arguments[0], " ".join(call.arguments[2:])[:LONGEST_VALUE]
+    elif call.program in ("", "export", "local", "declare", "readonly"):
+        for name, _, value in (e.partition("=") for e in part.words if ASSIGNMENT.match(e)):
+            yield name, unquote(value)[:LONGEST_VALUE]
+
+
+def _script(call: Call, part: Part) -> str:
+    """The command that a shell, `eval` or `xargs` is given to run."""
+    if call.program == "eval":
+        return " ".join(call.arguments)
+    if call.program == "xargs":
+        after = " ".join(part.words).partition("xargs ")[2]
+        return re.sub(r"\A(?:-[InPLd] \S++ |-\S++ )*+", "", after)
+    return script_of(call, part)
+
+
+def _written(part: Part, call: Call, earlier: Part) -> Iterator[str]:
+    operands = operands_of(call)
+    yield from part.files_written
+    yield from (each.path for each in writes_of_part(part, call, earlier))
+    if call.program == "tee" or (call.program == "git" and {*operands[:1]} & {*_GIT_FILES}):
+        yield from operands
+
+
+def _within(folder: Path, path: str = "~") -> Path:
+    path = re.sub(r"\A\$\{?HOME\b\}?", "~", path)
+    return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (it never raises)
