@@ -177,8 +177,9 @@ def test_a_reflection_and_the_playbook_are_resources_and_reflect_is_a_prompt(ser
 
     asked = {"name": "reflect", "arguments": {"task": TASK, "error": ERROR}}
     assert ERROR in server.request("prompts/get", asked)["messages"][0]["content"]["text"]
-    with pytest.raises(ToolError, match="needs `task` and `error`"):
-        server.request("prompts/get", {"name": "reflect"})
+    assert "`next: true`" in str(server.request("prompts/get", {"name": "reflect"}))
+    with pytest.raises(ToolError, match="needs `error` too"):
+        server.request("prompts/get", {"name": "reflect", "arguments": {"task": TASK}})
 
 
 def test_switching_the_terminal_off_removes_the_tool_and_offers_no_check(start_server, project):

@@ -58,7 +58,7 @@ from reflexion_prompts import (
     root_cause_prompt,
     says_nothing,
 )
-from reflexion_prompts.replies import stated_root_cause
+from reflexion_prompts.replies import NO_REASON, stated_root_cause
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import (
     UNSTATED_CONFIDENCE,
@@ -119,7 +119,7 @@ class Findings(Arguments):
 
 
 class NoLesson(Arguments):
-    no_lesson: FilledText
+    no_lesson: Text = ""
 
 
 def text_or_object(value: object) -> str:
@@ -242,7 +242,7 @@ class Reflector:
     ) -> Generated:
         if isinstance(answer, Analysis):
             return self.keep(answer, origin, model=model)
-        reason = self.intake.keep("noLesson", answer.no_lesson)
+        reason = self.intake.keep("noLesson", answer.no_lesson) or NO_REASON
         with self.store.transaction():
             self.store.failures.update(failure, declined=reason)
             note_inquiry(self.store, failure, Inquiry.ANSWERED)

@@ -127,7 +127,11 @@ class TestTheRequest:
         assert "\n" not in request
 
     def test_that_is_ignored_waits_for_two_more_returns(self, session, memory):
-        asked = [session.another().fix(text=f"key = {n}\n") for n in range(4)]
+        asked = []
+        for name in "abcd":
+            session.another(name).fail()
+            session.another(name).edit(name=f"{name}.py")
+            asked.append(session.another(name).succeed())
         assert list(map(bool, asked)) == [False, True, False, True]
         assert memory.stats().waiting_causes == 1
 

@@ -42,7 +42,7 @@ def test_a_run_with_known_counts_gives_them_on_every_door(taught, memory, server
     told.append(ignores.fail(MISSING, "pytest"))
     look(ignores, 5)
     ignores.succeed("pip install pyyaml")
-    told.append(ignores.succeed("pytest", PASSED))  # 5 - 7
+    ignores.succeed("pytest", PASSED)  # 5 - 7
     told.append(gives_up.fail(MISSING, "pytest"))
     memory.pin("Run the tests with uv.")
     told.append(new.start())
