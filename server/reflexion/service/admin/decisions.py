@@ -51,8 +51,9 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
         decision = _decision(workspace, request)
         earlier = store.lessons.get(decision.lesson_id) if decision.lesson_id else None
         spans_projects = decision.project == EVERY_PROJECT
-        members = store.reflections.among(pattern.reflection_ids)
-        projects = {member.project for member in members}
+        member_ids = pattern.reflection_ids or decision.reflection_ids
+        members = store.reflections.among(member_ids)
+        projects = {each.project for each in members or filter(None, [earlier])}
         is_stated = "is_global" in request.model_fields_set
         lesson = AcceptedLesson(
             id=decision.lesson_id or store.lessons.next_id(),
@@ -73,33 +74,39 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
             decision,
             status=PatternStatus.ACCEPTED,
             lesson_id=lesson.id,
-            reflection_ids=pattern.reflection_ids,
+            reflection_ids=member_ids,
         )
-        widened = pattern.reflection_ids if lesson.is_global else []
+        widened = member_ids if lesson.is_global else []
         index.changed(store, decision.project, reflections=widened, lessons=[lesson.id])
     return Decided(id=pattern.id, status=PatternStatus.ACCEPTED, lesson=lesson, notes=intake.notes)
 
 
 def reject(workspace: Workspace, request: DecisionRequest) -> Decided:
-    return _set_aside(workspace, request, PatternStatus.REJECTED)
+    """A person may have worded its lesson, so that is retired and not deleted."""
+    decision, lesson = _decide(workspace, request, is_rejected=True)
+    notes = [f"Its lesson {lesson.id} is withdrawn, and kept as retired."] if lesson else []
+    return Decided(id=decision.id, status=decision.status, withdrawn=lesson, notes=notes)
 
 
 def reopen(workspace: Workspace, request: DecisionRequest) -> Decided:
-    """Make it a candidate again."""
-    return _set_aside(workspace, request, PatternStatus.CANDIDATE)
+    """Undo a rejection. A pattern that had been accepted gets its lesson back as it was."""
+    decision, lesson = _decide(workspace, request, is_rejected=False)
+    return Decided(id=decision.id, status=decision.status, lesson=lesson)
 
 
-def _set_aside(workspace: Workspace, request: DecisionRequest, status: PatternStatus) -> Decided:
+def _decide(
+    workspace: Workspace, request: DecisionRequest, *, is_rejected: bool
+) -> tuple[Decision, AcceptedLesson | None]:
     store = workspace.store
     with store.transaction():
         decision = _decision(workspace, request)
-        withdrawn = store.lessons.get(decision.lesson_id) if decision.lesson_id else None
-        if withdrawn:  # A person may have worded it, so it is kept.
-            Accepted.of(withdrawn, store, workspace.project()).save_state(store, State.RETIRED)
-        store.decisions.update(decision, status=status)
+        if lesson := store.lessons.get(decision.lesson_id or ""):
+            state = State.RETIRED if is_rejected else State.VERIFIED
+            Accepted.of(lesson, store, workspace.project()).save_state(store, state)
+        undone = PatternStatus.ACCEPTED if lesson else PatternStatus.CANDIDATE
+        status = PatternStatus.REJECTED if is_rejected else undone
         index.changed(store, decision.project)
-    notes = [f"Its lesson {withdrawn.id} is withdrawn, and kept as retired."] if withdrawn else []
-    return Decided(id=decision.id, status=status, withdrawn=withdrawn, notes=notes)
+        return store.decisions.update(decision, status=status), lesson
 
 
 def _every_pattern(workspace: Workspace, scope: str | None, floor: float) -> Iterator[Pattern]:
@@ -115,7 +122,9 @@ def _every_pattern(workspace: Workspace, scope: str | None, floor: float) -> Ite
 
 def _decision(workspace: Workspace, request: DecisionRequest) -> Decision:
     try:
-        decision = workspace.resolve(workspace.store.decisions, request.id, request.project)
+        decision = workspace.store.decisions.resolve(request.id)
+        if decision.project != EVERY_PROJECT:
+            workspace.resolve(workspace.store.decisions, decision.id, request.project)
     except NotFound:
         message = f"No pattern has the id {request.id!r}. `reflexion patterns` lists them."
         raise NotFound(message) from None

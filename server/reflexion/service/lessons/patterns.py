@@ -19,6 +19,7 @@ from reflexion.patterns.scores import (
     LOWEST_THRESHOLD,
     REVIEW_FROM,
     USUAL_THRESHOLD,
+    band_of,
     threshold_of,
 )
 from reflexion.service.base.arguments import Result, ScopedRequest, Share
@@ -26,7 +27,7 @@ from reflexion.service.base.workspace import EVERY_PROJECT, Project, Workspace
 from reflexion.service.lessons.waiting import note_on_waiting, waiting_causes
 from reflexion.text.shorten import clip
 from reflexion_store import Store
-from reflexion_store.records import Decision, Model, PatternStatus, Survey, new_id
+from reflexion_store.records import AcceptedLesson, Decision, Model, PatternStatus, Survey, new_id
 
 WHAT_FEEDS_IT = "`reflexion learn` and then `reflexion reflect` write some from past sessions."
 MAX_OBSERVATIONS = 10_000
@@ -238,9 +239,17 @@ def mine_store(
         recent_window=recent_window,
         embed=partial(_embed, embed),
     )
+    lessons = {each.id: each for each in store.lessons.all()}
+    known = [e for e in store.decisions.all() if _reaches(e, lessons.get(e.lesson_id or ""), scope)]
+    found = list(zip(clusters, _identify(store, scope, clusters, known), strict=True))
+    ids = {decision.id for _, decision in found}
+    for each in known:
+        lesson = lessons.get(each.lesson_id or "")
+        if lesson and each.id not in ids and scope in (None, lesson.project):
+            found.append((_remains(each, lesson), each))
     patterns = [
-        Pattern(**asdict(cluster), id=known.id, status=known.status, lesson_id=known.lesson_id)
-        for cluster, known in zip(clusters, _identify(store, scope, clusters), strict=True)
+        Pattern(**asdict(cluster), id=each.id, status=each.status, lesson_id=each.lesson_id)
+        for cluster, each in sorted(found, key=lambda pair: -pair[0].confidence)
     ]
     return Mined(patterns, len(observations), notes)
 
@@ -327,9 +336,40 @@ def _embed(embed: Embed, texts: list[str]) -> Embeddings:
     return vectors
 
 
-def _identify(store: Store, scope: str | None, clusters: list[Cluster]) -> list[Decision]:
+def _reaches(decision: Decision, lesson: AcceptedLesson | None, scope: str | None) -> bool:
+    """A person's decision holds both for all projects and in each project that it concerns."""
+    if decision.project == (scope or EVERY_PROJECT):
+        return True
+    if decision.status is PatternStatus.CANDIDATE:
+        return False
+    is_told_here = not lesson or lesson.is_global or lesson.project == scope
+    return scope is None or (decision.project == EVERY_PROJECT and is_told_here)
+
+
+def _remains(decision: Decision, lesson: AcceptedLesson) -> Cluster:
+    """A pattern that has a lesson is still listed when its reflections no longer make a cluster."""
+    return Cluster(
+        theme=lesson.theme,
+        description="Its reflections no longer make a pattern.",
+        keywords=tuple(lesson.keywords),
+        confidence=decision.confidence or 0,
+        band=band_of(decision.confidence or 0),
+        size=0,
+        cohesion=0,
+        consistency=0,
+        cross_role=False,
+        roles=tuple(lesson.roles),
+        role_distribution={},
+        reflection_ids=(),
+        suggested_lesson=lesson.text,
+    )
+
+
+def _identify(
+    store: Store, scope: str | None, clusters: list[Cluster], decisions: list[Decision]
+) -> list[Decision]:
     """For each cluster, the known pattern that it has grown from, or else a new one."""
-    known = {decision.id: decision for decision in store.decisions.all(project=scope)}
+    known = {decision.id: decision for decision in decisions}
     holders = defaultdict(list)
     for decision in known.values():
         for reflection_id in decision.reflection_ids:

@@ -1,6 +1,7 @@
 import pytest
 
 from reflexion import InvalidInput, NotFound
+from reflexion.service.admin.decisions import AcceptRequest, accept
 from reflexion_store.records import Decision, new_id
 from tests.support.cli import cli, cli_json
 from tests.support.samples import ERROR, analysis
@@ -98,6 +99,41 @@ def test_rejecting_an_accepted_pattern_withdraws_its_lesson_and_spends_its_id(me
     remember_theme(memory, project="other")
     [other] = memory.patterns(threshold=0.5, project="other").patterns
     assert memory.accept(other.id).lesson.id == "L002"
+
+
+@pytest.mark.parametrize("first", ["all", "project"])
+def test_a_decision_holds_in_both_scopes_whichever_it_was_made_in(memory, project, first):
+    def seen(**wanted):
+        scopes = (first, *{"all", "project"} - {first})
+        return [memory.patterns(threshold=0, scope=e, **wanted).patterns for e in scopes]
+
+    remember_theme(memory)
+    [found], _ = seen()
+    memory.accept(found.id, text=RULE)
+    assert [(each.id, each.lesson_id) for [each] in seen()] == [(found.id, "L001")] * 2
+    cli("reject", found.id, "--project", project)
+    assert seen() == [[], []]
+    assert memory.show("L001").lesson.retired
+
+
+def test_a_lesson_kept_to_one_project_leaves_the_others_pattern_open(memory):
+    remember_theme(memory, project="api")
+    remember_theme(memory, 5, 10, project="web")
+    [found] = memory.patterns(threshold=0, scope="all").patterns
+    workspace = memory._workspace
+    accept(workspace, AcceptRequest(id=found.id, is_global=False))
+    patterns = [memory.patterns(threshold=0, project=name).patterns for name in ("api", "web")]
+    assert [each.status for [each] in patterns] == ["accepted", "candidate"]
+
+
+def test_an_accepted_pattern_outlasts_its_reflections(memory, pattern):
+    memory.accept(pattern.id, text=RULE)
+    for each in pattern.reflection_ids:
+        memory.retire(each)
+    [left] = memory.patterns(threshold=0, status="accepted").patterns
+    assert (left.id, left.suggested_lesson) == (pattern.id, RULE)
+    assert memory.accept(left.id, text="Reworded.").lesson.id == "L001"
+    assert len(memory.show("L001").members) == 5
 
 
 def test_an_unknown_pattern_is_named(memory):
