@@ -72,12 +72,14 @@ def calls(store: Store) -> dict[str, Call]:
         "Search, nothing to tell": ("search", {"query": "The oven will not preheat"}),
         "Lessons": ("lessons", {}),
         "Fixes": ("fixes", {}),
-        "Pending": ("pending", {"unfixed": "true"}),
+        "Pending": ("pending", {}),
         "Story of a reflection": ("story", {"id": reflection.id}),
         "Story of a fix": ("story", {"id": fix.id}),
         "What forgetting would erase": ("loss", {"id": reflection.id}),
         "Success rate, all time": ("success", {}),
         "Success rate, 90 days": ("success", {"since": "90d"}),
+        "Advice that helped": ("advice", {"figure": "helped"}),
+        "Costly repeats": ("advice", {"figure": "repeats"}),
         "Patterns": ("patterns", {"suggested": "true"}),
     }
     named = {row: (name, given | {"project": PROJECT}) for row, (name, given) in here.items()}
@@ -155,8 +157,10 @@ def _add_hooked(store: Store, cycle: int, at: datetime, case: Case) -> None:
         store.fixes.add(records.Fix.model_validate(met | how | {"signature": failure.signature}))
     who = {"agent": str(cycle), "occasion": str(cycle), "commands": 3, "is_open": False}
     ended = dict.fromkeys(("passed", "shown", "helped"), is_fixed)
-    store.struggles.add(records.Struggle.model_validate(met | who | ended))
-    told = {"occasion": "", "agent": "", "moment": "failure", "characters": 200}
+    struggle = records.Struggle.model_validate(met | who | ended | {"repeated": cycle % 3 == 0})
+    store.struggles.add(struggle)
+    told = {"occasion": str(cycle), "agent": "", "moment": "failure", "characters": 200}
+    told |= {"lesson_id": f"L{cycle % LESSONS + 1:03d}", "struggle_id": struggle.id}
     store.showings.add(records.Showing.model_validate(stamp | told))
 
 

@@ -128,11 +128,10 @@ def _failures(stats: Stats) -> str:
 
 def _repeats(stats: Stats) -> str | None:
     rate, costly = stats.repeat_rate, stats.costly_repeat_rate
-    if rate == costly:
-        return f"{rate:.0%}" if rate else None
-    return f"{rate:.0%}, " + (
-        f"or {costly:.0%} without those put right at once" if costly else "all put right at once"
-    )
+    if not costly:
+        return f"{rate:.0%}, all put right at once" if rate else None
+    known = f"; {rate:.0%} had a reflection already" * bool(rate)
+    return f"{costly:.0%} of failures came back, and were not put right at once{known}"
 
 
 def _successes(stats: Stats) -> str | None:

@@ -20,7 +20,7 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from reflexion.dashboard import lists, pages
+from reflexion.dashboard import lists, pages, success
 from reflexion.dashboard.guard import STATIC, Guard
 from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
 from reflexion.service.admin.decisions import (
@@ -61,7 +61,7 @@ A = TypeVar("A", bound=Arguments)
 
 FILES = Path(__file__).with_name("static")
 TABS = ("/task", "/attempts", "/reflections", "/success", "/patterns")
-VIEWS = ("/", *TABS, "/task/{id}", "/reflections/{id:path}")
+VIEWS = ("/", *TABS, "/task/{id}", "/success/{figure}", "/reflections/{id:path}")
 MAX_BODY_BYTES = 4 * MAX_TEXT_BYTES
 
 LOOPBACK = "127.0.0.1"
@@ -144,10 +144,11 @@ def create_app(workspace: Workspace, *, is_sample: bool) -> Starlette:
             call("POST", "search", lists.ReflectionsRequest, lists.reflections_tab),
             call("GET", "lessons", pages.PageRequest, lists.lessons_tab),
             call("GET", "fixes", pages.PageRequest, lists.fixes_tab),
-            call("GET", "pending", lists.PendingRequest, lists.pending_tab),
+            call("GET", "pending", pages.PageRequest, lists.pending_tab),
             call("GET", "story", ShowRequest, lists.story_tab),
             call("GET", "loss", ForgetRequest, loss),
-            call("GET", "success", StatsRequest, pages.success_tab),
+            call("GET", "success", StatsRequest, success.success_tab),
+            call("GET", "advice", success.AdviceRequest, success.advice_tab),
             call("GET", "patterns", PatternsTabRequest, _patterns),
             call("POST", "edit", EditRequest, edit),
             call("POST", "retire", StateRequest, retire),

@@ -19,7 +19,6 @@ from reflexion.service.lessons.patterns import (
     shortlist,
 )
 from reflexion.service.runs.history import CommandHeat, HistoryRequest, history
-from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left
 from reflexion.terminal import Heat
@@ -272,25 +271,19 @@ def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsT
         members={member.id: member.lesson for member in members},
         lessons={lesson.id: lesson for lesson in store.lessons.all()},
         projects={
-            each.id: [scope]
-            if scope
-            else sorted(store.reflections.pluck("project", each.reflection_ids))
+            each.id: sorted(store.reflections.pluck("project", each.reflection_ids))
             for each in page
         },
         decided={
             each.id: each
             for status in (PatternStatus.ACCEPTED, PatternStatus.REJECTED)
-            for each in store.decisions.all(project=scope, status=status)
+            for each in store.decisions.all(status=status)
         },
         threshold=chosen.threshold,
         left_out=len(left_out),
         mined_at=kept.created_at if kept else None,
         stale=is_stale(kept, store.occurrences.count(project=scope)),
     )
-
-
-def success_tab(workspace: Workspace, request: StatsRequest) -> Counts:
-    return count(workspace.store, workspace.project(request.project), request, with_trend=True)
 
 
 def _close_killed_heals(store: Store) -> None:

@@ -136,6 +136,7 @@ class Struggle(Record):
     failure_id: str
     """The latest."""
     repeated: bool = False
+    """Its failure had a reflection already, or another task or conversation had met the cause."""
     commands: int = 1
     """Those that failed, and those between them and before the pass. With 0, the record only names
     the cause of a failure that a later one took over from."""

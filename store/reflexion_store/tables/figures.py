@@ -29,6 +29,21 @@ _UNLESS_FIXED = (
     " EXCEPT SELECT failure_id FROM fixes"
     f" EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR EXISTS ({WORKING_FIXES})"
 )
+_SAVED = "CASE WHEN helped = 1 OR commands > baseline THEN baseline - commands END"
+"""Only advice that was applied can have saved anything."""
+_AT_ONCE = "passed = 1 AND (commands <= 2 OR helped = 1 AND COALESCE(baseline > commands, TRUE))"
+"""A struggle that took at most one command more, or that advice shortened."""
+_IS_GENERIC = "SUBSTR(signature, 1, 8) = 'generic-'"
+"""Such an error says only that something failed, so unrelated commands share it."""
+
+Figure = Literal["advised", "helped", "unhelped", "saved", "cost", "repeats"]
+_COUNTED = {
+    "advised": ("struggles", "shown = 1"),
+    "helped": ("struggles", "helped = 1"),
+    "unhelped": ("struggles", "shown = 1 AND helped = 0"),
+    "saved": ("struggles", f"{_SAVED} <> 0"),
+    "cost": ("showings", "characters > 0"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,8 +60,7 @@ class Activity:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    mended_repeats: int = 0
-    """Those that advice helped with, or that took at most one command more."""
+    costly_repeats: int = 0
     shown: int = 0
     helped: int = 0
     commands_saved: int = 0
@@ -74,11 +88,7 @@ class Figures:
             " COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
             " SUM(CASE WHEN status = 'succeeded' THEN attempts END) AS attempts",
             "struggles": "SUM(shown) AS shown, SUM(helped) AS helped,"
-            " SUM(CASE WHEN passed = 1 AND (helped = 1 OR commands <= 2) THEN repeated END)"
-            " AS mended_repeats,"
-            # Only advice that was applied can have saved anything.
-            " SUM(CASE WHEN helped = 1 OR commands > baseline THEN baseline - commands END)"
-            " AS commands_saved",
+            f" SUM({_SAVED}) AS commands_saved",
             "showings": "SUM(characters) AS characters,"
             " COUNT(CASE WHEN moment = 'briefing' AND characters > 0 THEN 1 END) AS briefings",
         }
@@ -88,8 +98,44 @@ class Figures:
             for table, where in wheres.items()
         )
         params = [param for where in wheres.values() for param in where.params]
-        [row] = self.db.rows(f"SELECT * FROM {', '.join(parts)}", params)
+        costly = self._costly_repeats()
+        [row] = self.db.rows(
+            f"SELECT * FROM {', '.join(parts)},"
+            f" (SELECT COUNT(*) AS costly_repeats FROM {costly.sql} AS costly) AS of_repeats",
+            [*params, *costly.params],
+        )
         return Activity(**{name: int(value or 0) for name, value in row.items()})
+
+    def behind(self, figure: Figure, limit: int, offset: int) -> tuple[int, list[str]]:
+        """How many struggles, showings or failures make a figure, and a page of their ids."""
+        if figure == "repeats":
+            costly = self._costly_repeats()
+            table, where = "failures", Where(f"id IN {costly.sql}", costly.params)
+        else:
+            table, condition = _COUNTED[figure]
+            where = self._where(table).also(condition)
+        [counted] = self._rows("COUNT(*) AS n", table, "", where)
+        order = f"ORDER BY created_at DESC, id LIMIT {limit:d} OFFSET {offset:d}"
+        return counted["n"], [row["id"] for row in self._rows("id", table, order, where)]
+
+    def failing_lessons(self, limit: int) -> list[Row]:
+        """Those that mostly did not help, since they were last edited, verified or restored.
+
+        Each row counts the occasions that were `told` one, that `ignored` it and that it `helped`.
+        """
+        where = self._where("showings").also(
+            "lesson_id <> '' AND moment = 'failure' AND created_at > COALESCE((SELECT"
+            " MAX(created_at) FROM events WHERE reflection_id = lesson_id"
+            " AND state <> 'disputed'), '')"
+        )
+        return self.db.rows(
+            "SELECT * FROM (SELECT lesson_id, COUNT(DISTINCT occasion) AS told,"
+            " COUNT(DISTINCT CASE WHEN applied = 'no' THEN occasion END) AS ignored,"
+            " COUNT(DISTINCT CASE WHEN passed = 1 AND applied = 'yes' THEN occasion END) AS helped"
+            f" FROM showings WHERE {where.sql} GROUP BY lesson_id) AS lessons"
+            f" WHERE told > 2 * helped + 1 ORDER BY helped - told, lesson_id LIMIT {limit:d}",
+            where.params,
+        )
 
     def extent(self) -> tuple[datetime, datetime] | None:
         """When the first and the last of that activity happened."""
@@ -164,6 +210,24 @@ class Figures:
         )
         return [row["id"] for row in rows]
 
+    def pending_errors(self) -> list[Row]:
+        """The failures with no fix and no lesson, one row for each error, newest first.
+
+        Each row has the latest failure's `id`, and how many `times` the error happened.
+        """
+        pending = self._pending(unfixed=True)
+        return self.db.rows(
+            "SELECT id, times FROM (SELECT id, project, signature, created_at, COUNT(*) OVER same"
+            "  AS times, ROW_NUMBER() OVER (same ORDER BY created_at DESC) AS recency"
+            f"  FROM failures WHERE id IN {pending.sql} WINDOW same AS (PARTITION BY project,"
+            f"  signature, CASE WHEN {_IS_GENERIC} THEN task END)) AS errors"
+            f" WHERE recency = 1 AND ({_IS_GENERIC} OR NOT EXISTS (SELECT 1 FROM failures f"
+            "  WHERE f.project = errors.project AND f.signature = errors.signature AND EXISTS ("
+            "   SELECT 1 FROM occurrences o JOIN reflections r ON r.id = o.reflection_id"
+            "   WHERE o.failure_id = f.id AND r.state <> 'retired'))) ORDER BY created_at DESC, id",
+            pending.params,
+        )
+
     def successes_by_attempts(self) -> dict[str, int]:
         ending = "AND status = 'succeeded' GROUP BY attempts ORDER BY attempts"
         rows = self._rows("attempts, COUNT(*) AS n", "tasks", ending)
@@ -181,6 +245,17 @@ class Figures:
         where = self._within(Where.of(project=self.project), "created_at || ''")
         columns = f"{kind}, COUNT(*) AS n, SUM(confidence) AS confidence"
         return self._rows(columns, "reflections", f"GROUP BY {kind}", where)
+
+    def _costly_repeats(self) -> Where:
+        """The ids of the failures that were known already, and were not put right at once."""
+        failed, met = self._where("failures"), self._where("struggles")
+        again = f"SELECT failure_id FROM struggles WHERE {met.sql} AND repeated = 1"
+        return Where(
+            f"(SELECT id FROM failures WHERE {failed.sql} AND repeated = 1"
+            f" UNION {again} AND EXISTS (SELECT 1 FROM failures WHERE id = failure_id)"
+            f" EXCEPT {again} AND {_AT_ONCE})",
+            [*failed.params, *met.params, *met.params],
+        )
 
     def _pending(self, unfixed: bool) -> Where:
         # In the order of ids the two indexes merge, where NOT EXISTS would seek once for each row.

@@ -9,7 +9,7 @@ import pytest
 from reflexion.dashboard.sample import sample_workspace
 from reflexion_store.records import Decision
 from tests.support.browser import expect, fall_behind, press, row, search, tab
-from tests.support.cli import cli_json
+from tests.support.cli import cli, cli_json
 from tests.support.dashboard import serving
 from tests.support.forks import fork
 from tests.support.histories import accept_coverage
@@ -26,6 +26,23 @@ TABS = {
     "Success rate": "finished tasks",
     "Patterns": "Lesson L001",
 }
+OVERFLOWING = """[...document.querySelectorAll("html, #tabs a, .segments a")]
+    .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.innerText)"""
+FAINTEST_BADGE = """Math.min(...[...document.querySelectorAll(".badge")].map((badge) => {
+    const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    const paint = (colour) => {
+        pen.fillStyle = colour;
+        pen.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data]
+            .map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const layers = (each) => (each ? [...layers(each.parentElement), each] : []);
+    const back = layers(badge).map((each) => paint(getComputedStyle(each).backgroundColor)).at(-1);
+    const ink = paint(getComputedStyle(badge).color);
+    return Math.max(back / ink, ink / back);
+}))"""
+MISSING = "ModuleNotFoundError: No module named 'yaml'"
 
 
 def test_every_tab_of_the_sample_shows_in_light_dark_and_narrow(page, tmp_path):
@@ -40,9 +57,12 @@ def test_every_tab_of_the_sample_shows_in_light_dark_and_narrow(page, tmp_path):
                 tab(page, name)
                 expect(page.locator("main")).to_contain_text(text)
                 assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+                assert page.evaluate(FAINTEST_BADGE) >= 4.5, name
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(backgrounds) == 2
 
+        page.evaluate("document.documentElement.style.fontSize = '200%'")
+        assert page.evaluate(OVERFLOWING) == []
         page.go_back()
         expect(page.locator("canvas")).to_have_count(7)
         drawn = page.evaluate(
@@ -59,9 +79,20 @@ def test_an_empty_store_explains_how_to_begin_and_fills_live(page, site, memory)
     expect(page.locator("main")).to_contain_text("reflexion install claude-code")
     task = memory.start("Parse the feed", "It parses").task_id
     expect(page.locator("main")).to_contain_text("Attempt 1 of 3")
-    memory.evaluate(task, "Opened it as ASCII", success=False, reason=ERROR, analysis=analysis())
+    page.locator(".goal").dblclick(position={"x": 5, "y": 5})
+    tried = "Changed app.py:\n--- app.py\n+    return total"
+    memory.evaluate(task, tried, success=False, reason=ERROR, analysis=analysis())
     expect(page.locator("main")).to_contain_text("Attempt 2 of 3")
+    assert page.evaluate("getSelection().toString()") == "Parse"
     expect(page.locator(".buffer")).to_contain_text(LESSON)
+    expect(page.locator(".timeline strong")).to_have_text("Changed app.py:")
+    for place in (".timeline pre", ".buffer"):
+        assert "+    return total" in page.locator(place).inner_text()
+
+    expect(page.get_by_text("Live")).to_be_visible()
+    page.evaluate("() => { window.fetch = () => Promise.reject(new TypeError()) }")
+    expect(page.get_by_role("alert")).to_contain_text("has stopped")
+    expect(page.get_by_text("Live")).to_be_hidden()
 
 
 def test_a_pattern_is_accepted_its_lesson_edited_and_then_rejected(page, site, memory, store):
@@ -87,6 +118,14 @@ def test_a_pattern_is_accepted_its_lesson_edited_and_then_rejected(page, site, m
     expect(page.locator("article")).to_contain_text("Rejected")
     expect(page.locator("main")).not_to_contain_text("Out of date")
     assert memory.show("L001").lesson.retired
+
+    for member in memory.show("L001").members:
+        memory.retire(member.id)
+    mined_page(page, site)
+    page.get_by_role("link", name="Rejected").click()
+    press(page, "Undo")
+    expect(page.locator("article")).to_contain_text("Accepted")
+    assert memory.briefing().text.count("Always migrate inside a transaction.") == 1
 
 
 def test_a_reflection_is_found_and_corrected_by_keyboard(page, site, memory, store):
@@ -122,11 +161,17 @@ def test_a_reflection_is_found_and_corrected_by_keyboard(page, site, memory, sto
     assert store.failures.all() == []
 
 
-def test_the_project_switch_is_kept_in_the_url(page, site, memory):
+def test_the_project_switch_is_kept_in_the_url_and_each_record_names_its_project(
+    page, site, memory
+):
     memory.generate(TASK, ERROR, analysis=analysis())
     memory.generate("Release", what_worked="Tagged first.", project="other & co")
+    for project in (None, "other & co"):
+        task = memory.start("Ship", "It is out", check="false", project=project).task_id
+        memory.evaluate(task, "Pushed it")
     page.goto(site.url("/reflections"))
     expect(page.locator(".reflection")).to_contain_text(LESSON)
+    expect(page.locator(".project:visible")).to_have_count(0)
     page.get_by_label("Project").select_option("other & co")
     tab(page, "Patterns")
     tab(page, "Reflections")
@@ -134,6 +179,16 @@ def test_the_project_switch_is_kept_in_the_url(page, site, memory):
     expect(page.locator(".reflection")).to_contain_text("Tagged first.")
     page.get_by_label("Project").select_option("")
     expect(page.locator(".reflection")).to_have_count(2)
+    press(row(page, "other & co").and_(page.locator(".failure")), "Write a lesson")
+    expect(page.get_by_role("dialog")).to_contain_text("In other & co")
+    page.keyboard.press("Escape")
+    for name, place in (("Current task", ".summary"), ("Attempt history", ".attempt")):
+        tab(page, name)
+        expect(page.locator(f"{place} .project:visible").first).to_have_text("other & co")
+    tab(page, "Success rate")
+    expect(page.locator(".totals tr").filter(has_text="other & co").locator("td")).to_have_text(
+        ["1", "0", "0", "0", "0"]
+    )
 
 
 def test_html_in_every_stored_field_is_shown_as_text(page, site, memory, store):
@@ -184,7 +239,7 @@ def test_html_in_every_stored_field_is_shown_as_text(page, site, memory, store):
     store.reviews.update(store.reviews.all()[0], gate=html("gate"))
 
     stories = [f"/reflections/{each.id}" for each in (noted, fixed, lesson, reflection)]
-    views = ["/task", "/attempts", "/reflections", "/success", "/patterns"]
+    views = ["/task", "/attempts", "/reflections", "/success", "/success/cost", "/patterns"]
     stories.insert(0, f"/reflections/{fix.id}")
     urls = [site.url(path) for path in (*views, f"/reflections/{pending}", *stories)]
     shown = ""
@@ -223,13 +278,14 @@ def test_a_pasted_log_is_answered_as_the_agent_is_whatever_the_filters(
     write_file(project, "keys.md", f"Items have a price.\n\n## When\n\n```\n{ERROR}\n```\n")
     log = "".join(f"collected tests/test_{n}.py ... ok\n" for n in range(600)) + ERROR
     answer = memory.query(log)
-    told = [*answer.applicable_lessons, *(fix.text for fix in answer.fixes)]
-    assert (len(told), told[0]) == (4, "Items have a price.")
+    told = answer.applicable_lessons
+    assert (len(told), told[0]) == (3, "Items have a price.")
 
     page.goto(site.url("/reflections"))
     search(page, log)
     expect(page.locator("#told li a")).to_have_text(told)
     expect(page.locator(".reflection")).to_have_count(4)
+    expect(page.locator(".fix")).to_contain_text("prices.py")
     page.get_by_label("State").select_option("retired")
     expect(page.locator(".reflection")).to_have_count(0)
     page.reload()
@@ -247,16 +303,27 @@ def test_a_search_shows_every_approach_and_follows_the_store(page, site, memory)
     expect(page.locator("#told")).to_contain_text("undefined items need a default.")
     memory.retire(found.id)
     expect(page.locator("#told")).to_contain_text("told nothing")
+    expect(page.locator(".reflection")).to_contain_text("Retired")
+
+    for number in range(23):
+        memory.generate("Task", what_worked=f"Used zanzibar v{number}.")
+    search(page, "zanzib")
+    expect(page.locator(".pager")).to_contain_text("1–20 of 23")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".reflection")).to_have_count(3)
 
 
 def test_a_story_pairs_each_failure_with_its_own_fix(page, site, memory, session, store):
     session.fix(text="key = 'price'\n")
     story = memory.generate(failure_id=store.failures.all()[0].id, analysis=analysis()).reflection
-    memory.generate("Ship it", "OSError: the disk is full", analysis=analysis())
+    log = "".join(f"Copied layer {n}\n" for n in range(80)) + "OSError: the disk is full"
+    memory.generate("Ship it", log, analysis=analysis())
     page.goto(site.url(f"/reflections/{story.id}"))
-    expect(page.locator(".timeline > li").first).to_contain_text("the disk is full")
+    expect(page.locator(".timeline pre:visible")).to_have_text("OSError: the disk is full")
     expect(page.locator(".timeline > li").nth(2)).to_contain_text("No check has shown a fix")
-    expect(page.locator(".earlier")).to_contain_text(re.compile("KeyError.*prices.py", re.DOTALL))
+    expect(page.locator(".earlier")).to_contain_text(
+        re.compile("KeyError.*prices.py.*Passed", re.S)
+    )
 
 
 def test_an_edit_neither_overwrites_nor_merges_nor_silences_unasked(page, site, memory, lesson):
@@ -295,8 +362,8 @@ def test_a_stale_tab_overturns_no_decision(page, site, memory, store):
     expect(page.get_by_role("dialog")).to_contain_text("accepted meanwhile")
     assert [each.text for each in store.lessons.all()] == ["Migrate with care."]
 
-    memory.reject(store.decisions.all()[0].id)
-    site.change("reopen", id=store.decisions.all()[0].id)
+    store.decisions.update(store.decisions.all()[0], status="candidate")
+    forget_what_was_mined(store)
     mined_page(page, site)
     fall_behind(page)
     memory.accept(store.decisions.all()[0].id, text="Migrate with care.")
@@ -388,6 +455,13 @@ def test_fixes_and_every_kind_of_lesson_are_listed_pinned_and_retired(
     briefing = memory.briefing().text
     assert [each in briefing for each in ("Cover it", "Never push", "prices.py")] == [0, 1, 1]
 
+    fix.get_by_role("link").click()
+    expect(page.locator(".episode .badge")).to_have_text(["Failed", "Edited", "Passed"])
+    press(page, "Edit")
+    page.get_by_role("textbox", name="Lesson").fill("Read the price, not the cost.")
+    press(page, "Save")
+    expect(page.locator("h1")).to_have_text("Read the price, not the cost.")
+    page.go_back()
     row(page, "Write short commits.").get_by_role("link").click()
     expect(page.locator("main")).to_contain_text(".reflexion/lessons/style.md")
 
@@ -413,9 +487,16 @@ def test_a_store_of_failures_alone_fills_live_and_each_can_be_acted_on(page, sit
     session.fail("OSError: the disk is full", "make image")
     page.goto(site.url("/reflections"))
     page.get_by_role("searchbox").fill("half a thought")
-    session.fail()
+    for name in "abc":
+        session.another(name).fail()
+    expect(row(page, "KeyError")).to_contain_text("3 times")
     press(row(page, "KeyError"), "Write a lesson")
+    page.get_by_role("textbox", name="Lesson").fill("  ")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("Write the lesson first.")
     page.get_by_role("textbox", name="Lesson").fill(LESSON)
+    for _ in range(3):
+        page.keyboard.press("Escape")
     press(page, "Save")
     expect(page.locator(".reflection")).to_contain_text(LESSON)
     assert memory.query(ERROR).applicable_lessons == [LESSON]
@@ -446,7 +527,9 @@ def test_attempts_are_filtered_and_every_review_is_reached(page, site, memory):
     rows = page.locator(".attempt")
     page.get_by_role("link", name="Failed", exact=True).click()
     expect(rows).to_have_count(3)
-    page.get_by_label("Task", exact=True).select_option(label="Ship")
+    choices = page.get_by_label("Task", exact=True)
+    expect(choices).to_contain_text(re.compile(r"\d:\d\d:\d\d.*Succeeded · Ship.*Open · Parse"))
+    choices.select_option(task)
     expect(rows).to_have_count(1)
     page.get_by_role("link", name="Same failure").click()
     expect(rows).to_contain_text(["Tried to Ship", "Tried to Parse"])
@@ -496,31 +579,49 @@ def test_two_heals_are_seen_from_their_first_check_to_their_interruption(
         under_way = page.get_by_role("navigation", name="Under way").get_by_role("link")
         expect(under_way).to_contain_text(["Running the check", "The fixer is at work"])
         expect(page.locator(".goal")).to_have_text("first")
-        under_way.first.click()
         first.terminate()
-        expect(page.locator(".summary")).to_contain_text("Interrupted")
+        expect(page.locator(".summary")).to_contain_text(re.compile("Interrupted.*first"))
+        under_way.click()
+        expect(page.locator(".timeline > li").last).to_contain_text("First check")
 
 
-def test_an_attempts_diff_keeps_its_shape(page, site, memory):
-    task = memory.start("Parse", "It parses").task_id
-    tried = "Changed app.py:\n--- app.py\n+    return total"
-    memory.evaluate(task, tried, success=False, reason=ERROR)
-    page.goto(site.url("/task"))
-    expect(page.locator(".timeline strong")).to_have_text("Changed app.py:")
-    for place in (".timeline pre", ".buffer"):
-        assert "+    return total" in page.locator(place).inner_text()
-
-
-def test_it_opens_with_what_advice_did_and_what_still_has_no_fix(
-    page, site, memory, session, lesson
+def test_it_opens_with_what_needs_a_person_and_each_figure_opens_its_advice(
+    page, site, memory, session, store
 ):
-    for name in "abc":
-        session.another(name).fix(text=f"key = 'price'  # {name}\n")
-    for _ in range(2):
-        session.fail("ModuleNotFoundError: No module named 'yaml'", "python3 load.py")
+    told = "Run `uv run pytest`."
+    session.fail(MISSING, "pytest")
+    memory.generate(failure_id=store.failures.all()[0].id, analysis={"lesson": told})
+    for name in "abcd":
+        (agent := session.another(name)).fail(MISSING, "pytest")
+        if name == "a":
+            agent.succeed("uv run pytest", "3 passed in 0.1s")
+            continue
+        for _ in range(2):
+            agent.fail(MISSING, "pytest")
+        agent.fail("bash: jq: command not found", "jq . a.json", code=127)
     page.goto(site.url())
-    advice = memory.stats().advice
-    tiles = ["3failures", f"{advice.helped}of 3", "Saved", f"Cost{advice.characters}", "repeats0%"]
+    tiles = ["4failures", "1of 4", "Saved", "Cost", "repeats62%"]
     expect(page.locator(".tile")).to_contain_text(tiles)
-    page.get_by_role("link", name="yaml").click()
-    expect(page.get_by_role("button", name="Write a lesson")).to_be_visible()
+    assert "62% of failures came back" in cli("stats").stdout
+    failing = page.locator(".failing").filter(has_text=told)
+    expect(failing).to_contain_text("told 3 times, ignored 3, helped 0")
+    expect(page.locator(".cause").first).to_contain_text(re.compile("yaml.*Has a lesson"))
+    expect(page.locator(".waiting")).to_contain_text("jq: command not found")
+
+    meetings = page.locator(".meeting")
+    for figure, texts in {
+        "Helped": [f"Applied{told}"],
+        "Not helped": [f"Ignored{told}"] * 3,
+        "Costly repeats": ["The agent was told nothing", "Ignored"] * 2 + ["Ignored"],
+        "Cost": [told] * 4,
+    }.items():
+        page.get_by_role("link", name=figure, exact=True).first.click()
+        expect(meetings).to_have_count(len(texts))
+        expect(meetings).to_contain_text(texts)
+    meetings.get_by_role("link").first.click()
+    expect(page.locator(".timeline")).to_contain_text(re.compile("Verified.*uv run pytest.*Passed"))
+
+    tab(page, "Success rate")
+    press(failing, "Retire")
+    expect(page.locator(".waiting")).to_contain_text(["yaml", "jq"])
+    expect(failing).to_have_count(0)

@@ -2,6 +2,7 @@ import pytest
 
 from reflexion import NotFound
 from reflexion.service.lessons import patterns
+from reflexion.service.stats.totals import Counts
 from tests.support.cli import cli_json
 from tests.support.histories import live_a_past
 from tests.support.samples import ERROR, LESSON, TASK, analysis
@@ -61,11 +62,29 @@ def test_search_is_recalls_and_says_when_it_shows_only_the_nearest(site, memory)
     memory.generate(TASK, ERROR, analysis=analysis())
     remember_unrelated(memory)
     found = site.read("reflections", query=ERROR)
-    assert found["isRecalled"]
+    assert found["told"]["matches"]
     assert found["relevance"] == {each.id: each.relevance for each in memory.query(ERROR).matches}
     nearest = site.read("reflections", query="CUDA driver is too old")
     assert nearest["reflections"]
-    assert not nearest["isRecalled"]
+    assert not nearest["told"]["matches"]
+
+
+def test_search_finds_what_no_agent_is_told_by_its_words_its_error_or_its_id(site, memory, session):
+    def found(text, **filters):
+        return site.change("search", query=text, **filters)["ids"]
+
+    unsure = memory.generate(TASK, ERROR, analysis=analysis("Use 100% of it.", confidence=0.1))
+    session.fail("ModuleNotFoundError: No module named 'shop'", "pytest")
+    session.succeed("uv run pytest", "3 passed in 0.1s")
+    [fix], pin = memory.list(fixes=True).fixes, memory.pin("Never push to main.").lesson
+    for each in (fix, pin):
+        memory.retire(each.id)
+    for text in (ERROR, "OF 100%", unsure.reflection.id[:7]):
+        assert found(text) == [unsure.reflection.id]
+    assert found(fix.id) == found(fix.text) == found("pytest", state="retired") == [fix.id]
+    assert found("push never") == found(pin.id) == [pin.id]
+    assert found(fix.failure_id) == [fix.failure_id, fix.id]
+    assert found("1_0") == found("pytest", state="verified") == []
 
 
 def test_a_story_of_a_success_says_where_it_was_drawn(site, memory):
@@ -78,10 +97,9 @@ def test_the_page_the_command_and_the_tool_agree(site, memory, server):
     printed = cli_json("stats", "--since", "7d")
     assert printed["trend"]["periods"][-1]["successRate"] == 1
     shown = site.read("success", since="7d")
-    assert shown.items() <= printed.items()
-    assert printed.keys() - shown.keys() == {"pendingFailures", "waitingFailures", "patterns"}
-    assert site.read("pending", unfixed=True)["total"] == printed["waitingFailures"]
-    assert site.read("pending")["total"] == printed["pendingFailures"]
+    assert all(shown[key] == printed[key] for key in Counts.model_json_schema()["properties"])
+    assert shown["totalWaiting"] == printed["waitingCauses"]
+    assert sum(site.read("pending")["times"].values()) == printed["waitingFailures"]
     assert server.call("reflexion_stats", since="7d") == printed
 
 
@@ -148,10 +166,10 @@ def test_a_project_with_only_lessons_is_not_empty(site, memory, project):
 
 def test_a_failure_is_given_a_lesson_only_by_the_person(site, memory, claude, session):
     session.fail()
-    [failure] = site.read("pending", unfixed=True)["failures"]
+    [failure] = site.read("pending")["failures"]
     assert (
         site.request("POST", "/api/reflect", json={"failureId": failure["id"]}).status_code == 400
     )
     assert not claude.prompts
     session.fix()
-    assert site.read("pending", unfixed=True)["total"] == 0
+    assert site.read("pending")["total"] == 0

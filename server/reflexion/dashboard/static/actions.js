@@ -40,13 +40,6 @@ export function pinButton(id, pinId) {
   return control(`pin-${id}`, pinId ? "Unpin" : "Pin", () => act(pinId ? unpin : pin));
 }
 
-/** Makes a lesson that was made anew what it was before. */
-async function reinstate(id, { text, theme, isGlobal, pinned, retired }) {
-  await send("edit", { id, lesson: text, theme, isGlobal });
-  if (pinned) await send("pin", { text: id });
-  if (retired) await send("retire", { id });
-}
-
 function findings(reflection, { rootCauses, minConfidence }) {
   const causes = rootCauses.map((cause) => [cause, words(cause)]);
   const warning = h("p.note", `Below ${minConfidence}, no agent is told this lesson.`);
@@ -81,6 +74,7 @@ function save(id, before, { changed, consent }) {
 export const editReflection = (reflection, overview) =>
   ask({
     title: "Edit the reflection",
+    project: reflection.project,
     action: "Save",
     content: findings(reflection, overview),
     async submit(form) {
@@ -93,6 +87,7 @@ export const editReflection = (reflection, overview) =>
 export const editLesson = (lesson) =>
   ask({
     title: `Edit lesson ${lesson.id}`,
+    project: lesson.project,
     action: "Save",
     content: [
       textField("Lesson", "lesson", lesson.text, { required: true, rows: 4 }),
@@ -103,6 +98,15 @@ export const editLesson = (lesson) =>
     submit: (form) => save(lesson.id, { ...lesson, lesson: lesson.text }, form),
   });
 
+export const editFix = (fix) =>
+  ask({
+    title: "Put this fix in your own words",
+    project: fix.project,
+    action: "Save",
+    content: textField("Lesson", "lesson", fix.text, { required: true, rows: 4 }),
+    submit: (form) => save(fix.id, { lesson: fix.text }, form),
+  });
+
 export function reflectButton({ id, project }, statement, overview) {
   const blank = { rootCause: "other", confidence: Math.max(SURE, overview.minConfidence) };
   const saved = ({ reflection: { id, occurrences } }) =>
@@ -110,6 +114,7 @@ export function reflectButton({ id, project }, statement, overview) {
   const write = () =>
     ask({
       title: "What should the next agent know?",
+      project,
       action: "Save",
       content: [h("pre", statement), findings(blank, overview)],
       submit: ({ values: analysis }) =>
@@ -118,14 +123,15 @@ export function reflectButton({ id, project }, statement, overview) {
   return control(`reflect-${id}`, "Write a lesson", write);
 }
 
-export const forgetButton = (id) =>
-  control(`forget-${id}`, "Forget", () => act(() => forget(id)), "risky");
+export const forgetButton = (record, text = "Forget") =>
+  control(`forget-${record.id}`, text, () => act(() => forget(record)), "risky");
 
-async function forget(id) {
+async function forget({ id, project }) {
   const loss = await read("loss", { id });
   const counts = Object.entries(loss.removed).map(([kind, count]) => `${kind}: ${number(count)}`);
   ask({
     title: "Forget this for good?",
+    project,
     action: "Forget",
     kind: "danger",
     content: [
@@ -141,23 +147,17 @@ async function forget(id) {
   });
 }
 
-/** The lessons that this page's rejections withdrew, by their patterns' ids. */
-const withdrawn = new Map();
-
 export function decisionButtons(pattern, lesson, projects) {
   const { id, status } = pattern;
   const decide = (name, values, ...rest) => commit(name, { id, was: status, ...values }, ...rest);
-  async function undo() {
-    const was = withdrawn.get(id);
-    if (was) await decide("accept", { was: "rejected" }, `Lesson ${was.id} is back.`);
-    else await decide("reopen", { was: "rejected" }, "It is a candidate again.");
-    if (was) await reinstate(was.id, was);
-  }
-  const reject = async () =>
-    withdrawn.set(id, (await decide("reject", {}, "Rejected.", undo)).withdrawn);
+  const undone = ({ lesson }) =>
+    lesson ? `Lesson ${lesson.id} is back.` : "It is a candidate again.";
+  const undo = () => decide("reopen", { was: "rejected" }, undone);
+  const reject = () => decide("reject", {}, "Rejected.", undo);
   const withdraw = () =>
     ask({
       title: "Reject this pattern?",
+      project: projects.join(", "),
       action: "Reject",
       kind: "danger",
       content: h("p", `Lesson ${pattern.lessonId} is retired, and no agent is told it.`),
@@ -166,11 +166,12 @@ export function decisionButtons(pattern, lesson, projects) {
   const accept = () =>
     ask({
       title: "Accept as a lesson",
+      project: projects.join(", "),
       action: "Accept",
       content: [
         h("p.muted", "Recall prefers an accepted lesson, and the playbook holds it."),
-        textField("Lesson", "text", pattern.suggestedLesson, { required: true, rows: 4 }),
-        checkField(EVERYWHERE, "isGlobal", projects.length > 1),
+        textField("Lesson", "text", lesson?.text ?? pattern.suggestedLesson, { required: true, rows: 4 }),
+        checkField(EVERYWHERE, "isGlobal", lesson?.isGlobal ?? projects.length > 1),
         h("p.muted", `Otherwise it is recalled in ${projects[0]}.`),
       ],
       submit: ({ values }) =>
@@ -182,7 +183,7 @@ export function decisionButtons(pattern, lesson, projects) {
     rejected: ["Undo", () => act(undo)],
   }[status];
   return [
-    lesson
+    lesson && status === "accepted"
       ? control(`decide-${id}`, "Edit lesson", () => editLesson(lesson))
       : control(`decide-${id}`, "Accept…", accept, "primary"),
     control(`reject-${id}`, text, onclick),

@@ -34,35 +34,55 @@ const valuesOf = (form) =>
     ]),
   );
 
-/** Opens a form. It closes once `submit({values, changed, consent})` succeeds. */
-export function ask({ title, content, action, kind = "primary", submit }) {
+/** Opens a form about a record of `project`. It closes once `submit({values, changed, consent})` succeeds. */
+export function ask({ title, project, content, action, kind = "primary", submit }) {
   const problem = h("p.note.bad.text", { role: "alert", hidden: true });
   const confirm = h(`button.${kind}`, action);
   const cancel = button("Cancel", () => dialog.close());
   let consent = {};
 
+  const changes = () =>
+    Object.entries(valuesOf(form)).filter(([name, value]) => value !== first[name]);
+
+  function complain(message) {
+    problem.textContent = message;
+    problem.hidden = false;
+    problem.scrollIntoView();
+  }
+
+  // The key is stopped, since a browser lets a page refuse only the first `cancel` of two.
+  function keepTyped(event) {
+    if ((event.key && event.key !== "Escape") || !changes().length) return;
+    event.preventDefault();
+    complain(`You have unsaved changes. Press ${action} to keep them, or Cancel to discard them.`);
+  }
+
   async function onsubmit(event) {
     event.preventDefault();
+    const blank = [...form.querySelectorAll("[required]")].find(({ value }) => !value.trim());
+    if (blank) {
+      blank.focus();
+      return complain(`Write the ${blank.labels[0].firstChild.textContent.toLowerCase()} first.`);
+    }
     confirm.disabled = true;
-    const values = valuesOf(form);
-    const changed = Object.entries(values).filter(([name, value]) => value !== first[name]);
     try {
-      await submit({ values, changed: Object.fromEntries(changed), consent });
+      await submit({ values: valuesOf(form), changed: Object.fromEntries(changes()), consent });
       dialog.close();
     } catch (error) {
       consent = { ...consent, ...error.consent };
       confirm.textContent = CONSENTS[Object.keys(error.consent ?? {})[0]] ?? action;
-      problem.textContent = error.message;
-      problem.hidden = confirm.disabled = false;
-      problem.scrollIntoView();
+      confirm.disabled = false;
+      complain(error.message);
     }
     reload();
   }
 
   const footer = h("footer", cancel, confirm);
-  const form = h("form", { onsubmit }, h("h2", title), content, problem, footer);
+  const header = h("header", h("h2", title), project && h("p.muted", `In ${project}`));
+  const form = h("form", { onsubmit }, header, content, problem, footer);
   const first = valuesOf(form);
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const events = { onkeydown: keepTyped, oncancel: keepTyped, onclose: () => dialog.remove() };
+  const dialog = h("dialog", { "aria-label": title, ...events }, form);
   document.body.appendChild(dialog).showModal();
 }
 

@@ -4,14 +4,18 @@ const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 const DAY = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 const DATE = new Intl.DateTimeFormat("en", { dateStyle: "medium" });
+const MOMENT = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "medium" });
+/** Rounds as Python does, so that the page and the terminal agree. */
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
 
 const NONE = "–";
 
 export const number = (value) => (value == null ? NONE : value.toLocaleString("en"));
 export const compact = (value) => COMPACT.format(value);
-export const percent = (share) => (share == null ? NONE : `${Math.round(share * 100)}%`);
+export const percent = (share) => (share == null ? NONE : `${WHOLE.format(share * 100)}%`);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
+export const exactly = (moment) => MOMENT.format(new Date(moment));
 export const day = (date) => DAY.format(new Date(date));
 
 /** `api_misuse` as "API misuse". */

@@ -21,6 +21,7 @@ export function drawFrame(tabs, current, { projects, project, isSample }) {
 
   const choices = [["", "All projects"], ...projects.map((name) => [name, name])];
   byId("project").replaceChildren(...options(choices, project ?? ""));
+  document.body.classList.toggle("all-projects", !project);
   byId("sample").hidden = !isSample;
 }
 

@@ -8,6 +8,8 @@ import { ago } from "./format.js";
 import { drawFrame, showProblem } from "./frame.js";
 import { empty } from "./parts.js";
 import { followLinks, reload, route } from "./route.js";
+import { keepingSelection } from "./selection.js";
+import advice from "./tabs/advice.js";
 import attempts from "./tabs/attempts.js";
 import patterns from "./tabs/patterns.js";
 import reflections from "./tabs/reflections.js";
@@ -18,6 +20,8 @@ import welcome from "./tabs/welcome.js";
 import { followTheme } from "./theme.js";
 
 const TABS = { success, task, attempts, reflections, patterns };
+/** What a tab shows when the address names one record or figure. */
+const DETAILS = { reflections: story, success: advice };
 const POLL_MS = 2000;
 /** A large store is read less often, so that an open page takes at most this share of a core. */
 const BUSY_SHARE = 0.1;
@@ -31,7 +35,7 @@ async function locate() {
   const here = route();
   const overview = await read("overview", here.place);
   const tab = here.tab || "success";
-  const chosen = tab === "reflections" && here.id ? story : TABS[tab];
+  const chosen = (here.id && DETAILS[tab]) || TABS[tab];
   const view = overview.isEmpty ? welcome : chosen;
   return { tab, view, overview };
 }
@@ -73,10 +77,8 @@ async function visit(arrive) {
   arrive();
 }
 
-/** Nothing is drawn anew under a pointer that aims at a row's button, or under a selection. */
-const isInUse = () =>
-  main.querySelector(".rows button:hover") ||
-  (!getSelection().isCollapsed && main.contains(getSelection().anchorNode));
+/** Nothing is drawn anew under a pointer that is pressed, or that aims at a row's button. */
+const isInUse = () => main.matches(":active") || main.querySelector(".rows button:hover");
 
 /** Replaces the content, leaving the focus, unfolded details and typed text as they were. */
 function draw(title, content) {
@@ -84,8 +86,10 @@ function draw(title, content) {
   const focused = document.activeElement.id;
   const unfolded = [...main.querySelectorAll("details[open][id]")].map((each) => each.id);
   const typed = drawnAddress === location.href ? main.querySelectorAll("textarea[id]") : [];
-  main.replaceChildren(...present([content]));
-  for (const id of unfolded) byId(id)?.setAttribute("open", "");
+  keepingSelection(main, () => {
+    main.replaceChildren(...present([content]));
+    for (const id of unfolded) byId(id)?.setAttribute("open", "");
+  });
   for (const box of typed) byId(box.id)?.replaceWith(box);
   drawCharts(main);
   if (hadFocus) (byId(focused) ?? main).focus({ preventScroll: true });

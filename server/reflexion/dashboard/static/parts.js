@@ -1,7 +1,7 @@
 // The pieces that every tab is made of.
 
 import { h } from "./dom.js";
-import { ago, number, words } from "./format.js";
+import { ago, counted, exactly, number, words } from "./format.js";
 import { go, href, refined, route } from "./route.js";
 
 const TONES = {
@@ -11,6 +11,8 @@ const TONES = {
   accent: ["open", "broken_down"],
 };
 
+const [SHORT_LINES, SHORT_CHARS] = [8, 500];
+
 export const toneOf = (name) => Object.keys(TONES).find((t) => TONES[t].includes(name)) ?? "plain";
 
 export const badge = (name, tone = toneOf(name), text = words(name)) =>
@@ -18,8 +20,11 @@ export const badge = (name, tone = toneOf(name), text = words(name)) =>
 
 export const chip = (text) => h("span.chip", text);
 
+/** Shown only while the page holds several projects' records. */
+export const projectOf = ({ project }) => h("span.chip.project", { title: "Project" }, project);
+
 export const time = (moment) =>
-  h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, ago(moment));
+  h("time", { datetime: moment, title: exactly(moment) }, ago(moment));
 
 export const button = (text, onclick, kind = "plain") =>
   h(`button.${kind}`, { type: "button", onclick }, text);
@@ -49,6 +54,14 @@ export const empty = (title, ...text) => h("div.empty", h("h3", title), h("p.mut
 export const notes = (texts) => texts.map((text) => h("p.note", text));
 
 export const output = (text) => text && h("pre", { tabindex: 0 }, text);
+
+/** A long output opens with the lines that state its error. */
+export function errorOutput({ id, error }, statement) {
+  const lines = error.split("\n").length;
+  if (lines <= SHORT_LINES && error.length <= SHORT_CHARS) return output(error);
+  const whole = `The whole output, ${counted(lines, "line")}`;
+  return [output(statement), folded(`output-${id}`, whole, output(error))];
+}
 
 /** With its id, it stays unfolded when the page is drawn again. */
 export const folded = (id, summary, ...content) =>

@@ -2,11 +2,11 @@
 
 import { forgetButton, pinButton, reflectButton, retireButton } from "./actions.js";
 import { h } from "./dom.js";
-import { percent, words } from "./format.js";
-import { badge, chip, meta, time } from "./parts.js";
+import { number, percent, words } from "./format.js";
+import { badge, chip, meta, projectOf, time } from "./parts.js";
 import { storyLink } from "./work.js";
 
-const row = (kind, id, text, detail, facts, ...controls) =>
+export const row = (kind, id, text, detail, facts, ...controls) =>
   h(
     `li.record.${kind}`,
     h("div", h("strong.clamp", storyLink(id, text)), detail, meta(facts)),
@@ -61,7 +61,7 @@ export const reflectionRow = (reflection, overview, relevance) =>
       ...reflectionBadges(reflection, overview),
       chip(reflection.outcome === "success" ? "From a success" : words(reflection.rootCause)),
       reflection.role,
-      !overview.project && reflection.project,
+      projectOf(reflection),
       relevant(relevance) || `confidence ${percent(reflection.confidence)}`,
       reflection.occurrences > 1 && `seen ${reflection.occurrences} times`,
       time(reflection.createdAt),
@@ -69,13 +69,13 @@ export const reflectionRow = (reflection, overview, relevance) =>
     switches(reflection, overview),
   );
 
-export const lessonRow = (lesson, overview, relevance) =>
+export const lessonRow = (lesson, relevance) =>
   row(
     lesson.retired ? "rule.retired" : "rule",
     lesson.id,
     lesson.text,
     null,
-    [...lessonBadges(lesson), lesson.id, !overview.project && lesson.project, relevant(relevance)],
+    [...lessonBadges(lesson), lesson.id, projectOf(lesson), relevant(relevance)],
     lessonSwitches(lesson),
   );
 
@@ -92,7 +92,7 @@ export const causeOf = ({ cause }) => !cause.startsWith("signature") && cause;
 
 /** An edit's words end in its diff, which is for its story. */
 export const fixTitle = ({ fix, fix: { text } }) =>
-  fix.diff ? `Edit ${fix.files.join(", ")}` : text.split("\n")[0];
+  fix.diff && !fix.wording ? `Edit ${fix.files.join(", ")}` : text.split("\n")[0];
 
 export const fixRow = (said, overview) =>
   row(
@@ -100,17 +100,22 @@ export const fixRow = (said, overview) =>
     said.fix.id,
     fixTitle(said),
     h("code.clamp.muted", [said.fix.job, causeOf(said.fix)].filter(Boolean).join(" · ")),
-    [...fixBadges(said), !overview.project && said.fix.project, time(said.fix.createdAt)],
+    [...fixBadges(said), projectOf(said.fix), time(said.fix.createdAt)],
     fixSwitches(said, overview),
   );
 
-export const failureRow = (failure, statement, overview) =>
+export const failureRow = (failure, statement, overview, times = 1) =>
   row(
     "failure",
     failure.id,
     failure.task,
     h("code.clamp.muted", statement),
-    [failure.role, !overview.project && failure.project, time(failure.createdAt)],
+    [
+      times > 1 && badge("repeat", "warn", `${number(times)} times`),
+      projectOf(failure),
+      failure.role,
+      time(failure.createdAt),
+    ],
     reflectButton(failure, statement, overview),
-    forgetButton(failure.id),
+    forgetButton(failure, times > 1 ? "Forget the latest" : "Forget"),
   );

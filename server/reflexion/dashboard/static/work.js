@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { counted, duration, words } from "./format.js";
-import { badge, folded, meta, output, time } from "./parts.js";
+import { badge, folded, meta, output, projectOf, time } from "./parts.js";
 import { href } from "./route.js";
 
 const SIGNALS = {
@@ -27,6 +27,7 @@ export const heat = ({ score, tier }) =>
     `${words(tier)} ${score.toFixed(2)}`,
   );
 
+/** With no `heat`, it is a run that got past a failure. */
 export const runLine = ({ run, heat: score }) =>
   h(
     "div.run",
@@ -35,7 +36,7 @@ export const runLine = ({ run, heat: score }) =>
       run.signals.map((signal) => SIGNALS[signal.type](signal)),
       run.timedOut ? "timed out" : `exit ${run.exitCode ?? "unknown"}`,
       duration(run.durationMs),
-      heat(score),
+      score ? heat(score) : badge("passed", "good"),
     ),
   );
 
@@ -47,6 +48,10 @@ export const taskLink = (task) => h("a.text", { href: href(`/task/${task.id}`) }
 export const taskBadge = ({ status, phase }) =>
   phase === "interrupted" ? badge(phase, "warn") : badge(status);
 
+/** A heal checks once before its first attempt, and that check has the number 0. */
+export const attemptBadge = ({ number, verdict }) =>
+  number ? badge(verdict) : badge("check", "plain", "First check");
+
 export const taskList = (list) =>
   h(
     "ul.rows",
@@ -54,7 +59,7 @@ export const taskList = (list) =>
       h(
         "li",
         h("div.spread", h("span.clamp", taskLink(task)), taskBadge(task)),
-        meta(task.role, counted(task.attempts, "attempt"), time(task.createdAt)),
+        meta(projectOf(task), task.role, counted(task.attempts, "attempt"), time(task.createdAt)),
       ),
     ),
   );
@@ -84,6 +89,6 @@ export const reviewItem = ({ review, corrections }, task) =>
         h("p.text.muted", recommendation),
       ),
     ),
-    meta(`round ${review.iteration}`, review.role, time(review.createdAt)),
+    meta(projectOf(review), `round ${review.iteration}`, review.role, time(review.createdAt)),
     folded(`plan-${review.id}`, "The plan", output(review.plan)),
   );

@@ -25,6 +25,7 @@ class HistoryRequest(ScopedRequest):
 
 class CommandHeat(Model):
     command: str
+    project: str
     runs: int
     heat: Heat = Field(description="Recent runs weigh more.")
     scores: list[float] = Field(description="Oldest first.")
@@ -80,6 +81,7 @@ def _command_heat(runs: list[Run]) -> CommandHeat:
     scores = [run.heat for run in runs]
     return CommandHeat(
         command=runs[-1].command,
+        project=runs[-1].project,
         runs=len(runs),
         heat=heat_over_time(scores),
         scores=scores,

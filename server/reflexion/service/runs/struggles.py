@@ -28,16 +28,16 @@ def note_failed(
             store.struggles.update(going, commands=spent, idle=0, failure_id=failure.id)
             return None
         store.struggles.update(going, is_open=False)
-    store.struggles.add(
-        begun := Struggle(
-            project=failure.project,
-            agent=agent,
-            occasion=occasion,
-            cause=causes[0].key,
-            failure_id=failure.id,
-            repeated=failure.repeated,
-        )
+    begun = Struggle(
+        project=failure.project,
+        agent=agent,
+        occasion=occasion,
+        cause=causes[0].key,
+        failure_id=failure.id,
     )
+    first = causes[0].is_shared and store.struggles.first_with(begun.cause, before=begun)
+    repeated = failure.repeated or bool(first and first.occasion != occasion)
+    store.struggles.add(begun := begun.model_copy(update={"repeated": repeated}))
     return begun
 
 

@@ -8,10 +8,9 @@ from reflexion.service.lessons.fix_text import describe_fix
 from reflexion.service.lessons.fixes import standing, withheld
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
-from reflexion.text.signature import is_generic
 from reflexion_store import Store
 from reflexion_store.database import Row
-from reflexion_store.records import Model
+from reflexion_store.records import Model, State
 from reflexion_store.tables.figures import Activity, Figures
 
 MOST_CAUSES = 5
@@ -33,11 +32,13 @@ class Savings(Model):
 
 class CostlyCause(Model):
     cause: str
+    project: str
     sessions: int = Field(description="How many conversations or tasks met it.")
     commands: int
     failure_id: str = Field(description="The latest.")
     fix: str | None = None
     fix_id: str | None = None
+    lesson_id: str | None = None
     withheld: str | None = Field(None, description="Why the fix that was seen is not offered.")
 
 
@@ -49,8 +50,15 @@ def unfixed_causes(store: Store, figures: Figures) -> list[CostlyCause]:
     rows = [
         row for row in figures.costliest_causes(CANDIDATES, unfixed=True) if row["commands"] > 1
     ]
-    taught = store.occurrences.pluck("failure_id", (r["failure_id"] for r in rows), by="failure_id")
-    return _named(store, [row for row in rows if row["failure_id"] not in taught], "commands")
+    drawn = {row["failure_id"]: store.reflections.of_failure(row["failure_id"]) for row in rows}
+    untaught = [r for r in rows if all(e.state is State.RETIRED for e in drawn[r["failure_id"]])]
+    return _named(store, untaught, "commands")
+
+
+def costliest_causes(store: Store, figures: Figures) -> list[CostlyCause]:
+    """Those that took most commands, whether or not they have a fix or a lesson."""
+    rows = figures.costliest_causes(CANDIDATES, unfixed=False)
+    return _named(store, [row for row in rows if row["commands"] > 1], "commands")
 
 
 def recurring_causes(store: Store, project: str) -> list[CostlyCause]:
@@ -67,20 +75,23 @@ def _named(store: Store, rows: list[Row], cost: str) -> list[CostlyCause]:
         failure = store.failures.get(row["failure_id"])
         stated = causes_of(failure.error) if failure else ()
         cause = next((each for each in stated if each.key == row["cause"]), None)
-        if not cause or not _is_telling(cause):
+        if not cause or not cause.is_shared:
             continue
         fixes = store.fixes.all(project=row["project"], cause=cause.key)
         best = max((e for e in fixes if not withheld(e, None)), key=standing, default=None)
         why_not = withheld(max(fixes, key=standing), None) if fixes and not best else None
+        lessons = store.struggles.lessons_on([row["project"]], [cause.key])
         found.append(
             CostlyCause(
                 cause=_label(cause),
+                project=row["project"],
                 sessions=row["occasions"],
                 commands=row[cost],
                 failure_id=row["failure_id"],
                 fix=best and describe_fix(best),
                 withheld=why_not,
                 fix_id=best and best.id,
+                lesson_id=lessons[0]["id"] if lessons else None,
             )
         )
     return found
@@ -90,7 +101,3 @@ def _label(cause: Cause) -> str:
     """A signature says nothing to a person."""
     is_unnamed = cause.kind is CauseKind.SIGNATURE
     return clip(" ".join(cause.scene.split()), 80) if is_unnamed else cause.key
-
-
-def _is_telling(cause: Cause) -> bool:
-    return not (cause.is_vague or (cause.kind is CauseKind.SIGNATURE and is_generic(cause.name)))

@@ -117,7 +117,7 @@ class Counts(Result):
     top_lessons: list[str]
     total_failures: int
     repeat_rate: float = Field(description="Share of failures that already had a reflection.")
-    costly_repeat_rate: float = Field(description="Less those that were put right at once.")
+    costly_repeat_rate: float = Field(description="Share met before, and not put right at once.")
     success_rate: float | None = Field(description="Of finished tasks; null if there is none.")
     attempts_per_success: float | None
     successes_by_attempts: dict[str, int]
@@ -233,8 +233,7 @@ def _repeat_rate(activity: Activity) -> float | None:
 
 
 def _costly_repeat_rate(activity: Activity) -> float | None:
-    costly = max(activity.repeats - activity.mended_repeats, 0)
-    return _repeat_rate(replace(activity, repeats=costly))
+    return _repeat_rate(replace(activity, repeats=activity.costly_repeats))
 
 
 def _success_rate(activity: Activity) -> float | None:

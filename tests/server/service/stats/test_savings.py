@@ -126,6 +126,16 @@ def test_three_repeats_that_were_put_right_at_once_are_no_bad_news(taught, memor
     assert "pending" not in printed
 
 
+def test_a_cause_that_comes_back_is_a_costly_repeat_though_it_has_no_reflection(session, memory):
+    for each in (session, session.another()):
+        for _ in range(3):
+            each.fail(REFUSED, "pytest")
+    assert (memory.stats().repeat_rate, memory.stats().costly_repeat_rate) == (0, 0.5)
+    for each in map(session.another, "cd"):
+        each.fail("FAILED test_a.py::test_total - assert 4 == 3\n1 failed in 0.1s", "pytest")
+    assert memory.stats().costly_repeat_rate == 0.25
+
+
 def test_the_terminal_counts_as_a_hook_does(server, memory, project):
     (project / "job.py").write_text("import os\nos.environ['SHOP_MODE']\n")
     for command in ("python3 job.py", "ls", "ls", "SHOP_MODE=1 python3 job.py"):
@@ -178,8 +188,11 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     assert cause.failure_id in printed
     assert "4 (3 waiting for a fix)" in printed
 
-    memory.generate(failure_id=cause.failure_id, analysis=analysis("Start the database."))
+    written = memory.generate(failure_id=cause.failure_id, analysis=analysis("Start the database."))
     assert memory.stats().unfixed_causes == []
+    memory.retire(written.reflection.id)
+    assert memory.stats().unfixed_causes == [cause]
+    memory.restore(written.reflection.id)
     each = taught.another("d")
     each.fail(REFUSED, "pytest")
     assert [e.sessions for e in memory.stats().unfixed_causes] == [3]

@@ -2,9 +2,8 @@
 
 import { read } from "../api.js";
 import { h, sized } from "../dom.js";
-import { counted } from "../format.js";
+import { counted, exactly, words } from "../format.js";
 import {
-  badge,
   card,
   empty,
   filter,
@@ -13,12 +12,13 @@ import {
   meta,
   more,
   pager,
+  projectOf,
   segments,
   shelves,
   time,
 } from "../parts.js";
 import { href, refined, route } from "../route.js";
-import { heat, reviewItem, storyLink, taskLink, taskList } from "../work.js";
+import { attemptBadge, heat, reviewItem, storyLink, taskLink, taskList } from "../work.js";
 
 const TITLE = "Attempt history";
 const SHELVES = { "": "Attempts", tasks: "Tasks", reviews: "Reviews" };
@@ -30,15 +30,16 @@ const VERDICTS = {
   escalate: "Escalate",
 };
 const COMMANDS = 6;
+const GOAL_CHARS = 80;
 const BARS = 16;
 
 export default {
   title: TITLE,
   load: ({ place, filters: { shelf, ...filters } }) =>
     read(shelf in SHELVES ? shelf : "attempts", { ...place, ...filters }),
-  draw: (data) => [
+  draw: (data, overview) => [
     heading(TITLE, "What was tried, and what the checks made of it.", shelves(SHELVES)),
-    ({ tasks: taskShelf, reviews: reviewShelf }[route().filters.shelf] ?? history)(data),
+    ({ tasks: taskShelf, reviews: reviewShelf }[route().filters.shelf] ?? history)(data, overview),
   ],
 };
 
@@ -53,9 +54,9 @@ const reviewShelf = (data) =>
     pager(data),
   );
 
-function history(data) {
+function history(data, overview) {
   const { taskId } = route().filters;
-  const tried = card(counted(data.total, "attempt"), null, attempts(data), pager(data));
+  const tried = card(counted(data.total, "verdict"), null, attempts(data), pager(data));
   const ran = card("Commands", "Heat is how close a run is to done.", commands(data.commands));
   const everyReview = href("/attempts", { shelf: "reviews", taskId });
   const judged =
@@ -68,7 +69,7 @@ function history(data) {
     );
   // With hooks alone there are commands, but no tasks.
   if (!data.tasks.length) return h("div.columns", ran, h("div.stack", tried, judged));
-  const tasks = data.tasks.map(({ id, goal }) => [id, goal]);
+  const tasks = data.tasks.map((task) => [task.id, taskLabel(task, overview)]);
   return [
     h("div.search", segments("Verdict", "verdict", VERDICTS), filter("taskId", "Task", tasks)),
     data.error != null &&
@@ -80,6 +81,12 @@ function history(data) {
     h("div.columns", tried, h("div.stack", ran, judged)),
   ];
 }
+
+/** Heals of one check share their goal, so the time comes first. */
+const taskLabel = ({ createdAt, status, project, goal }, overview) =>
+  [exactly(createdAt), words(status), !overview.project && project, goal.slice(0, GOAL_CHARS)]
+    .filter(Boolean)
+    .join(" · ");
 
 function attempts(data) {
   if (data.attempts.length) return h("ul.rows", data.attempts.map(row));
@@ -100,14 +107,15 @@ const only = (text, filters) => h("a", { href: href("/attempts", filters) }, tex
 const row = ({ attempt, task, check, reflection }) =>
   h(
     "li.attempt",
-    badge(attempt.verdict),
+    attemptBadge(attempt),
     h(
       "div",
       task && h("strong.clamp", taskLink(task)),
       h("p.clamp", attempt.tried),
       attempt.verdict !== "success" && h("p.clamp.muted", attempt.reason),
       meta(
-        `attempt ${attempt.number}`,
+        projectOf(attempt),
+        attempt.number > 0 && `attempt ${attempt.number}`,
         task?.role,
         time(attempt.createdAt),
         reflection && storyLink(reflection.id, "Reflection"),
@@ -131,7 +139,7 @@ const commands = (list) =>
       ]
     : empty("No commands", "Checks, hooks and ", h("code", "terminal_exec"), " record them.");
 
-function command({ command, runs, scores, lastRunAt, heat: now }) {
+function command({ command, project, runs, scores, lastRunAt, heat: now }) {
   const recent = scores.slice(-BARS);
   const bars = recent.map((score) => sized(h("i"), score));
   return h(
@@ -139,7 +147,7 @@ function command({ command, runs, scores, lastRunAt, heat: now }) {
     h("div.spread", h("code.clamp", command), heat(now)),
     h(
       "div.spread",
-      meta(counted(runs, "run"), time(lastRunAt)),
+      meta(projectOf({ project }), counted(runs, "run"), time(lastRunAt)),
       h("span.spark", { role: "img", "aria-label": `Heat by run: ${recent.join(", ")}` }, bars),
     ),
   );

@@ -13,6 +13,7 @@ import {
   meta,
   notes,
   pager,
+  projectOf,
   segments,
   toneOf,
 } from "../parts.js";
@@ -38,15 +39,20 @@ export default {
     const wanted = { suggested: !status, status: status !== "all" && status };
     const data = await read("patterns", { ...place, ...wanted, offset });
     if (kept?.address !== location.href || !document.querySelector(".patterns")) {
-      kept = { address: location.href, cards: new Map(), last: data, members: {}, projects: {} };
+      kept = { address: location.href, cards: [], last: data, members: {}, projects: {} };
     }
     // A decision discards the server's patterns, and until new ones are mined it has none.
     if (data.minedAt) kept.last = data;
     const { cards, last } = kept;
     for (const pattern of data.patterns) {
-      if (cards.has(pattern.id) || cards.size < data.pageSize) cards.set(pattern.id, pattern);
+      // A decision that was made in another scope has that scope's id, until it is undone.
+      const isSame = ({ id, reflectionIds }) =>
+        id === pattern.id || (pattern.size && `${reflectionIds}` === `${pattern.reflectionIds}`);
+      const place = cards.findIndex(isSame);
+      if (place >= 0) cards[place] = pattern;
+      else if (cards.length < data.pageSize) cards.push(pattern);
     }
-    const patterns = [...cards.values()].map((pattern) => {
+    const patterns = cards.map((pattern) => {
       const { status = "candidate", lessonId } = data.decided[pattern.id] ?? {};
       return {
         ...pattern,
@@ -111,7 +117,8 @@ const none = ({ stale, leftOut }) =>
       );
 
 function patternCard(pattern, { lessons, members, projects }) {
-  const lesson = pattern.status === "accepted" && lessons[pattern.lessonId];
+  const lesson = lessons[pattern.lessonId];
+  const itsProjects = pattern.size ? projects[pattern.id] : [lesson?.project];
   const standing =
     pattern.status === "candidate"
       ? pattern.isFromBelow
@@ -128,7 +135,8 @@ function patternCard(pattern, { lessons, members, projects }) {
         meta(
           standing,
           pattern.crossRole && badge("cross-role", "accent"),
-          lesson?.retired && badge("retired"),
+          itsProjects.map((project) => projectOf({ project })),
+          pattern.status === "accepted" && lesson?.retired && badge("retired"),
           lesson && storyLink(lesson.id, `Lesson ${lesson.id}`),
         ),
       ),
@@ -143,16 +151,20 @@ function patternCard(pattern, { lessons, members, projects }) {
       ),
     ),
     h("p.lesson.text", lesson ? lesson.text : pattern.suggestedLesson),
-    meta(Object.entries(pattern.roleDistribution).map(([role, count]) => chip(`${role} ${count}`))),
-    meta(
-      counted(pattern.size, "occurrence"),
-      `cohesion ${percent(pattern.cohesion)}`,
-      pattern.keywords.slice(0, 5).join(", "),
-    ),
-    memberList(pattern, members),
-    h("footer", decisionButtons(pattern, lesson, projects[pattern.id])),
+    pattern.size ? evidence(pattern, members) : h("p.muted", pattern.description),
+    h("footer", decisionButtons(pattern, lesson, itsProjects)),
   );
 }
+
+const evidence = (pattern, members) => [
+  meta(Object.entries(pattern.roleDistribution).map(([role, count]) => chip(`${role} ${count}`))),
+  meta(
+    counted(pattern.size, "occurrence"),
+    `cohesion ${percent(pattern.cohesion)}`,
+    pattern.keywords.slice(0, 5).join(", "),
+  ),
+  memberList(pattern, members),
+];
 
 function memberList({ id, reflectionIds }, members) {
   const shown = reflectionIds.filter((each) => each in members);

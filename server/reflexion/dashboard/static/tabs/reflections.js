@@ -33,34 +33,32 @@ const KINDS = {
     rows: (data, overview) => data.fixes.map((each) => fixRow(each, overview)),
   },
   pending: {
-    nouns: ["pending failure", "pending failures"],
+    nouns: ["pending error", "pending errors"],
     hint: "These have neither a fix nor a reflection.",
     none: "Every failure has one or the other.",
-    rows: ({ failures, statements }, overview) =>
-      failures.map((each) => failureRow(each, statements[each.id], overview)),
+    rows: ({ failures, statements, times }, overview) =>
+      failures.map((each) => failureRow(each, statements[each.id], overview, times[each.id])),
   },
   lessons: {
     nouns: ["lesson", "lessons"],
     hint: "Accepted, pinned, or kept in the repository.",
     none: "Pin a fix or a reflection, or accept a pattern.",
     rows: ({ lessons, files }, overview) => [
-      ...lessons.map((each) => lessonRow(each, overview)),
+      ...lessons.map((each) => lessonRow(each)),
       ...files.map((each) => fileRow(each)),
     ],
   },
 };
 
-const readShelf = (name, values) => read(name, { ...values, unfixed: name === "pending" });
-
 export default {
   title: TITLE,
   async load({ place, filters: { shelf, ...filters } }) {
     if (shelf === "buffer") return read("task", place);
-    if (shelf in KINDS) return readShelf(shelf, { ...place, offset: filters.offset });
+    if (shelf in KINDS) return read(shelf, { ...place, offset: filters.offset });
     if (isSearch(filters)) return search(place, filters);
     const lists = Object.keys(KINDS).map(async (name) => [
       name,
-      await readShelf(name, name === "reflections" ? { ...place, ...filters } : place),
+      await read(name, name === "reflections" ? { ...place, ...filters } : place),
     ]);
     return Object.fromEntries(await Promise.all(lists));
   },

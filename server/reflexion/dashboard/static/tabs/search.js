@@ -3,10 +3,10 @@
 import { send } from "../api.js";
 import { toast } from "../dialogs.js";
 import { h } from "../dom.js";
-import { words } from "../format.js";
-import { badge, card, chip, filter, meta, notes } from "../parts.js";
+import { counted, words } from "../format.js";
+import { badge, card, chip, filter, meta, notes, pager, projectOf } from "../parts.js";
 import { go, refined, route } from "../route.js";
-import { fileRow, lessonRow, reflectionRow, relevant } from "../rows.js";
+import { failureRow, fileRow, fixRow, lessonRow, reflectionRow, relevant } from "../rows.js";
 import { storyLink } from "../work.js";
 
 const STATES = ["verified", "unverified", "disputed", "retired"];
@@ -32,9 +32,9 @@ function addressOf(text) {
 }
 
 export function search(place, filters) {
-  const { state, rootCause, role } = filters;
+  const { state, rootCause, role, offset } = filters;
   const query = textOf(filters);
-  if (query) return send("search", { ...place, state, rootCause, role, query });
+  if (query) return send("search", { ...place, state, rootCause, role, offset, query });
   return {
     roles: [],
     notes: ["The text that was searched for is not in this tab. Paste it again."],
@@ -49,7 +49,7 @@ export function searchForm({ roles }, { rootCauses }) {
       role: "searchbox",
       rows: 1,
       spellcheck: "false",
-      placeholder: "Paste an error, or describe the problem",
+      placeholder: "Paste an error, or type some words or an id",
       "aria-label": "Search",
       onkeydown(event) {
         if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -84,14 +84,16 @@ export const answer = (data, overview) => [
   data.told && [told(data, overview), near(data, overview)],
 ];
 
-function told({ told, isRecalled }, { project }) {
+function told({ told, projects }, { project }) {
   const { applicableLessons, matches, fixes, suggestedApproaches, approachesToAvoid } = told;
-  const lesson = ({ id, state, file, relevance }, place) =>
+  const isRecalled = matches.length + fixes.length > 0;
+  const lesson = ({ id, state, file, project, relevance }, place) =>
     h(
       "li",
       h("strong", storyLink(id, applicableLessons[place])),
       meta(
         file ? badge("file", "good", "In the repository") : badge(state),
+        projectOf({ project }),
         file,
         relevant(relevance),
       ),
@@ -100,7 +102,11 @@ function told({ told, isRecalled }, { project }) {
     h(
       "li",
       h(kind === "edit" ? "code.verbatim" : "strong", storyLink(id, text)),
-      meta(chip(`${words(kind)} fix`), `worked ${worked} of ${worked + failed}`),
+      meta(
+        chip(`${words(kind)} fix`),
+        projectOf({ project: projects[id] }),
+        `worked ${worked} of ${worked + failed}`,
+      ),
     );
   const listed = (title, texts) =>
     texts.length > 0 &&
@@ -122,14 +128,25 @@ function told({ told, isRecalled }, { project }) {
   return panel;
 }
 
-function near({ told, files, lessons, reflections, relevance }, overview) {
-  const isUntold = ({ id }) => !told.matches.some((match) => match.id === id);
-  const rows = [
-    ...files.filter(isUntold).map((each) => fileRow(each, relevance[each.id])),
-    ...lessons.filter(isUntold).map((each) => lessonRow(each, overview, relevance[each.id])),
-    ...reflections
-      .filter(isUntold)
-      .map((each) => reflectionRow(each, overview, relevance[each.id])),
-  ];
-  return rows.length > 0 && card("Not told", "The nearest of the rest.", h("ul.rows.links", rows));
+function near(data, overview) {
+  const { ids, files, lessons, reflections, fixes, failures, relevance, total } = data;
+  const rows = new Map([
+    ...files.map((each) => [each.id, fileRow(each, relevance[each.id])]),
+    ...lessons.map((each) => [each.id, lessonRow(each, relevance[each.id])]),
+    ...reflections.map((each) => [each.id, reflectionRow(each, overview, relevance[each.id])]),
+    ...fixes.map((each) => [each.fix.id, fixRow(each, overview)]),
+    ...failures.map((each) => [each.id, failureRow(each, each.error, overview)]),
+  ]);
+  return (
+    total > 0 &&
+    card(
+      `${counted(total, "record")} not told`,
+      "The nearest of the rest, and all that have these words or this error.",
+      h(
+        "ul.rows.links",
+        ids.map((id) => rows.get(id)),
+      ),
+      pager(data),
+    )
+  );
 }

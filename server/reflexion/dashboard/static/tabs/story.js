@@ -1,10 +1,22 @@
-// One record's story: the failure, the reflection that it TRIGGERS, and the fix that followed.
+// One record's story: the failure, what followed, the reflection that it TRIGGERS, and the fix.
 
-import { editLesson, editReflection, forgetButton, reflectButton } from "../actions.js";
+import { editFix, editLesson, editReflection, forgetButton, reflectButton } from "../actions.js";
 import { read } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number, percent, words } from "../format.js";
-import { badge, button, card, chip, facts, folded, meta, output, time } from "../parts.js";
+import {
+  badge,
+  button,
+  card,
+  chip,
+  errorOutput,
+  facts,
+  folded,
+  meta,
+  output,
+  projectOf,
+  time,
+} from "../parts.js";
 import { href, listAddress } from "../route.js";
 import {
   causeOf,
@@ -16,7 +28,7 @@ import {
   reflectionBadges,
   switches,
 } from "../rows.js";
-import { diff, storyLink } from "../work.js";
+import { diff, runLine, storyLink } from "../work.js";
 
 const RECENT_EVENTS = 4;
 /** A record's id means the same in every project, and a file's name does not. */
@@ -52,12 +64,12 @@ const fileStory = ({ file }) => [
   ),
 ];
 
-const lessonStory = ({ lesson, members }) => [
+const lessonStory = ({ lesson, members, ...story }) => [
   title(
     lesson.text,
     button("Edit", () => editLesson(lesson), "primary"),
     lessonSwitches(lesson),
-    forgetButton(lesson.id),
+    forgetButton(lesson),
   ),
   h(
     "div.columns",
@@ -83,23 +95,36 @@ const lessonStory = ({ lesson, members }) => [
         Accepted: time(lesson.createdAt),
       }),
     ),
+    events(story),
   ),
 ];
 
 const timeline = (...steps) => h("section.card", h("ol.timeline", steps));
 
-const fixStory = ({ fix, failures, fixRows: [said] }, overview) => [
-  title(fixTitle(said), fixSwitches(said, overview), forgetButton(fix.id)),
-  timeline(
-    failures.map((each) => step(["bad", "!", "Failure"], failure(each))),
-    step(["good", "✓", "Fix"], fixed(said)),
-  ),
-];
+function fixStory(story, overview) {
+  const [said] = story.fixRows;
+  return [
+    title(
+      fixTitle(said),
+      button("Edit", () => editFix(said.fix), "primary"),
+      fixSwitches(said, overview),
+      forgetButton(said.fix),
+    ),
+    h(
+      "div.columns",
+      timeline(
+        story.failures.map((each) => struggle(each, story)),
+        step(["good", "✓", "Fix"], fixed(said, story)),
+      ),
+      events(story),
+    ),
+  ];
+}
 
 function failureStory(story, overview) {
-  const [{ id, task, error }] = story.failures;
-  const write = reflectButton(story.failures[0], error, overview);
-  return [title(task, write, forgetButton(id)), timeline(chain(story))];
+  const [failed] = story.failures;
+  const write = reflectButton(failed, story.statements[failed.id], overview);
+  return [title(failed.task, write, forgetButton(failed)), timeline(chain(story))];
 }
 
 function reflectionStory(story, overview) {
@@ -109,7 +134,7 @@ function reflectionStory(story, overview) {
       reflection.lesson,
       button("Edit", () => editReflection(reflection, overview), "primary"),
       switches(reflection, overview),
-      forgetButton(reflection.id),
+      forgetButton(reflection),
     ),
     h(
       "div.columns",
@@ -119,20 +144,23 @@ function reflectionStory(story, overview) {
   ];
 }
 
-function chain({ reflection, failures, fixRows, otherSources }) {
+function chain(story) {
+  const { reflection, failures, fixRows, otherSources, passes } = story;
   const [newest, ...earlier] = failures;
   const fixesOf = ({ id, fixId }) =>
     fixRows.filter(({ fix }) => fix.failureId === id || fix.id === fixId);
   const own = newest ? fixesOf(newest) : [];
   const elsewhere = fixRows.filter((each) => !failures.flatMap(fixesOf).includes(each));
   const withItsFixes = (each) =>
-    h("div.stack.tight.earlier", failure(each), fixesOf(each).map(fixed));
-  const none = newest?.flaky
-    ? "It passed when it was run again, with nothing changed."
-    : "No check has shown a fix of this failure yet.";
+    h(
+      "div.stack.tight.earlier",
+      failure(each, story),
+      episodeOf(each, story),
+      fixesOf(each).map((said) => fixed(said, story)),
+    );
+  const verifying = passes.findLast(({ id }) => !fixRows.some(({ fix }) => fix.runId === id));
   return [
-    newest &&
-      step(["bad", "!", "Failure"], failure(newest), reflection && h("span.link", "TRIGGERS")),
+    newest && struggle(newest, story, reflection && h("span.link", "TRIGGERS")),
     otherSources.length > 0 && step(["plain", "•", "Drawn from"], otherSources.map(source)),
     reflection &&
       step(
@@ -146,8 +174,11 @@ function chain({ reflection, failures, fixRows, otherSources }) {
         }),
       ),
     own.length
-      ? step(["good", "✓", "Fix"], own.map(fixed))
-      : newest && step(["plain", "", "Fix"], h("p.muted", none)),
+      ? step(
+          ["good", "✓", "Fix"],
+          own.map((said) => fixed(said, story)),
+        )
+      : newest && withoutAFix(newest, story, verifying),
     earlier.length + elsewhere.length > 0 &&
       step(
         ["plain", "…", "Other times"],
@@ -162,10 +193,24 @@ function chain({ reflection, failures, fixRows, otherSources }) {
           folded(
             "elsewhere",
             "Fixes of other failures that it helped with",
-            elsewhere.map((each) => h("div.stack.tight.earlier", fixed(each))),
+            elsewhere.map((each) => h("div.stack.tight.earlier", fixed(each, story))),
           ),
       ),
   ];
+}
+
+/** A failure that has no fix of its own may still have been got past. */
+function withoutAFix(failed, story, run) {
+  if (story.timesHelped > 0 && story.reflection?.state === "verified") {
+    const text = "An agent applied this lesson, and got past the failure.";
+    return step(["good", "✓", "Verified"], h("p.muted", text), passed(run));
+  }
+  const text = failed.flaky
+    ? "It passed when it was run again, with nothing changed."
+    : findEpisode(failed, story)?.passed
+      ? "It passed, but no single change could be kept as its fix."
+      : "No check has shown a fix of this failure yet.";
+  return step(["plain", "", "Fix"], h("p.muted", text));
 }
 
 const step = ([tone, mark, name], ...content) =>
@@ -178,11 +223,40 @@ const source = (each) =>
     meta(badge(each.outcome), each.role, `cycle ${each.cycle}`, time(each.createdAt)),
   );
 
-const failure = (each) =>
+/** A failure and its episode. `link` leads on to the next step. */
+function struggle(failed, story, link) {
+  const episode = episodeOf(failed, story);
+  return [
+    step(["bad", "!", "Failure"], failure(failed, story), !episode && link),
+    episode && step(["plain", "→", "What followed"], episode, link),
+  ];
+}
+
+const findEpisode = ({ id }, { episodes }) =>
+  episodes.find(({ steps }) => steps.some((each) => each.failureId === id));
+
+function episodeOf(failed, story) {
+  const { steps = [], passed } = findEpisode(failed, story) ?? {};
+  const act = ({ kind, text, error }, place) => {
+    const isThePass = passed && kind === "ran" && place === steps.length - 1;
+    const body = { edited: diff, said: (words) => h("p.text.muted", words) }[kind];
+    return h(
+      "li",
+      isThePass ? badge("passed", "good") : badge(kind, kind === "failed" ? "bad" : "plain"),
+      h("div", body?.(text) ?? h("code", text), place > 0 && error && h("p.text.muted", error)),
+    );
+  };
+  return steps.length > 1 && h("ol.episode", steps.map(act));
+}
+
+const passed = (run) => run && runLine({ run });
+
+const failure = (each, { statements }) =>
   h(
     "div.stack.tight",
     h("p.text", each.task),
     meta(
+      projectOf(each),
       each.command && h("code", each.command),
       each.exitCode != null && `exit ${each.exitCode}`,
       each.role,
@@ -191,7 +265,8 @@ const failure = (each) =>
       each.taskId?.startsWith("t_") &&
         h("a", { href: href("/attempts", { failureId: each.id }) }, "Attempts that met it"),
     ),
-    output(each.error),
+    errorOutput(each, statements[each.id]),
+    each.declined && h("p.muted", `A model found no lesson in it: ${each.declined}`),
     each.stackTrace && folded(`trace-${each.id}`, "Stack trace", output(each.stackTrace)),
     each.code && folded(`code-${each.id}`, "Code", output(each.code)),
     each.previousAttempts.length > 0 &&
@@ -202,7 +277,7 @@ const failure = (each) =>
       ),
   );
 
-function fixed(said) {
+function fixed(said, { passes }) {
   const { fix } = said;
   return [
     !fix.diff && h("p.text", fix.text),
@@ -213,6 +288,7 @@ function fixed(said) {
       Changed: fix.files.length > 0 && h("code", fix.files.join("\n")),
     }),
     fix.diff && diff(fix.diff),
+    passed(passes.find(({ id }) => id === fix.runId)),
     meta(fixBadges(said), time(fix.createdAt), storyLink(fix.id, fix.id)),
   ];
 }

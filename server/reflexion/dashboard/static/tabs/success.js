@@ -4,12 +4,12 @@ import { read } from "../api.js";
 import { columns, lines, ranking } from "../charts.js";
 import { h, present, sized } from "../dom.js";
 import { compact, counted, day, number, percent, words } from "../format.js";
-import { card, empty, heading, meta, notes, segments, toneOf } from "../parts.js";
-import { href } from "../route.js";
-import { storyLink } from "../work.js";
+import { card, empty, heading, notes, segments, toneOf } from "../parts.js";
+import { href, route } from "../route.js";
+import { SPANS } from "./advice.js";
+import { attention, causeRow } from "./attention.js";
 
 const TITLE = "Success rate";
-const SPANS = { "7d": "7 days", "30d": "30 days", "90d": "90 days", "": "All time" };
 /** A smaller movement is taken for chance. */
 const LEVEL = 0.025;
 const RANKED = 13; // Every root cause fits.
@@ -17,7 +17,7 @@ const RANKED = 13; // Every root cause fits.
 export default {
   title: TITLE,
   load: ({ place, filters }) => read("success", { ...place, ...filters }),
-  draw: (stats) => [
+  draw: (stats, overview) => [
     heading(
       "What Reflexion did for you",
       "The advice that agents were given, whether it helped, and what it cost.",
@@ -25,16 +25,14 @@ export default {
       segments("Step", "by", { day: "Day", week: "Week" }, { current: stats.trend.by }),
     ),
     notes(stats.notes),
+    attention(stats, overview),
     stats.trend.periods.length
       ? [
           h("div.tiles", savings(stats)),
-          h(
-            "div.board",
-            stats.unfixedCauses.length > 0 && wide(unfixed(stats)),
-            adviceChart(stats),
-          ),
-          // With hooks alone there may be neither, and nothing below has anything to count.
-          stats.finishedTasks + stats.totalReflections > 0 && [
+          !stats.project && byProject(stats),
+          h("div.board", stats.causes.length > 0 && wide(costliest(stats)), adviceChart(stats)),
+          // With hooks alone there may be none of these, and nothing below has anything to count.
+          stats.finishedTasks + stats.totalReflections + stats.costlyRepeatRate > 0 && [
             h("h2.section", "Is the agent getting better?"),
             h("div.tiles", rates(stats)),
             h("div.board", charts(stats)),
@@ -53,19 +51,28 @@ const nothing = () =>
     ".",
   );
 
+/** The address of the records that a figure counts, over the same span. */
+const behind = (figure, place) =>
+  href(`/success/${figure}`, { since: route().filters.since, ...place });
+
 function savings({ advice: { shown, helped, commandsSaved, briefings, characters } }) {
   const remark = (text) => h("p.muted", text);
   const plural = (count, noun) => (Math.abs(count) === 1 ? noun : `${noun}s`);
   return [
     tile(
-      "Advised",
+      ["Advised", behind("advised")],
       number(shown),
       plural(shown, "failure"),
       remark(shown ? "given a lesson or a fix" : "Advice comes when a cause returns."),
     ),
-    tile("Helped", number(helped), `of ${number(shown)}`, remark("applied it, and got past")),
     tile(
-      "Saved",
+      ["Helped", behind("helped")],
+      number(helped),
+      `of ${number(shown)}`,
+      remark("applied it, and got past"),
+    ),
+    tile(
+      ["Saved", behind("saved")],
       number(commandsSaved),
       plural(commandsSaved, "command"),
       remark(
@@ -73,7 +80,7 @@ function savings({ advice: { shown, helped, commandsSaved, briefings, characters
       ),
     ),
     tile(
-      "Cost",
+      ["Cost", behind("cost")],
       compact(characters),
       "characters",
       remark(`of context, with ${counted(briefings, "briefing")}`),
@@ -81,21 +88,37 @@ function savings({ advice: { shown, helped, commandsSaved, briefings, characters
   ];
 }
 
-const unfixed = ({ unfixedCauses }) =>
+const costliest = ({ causes }) =>
   card(
-    "Costliest causes with no fix",
-    "Open one to write down what gets past it.",
+    "Costliest causes",
+    "By the commands that agents spent on them.",
     h(
       "ul.rows.links",
-      unfixedCauses.map(({ cause, commands, sessions, failureId }) =>
-        h(
-          "li.cause",
-          h("code.clamp", storyLink(failureId, cause)),
-          meta(`${counted(commands, "command")} in ${counted(sessions, "session")}`),
-        ),
-      ),
+      causes.map((each) => causeRow(each)),
     ),
   );
+
+function byProject({ projects }) {
+  const { since } = route().filters;
+  const row = ([project, { failures, costlyRepeats, shown, helped, commandsSaved }]) => {
+    const place = { project, scope: null };
+    const cell = (figure, count) => h("td", h("a", { href: behind(figure, place) }, number(count)));
+    return h(
+      "tr",
+      h("th", { scope: "row" }, h("a", { href: href("/success", { since, ...place }) }, project)),
+      h("td", number(failures)),
+      cell("repeats", costlyRepeats),
+      cell("advised", shown),
+      cell("helped", helped),
+      cell("saved", commandsSaved),
+    );
+  };
+  const names = ["Project", "Failures", "Costly repeats", "Advised", "Helped", "Commands saved"];
+  const head = names.map((name) => h("th", { scope: "col" }, name));
+  const busiest = Object.entries(projects).sort(([, a], [, b]) => b.failures - a.failures);
+  const table = h("table.totals", h("tr", head), busiest.map(row));
+  return card("By project", null, h("div.sideways", table));
+}
 
 const labelsOf = ({ periods }) => periods.map((period) => day(period.start));
 
@@ -121,28 +144,28 @@ function rates(stats) {
   return [
     stats.finishedTasks > 0 &&
       tile(
-        "Success rate",
+        ["Success rate", href("/attempts", { shelf: "tasks" })],
         percent(stats.successRate),
         `of ${counted(stats.finishedTasks, "finished task")}`,
         moved("successRate", percent, +1),
       ),
     stats.totalFailures > 0 &&
       tile(
-        "Costly repeats",
+        ["Costly repeats", behind("repeats")],
         percent(stats.costlyRepeatRate),
         `of ${counted(stats.totalFailures, "failure")}`,
         moved("costlyRepeatRate", percent, -1),
       ),
     stats.attemptsPerSuccess != null &&
       tile(
-        "Attempts per success",
+        ["Attempts per success", href("/attempts", { verdict: "success" })],
         twoPlaces(stats.attemptsPerSuccess),
         "on average",
         moved("attemptsPerSuccess", twoPlaces, -1),
       ),
     stats.totalReflections > 0 &&
       tile(
-        "Reflections",
+        ["Reflections", href("/reflections")],
         number(stats.totalReflections),
         `${number(stats.byState.verified)} verified`,
         h("p.muted", `mean confidence ${percent(stats.avgConfidence)}`),
@@ -152,10 +175,10 @@ function rates(stats) {
 
 const twoPlaces = (value) => value.toFixed(2);
 
-const tile = (label, value, basis, footer) =>
+const tile = ([label, address], value, basis, footer) =>
   h(
     "section.card.tile",
-    h("h2", label),
+    h("h2", h("a", { href: address }, label)),
     h("p", h("strong", value), h("span.muted", basis)),
     footer,
   );
@@ -186,7 +209,7 @@ function charts(stats) {
       wide(
         card(
           `Success and repeats, by ${by}`,
-          "A costly repeat already had a reflection, and was not put right at once.",
+          "A costly repeat had been met before, and was not put right at once.",
           lines(
             labels,
             present([

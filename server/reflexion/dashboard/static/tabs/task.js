@@ -3,9 +3,18 @@
 import { read } from "../api.js";
 import { h } from "../dom.js";
 import { counted, words } from "../format.js";
-import { badge, card, empty, facts, heading, meta, more, time, toneOf } from "../parts.js";
+import { card, empty, facts, heading, meta, more, projectOf, time, toneOf } from "../parts.js";
 import { href } from "../route.js";
-import { buffer, diff, reviewItem, runLine, storyLink, taskBadge, taskList } from "../work.js";
+import {
+  attemptBadge,
+  buffer,
+  diff,
+  reviewItem,
+  runLine,
+  storyLink,
+  taskBadge,
+  taskList,
+} from "../work.js";
 
 const TITLE = "Current task";
 const PHASES = {
@@ -14,19 +23,27 @@ const PHASES = {
   fixing: "The fixer is at work…",
 };
 
-/** The open task that the page follows, whichever of several was attempted last. */
+/** The task on the page, and the address at which it was shown. */
 let followed = null;
+
+/** Whether the page stays with its task, though another was attempted later. */
+function stays(shown, other) {
+  if (shown.finishedAt) return !followed.finishedAt || other.createdAt < shown.finishedAt;
+  // A healer that is at work takes the place of a task that an agent may have left.
+  return shown.phase || !other.phase;
+}
 
 export default {
   title: TITLE,
   async load({ id, place }) {
     const data = await read("task", { ...place, id });
-    if (id) return data;
-    const other = followed !== data.task?.id && data.underWay.find((task) => task.id === followed);
-    // A healer that is at work takes the place of a task that an agent may have left.
-    const stays = other && (other.phase || !data.task.phase);
-    const shown = stays ? await read("task", { ...place, id: followed }) : data;
-    followed = shown.task?.id;
+    if (id || !data.task) return data;
+    const isWatched = followed?.address === location.href && document.querySelector(".summary");
+    const again = isWatched && followed.id !== data.task.id;
+    // It may have been forgotten meanwhile.
+    const same = again && (await read("task", { ...place, id: followed.id }).catch(() => null));
+    const shown = same && stays(same.task, data.task) ? same : data;
+    followed = { ...shown.task, address: location.href };
     return shown;
   },
   draw: (data) => [
@@ -44,12 +61,13 @@ const underWay = ({ task: shown, underWay }) =>
   h(
     "nav.under-way",
     { "aria-label": "Under way" },
-    underWay.map(({ id, goal, phase, attempts }) =>
+    underWay.map(({ id, goal, phase, attempts, project }) =>
       h(
         "a.card",
         { id: `to-${id}`, href: href(`/task/${id}`), "aria-current": id === shown.id && "true" },
         h("strong.clamp", goal),
         h("span.muted", PHASES[phase] ?? `Open, after ${counted(attempts, "attempt")}`),
+        meta(projectOf({ project })),
       ),
     ),
   );
@@ -117,7 +135,7 @@ const gates = ({ task, reviews, totalReviews }) =>
 const summary = ({ task, attempts, attemptsLeft }) =>
   h(
     "section.card.summary",
-    meta(taskBadge(task), task.role, `cycle ${task.cycle}`, time(task.createdAt)),
+    meta(taskBadge(task), projectOf(task), task.role, `cycle ${task.cycle}`, time(task.createdAt)),
     h("h2.goal.text", task.goal),
     facts({
       "Done when": task.successCriteria,
@@ -146,7 +164,7 @@ function progress(task, attempts, left) {
 function timeline({ task, attempts }) {
   const next = h(
     "li.accent",
-    { "data-mark": task.phase && !attempts.length ? 0 : task.attempts + 1 },
+    { "data-mark": task.phase && !attempts.length ? "•" : task.attempts + 1 },
     h("p.muted", PHASES[task.phase] ?? "Waiting for the agent to report this attempt…"),
   );
   return h("ol.timeline", task.status === "open" && next, attempts.toReversed().map(step));
@@ -155,9 +173,9 @@ function timeline({ task, attempts }) {
 function step({ attempt, check, reflection }) {
   const [tried, changes] = attempt.tried.split(/\n(--- .*)/s);
   return h(
-    `li.${toneOf(attempt.verdict)}`,
-    { "data-mark": attempt.number },
-    h("div.spread", h("strong.text", tried), badge(attempt.verdict)),
+    `li.${attempt.number ? toneOf(attempt.verdict) : "plain"}`,
+    { "data-mark": attempt.number || "•" },
+    h("div.spread", h("strong.text", tried), attemptBadge(attempt)),
     changes && diff(changes),
     h("p.text.muted", attempt.reason),
     check && runLine(check),
