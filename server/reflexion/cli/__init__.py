@@ -11,15 +11,18 @@ import click
 from reflexion import __version__
 
 SECTIONS = {
-    "Set up": {"demo": "demo", "setup": "install uninstall doctor", "learn": "learn"},
-    "See what it knows": {
+    "Most people need only these": {
+        "setup": "install",
+        "learn": "learn",
+        "reflect": "reflect",
+        "briefing": "pin",
         "stats": "stats",
         "serve": "dashboard",
-        "records": "list show",
-        "query": "query",
     },
-    "Teach it": {"briefing": "pin unpin briefing share", "reflect": "reflect generate note"},
-    "Correct it": {"edit": "edit retire restore forget"},
+    "Set up": {"demo": "demo", "setup": "doctor uninstall"},
+    "See what it knows": {"briefing": "briefing", "records": "list show", "query": "query"},
+    "Teach it": {"reflect": "generate note", "briefing": "share"},
+    "Correct it": {"edit": "edit retire restore forget", "briefing": "unpin"},
     "Make rules of patterns": {"patterns": "patterns suggest accept reject playbook"},
     "Scripts and loops": {"run": "run", "heal": "heal", "terminal": "terminal", "review": "review"},
     "Keep the store": {"transfer": "export import", "edit": "prune", "access": "project token"},

@@ -70,7 +70,8 @@ class Cause:
     @classmethod
     def of_key(cls, key: str) -> "Cause":
         kind, _, name = key.partition(": ")
-        return cls(CauseKind(kind), name)
+        is_known = kind in tuple(CauseKind)  # An edited backup can hold any key.
+        return cls(CauseKind(kind), name) if is_known else cls(CauseKind.SIGNATURE, key)
 
     @property
     def key(self) -> str:

@@ -31,7 +31,7 @@ def waiting_causes(store: Store, project: str | None) -> list[Waiting]:
         # Unrelated mistakes share a vague cause, so only a single struggle with it counts.
         commands = row["longest"] if cause.is_vague else row["commands"]
         if not cause.is_silent and (not cause.is_vague or commands >= LONG_STRUGGLE):
-            found.append(Waiting(row["project"], cause.key, commands, row["occasions"]))
+            found.append(Waiting(row["project"], row["cause"], commands, row["occasions"]))
     return sorted(found, key=lambda each: -each.commands)
 
 
