@@ -13,6 +13,7 @@ from pathlib import Path
 from random import Random
 
 from reflexion.service.admin.decisions import AcceptRequest, accept
+from reflexion.service.admin.lifecycle import PinRequest, pin
 from reflexion.service.advice import ledger
 from reflexion.service.advice.recall import for_failure
 from reflexion.service.base.agent import Agent
@@ -174,6 +175,8 @@ class _Team:
         for role, task, error in self.script.pending:
             with dated(now() - timedelta(hours=len(role))):
                 generate(self.workspace, GenerateRequest(task=task, error=error, role=role))
+        rule = pin(self.workspace, PinRequest(text="Run the linter before every push.")).lesson
+        self.store.lessons.update(rule, said="lint before you push", said_again=2)
         self.begin_current_task(*self.script.incidents[-2:])
         best, *_ = survey(self.store, PROJECT, min_confidence=0.5)
         accept(self.workspace, AcceptRequest(id=best.id))

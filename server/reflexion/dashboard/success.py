@@ -10,7 +10,7 @@ from reflexion.service.lessons.waiting import failure_to_ask_about, waiting_caus
 from reflexion.service.stats.savings import CostlyCause, costliest_causes
 from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.text.errors import focus
-from reflexion_store.records import Failure, Model, Showing, State, Struggle
+from reflexion_store.records import AcceptedLesson, Failure, Model, Showing, State, Struggle
 from reflexion_store.tables.figures import Activity, Figure
 
 
@@ -22,6 +22,7 @@ class Told(Model):
 
 
 class SuccessTab(Counts):
+    repeated_rules: list[AcceptedLesson]
     causes: list[CostlyCause]
     waiting: list[CostlyCause]
     total_waiting: int
@@ -39,6 +40,7 @@ def success_tab(workspace: Workspace, request: StatsRequest) -> SuccessTab:
     lessons = _told(workspace, request.project, (each["lesson_id"] for each in failing))
     return SuccessTab(
         **dict(counts),
+        repeated_rules=[store.lessons.resolve(each.id) for each in counts.rules_said_again],
         causes=costliest_causes(store, figures),
         waiting=[
             CostlyCause(**each._asdict() | {"cause": focus(failure.error)}, failure_id=failure.id)

@@ -36,12 +36,13 @@ _AT_ONCE = "passed = 1 AND (commands <= 2 OR helped = 1 AND COALESCE(baseline > 
 _IS_GENERIC = "SUBSTR(signature, 1, 8) = 'generic-'"
 """Such an error says only that something failed, so unrelated commands share it."""
 
-Figure = Literal["advised", "helped", "unhelped", "saved", "cost", "repeats"]
+Figure = Literal["advised", "helped", "unhelped", "saved", "cost", "held", "repeats"]
 _COUNTED = {
     "advised": ("struggles", "shown = 1"),
     "helped": ("struggles", "helped = 1"),
     "unhelped": ("struggles", "shown = 1 AND helped = 0"),
     "saved": ("struggles", f"{_SAVED} <> 0"),
+    "held": ("showings", "characters > 0 AND moment = 'before'"),
     "cost": ("showings", "characters > 0"),
 }
 
@@ -119,9 +120,9 @@ class Figures:
         return counted["n"], [row["id"] for row in self._rows("id", table, order, where)]
 
     def failing_lessons(self, limit: int) -> list[Row]:
-        """Those that mostly did not help, since they were last edited, verified or restored.
+        """Those that were mostly told in vain, since they were last edited, verified or restored.
 
-        Each row counts the occasions that were `told` one, that `ignored` it and that it `helped`.
+        Each row counts the occasions that were `told` one, `ignored` it, or where it `failed`.
         """
         where = self._where("showings").also(
             "lesson_id <> '' AND moment = 'failure' AND created_at > COALESCE((SELECT"
@@ -131,9 +132,10 @@ class Figures:
         return self.db.rows(
             "SELECT * FROM (SELECT lesson_id, COUNT(DISTINCT occasion) AS told,"
             " COUNT(DISTINCT CASE WHEN applied = 'no' THEN occasion END) AS ignored,"
-            " COUNT(DISTINCT CASE WHEN passed = 1 AND applied = 'yes' THEN occasion END) AS helped"
+            " COUNT(DISTINCT CASE WHEN passed = 0 OR applied = 'no' THEN occasion END) AS failed"
             f" FROM showings WHERE {where.sql} GROUP BY lesson_id) AS lessons"
-            f" WHERE told > 2 * helped + 1 ORDER BY helped - told, lesson_id LIMIT {limit:d}",
+            " WHERE failed >= 2 AND 2 * failed > told"
+            f" ORDER BY failed DESC, lesson_id LIMIT {limit:d}",
             where.params,
         )
 

@@ -24,7 +24,7 @@ TABS = {
     "Attempt history": "pytest tests/api",
     "Reflections": "Take row locks in one fixed order",
     "Success rate": "finished tasks",
-    "Patterns": "Lesson L001",
+    "Patterns": "Lesson L002",
 }
 OVERFLOWING = """[...document.querySelectorAll("html, #tabs a, .segments a")]
     .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.innerText)"""
@@ -604,7 +604,7 @@ def test_it_opens_with_what_needs_a_person_and_each_figure_opens_its_advice(
     expect(page.locator(".tile")).to_contain_text(tiles)
     assert "62% of failures came back" in cli("stats").stdout
     failing = page.locator(".failing").filter(has_text=told)
-    expect(failing).to_contain_text("told 3 times, ignored 3, helped 0")
+    expect(failing).to_contain_text(re.compile("no help in 3 of 3 sessions.*ignored in 3"))
     expect(page.locator(".cause").first).to_contain_text(re.compile("yaml.*Has a lesson"))
     expect(page.locator(".waiting")).to_contain_text("jq: command not found")
 
@@ -618,10 +618,35 @@ def test_it_opens_with_what_needs_a_person_and_each_figure_opens_its_advice(
         page.get_by_role("link", name=figure, exact=True).first.click()
         expect(meetings).to_have_count(len(texts))
         expect(meetings).to_contain_text(texts)
-    meetings.get_by_role("link").first.click()
-    expect(page.locator(".timeline")).to_contain_text(re.compile("Verified.*uv run pytest.*Passed"))
+    meetings.get_by_role("link", name=told).first.click()
+    verified = page.locator(".timeline > li").filter(has_text="Verified")
+    expect(verified).to_contain_text(re.compile("uv run pytest.*Passed"))
 
     tab(page, "Success rate")
     press(failing, "Retire")
     expect(page.locator(".waiting")).to_contain_text(["yaml", "jq"])
     expect(failing).to_have_count(0)
+
+
+def test_a_rule_that_was_said_again_is_given_its_act_and_retired(page, site, session, server):
+    rule, said = "Run make lint before you push.", "always run make lint before you push"
+    for each in (session, session.another()):
+        each.say(f"No, {said}.")
+        each.answer("PreToolUse", tool_name="mcp__r__reflexion_remember", tool_input={"said": said})
+        server.call("reflexion_remember", rule=rule, said=said)
+    page.goto(site.url())
+    expect(page.locator(".again")).to_contain_text("Said again 1 time")
+    press(page.locator(".again"), "Edit")
+    page.get_by_label("Tell it before").fill("git push\n\n  gh pr create\n")
+    press(page, "Save")
+    expect(page.locator(".again .chip:visible")).to_have_text(
+        ["before git push", "before gh pr create"]
+    )
+    assert rule in session.another("three").held("git push")
+
+    page.get_by_role("link", name="Held").click()
+    page.locator(".meeting").get_by_role("link", name=rule).click()
+    expect(page.locator("main")).to_contain_text(re.compile(f"You said{said}.*A call was held"))
+    press(page, "Retire")
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    assert not session.another("four").held("git push")

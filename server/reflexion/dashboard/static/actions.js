@@ -91,11 +91,16 @@ export const editLesson = (lesson) =>
     action: "Save",
     content: [
       textField("Lesson", "lesson", lesson.text, { required: true, rows: 4 }),
+      textField("Tell it before", "before", lesson.before.join("\n"), { rows: 2 }),
+      h("p.muted", "One command or path on each line, such as git push or src/**/*.gen.ts."),
       field("Theme", h("input", { name: "theme", value: lesson.theme, required: true })),
       checkField(EVERYWHERE, "isGlobal", lesson.isGlobal),
       h("p.muted", `Otherwise it is recalled in ${lesson.project}.`),
     ],
-    submit: (form) => save(lesson.id, { ...lesson, lesson: lesson.text }, form),
+    submit({ changed, consent }) {
+      if ("before" in changed) changed.before = changed.before.match(/\S.*/g) ?? [];
+      return save(lesson.id, { ...lesson, lesson: lesson.text }, { changed, consent });
+    },
   });
 
 export const editFix = (fix) =>
@@ -170,7 +175,10 @@ export function decisionButtons(pattern, lesson, projects) {
       action: "Accept",
       content: [
         h("p.muted", "Recall prefers an accepted lesson, and the playbook holds it."),
-        textField("Lesson", "text", lesson?.text ?? pattern.suggestedLesson, { required: true, rows: 4 }),
+        textField("Lesson", "text", lesson?.text ?? pattern.suggestedLesson, {
+          required: true,
+          rows: 4,
+        }),
         checkField(EVERYWHERE, "isGlobal", lesson?.isGlobal ?? projects.length > 1),
         h("p.muted", `Otherwise it is recalled in ${projects[0]}.`),
       ],

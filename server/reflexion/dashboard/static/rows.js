@@ -2,7 +2,7 @@
 
 import { forgetButton, pinButton, reflectButton, retireButton } from "./actions.js";
 import { h } from "./dom.js";
-import { number, percent, words } from "./format.js";
+import { counted, number, percent, words } from "./format.js";
 import { badge, chip, meta, projectOf, time } from "./parts.js";
 import { storyLink } from "./work.js";
 
@@ -29,11 +29,15 @@ export const fixBadges = ({ fix }) => [
   `worked ${fix.worked} of ${fix.worked + fix.failed}`,
 ];
 
-export const lessonBadges = ({ sourceId, pinned, isGlobal, retired, disputed }) => [
-  disputed && badge("disputed"),
-  retired ? badge("retired") : sourceId == null && badge("accepted"),
-  pinned && badge("pinned", "accent"),
-  isGlobal && chip("Every project"),
+const acts = ({ before }) => before.map((act) => chip(`before ${act}`));
+
+export const lessonBadges = (lesson) => [
+  lesson.disputed && badge("disputed"),
+  lesson.retired ? badge("retired") : lesson.sourceId == null && badge("accepted"),
+  lesson.said ? badge("rule", "accent") : lesson.pinned && badge("pinned", "accent"),
+  lesson.saidAgain > 0 && badge("again", "warn", `Said again ${counted(lesson.saidAgain, "time")}`),
+  ...acts(lesson),
+  lesson.isGlobal && chip("Every project"),
 ];
 
 /** For a reflection or a fix, whose pin is a lesson of its own. */
@@ -46,8 +50,8 @@ export function switches({ id, project, lessonKey, state }, { pins }) {
 export const fixSwitches = ({ fix, lessonKey }, overview) =>
   switches({ ...fix, lessonKey, state: fix.retired && "retired" }, overview);
 
-export const lessonSwitches = ({ id, pinned, retired }) => [
-  pinButton(id, pinned && id),
+export const lessonSwitches = ({ id, said, pinned, retired }) => [
+  !said && pinButton(id, pinned && id),
   retireButton(id, retired),
 ];
 
@@ -79,10 +83,11 @@ export const lessonRow = (lesson, relevance) =>
     lessonSwitches(lesson),
   );
 
-export const fileRow = ({ id, text, file, pinned }, relevance) =>
+export const fileRow = ({ id, text, file, pinned, before }, relevance) =>
   row("rule", id, text, null, [
     badge("file", "good", "In the repository"),
     pinned && badge("pinned", "accent"),
+    ...acts({ before }),
     file,
     relevant(relevance),
   ]);

@@ -15,7 +15,10 @@ export function keepingSelection(root, redraw) {
   if (!selected.length) return redraw();
 
   // Lists grow at the top, so equal texts are counted from the bottom.
-  const alike = ({ data }) => textsIn(root).filter((text) => text.data === data).reverse();
+  const alike = ({ data }) =>
+    textsIn(root)
+      .filter((text) => text.data === data)
+      .reverse();
   const [first, last] = [selected[0], selected.at(-1)];
   const from = first === range.startContainer ? range.startOffset : 0;
   const to = last === range.endContainer ? range.endOffset : last.length;

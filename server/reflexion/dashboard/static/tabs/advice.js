@@ -2,7 +2,7 @@
 
 import { read } from "../api.js";
 import { h } from "../dom.js";
-import { counted, number, words } from "../format.js";
+import { counted, number } from "../format.js";
 import { badge, card, heading, meta, pager, projectOf, segments, time } from "../parts.js";
 import { href, route } from "../route.js";
 import { storyLink } from "../work.js";
@@ -16,14 +16,25 @@ const FIGURES = {
   unhelped: ["Not helped", "failure", "The advice was ignored, or no pass followed it."],
   saved: ["Saved", "failure", "Each took fewer or more commands than the first time."],
   cost: ["Cost", "message", "All that was added to agents' contexts."],
-  repeats: ["Costly repeats", "failure", "Each had been met before, and was not put right at once."],
+  held: ["Held", "call", "Each was refused once, so that the agent read a rule first."],
+  repeats: [
+    "Costly repeats",
+    "failure",
+    "Each had been met before, and was not put right at once.",
+  ],
 };
 const APPLIED = {
   yes: ["good", "Applied"],
   no: ["warn", "Ignored"],
   unknown: ["plain", "Unclear"],
 };
-const MOMENTS = { briefing: "A briefing", failure: "At a failure", request: "A request" };
+const MOMENTS = {
+  briefing: "A briefing",
+  before: "A call was held",
+  act: "With a call",
+  failure: "At a failure",
+  request: "A request to the agent",
+};
 
 export default {
   title: "Advice",
@@ -33,7 +44,7 @@ export default {
     const [, noun, hint] = FIGURES[current];
     const names = Object.fromEntries(Object.entries(FIGURES).map(([key, [name]]) => [key, name]));
     const to = ({ figure }) => href(`/success/${figure}`, { since: filters.since });
-    const rows = data.ids.map((id) => (current === "cost" ? message : meeting)(id, data));
+    const rows = data.ids.map((id) => (noun === "failure" ? meeting : message)(id, data));
     return [
       h("a.back", { href: href("/success", { since: filters.since }) }, "← Back to the figures"),
       heading(
@@ -78,7 +89,7 @@ function message(id, { showings, lessons }) {
   const mark = (showing) => showing.moment === "failure" && applied(showing);
   return h(
     "li.meeting",
-    h("strong", MOMENTS[first.moment] ?? words(first.moment)),
+    h("strong", MOMENTS[first.moment]),
     first.moment !== "request" && told(own, lessons, mark),
     meta(counted(first.characters, "character"), projectOf(first), time(first.createdAt)),
   );

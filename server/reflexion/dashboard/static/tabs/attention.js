@@ -1,17 +1,16 @@
 // What a person can act on, which the first page opens with.
 
-import { reflectButton, retireButton } from "../actions.js";
+import { editLesson, reflectButton, retireButton } from "../actions.js";
 import { h } from "../dom.js";
 import { counted, number } from "../format.js";
-import { badge, card, folded, meta, projectOf } from "../parts.js";
-import { row } from "../rows.js";
+import { badge, button, card, folded, meta, projectOf } from "../parts.js";
+import { lessonBadges, row } from "../rows.js";
 import { storyLink } from "../work.js";
 
 const SHOWN = 3;
 
 export function attention(stats, overview) {
-  const cards = [waiting(stats, overview), failing(stats)];
-  return h("div.board.attention", cards);
+  return h("div.board.attention", saidAgain(stats), waiting(stats, overview), failing(stats));
 }
 
 /** `total` is more than the rows where the server sends only the first. */
@@ -45,6 +44,22 @@ export const causeRow = (each) =>
     ),
   );
 
+const saidAgain = ({ repeatedRules }) =>
+  list(
+    "Rules that you had to say again",
+    "Name the command or path that one is about, and the agent reads it first.",
+    repeatedRules.map((rule) =>
+      row(
+        "again",
+        rule.id,
+        rule.text,
+        null,
+        [...lessonBadges(rule), projectOf(rule)],
+        button("Edit", () => editLesson(rule)),
+      ),
+    ),
+  );
+
 const waiting = ({ waiting, totalWaiting }, overview) =>
   list(
     "Causes that wait for a lesson",
@@ -68,7 +83,7 @@ const failing = ({ failing, lessons }) =>
     "Open it to reword it, or retire it.",
     failing
       .filter(({ id }) => id in lessons && lessons[id].state !== "retired")
-      .map(({ id, told, ignored, helped }) =>
+      .map(({ id, told, ignored, failed }) =>
         row(
           "failing",
           id,
@@ -77,7 +92,8 @@ const failing = ({ failing, lessons }) =>
           [
             lessons[id].state === "disputed" && badge("disputed"),
             projectOf(lessons[id]),
-            `told ${counted(told, "time")}, ignored ${number(ignored)}, helped ${number(helped)}`,
+            `no help in ${number(failed)} of ${counted(told, "session")}`,
+            ignored > 0 && `ignored in ${number(ignored)}`,
           ],
           !lessons[id].isFile && retireButton(id, false),
         ),

@@ -41,7 +41,7 @@ const KINDS = {
   },
   lessons: {
     nouns: ["lesson", "lessons"],
-    hint: "Accepted, pinned, or kept in the repository.",
+    hint: "Your rules, and what is accepted, pinned or in the repository.",
     none: "Pin a fix or a reflection, or accept a pattern.",
     rows: ({ lessons, files }, overview) => [
       ...lessons.map((each) => lessonRow(each)),

@@ -54,12 +54,13 @@ const fileStory = ({ file }) => [
   card(
     "In the repository",
     "The file is the truth: edit it to change this lesson, and delete it to retire it. " +
-      "Without a “When” heading it is pinned.",
+      "Without a “When” or a “Before” heading it is pinned.",
     facts({
       File: h("code", file.file),
       "Told when": file.pinned
         ? "A conversation starts"
-        : h("div.stack.tight", file.errors.map(output)),
+        : file.errors.length > 0 && h("div.stack.tight", file.errors.map(output)),
+      "Told before": file.before.length > 0 && h("code", file.before.join("\n")),
     }),
   ),
 ];
@@ -87,6 +88,7 @@ const lessonStory = ({ lesson, members, ...story }) => [
       null,
       facts({
         State: meta(lessonBadges(lesson)),
+        "You said": lesson.said && h("q", lesson.said),
         "Made from": lesson.sourceId && meta(storyLink(lesson.sourceId, lesson.sourceId)),
         Theme: lesson.theme,
         Keywords: lesson.keywords.join(", "),
@@ -145,7 +147,7 @@ function reflectionStory(story, overview) {
 }
 
 function chain(story) {
-  const { reflection, failures, fixRows, otherSources, passes } = story;
+  const { reflection, failures, fixRows, otherSources } = story;
   const [newest, ...earlier] = failures;
   const fixesOf = ({ id, fixId }) =>
     fixRows.filter(({ fix }) => fix.failureId === id || fix.id === fixId);
@@ -158,7 +160,6 @@ function chain(story) {
       episodeOf(each, story),
       fixesOf(each).map((said) => fixed(said, story)),
     );
-  const verifying = passes.findLast(({ id }) => !fixRows.some(({ fix }) => fix.runId === id));
   return [
     newest && struggle(newest, story, reflection && h("span.link", "TRIGGERS")),
     otherSources.length > 0 && step(["plain", "•", "Drawn from"], otherSources.map(source)),
@@ -178,7 +179,7 @@ function chain(story) {
           ["good", "✓", "Fix"],
           own.map((said) => fixed(said, story)),
         )
-      : newest && withoutAFix(newest, story, verifying),
+      : newest && withoutAFix(newest, story),
     earlier.length + elsewhere.length > 0 &&
       step(
         ["plain", "…", "Other times"],
@@ -200,10 +201,10 @@ function chain(story) {
 }
 
 /** A failure that has no fix of its own may still have been got past. */
-function withoutAFix(failed, story, run) {
+function withoutAFix(failed, story) {
   if (story.timesHelped > 0 && story.reflection?.state === "verified") {
     const text = "An agent applied this lesson, and got past the failure.";
-    return step(["good", "✓", "Verified"], h("p.muted", text), passed(run));
+    return step(["good", "✓", "Verified"], h("p.muted", text), passed(story.passes.at(-1)));
   }
   const text = failed.flaky
     ? "It passed when it was run again, with nothing changed."
@@ -328,10 +329,15 @@ function related(id, links) {
 
 const APPLIED = { yes: "applied it", no: "did not apply it", unknown: "was not seen to apply it" };
 
-const cameOf = ({ failureId, applied, passed }) =>
-  failureId
-    ? `The agent ${APPLIED[applied]}, and ${passed ? "got past the failure" : "no pass was seen"}.`
-    : "A conversation started with it.";
+const MOMENTS = {
+  briefing: "A conversation started with it.",
+  before: "A call was held, so that the agent read it first.",
+  act: "It came along with a call that it is about.",
+};
+
+const cameOf = ({ moment, applied, passed }) =>
+  MOMENTS[moment] ??
+  `The agent ${APPLIED[applied]}, and ${passed ? "got past the failure" : "no pass was seen"}.`;
 
 function events(story) {
   const shown = story.showings.map((each) => ({ ...each, kind: "shown", cause: cameOf(each) }));

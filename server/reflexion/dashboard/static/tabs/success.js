@@ -55,7 +55,8 @@ const nothing = () =>
 const behind = (figure, place) =>
   href(`/success/${figure}`, { since: route().filters.since, ...place });
 
-function savings({ advice: { shown, helped, commandsSaved, briefings, characters } }) {
+function savings({ advice, rules }) {
+  const { shown, helped, commandsSaved, briefings, characters } = advice;
   const remark = (text) => h("p.muted", text);
   const plural = (count, noun) => (Math.abs(count) === 1 ? noun : `${noun}s`);
   return [
@@ -85,6 +86,15 @@ function savings({ advice: { shown, helped, commandsSaved, briefings, characters
       "characters",
       remark(`of context, with ${counted(briefings, "briefing")}`),
     ),
+    rules.kept + rules.held > 0 &&
+      tile(
+        ["Held", behind("held")],
+        number(rules.held),
+        plural(rules.held, "call"),
+        remark(
+          `${counted(rules.kept, "rule")} kept, said again ${counted(rules.saidAgain, "time")}`,
+        ),
+      ),
   ];
 }
 
