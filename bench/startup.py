@@ -17,6 +17,7 @@ from bench.timing import Target, conclude, interleave, print_table, spread
 
 EMPTY_SERVER = "from mcp.server.mcpserver import MCPServer; MCPServer('empty').run()"
 SETTLING_S = 3
+FAILURES = 200
 
 
 def startup_ms(start: Callable[[], Client]) -> float:
@@ -37,8 +38,10 @@ def memory_mb(start: Callable[[], Client], agent: Agent) -> dict[str, float]:
         for payload in (*ordinary, agent.succeeded("ls"), agent.succeeded()) * 20:
             server.call("reflexion_hook", **payload | {"session_id": "one"})
         found["After ordinary hooks"] = idle_mb(server)
-        server.call("reflexion_hook", **agent.failed())
-        return found | {"After a failure": idle_mb(server)}
+        for _ in range(FAILURES):
+            for make in (agent.failed, agent.edited, agent.succeeded):
+                server.call("reflexion_hook", **make() | {"session_id": "one"})
+        return found | {f"After {FAILURES} failures": idle_mb(server)}
 
 
 def main() -> int:
@@ -68,9 +71,9 @@ def main() -> int:
     empty_ms = median(times["An empty server"])
     targets = [Target(f"Start-up, {n}", median(times[n]) / empty_ms, 1.1) for n in ours]
     targets += [
-        Target(f"{stage}, {name}", memory[name][stage] / empty_mb, 1.3)
+        Target(f"{stage}, {name}", memory[name][stage] / empty_mb, at_most)
         for name in ours
-        for stage in stages[:2]
+        for stage, at_most in zip(stages, (1.3, 1.3, 1.4), strict=True)
     ]
     return conclude(targets)
 
