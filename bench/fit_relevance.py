@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.relevance.cases import Case, collect
-from bench.relevance.fitting import fit, rates
+from bench.relevance.fitting import OWN_SUITES, fit, rates
 from bench.relevance.suites import everyday, in_folder, one_project, sessions
 from bench.stores import MODEL
 from reflexion.search.embeddings import Embedder
@@ -39,7 +39,7 @@ def report(
             for key in ((suite, False), (suite, True))
         )
         rows[suite] = (*full, small.found, small.wrong)
-    ours = {name: rows.pop(name) for name in ("sessions", "everyday", CHECK_ONLY) if name in rows}
+    ours = {name: rows.pop(name) for name in (*OWN_SUITES, CHECK_ONLY) if name in rows}
     for name, row in {**rows, "mean": np.mean([*rows.values()], axis=0), **ours}.items():
         print("{:32}{:7.3f}{:7.3f}{:7.3f}{:7.3f}{:15.3f}{:7.3f}".format(name, *row))
 

@@ -25,6 +25,8 @@ _ODDS = (
 ODDS = {False: _ODDS, True: (*_ODDS, "meaning")}
 STRENGTH_SHRINKAGE, ODDS_SHRINKAGE = 1e-4, 3e-4
 SMALL_WEIGHT = 0.2
+OWN_SUITES, OWN_WEIGHT = ("sessions", "everyday"), 0.75
+"""Rules or a model labelled these, and not the projects that they come from."""
 
 
 class Rates(NamedTuple):
@@ -41,9 +43,10 @@ class Labelled(NamedTuple):
 
 
 def fit(cases: Sequence[Case], *, semantic: bool) -> Calibration:
-    """Each suite counts the same, however many questions it has."""
+    """A suite's weight does not depend on how many questions it has."""
     sizes = Counter((case.suite, case.is_small) for case in cases)
     weights = np.array([SMALL_WEIGHT**c.is_small / sizes[c.suite, c.is_small] for c in cases])
+    weights *= [OWN_WEIGHT if case.suite in OWN_SUITES else 1 for case in cases]
     weights /= weights.sum()
     labelled = []
     for case in cases:

@@ -3,30 +3,30 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from reflexion.search import HIGH_CONFIDENCE, Filter
-from reflexion.search.entries import Entry, Rarities
+from reflexion.search.entries import Entry
+from reflexion.search.features import Probe
 from reflexion.search.profiles import UNIT, Field, Mark, Query
 from reflexion_store.index import Index, Vector
 from reflexion_store.sql import Where, marks
 
-BY_TERMS, BY_VECTOR = 24, 16
+BY_MARKS, BY_TERMS, BY_VECTOR = 12, 24, 16
 MAX_TERMS = 32
 # Reading the entries of a term is what a search costs, and rare terms say the most. So terms are
 # taken rarest first, until this many entries would be read.
 POSTINGS, MORE_POSTINGS = 1_000, 15_000
 FEW_ENTRIES = 64
 ROUNDS = 3
-RUNNERS_UP, CONTENDER_SHARE = 3, 0.2
-"""Past the hits and a few more, an entry needs this share of the best one's weight."""
-EXACT_WEIGHT = 50
-"""Of a cause or a whole line. Its words may be common, and the rest of a log may be rare."""
+RUNNERS_UP = 2
+OF_THE_BEST, OF_THE_QUERY = 0.2, 0.2
+"""Past the hits and their runners-up, an entry needs these shares of weight to be compared."""
 
-Source = Callable[[Where, int], Sequence[int]]
+Source = Callable[[Where, int], Iterable[int]]
 
 
 def condition(allowed: Filter) -> Where:
@@ -56,14 +56,19 @@ class Candidates:
         """Whether any entry passes the filter."""
         return bool(self.loaded or self.index.allowed(self.where, 1))
 
-    def by_terms(self, query: Query, counts: Rarities) -> list[Entry]:
-        weights = Counter(query.fields[Field.WHOLE])
-        weights.update(query.fields[Field.KEY])
-        exact = dict.fromkeys(query.marks[Mark.CAUSE] + query.marks[Mark.LINE], EXACT_WEIGHT)
-        holders = {t: n for t, n in zip(weights, counts.of(weights), strict=True) if n > 0}
+    def by_marks(self, query: Query) -> list[Entry]:
+        """Those with its cause or its very line, whose words may all be common."""
+        exact = dict.fromkeys(query.marks[Mark.CAUSE] + query.marks[Mark.LINE], 1)
+        source = partial(self.index.finder.by_terms, exact)
+        return self._gather(source, max(BY_MARKS, self.top_k)) if exact else []
+
+    def by_terms(self, probe: Probe) -> list[Entry]:
+        whole, key = probe.query.fields[Field.WHOLE], probe.query.fields[Field.KEY]
+        holders, rarity = probe.holders, probe.rarity
         worth = {
-            term: math.ceil(UNIT * exact.get(term, weights[term]) * idf**3)
-            for term, idf in zip(holders, counts.idf(holders), strict=True)
+            term: (whole.get(term, 0) + key.get(term, 0)) * rarity[term] ** 1.5
+            for term in chain(whole, key)
+            if holders[term] > 0
         }
         order = sorted(worth, key=lambda term: -worth[term] / math.sqrt(holders[term]))[:MAX_TERMS]
         postings = list(accumulate(map(holders.__getitem__, order)))
@@ -71,7 +76,12 @@ class Candidates:
 
         def within(most: int) -> list[Entry]:
             chosen = order[: max(1, bisect_right(postings, most))]
-            return self._gather(partial(self._contenders, {t: worth[t] for t in chosen}), limit)
+            return self._gather(
+                partial(
+                    self._contenders, probe.query, {t: math.ceil(UNIT * worth[t]) for t in chosen}
+                ),
+                limit,
+            )
 
         if not order:
             return []
@@ -94,9 +104,13 @@ class Candidates:
         self.loaded.update({e["number"]: Entry(**e) for e in self.index.load(new)})
         return [self.loaded[number] for number in numbers if number in self.loaded]
 
-    def _contenders(self, worth: dict[int, int], where: Where, limit: int) -> list[int]:
+    def _contenders(
+        self, query: Query, worth: dict[int, int], where: Where, limit: int
+    ) -> list[int]:
         weights = self.index.finder.by_terms(worth, where, limit)
-        least = CONTENDER_SHARE * max(weights.values(), default=0)
+        least = OF_THE_BEST * max(weights.values(), default=0)
+        if not query.is_prose:  # Prose shares few words even with its own lesson.
+            least = max(least, OF_THE_QUERY * sum(worth.values()))
         contenders = sum(weight >= least for weight in weights.values())
         return list(weights)[: max(contenders, self.top_k + RUNNERS_UP)]
 
@@ -105,7 +119,7 @@ class Candidates:
         found: list[Entry] = []
         where = self.where
         for _ in range(ROUNDS):
-            batch = self.load(source(where, limit))
+            batch = self.load(list(source(where, limit)))
             found += batch
             subjects = Counter(entry.subject_id for entry in found)
             is_crowded = len(batch) >= self.top_k + RUNNERS_UP

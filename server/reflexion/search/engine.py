@@ -5,16 +5,16 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from reflexion.search import Filter, Found, SearchStatus
 from reflexion.search.candidates import BY_TERMS, Candidates, condition
 from reflexion.search.embeddings import Embedder
-from reflexion.search.entries import Entry, Rarities, Rarity
-from reflexion.search.features import Probe, compare_terms
+from reflexion.search.entries import Entry, Rarity
+from reflexion.search.features import Probe
 from reflexion.search.profiles import Query
-from reflexion.search.ranking import THRESHOLD, Candidate, Comparison, Ranking, fitted
+from reflexion.search.ranking import THRESHOLD, Comparison, Ranking, fitted
 from reflexion_store.errors import StoreError
 from reflexion_store.index import Index
 
@@ -25,6 +25,8 @@ EMBEDDING_BATCH = 16
 WORKERS = 4
 HELD_BACK = 3
 VECTORS_WAIT_S = 1
+HEAD_START_S = 0.1
+"""Embedding competes for the interpreter, so the answer to a write goes first."""
 BEHIND = "Some lessons have no vector yet. `reflexion doctor` makes them all at once."
 
 
@@ -43,6 +45,7 @@ class Search:
         self._rarity = Rarity(index)
         self._embedder = Embedder(embeddings)
         self._stopping, self._in_model = threading.Event(), threading.Lock()
+        self._is_awaited = threading.Event()
         self._filling, self._upkeep = Chore(), Chore()
 
     def find(
@@ -79,26 +82,24 @@ class Search:
         )
 
     def by_words(self, query: Query, candidates: Candidates, *, any_will_do: bool) -> Comparison:
+        """The very error ends the search. Otherwise its rarest words find more."""
         index, where, top_k = self._index, candidates.where, candidates.top_k
 
         def by_signature() -> tuple[dict[int, str], list[Entry]]:
             same = index.with_signature(query.signature, where, max(BY_TERMS, top_k))
             return same, candidates.load(list(same))
 
-        def by_terms() -> tuple[Rarities, list[Entry]]:
-            counts = self._rarity.current()
-            return counts, candidates.by_terms(query, counts)
-
-        (same, signed), (counts, worded) = index.db.together(by_signature, by_terms)
-        found = signed + worded
-        if any_will_do and len({entry.subject_id for entry in found}) < top_k:
-            found += candidates.load(index.some(where, top_k))
+        (same, signed), marked, counts = index.db.together(
+            by_signature, partial(candidates.by_marks, query), self._rarity.current
+        )
         probe = Probe(query, counts)
-        measured = [
-            Candidate(entry, compare_terms(probe, entry.terms), same.get(number))
-            for number, entry in {each.number: each for each in found}.items()
-        ]
-        return Comparison(query, measured, counts)
+        compared = Comparison(probe, []).including(signed + marked, same)
+        if compared.has_the_very_error and not any_will_do:
+            return compared
+        found = candidates.by_terms(probe)
+        if any_will_do and len({each.subject_id for each in candidates.loaded.values()}) < top_k:
+            found += candidates.load(index.some(where, top_k))
+        return compared.including(found, same)
 
     def by_meaning(
         self, worded: Comparison, candidates: Candidates, model: "Encoder"
@@ -106,16 +107,17 @@ class Search:
         """With the entries that are nearest in meaning, and that measure for all of them."""
         if not model.can_read(statement := worded.query.reading.statement):
             return worded
-        vector, probe = model.of_query(statement), Probe(worded.query, worded.counts)
-        known = {each.entry.number: each for each in worded.candidates}
-        for entry in candidates.by_vector(model.name, vector):
-            if entry.number not in known:
-                known[entry.number] = Candidate(entry, compare_terms(probe, entry.terms), None)
-        stored = self._index.vectors(list(known), model.name) if known else {}
-        for number, meaning in model.similarities(vector, stored).items():
-            features = known[number].features | {"meaning": meaning}
-            known[number] = known[number]._replace(features=features)
-        return replace(worded, candidates=list(known.values()))
+        vector = model.of_query(statement)
+        found = worded.including(candidates.by_vector(model.name, vector), {}).candidates
+        stored = self._index.vectors([e.entry.number for e in found], model.name) if found else {}
+        meanings = model.similarities(vector, stored)
+        measured = [
+            each._replace(features=each.features | {"meaning": meanings[each.entry.number]})
+            if each.entry.number in meanings
+            else each
+            for each in found
+        ]
+        return Comparison(worded.probe, measured)
 
     def embed(self, texts: Sequence[str]) -> "Floats | None":
         """A unit vector for each text, or None without a model."""
@@ -176,6 +178,7 @@ class Search:
     def close(self) -> None:
         """Stop the background work. Call it before closing the database."""
         self._stopping.set()
+        self._is_awaited.set()
         with self._in_model:
             atexit.unregister(self.close)
         self._filling.wait(VECTORS_WAIT_S)  # A locked store is not worth waiting for.
@@ -202,11 +205,15 @@ class Search:
         """Give the vectors that are missing a moment to be made."""
         if not self._index.without_vectors(model.name, 1):
             return True
+        self._is_awaited.set()
         self.embed_later()
-        return self._filling.wait(VECTORS_WAIT_S)
+        is_done = self._filling.wait(VECTORS_WAIT_S)
+        self._is_awaited.clear()
+        return is_done
 
     def _fill_in_background(self) -> None:
         """On this thread alone, which leaves the other cores to queries."""
+        self._is_awaited.wait(HEAD_START_S)
         with self._in_model:
             if self._stopping.is_set() or not (model := self._model(wait=True)):
                 return

@@ -11,7 +11,7 @@ import threading
 import zlib
 from array import array
 from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from functools import partial
 from itertools import chain, compress, islice
 from operator import or_
 from typing import NamedTuple
@@ -174,7 +174,7 @@ class Rarities:
         self.revision = revision
         self.last_number = last_number
         self.entries = entries
-        self._idf = cache(partial(_idf, entries))
+        self._idf = _Idf(entries)
         self._counts = array("i", zlib.decompress(counts) if counts else bytes(4 * SLOTS))
 
     def of(self, hashes: Iterable[int]) -> list[int]:
@@ -184,22 +184,29 @@ class Rarities:
 
     def idf(self, hashes: Iterable[int]) -> list[float]:
         """From near 0 for a term that every entry has, to 1 for one that none has."""
-        return list(map(self._idf, self.of(hashes)))
+        counts, idf = self._counts, self._idf
+        return [idf[counts[each & SLOT_MASK]] for each in hashes]
 
     def count(self, terms: bytes, change: int) -> None:
         counts = self._counts
         for slot in {each & SLOT_MASK for each in hashes_of(terms)}:
             counts[slot] += change
         self.entries += change
-        self._idf = cache(partial(_idf, self.entries))
+        self._idf = _Idf(self.entries)
 
     def packed(self) -> bytes:
         return zlib.compress(self._counts.tobytes(), level=1)
 
 
-def _idf(entries: int, holders: int) -> float:
-    share = math.log1p(max(holders, 0)) / math.log(entries + PRIOR_ENTRIES)
-    return math.pow(max(1 - share, 0.01), IDF_POWER)
+class _Idf(dict[int, float]):
+    """By the number of entries that hold a term."""
+
+    def __init__(self, entries: int) -> None:
+        self._total = math.log(entries + PRIOR_ENTRIES)
+
+    def __missing__(self, holders: int) -> float:
+        share = math.log1p(max(holders, 0)) / self._total
+        return self.setdefault(holders, math.pow(max(1 - share, 0.01), IDF_POWER))
 
 
 class Rarity:

@@ -24,6 +24,7 @@ class Probe:
     def __init__(self, query: Query, counts: Rarities) -> None:
         self.query, self.counts = query, counts
         self.terms = set(chain(*query.fields.values(), *query.marks.values()))
+        self.holders = dict(zip(self.terms, counts.of(self.terms), strict=True))
         self.rarity = {t: idf**2 for t, idf in zip(self.terms, counts.idf(self.terms), strict=True)}
         self.fields: dict[Field, tuple[Weights, float]] = {}
         """What a stored unit of each term adds to a field's overlap, and the field's length."""
@@ -85,7 +86,8 @@ class Overlap:
 
     def is_quoted(self, query: Query) -> bool:
         """Whether a long query holds the candidate's message, its last lines, names and frames."""
-        if not self.shared or not query.quotable:
+        # Reading the whole log again is dear, so most candidates are ruled out without that.
+        if not query.is_a_log or self._held_words() < 0.7:
             return False
         is_held = list(map(query.quotable.__contains__, self._hashes))
         held = []
@@ -95,6 +97,12 @@ class Overlap:
             if held[-1] < QUOTED_SHARE * self._length(weights) ** 2:
                 return False
         return max(held[:2]) > SPECIFIC_MESSAGE
+
+    def _held_words(self) -> float:
+        """The share of the words of the candidate's message that the query has."""
+        message, whole = (weights_of(self._terms, each) for each in (Field.MESSAGE, Field.WHOLE))
+        words = list(compress(self._hashes, map(mul, message, whole)))
+        return len(self.shared.intersection(words)) / len(words) if words else 0
 
     def _length(self, weights: bytes) -> float:
         return (
@@ -108,6 +116,7 @@ def compare_terms(probe: Probe, terms: bytes) -> Features:
     cosine, mass, headline = overlap.cosine, overlap.mass, query.has_headline
     is_specific = mass[Field.MESSAGE] > SPECIFIC_MESSAGE or cosine[Field.NAMES] > 0.9
     only_wrapping = _only_wrapping(query, overlap)
+    same_line = overlap.marks[Mark.LINE] == 1 and not only_wrapping
     return {
         "whole": math.sqrt(cosine[Field.WHOLE]),
         "key": math.sqrt(cosine[Field.KEY]),
@@ -129,8 +138,8 @@ def compare_terms(probe: Probe, terms: bytes) -> Features:
         # The rest are clear cases, which overrule the fitted model.
         "has_keywords": bool(query.keywords) and query.keywords <= overlap.shared,
         "same_message": headline and cosine[Field.MESSAGE] > 0.95 and is_specific,
-        "same_line": overlap.marks[Mark.LINE] == 1 and not only_wrapping,
-        "quoted": not only_wrapping and overlap.is_quoted(query),
+        "same_line": same_line,
+        "quoted": not (same_line or only_wrapping) and overlap.is_quoted(query),
         "conflict": only_wrapping or _conflicts(overlap) or _only_the_file(query, overlap),
     }
 

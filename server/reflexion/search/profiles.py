@@ -172,11 +172,15 @@ class Query:
         return {term for path in paths for term in (*words(path), *pairs(path))}
 
     @cached_property
+    def is_a_log(self) -> bool:
+        lines = read_lines(self._text)
+        return len(lines) >= LOG_LINES and any(map(severity, lines))
+
+    @cached_property
     def quotable(self) -> set[int]:
         """The words and word pairs of a long log, which may hold a stored error among others."""
         lines = [_CHECKOUT.sub("", trimmed(line)) for line in read_lines(self._text)]
-        is_a_log = len(lines) >= LOG_LINES and any(map(severity, lines))
-        said = (chain(words(line), pairs(line)) for line in lines if is_a_log)
+        said = (chain(words(line), pairs(line)) for line in lines)
         return set(chain.from_iterable(said))
 
     @cached_property

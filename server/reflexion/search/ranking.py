@@ -7,22 +7,22 @@ A match that several other lessons equal says little, whatever its scores.
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from reflexion.search import Hit
-from reflexion.search.entries import Entry, Rarities
-from reflexion.search.features import Features
+from reflexion.search.entries import Entry
+from reflexion.search.features import Features, Probe, compare_terms
 from reflexion.search.profiles import Query, hashes_of
 from reflexion.text.signature import is_generic
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 THRESHOLD = 0.5
 """The chance of being right at which a lesson is shown, unless the caller names another."""
-DOUBTFUL_FROM, DOUBTFUL_TO = 0.4, 0.4
+DOUBTFUL_FROM, DOUBTFUL_TO = 0.4, 0.6
 """Meaning is asked from this share of the threshold, to this share of the way from it to 1."""
 # A rival that is always there, so that the only entry of a store does not win by default.
 NO_LESSON = 2.0
@@ -44,9 +44,28 @@ class Candidate(NamedTuple):
 class Comparison:
     """A query, and how each of its candidates measures against it."""
 
-    query: Query
+    probe: Probe
     candidates: list[Candidate]
-    counts: Rarities
+
+    def including(self, entries: Iterable[Entry], signed: Mapping[int, str]) -> "Comparison":
+        known = {each.entry.number: each for each in self.candidates}
+        for entry in entries:
+            if entry.number not in known:
+                features = compare_terms(self.probe, entry.terms)
+                known[entry.number] = Candidate(entry, features, signed.get(entry.number))
+        return Comparison(self.probe, list(known.values()))
+
+    @property
+    def query(self) -> Query:
+        return self.probe.query
+
+    @property
+    def has_the_very_error(self) -> bool:
+        """A disputed lesson does not count, since another may do better."""
+        return any(
+            (same_signature or features["same_line"]) and entry.state != "disputed"
+            for entry, features, same_signature in self.candidates
+        )
 
     @property
     def semantic(self) -> bool:
@@ -204,5 +223,5 @@ def _shared_words(compared: Comparison, entry: Entry) -> list[str]:
     """Rarest first."""
     spellings = compared.query.spellings
     shared = [term for term in hashes_of(entry.terms) if term in spellings]
-    rarest = sorted(zip(compared.counts.of(shared), shared, strict=True))
+    rarest = sorted(zip(compared.probe.counts.of(shared), shared, strict=True))
     return list(dict.fromkeys(spellings[term] for _, term in rarest))[:SHOWN_TERMS]

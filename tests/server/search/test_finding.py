@@ -300,3 +300,13 @@ def test_a_lesson_about_one_tool_is_not_given_for_another_in_the_same_file(eithe
     answered = [name for name, error in IN_ONE_FILE.items() if either.subjects(f"{error}\nexit 1")]
     assert answered == [tool]
     assert either.subjects("test_ledger_export.py") == [tool]
+
+
+def test_the_very_error_ends_the_search_but_not_before_others_of_its_cause(shelf):
+    elsewhere = traceback("/w/report.py", "render", "print(line['cost'])", "KeyError: 'cost'")
+    shelf.add("here", COST, "Read the schema.")
+    shelf.add("elsewhere", elsewhere, "Use `price`.")
+    shelf.add("alike", lesson="Work out the total cost of a row in billing.")
+    found = shelf.find(COST)
+    assert [hit.subject_id for hit in found.hits + found.held_back] == ["here", "elsewhere"]
+    assert shelf.subjects(COST, min_relevance=0) == ["here", "elsewhere", "alike"]
