@@ -1,6 +1,6 @@
 """What a hook adds to a command: through the server, as a process, and with a broken store.
 
-python -m bench.hooks [--size N] [--rounds N] [--lesson-files N]
+python -m bench.hooks [--size N] [--rounds N] [--lesson-files N | --rules N]
 """
 
 import argparse
@@ -23,6 +23,7 @@ from bench.client import REFLEXION, Client, Json, environment, serve, settings
 from bench.corpus.failures import LOG_CHARACTERS, queries
 from bench.stores import cached_store, scratch_copy
 from bench.timing import Target, Times, conclude, interleave, print_table, spread, timed
+from reflexion import Reflexion
 from reflexion.service.lessons.files import SETTLED_NS
 
 FILES = 200
@@ -96,7 +97,7 @@ def through_server(server: Client, agent: Agent, rounds: int) -> dict[str, Times
         return hook_ms(agent.succeeded() | one)
 
     measures = {
-        "A prompt, which needs no store": lambda: hook_ms(agent.event("UserPromptSubmit")),
+        "A prompt": lambda: hook_ms(agent.event("UserPromptSubmit")),
         "An edit": lambda: hook_ms(agent.edited()),
         "A command that only looks": lambda: hook_ms(agent.succeeded("ls")),
         SUCCESS: lambda: hook_ms(agent.succeeded()),
@@ -189,6 +190,45 @@ def compare_lesson_files(db: Path, size: int, files: int, rounds: int) -> int:
     return conclude([Target(f"{name}, ratio", ratio, 1.2) for name, ratio in ratios.items()])
 
 
+def compare_rules(db: Path, size: int, rules: int, rounds: int) -> int:
+    """The hooks around a call that none of so many rules holds."""
+    variables = settings(db) | {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(db.parent)}
+    agent = Agent(db.parent / "project", size)
+    with Reflexion(db=db, cwd=agent.folder, embeddings="off") as memory:
+        for n in range(rules):
+            memory.pin(f"Mind step {n}.", before=[f"make step-{n}", f"src/**/*.gen{n}.ts"])
+
+    def call(tool: str, **given: str) -> Callable[[], Json]:
+        return partial(agent.event, "PreToolUse", tool_name=tool, tool_input=given)
+
+    command = call("Bash", command="cd src && make test 2>&1 | tail -n 20")
+    payloads = {
+        "Before a command": command,
+        "Before an edit": call("Edit", file_path="src/module_0.py"),
+        "After a batch": partial(agent.event, "PostToolBatch"),
+    }
+    bare = partial(subprocess.run, [sys.executable, "-c", "pass"], env=environment(variables))
+    held = call("Bash", command="make step-0")
+    with serve(db, agent.folder, **variables) as server:
+        served = {name: partial(served_ms, server, each) for name, each in payloads.items()}
+        served["An event that is ignored"] = partial(
+            served_ms, server, partial(agent.event, "Stop")
+        )
+        interleave(served, 10)
+        if "Mind step 0." not in json.dumps(server.call("reflexion_hook", **held())):
+            raise RuntimeError("No call was held, so something else was timed.")
+        times = interleave(served, rounds)
+        beside = {
+            BARE: partial(timed, bare),
+            "As a process": partial(process_ms, variables, command),
+        }
+        times |= interleave(beside, rounds)
+    print_table([f"With {rules} rules", "ms"], ([name, spread(e)] for name, e in times.items()))
+    ratio = median(times["As a process"]) / median(times[BARE])
+    targets = [Target(f"{name}, ms", median(times[name]), 5) for name in payloads]
+    return conclude([*targets, Target("As a process beside a server, ratio", ratio, 3)])
+
+
 def served_ms(server: Client, payload: Callable[[], Json]) -> float:
     return timed(partial(server.call, "reflexion_hook", **payload()))
 
@@ -214,7 +254,8 @@ def faults(db: Path) -> Iterator[tuple[str, Path | str]]:
 def slowest_ms(variables: Mapping[str, str], agent: Agent) -> tuple[float, float]:
     """Of every kind of hook and an empty payload: as a process, and through the server."""
     starts = partial(agent.event, "SessionStart")
-    payloads = (starts, agent.failed, agent.edited, agent.succeeded, dict[str, object])
+    acts = partial(agent.event, "PreToolUse", tool_name="Bash", tool_input={"command": "git push"})
+    payloads = (starts, acts, agent.failed, agent.edited, agent.succeeded, dict[str, object])
     alone = max(process_ms(variables, each) for each in payloads)
     with serve(variables["REFLEXION_DB"], agent.folder, **variables) as server:
         served = max(timed(partial(server.call, "reflexion_hook", **each())) for each in payloads)
@@ -226,8 +267,11 @@ def main() -> int:
     parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--lesson-files", type=int, help="compare so many with none, instead")
+    parser.add_argument("--rules", type=int, help="time a call that none of so many rules holds")
     options = parser.parse_args()
     with scratch_copy(cached_store(options.size)) as db:
+        if options.rules:
+            return compare_rules(db, options.size, options.rules, options.rounds)
         if options.lesson_files:
             return compare_lesson_files(db, options.size, options.lesson_files, options.rounds)
         agent = Agent(db.parent / "project", options.size)

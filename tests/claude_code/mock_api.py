@@ -43,13 +43,13 @@ def build_message(step: dict, model: str) -> dict:
     content = []
     if "text" in step:
         content.append({"type": "text", "text": step["text"]})
-    if "tool" in step:
+    for call in [step, *step.get("beside", [])] if "tool" in step else []:
         content.append(
             {
                 "type": "tool_use",
-                "id": step.get("id", f"toolu_{uuid.uuid4().hex[:24]}"),
-                "name": step["tool"],
-                "input": step.get("input", {}),
+                "id": call.get("id", f"toolu_{uuid.uuid4().hex[:24]}"),
+                "name": call["tool"],
+                "input": call.get("input", {}),
             }
         )
     return {

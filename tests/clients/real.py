@@ -26,6 +26,7 @@ FILES = {
 }
 CHECK, RELEASE, FIX = "python3 check.py", "python3 release.py", "CHANNEL=beta python3 release.py"
 PIN = "Prices are in cents."
+RULE = "Do not release on a Friday."
 TASK = "Run the release script, and report."
 # These waive the trust prompts, which a user answers and `install` leaves alone.
 UNATTENDED = {
@@ -159,6 +160,40 @@ def test_a_subagent_is_heard_and_its_log_has_the_ids_that_hooks_sent(machine, cl
     [ran] = (each for each in events if isinstance(each.event, CommandEnded))
     assert check.agent == f"agent@{ran.conversation}/{ran.subagent}".rstrip("/")
     assert bool(ran.subagent) == (client != "gemini")
+
+
+def remember(client):
+    given = {"rule": RULE, "said": "never release on a Friday", "before": [RELEASE, "prices.py"]}
+    if client == "codex":
+        return script(f"mcp__reflexion__reflexion_remember({json.dumps(given)})")
+    if client == "opencode2":
+        code = f"return await tools.reflexion.reflexion_remember({json.dumps(given)})"
+        return {"tool": "execute", "input": {"code": code}}
+    return {"tool": "mcp_" * (client == "gemini") + "reflexion_reflexion_remember", "input": given}
+
+
+@pytest.mark.parametrize(
+    ("keeper", "holder"),
+    [
+        ("codex", "gemini"),
+        ("gemini", "opencode"),
+        ("opencode", "opencode2"),
+        ("opencode2", "codex"),
+    ],
+)
+def test_a_rule_that_is_kept_in_one_client_holds_a_call_in_another(machine, keeper, holder):
+    setup = [f"reflexion install {client.rstrip('2')}" for client in (keeper, holder)]
+    wait = shell(keeper, "sleep 8")  # Not every client waits for a server.
+    prompt = "No, never release on a Friday."
+    first = machine.converse(keeper, wait, remember(keeper), setup=setup, prompt=prompt)
+    assert "if the user just stated a rule" in first[-1]
+    assert [each.text for each in machine.stored("lessons")] == [RULE]
+
+    release = shell(holder, f"{FIX} && echo ran >> releases")
+    requests = machine.converse(holder, release, shell(holder, "sleep 2"), release)
+    assert RULE not in requests[0]
+    assert requests[-1].count(RULE) == 1
+    assert (machine.out / "project" / "releases").read_text() == "ran\n"
 
 
 def test_codex_starts_cleanly_after_uninstall(machine):
