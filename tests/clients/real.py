@@ -160,6 +160,7 @@ def test_a_subagent_is_heard_and_its_log_has_the_ids_that_hooks_sent(machine, cl
     [ran] = (each for each in events if isinstance(each.event, CommandEnded))
     assert check.agent == f"agent@{ran.conversation}/{ran.subagent}".rstrip("/")
     assert bool(ran.subagent) == (client != "gemini")
+    assert [e.read_text() for e in machine.out.rglob("heard/turn-*") if TASK in e.read_text()] == []
 
 
 def remember(client):

@@ -25,7 +25,8 @@ from reflexion.terminal.commands.calls import (
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.terminal.commands.writes import operands_of, writes_of_part
 
-LONGEST_VALUE = 1000
+LONGEST_VALUE, MOST_VARIABLES = 1000, 50
+"""A part that names more variables is read as it stands, since filling them in could be endless."""
 
 _VARIABLE = re.compile(r"""\A'[^']*+'|(?<!\\)\$(?:(\w++)|\{(\w++)\})""")
 _GIT_FILES = ("rm", "mv", "restore")
@@ -42,7 +43,7 @@ def acts_of(line: str, folder: Path) -> list[Act]:
 
 
 def _acts(line: str, folder: Path, variables: dict[str, str], depth: int) -> Iterator[Act]:
-    outer, earlier = list[Path](), Part()
+    outer, visited, earlier = list[Path](), list[Path](), Part()
     for typed in split(line) if depth >= 0 else ():
         if typed.operator == "(":
             outer.append(folder)
@@ -53,8 +54,8 @@ def _acts(line: str, folder: Path, variables: dict[str, str], depth: int) -> Ite
         part = _filled(typed, variables | {"PWD": str(folder)})
         call = call_of(part)
         variables.update(_assigned(part, call))
-        if call.program in ("cd", "pushd"):
-            folder = _within(folder, *operands_of(call)[:1])
+        if call.program in ("cd", "pushd", "popd"):
+            folder = _moved(call, folder, visited)
         elif script := _script(call, part):
             yield from _acts(script, folder, dict(variables), depth - 1)
         elif PROGRAMS.has("shell", call.program) or call.program in ("source", "."):
@@ -68,7 +69,19 @@ def _acts(line: str, folder: Path, variables: dict[str, str], depth: int) -> Ite
         earlier = part
 
 
+def _moved(call: Call, folder: Path, visited: list[Path]) -> Path:
+    """A folder that the line does not spell out is most often the one that it began in."""
+    if call.program == "popd" or call.arguments == ("-",):
+        return visited.pop() if visited else folder
+    visited.append(folder)
+    target = _within(folder, *operands_of(call)[:1])
+    return visited[0] if "$" in str(target) else target
+
+
 def _filled(part: Part, variables: dict[str, str]) -> Part:
+    if sum(word.count("$") for word in part.words) > MOST_VARIABLES:
+        return part
+
     def fill(word: str) -> str:
         return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2], name[0]), word)
 
@@ -108,4 +121,4 @@ def _written(part: Part, call: Call, earlier: Part) -> Iterator[str]:
 
 def _within(folder: Path, path: str = "~") -> Path:
     path = re.sub(r"\A\$\{?HOME\b\}?", "~", path)
-    return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (it never raises)
+    return Path(os.path.realpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (it never raises)

@@ -61,6 +61,7 @@ def rule(memory):
                 "sed -i s/a/b/ src/routes.gen.ts",
                 "cd src/api && echo x >> a.gen.ts",
                 'F=/shop/src/a.gen.ts; jq . b > "$F"',
+                'cd "$(git rev-parse --show-toplevel)" && cd web && cd - && touch src/a.gen.ts',
                 "for f in a.ts src/a.gen.ts; do rm $f; done",
                 "python3 - <<E\nopen('src/a.gen.ts', 'w').write('')\nE",
             ],
