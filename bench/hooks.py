@@ -194,7 +194,7 @@ def compare_rules(db: Path, size: int, rules: int, rounds: int) -> int:
     """The hooks around a call that none of so many rules holds."""
     variables = settings(db) | {"REFLEXION_PLUGIN": "1", "XDG_STATE_HOME": str(db.parent)}
     agent = Agent(db.parent / "project", size)
-    with Reflexion(db=db, cwd=agent.folder, embeddings="off") as memory:
+    with Reflexion(db=db, project=variables["REFLEXION_PROJECT"], embeddings="off") as memory:
         for n in range(rules):
             memory.pin(f"Mind step {n}.", before=[f"make step-{n}", f"src/**/*.gen{n}.ts"])
 

@@ -189,12 +189,13 @@ def test_a_rule_that_is_kept_in_one_client_holds_a_call_in_another(machine, keep
     first = machine.converse(keeper, wait, remember(keeper), setup=setup, prompt=prompt)
     assert "if the user just stated a rule" in first[-1]
     assert [each.text for each in machine.stored("lessons")] == [RULE]
+    assert "kept" not in [each.kind for each in machine.stored("memos")], "the line was not given"
 
-    release = shell(holder, f"{FIX} && echo ran >> releases")
+    release = shell(holder, f"{FIX} && mktemp ran.XXXX")
     requests = machine.converse(holder, release, shell(holder, "sleep 2"), release)
     assert RULE not in requests[0]
     assert requests[-1].count(RULE) == 1
-    assert (machine.out / "project" / "releases").read_text() == "ran\n"
+    assert len(list(machine.out.glob("project/ran.*"))) == 1
 
 
 def test_codex_starts_cleanly_after_uninstall(machine):

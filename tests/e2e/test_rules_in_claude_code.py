@@ -1,4 +1,4 @@
-"""In the real Claude Code, a correction becomes a rule, and holds a call in a later conversation."""
+"""In the real Claude Code, a correction becomes a rule that holds a later conversation's call."""
 
 import json
 from functools import partial

@@ -1,5 +1,6 @@
 """A rule's `before`: the beginnings of commands, and the globs of paths, at which it comes up."""
 
+import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -17,6 +18,7 @@ MOST_TRIGGERS = 20
 
 _WRAPPED = re.compile(r"`(.*)`|(?:Bash|Edit|Write)\((.*?)(?:[: ]\*)?\)|\$ (.*)")
 """As code, as one of Claude Code's permission rules, or after a prompt."""
+_NAME = re.compile(r"[^/\\*.{]++")
 _CHOICE = re.compile(r"\{([^{}]*+)\}")
 
 
@@ -78,29 +80,35 @@ def _has_option(call: Call, option: str) -> bool:
     return is_given or (not option.startswith("--") and {*option} <= {*letters})
 
 
-def _names(glob: str, file: Path, root: Path | None) -> bool:
+def _names(trigger: str, file: Path, root: Path | None) -> bool:
+    """`root` is the checkout's. A glob may also be a full path."""
+    if _NAME.fullmatch(trigger):  # The command `docker` does not mean the folder `docker/`.
+        return file.name == trigger
+    path, inside = file.parts, root.parts if root else ("",)
+    within = path[len(inside) :] if path[: len(inside)] == inside else ()
+    return any(
+        _begins_with(within, glob) or (trigger[0] in "/~" and _begins_with(path[1:], glob))
+        for glob in _as_globs(trigger)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _as_globs(glob: str) -> list[list[str]]:
     """As in `.gitignore`: a name matches at any depth, and a folder holds all that is in it."""
     if choice := _CHOICE.search(glob) if glob.count(",") <= MOST_TRIGGERS else None:
         head, tail = glob[: choice.start()], glob[choice.end() :]
-        return any(_names(head + each + tail, file, root) for each in choice[1].split(","))
-    if not re.search(r"[/\\*.]", glob):  # The command `docker` does not mean the folder `docker/`.
-        return file.name == glob
-    glob = glob.replace("\\", "/").rstrip("/")
-    wanted = [each for each in glob.split("/") if each not in ("", ".")]
-    wanted = wanted if "/" in glob else ["**", *wanted]
-    bases = [root, Path(file.anchor)] if glob.startswith("/") else [root]
-    if glob.startswith("~/"):
-        bases, wanted = [Path.home()], wanted[1:]
-    paths = (file.relative_to(e).parts for e in bases if e and file.is_relative_to(e))
-    return any(_begins_with(path, wanted) for path in paths)
+        return [each for middle in choice[1].split(",") for each in _as_globs(head + middle + tail)]
+    glob = os.path.expanduser(glob).replace("\\", "/").rstrip("/")  # noqa: PTH111 (it never raises)
+    # A folder may be named `[id]`, so brackets stand for themselves.
+    names = [each.replace("[", "[[]") for each in glob.split("/") if each not in ("", ".")]
+    return [names if "/" in glob else ["**", *names]] * bool(names)
 
 
-def _begins_with(path: Sequence[str], wanted: Sequence[str]) -> bool:
-    reached = {0}
-    for name in wanted:
+def _begins_with(path: Sequence[str], glob: Sequence[str]) -> bool:
+    reached = {0} if path else set()
+    for name in glob:
         if name == "**" and reached:
             reached = {*range(min(reached), len(path) + 1)}
-        else:  # A folder may be named `[id]`, so brackets stand for themselves.
-            pattern = name.replace("[", "[[]")
-            reached = {n + 1 for n in reached if n < len(path) and fnmatchcase(path[n], pattern)}
+        elif reached:
+            reached = {n + 1 for n in reached if n < len(path) and fnmatchcase(path[n], name)}
     return bool(reached)

@@ -40,19 +40,17 @@ def unseen_notices(conversation: Conversation) -> str:
 
 def rules_at(conversation: Conversation, event: AboutToAct) -> list[Lesson]:
     """An act in another repository answers to that one's rules."""
-    files = [Act(each.parent, file=each) for each in event.files]
-    by_folder = defaultdict[Path, list[Act]](list)
-    for act in [*acts_of(event.line, event.folder), *files]:
-        by_folder[act.folder].append(act)
+    acts = [*acts_of(event.line, event.folder), *(Act(e.parent, file=e) for e in event.files)]
+    folders = list(dict.fromkeys(act.folder for act in acts))[:MOST_FOLDERS]
+    roots = {folder: root_of(folder) for folder in folders if folder != event.folder}
+    by_root = defaultdict[Path | None, list[Act]](list)
+    for act in acts:
+        by_root[roots.get(act.folder) or conversation.project.root].append(act)
     rules = dict[str, Lesson]()
-    for folder, acts in list(by_folder.items())[:MOST_FOLDERS]:
-        there = conversation if folder == event.folder else _in_folder(conversation, folder)
+    for root, its_acts in by_root.items():
+        there: Conversation | None = conversation
+        if root and root != conversation.project.root:
+            there = join(conversation.workspace, conversation.agent, root)
         if there and there.project.settings.hold:
-            rules |= {e.id: e for e in hold.rules_before(there.store, there.project, acts)}
+            rules |= {e.id: e for e in hold.rules_before(there.store, there.project, its_acts)}
     return list(rules.values())
-
-
-def _in_folder(conversation: Conversation, folder: Path) -> Conversation | None:
-    if root_of(folder) in (None, conversation.project.root):
-        return conversation
-    return join(conversation.workspace, conversation.agent, folder)
