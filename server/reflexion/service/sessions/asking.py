@@ -33,7 +33,6 @@ def request_for(conversation: Conversation, resolution: Resolution) -> str:
         conversation.remember(MemoKind.ASKED, own.cause)
         store.struggles.mark(own.project, own.cause, Inquiry.ASKED)
     return (
-        "Reflexion: if you learned something about this project that would spare the next agent "
-        f'that failure, call reflexion_generate with failureId "{failure.id}" and analysis '
-        "{whyItFailed, rootCause, lesson}, naming the command, file or rule. Either way, go on."
+        "Reflexion: if the cure was not obvious and the cause can recur, call reflexion_generate "
+        f'with failureId "{failure.id}" and analysis {{rootCause, lesson}}. Go on either way.'
     )
