@@ -202,7 +202,7 @@ def compare_rules(db: Path, size: int, rules: int, rounds: int) -> int:
         return partial(agent.event, "PreToolUse", tool_name=tool, tool_input=given)
 
     command = call("Bash", command="cd src && make test 2>&1 | tail -n 20")
-    payloads = {
+    payloads: dict[str, Callable[[], Json]] = {
         "Before a command": command,
         "Before an edit": call("Edit", file_path="src/module_0.py"),
         "After a batch": partial(agent.event, "PostToolBatch"),

@@ -11,6 +11,7 @@ import pytest
 from reflexion.clients import client_named
 from reflexion.service.sessions.events import CommandEnded, FileEdited
 from reflexion_store import open_store
+from tests.support.claude_code import needs_claude_code, run_claude
 from tests.support.cli import cli_json
 from tests.support.samples import CHECKOUT
 
@@ -191,8 +192,22 @@ def test_a_rule_that_is_kept_in_one_client_holds_a_call_in_another(machine, keep
     assert [each.text for each in machine.stored("lessons")] == [RULE]
     assert "kept" not in [each.kind for each in machine.stored("memos")], "the line was not given"
 
+    assert_held_once(machine, holder)
+
+
+@needs_claude_code
+def test_a_rule_that_is_kept_in_claude_code_holds_a_call_in_codex(tmp_path):
+    machine, call = Machine(tmp_path / "out"), remember("gemini")
+    call["tool"] = "mcp__plugin_reflexion_reflexion__reflexion_remember"
+    plan = {"prompt": "No, never release on a Friday.", "steps": [call]}
+    env = {"REFLEXION_DB": machine.out / "store.db", "REFLEXION_HOOK_TIMEOUT_S": "4.5"}
+    run_claude(tmp_path, f"--plugin-dir={CHECKOUT / 'plugin'}", script=plan, **env)
+    assert_held_once(machine, "codex", setup=["reflexion install codex"])
+
+
+def assert_held_once(machine, holder, **more):
     release = shell(holder, f"{FIX} && mktemp ran.XXXX")
-    requests = machine.converse(holder, release, shell(holder, "sleep 2"), release)
+    requests = machine.converse(holder, release, shell(holder, "sleep 2"), release, **more)
     assert RULE not in requests[0]
     assert requests[-1].count(RULE) == 1
     assert len(list(machine.out.glob("project/ran.*"))) == 1

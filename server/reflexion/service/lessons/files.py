@@ -180,7 +180,9 @@ class LessonFiles:
         """The file that was shared from a lesson, or that says the same."""
         if not self._reads:
             return None
-        wanted = {lesson.id, lesson.source_id, origin_of(lesson.rule)}
+        # Anyone can guess `L001`, and a repository must not be able to displace a person's rule.
+        own_id = "" if lesson.asked_by == "user" else lesson.id
+        wanted = {own_id, lesson.source_id, origin_of(lesson.rule)}
         names = (name for name, read in self._reads.items() if not wanted.isdisjoint(read.origins))
         return next(map(self._view, names), None)
 

@@ -19,6 +19,7 @@ PLAN = "Train a forest on every column, and score it on the same rows."
 CALLS = {
     "reflexion_generate": {"task": TASK, "error": ERROR},
     "reflexion_query": {"query": ERROR, "minRelevance": 0, "topK": 50},
+    "reflexion_remember": {"rule": "Read the payload first.", "said": "Read it first."},
     "reflexion_stats": {},
     "reflexion_patterns": {"threshold": 0, "minClusterSize": 2},
     "reflexion_feedback": {"id": "r_", "verdict": "wrong"},
