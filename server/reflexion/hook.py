@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING
 
 from reflexion.clients import can_hold, hooked_client, start_folder
 from reflexion.clients.payloads import MAX_ID_CHARS, BadPayload, Fields, parse
+from reflexion.loading import load
 from reflexion.relay import MAX_PAYLOAD_BYTES, TIMEOUT_VARIABLE, client_in, timeout_s
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def respond(
     client: str, payload: Fields, workspace: "Workspace", searched: "Workspace", send: Send
 ) -> None:
     """Tell the agent what applies, which is mostly nothing, and learn from what happened."""
+    load("reflexion.service.sessions.session")
     from reflexion.service.sessions.heard import forget_old
     from reflexion.service.sessions.session import Session
 

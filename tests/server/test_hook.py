@@ -143,6 +143,6 @@ def test_the_command_answers_in_any_locale_without_the_heavy_imports(project, me
     )
     assert lesson in context_in(ended.stdout, "PostToolUseFailure")
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.decode().splitlines()}
-    assert "reflexion.service.sessions.session" in imported
+    assert "reflexion.service.sessions.conversation" in imported
     heavy = {"mcp", "anthropic", "onnxruntime", "huggingface_hub", "rich", "scipy", "jinja2"}
     assert not imported & heavy

@@ -1,7 +1,8 @@
 """All that is known of each client: how it is set up, and what its hooks and its logs say."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
+
+from reflexion.loading import load
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
@@ -83,4 +84,4 @@ def start_folder(name: str, payload: "Fields", environment: "Mapping[str, str]")
 
 
 def client_named(name: str) -> Client:
-    return cast(Client, import_module(f"{__name__}.{CLIENTS[name]}"))
+    return cast(Client, load(f"{__name__}.{CLIENTS[name]}"))

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, NoReturn, cast
 
@@ -21,6 +20,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from reflexion.loading import load
 from reflexion.mcp.hooks import PLUGIN_INSTRUCTIONS, HookSocket, hook_tool, impatient_workspace
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
@@ -95,7 +95,7 @@ def _warm_up(workspace: Workspace) -> None:
     """What any call needs. The search and its model are heavy, and wait until they are used."""
     time.sleep(WARM_UP_AFTER_S)
     for module in ("reflexion.service.sessions.session", "reflexion.mcp.schemas"):
-        import_module(module)
+        load(module)
     try:
         logger.debug("The store is %s.", workspace.store.db.location)
     except ReflexionError as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from mcp import types
 
+from reflexion.loading import load
 from reflexion.mcp.effects import ASKS_A_MODEL, READS, RUNS_COMMANDS
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.settings import Settings
@@ -69,6 +70,7 @@ class Tool:
 def _run(
     name: str, workspace: Workspace, arguments: dict[str, object], on_output: "OnOutput"
 ) -> Result:
+    load("reflexion.mcp.schemas")
     from reflexion.mcp.schemas import SOURCES
     from reflexion.service.base.origins import notes_on_origin
 
