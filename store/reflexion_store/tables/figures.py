@@ -189,17 +189,18 @@ class Figures:
     def costliest_causes(self, limit: int, *, unfixed: bool, met_by: int = 1) -> list[Row]:
         """Each with its `commands`, those of them spent `again`, `occasions` and a `failure_id`."""
         where = self._where("struggles").also("commands > 0")
+        # A time has 32 characters, so what is joined to the earliest or latest starts at the 33rd.
         return self.db.rows(
-            "SELECT cause, project, COUNT(DISTINCT occasion) AS occasions,"
-            " SUM(commands) AS commands, SUM(CASE WHEN is_first THEN 0 ELSE commands END) AS again,"
-            " MAX(CASE WHEN recency = 1 THEN failure_id END) AS failure_id"
-            " FROM (SELECT *, FIRST_VALUE(occasion) OVER (same ORDER BY created_at) = occasion"
-            "  AS is_first, ROW_NUMBER() OVER (same ORDER BY created_at DESC) AS recency"
-            f"  FROM struggles WHERE {where.sql}{f' AND NOT {HAS_A_FIX}' * unfixed}"
-            "  WINDOW same AS (PARTITION BY project, cause)) AS met"
-            f" GROUP BY project, cause HAVING COUNT(DISTINCT occasion) >= {met_by:d}"
-            f" ORDER BY SUM(commands) DESC, occasions DESC, cause LIMIT {limit:d}",
-            where.params,
+            f"SELECT *, commands - (SELECT SUM(commands) FROM struggles WHERE {where.sql}"
+            "  AND cause = met.cause AND project || '' = met.project AND occasion = met.earliest)"
+            " AS again FROM (SELECT cause, project, COUNT(DISTINCT occasion) AS occasions,"
+            "  SUM(commands) AS commands, SUBSTR(MIN(created_at || occasion), 33) AS earliest,"
+            "  SUBSTR(MAX(created_at || failure_id), 33) AS failure_id"
+            f"  FROM struggles WHERE {where.sql} GROUP BY project, cause"
+            f"  HAVING COUNT(DISTINCT occasion) >= {met_by:d}{f' AND NOT {HAS_A_FIX}' * unfixed}"
+            f"  ORDER BY SUM(commands) DESC, occasions DESC, cause LIMIT {limit:d}) AS met"
+            " ORDER BY commands DESC, occasions DESC, cause",
+            [*where.params, *where.params],
         )
 
     def pending_ids(self, limit: int, offset: int, *, unfixed: bool = False) -> list[str]:
