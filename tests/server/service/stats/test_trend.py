@@ -91,7 +91,15 @@ def test_the_json_format_is_the_documented_one(task_on):
         *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
         *("byState", "byOutcome", "topLessons", "totalFailures", "pendingFailures", "repeatRate"),
         *("successRate", "attemptsPerSuccess", "successesByAttempts", "finishedTasks", "tokens"),
-        *("patterns", "trend", "advice", "unfixedCauses", "waitingFailures", "costlyRepeatRate"),
+        *(
+            "patterns",
+            "trend",
+            "advice",
+            "unfixedCauses",
+            "waitingFailures",
+            "waitingCauses",
+            "costlyRepeatRate",
+        ),
     }
 
 
