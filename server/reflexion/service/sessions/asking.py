@@ -21,7 +21,9 @@ def request_for(conversation: Conversation, resolution: Resolution) -> str:
     unasked = {each.occasion for each in met if each.inquiry is Inquiry.NONE}
     if any(each.inquiry for each in met) and len(unasked) < RETURNS:
         return ""
-    came_back = cause.is_shared and len(unasked) > 1 and not own.shown
+    # What a linter or a compiler found, and one try mended, was explained by its own message.
+    was_plain = cause.is_a_finding and resolution.tries == 1
+    came_back = cause.is_shared and len(unasked) > 1 and not (own.shown or was_plain)
     if cause.is_silent or not (came_back or resolution.tries >= MANY_TRIES):
         return ""
     known = store.reflections.of_signature(failure.project, failure.signature, 20)
@@ -33,6 +35,6 @@ def request_for(conversation: Conversation, resolution: Resolution) -> str:
         conversation.remember(MemoKind.ASKED, own.cause)
         store.struggles.mark(own.project, own.cause, Inquiry.ASKED)
     return (
-        "Reflexion: if the cure was not obvious and the cause can recur, call reflexion_generate "
-        f'with failureId "{failure.id}" and analysis {{rootCause, lesson}}. Go on either way.'
+        "Reflexion: if the cure was not obvious and may be needed again, call reflexion_generate "
+        f'with failureId "{failure.id}" and analysis {{rootCause, lesson}}.'
     )

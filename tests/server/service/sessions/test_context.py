@@ -126,6 +126,11 @@ class TestTheRequest:
         assert request.startswith("Reflexion: ")
         assert "\n" not in request
 
+    def test_is_not_spent_on_a_lint_finding_that_one_try_mends(self, session):
+        finding = "prices.py:1:8: F401 `os` imported but unused"
+        session.fail(finding, "ruff check")
+        assert session.another().fix(finding, "ruff check") == ""
+
     def test_that_is_ignored_waits_for_two_more_returns(self, session, memory):
         asked = []
         for name in "abcd":
