@@ -12,7 +12,7 @@ from reflexion.text.causes import CauseKind
 
 Features = dict[str, float]
 
-SPECIFIC_MESSAGE = 4
+SPECIFIC_MESSAGE = 3.2
 """About this many rare terms make a message its own: `expected 1 but was 0` has too few."""
 QUOTED_SHARE = 0.9
 """Less than all, since counts and times differ between two runs."""
