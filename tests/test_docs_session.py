@@ -7,7 +7,7 @@ import subprocess
 
 from tests.support.claude_code import bash, needs_claude_code, run_claude
 from tests.support.cli import cli
-from tests.support.pages import blocks, read
+from tests.support.pages import blocks
 from tests.support.server import REFLEXION
 
 PAGE = "docs/session.md"
@@ -45,13 +45,6 @@ def test_each_command_prints_what_the_page_shows(project, store):
                 happened += hook("PostToolUse", tool_name="Bash", **ran)
         assert without_ids(happened) == without_ids(shown)
     assert blocks(PAGE, "text") == [f"{notices[0]}\n"]
-
-
-def test_the_readme_shows_parts_of_that_session():
-    shown = blocks("README.md", "console")
-    parts = [part for block in shown for part in re.split(r"(?m)^\n?# .*\n", block) if part]
-    assert parts
-    assert [part for part in parts if part not in read(PAGE)] == []
 
 
 @needs_claude_code

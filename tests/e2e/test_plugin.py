@@ -91,7 +91,7 @@ def test_a_cause_comes_back_the_agent_is_asked_and_a_third_conversation_is_told(
     steps = [bash(CHECK), *editing("prices.py", "cost", "price"), bash(CHECK) | {"text": remark}]
     answer = generating(failureId="{{failureId}}", analysis=analysis())
     second = installed(script=doing(*steps, answer, allow=["Bash", "Read", "Edit"]))
-    assert "Reflexion: if the cure" in second.added_context
+    assert "Reflexion: if that cause" in second.added_context
     assert json.loads(second.tool_results[-1])["status"] == "stored"
     assert remark in [step.text for step in store.episodes.newest().steps]
     assert LESSON in json.dumps(installed(script=doing()).requests[0])

@@ -116,7 +116,9 @@ class Rerun:
     @property
     def is_a_probe(self) -> bool:
         """A part of the job passed with nothing changed. Only the whole can tell why it failed."""
-        return self.step.targets != self.failed.targets and self.interval.was_idle
+        now, before = self.step.targets, self.failed.targets
+        has_all = now == before or (before and before < now)
+        return not has_all and self.interval.was_idle
 
     def follows(self, fix: Fix) -> bool:
         """Whether the agent did, since the failure, what a fix says."""

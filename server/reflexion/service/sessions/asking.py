@@ -35,6 +35,6 @@ def request_for(conversation: Conversation, resolution: Resolution) -> str:
         conversation.remember(MemoKind.ASKED, own.cause)
         store.struggles.mark(own.project, own.cause, Inquiry.ASKED)
     return (
-        "Reflexion: if the cure was not obvious and may be needed again, call reflexion_generate "
-        f'with failureId "{failure.id}" and analysis {{rootCause, lesson}}.'
+        "Reflexion: if that cause was not obvious and may recur, call reflexion_generate with "
+        f'failureId "{failure.id}" and analysis {{whyItFailed, rootCause, lesson}}.'
     )

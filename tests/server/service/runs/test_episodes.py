@@ -82,6 +82,12 @@ def test_the_terminal_and_a_tasks_check_keep_one_too(memory, store):
     assert (steps[0][0], ("ran", "touch ready") in steps, passed) == ("failed", True, True)
 
 
+def test_a_pass_with_one_more_source_file_ends_it(session, store):
+    session.fail("main.c:(.text+0x1f): undefined reference to `add'", "gcc main.c -o app")
+    session.succeed("gcc main.c maths.c -o app")
+    assert told(store)[1]
+
+
 def test_a_long_struggle_keeps_its_start_and_its_end_within_the_budget(project, store):
     log = Transcript(project)
     log.fail()
