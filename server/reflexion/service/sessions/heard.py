@@ -16,6 +16,10 @@ from reflexion.service.base.settings import data_folder
 
 KEPT_FOR_S = 86_400
 CLAIMED_FOR_S = 600
+MANY_FILES, SWEPT_EVERY_S = 50, 60
+"""Every hook looks for old files. Among many that takes too long, so a server pauses between."""
+
+_next_sweep: dict[Path, float] = {}
 
 
 class Turn(NamedTuple):
@@ -69,11 +73,15 @@ def conversation_quoting(quote: str) -> str | None:
 
 
 def forget_old() -> None:
-    with suppress(OSError, RuntimeError), os.scandir(_folder()) as files:
+    with suppress(OSError, RuntimeError):
+        if time.time() < _next_sweep.get(folder := _folder(), 0):
+            return
+        if len(files := list(folder.iterdir())) > MANY_FILES:
+            _next_sweep[folder] = time.time() + SWEPT_EVERY_S
         for file in files:
             with suppress(OSError):
                 if time.time() - file.stat().st_mtime > KEPT_FOR_S:
-                    Path(file).unlink()
+                    file.unlink()
 
 
 def _folder() -> Path:
