@@ -9,6 +9,7 @@ from reflexion.text.causes import CauseKind
 from reflexion_store.records import Fix, FixKind
 
 QUOTES = "Put quotes round an argument that has `?`, `*` or `[`, or the shell reads it as a pattern"
+MAY_BE_A_RACE = " A pass does not rule out a real race, so tell the user that it failed."
 
 
 def describe_fix(fix: Fix) -> str:
@@ -25,7 +26,8 @@ def own_words(fix: Fix) -> str:
             return f"First run {_commands(fix.commands)}.{then}"
         case FixKind.RETRY:
             reruns = f"{fix.worked} of {fix.worked + fix.failed}"
-            return f"Rerun it first: it is flaky, and {reruns} reruns passed with nothing changed."
+            told = f"Rerun it first: it is flaky, and {reruns} reruns passed with nothing changed."
+            return told + MAY_BE_A_RACE * fix.cause.startswith(CauseKind.TEST)
         case FixKind.EDIT if fix.diff:
             then = f"\nThen run {_commands(fix.commands)}." if fix.commands else ""
             return f"This edit mended it before:\n{fix.diff}{then}"

@@ -267,7 +267,9 @@ def test_a_read_only_token_lists_and_runs_only_the_tools_that_read(client, shop,
 def test_a_missing_embedding_model_is_told_without_its_folder(monkeypatch, home):
     monkeypatch.setenv("REFLEXION_EMBEDDINGS", str(home))
     with application() as client:
-        [note] = Caller(client, new_token("ci")).call("reflexion_query", query=ERROR)["notes"]
+        caller = Caller(client, new_token("ci"))
+        caller.call("reflexion_generate", task=TASK, error=ERROR, analysis=analysis())
+        [note] = caller.call("reflexion_query", query="why is the total of an order wrong")["notes"]
     assert "keywords only" in note
     assert str(home) not in note
 
