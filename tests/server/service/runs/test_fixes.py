@@ -745,11 +745,11 @@ class TestTheBriefing:
 
     def test_counts_what_does_not_fit(self, session):
         assert "told nothing" in cli("briefing").stdout
-        said = [cli("pin", f"Rule {number}: {'be careful ' * 20}").stdout for number in range(3)]
-        assert ["did not fit" in each for each in said] == [False, False, True]
-        assert len(session.start()) <= 600
+        said = [cli("pin", f"Rule {number}: {'be careful ' * 40}").stdout for number in range(5)]
+        assert ["did not fit" in each for each in said] == [False] * 4 + [True]
+        assert len(session.start()) <= 2000
         findings = json.loads(cli("doctor", "--json").stdout)["findings"]
-        assert any("1 of 3 did not fit" in each["detail"] for each in findings)
+        assert any("1 of 5 did not fit" in each["detail"] for each in findings)
         assert "fewer words" in cli("pin", "x" * 501, exit_code=2).stderr
 
 
