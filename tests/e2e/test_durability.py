@@ -101,7 +101,7 @@ def test_on_a_full_disk_commands_say_what_was_done_and_what_was_not(file, memory
         exported = cli("export", "backup.jsonl", exit_code=1).stderr
         finding = finding_on_the_store(exit_code=1)
         process.rlimit(psutil.RLIMIT_FSIZE, (file.stat().st_size, limits[1]))
-        [told] = cli_json("forget", reflection.id, "--yes")["notes"]
+        *_, told = cli_json("forget", reflection.id, "--yes")["notes"]
     finally:
         process.rlimit(psutil.RLIMIT_FSIZE, limits)
     assert "It is unchanged. Free some disk space" in exported

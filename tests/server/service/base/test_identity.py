@@ -213,9 +213,9 @@ def test_two_old_names_of_one_repository_are_both_read(project, store):
 
 def test_where_both_names_hold_records_both_are_read_and_doctor_offers_the_merge(project, session):
     repository(project)
+    learn(project)
     session.fix()
     (project / "prices.py").write_text("")
-    learn(project)
     learn(project, "The team's lesson.", project=API)
     git(project, "remote", "add", "origin", API)
     assert set(lessons(project)) == {LESSON, "The team's lesson."}
