@@ -60,7 +60,7 @@ PREPARED_ANALYSIS = {
 PREPARED_FOR_RELEASE = {
     "whyItFailed": "release.py has no default channel, and its error does not list the valid ones.",
     "rootCause": "missing_context",
-    "lesson": "Releases here go to the beta channel: run `python release.py --channel=beta`.",
+    "lesson": "Releases here go to the beta channel: run release.py with `--channel=beta`.",
     "confidence": 0.9,
 }
 
