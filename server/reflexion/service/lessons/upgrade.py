@@ -114,6 +114,10 @@ def reread(store: Store, failures: Sequence[Failure]) -> None:
         for check in store.checks.among(signed, by="failure_id"):
             keys = dict.fromkeys(_today(key, causes[check.failure_id]).key for key in check.causes)
             store.checks.update(check, signature=signed[check.failure_id], causes=list(keys))
+            stated = causes[check.failure_id]
+            # Release 0.1.0 watched a command, and named no job or cause.
+            if not check.job and (step := culprit(steps_of(check.command), stated[0])):
+                store.checks.update(check, job=step.job, causes=[each.key for each in stated])
         ids = (each.id for each in resigned)
         if reflections := store.occurrences.pluck("reflection_id", ids, by="failure_id"):
             index.changed(store, EVERY_PROJECT, reflections=reflections)

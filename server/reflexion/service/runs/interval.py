@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.command import Command, steps_at
 from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.difference import files_run
 from reflexion.terminal.commands.jobs import Step
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.terminal.commands.writes import writes_of
@@ -95,6 +96,13 @@ class Interval:
 
     @cached_property
     def edited_files(self) -> list[str]:
+        """Where checks pass as `a && b`, a file that only the other check names is that one's."""
+        about, edited = f"{self.failure.error} {self.check.command}", self._edited_files()
+        own = [each for each in edited if PurePosixPath(each).name in about]
+        others = {file for step in self.steps if step != self.step for file in files_run(step)}
+        return [each for each in edited if each in own or each not in others] if own else edited
+
+    def _edited_files(self) -> list[str]:
         """Those that the agent or a person changed, and not an install, a build or a formatter."""
         changed = self.changes.files if self.changes else []
         by_hand = [self._from_root(each) for each in self._edited_by_hand]

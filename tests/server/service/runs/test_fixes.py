@@ -623,6 +623,17 @@ class TestUpkeep:
         assert [each.id for each in memory.list().fixes] == [fix]
 
 
+def test_two_checks_that_pass_in_one_line_each_keep_their_own_edit(session, store):
+    for name in ("tax", "size"):
+        session.edit("key = 'old'\n", f"{name}.py")
+    for name in ("tax", "size"):
+        session.fail(f"KeyError: '{name}'", f"python3 {name}.py")
+    for name in ("tax", "size"):
+        session.edit(f"key = '{name}'\n", f"{name}.py")
+    session.succeed("python3 tax.py && python3 size.py")
+    assert [each.files for each in store.fixes.all()] == [["tax.py"], ["size.py"]]
+
+
 class TestTheBriefing:
     def find(self, session, name, error=UNSET, failing="make", passing="CHANNEL=beta make"):
         later = session.another(name)
