@@ -16,7 +16,6 @@ from reflexion.clients.logs import find_logs
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
 from reflexion.service.lessons.waiting import note_on_waiting
 
-INTERRUPTED = 130
 MOST_PROJECTS, MOST_NAMES = 10, 3
 
 
@@ -48,7 +47,7 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
         learned = learned.model_copy(update={"notes": claude_code.notes_on_logs()})
     emit(learned, as_json, _draw)
     if learned.interrupted:
-        raise click.exceptions.Exit(INTERRUPTED)
+        raise click.exceptions.Exit(options.INTERRUPTED)
 
 
 def _draw(out: Console, learned: Learned) -> None:

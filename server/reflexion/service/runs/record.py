@@ -18,7 +18,7 @@ from reflexion.service.runs.rerun import Rerun
 from reflexion.service.runs.struggles import LONGEST_PAUSE, note_commands, note_failed
 from reflexion.terminal import Signal, SignalType, worktree
 from reflexion.terminal.commands import can_change, only_looks, programs
-from reflexion.terminal.commands.jobs import culprit, is_only_prelude
+from reflexion.terminal.commands.jobs import Step, culprit, is_only_prelude
 from reflexion.terminal.heat import heat_of
 from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
@@ -128,15 +128,19 @@ def _note_change(watch: Watch, cause: Cause | None = None) -> None:
     command = watch.command
     if not (can_change(command.line) or is_only_prelude(command.line)):
         return
-    stopped_at = culprit(watch.steps, cause) if cause else None
-    # A formatter mends what it can, and then fails on the rest.
-    has_mended = cause and cause.stage > 0 and stopped_at and programs.formats(stopped_at.call)
-    job = (
-        "" if has_mended or not cause else (stopped_at or watch.steps[0]).job if watch.steps else ""
-    )
+    job = _failed_job(watch.steps, cause) if cause else ""
     note_change(
         watch.store, watch.project.name, watch.agent.name, command.folder, command.check, job
     )
+
+
+def _failed_job(steps: Sequence[Step], cause: Cause) -> str:
+    """The job of the first step whose work was not done, or nothing if there is none."""
+    if not (stopped_at := culprit(steps, cause)):
+        return steps[0].job if steps else ""
+    # A formatter mends what it can, and then fails on the rest.
+    has_mended = cause.stage > 0 and programs.formats(stopped_at.call)
+    return "" if has_mended else stopped_at.job
 
 
 @contextmanager
