@@ -6,6 +6,7 @@ python -m bench.stores SIZE...
 import argparse
 import hashlib
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -131,8 +132,10 @@ def _indexed(file: Path) -> tuple[list[list[str]], list[tuple[str]]]:
 
 
 def _schema(file: Path) -> dict[str, str]:
+    """Each statement without its quotes and layout, which SQLite keeps as they were written."""
     with closing(sqlite3.connect(file)) as db:
-        return dict(db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL"))
+        rows = db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL").fetchall()
+    return {name: re.sub(r'"| ?([(),]) ?', r"\1", " ".join(sql.split())) for name, sql in rows}
 
 
 def _match_indexes(file: Path, wanted: dict[str, str]) -> None:

@@ -1,7 +1,7 @@
 """The interface that a database backend implements.
 
 Tables are written once, in the SQL that SQLite and PostgreSQL share. A backend brings what
-differs: connections, migrations, and the index that finds candidates for a search.
+differs: connections, a dialect for migrations, and the index that finds candidates for a search.
 """
 
 from collections.abc import Callable, Iterable, Sequence

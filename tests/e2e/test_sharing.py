@@ -11,9 +11,8 @@ import psutil
 import pytest
 
 from reflexion import InvalidInput
-from reflexion_store import open_store
+from reflexion_store import migrations, open_store
 from reflexion_store.records import ModelCall
-from reflexion_store.sqlite import migrations
 from tests.support.cli import cli_json
 from tests.support.dashboard import Site
 from tests.support.hooks import Session

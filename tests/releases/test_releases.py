@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -65,7 +66,9 @@ def assert_is_whole(memory, release, expected, tmp_path):
 def schema_of(location):
     with closing(open_store(location)) as store:
         if "://" not in location:
-            return store.db.rows("SELECT name, sql FROM sqlite_master ORDER BY name")
+            rows = store.db.rows("SELECT name, sql FROM sqlite_master ORDER BY name")
+            # SQLite keeps each statement as it was written, with its quotes and spaces.
+            return [(each["name"], re.sub(r'["\s]', "", each["sql"] or "")) for each in rows]
     columns = "SELECT table_name, column_name, data_type FROM information_schema.columns"
     indexes = "SELECT tablename, indexdef FROM pg_indexes"
     rows = sql(location, f"{columns} WHERE table_schema = 'reflexion' ORDER BY 1, 2")

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from reflexion_store import StoreError, open_store
+from reflexion_store import StoreError, migrations, open_store
 from reflexion_store.records import ModelCall
-from reflexion_store.sqlite import migrations
 from reflexion_store.sqlite.database import WAL_LIMIT_BYTES, SqliteDatabase
 
 pytestmark = pytest.mark.sqlite
@@ -54,7 +53,8 @@ def test_an_upgrade_that_dies_midway_changes_nothing(tmp_path, monkeypatch):
     path = tmp_path / "r.db"
     create_at_step(path, 1, monkeypatch)
     before = schema(path)
-    monkeypatch.setitem(migrations.STEPS, "m999_broken", lambda db: db.execute("no such thing"))
+    (tmp_path / "broken.sql").write_text("no such thing")
+    monkeypatch.setitem(migrations.STEPS, "m999_broken", tmp_path / "broken.sql")
     with pytest.raises(StoreError):
         SqliteDatabase(path)
     assert schema(path) == before
@@ -63,7 +63,8 @@ def test_an_upgrade_that_dies_midway_changes_nothing(tmp_path, monkeypatch):
 def test_a_newer_store_is_refused_and_left_untouched(tmp_path, monkeypatch):
     path = tmp_path / "r.db"
     with monkeypatch.context() as newer:
-        newer.setitem(migrations.STEPS, "m999_future", lambda db: None)
+        (tmp_path / "future.sql").touch()
+        newer.setitem(migrations.STEPS, "m999_future", tmp_path / "future.sql")
         SqliteDatabase(path).close()
     before = path.read_bytes()
     with pytest.raises(StoreError, match=r"newer Reflexion.*Upgrade"):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
+from reflexion_store import migrations
 from reflexion_store.database import Params, Row
 from reflexion_store.errors import StoreError, unusable
 from reflexion_store.sqlite.files import DAMAGED, Files, code_of, explain, is_damage
@@ -182,9 +183,8 @@ class SqliteDatabase:
         if not self.rows("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'"):
             return False
         applied = self.rows("SELECT name FROM _sqlite_migrations WHERE migration_set = 'reflexion'")
-        steps = {file.stem for file in Path(__file__).with_name("migrations").glob("m*.py")}
         is_wal = self.rows("PRAGMA journal_mode") == [{"journal_mode": "wal"}]
-        return is_wal and {row["name"] for row in applied} == steps
+        return is_wal and {row["name"] for row in applied} == migrations.STEPS.keys()
 
     def _upgrade(self) -> None:
         # sqlite-utils imports numpy and pandas, so only a store that needs it pays for it.

@@ -5,9 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from reflexion_store import StoreError, open_store
-from reflexion_store.postgres import migrations
-from reflexion_store.sqlite import migrations as sqlite_migrations
+from reflexion_store import StoreError, migrations, open_store
 from tests.support.postgres import sql
 
 KINDS = {"TEXT": "text", "INTEGER": "bigint", "REAL": "double precision", "BLOB": "bytea"}
@@ -29,10 +27,6 @@ def create_at_step(url, count, monkeypatch):
         open_store(url).close()
     row = "'c_1', 'p', '2026-01-01T00:00:00+00:00', 'f', 'm', 1, 2"
     sql(url, f"INSERT INTO reflexion.model_calls VALUES ({row})")
-
-
-def test_both_backends_have_the_same_steps():
-    assert list(migrations.STEPS) == list(sqlite_migrations.STEPS)
 
 
 def test_both_backends_have_the_same_tables_and_columns(url, tmp_path):

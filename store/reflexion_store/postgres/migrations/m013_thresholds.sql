@@ -1,3 +1,0 @@
--- The confidence that a pattern had when a person decided on it.
-
-ALTER TABLE decisions ADD COLUMN confidence double precision;

@@ -1,3 +1,0 @@
--- A lesson can be retired, as a reflection and a fix can.
-
-ALTER TABLE lessons ADD retired bigint NOT NULL DEFAULT 0;
