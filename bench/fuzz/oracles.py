@@ -21,7 +21,7 @@ from reflexion.text.errors import READ_CHARS, read
 from reflexion.text.redact import REDACTED, redact, secrets_in
 from reflexion.text.shorten import shorten
 from reflexion.text.signature import signature
-from reflexion_prompts import parse_analysis, parse_review
+from reflexion_prompts.replies import parse_analysis, parse_review
 from reflexion_store import ReflexionError, StoreError
 
 PLANTED = "Pl4nT3dK9pX2vB8nR3wY6cD1fG5hJ0sE"

@@ -25,7 +25,7 @@ from reflexion.terminal.commands import check_of
 from reflexion.terminal.outcome import is_failure
 from reflexion.text.redact import redact
 from reflexion.text.signature import signature
-from reflexion_prompts import parse_analysis, parse_review
+from reflexion_prompts.replies import parse_analysis, parse_review
 from reflexion_store import ReflexionError
 
 SMALL, LARGE = 250_000, 2_000_000

@@ -86,8 +86,9 @@ def _in_source(
     for call in ast.walk(tree):
         if not isinstance(call, ast.Call):
             continue
-        owner, _, function = ast.unparse(call.func).partition(".")
-        if owner != "re" or function not in FUNCTIONS:
+        called = ast.unparse(call.func)
+        owner, _, function = ("re.compile" if called == "regex" else called).partition(".")
+        if owner != "re" or function not in FUNCTIONS or module == "reflexion.text.regex":
             continue
         scope = vars(import_module(module))
         source = _value(call.args[0], scope) or _sketch(call.args[0], scope, assigned)

@@ -12,6 +12,7 @@ def main() -> None:
     _demote_pythonpath()
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
         _hook(sys.argv[2:])
+        os._exit(0)  # An orderly exit takes long, and would wait for whatever is stuck.
     else:
         if sys.argv[1:2] == ["serve"]:
             sys.meta_path.insert(0, _NoArraysForMigrations)
@@ -29,6 +30,9 @@ def _hook(arguments: list[str]) -> None:
     payload = relay.read_stdin() if server else None
     if server and payload is not None and relay.hand_over(server, client, payload):
         return
+    # The agent waits for this short process, so it collects no garbage and seeks no plugins.
+    gc.disable()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     from reflexion import hook
 
     if server and payload is None:

@@ -3,8 +3,6 @@
 Only the standard library is imported up front, so that the deadline covers the rest.
 """
 
-import atexit
-import gc
 import json
 import os
 import platform
@@ -38,25 +36,14 @@ Send = Callable[[Output], bool]
 
 def main(arguments: Sequence[str] = (), data: bytes | None = None) -> None:
     """Answer in this process. `data` is the payload, if it has been read from stdin already."""
-    atexit.register(gc.freeze)  # The agent should not wait while our garbage is collected.
 
     def work(send: Send) -> None:
         payload = parse(sys.stdin.buffer.read(MAX_PAYLOAD_BYTES) if data is None else data)
-        # Most of the time goes to imports, and collecting among what they make is wasted.
-        gc.disable()
-        try:
-            _respond_alone(client_in(arguments), payload, send)
-        finally:
-            gc.freeze()  # With `unfreeze`, it counts as old, so that no collection is due at once.
-            gc.enable()
-            gc.unfreeze()
+        _respond_alone(client_in(arguments), payload, send)
 
-    output, is_done = guarded(work)
-    if output:
+    if output := guarded(work):
         with suppress(OSError):
             print(json.dumps(output), flush=True)
-    if not is_done:
-        os._exit(0)  # An orderly exit would wait for whatever is stuck.
 
 
 def respond(
@@ -93,8 +80,8 @@ def respond(
         session.notice(session_event)
 
 
-def guarded(work: Callable[[Send], None], *, writing_share: float = 1) -> tuple[Output, bool]:
-    """Run a hook's work under the time limit. Returns its output, and whether it has ended.
+def guarded(work: Callable[[Send], None], *, writing_share: float = 1) -> Output:
+    """Run a hook's work under the time limit. Returns its output.
 
     After it has sent its output, it is waited for only `writing_share` of the limit.
     """
@@ -121,10 +108,10 @@ def guarded(work: Callable[[Send], None], *, writing_share: float = 1) -> tuple[
     thread.start()
     if not spoke.wait(limit_s) and turn.acquire(blocking=False):
         log_delay(limit_s)
-        return {}, False
+        return {}
     spoke.wait()
     thread.join(max(0, min(limit_s * writing_share, began + limit_s - time.monotonic())))
-    return outputs[0], not thread.is_alive()
+    return outputs[0]
 
 
 def log_delay(limit_s: float) -> None:

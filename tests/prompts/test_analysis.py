@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_prompts import (
+from reflexion_prompts.render import root_cause_prompt
+from reflexion_prompts.replies import (
+    FIELDS,
     parse_analysis,
     parse_decline,
     read_confidence,
     read_root_cause,
-    root_cause_prompt,
 )
-from reflexion_prompts.replies import FIELDS
 from reflexion_store.records import UNSTATED_CONFIDENCE, Analysis, Failure, RootCause
 from tests.support.samples import LESSON, analysis, reply, shared_data
 

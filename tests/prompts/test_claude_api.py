@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from reflexion_prompts import ModelError, Reply
+from reflexion_prompts.models import ModelError, Reply
 from reflexion_prompts.models.api import MAX_ATTEMPTS
 from reflexion_prompts.models.claude_api import ClaudeApi
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from reflexion import Reflexion
-from reflexion_prompts import ModelError
+from reflexion_prompts.models import ModelError
 from reflexion_prompts.models.claude_cli import ClaudeCli
 from tests.support.samples import ERROR, LESSON, TASK, reply
 from tests.support.waiting import eventually, is_gone, pid_in

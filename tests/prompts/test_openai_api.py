@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from reflexion import Reflexion
-from reflexion_prompts import ModelError, Reply
+from reflexion_prompts.models import ModelError, Reply
 from reflexion_prompts.models.api import MAX_ATTEMPTS
 from reflexion_prompts.models.openai_api import OpenAiApi
 from tests.support.claude import FakeOpenAi

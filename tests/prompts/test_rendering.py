@@ -1,7 +1,7 @@
 import jinja2
 import pytest
 
-from reflexion_prompts import render, root_cause_prompt
+from reflexion_prompts.render import render, root_cause_prompt
 from reflexion_store.records import Failure, RootCause
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_prompts import parse_review
+from reflexion_prompts.replies import parse_review
 from reflexion_store.records import Correction, Priority
 
 REPLY = """Here is my review.

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from reflexion.clients.edits import Edit
     from reflexion.clients.payloads import Fields
-    from reflexion.service.admin.doctor import Health
+    from reflexion.service.base.settings import Health
     from reflexion.service.sessions.events import Log, SessionEvent
 
 CLIENTS = {

@@ -30,7 +30,7 @@ from reflexion.clients.payloads import (
     ends,
     parse,
 )
-from reflexion.service.admin.doctor import Health
+from reflexion.service.base.settings import Health
 from reflexion.service.runs.command import Remark
 from reflexion.service.sessions.events import (
     AboutToAct,
@@ -49,6 +49,7 @@ from reflexion.service.sessions.events import (
     SessionEvent,
     SubagentStarted,
 )
+from reflexion.text.regex import regex
 from reflexion_store import ReflexionError
 
 NAME = "claude-code"
@@ -64,24 +65,24 @@ UNSANDBOXED = "dangerouslyDisableSandbox"
 SHELL_TOOLS = ("Bash", "PowerShell")
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 
-_ENDING = re.compile(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
-_DENIED = re.compile(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")
+_ENDING = regex(r"Exit code (-?\d{1,9})\n?(Command timed out after .*+\n?)?")
+_DENIED = regex(r"(?i)permission to use|user (?:doesn't want|rejected|denied)|blocked by")
 MAX_NOTIFICATIONS = 20
 REMARKS_BYTES = 1_000_000
 
 _PREFACES = ("summary", "file-history-snapshot")
 """The rows with no session's id that a log can begin with."""
-_TELLING_ROW = re.compile(rb'"cwd"|<task-notification>|"pr-link"|"worktree-state"')
-_PERSONS_ROW = re.compile(rb'"holdsPersonsWords"')
-_REFUSED = re.compile(r"\AThe user doesn't want to proceed with .{0,300}?the user said:\s*+")
-_TEXT_ROW = re.compile(rb'"type": ?"assistant"')
+_TELLING_ROW = regex(rb'"cwd"|<task-notification>|"pr-link"|"worktree-state"')
+_PERSONS_ROW = regex(rb'"holdsPersonsWords"')
+_REFUSED = regex(r"\AThe user doesn't want to proceed with .{0,300}?the user said:\s*+")
+_TEXT_ROW = regex(rb'"type": ?"assistant"')
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _UNIQUE_ID_CHARS = 20
 """A shorter id of a call is a counter, as some gateways give, and needs more to tell it apart."""
-_IN_BACKGROUND = re.compile(r"Command .{0,100}?background.{0,20}?\bID: (\w++)")
-_PERSISTED = re.compile(r"<persisted-output>\n.{0,100}?saved to: (.++)")
-_MOVED_BACK = re.compile(r"(?m)^Shell cwd was reset to .*+")
-_LINE_NUMBER = re.compile(r"(?m)^ *+\d++[\t→]")
+_IN_BACKGROUND = regex(r"Command .{0,100}?background.{0,20}?\bID: (\w++)")
+_PERSISTED = regex(r"<persisted-output>\n.{0,100}?saved to: (.++)")
+_MOVED_BACK = regex(r"(?m)^Shell cwd was reset to .*+")
+_LINE_NUMBER = regex(r"(?m)^ *+\d++[\t→]")
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:

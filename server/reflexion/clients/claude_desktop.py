@@ -7,8 +7,7 @@ from pathlib import Path
 import platformdirs
 
 from reflexion.clients.edits import Edit, JsonFile, install_problem, launch, not_set_up, our_server
-from reflexion.service.admin.doctor import Health
-from reflexion.service.base.settings import Layers
+from reflexion.service.base.settings import Health, Layers
 from reflexion_store.store import is_postgres
 
 NAME, SERVER = "claude-desktop", "reflexion"

@@ -27,8 +27,7 @@ from reflexion.clients.payloads import (
     parse,
     patched,
 )
-from reflexion.service.admin.doctor import Health
-from reflexion.service.base.settings import OTHER_VARIABLES, PLUGIN_VARIABLE, Settings
+from reflexion.service.base.settings import OTHER_VARIABLES, PLUGIN_VARIABLE, Health, Settings
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
     AboutToAct,
@@ -44,6 +43,7 @@ from reflexion.service.sessions.events import (
     SubagentStarted,
 )
 from reflexion.text.clean import storable
+from reflexion.text.regex import regex
 from reflexion_store import ReflexionError
 
 NAME, SERVER, PLUGIN = "codex", "reflexion", "reflexion@reflexion"
@@ -69,7 +69,7 @@ TAIL_BYTES = 2_000_000
 ESCALATED = "require_escalated"
 """With this in a tool call, the commands that it starts run outside the sandbox."""
 
-_TOOL_CALL = re.compile(rb'"(?:custom_tool|function)_call"')
+_TOOL_CALL = regex(rb'"(?:custom_tool|function)_call"')
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:

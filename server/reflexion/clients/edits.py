@@ -17,9 +17,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, TypeVar
 
-from reflexion.service.admin.doctor import Health
 from reflexion.service.base.files import atomic_write
-from reflexion.service.base.settings import PLUGIN_VARIABLE
+from reflexion.service.base.settings import PLUGIN_VARIABLE, Health
 from reflexion_store import ReflexionError
 
 Json = dict[str, Any]

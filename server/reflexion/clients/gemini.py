@@ -14,7 +14,7 @@ from reflexion.clients import edits
 from reflexion.clients.edits import Edit, JsonFile
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
 from reflexion.clients.payloads import INTERRUPTED, REMEMBER, Fields, command_in
-from reflexion.service.admin.doctor import Health
+from reflexion.service.base.settings import Health
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
     AboutToAct,
@@ -30,6 +30,7 @@ from reflexion.service.sessions.events import (
     SessionEvent,
 )
 from reflexion.text.clean import storable
+from reflexion.text.regex import regex
 
 NAME = "gemini"
 MANIFEST = "extensions/reflexion/gemini-extension.json"
@@ -39,17 +40,17 @@ POLICY_MARK = "# Written by `reflexion install gemini`."
 
 SHELL_TOOL, EDITING_TOOLS = "run_shell_command", ("replace", "write_file")
 
-_HOOKS_OFF = re.compile(rb'(?m)^[^/\n]*?"hooksConfig"\s*+:\s*+\{[^{}]*?"enabled"\s*+:\s*+false')
-_ADDED = re.compile(r"\n{0,2}<hook_context>[^<]*+</hook_context>")  # Inside, `<` is escaped.
-_WRAPPING = re.compile(
+_HOOKS_OFF = regex(rb'(?m)^[^/\n]*?"hooksConfig"\s*+:\s*+\{[^{}]*?"enabled"\s*+:\s*+false')
+_ADDED = regex(r"\n{0,2}<hook_context>[^<]*+</hook_context>")  # Inside, `<` is escaped.
+_WRAPPING = regex(
     r"\A(?:Output too large\..*+\n)?(?:<untrusted_context[^>\n]*+>\n)?|\n</untrusted_context>\Z"
 )
-_ENDING = re.compile(
+_ENDING = regex(
     r"(?:\nExit Code: (-?\d{1,10}))?(?:\nSignal: (\w++))?(?:\nBackground PIDs: .*+)?"
     r"\nProcess Group PGID: \d++\Z"
 )
 _TIMED_OUT = "Command was automatically cancelled"
-_IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\D{0,9}(\d{1,10})")
+_IN_BACKGROUND = regex(r"Command (?:moved to|is running in) background\D{0,9}(\d{1,10})")
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:

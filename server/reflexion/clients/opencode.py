@@ -7,7 +7,6 @@ database's file, but name their tools and tables differently.
 
 import json
 import os
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -20,7 +19,7 @@ from reflexion.clients import edits, payloads
 from reflexion.clients.edits import Edit
 from reflexion.clients.logs import DAMAGED, UNKNOWN, hunks_of, interleaved, time_of
 from reflexion.clients.payloads import INTERRUPTED, REMEMBER, BadPayload, Fields, parse, patched
-from reflexion.service.admin.doctor import Health
+from reflexion.service.base.settings import Health
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
     AboutToAct,
@@ -37,11 +36,12 @@ from reflexion.service.sessions.events import (
     SessionEvent,
     SubagentStarted,
 )
+from reflexion.text.regex import regex
 
 NAME = "opencode"
-_SETUP = re.compile(r"(?m)^const SETUP = (\{.*\})")
-_NOTE = re.compile(r"\n\n<shell_metadata>\n([^<]*+)</shell_metadata>")
-_NOTE_2 = re.compile(r"\n\n(?:Command exceeded timeout of |\[showing lines ).*+\Z")
+_SETUP = regex(r"(?m)^const SETUP = (\{.*\})")
+_NOTE = regex(r"\n\n<shell_metadata>\n([^<]*+)</shell_metadata>")
+_NOTE_2 = regex(r"\n\n(?:Command exceeded timeout of |\[showing lines ).*+\Z")
 
 
 def install(*, allow: bool) -> tuple[list[Edit], str]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion.text.clean import storable
+from reflexion.text.regex import regex
 
 MAX_ID_CHARS = 200
 END_CHARS = 64_000
@@ -21,7 +22,7 @@ INTERRUPTED = 130
 REMEMBER = "reflexion_remember"
 """Each client puts a prefix of its own before this tool's name."""
 
-_PATCHED = re.compile(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.++)")
+_PATCHED = regex(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.++)")
 
 
 class BadPayload(Exception):

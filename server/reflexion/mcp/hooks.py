@@ -79,7 +79,7 @@ def _answer(
 def _guarded(work: Callable[[hook.Send], None], *workspaces: Workspace) -> hook.Output:
     """A server lives on after its answer, so the answer need not wait long for the writes."""
     is_far = any(each.is_far for each in workspaces)
-    return hook.guarded(work, writing_share=0 if is_far else WRITING_SHARE)[0]
+    return hook.guarded(work, writing_share=0 if is_far else WRITING_SHARE)
 
 
 class HookSocket:

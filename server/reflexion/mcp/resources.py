@@ -6,7 +6,7 @@ from mcp.types import Prompt, PromptArgument, Resource, ResourceTemplate, TextRe
 
 from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Workspace
-from reflexion_prompts import render, root_cause_prompt
+from reflexion_prompts.render import render, root_cause_prompt
 from reflexion_store import InvalidInput, NotFound
 
 PLAYBOOK = Resource(

@@ -5,7 +5,6 @@ is stored as a term of no weight, and it is the query that knows which of its te
 """
 
 import math
-import re
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -19,6 +18,7 @@ from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.errors import FOCUS_LINES, Reading, focus_lines, read, read_lines
 from reflexion.text.likeness import is_telling
 from reflexion.text.lines import is_epilogue, severity, trimmed, unprefixed, unwrap
+from reflexion.text.regex import regex
 from reflexion.text.signature import mask, signature
 from reflexion_store.index import Hashes
 
@@ -76,7 +76,7 @@ FINDABLE = 1.5 / UNIT
 """The least weight that is stored, with which entries are found by a mark."""
 
 _HASH = struct.Struct("<I")
-_NAME = re.compile(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
+_NAME = regex(r"""(?<!\w)['"](?!/)([^'"\s]{2,40})['"]""")
 _CODES = (
     # After any other word, as in `invoice INV1001`, it is the id of something.
     r"(?:(?<![a-z] )|(?<=rror )|(?<=arning )|(?<=code ))\b[A-Z]{1,4}\d{3,5}\b",
@@ -86,22 +86,22 @@ _CODES = (
     # An errno's text counts too, since systems number one error differently.
     r"(?:(?<=Errno ..\] )|(?<=Errno ...\] ))[A-Z][a-z ]{5,40}",
 )
-_CODE = re.compile("|".join(_CODES))
-_RULE = re.compile(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
+_CODE = regex("|".join(_CODES))
+_RULE = regex(r"(?m)  \[?(@?[a-z][a-z/-]{2,60}+)\]?$")
 """The name of a linter's rule, which it sets apart at the end of the line."""
-_CHECKOUT = re.compile(r"(?<![\w.:/-])(?:file://)?/(?:[\w.@-]++/)++(?=[\w.-]++(?:[:(]\d|\", line))")
+_CHECKOUT = regex(r"(?<![\w.:/-])(?:file://)?/(?:[\w.@-]++/)++(?=[\w.-]++(?:[:(]\d|\", line))")
 """The folders of a source file, which every failure of a project shares."""
-_LEAD = re.compile(r"^(?:E +|\[[A-Z]+\] |<time> |\S{1,300}\.\w{1,8}[:(\[]+\d\S*+ (?:- )?)+")
-_THROWN = re.compile(r"(?m)(?<![\w.$])(?:[\w$]++\.)*+([\w$]+(?:Error|Exception|Failure))(?::|$)")
-_IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z][_./-][A-Za-z]{2}|(?<!\w)['\"`][\w@#./-]{2,99}['\"`]")
-_FRAME_PLACE = re.compile(r"\(.*|, line \d++|:\d++")
+_LEAD = regex(r"^(?:E +|\[[A-Z]+\] |<time> |\S{1,300}\.\w{1,8}[:(\[]+\d\S*+ (?:- )?)+")
+_THROWN = regex(r"(?m)(?<![\w.$])(?:[\w$]++\.)*+([\w$]+(?:Error|Exception|Failure))(?::|$)")
+_IDENTIFIER = regex(r"[a-z][A-Z]|[A-Za-z][_./-][A-Za-z]{2}|(?<!\w)['\"`][\w@#./-]{2,99}['\"`]")
+_FRAME_PLACE = regex(r"\(.*|, line \d++|:\d++")
 _PATH = r"(?<![\w@./\\-])(?:[\w@.-]*+[/\\])*+[\w-]++(?:\.[a-z]{1,6}+)++(?![\w./-])"
-_FILE = re.compile(_PATH)
-_REPORTED_FILE = re.compile(rf"(?m){_PATH}(?=[:(]\d)|(?<=[:\]>] ){_PATH}$")
+_FILE = regex(_PATH)
+_REPORTED_FILE = regex(rf"(?m){_PATH}(?=[:(]\d)|(?<=[:\]>] ){_PATH}$")
 """As a tool gives it. A person who names a file may well be asking about that file."""
-_JUNIT_ASSERTION = re.compile(r"Assertion(?:Failed)?Error|ComparisonFailure")
-_JUNIT_TEST = re.compile(r"Test\w{0,99}\.(\w++)\(\w++\.(?:java|kt):")
-_MISHAP = re.compile(
+_JUNIT_ASSERTION = regex(r"Assertion(?:Failed)?Error|ComparisonFailure")
+_JUNIT_TEST = regex(r"Test\w{0,99}\.(\w++)\(\w++\.(?:java|kt):")
+_MISHAP = regex(
     r"(?i)\b(?:panicked|segfault|deadlock|rejected|forbidden|unauthori[sz]ed|mismatch|exceeded)\b"
 )
 

@@ -12,6 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from reflexion.text.regex import regex
 from reflexion.text.stem import stemmer_for
 
 Weights = dict[int, float]
@@ -24,9 +25,9 @@ SYMBOL_WEIGHT = 0.4
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TOKEN = rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+(?:'t\b)?"
 """Compiled only for a text that needs it, since such wide ranges take long."""
-_ASCII_TOKEN = re.compile(r"\w+(?:'t\b)?", re.ASCII)
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-_NOISE = re.compile(r"0x[0-9a-f]{5,}|(?=[a-f]*\d)[0-9a-f]{7,}|\d{6,}|.{100,}", re.IGNORECASE)
+_ASCII_TOKEN = regex(r"\w+(?:'t\b)?", re.ASCII)
+_PART = regex(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_NOISE = regex(r"0x[0-9a-f]{5,}|(?=[a-f]*\d)[0-9a-f]{7,}|\d{6,}|.{100,}", re.IGNORECASE)
 
 _stemmer = stemmer_for("english")
 _stemmer_lock = threading.Lock()

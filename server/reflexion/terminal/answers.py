@@ -4,19 +4,20 @@ import re
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import Call
+from reflexion.text.regex import regex
 
 XARGS_SAW_A_FAILURE, BROKEN_PIPE, CHECKS_ARE_PENDING = 123, 141, 8
 PROBES = ("ls", "ll", "dir", "stat", "get-childitem", "gci", "get-item")
 """These are how an agent asks whether a file is there."""
 
-_ABSENT = re.compile(
+_ABSENT = regex(
     rf"(?is)(?:\S*/)?(?:{'|'.join(PROBES)}) ?: .*(?:No such file or directory|Cannot find path .*)"
 )
-_NO_MATCH = re.compile(r"\S++ no matches found: (.++)")
-_SHELL_SAYS = re.compile(r"(?:[\w/]*sh|\(eval\)):")
-_READS_A_SETTING = re.compile(r"git(?: -C \S++)? config(?: --\S++)*+ \S++")
-_SILENCED = re.compile(r"[2&]> ?(?:/dev/null|\$null|nul\b)|> ?/dev/null 2>&1")
-_FAILED_CHECK = re.compile(r"(?m)\tfail\t|^X ")
+_NO_MATCH = regex(r"\S++ no matches found: (.++)")
+_SHELL_SAYS = regex(r"(?:[\w/]*sh|\(eval\)):")
+_READS_A_SETTING = regex(r"git(?: -C \S++)? config(?: --\S++)*+ \S++")
+_SILENCED = regex(r"[2&]> ?(?:/dev/null|\$null|nul\b)|> ?/dev/null 2>&1")
+_FAILED_CHECK = regex(r"(?m)\tfail\t|^X ")
 
 
 def is_answer(calls: list[Call], exit_code: int | None) -> bool:

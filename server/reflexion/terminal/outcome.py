@@ -13,19 +13,20 @@ from reflexion.terminal.signals import Signal, SignalType, read_signals
 from reflexion.text.causes import CauseKind, causes_of
 from reflexion.text.errors import read_lines
 from reflexion.text.lines import is_epilogue, severity, unprefixed
+from reflexion.text.regex import regex
 
 LAST_LINES, SHORTEST_LOG = 20, 3
 SHOWS_THE_END = ("tail", "tee", "cat", "echo", "true")
 MEASURES = (SignalType.COVERAGE_DELTA, SignalType.PERF_METRIC)
 
-_COULD_NOT_START = re.compile(
+_COULD_NOT_START = regex(
     r": (?:command not found|No module named|cannot execute|bad interpreter|Unknown command)"
     r"|: (?:not found|No such file or directory|Permission denied)$|is not recognized as "
     r"|: (?:未找到命令|找不到命令|コマンドが見つかりません|명령어?를 찾을 수 없|команда не найдена"
     r"|(?:Befehl|Kommando) nicht gefunden|commande introuvable|(?:orden|comando) no encontrad"
     r"|no se encontró la orden|comando não encontrado|comando non trovato)"
 )
-_CRASH = re.compile(
+_CRASH = regex(
     r"Traceback \(most recent call last\)|Exception in thread |panic: |goroutine \d+ \[running\]"
     r"|thread '.{0,200}' (?:\(\d+\) )?panicked at|Node\.js v\d|.{0,200}\(core dumped\)"
     r"|(?:.{0,200}\d )?(?:Segmentation fault|Bus error|Killed)\b|terminate called "
@@ -36,10 +37,8 @@ _FOREIGN_ERROR = (
     r"|\b(?:fehler|erreur|errore|erro|fout|fel|fejl|feil|virhe|błąd|chyba|hiba|eroare|hata|lỗi"
     r"|galat|kesalahan)(?: fatale?)?"
 )
-_FOREIGN_HEADLINE = re.compile(
-    rf"(?i)(?<!\d )(?:{_FOREIGN_ERROR}) ?(?:\w{{1,3}}\d+ ?)?[:：](?! ?0\b)"
-)
-_MORE_TROUBLE = re.compile(
+_FOREIGN_HEADLINE = regex(rf"(?i)(?<!\d )(?:{_FOREIGN_ERROR}) ?(?:\w{{1,3}}\d+ ?)?[:：](?! ?0\b)")
+_MORE_TROUBLE = regex(
     rf"(?i)(?:{_FOREIGN_ERROR})(?![a-z])|失败|失敗|无法|無法|找不到|没有那个|できません|見つかりません|실패"
     r"|не удал|не найден|нет такого|fehlgeschlagen|nicht gefunden|échec|échoué|introuvable"
     r"|impossib(?:le|ile) d|aucun fichier|\bfall[óo]\b|fallit[oa]|falh(?:a|ou)\b|no se pu(?:do|ede)"
@@ -52,25 +51,25 @@ _MORE_TROUBLE = re.compile(
     # A compiler's diagnostic, in a language that is not listed.
     r"|^\S+:\d+: ?(?:\d+: )?[^\s\d\0-\x7f]"
 )
-_NOTHING_WRONG = re.compile(
+_NOTHING_WRONG = regex(
     r"(?i)\b(?:0|no|zero|without) ?(?:个|件の?)?(?:errors?|fail\w*|fehler|erreurs?|错误|エラー)"
     r"|(?:errors?|fail\w{0,4}|fehler|错误|失败)[:=：] ?0\b"
 )
-_SUCCESS = re.compile(
+_SUCCESS = regex(
     r"(?i)^\W{0,4}(?:\[?info\]?:? |[\d:.,TZ-]++ |\[[^]]{0,40}\] ){0,3}"
     r"(?:done|ok|success|finished(?! in )|completed?|recovered|all\b.{0,40}(?:done|ok|passed))\b"
     r"|\b(?:successfully|succeeded)\b|\b(?:completed?|finished|successful)[.!]?$"
 )
-_TRIES_AGAIN = re.compile(r"(?i)\b(?:retrying|will retry|trying again|falling back|reconnecting)")
-_LOGGED = re.compile(r"\b(?:ERROR|WARN(?:ING)?)\b")
-_PRINTS_A_LOG = re.compile(
+_TRIES_AGAIN = regex(r"(?i)\b(?:retrying|will retry|trying again|falling back|reconnecting)")
+_LOGGED = regex(r"\b(?:ERROR|WARN(?:ING)?)\b")
+_PRINTS_A_LOG = regex(
     r"(?s)\S++(?: [a-z][\w-]*+){0,2}? logs?(?: |$)|(?:gh api|curl) .*(?:/logs?|\.log|Text)(?: |$)"
     r"|unzip -p |(?:python -c|node -e) .*(?:open|readFileSync)\("
     r".[^)]{0,300}\.(?:log|jsonl|output)\b"
 )
-_OWN_CRASH = re.compile(r'File "<string>"|\[eval\]|(?m:^Usage:)')
-_PASSED_TEST = re.compile(r"(?:\S++ )?\(pass\) ")
-_COMPLAINT = re.compile(r"(?m)^(?:[efz]?grep|rg|find|fd|xargs|fatal): (?!.*[bB]inary file)")
+_OWN_CRASH = regex(r'File "<string>"|\[eval\]|(?m:^Usage:)')
+_PASSED_TEST = regex(r"(?:\S++ )?\(pass\) ")
+_COMPLAINT = regex(r"(?m)^(?:[efz]?grep|rg|find|fd|xargs|fatal): (?!.*[bB]inary file)")
 
 
 class Verdict(StrEnum):

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from reflexion.text.clean import plain, printable
+from reflexion.text.regex import regex
 
-UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*|\][^\x07\x1b\n]*\x1b?)?\Z")
+UNFINISHED_ESCAPE = regex(r"\x1b(?:\[[0-?]*|\][^\x07\x1b\n]*\x1b?)?\Z")
 LONGEST_ESCAPE = 256
 
 END_BYTES = 1_000_000
@@ -28,7 +29,7 @@ REPLY_CHARS = 19_000
 NOTE_CHARS = 150
 LINE_CHARS = 240
 MOST_ERROR_LINES = 20_000
-ERROR = re.compile(
+ERROR = regex(
     r"(?=[EeFfPpTS])(?:Error\b|Exception\b|\b(?:ERROR|ERR!|error|FAIL(?:ED|URE)?|[Ff]ailed|FATAL"
     r"|[Ff]atal|panic(?:ked)?|Traceback|Segmentation fault)(?![\w/-]|\.\w)|(?<=\n)E  )"
 )

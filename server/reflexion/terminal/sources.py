@@ -12,13 +12,14 @@ from reflexion.terminal.commands.calls import Call
 from reflexion.terminal.commands.jobs import Step, steps_of
 from reflexion.terminal.worktree import names
 from reflexion.text.clean import plain
+from reflexion.text.regex import regex
 
 _PATH = r"[\w@.+/\[\]-]{1,300}+"
-_LISTED_BY_GIT = re.compile(
+_LISTED_BY_GIT = regex(
     rf"(?m)^(?:\t(?:[a-z ]{{7,13}}: ++)?|[ MADRU?]{{2}} |[MAD]\t|diff --git a/| create mode \d++ "
     rf"| (?={_PATH} ++\| ))(?:{_PATH} -> )?({_PATH})(?= b/| ++\| |$)"
 )
-_NAMED_BY_A_TOOL = re.compile(rf'(?<![\w@.+/\[\]-])({_PATH})(:\d|\(\d++,|", line )?')
+_NAMED_BY_A_TOOL = regex(rf'(?<![\w@.+/\[\]-])({_PATH})(:\d|\(\d++,|", line )?')
 
 
 class Ran(NamedTuple):

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from reflexion.text.errors import focus, read_lines
 from reflexion.text.lines import is_passed_test, unprefixed
+from reflexion.text.regex import regex
 from reflexion.text.rules import Traits, clues, traits_of
 from reflexion.text.signature import is_generic, mask, signature
 
@@ -16,25 +17,25 @@ FAMILY_WORDS = 5
 """A message needs this many words, besides those that vary, to stand for a family."""
 NAME_CHARS, SCENE_LINES, PLACE_LINES = 120, 12, 40
 
-_VARYING = re.compile(
+_VARYING = regex(
     r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S{0,120}?[_\d.]\w)[\w.]++|\b\d++"""
 )
-_OWN_FILE = re.compile(r"\.\.?/|[^/]++/[^/]*\.(?:[cm]?js|json|node)$")
-_DIAGNOSTIC = re.compile(r"[^\s:(]++[:(]\d")
-_DUNDER = re.compile(r"\b((?=\w*?__)\w++)")
+_OWN_FILE = regex(r"\.\.?/|[^/]++/[^/]*\.(?:[cm]?js|json|node)$")
+_DIAGNOSTIC = regex(r"[^\s:(]++[:(]\d")
+_DUNDER = regex(r"\b((?=\w*?__)\w++)")
 _CHAINED = ("During handling of the above", "The above exception was the direct cause")
-_COMMON_EXCEPTION = re.compile(
+_COMMON_EXCEPTION = regex(
     r"(?:Name|Type|Attribute|Index|Key|Value|Reference|Range|ZeroDivision|UnboundLocal|Import)Error"
     r"|NullPointerException|panic: runtime error"
 )
 # A compiler's words for a slip or a wrong type, which name nothing of the project's.
-_COMMON_COMPILE_ERROR = re.compile(
+_COMMON_COMPILE_ERROR = regex(
     r"E0308 |E0061 |'\W' expected|expected ['‘]\W|illegal start of|reached end of file|TS1\d{3} '"
     r"|TS23(?:22|45) [\w ]{0,20}'[a-z]++'[\w ]++'[a-z]++'$|TS2554 "
 )
 # Some tools state the file on a line of its own, above the line that names the cause.
-_PLACE = re.compile(r"(?:--> |In |\[ERROR\] )?([\w@./-]+\.[a-z]{1,5}(?::\d++|$|(?= line |:\[)))")
-_FOLLOWS_ITS_PLACE = re.compile(r"= (?:help|note): |(\d++):\d++ |(?:\[ERROR\] ++)?symbol: |\^")
+_PLACE = regex(r"(?:--> |In |\[ERROR\] )?([\w@./-]+\.[a-z]{1,5}(?::\d++|$|(?= line |:\[)))")
+_FOLLOWS_ITS_PLACE = regex(r"= (?:help|note): |(\d++):\d++ |(?:\[ERROR\] ++)?symbol: |\^")
 
 
 class CauseKind(StrEnum):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reflexion.text.clean import clean, plain
 from reflexion.text.lines import LINE_CHARS, is_epilogue, severity
+from reflexion.text.regex import regex
 from reflexion.text.shorten import around_failures, clip
 
 STEP_CHARS = 7000
@@ -16,36 +17,34 @@ HEADING = "[Failed step: "
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"\d\d:\d\d:\d\d"
 # Only a runner writes these: GitHub, also through `gh run view`; GitLab; Jenkins; `docker logs`.
-_RUNNERS_STAMP = re.compile(
+_RUNNERS_STAMP = regex(
     rf"(?m)^(?:[^\t\n]{{0,300}}+\t[^\t\n]{{0,300}}+\t\ufeff?{_DATE}T[\d:.]++Z(?: |$)"
     rf"|\ufeff?{_DATE}T{_TIME}\.(?:\d{{6}}Z [\da-f]{{2}}[OE][ +]?|\d{{7,9}}Z(?: |$))"
     rf"|\[{_DATE}T{_TIME}\.\d{{3}}Z\](?: |$))"
 )
 # A program may write these itself, so they count only where most lines have one.
-_ANY_STAMP = re.compile(
+_ANY_STAMP = regex(
     rf"(?m)^(?:\[?(?:{_DATE}[T ]|[A-Z][a-z]{{2}} [ \d]\d )?{_TIME}(?:[.,]\d{{1,9}}+)?"
     r"(?:Z|[+-]\d\d:?\d\d)?\]?(?:  ?|$)|[a-z][\w.-]{0,60}[-_]\d{1,3}+ ++\|(?: |$))"
 )
-_DOCKERS_STAMP = re.compile(r"(?m)^#\d++ \d++\.\d++(?: |$)")
+_DOCKERS_STAMP = regex(r"(?m)^#\d++ \d++\.\d++(?: |$)")
 # GitLab's sections, Jenkins's hidden notes, and colours as `gh` spells them out.
-_MARKUP = re.compile(
+_MARKUP = regex(
     r"section_(?:start|end):\d++:[\w.-]++(?:\[[\w=,]++\])?\r?|\x1b\[8mha:[\w/+=]++|\^\[\[[\d;]*+[mK]"
 )
 _MARKUP_CLUES = ("section_", "\x1b[8mha:", "^[[")
 
-_OF_A_RUNNER = re.compile(
+_OF_A_RUNNER = regex(
     r"(?m)^(?:##\[(?:error|group)\]|ERROR: Job failed|\[Pipeline\] |Finished: FAILURE"
     r"|#\d++ (?:\d++\.\d|ERROR: )|ERROR: failed to (?:build|solve)|The command '/bin/)"
 )
-_GITHUB_STEP = re.compile(r"##\[group\]Run |##\[section\]Starting: |Post job cleanup\.$")
-_GITHUB_EXIT = re.compile(
-    r"##\[error\](?:Process completed with exit|\w++ exited with) code '?(\d++)"
-)
+_GITHUB_STEP = regex(r"##\[group\]Run |##\[section\]Starting: |Post job cleanup\.$")
+_GITHUB_EXIT = regex(r"##\[error\](?:Process completed with exit|\w++ exited with) code '?(\d++)")
 _GITHUB_NOISE = ("##[group]", "##[endgroup]", "##[debug]", "##[section]", "[command]")
-_DOCKER_ERROR = re.compile(r"(#\d++ )ERROR: ")
-_DOCKER_LINE = re.compile(r"#\d++ ")
-_OLDER_DOCKER_STEP = re.compile(r"Step \d++/\d++ : ")
-_DOCKER_RECAP = re.compile(r"^\d++\.\d++ ")
+_DOCKER_ERROR = regex(r"(#\d++ )ERROR: ")
+_DOCKER_LINE = regex(r"#\d++ ")
+_OLDER_DOCKER_STEP = regex(r"Step \d++/\d++ : ")
+_DOCKER_RECAP = regex(r"^\d++\.\d++ ")
 
 
 class _Runner(NamedTuple):
@@ -60,7 +59,7 @@ class _Runner(NamedTuple):
 
 
 _RUNNERS = [
-    _Runner(*map(re.compile, patterns))
+    _Runner(*map(regex, patterns))
     for patterns in (
         (  # GitLab
             r"ERROR: Job failed: (?:command terminated with )?exit (?:code|status) (\d++)",

@@ -2,18 +2,20 @@
 
 import re
 
-ESCAPE = re.compile(
+from reflexion.text.regex import regex
+
+ESCAPE = regex(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]"  # colours and cursor movement
     r"|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"  # titles and hyperlinks
     r"|[ -/]{0,4}[0-~])"
 )
 CONTROLS = [chr(code) for code in (*range(1, 32), 127) if chr(code) not in "\t\n\r"]
-_C1 = re.compile("[\x80-\x9f]")
-_INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
+_C1 = regex("[\x80-\x9f]")
+_INVISIBLE = regex("[\u200b\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 
 # Signatures are made from what these two leave, so stored failures depend on them as they are.
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[ -/]?[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_ESCAPE = regex(r"\x1b(?:\[[0-9;?]{0,32}[ -/]?[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))")
+_UNPRINTABLE = regex("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,5 @@
 """Reads a log for its error: the lines that state it, and those that surround it."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -20,26 +19,27 @@ from reflexion.text.lines import (
     trimmed,
     without_position,
 )
+from reflexion.text.regex import regex
 from reflexion.text.shorten import both_ends, shorten
 
 FOCUS_CHARS = 600
 FOCUS_LINES = 5
 READ_CHARS = 16_000
-_CONTENT = re.compile(r"\w")
-_WORD = re.compile(r"[^\W\d_]{2}")
+_CONTENT = regex(r"\w")
+_WORD = regex(r"[^\W\d_]{2}")
 
 OPENING_CHARS = 120
 PLAIN_CHARS = 400
 
-_PLACE = re.compile(
+_PLACE = regex(
     r"(?<![\w./-])[\w.~-]{0,255}+/(?:[\w.@-]++/)++|:\d+(?::\d+)?\b(?=[:)]|$)"
     r"|(?<![\w.])(?:[a-z][a-z0-9]*\.){2,}(?=[A-Z])"
 )
-_EXCEPTION = re.compile(r"\b(\w+(?:Error|Exception)): ")
-_ASSERTION = re.compile(r"\bAssertionError\b|^E +assert ")
-_FRAME_SYNTAX = re.compile(r'^File |, line \d+|<\w+>|\.\w{1,4}(?=[" )]|$)')
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_PLAIN_WORD = re.compile(r"[^\W\d_]+|\d+")
+_EXCEPTION = regex(r"\b(\w+(?:Error|Exception)): ")
+_ASSERTION = regex(r"\bAssertionError\b|^E +assert ")
+_FRAME_SYNTAX = regex(r'^File |, line \d+|<\w+>|\.\w{1,4}(?=[" )]|$)')
+_HUMP = regex(r"(?<=[a-z])(?=[A-Z])")
+_PLAIN_WORD = regex(r"[^\W\d_]+|\d+")
 
 
 def read_lines(text: str) -> list[str]:

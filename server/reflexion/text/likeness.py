@@ -4,7 +4,6 @@ Close wording allows a failure to say more, but never something else: one other 
 name of another table, another port or another module.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,20 +12,21 @@ from typing import NamedTuple
 from reflexion.text.causes import MOST_CAUSES, Cause, CauseKind, causes_of
 from reflexion.text.errors import read, read_lines
 from reflexion.text.lines import failed_test, trimmed, unprefixed, without_position
+from reflexion.text.regex import regex
 from reflexion.text.signature import is_generic, mask, signature
 
 MOST_LINES, STORY_LINES, CLUES = 12, 6, 3
 SENTENCE = 5
 """Among so many other words, a small number is a count that varies."""
 
-_WORD = re.compile(r"\w++(?:[./@-]\w++)*+")
-_NEGATION = re.compile(r"\b(?:can ?not|could not|unable to|failed to|\w+n['’]t)\b")
-_GAP = re.compile(r"\.\.\.|…|<(?:time|id|place|temp|n)>")
-_MARGIN = re.compile(r"^E\s++")
-_CODE_WORD = re.compile(r"\w[A-Z\d_]\w{2}|\w{2}[A-Z\d_]\w")
-_THROWN = re.compile(r"(?<![\w.$])(?:[\w$]++\.)*+[\w$]++(?:(?<=Error)|(?<=Exception)|(?<=Failure))")
-_ASSERTION = re.compile(r"Assertion|ComparisonFailure|^E +assert ")
-_SOURCE = re.compile(r"(?:> ++)?(?:raise|throw|except|with pytest\.raises|print\(|#|//)(?!\w)")
+_WORD = regex(r"\w++(?:[./@-]\w++)*+")
+_NEGATION = regex(r"\b(?:can ?not|could not|unable to|failed to|\w+n['’]t)\b")
+_GAP = regex(r"\.\.\.|…|<(?:time|id|place|temp|n)>")
+_MARGIN = regex(r"^E\s++")
+_CODE_WORD = regex(r"\w[A-Z\d_]\w{2}|\w{2}[A-Z\d_]\w")
+_THROWN = regex(r"(?<![\w.$])(?:[\w$]++\.)*+[\w$]++(?:(?<=Error)|(?<=Exception)|(?<=Failure))")
+_ASSERTION = regex(r"Assertion|ComparisonFailure|^E +assert ")
+_SOURCE = regex(r"(?:> ++)?(?:raise|throw|except|with pytest\.raises|print\(|#|//)(?!\w)")
 _FILLERS = frozenset("a an the is are was were be been has have does do did".split())  # noqa: SIM905
 _LABELS = frozenset("actual error expected following got here i message see this".split())  # noqa: SIM905
 

@@ -7,6 +7,8 @@ tell from their rarity that they mean nothing.
 import re
 from functools import lru_cache
 
+from reflexion.text.regex import regex
+
 LINE_CHARS = 400
 
 # Plain substrings, since `str.find` reads 2 MB many times faster than a regular expression.
@@ -16,34 +18,34 @@ CLUES = (
     *("refused", "invalid", "undefined", "expected", "missing", "timed out", "killed", "abort"),
     *("conflict", "unknown", "unsupported", "not supported", "not exist"),
 )
-_HEADLINE = re.compile(
+_HEADLINE = regex(
     r"(?:Error|Exception|Failure|Fault)(?::|$| \[\w{1,60}\]:)"
     r"|(?i:\b(?:error|fatal|panic|err!)(?:\[\w+\]| [a-z]+\d+)?(?::|\]))"
     r"|^(?:E:? |ERROR\b|FATAL\b|npm (?:ERR!|error) |\d+:\d+ +error )"
     r"|panicked at|Segmentation fault"
 )
-_FINDING = re.compile(r"● |[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]")
+_FINDING = regex(r"● |[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]")
 """A headline with no word of trouble in it: a failed test of Jest's, or a finding of Ruff's."""
-_TROUBLE = re.compile(
+_TROUBLE = regex(
     r"\b(?:errors?|exception|fatal|fail(?:s|ed|ure)?|cannot|can't|could not|couldn't|unable|"
     r"not found|no such|denied|refused|invalid|undefined|(?:un)?expected|missing|timed out|killed|"
     r"abort(?:ed|ing)|conflicts?|unknown|unsupported|not supported|not exist)\b(?![-_/]|\.\w)",
     re.IGNORECASE,
 )
 # Lines that only say that something went wrong, which every failure of their tool shares.
-_EPILOGUE = re.compile(
+_EPILOGUE = regex(
     r"exit(?:ed)? (?:with )?(?:code|status)|non-zero|a complete log|for more information|"
     r"aborting due to|could not compile|"
     r"failures: \d| failed, \d| (?:failed|errors?) in \d|found \d+ errors?"
 )
-_VERDICT = re.compile(r"make(?:\[\d+\])?: \*\*\* \[|\W*(?:build )?fail\w*\W*$")
-FRAME = re.compile(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')
+_VERDICT = regex(r"make(?:\[\d+\])?: \*\*\* \[|\W*(?:build )?fail\w*\W*$")
+FRAME = regex(r'at [^\s(]+(?: [^\s(]+)? ?\(.*\)$|at \S+:\d+$|File ".*", line \d+|#\d+ +0x')
 _JVM_LIBRARY = (
     *("java.", "javax.", "jdk.", "sun.", "android.", "junit.", "org.junit.", "org.gradle."),
     *("org.apache.tools.", "org.apache.maven."),
 )
-_LIBRARY_FOLDER = re.compile(r"node:|node_modules|site-packages|/lib/python|/rustc/")
-_ASIDE = re.compile(r"(?i:(?:npm )?\W*warn)|(?:raise|except|throw|catch) ")
+_LIBRARY_FOLDER = regex(r"node:|node_modules|site-packages|/lib/python|/rustc/")
+_ASIDE = regex(r"(?i:(?:npm )?\W*warn)|(?:raise|except|throw|catch) ")
 
 _ROUTINE = (
     # npm's banner, and Node's last word.
@@ -100,35 +102,35 @@ _WRAPPING_LEADS = (
     r"\[ERROR\] Failed to execute goal .{0,200}?on project \S++ ",
     r"(?:\w*sh: )?\S*\.sh: (?:line \d++: )?",
 )
-_WRAPPING = re.compile(
+_WRAPPING = regex(
     r"^(?:\d{4}-\d\d-\d\dT\S++ )?"
     f"(?:(?:{'|'.join(_WRAPPING_LINES)}).*|{'|'.join(_WRAPPING_LEADS)})?"
 )
 # What a task runner, a monorepo or a container build puts before each line of a tool.
-_PREFIX = re.compile(
+_PREFIX = regex(
     r"^(?:\[[a-z][\w:.@/-]*+\]|[@\w/-]++(?::[a-z][\w-]*+)++:"
     r"|[@\w/-]++ [a-z][\w-]*+:(?= +\S++[:(]\d|\s+error)) ++"
 )
-_PASSED_TEST = re.compile(
+_PASSED_TEST = regex(
     r"[✓✔√] |\(pass\) |PASS(?:ED)?[ :]|--- (?:PASS|SKIP): |=== (?:RUN|PAUSE|CONT) |ok \d++ "
     r"|\[gw\d++\] (?:\[[ \d]++%\] )?(?:PASSED|SKIPPED|XFAIL) "
     r"|[^\s:]++::\S.* (?:PASSED|SKIPPED|XFAIL)\b"
     r"|\[ ++(?:OK|RUN) ++\] |.* \.\.\. (?:ok$|ignored$|skipped\b)|\S++ > .* (?:PASSED|SKIPPED)$"
 )
-_FAILURE_MARK = re.compile(
+_FAILURE_MARK = regex(
     r"(?:--- |\[ *+)?FAIL(?:ED|URE)?\b|\(fail\) |● (?!Console)|not ok |\d++\) \S"
     r"|.*(?: FAILED$|\.{4}Failed$|<<< (?:FAILURE|ERROR)!)|Fatal Python"
     r"|thread '.* panicked|panic: "
     r"|WARNING: DATA RACE|\* What went wrong|Failures?:$|Failed tests:|={3,}+ (?:FAILURES|ERRORS) ="
 )
-_ROUTINE_LINE = re.compile("|".join(_ROUTINE))
-_FRAME = re.compile("|".join(_FRAMES))
-_FAILED_TEST = re.compile("|".join(_FAILED_TESTS))
-_QUOTED_SOURCE = re.compile(r"\d+\|(?: |$)")
-_POSITION = re.compile(
+_ROUTINE_LINE = regex("|".join(_ROUTINE))
+_FRAME = regex("|".join(_FRAMES))
+_FAILED_TEST = regex("|".join(_FAILED_TESTS))
+_QUOTED_SOURCE = regex(r"\d+\|(?: |$)")
+_POSITION = regex(
     r"^(?:\S+\.\w{1,8}(?:\(\d+,\d+\)|(?::\d+){1,2}):? (?:- )?|\d+:\d+ +)(?:error(?: TS\d+)?:? +)?"
 )
-_HOME = re.compile(r"(?<![\w.-])(?:file://)?/(?:home|Users)/[\w.-]++/(?:[\w.@-]++/)*+")
+_HOME = regex(r"(?<![\w.-])(?:file://)?/(?:home|Users)/[\w.-]++/(?:[\w.@-]++/)*+")
 
 
 @lru_cache(maxsize=1024)

@@ -15,6 +15,7 @@ from reflexion.text.lines import (
     severity,
     unprefixed,
 )
+from reflexion.text.regex import regex
 from reflexion.text.rules import clues
 
 SHORTEST = 40
@@ -23,7 +24,7 @@ LEAD_LINES = 40
 """A test's own errors may be printed so far above the line that says that it failed."""
 
 _SKIP = "[…]"
-_CLUE = re.compile("|".join(map(re.escape, CLUES)))
+_CLUE = regex("|".join(map(re.escape, CLUES)))
 
 SHORT_ID = 10
 """So much of an id is shown. Any unique prefix finds its record."""

@@ -8,22 +8,23 @@ from functools import lru_cache
 from reflexion.text.clean import clean
 from reflexion.text.errors import read_lines
 from reflexion.text.lines import is_library_frame, severity
+from reflexion.text.regex import regex
 
 GENERIC_PREFIX = "generic-"
 # An error's details, such as what was expected and where, stand near the line that states it.
 LINES_BEFORE, LINES_AFTER = 2, 8
 LAST_LINES = 40
 
-_EXIT_CODE = re.compile(r"\s*+(?:Error: )?Exit code -?\d++ *+\n\s*+(?=\S)", re.IGNORECASE)
+_EXIT_CODE = regex(r"\s*+(?:Error: )?Exit code -?\d++ *+\n\s*+(?=\S)", re.IGNORECASE)
 # What a tool prints about the run as a whole, which changes while the error stays.
-_PROGRESS = re.compile(
+_PROGRESS = regex(
     r"platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|collect(?:ed|ing) |ok\s|PASS\b"
     r"|Ran \d+ test|[.FEsx]+$|(?:Compiling|Downloading|Downloaded|Finished|Checking) |=+ .* =+$"
     r"|\[[\d,]+ characters omitted\]$|Traceback \(most|Using --?random|\.\.\. \d+ more$"
     r"|(?:Tests?|Test Suites|Test Files):? ++\d+ (?:passed|failed)|\d+ failed\b"
     r"|test result:.* \d++ (?:passed|failed)"
 )
-_FAILED = re.compile(r"fail|err|exception|exit|fatal|wrong|zero")
+_FAILED = regex(r"fail|err|exception|exit|fatal|wrong|zero")
 _EMPTY_WORDS = frozenset(
     """a an and are assertionerror build code command completed err error errors exception exit
     exited fail failed failing fails failure fatal finished has id is make n no non npm occurred
@@ -31,7 +32,7 @@ _EMPTY_WORDS = frozenset(
     with wrong zero""".split()  # noqa: SIM905
 )
 # A word, a long number, or a comparison, of whose `!=` masking has left the `!`.
-_SUBSTANCE = re.compile(r"[^\W\d_]+|(?<!code )(?<!status )\b\d{3,}|\d [!<>] \d")
+_SUBSTANCE = regex(r"[^\W\d_]+|(?<!code )(?<!status )\b\d{3,}|\d [!<>] \d")
 
 Mask = tuple[re.Pattern[str], str]
 
@@ -84,7 +85,7 @@ def _near_errors(lines: list[str]) -> list[str]:
 
 def _masks(clue: str, *masks: tuple[str, str]) -> tuple[re.Pattern[str], list[Mask]]:
     """Masks that need only be tried on a line with the clue, which is much quicker to look for."""
-    return re.compile(clue), [(re.compile(pattern), stand_in) for pattern, stand_in in masks]
+    return regex(clue), [(regex(pattern), stand_in) for pattern, stand_in in masks]
 
 
 _TIMES = _masks(

@@ -4,12 +4,11 @@ import math
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
 
 from reflexion import terminal
 from reflexion.service.advice.briefing import briefing
 from reflexion.service.base.arguments import Intake, Request, Result
-from reflexion.service.base.settings import config_file, unknown_variables
+from reflexion.service.base.settings import Health, config_file, unknown_variables
 from reflexion.service.base.workspace import SWITCHED_OFF, Workspace
 from reflexion.service.lessons import index
 from reflexion.service.lessons.files import FOLDER, files_of
@@ -20,15 +19,13 @@ from reflexion.service.sessions.conversation import last_capture
 from reflexion.terminal.shells import shell_version
 from reflexion.terminal.worktree import git
 from reflexion.text.shorten import clip
-from reflexion_prompts import ModelError
-from reflexion_prompts.models import Catalogue
+from reflexion_prompts.models import Catalogue, ModelError
 from reflexion_store import ReflexionError
 from reflexion_store.records import Model, ModelCall
 from reflexion_store.sqlite.files import network_file_system
 
 SERVER_TIMEOUT_S = 5
 
-Health = Literal["ok", "warning", "error"]
 Examination = Callable[[Workspace], tuple[Health, str]]
 
 

@@ -11,10 +11,11 @@ from reflexion.terminal.commands.private import IsPrivate, Passage, private_pass
 from reflexion.terminal.worktree import names
 from reflexion.terminal.worktree.git import root_of
 from reflexion.terminal.worktree.privacy import Privacy, is_secret
+from reflexion.text.regex import regex
 from reflexion_store import Store
 from reflexion_store.records import AcceptedLesson, Change, Failure, Fix, OpenFailure, Record, Run
 
-_DIFF_OF_A_FILE = re.compile(r"(?m)(?:\n|^)--- ([^\n:]++)((?:\n(?!--- )[+-].*+)++)")
+_DIFF_OF_A_FILE = regex(r"(?m)(?:\n|^)--- ([^\n:]++)((?:\n(?!--- )[+-].*+)++)")
 
 
 class PrivateFiles:

@@ -1,6 +1,5 @@
 """What a conversation is told at its start: the only advice that comes before the mistake."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,6 +18,7 @@ from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import ReflectionLesson
 from reflexion.service.lessons.terms import Sort, quotes_an_unsafe_step, silences, sort_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
+from reflexion.text.regex import regex
 from reflexion_store import Store
 from reflexion_store.records import AcceptedLesson, Fix, MemoKind, Moment
 
@@ -33,7 +33,7 @@ RECENT = 12
 HABITS = "Errors that keep coming back here: {}."
 
 _OCCASIONAL = (CauseKind.GIT, CauseKind.ERROR, CauseKind.GLOB, CauseKind.FILE)
-_PLACE = re.compile(r"\A\S*?:\d++(?::\d++)?:? |\[\*\] ")
+_PLACE = regex(r"\A\S*?:\d++(?::\d++)?:? |\[\*\] ")
 
 
 class Fact(Lesson):

@@ -1,6 +1,5 @@
 """The one record of what agents were told, and the one judge of what came of it."""
 
-import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -13,6 +12,7 @@ from reflexion.service.lessons import find
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.lifecycle import add_event, move, reinstate
 from reflexion.text.causes import causes_of
+from reflexion.text.regex import regex
 from reflexion_store import Store
 from reflexion_store.records import (
     Applied,
@@ -30,8 +30,8 @@ DISPUTED_AFTER = 3
 """A lesson is disputed once so many tasks or conversations in a row were told it in vain."""
 IN_VAIN = f"shown in {DISPUTED_AFTER} tasks or conversations in a row with no fix"
 
-_CODE = re.compile(r"`([^`\n]{2,200}+)`")
-_WORD = re.compile(r"[a-z]{3,}+")
+_CODE = regex(r"`([^`\n]{2,200}+)`")
+_WORD = regex(r"[a-z]{3,}+")
 
 
 @dataclass(frozen=True)

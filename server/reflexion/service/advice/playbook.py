@@ -12,6 +12,7 @@ from reflexion.service.lessons.accepted import Accepted, every_accepted
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import ReflectionLesson
 from reflexion.text.clean import one_line
+from reflexion.text.regex import regex
 from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.records import State
@@ -26,7 +27,7 @@ _HEADING = [
     "",
     "Kept by `reflexion playbook`. Edits between the markers are overwritten.",
 ]
-_MARKUP = re.compile(
+_MARKUP = regex(
     r"(?P<escaped>\\[\\`@<\[(])"
     r"|(?P<span>(?P<ticks>`{1,500}+)(?:[^`]++|(?!(?P=ticks)(?!`))`++){1,500}+(?P=ticks))"
     r"|(?P<stray>`++)"
@@ -36,7 +37,7 @@ _MARKUP = re.compile(
     r"|(?P<address>://|(?i:www)\.)"
     r"|(?P<gap>  ++)"
 )
-_RUNS_INTO_CODE = re.compile(r"[^\s`@]*+[`@]")
+_RUNS_INTO_CODE = regex(r"[^\s`@]*+[`@]")
 
 
 class PlaybookRequest(Request):

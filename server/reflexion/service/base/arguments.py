@@ -25,6 +25,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 from reflexion.text.ci import failed_part
 from reflexion.text.clean import storable
 from reflexion.text.redact import redact, secrets_in, secrets_of
+from reflexion.text.regex import regex
 from reflexion.text.shorten import shorten
 from reflexion_store import InvalidInput
 from reflexion_store.records import Analysis, Model
@@ -46,7 +47,7 @@ DEFAULT_LIMIT = 2000
 LESSONS_TAG, RULES_TAG = "reflexion-lessons", "reflexion-rules"
 """They wrap what Reflexion puts into an agent's context, so that an echo of it is recognised."""
 
-_OWN_OUTPUT = re.compile(
+_OWN_OUTPUT = regex(
     rf"<({LESSONS_TAG}|{RULES_TAG})[ >](?s:.{{0,3000}}?)</\1>"
     r'|\{\s*+"notes":\s*+\[[^{}]{0,2000}?"applicableLessons":(?s:.{0,6000}?)"semantic": ?\w+\s*\}'
 )

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from reflexion.text.regex import regex
+
 MAX_CHARS, MAX_INCLUDE_DEPTH = 2**20, 3
 
 Entry = tuple[str, str, str, str]
 """A section, its subsection, a key and its value."""
 
-_ITEM = re.compile(
+_ITEM = regex(
     r"""[#;][^\n]*+
     | \[ (?P<section>[\w-]++) (?: \.(?P<dotted>[\w.-]++) | [ \t]++"(?P<sub>(?:[^"\\\n]|\\.)*+)" )?\]
     | (?P<key>[A-Za-z][\w-]*+) [ \t]*+
       (?: = (?P<value> (?: [^"\\#;\n] | \\[\s\S] | "(?:[^"\\\n]|\\[\s\S])*+"? )*+ ) )?""",
     re.VERBOSE,
 )
-_QUOTING = re.compile(r'"|\\\n|\\(.)')
+_QUOTING = regex(r'"|\\\n|\\(.)')
 
 
 def configuration(git: Path, checkouts: tuple[Path, ...]) -> list[Entry]:

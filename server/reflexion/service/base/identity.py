@@ -17,16 +17,17 @@ from pathlib import Path
 from reflexion.service.base.gitconfig import configuration, entries, rewritten, text_of
 from reflexion.text.clean import storable
 from reflexion.text.redact import redact
+from reflexion.text.regex import regex
 
 MAX_LOCAL_ORIGINS = 4
 MOST_BELOW, MOST_ENTRIES, DEEPEST = 100, 1000, 3
 
-_REMOTE = re.compile(
+_REMOTE = regex(
     r"(?:(?:[a-z][a-z0-9+.-]*://)(?:.*@)?(?P<host>[^/:@]+)(?::(?P<port>\d*))?/"  # https://me@host:22/x
     r"|(?:[^/@]*@)?(?P<scp_host>[^/:\\]{2,}):(?!//))(?P<path>.+)",  # git@host:path
     re.IGNORECASE | re.DOTALL,
 )
-_OTHER_HOST = re.compile(r"^(?:(?:alt)?ssh|www)\.(?=(?:github\.com|gitlab\.com|bitbucket\.org)/)")
+_OTHER_HOST = regex(r"^(?:(?:alt)?ssh|www)\.(?=(?:github\.com|gitlab\.com|bitbucket\.org)/)")
 AZURE_PATTERNS = (
     r"(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/([^/]+)/([^/]+)/([^/]+)",
     r"dev\.azure\.com/([^/]+)/(?:([^/]+)/)?_git/([^/]+)",

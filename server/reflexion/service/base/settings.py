@@ -4,7 +4,7 @@ import os
 import sys
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -26,6 +26,9 @@ PLUGIN_DEFAULTS = {"terminal": False, "backend": "caller"}
 
 OTHER_VARIABLES = ("ALLOW_HOST", "HOOK_TIMEOUT_S", "LOG", "MAX_REQUEST_MB", "PLUGIN", "RATE_LIMIT")
 """With the prefix, these are read elsewhere and are no `Settings`."""
+
+Health = Literal["ok", "warning", "error"]
+"""What `doctor` finds of one part of the set-up."""
 
 
 def is_plugin() -> bool:

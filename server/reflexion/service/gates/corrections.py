@@ -14,8 +14,13 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.generate import text_or_object
 from reflexion.service.lessons.ranked import QueryRequest, search, searchable
 from reflexion.service.lessons.reflections import Origin, learn
-from reflexion_prompts import Judgement, parse_review, read_priority, read_verdict
-from reflexion_prompts.replies import MAX_CORRECTIONS
+from reflexion_prompts.replies import (
+    MAX_CORRECTIONS,
+    Judgement,
+    parse_review,
+    read_priority,
+    read_verdict,
+)
 from reflexion_store import Store, records
 from reflexion_store.records import Correction, GateVerdict, KeptCorrection, Priority, Review
 

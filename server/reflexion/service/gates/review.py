@@ -23,7 +23,9 @@ from reflexion.service.gates.corrections import (
 from reflexion.service.lessons.generate import CALLER, why_unanswered
 from reflexion.service.lessons.model import Consultation, Deadline
 from reflexion.text.shorten import clip, fit, shorten
-from reflexion_prompts import Judgement, ModelError, parse_review, render, shipped_rubric
+from reflexion_prompts.models import ModelError
+from reflexion_prompts.render import render, shipped_rubric
+from reflexion_prompts.replies import Judgement, parse_review
 from reflexion_store import Store
 from reflexion_store.records import Correction, GateVerdict, Priority, Review, new_id
 

@@ -1,6 +1,5 @@
 """Finds a lesson by its id. Only this file reads which source an id belongs to."""
 
-import re
 from collections.abc import Iterable
 
 from reflexion.service.base.workspace import Project, Workspace
@@ -9,11 +8,12 @@ from reflexion.service.lessons.files import FileLesson, asked_about, files_of
 from reflexion.service.lessons.fixes import FixLesson, twins_of
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import ReflectionLesson
+from reflexion.text.regex import regex
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import Failure
 
-_ID = re.compile(r"[rifp]_[0-9a-f]{1,16}|L\d{3,9}")
+_ID = regex(r"[rifp]_[0-9a-f]{1,16}|L\d{3,9}")
 _LISTED = "`reflexion list` shows the ids."
 
 

@@ -49,16 +49,17 @@ from reflexion.service.lessons.waiting import (
 from reflexion.text.clean import one_line
 from reflexion.text.shorten import clip, shorten
 from reflexion.text.signature import is_generic, lesson_key
-from reflexion_prompts import (
-    ModelError,
+from reflexion_prompts.models import ModelError
+from reflexion_prompts.render import root_cause_prompt
+from reflexion_prompts.replies import (
+    NO_REASON,
     parse_analysis,
     parse_decline,
     read_confidence,
     read_root_cause,
-    root_cause_prompt,
     says_nothing,
+    stated_root_cause,
 )
-from reflexion_prompts.replies import NO_REASON, stated_root_cause
 from reflexion_store import InvalidInput, Store
 from reflexion_store.records import (
     UNSTATED_CONFIDENCE,

@@ -10,15 +10,16 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import unescapeAll
 from markdown_it.token import Token
 
+from reflexion.text.regex import regex
 from reflexion_store import InvalidInput
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(?s:.*?)\n---[ \t]*(?:\n|\Z)")
-_CONFLICT = re.compile(r"(?m)^(<{7}|>{7}) ")
-_WHEN = re.compile(r"(?i)[#*_ ]*+when[*_: ]*+")
-_LONGER_WHEN = re.compile(r"(?i)[*_]*when(?: (?:it|this|you|to)\b[\w ]{0,20})[*_:]*")
-_BEFORE = re.compile(r"(?i)[#*_ ]*+before[*_: ]*+")
-_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
-_ORIGINS = re.compile(r"<!-- shared from ([\w ]++)-->")
+_FRONT_MATTER = regex(r"\A---[ \t]*\n(?=[\w-]+:)(?s:.*?)\n---[ \t]*(?:\n|\Z)")
+_CONFLICT = regex(r"(?m)^(<{7}|>{7}) ")
+_WHEN = regex(r"(?i)[#*_ ]*+when[*_: ]*+")
+_LONGER_WHEN = regex(r"(?i)[*_]*when(?: (?:it|this|you|to)\b[\w ]{0,20})[*_:]*")
+_BEFORE = regex(r"(?i)[#*_ ]*+before[*_: ]*+")
+_COMMENT = regex(r"(?s)<!--.*?(?:-->|\Z)")
+_ORIGINS = regex(r"<!-- shared from ([\w ]++)-->")
 
 
 class Written(NamedTuple):

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from reflexion.service.base.settings import Settings
 from reflexion.text.redact import redact, secrets_of
-from reflexion_prompts import Backend, ModelError, render
-from reflexion_prompts.models import ModelOptions, NoModel, connect
+from reflexion_prompts.models import Backend, ModelError, ModelOptions, NoModel, connect
+from reflexion_prompts.render import render
 from reflexion_store import Store
 from reflexion_store.records import ModelCall, now
 

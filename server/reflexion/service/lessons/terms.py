@@ -22,6 +22,7 @@ from reflexion.terminal.worktree.diff import LINE_CHARS, ChangedLine
 from reflexion.text.causes import Cause
 from reflexion.text.causes import CauseKind as Kind
 from reflexion.text.errors import focus
+from reflexion.text.regex import regex
 from reflexion_store.records import Terms
 
 TABLE = PatternTable(Path(__file__).with_name("terms.toml"))
@@ -29,8 +30,8 @@ MOST_PARTS, PART_CHARS = 4, 160
 MOST_EDITED_FILES, EDIT_CHARS = 3, 600
 """A fix is told whole or not at all, so a larger one is not told."""
 
-_FILE_NAME = re.compile(r"[^*]*\w\.[a-z]{1,5}")
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]++")
+_FILE_NAME = regex(r"[^*]*\w\.[a-z]{1,5}")
+_WORD_BREAK = regex(r"(?<=[a-z])(?=[A-Z])|[\W_]++")
 
 
 class Sort(Enum):

@@ -13,13 +13,14 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from reflexion.service.base.arguments import Label, as_list
 from reflexion.terminal.commands.acts import Act
 from reflexion.terminal.commands.calls import Call, call_of, split
+from reflexion.text.regex import regex
 
 MOST_TRIGGERS = 20
 
-_WRAPPED = re.compile(r"`(.*)`|(?:Bash|Edit|Write)\((.*?)(?:[: ]\*)?\)|\$ (.*)")
+_WRAPPED = regex(r"`(.*)`|(?:Bash|Edit|Write)\((.*?)(?:[: ]\*)?\)|\$ (.*)")
 """As code, as one of Claude Code's permission rules, or after a prompt."""
-_NAME = re.compile(r"[^/\\*.{]++")
-_CHOICE = re.compile(r"\{([^{}]*+)\}")
+_NAME = regex(r"[^/\\*.{]++")
+_CHOICE = regex(r"\{([^{}]*+)\}")
 
 
 def read_trigger(given: str) -> str:

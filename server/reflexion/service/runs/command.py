@@ -1,6 +1,5 @@
 """A command as every door hands it in: who ran it, where, when, and how it ended."""
 
-import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,11 +19,10 @@ from reflexion.terminal.outcome import Ending
 from reflexion.terminal.weakening import Tally
 from reflexion.terminal.worktree import Changes
 from reflexion.terminal.worktree.privacy import Privacy
+from reflexion.text.regex import regex
 from reflexion_store.records import Task, new_id
 
-_LEADING_CD = re.compile(
-    r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)"""
-)
+_LEADING_CD = regex(r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)""")
 
 
 class Tree(Protocol):

@@ -1,6 +1,5 @@
 """Writes each struggle's episode: what the agent ran, edited and said, from failure to pass."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from reflexion.service.runs.command import Command, Remark
 from reflexion.terminal.worktree.diff import ChangedLine, short_diff
 from reflexion.text.causes import Cause
 from reflexion.text.errors import focus
+from reflexion.text.regex import regex
 from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.records import Act, ActKind, Episode, Struggle
@@ -19,7 +19,7 @@ FIRST_REMARKS = 3
 SHORTEST_REMARK = 50
 """A shorter one, such as "Let me run the tests", only announces a command."""
 
-_CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
+_CODE_BLOCK = regex(r"(?s)```.*?(?:```|\Z)")
 """It may quote a file whose contents are not to be kept."""
 
 

@@ -19,6 +19,7 @@ from reflexion.terminal.worktree import rewrites
 from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.terminal.worktree.names import is_test
 from reflexion.text.causes import Cause, CauseKind, causes_of
+from reflexion.text.regex import regex
 from reflexion_store import Store
 from reflexion_store.records import Failure, Fix, FixKind, OpenFailure
 
@@ -36,8 +37,8 @@ _DEPENDS_ON_FOLDER = (
     CauseKind.MODULE,
     CauseKind.PROGRAM,
 )
-_SWALLOWS_FAILURE = re.compile(r"(?:\|\||;) *(?:true|:|exit 0|echo\b[^$]*+)\s*$")
-_TELLS_OF_A_PASS = re.compile(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.++(?: |$)")
+_SWALLOWS_FAILURE = regex(r"(?:\|\||;) *(?:true|:|exit 0|echo\b[^$]*+)\s*$")
+_TELLS_OF_A_PASS = regex(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.++(?: |$)")
 
 
 @dataclass(frozen=True)

@@ -10,26 +10,27 @@ from pathlib import Path
 from reflexion.service.base.identity import spellings
 from reflexion.service.sessions.events import CommandEnded, FileEdited, RepositorySeen, SessionEvent
 from reflexion.terminal.commands.calls import Call, calls_of
+from reflexion.text.regex import regex
 
 MOST_COMMITS = 20
 
-_TELLING = re.compile(r"\b(?:git|gh|glab|go|make|mise|just|task)\b")
-_DRIVE = re.compile(r"(?s)(?:.*[\\/])?([A-Za-z]):(?:[\\/]|$)(.*)")
-_CD_TO_A_DRIVE = re.compile(
+_TELLING = regex(r"\b(?:git|gh|glab|go|make|mise|just|task)\b")
+_DRIVE = regex(r"(?s)(?:.*[\\/])?([A-Za-z]):(?:[\\/]|$)(.*)")
+_CD_TO_A_DRIVE = regex(
     r"""(?i)^(?:cd|set-location)(?: /d)? (?:["']([a-z]:[^"']*+)["']|([a-z]:[^\s;&|]*+))"""
 )
-_HOME = re.compile(r"(?:/[a-z]|[A-Za-z]:)?/(?:Users|home)/[^/]+|/root(?=/|$)")
-_LISTED_REMOTE = re.compile(r"(?m)^(origin|upstream)\s++(\S++) \(fetch\)")
-_URL = re.compile(r"(?:[a-z]++://|[\w.-]++@)\S++")
-_TRANSFER = re.compile(r"(?m)^(?:To|From) (\S++)\r?$")
-_REQUEST = re.compile(r"(?m)^(https://\S+?)(?:/-)?/(?:pull|merge_requests)/\d++\r?$")
-_GO_PACKAGE = re.compile(
+_HOME = regex(r"(?:/[a-z]|[A-Za-z]:)?/(?:Users|home)/[^/]+|/root(?=/|$)")
+_LISTED_REMOTE = regex(r"(?m)^(origin|upstream)\s++(\S++) \(fetch\)")
+_URL = regex(r"(?:[a-z]++://|[\w.-]++@)\S++")
+_TRANSFER = regex(r"(?m)^(?:To|From) (\S++)\r?$")
+_REQUEST = regex(r"(?m)^(https://\S+?)(?:/-)?/(?:pull|merge_requests)/\d++\r?$")
+_GO_PACKAGE = regex(
     r"(?m)^(?:ok|FAIL|\?|#)[ \t]++((?:github\.com|bitbucket\.org|codeberg\.org)/[\w.-]++/[\w.-]++)"
 )
-_COMMIT = re.compile(
+_COMMIT = regex(
     r"(?m)^(?:HEAD is now at |\[\S++ |\* )?([0-9a-f]{7})[0-9a-f]{0,33}\]? (?:\(.*?\) )?(\w.{9})"
 )
-_LISTED_WORKTREE = re.compile(r"(?m)^worktree (.++)|^(\S.*?\S) ++(?:[0-9a-f]{7,} [\[(]|\(bare\))")
+_LISTED_WORKTREE = regex(r"(?m)^worktree (.++)|^(\S.*?\S) ++(?:[0-9a-f]{7,} [\[(]|\(bare\))")
 _TAKE_A_VALUE = ("-b", "-B", "-c", "-C", "-o", "--branch", "--depth", "--filter", "--reason")
 
 

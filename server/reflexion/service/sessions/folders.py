@@ -22,20 +22,21 @@ from reflexion.service.sessions.events import (
     RequestOpened,
     SessionEvent,
 )
+from reflexion.text.regex import regex
 
 MOST_NEIGHBOURS = 200
 
-_LAYOUT = re.compile(
+_LAYOUT = regex(
     r"(?s)(?P<before>.*)/(?P<container>(?:\.[\w-]++/)?[^/]*worktrees?|\.(?:conductor|trees|wt)"
     r"|conductor/workspaces)/(?P<first>[^/]++)(?P<rest>/.++)?"
 )
 """Where tools keep worktrees: `app/.claude/worktrees/x`, `app.worktrees/x`, `worktrees/app/x`."""
-_CONTAINER_ENDING = re.compile(r"[._-]{1,9}+worktrees?$")
-_HOLDS_PROJECTS = re.compile(
+_CONTAINER_ENDING = regex(r"[._-]{1,9}+worktrees?$")
+_HOLDS_PROJECTS = regex(
     r"(?i)code|src|source|dev|git|github|work|workspaces?|projects?|repos(?:itories)?"
     r"|developer|development|documents|desktop|downloads|te?mp|users|home|[a-z]?"
 )
-_ON_A_DRIVE = re.compile(r"/([a-z])/(.*)")
+_ON_A_DRIVE = regex(r"/([a-z])/(.*)")
 
 
 class Filing(NamedTuple):

@@ -5,17 +5,18 @@ import unicodedata
 from pathlib import Path
 
 from reflexion.terminal.commands.table import PatternTable
+from reflexion.text.regex import regex
 
 TABLE = PatternTable(Path(__file__).with_name("speech.toml"))
 LONGEST_TURN, NOTICED_CHARS = 20_000, 1000
 """Characters that are kept of a turn, and that are searched at each end of it for a correction."""
 
-_PASTED = re.compile(r"(?ms)^ *+(```|~~~).*?(?:^ *+\1|\Z)|^>[^\n]*+")
-_ELEMENT = re.compile(r"(?ms)^ *+<([a-z][\w-]*+)(?: [^<>\n]*+)?>(?:.*?</\1>|.*+)")
-_FOR_A_MACHINE = re.compile(r"\s*+<(?!ide_|system-reminder|pasted)[a-z]++[-_ ]")
+_PASTED = regex(r"(?ms)^ *+(```|~~~).*?(?:^ *+\1|\Z)|^>[^\n]*+")
+_ELEMENT = regex(r"(?ms)^ *+<([a-z][\w-]*+)(?: [^<>\n]*+)?>(?:.*?</\1>|.*+)")
+_FOR_A_MACHINE = regex(r"\s*+<(?!ide_|system-reminder|pasted)[a-z]++[-_ ]")
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
-_WORD = re.compile(r"\w++")
-_BREAK = re.compile(r"[.,;:!?]\S*+\s|\s-++\s|[\n()—–。、]|(?<![ -~])[,;:!?]")
+_WORD = regex(r"\w++")
+_BREAK = regex(r"[.,;:!?]\S*+\s|\s-++\s|[\n()—–。、]|(?<![ -~])[,;:!?]")
 _JOINS = ("and", "but", "so", "then", "also", "please", "pls", "because", "since")
 
 

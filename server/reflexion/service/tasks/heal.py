@@ -48,7 +48,7 @@ from reflexion.terminal.commands.jobs import steps_of
 from reflexion.terminal.weakening import Harm
 from reflexion.text.causes import causes_of
 from reflexion.text.shorten import clip, shorten
-from reflexion_prompts import render
+from reflexion_prompts.render import render
 from reflexion_store import InvalidInput, ReflexionError
 from reflexion_store.records import (
     Attempt,

@@ -13,6 +13,7 @@ from reflexion.service.lessons.upgrade import Fields, from_format_1
 from reflexion.service.tasks.escalation import CLOSED
 from reflexion.service.transfer.formats import RawRow, Unreadable, remarks
 from reflexion.text.clean import storable
+from reflexion.text.regex import regex
 from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store
 from reflexion_store.records import (
@@ -35,7 +36,7 @@ TRANSIENT = {"checks", "changes", "memos", "surveys", "tokens"}
 Backup = dict[str, dict[str, Any]]
 """Each table's records, by id."""
 
-_LESSON_ID = re.compile(r"L[0-9]{3,9}")
+_LESSON_ID = regex(r"L[0-9]{3,9}")
 
 Keep = Callable[[str, str], str]
 """Given a field's name and its text, says what to store."""

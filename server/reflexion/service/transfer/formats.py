@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from reflexion.service.base.arguments import MAX_TEXT_BYTES
 from reflexion.service.base.files import decode
+from reflexion.text.regex import regex
 from reflexion_store import ReflexionError
 
 NAMED_IN_A_NOTE = 8
@@ -47,9 +48,9 @@ _NOT_TEXT = {
 
 _DECODER = json.JSONDecoder()
 _COMMENT = r"(?:#|//)[^\n]*+"
-_BETWEEN_VALUES = re.compile(rf"(?:[\s,\x1e]++|{_COMMENT})*+")
-_BETWEEN_MEMBERS = re.compile(r"[\s,:]*+")
-_JSON = re.compile(rf'(?:[\s\x1e]++|{_COMMENT})*+(?:\{{|\[\s*+(?:[\[\]{{"\d]|\Z))')
+_BETWEEN_VALUES = regex(rf"(?:[\s,\x1e]++|{_COMMENT})*+")
+_BETWEEN_MEMBERS = regex(r"[\s,:]*+")
+_JSON = regex(rf'(?:[\s\x1e]++|{_COMMENT})*+(?:\{{|\[\s*+(?:[\[\]{{"\d]|\Z))')
 
 
 class Unreadable(ReflexionError):

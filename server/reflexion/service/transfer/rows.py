@@ -17,8 +17,8 @@ from reflexion.service.base.arguments import Arguments, Cycle, Label, Text, as_l
 from reflexion.service.base.workspace import MAX_PROJECT_LENGTH
 from reflexion.service.lessons.generate import Findings
 from reflexion.service.transfer.formats import RawRow, Unreadable, field_named, remarks, squash
-from reflexion_prompts import parse_analysis
-from reflexion_prompts.replies import stated_root_cause
+from reflexion.text.regex import regex
+from reflexion_prompts.replies import parse_analysis, stated_root_cause
 from reflexion_store.records import Outcome
 
 _OUTCOMES = {
@@ -30,11 +30,11 @@ _OUTCOMES = {
     }.items()
     for word in words.split()
 }
-_NO_VALUE = re.compile(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]|#(?:div/0|value|ref|num|name)[!?]")
-_ACCENTED = re.compile(r"(?s).?[^\0-\x7f]{1,500}")
+_NO_VALUE = regex(r"(?i)|null|nan|none|#?n/?a|\\n|[-–—]|#(?:div/0|value|ref|num|name)[!?]")
+_ACCENTED = regex(r"(?s).?[^\0-\x7f]{1,500}")
 
 # In lower case, a label counts only where a sentence starts: "learned the lesson: ..." is prose.
-_LABEL = re.compile(
+_LABEL = regex(
     r"(?:^|(?<=[.!?;|\n])\s{0,4}|\*\*|\b(?=[WL]))"
     r"(?i:(?P<what_worked>what worked)|(?P<next_time_approach>what to improve)"
     r"|(?P<lesson>lessons?(?: learn(?:ed|t))?))(?: ?\(?L\d{1,6}\)?)?(?:\*\*)? ?:(?:\*\*)?"
@@ -42,8 +42,8 @@ _LABEL = re.compile(
 
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _SPREADSHEET_DAYS = range(20_000, 80_000)
-_NUMBER = re.compile(r"\d{1,19}(?:[.,]\d+)?")
-_YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
+_NUMBER = regex(r"\d{1,19}(?:[.,]\d+)?")
+_YEAR_LAST = regex(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
 
 IN_MEMORY_BYTES = 4 * 2**20
 

@@ -24,11 +24,12 @@ from reflexion.terminal.commands.calls import (
 )
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.terminal.commands.writes import operands_of, writes_of_part
+from reflexion.text.regex import regex
 
 LONGEST_VALUE, MOST_VARIABLES = 1000, 50
 """A part that names more variables is read as it stands, since filling them in could be endless."""
 
-_VARIABLE = re.compile(r"""\A'[^']*+'|(?<!\\)\$(?:(\w++)|\{(\w++)\})""")
+_VARIABLE = regex(r"""\A'[^']*+'|(?<!\\)\$(?:(\w++)|\{(\w++)\})""")
 _GIT_FILES = ("rm", "mv", "restore")
 
 

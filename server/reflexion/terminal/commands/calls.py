@@ -11,10 +11,11 @@ from functools import cache, lru_cache
 from itertools import islice
 
 from reflexion.terminal.commands.table import PROGRAMS
+from reflexion.text.regex import regex
 
 MOST_PARTS = 2000
 PIPES = ("|", "|&")
-TOKEN = re.compile(
+TOKEN = regex(
     r"""(?P<comment>\#[^\n]*)
       | (?P<redirect>(?:\d|&|\*)?(?:>>|>\||>&|>|<<<|<<-?|<&|<)(?!\())
       | (?P<operator>&&|\|\||\|&|[<>]\(|[|;&\n()])
@@ -23,9 +24,9 @@ TOKEN = re.compile(
                   | \\. | [^\s|&;()<>])++)""",
     re.VERBOSE | re.DOTALL,
 )
-QUOTING = re.compile(r"""'([^']*+)'?|"((?:[^"\\]|\\.)*+)"?|\\(\W)""", re.DOTALL)
-SUBSTITUTION = re.compile(r"""^'[^']*+'|\$\((?!\()((?:[^()]|\([^()]*+\))*+)\)?|`([^`]*+)`?""")
-NO_FILE = re.compile(r"/dev/(?:null|stdout|stderr|tty)|\$null|nul|\d|-", re.IGNORECASE)
+QUOTING = regex(r"""'([^']*+)'?|"((?:[^"\\]|\\.)*+)"?|\\(\W)""", re.DOTALL)
+SUBSTITUTION = regex(r"""^'[^']*+'|\$\((?!\()((?:[^()]|\([^()]*+\))*+)\)?|`([^`]*+)`?""")
+NO_FILE = regex(r"/dev/(?:null|stdout|stderr|tty)|\$null|nul|\d|-", re.IGNORECASE)
 
 DEEPEST = 4
 END_CHARS = 300
@@ -33,8 +34,8 @@ OWN_TEST = "./test"
 """A project's `bin/test` or `script/test`, which is not the shell's `test`."""
 KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"}
 KEYWORDS |= {"and", "or", "not", "begin", "end"}
-ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
-DURATION = re.compile(r"[\d.]++[smhd]?")
+ASSIGNMENT = regex(r"[A-Za-z_]\w*+=")
+DURATION = regex(r"[\d.]++[smhd]?")
 
 
 @dataclass(slots=True)

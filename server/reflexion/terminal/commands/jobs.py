@@ -21,14 +21,15 @@ from reflexion.terminal.commands.calls import (
 )
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.text.causes import Cause, CauseKind
+from reflexion.text.regex import regex
 
 MOST_STEPS = 40
 PURPOSES = ("tests", "lint", "types")
 
-_SCRIPT = re.compile(r"\S+\.(?:py|[cm]?[jt]sx?|sh|rb|pl|php|jar|java)")
-_BARE_SCRIPT = re.compile(r"[\w./-]*/[\w-]++")
-_WORD = re.compile(r":?[a-z][\w:-]*+")
-_COMPILES = re.compile(r"(cargo|go) (?:(build|check|run)|test|clippy|vet|nextest)\b")
+_SCRIPT = regex(r"\S+\.(?:py|[cm]?[jt]sx?|sh|rb|pl|php|jar|java)")
+_BARE_SCRIPT = regex(r"[\w./-]*/[\w-]++")
+_WORD = regex(r":?[a-z][\w:-]*+")
+_COMPILES = regex(r"(cargo|go) (?:(build|check|run)|test|clippy|vet|nextest)\b")
 _REFUSES = {"ignored by one of your .gitignore": "git add", "divergent branches": "git pull"}
 
 is_selecting = partial(PROGRAMS.has, "selecting_option")

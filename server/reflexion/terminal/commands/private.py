@@ -19,6 +19,7 @@ from reflexion.terminal.commands.calls import (
 from reflexion.terminal.commands.writes import OPENS_TO_WRITE, operands_of, scripts_of
 from reflexion.terminal.worktree.privacy import is_secret
 from reflexion.text.redact import masked
+from reflexion.text.regex import regex
 
 IsPrivate = Callable[[str], bool]
 
@@ -30,15 +31,15 @@ _EDITS = ("sed", "perl", "awk", "gawk", "jq", "yq")
 _INTERPRETS = ("python", "node", "ruby", "php", "bun", "deno")
 _SAVES = ("tee", "sponge", "out-file", "tee-object")
 _SETS = ("set-content", "add-content")
-_MAY_WRITE = re.compile(
+_MAY_WRITE = regex(
     rf"<<|\b(?:(?:{'|'.join(_PRINTS + _EDITS)}|[SsAa][edt]{{2}}-[Cc]ontent|Write-Output) "
     rf"|(?:{'|'.join(_INTERPRETS)})[\d.]*+ -[cepr] )"
 )
-_IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i.*|--in-?place.*")
-_QUOTED_PATH = re.compile(r"""["']([\w.~/-]{1,200}+)\\?["']""")
-_PATCHED_PATH = re.compile(r"(?m)^(?:\*\*\* (?:Add|Update) File: |\+\+\+ (?:b/)?)(\S++)")
-_VARIABLE = re.compile(r"\$\{?(\w++)\}?")
-_GAP = re.compile(r"(?:\s|\\\n|\d?>>? ?[^\s>]++)*+")
+_IN_PLACE = regex(r"-[a-zA-Z0]{0,3}i.*|--in-?place.*")
+_QUOTED_PATH = regex(r"""["']([\w.~/-]{1,200}+)\\?["']""")
+_PATCHED_PATH = regex(r"(?m)^(?:\*\*\* (?:Add|Update) File: |\+\+\+ (?:b/)?)(\S++)")
+_VARIABLE = regex(r"\$\{?(\w++)\}?")
+_GAP = regex(r"(?:\s|\\\n|\d?>>? ?[^\s>]++)*+")
 """What can stand between two words of a command."""
 
 

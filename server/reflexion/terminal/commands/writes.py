@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reflexion.terminal.commands.calls import DEEPEST, Call, Part, call_of, script_of, split
+from reflexion.text.regex import regex
 
-_MAY_WRITE = re.compile(
-    r">(?!&| ?/dev/null)|\b(?:tee|sed|perl|python[\d.]*|rm|mv|cp|touch|patch)\b"
-)
-_IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i.*|--in-place.*")
-_SUBSTITUTION = re.compile(r"s([/|#@,])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1", re.DOTALL)
-_INSERTION = re.compile(r"(?:\d++(?:,\d++)?|\$|/(?:\\.|[^/])++/) ?[aic](?:\\\n?| )(.++)", re.DOTALL)
-OPENS_TO_WRITE = re.compile(
+_MAY_WRITE = regex(r">(?!&| ?/dev/null)|\b(?:tee|sed|perl|python[\d.]*|rm|mv|cp|touch|patch)\b")
+_IN_PLACE = regex(r"-[a-zA-Z0]{0,3}i.*|--in-place.*")
+_SUBSTITUTION = regex(r"s([/|#@,])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1", re.DOTALL)
+_INSERTION = regex(r"(?:\d++(?:,\d++)?|\$|/(?:\\.|[^/])++/) ?[aic](?:\\\n?| )(.++)", re.DOTALL)
+OPENS_TO_WRITE = regex(
     r"""\.write_(?:text|bytes)\(|\bopen\([^()]{0,200}, ?\\?["'][wa]"""
     r"|(?:write|append)File|File\.write"
 )
-_QUOTED_FILE = re.compile(r"""["']([\w./-]{1,200}\.[a-z]{1,4})["']""")
+_QUOTED_FILE = regex(r"""["']([\w./-]{1,200}\.[a-z]{1,4})["']""")
 
 
 class Write(NamedTuple):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from reflexion.terminal.suites.code import Code, code_of
 from reflexion.terminal.suites.lines import SPACE, Line, lines_of, statements_of
 from reflexion.terminal.worktree import names
+from reflexion.text.regex import regex
 
 SETUP = ""
 """Stands for the name of whatever runs without being called, such as `beforeEach`."""
@@ -15,33 +16,33 @@ DEEPEST = 12
 
 Scope = tuple[Code, ...]
 
-_TITLED = re.compile(
+_TITLED = regex(
     r"(?:[xf]?(?:it|test|specify|scenario)|Deno \. test|@ test|TEST_CASE)"
     r"(?: \. (?!describe|each|before|after)\w++){0,3}(?: \. each .*? (?=\( «))? ?(?:\( )?(«\S*+)"
     r"|TEST(?:_[FP])? \( \w++ , (\w++)"
 )
-_FUNCTION = re.compile(
+_FUNCTION = regex(
     r"(?:[@\w]++ ){0,6}?(?:def|fn|func|fun|function|void|Task) (?:\( [\w *]++\) )?(`[^`]++`|\w++)"
 )
-_MARKED_AS_TEST = re.compile(r"(?i)[@[:] (?:\w*test(?:case|method)?|fact|theory|case)\b")
-_DECLARATION = re.compile(
+_MARKED_AS_TEST = regex(r"(?i)[@[:] (?:\w*test(?:case|method)?|fact|theory|case)\b")
+_DECLARATION = regex(
     r"func \( (?:\w++ )?(?:\* )?(\w++) \)|(?:let|subject) (?:! )?\( «?: ?(\w++)"
     r"|impl .{0,200}?\b(\w++) \{"
     r"|(?:\w++ ){0,3}?(?:def|fn|func|fun|function|class|struct|type|const|val) (\w++)"
     r"|(?:[\w<>\[\]?$] ?){0,80}?\b(\w++) (?:: )?= (?![=>])"
     r"|(?:public|private|protected|static) [^(=]{0,200}?\b(\w++) \("
 )
-_RUNS_BY_ITSELF = re.compile(
+_RUNS_BY_ITSELF = regex(
     r"(?i)(?:async)?(?:set_?up|tear_?down|before|after)\w*+|init|TestMain|pytestmark|load_tests"
     r"|__test__|collect_ignore\w*+|pytest_(?:runtest|collection|ignore|generate|pyfunc|session)\w*+"
 )
-_MARKED_AS_SETUP = re.compile(r"autouse|[@[] (?:Before|After|SetUp|TearDown|TestInitialize)")
-_IMPORT = re.compile(
+_MARKED_AS_SETUP = regex(r"autouse|[@[] (?:Before|After|SetUp|TearDown|TestInitialize)")
+_IMPORT = regex(
     r"(?:import|from|use|using|require\w*+|package|# include) |const [\w {},:]++= require \("
     r"|sys \. path \. |«use\S*+$"
 )
-_MODULE = re.compile(r"^from (.*?) import |^import ([\w .]*?) as |(?:from|require \() («\S*+)")
-_OPENS_A_GROUP = re.compile(r"(?:[{:]|\bdo(?: \| .{1,100} \|)?)$|^(?:class|module) ")
+_MODULE = regex(r"^from (.*?) import |^import ([\w .]*?) as |(?:from|require \() («\S*+)")
+_OPENS_A_GROUP = regex(r"(?:[{:]|\bdo(?: \| .{1,100} \|)?)$|^(?:class|module) ")
 
 
 @dataclass(frozen=True, eq=False)

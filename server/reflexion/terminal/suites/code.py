@@ -8,13 +8,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from reflexion.terminal.suites.lines import Line, end_of_statement
+from reflexion.text.regex import regex
 
-_CHECK = re.compile(
+_CHECK = regex(
     r"(?:await |self \. |\$ this - > |t \. )?(?i:assert|expect|refute|require \.|XCTAssert)(?!ed)"
     r"|\[ (?:InlineData|TestCase|DataRow) |# \[ case "
 )
-_PRINT = re.compile(r"(?:print|console \. log|t \. Logf?|println !) \(|pass$")
-_OPENS_A_TABLE = re.compile(
+_PRINT = regex(r"(?:print|console \. log|t \. Logf?|println !) \(|pass$")
+_OPENS_A_TABLE = regex(
     r"(?:\bfor .{1,100} (?:in|of)|each \(|parametrize \( (?:«\S++|[(\[] [^)\]]{1,200}+[)\]]) ,|\}"
     r"|\b(?!expect|want)(?i:\w*(?:cases|tests|table|examples|params|scenarios))(?: :)? ="
     r"(?: [^=,({]{0,100}\w| &| vec !)?) [\[({]$"

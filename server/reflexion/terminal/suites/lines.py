@@ -7,19 +7,21 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from reflexion.text.regex import regex
+
 SPACE = "\0"
 """Stands for white space within a string, which is one token between « and »."""
 
 _LEXERS = {"kt": "kotlin", "kts": "kotlin", "cc": "cpp", "cxx": "cpp", "bats": "sh", "jsx": "tsx"}
 _LEXERS |= dict.fromkeys(("js", "mjs", "cjs", "mts", "cts"), "ts")
-_QUOTES = re.compile(r"""(?s)[a-zA-Z]{0,2}(["'`])(.*)\1""")
+_QUOTES = regex(r"""(?s)[a-zA-Z]{0,2}(["'`])(.*)\1""")
 _STYLES = (
-    (re.compile(r"\( (\w++) \) (?== >)"), r"\1 "),
-    (re.compile(r"(^|[({] )(?:let|var) (?=[\w{[])(?:mut )?"), r"\1const "),
-    (re.compile(r" ?;$"), ""),
+    (regex(r"\( (\w++) \) (?== >)"), r"\1 "),
+    (regex(r"(^|[({] )(?:let|var) (?=[\w{[])(?:mut )?"), r"\1const "),
+    (regex(r" ?;$"), ""),
 )
-_CONTINUES = re.compile(r"[{.>]|(?:end|else|elif|except|finally|rescue|ensure|fi|done)\b")
-_IS_A_MARK = re.compile(r"@ (?!test «)|# \[|\[ [A-Z]")
+_CONTINUES = regex(r"[{.>]|(?:end|else|elif|except|finally|rescue|ensure|fi|done)\b")
+_IS_A_MARK = regex(r"@ (?!test «)|# \[|\[ [A-Z]")
 
 
 class Line(NamedTuple):

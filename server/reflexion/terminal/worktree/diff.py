@@ -1,18 +1,18 @@
 """Edits as changed lines, read from two texts, and written as a short diff."""
 
 import difflib
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from reflexion.text.regex import regex
 from reflexion.text.shorten import clip
 
 DIFF_CHARS = 600
 LINE_CHARS = 160
 MOST_LINES = 1000
 
-_WORD = re.compile(r"[A-Za-z_]\w{2,}+")
+_WORD = regex(r"[A-Za-z_]\w{2,}+")
 
 
 class ChangedLine(NamedTuple):

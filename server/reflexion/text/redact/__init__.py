@@ -5,7 +5,6 @@ A secret is known by its shape (`ghp_...`, a PEM block), by its place in a comma
 just as random, and errors need them. The work at any one place is bounded, so the time is linear.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -16,6 +15,7 @@ from reflexion.text.redact.labels import labelled
 from reflexion.text.redact.names import kind_of
 from reflexion.text.redact.shapes import shaped
 from reflexion.text.redact.values import Kind, Span, is_secret
+from reflexion.text.regex import regex
 
 REDACTED = "[REDACTED]"
 
@@ -25,8 +25,8 @@ MAX_ECHOES = 50
 REMEMBERED_CHARS = 10_000
 
 _SPELLED_COLOUR = r"\\(?:u001[bB]|x1[bB]|0?33|e)\[[\d;]{0,32}[mK]"
-_COLOUR = re.compile(f"{ESCAPE.pattern}|{_SPELLED_COLOUR}")
-_WORD = re.compile(r"[A-Z]?[a-z]{1,20}\W{0,2}|\W*+\w{0,3}\W*+|\[?REDACTED\]?")
+_COLOUR = regex(f"{ESCAPE.pattern}|{_SPELLED_COLOUR}")
+_WORD = regex(r"[A-Z]?[a-z]{1,20}\W{0,2}|\W*+\w{0,3}\W*+|\[?REDACTED\]?")
 
 
 def redact(text: str, *, known: Iterable[str] = ()) -> str:

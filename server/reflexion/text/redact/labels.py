@@ -19,13 +19,14 @@ from reflexion.text.redact.values import (
     pieces,
     vocabulary,
 )
+from reflexion.text.regex import regex
 
 _Q = r"""(?:\\{0,3}["'`]|&quot;)"""
 _BREAK = r"[ \t]{0,9}\r?\n[-+]?[ \t]{0,40}+"
 _TYPE = r"[A-Za-z_&*][\w.&*'\[\]<>|?, ]{0,50}?"
 _SIGN = r":=|=>|\?=|\|\|=|<-|:-(?=\w)|=(?!=)|:(?![:?])|%3[Dd]"
-_NAME = re.compile(r"[A-Za-z0-9_.-]{0,80}+")
-_WORD_BEFORE = re.compile(r" ([A-Za-z]{2,12}+)")
+_NAME = regex(r"[A-Za-z0-9_.-]{0,80}+")
+_WORD_BEFORE = regex(r" ([A-Za-z]{2,12}+)")
 
 # What may stand between a name and its value. Which form it is says how much the value must show.
 _FORMS = {
@@ -46,37 +47,37 @@ _FORMS = {
     "listed": rf"{_Q},\s{{0,40}}+(?:default ?[=:] ?)?(?=b?{_Q})|[({{](?={_Q})|{_BREAK}- | ++\| ++",
     "spaced": rf"{_Q}?[ \t]{{1,60}}+(?:(?:is|was|to|provided|given|used|\d):? )?",
 }
-_BRIDGE = re.compile("|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items()))
-_VALUE = re.compile(
+_BRIDGE = regex("|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items()))
+_VALUE = regex(
     rf"(?:[bru@LN]|[bB][rR])?(?P<quote>\"\"\"|\'\'\'|{_Q})"
     rf"(?P<quoted>(?:\\.|[^\\\n]){{0,{LONGEST}}}?)(?P=quote)"
     rf"""|["']?(?P<bare>[^\s"'`]{{1,{LONGEST}}}+)"""
 )
 # Names on end are no value, and reading each one's would take minutes for a long line of them.
-_CROWD = re.compile(rf"""(?>[^\s"'`]{{0,8}}?(?:{CLUE.pattern})){{6}}""")
-_REST = re.compile(r"""[^\s"'`]*+""")
-_NEXT_FIELD = re.compile(r"[&;,][A-Za-z_][\w.-]{1,30}+=|;[A-Z][a-z]++$|\\[nr]|</|\]\]>|&quot;|%26")
-_LINE_END = re.compile(r"[ \t]{0,60}+(?:[\r\n#]|\Z)")
+_CROWD = regex(rf"""(?>[^\s"'`]{{0,8}}?(?:{CLUE.pattern})){{6}}""")
+_REST = regex(r"""[^\s"'`]*+""")
+_NEXT_FIELD = regex(r"[&;,][A-Za-z_][\w.-]{1,30}+=|;[A-Z][a-z]++$|\\[nr]|</|\]\]>|&quot;|%26")
+_LINE_END = regex(r"[ \t]{0,60}+(?:[\r\n#]|\Z)")
 _OF_OPTIONS = ("flag", "option", "argument", "instead", "requires", "and", "with", "without")
-_INDENT = re.compile(r"(?:[ \t>+-]|E )*+")
+_INDENT = regex(r"(?:[ \t>+-]|E )*+")
 
 NEAR = 120
 """How far from a name a value may start."""
 
-_DEFINITION = re.compile(
+_DEFINITION = regex(
     r"""["']?\]?(?:: ?[\w\[\]]{1,40}+)? {0,40}+(?::?=>?|:) {0,9}+[\w\[&${]|["']\)"""
 )
-_LITERAL = re.compile(
+_LITERAL = regex(
     r"""(?P<lead>(?:\|\||\?\?|\?:|\belse|\bdefault ?[=:(]?) ?|\) or |)"""
     r"""(?P<quote>["'])(?P<text>[^"']*+)(?P=quote)"""
 )
-_OTHER_FIELD = re.compile(r"""[=:] ?$|\[$""")
-_ITEMS = re.compile(r"""["']? ?[:=] ?[\[({]?(?:\r?\n[-+]?[ \t][^\n]{0,200}+){1,4}""")
-_LONG_WORD = re.compile(r"(?<![\w/+.-])[\w+/-]{16,}+={0,2}+(?![\w/+-]|\.\w)")
-_COMPARED = re.compile(r"""["']([\w+/=-]{16,}+)["'] [=!]==? $""")
-_OWN_NAME = re.compile("Key|Token|Secret|Password|Test")
-_CHOSEN = re.compile(r"""(?<=[\s'"])[^\s'"<>=/,;:]{8,64}+(?![^\s'",;])""")
-_WITH_NUMBER = re.compile(r"[A-Za-z]{5,}+[\W_]?\d{2,4}\W*+|.{0,64}[A-Za-z\d][!@#$%^*].{0,64}")
+_OTHER_FIELD = regex(r"""[=:] ?$|\[$""")
+_ITEMS = regex(r"""["']? ?[:=] ?[\[({]?(?:\r?\n[-+]?[ \t][^\n]{0,200}+){1,4}""")
+_LONG_WORD = regex(r"(?<![\w/+.-])[\w+/-]{16,}+={0,2}+(?![\w/+-]|\.\w)")
+_COMPARED = regex(r"""["']([\w+/=-]{16,}+)["'] [=!]==? $""")
+_OWN_NAME = regex("Key|Token|Secret|Password|Test")
+_CHOSEN = regex(r"""(?<=[\s'"])[^\s'"<>=/,;:]{8,64}+(?![^\s'",;])""")
+_WITH_NUMBER = regex(r"[A-Za-z]{5,}+[\W_]?\d{2,4}\W*+|.{0,64}[A-Za-z\d][!@#$%^*].{0,64}")
 # A random value that one of these names is no secret, whatever else its line speaks of.
 _PUBLIC = vocabulary(
     """id ids uuid guid commit sha hash digest checksum integrity fingerprint etag revision rev ref

@@ -1,18 +1,18 @@
 """What a name, such as `DB_PASSWORD`, `pad_token` or `secretName`, says of its value."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 from reflexion.text.redact.values import HEX, UUID, Kind, is_adorned, is_random, pieces, vocabulary
+from reflexion.text.regex import regex
 
-CLUE = re.compile(
+CLUE = regex(
     r"pass(?!e[ds]|ing)|pwd?|psk|secret|token|cred|auth(?!or(?!iz))|key|salt|pepper|jwt"
     r"|sess(?:ion)?id|pat(?![a-z])"
 )
 """Every name of a secret holds one of these, in lower case."""
 
-_LABELS = re.compile(
+_LABELS = regex(
     r"[a-z]*(?P<PASSWORD>pass(?:word|wd|phrase|code)|secret|(?:api|access|secret|private)key"
     r"|(?:access|auth|api)token)"
     r"|(?P<short>pass|pwd?)"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from reflexion.text.redact.names import kind_of
 from reflexion.text.redact.values import Kind, Span, is_placeholder, is_random, is_secret
+from reflexion.text.regex import regex
 
 
 class Shape(NamedTuple):
@@ -204,16 +205,14 @@ SHAPES = [
 
 _LONG_RUN = b"x" * 16
 _RUNS = bytes(ord("x" if chr(code).isalnum() or chr(code) in "_-" else " ") for code in range(256))
-_TO_SPACE = re.compile(r"\S++")
-_INSERT = re.compile(r"(?i)\(([\w`\", ]{1,300}+)\)\s{1,20}values ?\(([^()\n]{1,600}+)\)")
+_TO_SPACE = regex(r"\S++")
+_INSERT = regex(r"(?i)\(([\w`\", ]{1,300}+)\)\s{1,20}values ?\(([^()\n]{1,600}+)\)")
 
 _BASE64 = "[A-Za-z0-9+/=]"
-_MARKER = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z\d ]{0,20}PRIVATE KEY[A-Z ]{0,10}-{4,5}")
-_KEY_LINE = re.compile(rf"(?:(?<=\\n)|(?<!{_BASE64})(?<!\\)){_BASE64}{{16,}}+")
-_KEY_TAIL = re.compile(
-    rf"(?<!{_BASE64}){_BASE64}{{2,15}}+(?=(?:\\[rn]|[\"',+ ]){{0,9}}(?:[\r\n]|$))"
-)
-_KEY_BODY = re.compile(rf"\n((?:(?={_BASE64}{{0,76}}?[G-Z]){_BASE64}{{64,76}}\r?\n){{2,}}+)")
+_MARKER = regex(r"-{4,5} ?(BEGIN|END) [A-Z\d ]{0,20}PRIVATE KEY[A-Z ]{0,10}-{4,5}")
+_KEY_LINE = regex(rf"(?:(?<=\\n)|(?<!{_BASE64})(?<!\\)){_BASE64}{{16,}}+")
+_KEY_TAIL = regex(rf"(?<!{_BASE64}){_BASE64}{{2,15}}+(?=(?:\\[rn]|[\"',+ ]){{0,9}}(?:[\r\n]|$))")
+_KEY_BODY = regex(rf"\n((?:(?={_BASE64}{{0,76}}?[G-Z]){_BASE64}{{64,76}}\r?\n){{2,}}+)")
 KEY_GAP = 200
 """The most that stands between two lines of a key: a log's prefix, or the key's own headers."""
 

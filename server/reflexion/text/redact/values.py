@@ -7,6 +7,8 @@ from itertools import product
 from operator import add
 from string import ascii_letters, ascii_lowercase, digits
 
+from reflexion.text.regex import regex
+
 Span = tuple[int, int]
 
 LONGEST = 500
@@ -28,9 +30,9 @@ def vocabulary(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-PIECE = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
-UUID = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
-HEX = re.compile(r"(?:0x)?(?:[\da-f]{16,}+|[\dA-F]{16,}+)")
+PIECE = regex(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
+UUID = regex(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+HEX = regex(r"(?:0x)?(?:[\da-f]{16,}+|[\dA-F]{16,}+)")
 
 _KEYWORDS = vocabulary(
     """none null nil true false undefined yes no on off str string bytes int integer bool boolean
@@ -45,7 +47,7 @@ _GRAMMAR = vocabulary(
     """a an the is are was be must should not no your you to of for in or and with enter please
     cannot required invalid incorrect wrong too new confirm forgot reset change de la el du"""
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"""\$[{(]|\{\{|\#\{|<%|\{%|\(\(|%\(|\[?REDACTED|<\|
     |(?:\$(?:[A-Z_]++\d{0,2}(?:_[A-Z\d_]*+)?|[A-Z]\d[A-Z_][A-Z\d]?_\w*+|\d|env:\w++)(?:[:/@$].*+)?|%\w++%|%[-\d.]*+[a-z]|@[A-Z_]++@|__\w+__
       |<[^<>]*+>|\[[A-Za-z_ ]*+\]|(?:\{[^{}]*+\}[\W_]?)++|\W*+|[\w$-]{0,16}(?:\.\.\.|…|\*\*\*).*+
@@ -55,7 +57,7 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 _STANDS_IN = vocabulary("your example placeholder dummy fake sample here replace insert redacted")
-_NO_LITERAL = re.compile(
+_NO_LITERAL = regex(
     r"""(?:[a-z][a-z\d+]{1,20}://|arn:|urn:|env:|file:|required\||\^[(\[]|varchar\(|vault:|sha\d{1,3}[:-]|[A-Za-z]:\\).*+
     |(?:~|\.\.?|\$\w++)/.*+|/[a-z_.-]++(?:/[\w.@-]*+)*+|/(?:Users|Library)/.*+
     |[\w./-]+\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|py|[jt]sx?|go|rs|rb|md|sh
@@ -67,16 +69,16 @@ _NO_LITERAL = re.compile(
     re.VERBOSE,
 )
 # Their digits do not make a password of a word.
-_TERM = re.compile(
+_TERM = regex(
     r"(?i)(?:base|sha|md|utf|aes|rsa|[her]s|ed|x|oauth|argon|pbkdf|pkcs|u?int|float|ipv|tls|http|latin|aws)-?"
     r"(?:1|2|3|4|5|6|8|12|16|32|58|64|128|256|384|509|512|2048|4096|25519)(?!\d)"
     r"|k8s|e2e|i18n|2fa|ec2|auth0|(?<![a-z\d])(?:[vs]\d|[uif](?:8|16|32|64))(?!(?-i:[a-z\d]))"
 )
-_ADORNED = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|\w[!@#$%^&*+]|[A-Za-z][-_.]\d{4}")
-_DIGIT = re.compile(r"\d")
-_RUN = re.compile(r"[A-Za-z\d]{16,}+")
-_RESOURCE = re.compile(r"[a-z]{3,20}+(?:[-_./:][a-z\d]{1,10}+)++")
-_CODE = re.compile(
+_ADORNED = regex(r"[A-Za-z]\d|\d[A-Za-z]|\w[!@#$%^&*+]|[A-Za-z][-_.]\d{4}")
+_DIGIT = regex(r"\d")
+_RUN = regex(r"[A-Za-z\d]{16,}+")
+_RESOURCE = regex(r"[a-z]{3,20}+(?:[-_./:][a-z\d]{1,10}+)++")
+_CODE = regex(
     r"[&*!@:$\\(\[\]{]{0,2}(?P<path>[A-Za-z_][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*+)"
     r"(?P<rest>[!?]?[(\[<{].*+|[!?]?[)\]}>,;:.]*+)"
 )
