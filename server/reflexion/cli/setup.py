@@ -13,8 +13,9 @@ from reflexion.cli import options
 from reflexion.cli.output import emit, plain, when
 from reflexion.clients import CLIENTS, can_hold, client_named, hooked_client, logging_clients
 from reflexion.clients.edits import Edit
-from reflexion.service.admin.doctor import Diagnosis, Examination, Health, doctor
+from reflexion.service.admin.doctor import Diagnosis, Examination, doctor
 from reflexion.service.base.arguments import Result
+from reflexion.service.base.settings import Health
 from reflexion.service.base.workspace import Workspace
 from reflexion_store.records import now
 
