@@ -51,7 +51,7 @@ the errors, `run_stage`, `save_reflection_report` and `load_reflection_report` c
 Each error is a `ReflexionError`: `InvalidInput`, `NotFound` or `StoreError`.
 A failed model call raises no error.
 
-Each method also takes `project`, except those that manage projects. `projects()` lists them.
+Each method also takes `project`, except those that manage projects.
 """
 
 

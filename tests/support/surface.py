@@ -41,8 +41,10 @@ def request_of(method):
     """The model that a method's keywords are parsed into."""
     names = inspect.unwrap(method).__code__.co_names
     if "_healer" in names:
-        return request_of(Reflexion._healer)
-    return next((getattr(api, name) for name in names if name.endswith("Request")), None)
+        return api.HealRequest
+    called = (getattr(api, name, None) or getattr(api.recall, name, None) for name in names)
+    requests = (each.__annotations__.get("request") for each in filter(inspect.isfunction, called))
+    return next(filter(None, requests), None)
 
 
 def _owner(fact):

@@ -4,10 +4,10 @@ import click
 from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import columns, console, emit, plain, when
+from reflexion.cli.output import columns, console, plain, when
 from reflexion.service.admin import projects, tokens
-from reflexion.service.admin.projects import MergeRequest, ProjectList, Renamed, RenameRequest
-from reflexion.service.admin.tokens import Created, CreateRequest, TokenRequest, TokenView
+from reflexion.service.admin.projects import ProjectList, Renamed
+from reflexion.service.admin.tokens import Created, Revoked, TokenList, TokenView
 
 _COUNTED = ("failures", "reflections", "fixes", "lessons")
 
@@ -18,48 +18,9 @@ def project_group() -> None:
 
 
 @project_group.command("list")
-@options.as_json
-def list_projects(as_json: bool) -> None:
+@options.result_of(projects.list_projects)
+def list_projects(out: Console, listed: ProjectList) -> None:
     """List the projects, with their earlier names. This folder's has a star."""
-    emit(projects.list_projects(options.open_workspace()), as_json, _draw_projects)
-
-
-@project_group.command()
-@click.argument("old")
-@click.argument("new")
-@options.as_json
-def rename(as_json: bool, **arguments: object) -> None:
-    """Give a project another name. The old one stays as an alias, and tokens follow.
-
-    Each is a name, a clone URL or a checkout's path.
-    """
-    emit(
-        projects.rename(options.open_workspace(), RenameRequest.parse(arguments)),
-        as_json,
-        _draw_renamed,
-    )
-
-
-@project_group.command()
-@click.argument("source", metavar="FROM")
-@click.argument("into")
-@click.option(
-    "--keep-tokens", is_flag=True, help="Let FROM's tokens reach INTO. Default: revoke them."
-)
-@options.as_json
-def merge(as_json: bool, **arguments: object) -> None:
-    """Move every record of one project into another, for good. FROM stays as an alias.
-
-    Reflections, fixes and lessons that say the same are joined.
-    """
-    emit(
-        projects.merge(options.open_workspace(), MergeRequest.parse(arguments)),
-        as_json,
-        _draw_renamed,
-    )
-
-
-def _draw_projects(out: Console, listed: ProjectList) -> None:
     if not listed.projects:
         out.print("There is no project yet. The first failure makes one.")
         return
@@ -71,6 +32,33 @@ def _draw_projects(out: Console, listed: ProjectList) -> None:
         last = when(each.last_written_at) if each.last_written_at else ""
         table.add_row(*map(plain, (*counts, last, "\n".join(names))))
     out.print(table)
+
+
+@project_group.command()
+@click.argument("old")
+@click.argument("new")
+@options.result_of(projects.rename)
+def rename(out: Console, renamed: Renamed) -> None:
+    """Give a project another name. The old one stays as an alias, and tokens follow.
+
+    Each is a name, a clone URL or a checkout's path.
+    """
+    _draw_renamed(out, renamed)
+
+
+@project_group.command()
+@click.argument("source", metavar="FROM")
+@click.argument("into")
+@click.option(
+    "--keep-tokens", is_flag=True, help="Let FROM's tokens reach INTO. Default: revoke them."
+)
+@options.result_of(projects.merge)
+def merge(out: Console, merged: Renamed) -> None:
+    """Move every record of one project into another, for good. FROM stays as an alias.
+
+    Reflections, fixes and lessons that say the same are joined.
+    """
+    _draw_renamed(out, merged)
 
 
 def _draw_renamed(out: Console, renamed: Renamed) -> None:
@@ -90,43 +78,18 @@ def token_group() -> None:
 @click.argument("name")
 @click.option("--project", help="A name, a clone URL or a checkout's path. Default: every project.")
 @click.option("--read-only", is_flag=True, help="Allow only the tools that read.")
-@options.as_json
-def create(as_json: bool, **arguments: object) -> None:
+@options.result_of(tokens.create)
+def create(out: Console, created: Created) -> None:
     """Make a token, and print it this once."""
-    emit(
-        tokens.create(options.open_workspace(), CreateRequest.parse(arguments)),
-        as_json,
-        _draw_created,
-    )
-
-
-@token_group.command("list")
-@options.as_json
-def list_tokens(as_json: bool) -> None:
-    """List the tokens, by name."""
-    emit(tokens.list_tokens(options.open_workspace()), as_json, _draw_tokens)
-
-
-@token_group.command()
-@click.argument("name")
-@options.as_json
-def revoke(as_json: bool, **arguments: object) -> None:
-    """End a token's access, at once and on every replica."""
-    emit(
-        tokens.revoke(options.open_workspace(), TokenRequest.parse(arguments)),
-        as_json,
-        _draw_revoked,
-    )
-
-
-def _draw_created(out: Console, created: Created) -> None:
-    """The token is alone on stdout, so that a script can capture it."""
-    click.echo(created.token)
+    click.echo(created.token)  # It is alone on stdout, so that a script can capture it.
     told = f"{created.name} can {_access(created)} {_reach(created)}."
     console(stderr=True).print(plain(f"{told} Keep the token now: it is not shown again.", "dim"))
 
 
-def _draw_tokens(out: Console, listed: tokens.TokenList) -> None:
+@token_group.command("list")
+@options.result_of(tokens.list_tokens)
+def list_tokens(out: Console, listed: TokenList) -> None:
+    """List the tokens, by name."""
     if not listed.tokens:
         out.print("There is no token. `reflexion token create NAME` makes one.")
         return
@@ -136,7 +99,11 @@ def _draw_tokens(out: Console, listed: tokens.TokenList) -> None:
     out.print(table)
 
 
-def _draw_revoked(out: Console, revoked: tokens.Revoked) -> None:
+@token_group.command()
+@click.argument("name")
+@options.result_of(tokens.revoke)
+def revoke(out: Console, revoked: Revoked) -> None:
+    """End a token's access, at once and on every replica."""
     out.print(plain(f"{revoked.name} is revoked."))
 
 

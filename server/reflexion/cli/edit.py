@@ -12,16 +12,9 @@ from rich.filesize import decimal
 
 from reflexion.cli import options
 from reflexion.cli.output import console, emit, one_line, plain
-from reflexion.service.admin.delete import (
-    ForgetRequest,
-    Forgotten,
-    Pruned,
-    PruneRequest,
-    forget,
-    prune,
-)
+from reflexion.service.admin.delete import Forgotten, Pruned, PruneRequest, forget, prune
 from reflexion.service.admin.edit import Edited, EditRequest, edit, editable
-from reflexion.service.admin.lifecycle import Moved, StateRequest, restore, retire
+from reflexion.service.admin.lifecycle import Moved, restore, retire
 from reflexion_store import InvalidInput
 from reflexion_store.records import RootCause
 
@@ -92,23 +85,19 @@ def _draw_edited(out: Console, edited: Edited) -> None:
 @click.argument("id")
 @why
 @options.project
-@options.as_json
-def retire_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(retire)
+def retire_command(out: Console, moved: Moved) -> None:
     """Stop recalling a reflection, a fix or a lesson, but keep it."""
-    emit(retire(options.open_workspace(), StateRequest.parse(arguments)), as_json, _draw_moved)
+    out.print(f"{moved.id} is {moved.state}.")
 
 
 @click.command("restore")
 @click.argument("id")
 @why
 @options.project
-@options.as_json
-def restore_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(restore)
+def restore_command(out: Console, moved: Moved) -> None:
     """Recall a retired reflection, fix or lesson again."""
-    emit(restore(options.open_workspace(), StateRequest.parse(arguments)), as_json, _draw_moved)
-
-
-def _draw_moved(out: Console, moved: Moved) -> None:
     out.print(f"{moved.id} is {moved.state}.")
 
 
@@ -122,8 +111,7 @@ def forget_command(yes: bool, as_json: bool, **arguments: object) -> None:
 
     Whatever only it links to goes with it. `retire` stops a reflection without deleting it.
     """
-    workspace, request = options.open_workspace(), ForgetRequest.parse(arguments)
-    forgotten = forget(workspace, request) if yes else forget(workspace, request, _confirm)
+    forgotten = options.open_workspace().call(forget, arguments, None if yes else _confirm)
     emit(forgotten, as_json, _draw_forgotten)
 
 

@@ -2,15 +2,15 @@
 
 import gc
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import click
 from rich.console import Console
 from rich.padding import Padding
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from reflexion.cli import options
-from reflexion.cli.output import console, counted, emit, heading, plain
+from reflexion.cli.output import counted, emit, heading, plain, progress_bar
 from reflexion.clients import claude_code
 from reflexion.clients.logs import find_logs
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
@@ -36,13 +36,8 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
     workspace, found = options.open_workspace(), find_logs(paths, request.client)
     options.treat_termination_as_interrupt()
     gc.freeze()  # What the imports made stays to the end, so collecting among it is wasted.
-    out = console(stderr=True)
-    parts = ("Learning", BarColumn(), MofNCompleteColumn(), "logs", TimeRemainingColumn())
-    with Progress(*parts, console=out, transient=True, disable=not out.is_terminal) as bar:
-        task = bar.add_task("", total=None)
-        learned = learn(
-            workspace, request, found, lambda done, of: bar.update(task, completed=done, total=of)
-        )
+    with progress_bar("Learning", "logs") as advance:
+        learned = learn(workspace, request, found, partial(advance, "Learning"))
     if not paths and request.client in (None, claude_code.NAME):
         learned = learned.model_copy(update={"notes": claude_code.notes_on_logs()})
     emit(learned, as_json, _draw)

@@ -4,13 +4,23 @@ import os
 import platform
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from reflexion.service.base.arguments import Result
 from reflexion.service.base.files import read_text
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
 from reflexion_store.records import RootCause
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+R = TypeVar("R", bound=Result)
+Draw = Callable[["Console", R], None]
 
 HONEST_NO, INTERRUPTED = 3, 130
 
@@ -42,6 +52,24 @@ def open_workspace(lock_timeout_s: float = 30) -> Workspace:
 
         say_first(notes)
     return workspace
+
+
+def result_of(use_case: Callable[..., R]) -> Callable[[Draw[R]], Callable[..., None]]:
+    """Make a command, with `--json`, of a function that draws this use case's result.
+
+    The command's arguments and options are the use case's request.
+    """
+    from reflexion.cli.output import emit  # `serve` starts without rich.
+
+    def decorate(draw: Draw[R]) -> Callable[..., None]:
+        @as_json
+        @wraps(draw)
+        def command(as_json: bool, **arguments: object) -> None:
+            emit(open_workspace().call(use_case, arguments), as_json, draw)
+
+        return command
+
+    return decorate
 
 
 def treat_termination_as_interrupt() -> None:

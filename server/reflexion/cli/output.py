@@ -6,7 +6,8 @@ Stored text is always wrapped in `plain`, so that it is never read as markup or 
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
@@ -119,6 +120,24 @@ def columns(*headers: str, stretch: str | None = None) -> Table:
     for header in headers:
         table.add_column(header, no_wrap=header != stretch, ratio=1 if header == stretch else None)
     return table
+
+
+@contextmanager
+def progress_bar(first_stage: str, unit: str = "") -> Iterator[Callable[[str, int, int], None]]:
+    """A bar at a terminal. Tell it a stage's name, how much of that is done, and of how much."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    out = console(stderr=True)
+    parts = ("{task.description}", BarColumn(), MofNCompleteColumn(), unit, TimeRemainingColumn())
+    with Progress(*parts, console=out, transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task(first_stage, total=None)
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if progress.tasks[0].description != stage:
+                progress.reset(task, description=stage)
+            progress.update(task, completed=done, total=total)
+
+        yield advance
 
 
 def heading(out: Console, text: str) -> None:

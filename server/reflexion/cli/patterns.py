@@ -14,18 +14,10 @@ from reflexion.cli import options
 from reflexion.cli.output import bar, console, counted, emit, plain
 from reflexion.cli.records import draw_reflections
 from reflexion.patterns import Method
-from reflexion.service.admin import decisions as accept
-from reflexion.service.admin.decisions import AcceptRequest, Decided, DecisionRequest, find_pattern
-from reflexion.service.advice import playbook
-from reflexion.service.advice.playbook import DEFAULT_BUDGET, Playbook, PlaybookRequest
+from reflexion.service.admin.decisions import AcceptRequest, Decided, accept, find_pattern, reject
+from reflexion.service.advice.playbook import DEFAULT_BUDGET, Playbook, playbook, write_playbook
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.patterns import (
-    Pattern,
-    Patterns,
-    PatternsRequest,
-    patterns,
-    suggestions,
-)
+from reflexion.service.lessons.patterns import Pattern, Patterns, patterns, suggestions
 from reflexion_store.records import PatternStatus
 
 BAND_STYLES = {"high": "green", "review": "yellow", "emerging": "dim"}
@@ -51,10 +43,17 @@ _threshold = partial(click.option, "--threshold", type=_FloatOrAuto(), metavar="
 )
 @options.project
 @options.scope
-@options.as_json
-def patterns_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(patterns)
+def patterns_command(out: Console, found: Patterns) -> None:
     """List the themes that recur across reflections and roles."""
-    emit(patterns(options.open_workspace(), PatternsRequest.parse(arguments)), as_json, _draw_all)
+    for pattern in found.patterns:
+        _draw_pattern(out, pattern)
+        out.print()
+    listed, below = counted(len(found.patterns), "pattern"), found.below_threshold
+    summary = f"{listed} in {counted(found.analyzed, 'reflection')}."
+    if below:
+        summary += f" {below} more below the threshold: lower --threshold to see them."
+    out.print(plain(summary, "dim"))
 
 
 @click.command("accept")
@@ -76,17 +75,16 @@ def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
     if editing:
         draft = request.text or find_pattern(workspace, request).suggested_lesson
         request = AcceptRequest.parse(arguments | {"text": click.edit(draft) or draft})
-    emit(accept.accept(workspace, request), as_json, _draw_decided)
+    emit(accept(workspace, request), as_json, _draw_decided)
 
 
 @click.command("reject")
 @click.argument("id")
 @options.project
-@options.as_json
-def reject_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(reject)
+def reject_command(out: Console, decided: Decided) -> None:
     """Stop offering a pattern, however it grows."""
-    decided = accept.reject(options.open_workspace(), DecisionRequest.parse(arguments))
-    emit(decided, as_json, _draw_decided)
+    _draw_decided(out, decided)
 
 
 @click.command()
@@ -100,12 +98,11 @@ def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object
     """Review suggested lessons: one, all, or one by one at a terminal."""
     workspace = options.open_workspace()
     if id:
-        request = DecisionRequest.parse({"id": id, "project": arguments["project"]})
-        pattern = find_pattern(workspace, request)
+        pattern = workspace.call(find_pattern, {"id": id, "project": arguments["project"]})
         found = Patterns(analyzed=pattern.size, threshold=0, below_threshold=0, patterns=[pattern])
     else:
         wanted = arguments | {"status": PatternStatus.CANDIDATE, "max_patterns": sys.maxsize}
-        found = suggestions(workspace, PatternsRequest.parse(wanted))
+        found = workspace.call(suggestions, wanted)
 
     if found.patterns and sys.stdin.isatty() and not (id or everything or as_json):
         _review(workspace, found)
@@ -132,7 +129,7 @@ def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> N
 
     Nothing outside the markers is touched. Without FILE, the section is printed.
     """
-    workspace, request = options.open_workspace(), PlaybookRequest.parse(arguments)
+    workspace = options.open_workspace()
 
     def draw(out: Console, book: Playbook) -> None:
         verdict = "Updated" if book.changed else "Up to date"
@@ -140,9 +137,9 @@ def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> N
         out.print(plain(news if file else book.text), soft_wrap=True)
 
     if file:
-        emit(playbook.write_playbook(workspace, request, file), as_json, draw)
+        emit(workspace.call(write_playbook, arguments, file), as_json, draw)
     else:
-        emit(playbook.playbook(workspace, request), as_json, draw)
+        emit(workspace.call(playbook, arguments), as_json, draw)
 
 
 def _review(workspace: Workspace, found: Patterns) -> None:
@@ -156,23 +153,12 @@ def _review(workspace: Workspace, found: Patterns) -> None:
         if choice == "q":
             return
         if choice == "r":
-            _draw_decided(out, accept.reject(workspace, DecisionRequest(id=pattern.id)))
+            _draw_decided(out, workspace.call(reject, {"id": pattern.id}))
         elif choice != "s":
             given = {"id": pattern.id, "is_global": choice == "g" or None}
             if choice == "e":
                 given["text"] = click.prompt("Lesson", pattern.suggested_lesson, show_default=False)
-            _draw_decided(out, accept.accept(workspace, AcceptRequest.parse(given)))
-
-
-def _draw_all(out: Console, found: Patterns) -> None:
-    for pattern in found.patterns:
-        _draw_pattern(out, pattern)
-        out.print()
-    listed, below = counted(len(found.patterns), "pattern"), found.below_threshold
-    summary = f"{listed} in {counted(found.analyzed, 'reflection')}."
-    if below:
-        summary += f" {below} more below the threshold: lower --threshold to see them."
-    out.print(plain(summary, "dim"))
+            _draw_decided(out, workspace.call(accept, given))
 
 
 def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:

@@ -1,6 +1,7 @@
 """`reflexion reflect`, `reflexion generate` and `reflexion note`."""
 
 import sys
+from typing import Any
 
 import click
 from rich.console import Console
@@ -8,12 +9,7 @@ from rich.console import Console
 from reflexion.cli import options
 from reflexion.cli.output import columns, console, counted, emit, grid, plain, print_json
 from reflexion.service.base.arguments import ScopedRequest
-from reflexion.service.lessons.generate import (
-    ANSWER_THE_PROMPT,
-    Generated,
-    GenerateRequest,
-    generate,
-)
+from reflexion.service.lessons.generate import ANSWER_THE_PROMPT, Generated, generate
 from reflexion.service.lessons.reflect import (
     Plan,
     Reflected,
@@ -105,31 +101,23 @@ def _draw_reflected(out: Console, done: Reflected) -> None:
 @options.project
 @options.role
 @options.as_json
-def generate_command(
-    as_json: bool,
-    pending: bool,
-    error: str | None,
-    analysis: str | None,
-    lesson: str | None,
-    previous_attempts: tuple[str, ...],
-    **arguments: object,
-) -> None:
+def generate_command(as_json: bool, pending: bool, lesson: str | None, **arguments: Any) -> None:
     """Store a failure and reflect on it.
 
     With no model, no --analysis and no --lesson, it prints the prompt to answer, and exits 3.
     """
+    analysis, attempts = arguments["analysis"], arguments["previous_attempts"]
     if analysis is not None and lesson is not None:
         raise click.UsageError("Give --analysis or --lesson, not both.")
     if pending:
         results = _pending(ScopedRequest.parse({"project": arguments["project"]}), as_json)
     else:
-        error_is_elsewhere = arguments["failure_id"] or arguments["what_worked"] or analysis == "-"
-        arguments["error"] = error if error_is_elsewhere else options.piped_text(error)
+        if not (arguments["failure_id"] or arguments["what_worked"] or analysis == "-"):
+            arguments["error"] = options.piped_text(arguments["error"])
         reply = analysis and options.piped_text(analysis)
         arguments["analysis"] = reply if lesson is None else {"lesson": lesson}
-        is_one = len(previous_attempts) == 1
-        arguments["previous_attempts"] = previous_attempts[0] if is_one else previous_attempts
-        results = [generate(options.open_workspace(), GenerateRequest.parse(arguments))]
+        arguments["previous_attempts"] = attempts[0] if len(attempts) == 1 else attempts
+        results = [options.open_workspace().call(generate, arguments)]
         if as_json or not results[0].prompt:
             emit(results[0], as_json, draw_generated)
         else:
@@ -150,8 +138,7 @@ def note(text: str, task: str | None, as_json: bool, **arguments: object) -> Non
     """Store what worked, as a reflection on a success."""
     what_worked = options.piped_text(text) or ""
     arguments |= {"what_worked": what_worked, "task": task or what_worked}
-    request = GenerateRequest.parse(arguments)
-    emit(generate(options.open_workspace(), request), as_json, draw_generated)
+    emit(options.open_workspace().call(generate, arguments), as_json, draw_generated)
 
 
 def reflecting_command(failure_id: str, answer: str = '--lesson "..."') -> str:

@@ -1,6 +1,7 @@
 """`reflexion review`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -32,31 +33,21 @@ STYLES = {GateVerdict.APPROVED: "green", GateVerdict.REVISE: "red"}
 @click.option("--rubric", type=FILE, help="A file that says what to judge.")
 @click.option("--task-id", help="Ties the rounds together. Default: the plan's file does.")
 @click.option("--target-agent", help="Who should make the corrections.")
-@click.option(
-    "--review", "answer", help="The review as XML or JSON, or - for stdin. No model is called."
-)
+@click.option("--review", help="The review as XML or JSON, or - for stdin. No model is called.")
 @options.project
 @options.role
 @options.as_json
-def review_command(
-    gate: str,
-    plan: Path,
-    reports: Path | None,
-    rubric: Path | None,
-    answer: str | None,
-    as_json: bool,
-    **arguments: object,
-) -> None:
+def review_command(plan: Path, reports: Path | None, as_json: bool, **arguments: Any) -> None:
     """Review a plan before it is run.
 
     Exits 3 if it must be revised, or if no model could review it: then it prints the prompt to
     answer through --review. Otherwise it exits 0, and the work may go ahead.
     """
+    gate, rubric, answer = arguments["gate"], arguments["rubric"], arguments["review"]
     if [str(plan), str(rubric), answer].count("-") > 1:
         raise InvalidInput("Only one of --plan, --rubric and --review can come from stdin.")
     workspace = options.open_workspace()
     arguments |= {
-        "gate": gate,
         "plan": _text_of(plan),
         "rubric": rubric and _text_of(rubric),
         "reports": reports and reports_in(reports, gate, but=plan.resolve()),

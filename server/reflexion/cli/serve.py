@@ -38,6 +38,7 @@ no_open_option = click.option("--no-open", is_flag=True, help="Print the URL, bu
 )
 @click.option(
     "--rate-limit",
+    "requests_per_minute",
     default=30_000,
     type=click.IntRange(1),
     envvar="REFLEXION_RATE_LIMIT",
@@ -46,6 +47,7 @@ no_open_option = click.option("--no-open", is_flag=True, help="Print the URL, bu
 )
 @click.option(
     "--max-request-mb",
+    "request_mb",
     default=32,
     type=click.IntRange(1),
     envvar="REFLEXION_MAX_REQUEST_MB",
@@ -53,13 +55,7 @@ no_open_option = click.option("--no-open", is_flag=True, help="Print the URL, bu
     help="The largest request.",
 )
 def serve(
-    cwd: Path | None,
-    http: bool,
-    host: str,
-    port: int,
-    allow_host: tuple[str, ...],
-    rate_limit: int,
-    max_request_mb: int,
+    cwd: Path | None, http: bool, host: str, port: int, allow_host: tuple[str, ...], **limits: int
 ) -> None:
     """Run the MCP server, on stdio or over HTTP."""
     if not http:
@@ -74,8 +70,7 @@ def serve(
     from reflexion.mcp.http import app, auth
 
     _collect_from_now_on()
-    hosts = auth.public_names(allow_host, listening_on=host)
-    policy = app.Policy(hosts=hosts, requests_per_minute=rate_limit, request_mb=max_request_mb)
+    policy = app.Policy(hosts=auth.public_names(allow_host, listening_on=host), **limits)
     with closing(Workspace()) as workspace:
         app.serve(workspace, policy, host=host, port=port)
 

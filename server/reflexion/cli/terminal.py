@@ -119,10 +119,10 @@ def plan_command(as_json: bool, **arguments: object) -> None:
 @options.project
 @options.role_filter
 @options.scope
-@options.as_json
-def history_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(history)
+def history_command(out: Console, past: History) -> None:
     """Show recent runs, each command's heat over time, and each cycle's summary."""
-    emit(history(options.open_workspace(), HistoryRequest.parse(arguments)), as_json, _draw_history)
+    _draw_history(out, past)
 
 
 @terminal.command("demo")

@@ -2,20 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
-from rich import progress as bars
 from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import console, counted, emit, plain
-from reflexion.service.base.arguments import WritingRequest
-from reflexion.service.base.workspace import Workspace
+from reflexion.cli.output import console, counted, emit, plain, progress_bar
 from reflexion.service.transfer import commands
-from reflexion.service.transfer.commands import Exported, ExportRequest, Imported, OnProgress
+from reflexion.service.transfer.commands import Exported, Imported
 from reflexion_store import ReflexionError
 
 
@@ -30,12 +25,11 @@ def import_command(file: Path, as_json: bool, **arguments: object) -> None:
     A row needs a `lesson` or an `error`. Text is redacted, no model is called, and importing
     again adds nothing. FILE may be `-`, for stdin.
     """
-    with _progress_bar() as progress:
-        request = WritingRequest.parse(arguments)
-        stdin = sys.stdin.buffer if str(file) == "-" else None
-        file = Path("stdin") if stdin else file
-        imported = commands.import_file(
-            options.open_workspace(), request, file, progress, stdin, cores=os.cpu_count() or 1
+    workspace, stdin = options.open_workspace(), sys.stdin.buffer if str(file) == "-" else None
+    file, cores = Path("stdin") if stdin else file, os.cpu_count() or 1
+    with progress_bar("Reading") as progress:
+        imported = workspace.call(
+            commands.import_file, arguments, file, progress, stdin, cores=cores
         )
     emit(imported, as_json, _draw_imported)
 
@@ -49,22 +43,17 @@ def import_command(file: Path, as_json: bool, **arguments: object) -> None:
 @options.as_json
 def export_command(file: Path, as_json: bool, **arguments: object) -> None:
     """Write a complete backup, as JSON Lines, to FILE or to stdout."""
-    workspace, request = options.open_workspace(), ExportRequest.parse(arguments)
-    if str(file) == "-":
-        for note in _export_to_stdout(workspace, request).notes:
-            console(stderr=True).print(plain(f"Note: {note}", "dim"), soft_wrap=True)
-        return
+    workspace = options.open_workspace()
 
     def draw(out: Console, exported: Exported) -> None:
-        rows = counted(exported.rows, "row" if request.trajectories else "record")
+        rows = counted(exported.rows, "row" if arguments["trajectories"] else "record")
         out.print(plain(f"Wrote {rows} to {file}."), soft_wrap=True)
 
-    emit(commands.export_file(workspace, request, file), as_json, draw)
-
-
-def _export_to_stdout(workspace: Workspace, request: ExportRequest) -> Exported:
+    if str(file) != "-":
+        emit(workspace.call(commands.export_file, arguments, file), as_json, draw)
+        return
     try:
-        exported = commands.export_stream(workspace, request, sys.stdout.buffer)
+        exported = workspace.call(commands.export_stream, arguments, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # As under `| head`. Click ends quietly on it.
         raise
@@ -72,28 +61,8 @@ def _export_to_stdout(workspace: Workspace, request: ExportRequest) -> Exported:
         raise ReflexionError(
             f"Cannot write the export: {error.strerror}. It is incomplete; export elsewhere."
         ) from error
-    return exported
-
-
-@contextmanager
-def _progress_bar() -> Iterator[OnProgress]:
-    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
-    bar = bars.Progress(
-        "{task.description}",
-        *columns,
-        console=console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-    )
-    task = bar.add_task("Reading", total=None)
-
-    def advance(stage: str, done: int, total: int) -> None:
-        if bar.tasks[0].description != stage:
-            bar.reset(task, description=stage)
-        bar.update(task, completed=done, total=total)
-
-    with bar:
-        yield advance
+    for note in exported.notes:
+        console(stderr=True).print(plain(f"Note: {note}", "dim"), soft_wrap=True)
 
 
 def _draw_imported(out: Console, imported: Imported) -> None:

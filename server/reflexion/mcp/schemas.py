@@ -57,11 +57,8 @@ class Source:
     def run(
         self, workspace: Workspace, arguments: dict[str, object], on_output: OnOutput
     ) -> Result:
-        signature = inspect.get_annotations(self.use_case)
-        request = signature["request"].parse(arguments)
-        if "on_output" in signature:
-            return self.use_case(workspace, request, on_output)
-        return self.use_case(workspace, request)
+        streams = "on_output" in inspect.get_annotations(self.use_case)
+        return workspace.call(self.use_case, arguments, *([on_output] if streams else []))
 
 
 SOURCES = (

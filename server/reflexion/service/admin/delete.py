@@ -209,14 +209,13 @@ class Forgotten(Result):
 
 
 def forget(
-    workspace: Workspace,
-    request: ForgetRequest,
-    confirm: Callable[[Forgotten], None] = lambda _: None,
+    workspace: Workspace, request: ForgetRequest, confirm: Callable[[Forgotten], None] | None = None
 ) -> Forgotten:
     """`confirm` is shown what would go, and stops that by raising."""
     store = workspace.store
     subject = find_record(workspace, request.id, request.project)
-    confirm(loss(workspace, request))
+    if confirm:
+        confirm(loss(workspace, request))
     project = asked_about(workspace, request.project)
     with store.transaction():
         # It is worked out again, as no lock is held while a person decides.

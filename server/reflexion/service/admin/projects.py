@@ -58,7 +58,7 @@ class Renamed(Result):
     joined: dict[str, int] = Field({}, description="Of those, what the project had already.")
 
 
-def list_projects(workspace: Workspace) -> ProjectList:
+def list_projects(workspace: Workspace, request: Arguments) -> ProjectList:
     store, here = workspace.store, workspace.project()
     current = here.name
     with store.db.snapshot():

@@ -73,7 +73,7 @@ def create(workspace: Workspace, request: CreateRequest) -> Created:
     return Created(**dict(_view(token)), token=secret)
 
 
-def list_tokens(workspace: Workspace) -> TokenList:
+def list_tokens(workspace: Workspace, request: Arguments) -> TokenList:
     return TokenList(tokens=[_view(token) for token in workspace.store.tokens.all()])
 
 

@@ -4,14 +4,14 @@ import os
 import secrets
 import shlex
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.arguments import Request, Scope
@@ -37,6 +37,7 @@ SWITCHED_OFF = (
     f"from {REPOSITORY_FILE} or config.toml, and unset REFLEXION_ENABLED."
 )
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
@@ -315,6 +316,17 @@ class Workspace:
         roots = (place.checkouts or [place.root]) if place else [None]
         found = [self._layers.in_repository(root) for root in roots]
         return min(found, key=lambda each: (each[0].enabled, each[0] is self.settings))
+
+    def call(
+        self,
+        use_case: Callable[Concatenate["Workspace", Any, P], T],
+        arguments: Mapping[str, object],
+        *more: P.args,
+        **named: P.kwargs,
+    ) -> T:
+        """Read a caller's arguments as the `request` that the use case takes, and run it."""
+        request = use_case.__annotations__["request"].parse(arguments)
+        return use_case(self, request, *more, **named)
 
     def role(self, given: str | None) -> str:
         return given or self.settings.role
