@@ -1,9 +1,15 @@
+import posixpath
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflexion.terminal import read_signals
 from reflexion.terminal.commands import can_change, check_of, only_looks
+from reflexion.terminal.commands.acts import acts_of
+from reflexion.terminal.commands.jobs import steps_of
+from reflexion.terminal.commands.private import private_passages
+from reflexion.terminal.commands.writes import writes_of
 from reflexion.terminal.outcome import is_failure
 
 LOOKING = [
@@ -141,6 +147,30 @@ def test_failure_is_judged_by_results_and_by_what_the_exit_code_means(
     command, exit_code, output, failed
 ):
     assert is_failure(command, exit_code, read_signals(command, output, exit_code)) is failed
+
+
+@pytest.mark.parametrize(
+    ("before", "folder"),
+    [
+        ("cd api && cd src", "api/src"),
+        ("cd api && make && cd ..", "."),
+        ("(cd api && make)", "."),
+        ("(cd api && make) && cd web", "web"),
+        ("cd api; (cd src; (cd lib); make)", "api"),
+        ("diff <(cd api; ls) list", "."),
+        ("pushd api; make; popd", "."),
+        ("pushd api; cd src; pushd lib; popd", "api/src"),
+        ("cd api; cd ../web; cd -", "api"),
+        ("cd -P -- api", "api"),
+    ],
+)
+def test_every_reader_of_a_line_follows_its_shell_to_the_same_folder(tmp_path, before, folder):
+    line, file = f"{before}; echo plum > local.cfg", posixpath.normpath(f"{folder}/local.cfg")
+    assert steps_of(line)[-1].folder == folder
+    assert [posixpath.normpath(each.path) for each in writes_of(line)] == [file]
+    assert acts_of(line, tmp_path)[-1].file == tmp_path / file
+    [passage] = private_passages(line, lambda path: posixpath.normpath(path) == file)
+    assert passage.words == ("plum",)
 
 
 def test_many_options_of_make_are_not_tried_in_every_combination():

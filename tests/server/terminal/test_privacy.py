@@ -30,6 +30,7 @@ WRITES = [
     "{ echo A=@; echo B=1; } > .env",
     "(echo A=@; echo B=1) >> .env",
     "cd secrets && echo @ > db",
+    "D=secrets; cd $D && echo @ > db",
     'V=@; F=.env; echo "A=$V" > "$F"',
     "echo @ > draft && mv draft .env",
     "bash -c 'echo @ > .env'",

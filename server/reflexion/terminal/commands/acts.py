@@ -22,8 +22,9 @@ from reflexion.terminal.commands.calls import (
     split,
     unquote,
 )
+from reflexion.terminal.commands.place import Place
 from reflexion.terminal.commands.table import PROGRAMS
-from reflexion.terminal.commands.writes import operands_of, writes_of_part
+from reflexion.terminal.commands.writes import writes_of_part
 from reflexion.text.regex import regex
 
 LONGEST_VALUE, MOST_VARIABLES = 1000, 50
@@ -43,24 +44,25 @@ def acts_of(line: str, folder: Path) -> list[Act]:
     return list(islice(_acts(line, folder, {}, DEEPEST), MOST_PARTS))
 
 
-def _acts(line: str, folder: Path, variables: dict[str, str], depth: int) -> Iterator[Act]:
-    outer, visited, earlier = list[Path](), list[Path](), Part()
+def _acts(line: str, start: Path, variables: dict[str, str], depth: int) -> Iterator[Act]:
+    def join(folder: str, path: str) -> str:
+        """A folder that the line does not spell out is most often the one that it began in."""
+        target = str(_within(Path(folder), path))
+        return str(start) if "$" in target else target
+
+    place, earlier = Place(str(start), join), Part()
     for typed in split(line) if depth >= 0 else ():
-        if typed.operator == "(":
-            outer.append(folder)
-        elif typed.operator == ")" and outer:
-            folder = outer.pop()
         for inner in typed.substitutions():
-            yield from _acts(inner, folder, dict(variables), depth - 1)
-        part = _filled(typed, variables | {"PWD": str(folder)})
+            yield from _acts(inner, Path(place.folder), dict(variables), depth - 1)
+        part = _filled(typed, variables | {"PWD": place.folder})
         call = call_of(part)
         variables.update(_assigned(part, call))
-        if call.program in ("cd", "pushd", "popd"):
-            folder = _moved(call, folder, visited)
-        elif script := _script(call, part):
+        place.follow(part, call)
+        folder = Path(place.folder)
+        if script := _script(call, part):
             yield from _acts(script, folder, dict(variables), depth - 1)
         elif PROGRAMS.has("shell", call.program) or call.program in ("source", "."):
-            yield Act(folder, call_of(Part(words=operands_of(call))))  # The script is what runs.
+            yield Act(folder, call_of(Part(words=call.operands)))  # The script is what runs.
         if call.program == "git" and call.arguments[:1] == ("-C",):
             yield Act(_within(folder, *call.arguments[1:2]), call)
         else:
@@ -68,15 +70,6 @@ def _acts(line: str, folder: Path, variables: dict[str, str], depth: int) -> Ite
         for file in (_within(folder, path) for path in _written(part, call, earlier)):
             yield Act(file.parent, file=file)
         earlier = part
-
-
-def _moved(call: Call, folder: Path, visited: list[Path]) -> Path:
-    """A folder that the line does not spell out is most often the one that it began in."""
-    if call.program == "popd" or call.arguments == ("-",):
-        return visited.pop() if visited else folder
-    visited.append(folder)
-    target = _within(folder, *operands_of(call)[:1])
-    return visited[0] if "$" in str(target) else target
 
 
 def _filled(part: Part, variables: dict[str, str]) -> Part:
@@ -113,11 +106,10 @@ def _script(call: Call, part: Part) -> str:
 
 
 def _written(part: Part, call: Call, earlier: Part) -> Iterator[str]:
-    operands = operands_of(call)
     yield from part.files_written
     yield from (each.path for each in writes_of_part(part, call, earlier))
-    if call.program == "tee" or (call.program == "git" and {*operands[:1]} & {*_GIT_FILES}):
-        yield from operands
+    if call.program == "tee" or (call.program == "git" and {*call.operands[:1]} & {*_GIT_FILES}):
+        yield from call.operands
 
 
 def _within(folder: Path, path: str = "~") -> Path:

@@ -117,6 +117,10 @@ class Call:
         return self.operator in PIPES
 
     @property
+    def operands(self) -> list[str]:
+        return [each for each in self.arguments if each and not each.startswith("-")]
+
+    @property
     def line(self) -> str:
         """The call as text, short enough for any pattern. Options are at one end or the other."""
         line = " ".join((self.program, *self.arguments))

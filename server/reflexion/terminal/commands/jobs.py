@@ -19,6 +19,7 @@ from reflexion.terminal.commands.calls import (
     split,
     unquote,
 )
+from reflexion.terminal.commands.place import Place
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.text.causes import Cause, CauseKind
 from reflexion.text.regex import regex
@@ -119,19 +120,20 @@ def purpose_of(job: str) -> str | None:
 def steps_of(command: str) -> tuple[Step, ...]:
     """The steps of a command in order, without filters that only present their output."""
     steps: list[Step] = []
-    folder, preludes = ".", tuple[str, ...]()
+    place, preludes = Place(), tuple[str, ...]()
     for part in split(command)[:MOST_STEPS]:
         call = call_of(part)
-        if call.program in ("cd", "pushd"):
-            folder = posixpath.normpath(posixpath.join(folder, *call.arguments[:1]))
-        elif programs.does("preludes", call) and not is_only_prelude(command):
+        if place.follow(part, call):
+            continue
+        folder = posixpath.normpath(place.folder)
+        if programs.does("preludes", call) and not is_only_prelude(command):
             preludes += (" ".join(part.words),)
         elif script := script_of(call, part):
             outer = (*preludes, *(f"export {e}" for e in takewhile(ASSIGNMENT.match, part.words)))
             for each in steps_of(script):
-                place = posixpath.normpath(posixpath.join(folder, each.folder))
+                inner = posixpath.normpath(posixpath.join(folder, each.folder))
                 shell = " ".join([*call.wrappers, call.program])
-                steps += [replace(each, folder=place, shell=shell, preludes=outer + each.preludes)]
+                steps += [replace(each, folder=inner, shell=shell, preludes=outer + each.preludes)]
         elif call.program and not (call.piped and programs.shows_text(call)):
             steps.append(_step(part, call, folder, preludes))
     return tuple(steps)

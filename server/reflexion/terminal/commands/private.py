@@ -16,7 +16,8 @@ from reflexion.terminal.commands.calls import (
     split,
     unquote,
 )
-from reflexion.terminal.commands.writes import OPENS_TO_WRITE, operands_of, scripts_of
+from reflexion.terminal.commands.place import Place
+from reflexion.terminal.commands.writes import OPENS_TO_WRITE, edited_in_place, scripts_of
 from reflexion.terminal.worktree.privacy import is_secret
 from reflexion.text.redact import masked
 from reflexion.text.regex import regex
@@ -35,7 +36,6 @@ _MAY_WRITE = regex(
     rf"<<|\b(?:(?:{'|'.join(_PRINTS + _EDITS)}|[SsAa][edt]{{2}}-[Cc]ontent|Write-Output) "
     rf"|(?:{'|'.join(_INTERPRETS)})[\d.]*+ -[cepr] )"
 )
-_IN_PLACE = regex(r"-[a-zA-Z0]{0,3}i.*|--in-?place.*")
 _QUOTED_PATH = regex(r"""["']([\w.~/-]{1,200}+)\\?["']""")
 _PATCHED_PATH = regex(r"(?m)^(?:\*\*\* (?:Add|Update) File: |\+\+\+ (?:b/)?)(\S++)")
 _VARIABLE = regex(r"\$\{?(\w++)\}?")
@@ -98,17 +98,19 @@ def _passages(line: str, is_private: IsPrivate, depth: int) -> Iterator[Passage]
     assigned = [word.split("=", 1) for e in parts for word in e.words if ASSIGNMENT.match(word)]
     variables = {name: unquote(value) for name, value in assigned}
     calls = list(map(call_of, parts))
-    moves = [operands_of(call) for call in calls if call.program in ("mv", "cp", "install")]
+    moves = [call.operands for call in calls if call.program in ("mv", "cp", "install")]
     renamed = {move[0]: move[-1] for move in moves if move}
-    folder = ""
+    place = Place()
+
+    def filled(path: str) -> str:
+        return _VARIABLE.sub(lambda e: variables.get(e[1], e[0]), path).replace("\\", "/")
 
     def is_private_here(path: str) -> bool:
-        paths = (_VARIABLE.sub(lambda e: variables.get(e[1], e[0]), path), renamed.get(path))
-        return any(is_private(posixpath.join(folder, p.replace("\\", "/"))) for p in paths if p)
+        paths = filter(None, (path, renamed.get(path)))
+        return any(is_private(posixpath.join(filled(place.folder), filled(e))) for e in paths)
 
     for number, (part, call) in enumerate(zip(parts, calls, strict=True)):
-        if call.program in ("cd", "pushd"):
-            folder = posixpath.join(folder, *call.arguments[:1])
+        place.follow(part, call)
         targets = _targets(part, call)
         found = [e for each in _feeding(parts, number) for e in _literals(each)] if targets else []
         if found and any(map(is_private_here, targets)):
@@ -132,15 +134,15 @@ def _targets(part: Part, call: Call) -> list[str]:
     """The files that a part writes to."""
     paths = [unquote(to) for arrow, to in part.redirects if ">" in arrow and arrow[0] != "2"]
     paths += _PATCHED_PATH.findall(part.document)
-    operands = operands_of(call)
+    operands = call.operands
     if call.program in _SAVES:
         paths += operands
     elif call.program in _SETS:
         paths += [each for each in operands if not re.search(r"[\s=]", each)]
     elif call.program == "dd":
         paths += [each[3:] for each in operands if each.startswith("of=")]
-    elif call.program in _EDITS and any(map(_IN_PLACE.fullmatch, call.arguments)):
-        paths += sorted({*operands}.difference(scripts_of(call)))
+    elif call.program in _EDITS:
+        paths += edited_in_place(call)
     elif call.program in _INTERPRETS:
         code = part.document or " ".join(operands)
         paths += _QUOTED_PATH.findall(code) if OPENS_TO_WRITE.search(code) else []
