@@ -19,4 +19,5 @@ ALTER TABLE checks ADD is_unsandboxed INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE changes ADD failed_job TEXT NOT NULL DEFAULT '';
 
 CREATE TABLE upgrade (place TEXT NOT NULL);
-INSERT INTO upgrade SELECT '' FROM failures LIMIT 1;
+INSERT INTO upgrade
+    SELECT '' WHERE EXISTS (SELECT 1 FROM failures) OR EXISTS (SELECT 1 FROM reflections);

@@ -64,6 +64,7 @@ def accept(workspace: Workspace, request: AcceptRequest) -> Decided:
             keywords=pattern.keywords,
             roles=pattern.roles,
             pinned=bool(earlier and earlier.pinned),
+            before=earlier.before if earlier else [],
             is_global=request.is_global if is_stated else len(projects) > 1,
         )
         withdraw_lesson(store, lesson.id)

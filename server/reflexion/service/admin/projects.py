@@ -17,6 +17,7 @@ from reflexion.service.base.workspace import (
 )
 from reflexion.service.lessons import index
 from reflexion.service.lessons.reflections import merge as merge_reflections
+from reflexion.service.lessons.rules import add_triggers
 from reflexion.service.runs.fixes import gist, joined
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, NotFound, Store
@@ -148,7 +149,7 @@ def move(store: Store, old: str, new: str) -> Renamed:
     moved = store.projects.counts().get(old, {})
     reflections = _twins(store.reflections, old, new, lambda each: each.lesson_key)
     fixes = _twins(store.fixes, old, new, _fix_key)
-    lessons = _twins(store.lessons, old, new, lambda each: lesson_key(each.text))
+    lessons = _twins(store.lessons, old, new, lambda each: (lesson_key(each.text), each.author))
     store.projects.move(old, new)
     if old != DEFAULT_PROJECT:  # That stays the place for callers with no project.
         store.projects.point(old, at=new)
@@ -203,7 +204,9 @@ def _join_lessons(store: Store, theirs: AcceptedLesson, ours: AcceptedLesson) ->
         pinned=ours.pinned or theirs.pinned,
         is_global=ours.is_global or theirs.is_global,
         retired=ours.retired and theirs.retired,
+        said_again=ours.said_again + theirs.said_again,
     )
+    add_triggers(store, ours, theirs.before)
     for member in store.members_of(theirs):
         store.links.connect(member.id, LinkType.SUPPORTS, ours.id, project=ours.project)
     store.links.delete([theirs.id], by="to_id")

@@ -193,23 +193,24 @@ def export_stream(workspace: Workspace, request: ExportRequest, stream: BinaryIO
 def trajectories(store: Store, project: str | None) -> Iterator[dict[str, object]]:
     """One for each time that a lesson was drawn, then one for each failure that has none."""
     for page in store.occurrences.pages(project=project):
-        failure_ids = [each.failure_id for each in page if each.failure_id]
-        failures = {each.id: each for each in store.failures.among(failure_ids)}
+        failures = {e.id: e for e in store.failures.among(e.failure_id or "" for e in page)}
         reflections = {e.id: e for e in store.reflections.among(e.reflection_id for e in page)}
-        fixes = _last_fixes(store, failure_ids)
+        fixes = _last_fixes(store, list(failures.values()))
         for each in page:
             failure_id = each.failure_id or ""
             reflection = reflections.get(each.reflection_id)
             yield _row(each, failures.get(failure_id), reflection, fixes.get(failure_id))
     for failed in store.failures.pages(project=project):
-        failure_ids = [each.id for each in failed]
-        explained = store.occurrences.pluck("failure_id", failure_ids, by="failure_id")
-        fixes = _last_fixes(store, failure_ids)
+        explained = store.occurrences.pluck("failure_id", (f.id for f in failed), by="failure_id")
+        fixes = _last_fixes(store, failed)
         yield from (_row(f, f, None, fixes.get(f.id)) for f in failed if f.id not in explained)
 
 
-def _last_fixes(store: Store, failure_ids: list[str]) -> dict[str, Fix]:
-    return {fix.failure_id: fix for fix in store.fixes.among(failure_ids, by="failure_id")}
+def _last_fixes(store: Store, failures: list[Failure]) -> dict[str, Fix]:
+    """By failure: the last that was first seen there, else a known one that was used again."""
+    fixes = {fix.id: fix for fix in store.fixes.of_failures(failures)}
+    reused = {each.id: fixes[each.fix_id] for each in failures if each.fix_id in fixes}
+    return reused | {fix.failure_id: fix for fix in fixes.values()}
 
 
 def _row(

@@ -101,6 +101,21 @@ def test_a_merge_joins_what_says_the_same(memory, twins, store):
     assert indexed == {(each.id, into) for each in (*store.reflections.all(), lesson)}
 
 
+def test_a_lesson_that_is_joined_still_holds_its_acts(memory, session):
+    memory.pin("Lint first.", before=["git push"], project="old")
+    memory.pin("Lint first.", before=["git commit"])
+    assert memory.merge_projects("old", ".").joined == {"lessons": 1}
+    assert "Lint first." in session.held("git push")
+    assert "Lint first." in session.another().held("git commit")
+
+
+def test_a_merge_leaves_each_person_their_own_rule(memory, store):
+    for project, author in ("old", "ana"), ("new", "ben"):
+        store.lessons.update(memory.pin("Lint first.", project=project).lesson, author=author)
+    memory.merge_projects("old", "new")
+    assert [each.author for each in store.lessons.all(project="new")] == ["ana", "ben"]
+
+
 def test_default_is_emptied_but_stays_the_place_for_no_project(memory, learn):
     learn("default"), learn("shop", OTHER)
     memory.merge_projects("default", "shop")

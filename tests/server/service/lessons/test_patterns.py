@@ -77,6 +77,11 @@ def test_recall_prefers_an_accepted_lesson(memory, pattern):
     assert len(memory.show("L001").members) == 5
 
 
+def test_accepting_again_keeps_the_act_before_which_the_lesson_comes_up(memory, pattern):
+    memory.edit(memory.accept(pattern.id).lesson.id, before=["alembic upgrade"])
+    assert memory.accept(pattern.id, text=RULE).lesson.before == ["alembic upgrade"]
+
+
 def test_a_lesson_in_a_members_own_words_is_recalled_once(memory, pattern):
     memory.accept(pattern.id, text=MIGRATIONS[2])
     assert memory.query(migration_error(2)).applicable_lessons.count(MIGRATIONS[2]) == 1

@@ -1,10 +1,13 @@
 """A store whose signatures and causes an earlier release worked out by other rules."""
 
+from contextlib import closing
+
 import pytest
 
 from reflexion import Reflexion
 from reflexion.service.lessons import upgrade
 from reflexion.text.shorten import shorten
+from reflexion_store import migrations, open_store
 from reflexion_store.records import Failure, Fix, FixKind, Run
 
 ERROR = "mise ERROR no task lint:all found"
@@ -35,6 +38,19 @@ def test_a_fix_gets_the_cause_that_its_failure_has_today(store, monkeypatch):
         assert {fix.cause for fix in memory.list().fixes} == {"script: lint:all"}
     assert store.upgrade.place() is None
     assert {failure.error for failure in store.failures.all()} == {LOG}
+
+
+@pytest.mark.sqlite
+def test_a_store_of_0_1_0_with_only_successes_gets_todays_names_too(tmp_path, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(migrations, "STEPS", dict(list(migrations.STEPS.items())[:8]))
+        with closing(open_store(db := str(tmp_path / "old.db"))) as old:
+            row = ["r_1", "ssh.github.com/acme/api", "2026-01-01T00:00:00+00:00"]
+            old.db.execute(
+                "INSERT INTO reflections (id, project, created_at) VALUES (?, ?, ?)", row
+            )
+    with Reflexion(db=db) as memory:
+        assert [each.name for each in memory.projects().projects] == ["github.com/acme/api"]
 
 
 NO_YAML = "No module named 'yaml'"

@@ -236,6 +236,16 @@ def test_no_backup_brings_a_command_that_evaluate_would_run(memory, elsewhere):
     assert not Path("ran").exists()
 
 
+def test_a_trajectory_names_a_fix_that_was_known_already(session, store):
+    for each in session, session.another():
+        each.fail("ModuleNotFoundError: No module named 'yaml'")
+        each.succeed("pip install pyyaml")
+        each.succeed()
+    assert store.fixes.count() == 1
+    rows = map(json.loads, cli("export", "--trajectories").stdout.splitlines())
+    assert [row["fix"] and row["fix"]["commands"] for row in rows] == [["pip install pyyaml"]] * 2
+
+
 def test_a_trajectory_has_failure_reflection_and_outcome_and_can_be_imported(memory, elsewhere):
     past = live_a_past(memory)
     memory.retire(past.plain)
