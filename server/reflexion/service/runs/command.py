@@ -14,15 +14,18 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.terminal.commands import check_of
 from reflexion.terminal.commands.calls import unquote
 from reflexion.terminal.commands.jobs import Step, steps_of
-from reflexion.terminal.commands.private import private_passages
+from reflexion.terminal.commands.private import files_printed, private_passages
 from reflexion.terminal.outcome import Ending
 from reflexion.terminal.weakening import Tally
 from reflexion.terminal.worktree import Changes
-from reflexion.terminal.worktree.privacy import Privacy
+from reflexion.terminal.worktree.privacy import Privacy, is_secret_at
 from reflexion.text.regex import regex
 from reflexion_store.records import Task, new_id
 
 _LEADING_CD = regex(r"""\s*+cd ++("[^"$`]++"|'[^']++'|(?:\\.|[^\s;&|$`"'()])++) *+(?:&&|;|\n)""")
+_UNREADABLE_FILE = regex(
+    r"(?m)^(?:cat|head|tail|grep|sed): .{1,300}: (?:No such file or directory|Permission denied)$"
+)
 
 
 class Tree(Protocol):
@@ -94,9 +97,19 @@ class Command:
         return self.intake.keep("command", check_of(self.line))
 
     @cached_property
+    def storable_output(self) -> str:
+        """A secret file's lines cannot be told from the rest, so all that it was printed with goes.
+
+        Logs are printed often, and git ignores them, so here only a file's name counts.
+        """
+        if any(is_secret_at(self.folder, each) for each in files_printed(self.line)):
+            return "\n".join(_UNREADABLE_FILE.findall(self.output))
+        return self.output
+
+    @cached_property
     def error(self) -> str:
         """What it failed with, as that is stored."""
-        output = without_own_output(self.output).strip()
+        output = without_own_output(self.storable_output).strip()
         if self.outcome.timed_out:
             output = f"{output}\nError: the command timed out: {self.check[:200]}"
         return (

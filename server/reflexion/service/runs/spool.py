@@ -116,7 +116,7 @@ def hold(workspace: Workspace, project: Project, agent: Agent, command: Command)
         replace(each, name=each.name and intake.clean(each.name)) for each in outcome.signals[:20]
     ]
     # The error of a time-out gains its last line again when it is stored.
-    output = intake.keep("error", command.output) if outcome.timed_out else command.error
+    output = intake.keep("error", command.storable_output) if outcome.timed_out else command.error
     waiting = _Waiting(
         **{name: getattr(command, name) for name in ("id", "folder", "ended_at", "duration_ms")},
         project=project.local_name,

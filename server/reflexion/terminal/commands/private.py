@@ -1,9 +1,9 @@
-"""Finds the text that a command line writes into private files, so that it is not stored."""
+"""Finds what a command line writes into private files or prints of them, to keep it unstored."""
 
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from reflexion.terminal.commands.calls import (
@@ -13,10 +13,12 @@ from reflexion.terminal.commands.calls import (
     Call,
     Part,
     call_of,
+    script_of,
     split,
     unquote,
 )
 from reflexion.terminal.commands.place import Place
+from reflexion.terminal.commands.programs import shows_text
 from reflexion.terminal.commands.writes import OPENS_TO_WRITE, edited_in_place, scripts_of
 from reflexion.terminal.worktree.privacy import is_secret
 from reflexion.text.redact import masked
@@ -36,6 +38,8 @@ _MAY_WRITE = regex(
     rf"<<|\b(?:(?:{'|'.join(_PRINTS + _EDITS)}|[SsAa][edt]{{2}}-[Cc]ontent|Write-Output) "
     rf"|(?:{'|'.join(_INTERPRETS)})[\d.]*+ -[cepr] )"
 )
+_SEARCHES = regex(r"[efz]?grep|rg|ag|ack|sed|[gm]?awk|jq|yq")
+_ONLY_COUNTS = regex(r"-[a-zA-Z]{0,4}[qclL][a-zA-Z]{0,4}|--quiet|--count")
 _QUOTED_PATH = regex(r"""["']([\w.~/-]{1,200}+)\\?["']""")
 _PATCHED_PATH = regex(r"(?m)^(?:\*\*\* (?:Add|Update) File: |\+\+\+ (?:b/)?)(\S++)")
 _VARIABLE = regex(r"\$\{?(\w++)\}?")
@@ -91,6 +95,33 @@ def private_passages(line: str, is_private: IsPrivate) -> list[Passage]:
     """The passages written to private files. Paths start at the folder where the line began."""
     found = list(islice(_passages(line, is_private, DEEPEST), MOST_PASSAGES + 1))
     return [Passage((line.strip(),))] if found[MOST_PASSAGES:] else found
+
+
+def files_printed(line: str, depth: int = DEEPEST) -> Iterator[str]:
+    """The files whose text may be in a line's output, from the folder where it began."""
+    parts, place = split(line) if depth else [], Place()
+    for number, part in enumerate(parts):
+        place.follow(part, call := call_of(part))
+        if script := script_of(call, part):
+            paths = list(files_printed(script, depth - 1))
+        elif call.program in _PRINTS:
+            paths = [e for inner in part.substitutions() for e in files_printed(inner, depth - 1)]
+        else:
+            paths = _files_read(part, call) if shows_text(call) and not _targets(part, call) else []
+        if paths:
+            *_, last = part, *takewhile(lambda each: each.piped, parts[number + 1 :])
+            if not last.files_written and (last is part or shows_text(call_of(last))):
+                yield from (posixpath.join(place.folder, e.replace("\\", "/")) for e in paths)
+
+
+def _files_read(part: Part, call: Call) -> list[str]:
+    operands, is_grep = call.operands, call.program.endswith(("grep", "rg"))
+    if is_grep and any(map(_ONLY_COUNTS.fullmatch, call.arguments)):
+        return []
+    if _SEARCHES.fullmatch(call.program):
+        # What is looked for, such as `token`, comes first, or after the number of an option.
+        operands = operands[2 if operands[2:] and operands[0].isdigit() else 1 :]
+    return [*operands, *(unquote(path) for arrow, path in part.redirects if arrow == "<")]
 
 
 def _passages(line: str, is_private: IsPrivate, depth: int) -> Iterator[Passage]:

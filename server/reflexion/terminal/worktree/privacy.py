@@ -44,6 +44,15 @@ def is_secret(path: str) -> bool:
     return bool(is_named or re.search(_SECRET_FOLDER, path))
 
 
+def is_secret_at(folder: Path, path: str) -> bool:
+    """As `is_secret`, but that the folders above the file's checkout say nothing."""
+    file = Path(os.path.normpath(folder / path))
+    try:
+        return is_secret(file.relative_to(git.root_of(file.parent) or file.anchor).as_posix())
+    except (OSError, ValueError):
+        return True
+
+
 class Privacy:
     """Says which files are private, and remembers git's answers."""
 
@@ -56,10 +65,10 @@ class Privacy:
     def is_private(self, folder: Path, path: str) -> bool:
         """`path` is absolute or starts at `folder`, where the work was done."""
         file = Path(os.path.normpath(folder / path))
+        if is_secret_at(folder, path):
+            return True
         try:
             root = git.root_of(file.parent)
-            if is_secret(file.relative_to(root or file.anchor).as_posix()):
-                return True
             if not folder.is_dir():
                 return not self._is_source(file)
             if file not in self._ignored:

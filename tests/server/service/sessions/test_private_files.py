@@ -47,6 +47,38 @@ def test_hooks_keep_nothing_that_a_command_writes_into_a_secret_file(store, proj
 
 
 @pytest.mark.parametrize("door", [Session, Transcript])
+@pytest.mark.parametrize(
+    ("line", "is_kept"),
+    [
+        ("cat token.txt; false", False),
+        ("head -n 3 < .env | sort && ./run.sh", False),
+        ("grep -n OWNER .env; ./run.sh", False),
+        ("sh -c 'echo $(cat ~/.aws/config); ./run.sh'", False),
+        ("cd secrets; cat owner; ../run.sh", False),
+        ("cat notes.txt; false", True),
+        ("grep -A 3 token app.py; ./run.sh", True),
+        ("grep -q OWNER .env && ./run.sh", True),
+        ("export $(cat .env | xargs) && ./run.sh", True),
+        ("cat token.txt | ./run.sh", True),
+        ("cat .env > copy; sed -i s/a/b/ .env; ./run.sh", True),
+    ],
+)
+def test_the_output_of_a_line_that_prints_a_secret_file_is_not_kept(
+    memory, store, project, door, line, is_kept
+):
+    door(project).fail("PlumRuntimeError: cannot log in", line)
+    memory.learn()
+
+    assert (store.failures.count(), "Plum" in everything(store)) == (1, is_kept)
+
+
+def test_that_a_secret_file_is_missing_is_kept(store, project):
+    missing = "cat: .env: No such file or directory"
+    Session(project).fail(f"Plum\n{missing}", "cat token.txt .env && ./run.sh")
+    assert store.failures.all()[0].error == missing
+
+
+@pytest.mark.parametrize("door", [Session, Transcript])
 def test_what_a_command_writes_into_an_ignored_file_is_not_kept(memory, store, project, door):
     subprocess.run(["git", "init", "-q"], check=True)
     (project / ".gitignore").write_text("local.py\n")
