@@ -46,7 +46,7 @@ class Cure:
     def fix(self) -> Fix | None:
         """None if nothing is known to have changed, and nothing proves the job flaky."""
         interval, judge = self.rerun.interval, self._judge
-        answering = [each for each in interval.ran if judge.answers(judge.of_step(each)[-1])]
+        answering = [each for each in self._ran if judge.answers(judge.of_step(each)[-1])]
         changed = [each for each in self._parts([], self._difference) if judge.answers(each)]
         # An agent varies runners and options in passing, but sets a variable on purpose.
         is_on_purpose = any(e.sort in (Sort.VARIABLE, Sort.SEARCH_PATH) for e in changed)
@@ -56,13 +56,36 @@ class Cure:
             return self._of_commands(self._whole_setup(answering))
         if interval.was_edited:
             return self._of_edit()
-        if interval.ran or self._difference:
-            return self._of_commands(interval.ran)
+        if self._ran or self._difference or self._new_operands:
+            return self._of_commands(self._ran)
         return self._fix(FixKind.RETRY, Terms.OFFERED) if self._is_flaky else None
 
     @cached_property
     def _judge(self) -> Judge:
         return Judge(self.rerun.failed.job, self.cause, self.rerun.failure.error)
+
+    @cached_property
+    def _ran(self) -> list[Step]:
+        """Without the installs of only what the job missed at a later failure."""
+        interval = self.rerun.interval
+        later = [each for each in interval.missed_later if each not in self.cause.name.lower()]
+
+        def is_for_later(step: Step) -> bool:
+            packages = [each for each in step.arguments if not each.startswith("-")]
+            return bool(packages) and all(any(e in p.lower() for e in later) for p in packages)
+
+        return [each for each in interval.ran if not (each.does("installs") and is_for_later(each))]
+
+    @property
+    def _new_operands(self) -> list[str]:
+        """Such as another file to link. A check that is given more only checks more."""
+        step, failed = self.rerun.step, self.rerun.failed
+        is_work = not (step.purpose or programs.checks(step.call) or programs.looks(step.call))
+        if not (is_work and failed.targets and failed.targets < step.targets):
+            return []
+        known = {*failed.arguments, *" ".join(self._difference.adds).split()}
+        words = (each for each in step.arguments if each not in known)
+        return [each for each in words if posixpath.normpath(unquote(each)) in step.targets]
 
     @property
     def _is_flaky(self) -> bool:
@@ -125,7 +148,7 @@ class Cure:
         others = [e for e in installs if e not in fitting and e.job in {f.job for f in fitting}]
         setup = [
             each
-            for each in interval.ran
+            for each in self._ran
             if (each in answering and each not in others)
             or each.does("preludes")
             or (answering and _removes_what_tools_make(each))
@@ -141,6 +164,8 @@ class Cure:
         is_in_time = interval.is_short or not difference or self.cause.stage == 0
         if terms is Terms.OFFERED and not is_in_time:
             terms = Terms.UNCLEAR
+        # Other operands may be other work, so they are only kept with a fix that is unclear anyway.
+        operands = self._new_operands if terms is Terms.UNCLEAR else []
         # git does the same in any folder of its checkout.
         placed = (replace(e, folder=".") if e.does("fetches") else e for e in setup)
         texts = [each.text for each in placed][-MAX_COMMANDS:]
@@ -148,7 +173,7 @@ class Cure:
             FixKind.SETUP if setup else FixKind.COMMAND,
             terms,
             commands=texts or [rerun.step.text],
-            adds=difference.adds,
+            adds=[*difference.adds, *operands],
             drops=difference.drops,
         )
         if not (root := rerun.root):

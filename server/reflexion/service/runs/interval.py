@@ -86,6 +86,13 @@ class Interval:
         return [each for each in steps if each.installs_the_project]
 
     @cached_property
+    def missed_later(self) -> set[str]:
+        """The programs and modules that later runs of the job failed on, in lower case."""
+        checks = self.store.checks.of_jobs(self.check.project, self.check.agent, [self.check.job])
+        keys = (key for e in checks if e.created_at > self.check.created_at for key in e.causes)
+        return {e.name.lower() for e in map(Cause.of_key, keys) if e.traits.is_installable}
+
+    @cached_property
     def changes(self) -> Changes | None:
         """None if the files cannot be compared."""
         about = " ".join([self.failure.error, self.check.command, *self._edited_by_hand])

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from reflexion.service.lessons.fixes import is_applied
+from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.command import Command, steps_at
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, worktree
@@ -37,6 +38,8 @@ _DEPENDS_ON_FOLDER = (
     CauseKind.MODULE,
     CauseKind.PROGRAM,
 )
+_SUPPLIES = (Sort.INSTALL, Sort.BUILD, Sort.GENERATOR, Sort.NEW_FILE)
+_SETS_A_VARIABLE = regex(r"(?:export )?(?!PATH=)\w++=")
 _SWALLOWS_FAILURE = regex(r"(?:\|\||;) *(?:true|:|exit 0|echo\b[^$]*+)\s*$")
 _TELLS_OF_A_PASS = regex(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.++(?: |$)")
 
@@ -176,7 +179,20 @@ class Rerun:
         if cause.kind in _FOUND_ONE_BY_ONE:
             return reached > cause.stage and cause.kind is not CauseKind.SIGNATURE
         is_akin = any(each.kind is cause.kind for each in self.causes)
-        return reached >= cause.stage and not (is_akin and not cause.is_a_finding)
+        may_be_hidden = is_akin and not cause.is_a_finding
+        return reached >= cause.stage and (not may_be_hidden or self._was_only_supplied())
+
+    def _was_only_supplied(self) -> bool:
+        """Whether the same work was only given installs, builds or variables.
+
+        Another runner or environment may lack something else, and so hide the first cause.
+        """
+        difference, ran = difference_between(self.failed, self.step), self.interval.ran
+        supplies = [e for e in ran if sort_of(e) in _SUPPLIES and e.job != "venv"]
+        settings = [*difference.adds, *(each.typed for each in ran if each not in supplies)]
+        is_same_work = self.step.targets == self.failed.targets and not difference.drops
+        is_supplied = bool(supplies or settings) and all(map(_SETS_A_VARIABLE.match, settings))
+        return is_same_work and is_supplied and not self.interval.was_edited
 
     def _covers(self, cause: Cause) -> bool:
         """Whether it ran what had failed, rather than some other part of the project."""

@@ -414,6 +414,49 @@ def test_a_fix_that_was_found_in_two_tries_is_told_whole(session):
     assert "`PYTHONPATH=src` and `uv run pytest`" in session.another().fail(NO_YAML, "pytest")
 
 
+@pytest.mark.parametrize(
+    ("then", "kept"),
+    [
+        (["gcc a.c b.c"], "Use `b.c` for `gcc`."),
+        (["make b.o", "gcc a.c b.o"], "First run `make b.o`. Then use `b.o`."),
+    ],
+)
+def test_a_file_that_was_added_to_the_line_is_kept_and_not_offered(session, memory, then, kept):
+    error = "a.c: undefined reference to `total'"
+    session.fail(error, "gcc a.c")
+    for each in then:
+        session.succeed(each)
+    assert [(fix.text, fix.offered) for fix in memory.list().fixes] == [(kept, False)]
+
+
+@pytest.mark.parametrize(
+    ("cure", "job", "later", "told"),
+    [
+        ("pip install opencv", "pytest", "pip install httpx", "First run `pip install opencv`."),
+        ("ls", "PYTHONPATH=lib pytest", "pip install -e .", "Use `PYTHONPATH=lib` for `pytest`."),
+        ("ls", "uv run pytest", "uv add httpx", "Use `uv run pytest`, not `pytest`."),
+    ],
+)
+def test_what_cured_a_later_error_is_no_part_of_a_fix(session, cure, job, later, told):
+    first, second = (NO_YAML.replace("yaml", name) for name in ("cv2", "httpx"))
+    session.fail(first, "pytest")
+    session.succeed(cure)
+    session.fail(second, job)
+    session.succeed(later)
+    session.succeed(job)
+    assert session.another("a").fail(first, "pytest").splitlines()[1] == f"> {told}"
+    assert f"`{later}`" in session.another("b").fail(second, job)
+
+
+def test_a_new_environment_may_only_hide_a_missing_module(session):
+    session.fail(NO_YAML, "python -m pytest")
+    session.succeed("python -m venv env")
+    session.fail(NO_PYTEST, "env/bin/python -m pytest")
+    session.succeed("env/bin/pip install -e .")
+    session.succeed("env/bin/python -m pytest")
+    assert "`env/bin/pip install -e .`" in session.another().fail(NO_YAML, "python -m pytest")
+
+
 def test_a_pass_outside_the_sandbox_is_no_proof_of_flakiness(session, memory):
     session.fail(TIMED_OUT, "./check")
     outside = {"command": "./check", "dangerouslyDisableSandbox": True}
