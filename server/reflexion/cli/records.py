@@ -76,8 +76,11 @@ def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
 
 
 def _draw_list(out: Console, listed: Listed) -> None:
-    if listed.reflections:
-        draw_reflections(out, listed.reflections)
+    # A rule has a reflection behind it, for stats and patterns. To a person the two are one.
+    rules = {name for each in listed.lessons if each.said for name in (each.source_id, each.text)}
+    reflections = [each for each in listed.reflections if rules.isdisjoint((each.id, each.lesson))]
+    if reflections:
+        draw_reflections(out, reflections)
     elif listed.failures:
         table = columns("id", "when", "failure", stretch="failure")
         for each in listed.failures:
@@ -86,9 +89,8 @@ def _draw_list(out: Console, listed: Listed) -> None:
         out.print(table)
     elif not (listed.fixes or listed.lessons or listed.files):
         out.print("Nothing to list. `--scope all` looks in every project.")
-    above = listed.reflections or listed.failures
-    _draw_more(out, len(above), listed.total, "")
-    follows = bool(above)
+    _draw_more(out, len(listed.reflections or listed.failures), listed.total, "")
+    follows = bool(reflections or listed.failures)
     for page, total, noun, draw in (
         (listed.fixes, listed.total_fixes, " fixes", _draw_fixes),
         (listed.lessons, listed.total_lessons, " lessons", _draw_lessons),
@@ -283,6 +285,8 @@ def _happened(event: Event) -> str:
 def _came_of(showing: Showing) -> str:
     if showing.moment in (Moment.BEFORE, Moment.ACT):
         return "held a call" if showing.moment is Moment.BEFORE else "told along with a call"
+    if showing.moment is Moment.WRITING and not showing.failure_id:
+        return "worded by the agent"
     if not showing.failure_id:
         return f"told at a {showing.moment}"
     how = "written for" if showing.moment is Moment.WRITING else "told at"

@@ -189,7 +189,7 @@ class Moment(StrEnum):
     BEFORE = "before"  # A call was held, with the lesson as the reason.
     ACT = "act"  # The lesson came along with a call that could not be held.
     FAILURE = "failure"
-    WRITING = "writing"  # The reflection was written on the agent's own failure.
+    WRITING = "writing"  # The agent wrote it: a reflection on its own failure, or a rule.
     REQUEST = "request"  # The agent was asked for something, and told no lesson.
 
 

@@ -22,6 +22,9 @@ MOST_HOLDS = 5
 UNTOLD_BATCH, LONGEST_BATCH = timedelta(seconds=2), timedelta(minutes=5)
 """How long a hold lasts if its client never says that the batch has ended, and if it should."""
 
+_SPARE_A_HOLD = (Moment.BEFORE, Moment.ACT, Moment.WRITING)
+"""A rule that the agent heard at an act, or wrote itself, holds none of its calls."""
+
 
 def rules_before(store: Store, project: Project, acts: Sequence[Act]) -> list[Lesson]:
     """The person's rules, and then the repository's, that name one of these acts."""
@@ -57,7 +60,7 @@ def decide(
     """
     with store.transaction():
         showings = store.showings.all(occasion=agent.occasion, agent=agent.name)
-        showings = [each for each in showings if each.moment in (Moment.BEFORE, Moment.ACT)]
+        showings = [each for each in showings if each.moment in _SPARE_A_HOLD]
         holds = sum(each.moment is Moment.BEFORE and each.characters > 0 for each in showings)
         may_hold = lasts is not None and holds < MOST_HOLDS
         moment = Moment.BEFORE if may_hold else Moment.ACT

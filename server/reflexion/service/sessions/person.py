@@ -31,11 +31,11 @@ def hear(conversation: Conversation, event: PersonSpoke) -> bool:
     return heard.follows_refusal(name) or event.is_refusal or speech.sounds_like_a_rule(words)
 
 
-def unseen_notices(conversation: Conversation) -> str:
-    """The lines about newly kept rules. Each is given once."""
+def take_kept(conversation: Conversation) -> dict[str, str]:
+    """The id of each newly kept rule, with the person's line about it. Each is given once."""
     memos = conversation.memos(MemoKind.KEPT)
     conversation.store.memos.delete(each.id for each in memos)
-    return " ".join({each.subject: each.value for each in memos}.values())
+    return {each.subject: each.value for each in memos}
 
 
 def rules_at(conversation: Conversation, event: AboutToAct) -> list[Lesson]:

@@ -15,6 +15,7 @@ from reflexion.service.advice.recall import Advice, for_failure, from_files
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
+from reflexion.service.lessons.find import among
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.runs import episodes
 from reflexion.service.runs.command import Command, Remark, Tree, located
@@ -85,8 +86,11 @@ class Session:
                 heard.note_refusal(self.agent.conversation)
             case AboutToRemember():
                 heard.note_quoting(self.agent.conversation, event.said)
-            case RememberEnded() if notice := person.unseen_notices(conversation):
-                self.say("", notice)
+            case RememberEnded() if kept := person.take_kept(conversation):
+                self.say("", " ".join(kept.values()))
+                # The agent knows what it has just written, so that need not hold its calls.
+                own = among(conversation.store, conversation.project, kept)
+                self._write(conversation, replace(ledger.tell(own, Moment.WRITING), text=""))
             case AboutToAct() if rules := person.rules_at(conversation, event):
                 self._bring_up(conversation, event, rules)
             case BatchEnded():

@@ -56,6 +56,26 @@ def test_a_correction_becomes_a_rule_that_every_later_agent_is_told(session, rem
     assert SAID in cli("show", "L001").stdout
 
 
+def test_a_rule_is_listed_once(session, remember):
+    session.say(TURN)
+    remember()
+    remember("Round prices last.", "words that nobody said")
+    listed = cli("list").stdout
+    assert (listed.count(RULE), listed.count("Round prices last.")) == (1, 1)
+
+
+def test_a_rule_holds_no_call_of_the_agent_that_has_just_written_it(session, remember):
+    session.say(TURN)
+    remember(before=["git push"])
+    session.answer("PostToolUse", tool_name=TOOL)
+    assert session.held("git push") == ""
+    assert cli_json("stats")["rules"]["held"] == 0
+    assert RULE in replace(session, subagent="a1").held("git push")
+    assert RULE in session.another().held("git push")
+    session.start("compact")
+    assert RULE in session.held("git push")
+
+
 def test_only_the_person_can_undo_it_and_then_nothing_of_it_is_told(session, remember, memory):
     session.say(TURN)
     remember()
