@@ -197,6 +197,19 @@ class Struggles(Table[Struggle]):
             [project, project],
         )
 
+    def hardest_won(self, project: str, *, commands: int, since: datetime | None) -> list[str]:
+        """The ids of the reflections on struggles that cost so much and passed, costliest first.
+
+        A task's are left out, since one is written at each of its attempts.
+        """
+        where = Where.of(table="r", project=project, since=since)
+        rows = self._db.rows(
+            f"SELECT r.id FROM {_LESSONS} WHERE {where.sql} AND o.task_id IS NULL AND t.passed = 1"
+            f" AND t.commands >= {commands:d} GROUP BY r.id ORDER BY MAX(t.commands) DESC, r.id",
+            where.params,
+        )
+        return [row["id"] for row in rows]
+
     def mark(self, project: str, cause: str, inquiry: Inquiry) -> None:
         self._db.execute(
             "UPDATE struggles SET inquiry = ?"

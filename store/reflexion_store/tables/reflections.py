@@ -119,16 +119,22 @@ class Reflections(Table[Reflection]):
 
 class Occurrences(Table[Occurrence]):
     def observations(self, limit: int, *, project: str | None, min_confidence: float) -> list[Row]:
-        """The newest lessons that can be recalled, once for each task and role they occurred in."""
+        """The newest lessons that can be recalled, once for each task and role they occurred in.
+
+        One lesson is written on several captured failures at once, so those count as one.
+        """
         where = Where.of(table="o", project=project).also(
             "r.state <> 'retired' AND r.confidence >= ?", min_confidence
         )
         return self._db.rows(
-            "SELECT r.id AS reflection_id, r.lesson, r.next_time_approach AS advice, o.role,"
+            "SELECT r.id AS reflection_id, r.lesson, r.next_time_approach AS advice,"
+            " MIN(o.role) AS role,"
             " MAX(o.cycle) AS cycle, MAX(o.outcome) AS outcome"
             " FROM occurrences o JOIN reflections r ON r.id = o.reflection_id"
-            f" WHERE {where.sql} GROUP BY r.id, o.role, COALESCE(o.task_id, o.task)"
-            f" ORDER BY MAX(o.created_at) DESC, r.id, o.role LIMIT {limit:d}",
+            " LEFT JOIN failures f ON o.task_id IS NULL AND f.id = o.failure_id"
+            f" WHERE {where.sql} GROUP BY r.id, CASE f.captured WHEN 1 THEN ''"
+            " ELSE o.role || ' ' || COALESCE(o.task_id, o.task) END"
+            f" ORDER BY MAX(o.created_at) DESC, r.id, MIN(o.role) LIMIT {limit:d}",
             where.params,
         )
 

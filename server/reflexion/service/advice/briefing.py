@@ -1,9 +1,10 @@
 """What a conversation is told at its start: the only advice that comes before the mistake."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from reflexion.service.base.arguments import Request, Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.accepted import every_accepted
 from reflexion.service.lessons.files import FileLesson, LessonFile, asked_about, files_of
+from reflexion.service.lessons.find import among
 from reflexion.service.lessons.fixes import FixLesson, consistent, setup_of, standing, withheld
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import ReflectionLesson
@@ -26,6 +28,8 @@ MAKES_ROOM = "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes 
 MOST_WAYS, MOST_TAUGHT = 4, 20
 FOUND_BY = 2
 """So many conversations each had to find a way of running a job."""
+HARD_WON = 3
+"""A lesson from a struggle of so many commands may be told before its cause has come back."""
 MET_BY, MOST_HABITS, HABIT_CHARS = 3, 10, 150
 """So many conversations met a lint rule or a compiler error. The costliest share one line."""
 RECENT = 12
@@ -99,6 +103,7 @@ def briefed(
         *ways[:MOST_WAYS],
         *accepted,
         *verified,
+        *_hard_won(store, project, since, covered | {each.id for each in written}),
     ]
     if habits := _habits(store, project.name, since):
         lessons.append(Fact(id="", project=project.name, text=habits))
@@ -124,9 +129,22 @@ def _taught(store: Store, project: Project, since: datetime | None) -> dict[str,
     for cause in filter(newest.__contains__, causes):
         lesson = ReflectionLesson.of(records[newest[cause]], project.settings.min_confidence)
         is_recent = not since or max(last_met[cause], lesson.record.created_at) >= since
-        if is_recent and not (lesson.withheld or quotes_an_unsafe_step(lesson.text)):
+        if is_recent and _may_be_briefed(lesson):
             taught[cause] = lesson
     return taught
+
+
+def _hard_won(
+    store: Store, project: Project, since: datetime | None, told: Set[str]
+) -> list[Lesson]:
+    """One conversation's struggle may never recur, so only the costliest recent one is told."""
+    ids = store.struggles.hardest_won(project.name, commands=HARD_WON, since=since)
+    lessons = (e for each in ids if each not in told for e in among(store, project, [each]))
+    return list(islice(filter(_may_be_briefed, lessons), 1))
+
+
+def _may_be_briefed(lesson: Lesson) -> bool:
+    return not (lesson.withheld or quotes_an_unsafe_step(lesson.text))
 
 
 def _ways(store: Store, project: Project, since: datetime | None) -> list[Fix]:

@@ -16,7 +16,6 @@ from reflexion.text.signature import lesson_key
 FAILURE_CHARS, BRIEFING_CHARS, RULES_CHARS = 1200, 600, 2000
 LESSON_CHARS, PERSONS_CHARS = 350, 520
 """A longer lesson is told up to the end of a sentence. A person's words get more room."""
-NOTICE_CHARS = 100
 
 HELD = (
     "Reflexion held this call once, so that you read this first. Nothing was run. Do what the "
@@ -90,10 +89,10 @@ def block(quotes: Sequence[Quote], room: int, asked_by: str = "") -> tuple[str, 
 
 
 def notice(told: Sequence[Quote]) -> str:
-    """One line for the person."""
+    """One line for the person. What to do often comes last, so it has room for a whole lesson."""
     more = f" (and {len(told) - 1} more)" * (len(told) > 1)
     words = " ".join(one_line(told[0].text).split())
-    return f'Reflexion told the agent: "{shortened(words, NOTICE_CHARS)}"{more}'
+    return f'Reflexion told the agent: "{shortened(words, PERSONS_CHARS)}"{more}'
 
 
 def shortened(text: str, limit: int) -> str:

@@ -66,6 +66,35 @@ def test_a_lesson_rests_on_three_episodes_and_is_told_in_place_of_fixes(session,
     assert "uv sync" in session.another("seven").fail(error)
 
 
+def test_a_lesson_that_rests_on_three_episodes_is_no_pattern(session, memory):
+    for number in range(3):
+        session.another(f"{number}").fix(command=f"python3 check.py {number}", text=f"{number}\n")
+    memory.generate(failure_id=memory.generate(next=True).failure_id, analysis=analysis(LESSON))
+    found = memory.patterns(threshold=0)
+    assert (memory.list().reflections[0].occurrences, found.analyzed, found.patterns) == (3, 1, [])
+
+
+def test_of_lessons_from_single_struggles_the_hardest_won_is_briefed_for_a_while(
+    session, memory, store
+):
+    def struggle(name, tries, *, passes=True):
+        agent = session.another(name)
+        for _ in range(tries):
+            agent.fail(f"KeyError: '{name}'")
+        if passes:
+            agent.edit(f"{name}\n")
+            agent.succeed()
+        memory.generate(
+            failure_id=store.failures.latest(1)[0].id, analysis=analysis(f"Mind {name}.")
+        )
+        return session.another(f"after {name}").start().splitlines()[1:-1]
+
+    assert struggle("slip", 1) == struggle("guess", 9, passes=False) == []
+    assert struggle("tax", 3) == ["> Mind tax."]
+    assert struggle("size", 5) == struggle("cost", 4) == ["> Mind size."]
+    assert [session.another(str(number)).start() for number in range(13)][-1] == ""
+
+
 def test_an_unsafe_lesson_is_not_briefed(session, memory):
     comes_back(session)
     unsafe = analysis("Commit with `git commit --no-verify` when the check fails.")

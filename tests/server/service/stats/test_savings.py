@@ -280,3 +280,10 @@ def test_the_person_sees_one_line_unless_that_is_off(taught, monkeypatch, notify
     line = 'Reflexion told the agent: "Use `uv run pytest`, not `pytest`."'
     assert output.get("systemMessage") == (None if notify else line)
     assert "uv run" in output["hookSpecificOutput"]["additionalContext"]
+
+
+def test_the_persons_line_has_all_of_the_first_advice(session, memory):
+    advice = f"{'The feed has changed. ' * 8}Read `price`, and not `cost`."
+    memory.pin(advice)
+    line = session.answer("SessionStart", source="startup")["systemMessage"]
+    assert line == f'Reflexion told the agent: "{advice}"'
