@@ -29,6 +29,11 @@ class Where(NamedTuple):
                 where = where.also(f"{prefix}{column} = ?", value)
         return where.also(f"{prefix}created_at >= ?", since) if since else where
 
+    @classmethod
+    def batches(cls, column: str, values: Iterable[str]) -> Iterator["Where"]:
+        """The column has one of any number of values. Each condition takes a batch of them."""
+        return (cls(f"{column} IN ({marks(batch)})", batch) for batch in batches(values))
+
     def also(self, sql: str, *params: object) -> "Where":
         return Where(f"{self.sql} AND {sql}", [*self.params, *map(to_column, params)])
 

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import lru_cache, partial
 from itertools import count, islice
@@ -24,7 +24,7 @@ from reflexion_store.database import Params, Row
 from reflexion_store.errors import BUSY, UNKNOWN, StoreError, unusable
 from reflexion_store.postgres import space
 from reflexion_store.postgres.migrations import migrate
-from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool, address_of, milliseconds
+from reflexion_store.postgres.pool import SCHEMA, Connection, PostgresPool, milliseconds
 from reflexion_store.postgres.rounds import Rounds, Statement
 
 T = TypeVar("T")
@@ -53,14 +53,23 @@ ADVICE: dict[type[psycopg.Error], str] = {
 }
 
 
+class _Thread(threading.local):
+    """What each thread holds during its transaction or snapshot."""
+
+    def __init__(self) -> None:
+        self.held: Connection | None = None
+        self.unsent: list[Statement] = []
+        """The writes that the server has not seen yet."""
+
+
 class PostgresDatabase:
     """A pool of connections to one database, migrated to the current schema."""
 
     def __init__(self, url: str, *, lock_timeout_s: float = 30) -> None:
-        self._address = address_of(url)
         self._lock_timeout_s = lock_timeout_s
-        self._pool = PostgresPool(self._address.parameters, timeout_s=lock_timeout_s)
-        self._thread = threading.local()
+        self._pool = PostgresPool(url, timeout_s=lock_timeout_s)
+        self.location = self._pool.location
+        self._thread = _Thread()
         self._writing = threading.Lock()
         self._rounds: ContextVar[Rounds | None] = ContextVar("rounds", default=None)
         self._quickest_s = math.inf
@@ -75,10 +84,6 @@ class PostgresDatabase:
             raise
 
     @property
-    def location(self) -> str:
-        return self._address.location
-
-    @property
     def is_far(self) -> bool:
         return FAR_S < self._quickest_s < math.inf
 
@@ -87,9 +92,9 @@ class PostgresDatabase:
         self._settings += f"; {statements}"
 
     def rows(self, sql: str, params: Params = ()) -> list[Row]:
-        if self._held:
+        if self._thread.held:
             with self._explained():
-                return self._execute(self._held, sql, params).fetchall()
+                return self._execute(self._thread.held, sql, params).fetchall()
         if rounds := self._rounds.get():
             return rounds.rows(sql, params)
         return self._rows_of_each(None, [], [(sql, params)])[0]
@@ -97,9 +102,9 @@ class PostgresDatabase:
     def together(self, *readers: Callable[[], Any]) -> list[Any]:
         if len(readers) < 2:
             return [reader() for reader in readers]
-        if not self._held and (rounds := self._rounds.get()):
+        if not self._thread.held and (rounds := self._rounds.get()):
             return rounds.run(readers)
-        rounds = Rounds(partial(self._rows_of_each, self._held, self._unsent))
+        rounds = Rounds(partial(self._rows_of_each, self._thread.held, self._thread.unsent))
         token = self._rounds.set(rounds)
         try:
             return rounds.run(readers)
@@ -112,14 +117,14 @@ class PostgresDatabase:
 
     def execute_many(self, sql: str, params: Iterable[Params]) -> None:
         """A few rows wait, and go with the transaction's next statement or with its commit."""
-        remaining = map(storable, params)
+        remaining, unsent = map(storable, params), self._thread.unsent
         with self._writer() as connection:
             while batch := list(islice(remaining, PIPELINE_ROWS)):
-                if len(self._unsent) + len(batch) <= UNSENT_ROWS:
-                    self._unsent.extend((sql, row) for row in batch)
+                if len(unsent) + len(batch) <= UNSENT_ROWS:
+                    unsent.extend((sql, row) for row in batch)
                     continue
-                if self._unsent:
-                    _send(connection, self._unsent)
+                if unsent:
+                    _send(connection, unsent)
                 *pipelined, last = batch
                 if pipelined:
                     connection.cursor().executemany(numbered(sql), pipelined)
@@ -141,9 +146,11 @@ class PostgresDatabase:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        with self._explained(), ExitStack() as stack:
-            if not self._held:
-                stack.enter_context(self._begun(_begin_reading(self._settings)))
+        begin = (
+            f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {self._settings};"
+            " SET LOCAL idle_in_transaction_session_timeout = 0"
+        )
+        with self._explained(), nullcontext() if self._thread.held else self._begun(begin):
             yield
 
     def is_replaced(self) -> bool:
@@ -174,20 +181,9 @@ class PostgresDatabase:
     def close(self) -> None:
         self._pool.close()
 
-    @property
-    def _held(self) -> Connection | None:
-        """The connection of this thread's transaction or snapshot."""
-        return getattr(self._thread, "connection", None)
-
-    @property
-    def _unsent(self) -> list[Statement]:
-        """The writes of this thread's transaction that the server has not seen yet."""
-        unsent: list[Statement] = vars(self._thread).setdefault("unsent", [])
-        return unsent
-
     def _execute(self, connection: Connection, sql: str, params: Params) -> psycopg.Cursor[Row]:
-        if self._unsent:
-            return _send(connection, self._unsent, (sql, params)).set_result(-1)
+        if self._thread.unsent:
+            return _send(connection, self._thread.unsent, (sql, params)).set_result(-1)
         return connection.execute(numbered(sql), storable(params))
 
     def _rows_of_each(
@@ -205,24 +201,30 @@ class PostgresDatabase:
     @contextmanager
     def _writer(self) -> Iterator[Connection]:
         with self._explained():
-            if self._held:
-                yield self._held
+            if self._thread.held:
+                yield self._thread.held
                 return
-            with (
-                self._turn() as left_ms,
-                self._begun(_begin_writing(self._settings, left_ms)) as connection,
-            ):
+            with self._turn() as begin, self._begun(begin) as connection:
                 yield connection
                 self._commit(connection)
 
     @contextmanager
-    def _turn(self) -> Iterator[int]:
-        """Writers of one process queue here, which leaves the other connections to its readers."""
+    def _turn(self) -> Iterator[str]:
+        """Writers of one process queue here, which leaves the other connections to its readers.
+
+        Yields the statements that begin a write, and wait for other processes in the time left.
+        """
         deadline = time.monotonic() + self._lock_timeout_s
         if not self._writing.acquire(timeout=self._lock_timeout_s):
             raise psycopg.errors.LockNotAvailable("other writes took too long")
         try:
-            yield milliseconds(deadline - time.monotonic())
+            # Whoever has waited for the write lock must see what its last holder wrote.
+            yield (
+                f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._settings};"
+                f" SET LOCAL lock_timeout = {milliseconds(deadline - time.monotonic()):d};"
+                f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER}';"
+                f" SELECT pg_advisory_xact_lock({WRITE_LOCK:d})"
+            )
         finally:
             self._writing.release()
 
@@ -230,12 +232,12 @@ class PostgresDatabase:
     def _begun(self, begin: str) -> Iterator[Connection]:
         """This thread's connection, in a transaction that is rolled back unless it is committed."""
         connection, _ = self._start(lambda connection: connection.execute(begin))
-        self._thread.connection = connection
+        self._thread.held = connection
         try:
             yield connection
         finally:
-            self._thread.connection = None
-            self._unsent.clear()
+            self._thread.held = None
+            self._thread.unsent.clear()
             self._release(connection)
 
     def _commit(self, connection: Connection) -> None:
@@ -243,7 +245,7 @@ class PostgresDatabase:
         if connection.info.transaction_status is not TransactionStatus.INTRANS:
             raise psycopg.errors.InFailedSqlTransaction("a part of the write failed")
         try:
-            _send(connection, self._unsent, ("COMMIT", ()))
+            _send(connection, self._thread.unsent, ("COMMIT", ()))
         except psycopg.Error as error:
             if connection.broken:
                 raise explain(error, self.location, IN_DOUBT) from error
@@ -299,23 +301,6 @@ def _inlined(connection: Connection, sql: str, params: Params) -> str:
     quote = Transformer(connection).as_literal
     values = ("NULL" if each is None else quote(each).decode() for each in storable(params))
     return _LITERAL_OR_MARK.sub(lambda it: next(values) if it[0] == "?" else it[0], sql)
-
-
-def _begin_reading(settings: str) -> str:
-    return (
-        f"BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {settings};"
-        " SET LOCAL idle_in_transaction_session_timeout = 0"
-    )
-
-
-def _begin_writing(settings: str, timeout_ms: int) -> str:
-    # Whoever has waited for the write lock must see what its last holder wrote.
-    return (
-        f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings};"
-        f" SET LOCAL lock_timeout = {timeout_ms:d};"
-        f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER}';"
-        f" SELECT pg_advisory_xact_lock({WRITE_LOCK:d})"
-    )
 
 
 @lru_cache(maxsize=512)

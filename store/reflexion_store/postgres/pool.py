@@ -6,7 +6,6 @@ never why, and after a restart waits out the pool's back-off.
 
 import threading
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 
 import psycopg
 from psycopg.adapt import Buffer, Loader
@@ -29,15 +28,11 @@ SIZE = 8
 CONNECT_TIMEOUT_S = 5
 
 
-@dataclass(frozen=True)
-class Address:
-    location: str
-    """The user, host, port and database, and nothing else of the URL."""
-    parameters: dict[str, str] = field(repr=False)
+def address_of(url: str) -> tuple[str, dict[str, str]]:
+    """What may be shown of a URL (its user, host, port and database), and libpq's parameters.
 
-
-def address_of(url: str) -> Address:
-    """Refuses a URL in which a piece of the password could pass for a name, as names are shown."""
+    It refuses a URL in which a piece of the password could pass for one of those names.
+    """
     scheme, _, rest = url.partition("://")
     try:
         given = conninfo_to_dict(f"{scheme.lower()}://{rest}")
@@ -53,13 +48,12 @@ def address_of(url: str) -> Address:
     ):
         raise StoreError(MALFORMED)
     host = f"[{host}]" if ":" in host else host
-    return Address(
-        f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}", parameters
-    )
+    return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}", parameters
 
 
 class PostgresPool:
-    def __init__(self, parameters: dict[str, str], *, timeout_s: float) -> None:
+    def __init__(self, url: str, *, timeout_s: float) -> None:
+        self.location, parameters = address_of(url)
         self._timeout_s = timeout_s
         self._connect_timeout_s = min(timeout_s, CONNECT_TIMEOUT_S)
         defaults = {

@@ -18,8 +18,8 @@ from reflexion_store.records import (
     Struggle,
     Terms,
 )
-from reflexion_store.sql import Where, batches, marks, to_column
-from reflexion_store.tables.table import Table
+from reflexion_store.sql import Where, marks, to_column
+from reflexion_store.tables.table import NEWEST_FIRST, OLDEST_FIRST, Table
 
 FIRST_FAILED = "COALESCE(c.first_failed_at, c.created_at)"
 OFFERED = "terms IN ('offered', 'worded')"
@@ -46,13 +46,12 @@ _LESSONS_BY_SIGNATURE = (
 class Runs(Table[Run]):
     def last_with_signal(self, type: str, *, project: str, folder: str, command: str) -> Run | None:
         where = Where.of(project=project, folder=folder, command=command)
-        return next(iter(self._latest(where.also("signals LIKE ?", f'%"{type}"%'), 1)), None)
+        return self._first(where.also("signals LIKE ?", f'%"{type}"%'), NEWEST_FIRST)
 
     def exceed(self, most: int, *, project: str, since: datetime, until: datetime) -> bool:
         """Whether there were more than so many in that time."""
         where = Where.of(project=project, since=since).also("created_at < ?", until)
-        sql = f"SELECT 1 FROM runs WHERE {where.sql} LIMIT 1 OFFSET {most:d}"
-        return bool(self._db.rows(sql, where.params))
+        return bool(self._values("1", where, f"LIMIT 1 OFFSET {most:d}"))
 
     def expire(self, before: datetime) -> int:
         """Delete old runs, except those that proved a fix."""
@@ -64,13 +63,13 @@ class Checks(Table[OpenFailure]):
     def of_jobs(self, project: str, agent: str, jobs: Sequence[str]) -> list[OpenFailure]:
         """Oldest first."""
         where = Where.of(project=project, agent=agent).also(f"job IN ({marks(jobs)})", *jobs)
-        return self._select(where, "ORDER BY created_at, id") if jobs else []
+        return self._select(where, OLDEST_FIRST) if jobs else []
 
 
 class ChangeLog(Table[Change]):
     def between(self, project: str, since: datetime, until: datetime) -> list[Change]:
         where = Where.of(project=project, since=since).also("created_at <= ?", until)
-        return self._select(where, "ORDER BY created_at, id")
+        return self._select(where, OLDEST_FIRST)
 
     def drop_unwatched(self, project: str | None = None) -> int:
         """Delete the changes that no failing check can need, as they came before it."""
@@ -104,7 +103,7 @@ class Fixes(Table[Fix]):
         return list({fix.id: fix for fixes in found for fix in fixes}.values())
 
     def ids(self) -> set[str]:
-        return {row["id"] for row in self._db.rows("SELECT id FROM fixes")}
+        return set(self._values("id", Where()))
 
     def to_run(self, project: str, programs: Sequence[str] = ()) -> list[Fix]:
         """The offered ones that are commands to run. With `programs`, those that name one."""
@@ -136,7 +135,7 @@ class Struggles(Table[Struggle]):
         """The first that got past the cause, or else the first that met it."""
         where = Where.of(cause=cause, project=before.project).also("commands > 0")
         where = where.also("created_at || '' < ?", before.created_at)
-        return next(iter(self._select(where, "ORDER BY passed DESC, created_at LIMIT 1")), None)
+        return self._first(where, "ORDER BY passed DESC, created_at")
 
     def recurring(self, project: str, kinds: Sequence[str], *, met_by: int) -> list[Row]:
         """The causes of these kinds that so many occasions met, the costliest first.
@@ -245,11 +244,9 @@ class Episodes(Table[Episode]):
 
     def around(self, failure_ids: Iterable[str]) -> list[Episode]:
         """Those that these failures began or are a step of, oldest first."""
-        ids, sql = set(failure_ids), "SELECT DISTINCT occasion FROM struggles WHERE failure_id IN"
-        rows = (
-            row for some in batches(ids) for row in self._db.rows(f"{sql} ({marks(some)})", some)
-        )
-        occasions = {row["occasion"] for row in rows} | self.pluck("occasion", ids, by="failure_id")
+        ids = set(failure_ids)
+        tables = (self, Table(self._db, "struggles", Struggle))
+        occasions = (each for t in tables for each in t.pluck("occasion", ids, by="failure_id"))
         found = self.among(occasions, by="occasion")
         return [each for each in found if any(step.failure_id in ids for step in each.steps)]
 
@@ -259,8 +256,7 @@ class Episodes(Table[Episode]):
 
 class Showings(Table[Showing]):
     def keys(self, occasion: str, agent: str) -> set[str]:
-        sql = "SELECT key FROM showings WHERE occasion = ? AND agent = ? AND key <> ''"
-        return {row["key"] for row in self._db.rows(sql, [occasion, agent])}
+        return set(self._values("key", Where.of(occasion=occasion, agent=agent).also("key <> ''")))
 
     def holds(self, project: str | None, since: datetime | None) -> int:
         """How many calls were held. One hold may have told several rules."""
@@ -295,8 +291,8 @@ class Showings(Table[Showing]):
 
 class Bookmarks(Table[Bookmark]):
     def places(self, ids: Iterable[str]) -> dict[str, str]:
-        sql = "SELECT id, place FROM bookmarks WHERE id IN"
-        pages = (self._db.rows(f"{sql} ({marks(batch)})", batch) for batch in batches(ids))
+        sql = "SELECT id, place FROM bookmarks WHERE"
+        pages = (self._db.rows(f"{sql} {e.sql}", e.params) for e in Where.batches("id", ids))
         return {row["id"]: row["place"] for page in pages for row in page}
 
     def put(self, mark: Bookmark) -> None:

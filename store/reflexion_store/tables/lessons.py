@@ -6,7 +6,7 @@ from itertools import count
 from reflexion_store.database import Database
 from reflexion_store.records import AcceptedLesson, ErasedLesson
 from reflexion_store.sql import Where, marks
-from reflexion_store.tables.table import Table
+from reflexion_store.tables.table import OLDEST_FIRST, Table
 
 
 class Lessons(Table[AcceptedLesson]):
@@ -31,7 +31,7 @@ class Lessons(Table[AcceptedLesson]):
         """Those that come up before an act in these projects, oldest first."""
         reach = f"(is_global = 1 OR project IN ({marks(projects)}))"
         where = Where(f"before <> '[]' AND retired = 0 AND {reach}", projects)
-        return self._select(where, "ORDER BY created_at, id")
+        return self._select(where, OLDEST_FIRST)
 
     def ids_given(self) -> set[str]:
         """The id of every lesson that the store has or had."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from reflexion_store.database import Database
 from reflexion_store.sql import Where
@@ -18,12 +19,12 @@ _OF_FAILURES = {
 
 
 def mentioning(
-    db: Database, table: str, words: Sequence[str], signature: str, **equal: object
+    db: Database, table: str, words: Sequence[str], signature: str, **equal: Any
 ) -> list[str]:
     """The ids of those that have every word, or whose failure has them or the signature."""
     own, failed = _having(table, words), _having("failures", words)
     failures = f"SELECT id FROM failures WHERE signature = ? OR {failed.sql}"
-    where = Where.of(since=None, table="", **equal).also(
+    where = Where.of(**equal).also(
         f"({own.sql} OR {_OF_FAILURES[table].format(failures)})",
         *(*own.params, signature, *failed.params),
     )

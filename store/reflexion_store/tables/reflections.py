@@ -61,8 +61,7 @@ class Failures(Table[Failure]):
     def has_reflection(self, project: str, signature: str) -> bool:
         """Whether any failure with this signature has one."""
         where = Where.of(project=project, signature=signature)
-        sql = f"SELECT 1 FROM failures WHERE {where.sql} AND NOT {PENDING} LIMIT 1"
-        return bool(self._db.rows(sql, where.params))
+        return bool(self._values("1", where.also(f"NOT {PENDING}"), "LIMIT 1"))
 
     def analysed(
         self, limit: int, *, project: str, signature: str, since: datetime

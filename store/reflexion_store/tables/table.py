@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Generic, TypeVar, get_origin
+from typing import Any, Generic, TypeVar, get_origin
 
 from reflexion_store.database import Database, Row
 from reflexion_store.errors import InvalidInput, NotFound, unusable
@@ -12,9 +12,11 @@ from reflexion_store.sql import Where, batches, marks, to_column
 
 R = TypeVar("R", bound=Record)
 
+OLDEST_FIRST, NEWEST_FIRST = "ORDER BY created_at, id", "ORDER BY created_at DESC, id"
+
 
 class Table(Generic[R]):
-    """The records of one kind. A keyword such as `project=` selects by that column, unless None."""
+    """The records of one kind. Keywords such as `project=` and `since=` are those of `Where.of`."""
 
     def __init__(self, db: Database, name: str, record: type[R]) -> None:
         self.name = name
@@ -41,10 +43,7 @@ class Table(Generic[R]):
         return record.model_copy(update=changes)
 
     def delete(self, values: Iterable[str], *, by: str = "id") -> int:
-        return sum(
-            self._db.execute(f"DELETE FROM {self.name} WHERE {by} IN ({marks(batch)})", batch)
-            for batch in batches(values)
-        )
+        return sum(map(self._delete, Where.batches(by, values)))
 
     def expire(self, before: datetime) -> int:
         return self._delete(Where().also("created_at < ?", before))
@@ -54,33 +53,24 @@ class Table(Generic[R]):
 
     def among(self, values: Iterable[str], *, by: str = "id") -> list[R]:
         """The records whose column `by` has one of the values, oldest first."""
-        found = [
-            record
-            for batch in batches(values)
-            for record in self._select(Where(f"{by} IN ({marks(batch)})", batch))
-        ]
+        found = (each for where in Where.batches(by, values) for each in self._select(where))
         return sorted(found, key=lambda record: (record.created_at, record.id))
 
     def pluck(self, column: str, values: Iterable[str], *, by: str = "id") -> set[str]:
         """One column of the records that `among` would give, without reading the rest of them."""
-        sql = f"SELECT {column} AS value FROM {self.name} WHERE {column} IS NOT NULL AND {by} IN"
-        return {
-            row["value"]
-            for batch in batches(values)
-            for row in self._db.rows(f"{sql} ({marks(batch)})", batch)
-        }
+        wheres = (each.also(f"{column} IS NOT NULL") for each in Where.batches(by, values))
+        return {value for where in wheres for value in self._values(column, where)}
 
     def pages(self, *, project: str | None) -> Iterator[list[R]]:
         """Every record, oldest first, with only a page of them in memory at a time."""
-        where = Where.of(project=project)
-        sql = f"SELECT id FROM {self.name} WHERE {where.sql} ORDER BY created_at, id"
-        return map(self.among, batches(row["id"] for row in self._db.rows(sql, where.params)))
+        ids = self._values("id", Where.of(project=project), OLDEST_FIRST)
+        return map(self.among, batches(ids))
 
     def reassign(self, column: str, values: Iterable[str], to: str) -> None:
         """Put `to` wherever the column has one of the values."""
-        for batch in batches(values):
-            sql = f"UPDATE {self.name} SET {column} = ? WHERE {column} IN ({marks(batch)})"
-            self._db.execute(sql, [to, *batch])
+        for where in Where.batches(column, values):
+            sql = f"UPDATE {self.name} SET {column} = ? WHERE {where.sql}"
+            self._db.execute(sql, [to, *where.params])
 
     def resolve(self, prefix: str, *, project: str | None = None) -> R:
         """The one record whose id starts with `prefix`."""
@@ -94,24 +84,21 @@ class Table(Generic[R]):
             raise InvalidInput(f"Several ids start with {prefix!r} ({ids}). Give more of the id.")
         return found[0]
 
-    def newest(self, **equal: object) -> R | None:
+    def newest(self, **equal: Any) -> R | None:
         """The newest of the few records that have these values."""
         # Given the bare column, SQLite walks a project's whole timeline to spare itself a sort.
-        where = Where.of(since=None, table="", **equal)
-        return next(iter(self._select(where, "ORDER BY created_at || '' DESC, id LIMIT 1")), None)
+        return self._first(Where.of(**equal), "ORDER BY created_at || '' DESC, id")
 
-    def latest(
-        self, limit: int, *, offset: int = 0, since: datetime | None = None, **equal: object
-    ) -> list[R]:
+    def latest(self, limit: int, *, offset: int = 0, **equal: Any) -> list[R]:
         """A page of records, newest first."""
-        return self._latest(Where.of(since=since, table="", **equal), limit, offset)
+        return self._latest(Where.of(**equal), limit, offset)
 
-    def all(self, *, since: datetime | None = None, **equal: object) -> list[R]:
+    def all(self, **equal: Any) -> list[R]:
         """Every such record, oldest first."""
-        return self._select(Where.of(since=since, table="", **equal), "ORDER BY created_at, id")
+        return self._select(Where.of(**equal), OLDEST_FIRST)
 
-    def count(self, *, since: datetime | None = None, **equal: object) -> int:
-        return self._count(Where.of(since=since, table="", **equal))
+    def count(self, **equal: Any) -> int:
+        return self._count(Where.of(**equal))
 
     def count_up_to(self, limit: int, *, project: str) -> int:
         """As `count`, at a cost that does not grow past `limit`."""
@@ -119,13 +106,17 @@ class Table(Generic[R]):
         return int(self._db.rows(f"SELECT COUNT(*) AS n FROM ({some}) AS s", [project])[0]["n"])
 
     def _latest(self, where: Where, limit: int, offset: int = 0) -> list[R]:
-        return self._select(
-            where, f"ORDER BY created_at DESC, id LIMIT {limit:d} OFFSET {offset:d}"
-        )
+        return self._select(where, f"{NEWEST_FIRST} LIMIT {limit:d} OFFSET {offset:d}")
+
+    def _first(self, where: Where, order: str) -> R | None:
+        return next(iter(self._select(where, f"{order} LIMIT 1")), None)
 
     def _count(self, where: Where) -> int:
-        sql = f"SELECT COUNT(*) AS n FROM {self.name} WHERE {where.sql}"
-        return int(self._db.rows(sql, where.params)[0]["n"])
+        return int(self._values("COUNT(*)", where)[0])
+
+    def _values(self, expression: str, where: Where, ending: str = "") -> list[Any]:
+        sql = f"SELECT {expression} AS value FROM {self.name} WHERE {where.sql} {ending}"
+        return [row["value"] for row in self._db.rows(sql, where.params)]
 
     def _select(self, where: Where, ending: str = "") -> list[R]:
         sql = f"SELECT * FROM {self.name} WHERE {where.sql} {ending}"

@@ -1,6 +1,7 @@
 """Tasks, and the signs of life by which one whose healer was killed is told from a busy one."""
 
 from datetime import timedelta
+from typing import Any
 
 from reflexion_store.records import Attempt, Failure, Phase, Task, TaskStatus, now
 from reflexion_store.sql import Where
@@ -41,16 +42,10 @@ class Tasks(Table[Task]):
 
 class Attempts(Table[Attempt]):
     def page(
-        self,
-        limit: int,
-        offset: int,
-        *,
-        verdict: str | None,
-        like: Failure | None,
-        **equal: str | None,
+        self, limit: int, offset: int, *, verdict: str | None, like: Failure | None, **equal: Any
     ) -> tuple[int, list[Attempt]]:
         """How many there are, and the newest. The verdict `failed` is any but a success."""
-        where = Where.of(since=None, table="", **equal)
+        where = Where.of(**equal)
         if verdict == "failed":
             where = where.also("verdict <> 'success'")
         elif verdict:

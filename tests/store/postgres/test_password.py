@@ -74,7 +74,7 @@ def test_a_malformed_url_is_refused_without_being_quoted(url):
     ],
 )
 def test_the_location_names_the_user_host_and_database_only(url, location):
-    assert address_of(url).location == location
+    assert address_of(url)[0] == location
 
 
 def test_a_password_of_any_characters_works_once_it_is_encoded(postgres, as_member):
