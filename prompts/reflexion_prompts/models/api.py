@@ -2,22 +2,22 @@
 
 import asyncio
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from itertools import cycle
 from types import ModuleType
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 import tenacity
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
-from reflexion_prompts.models import Effort, ModelError, Reply
+from reflexion_prompts.models import Effort, ModelError
 
 MAX_ATTEMPTS = 3
 CUT_OFF = "The model's reply was cut off at max_tokens. Raise REFLEXION_MAX_TOKENS."
@@ -25,13 +25,8 @@ REFUSED = "The model refused to answer."
 
 _BACKOFF = tenacity.wait_exponential_jitter(multiplier=0.5, max=8, jitter=0.5)
 
-Client = TypeVar("Client", bound=AbstractAsyncContextManager[object])
+Client = TypeVar("Client")
 Body = TypeVar("Body", bound=BaseModel)
-
-
-class _Raw(Protocol):
-    @property
-    def http_response(self) -> httpx2.Response: ...
 
 
 class _Complaint(BaseModel):
@@ -41,7 +36,7 @@ class _Complaint(BaseModel):
 
 
 @dataclass(frozen=True)
-class Api(ABC, Generic[Client]):
+class Api(Generic[Client]):
     api_key: str = field(repr=False)
     model: str
     max_tokens: int
@@ -49,29 +44,19 @@ class Api(ABC, Generic[Client]):
 
     sdk: ClassVar[ModuleType]
     """Both SDKs name their errors and their clients' options alike."""
+    client_class: ClassVar[Callable[..., Any]]
     name: ClassVar[str]
     protocol: ClassVar[str]
     key_variable: ClassVar[str]
     url_variable: ClassVar[str]
     usual_url: ClassVar[str]
 
-    def ask(self, turns: Sequence[str], *, timeout_s: float) -> Reply:
-        roles = "user", "assistant"
-        messages = [{"role": roles[i % 2], "content": turn} for i, turn in enumerate(turns)]
-        return self._ask(messages, timeout_s)
-
-    @abstractmethod
-    def _ask(self, messages: list[Any], timeout_s: float) -> Reply: ...
-
-    @abstractmethod
-    def _client(self, **options: Any) -> Client: ...
-
     @property
     def url(self) -> httpx2.URL:
         return httpx2.URL(os.environ.get(self.url_variable, "").strip() or self.usual_url)
 
     def _request(
-        self, send: Callable[[Client], Awaitable[_Raw]], body: type[Body], timeout_s: float
+        self, send: Callable[[Client], Awaitable[Any]], body: type[Body], timeout_s: float
     ) -> Body:
         """The SDKs validate nothing: they hand back whatever came with status 200."""
         # Only asyncio can end a request that keeps trickling in. It gets a thread of its own,
@@ -97,7 +82,7 @@ class Api(ABC, Generic[Client]):
         finally:
             pool.shutdown(wait=False)
 
-    async def _retried(self, send: Callable[[Client], Awaitable[_Raw]], timeout_s: float) -> bytes:
+    async def _retried(self, send: Callable[[Client], Awaitable[Any]], timeout_s: float) -> bytes:
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(self._is_transient),
             wait=self._wait_s,
@@ -107,12 +92,13 @@ class Api(ABC, Generic[Client]):
         client = self._connect(timeout_s)
 
         async def attempt() -> bytes:
-            return await (await send(client)).http_response.aread()
+            response: httpx2.Response = (await send(client)).http_response
+            return await response.aread()
 
         async with client, asyncio.timeout(timeout_s):
             return await retrying(attempt)
 
-    def _connect(self, timeout_s: float) -> Client:
+    def _connect(self, timeout_s: float) -> Any:
         if not (self.api_key.isascii() and self.api_key.isprintable()):
             raise ModelError(
                 f"{self.key_variable} holds a character that no key has. Copy it anew."
@@ -120,7 +106,7 @@ class Api(ABC, Generic[Client]):
         try:
             if self.url.scheme not in ("http", "https"):
                 raise ValueError("its address must begin with http:// or https://")
-            return self._client(
+            return type(self).client_class(
                 api_key=self.api_key,
                 base_url=self.url,
                 max_retries=0,
@@ -174,6 +160,11 @@ class Api(ABC, Generic[Client]):
             f"The {self.name} answered with an error ({said}). "
             f"Try again later, or check REFLEXION_MODEL and {self.url_variable}."
         )
+
+
+def messages_of(turns: Sequence[str]) -> list[Any]:
+    roles = cycle(("user", "assistant"))
+    return [{"role": next(roles), "content": turn} for turn in turns]
 
 
 def _amid_socks(api: httpx2.URL) -> httpx2.AsyncClient | None:

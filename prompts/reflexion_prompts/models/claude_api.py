@@ -2,13 +2,14 @@
 
 import os
 import re
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 import anthropic
 from pydantic import BaseModel
 
 from reflexion_prompts.models import ModelOptions, Reply
-from reflexion_prompts.models.api import CUT_OFF, REFUSED, Api
+from reflexion_prompts.models.api import CUT_OFF, REFUSED, Api, messages_of
 
 # These predate adaptive thinking and `effort`, and answer 400 to both.
 _OLDER_MODEL = re.compile(r"claude-(?:3|[a-z]+-4(?:-[015])?(?:-\d{8}|@|$))")
@@ -33,22 +34,20 @@ class _Message(BaseModel):
 
 class ClaudeApi(Api[anthropic.AsyncAnthropic]):
     sdk: ClassVar = anthropic
+    client_class = anthropic.AsyncAnthropic
     name = "Claude API"
     protocol = "Messages"
     key_variable = "ANTHROPIC_API_KEY"
     url_variable = "ANTHROPIC_BASE_URL"
     usual_url = "https://api.anthropic.com"
 
-    def _client(self, **options: Any) -> anthropic.AsyncAnthropic:
-        return anthropic.AsyncAnthropic(**options)
-
-    def _ask(self, messages: list[Any], timeout_s: float) -> Reply:
+    def ask(self, turns: Sequence[str], *, timeout_s: float) -> Reply:
         older = _OLDER_MODEL.search(self.model)
         message = self._request(
             lambda client: client.messages.with_raw_response.create(
                 model=self.model,
                 max_tokens=self.max_tokens,
-                messages=messages,
+                messages=messages_of(turns),
                 thinking=anthropic.omit if older else {"type": "adaptive"},
                 output_config=anthropic.omit if older else {"effort": self.effort},
             ),

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import openai
 from pydantic import BaseModel, Field
 
 from reflexion_prompts.models import ModelError, ModelOptions, NoModel, Reply
-from reflexion_prompts.models.api import CUT_OFF, REFUSED, Api
+from reflexion_prompts.models.api import CUT_OFF, REFUSED, Api, messages_of
 
 NO_KEY = "no-key"
 """The SDK insists on a key, and a local server ignores it."""
@@ -64,6 +65,7 @@ class _Models(BaseModel):
 
 class OpenAiApi(Api[openai.AsyncOpenAI]):
     sdk: ClassVar = openai
+    client_class = openai.AsyncOpenAI
     name = "model server"
     protocol = "chat completions"
     key_variable = "OPENAI_API_KEY"
@@ -80,15 +82,12 @@ class OpenAiApi(Api[openai.AsyncOpenAI]):
             raise
         return [each.id for each in listed.data or []]
 
-    def _client(self, **options: Any) -> openai.AsyncOpenAI:
-        return openai.AsyncOpenAI(**options)
-
-    def _ask(self, messages: list[Any], timeout_s: float) -> Reply:
+    def ask(self, turns: Sequence[str], *, timeout_s: float) -> Reply:
         async def send(client: openai.AsyncOpenAI) -> Any:
             is_openai = self.url.host.endswith(_OPENAI_HOSTS)
             return await client.chat.completions.with_raw_response.create(
                 model=self.model,
-                messages=messages,
+                messages=messages_of(turns),
                 max_tokens=openai.omit if is_openai else self.max_tokens,
                 max_completion_tokens=self.max_tokens if is_openai else openai.omit,
             )
