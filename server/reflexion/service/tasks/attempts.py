@@ -129,7 +129,7 @@ class Trial:
         if self.claim.refusal:
             return self.reflector.intake.keep("reason", self.claim.refusal)
         agrees = self.claim.success == succeeded
-        return f"{describe_check(recorded)}\n{given if agrees else ''}".strip()
+        return f"{_describe_check(recorded)}\n{given if agrees else ''}".strip()
 
     def _failure(self, tried: str, reason: str, recorded: Recorded | None) -> Failure:
         """Each failed attempt has a failure of its own, which knows the attempts before it."""
@@ -259,7 +259,7 @@ def run_check(
     return replace(command, outcome=command.outcome.of_a_check())
 
 
-def describe_check(recorded: Recorded) -> str:
+def _describe_check(recorded: Recorded) -> str:
     run, failure = recorded.run, recorded.failure
     if run is None or failure is None:
         return "The check passed."

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reflexion.service.base.arguments import Intake
 from reflexion.service.runs.command import Command
+from reflexion.service.tasks.buffer import NO_CHANGE
 from reflexion.terminal import SignalType, worktree
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.terminal.outcome import Verdict
 from reflexion.terminal.weakening import Harm, Revision, Tally
 from reflexion.terminal.worktree import Changes, rewrites
+from reflexion.text.shorten import clip
 
 WEAKENED = (
     "The check passes, but not with the tests that failed. {} Put the tests back as they were, and "
@@ -33,7 +35,8 @@ class Checklist:
     def __init__(self, lines: Sequence[str], folder: Path, intake: Intake, allowed: Harm) -> None:
         self.lines = list(dict.fromkeys(lines))
         self._folder, self._clean, self._allowed = folder, intake.clean, allowed
-        self._snapshots: list[str] = []
+        self._snapshot = ""
+        """The files before the last fix."""
         self._original = ""
         """The files before the first fix. It is never stored, and redaction would hide an edit."""
         self._edited: set[str] = set()
@@ -46,13 +49,17 @@ class Checklist:
         return " && ".join(f"({line})" for line in self.lines) if self.lines[1:] else self.lines[0]
 
     def before_a_fix(self) -> None:
-        if not self._snapshots:
+        if len(self._failures) == 1:  # This is the first fix.
             self._original = worktree.snapshot(self._folder, redact=str)
-        self._snapshots.append(worktree.snapshot(self._folder, redact=self._clean))
+        self._snapshot = worktree.snapshot(self._folder, redact=self._clean)
 
-    def changes(self) -> Changes | None:
-        """The changes that the last fix made."""
-        return worktree.changes(self._snapshots[-1], redact=self._clean)
+    def after_a_fix(self) -> str:
+        """What the fixer really did to the files, whatever it says."""
+        if (changes := worktree.changes(self._snapshot, redact=self._clean)) is None:
+            return "What changed is not known."
+        self._edited.update(changes.files)
+        files = clip(", ".join(changes.files), 200)
+        return f"Changed {files}:\n{changes.diff}" if files else NO_CHANGE
 
     def run(self, lines: Sequence[str], run: Callable[[str], Command]) -> Checked:
         """Run the checks up to the first failure, starting with the one that was to be mended."""
@@ -71,10 +78,7 @@ class Checklist:
         return Checked(passes[0], passes[1:])
 
     def _revision(self) -> Revision:
-        if not self._snapshots:
-            return Revision([], "")
-        last, total = self.changes(), worktree.changes(self._original, redact=str)
-        self._edited.update(last.files if last else ())
+        total = worktree.changes(self._original, redact=str)
         files = [each for each in rewrites(self._original, redact=str) if each.path in self._edited]
         unread = self._edited.intersection(total.files if total else ()) - {e.path for e in files}
         errors, findings = list[str](), list[str]()
@@ -108,18 +112,10 @@ class Checklist:
 class _FixersTree:
     """A fixer works unseen, so a pass with no file changed does not show that a check is flaky."""
 
-    def snapshot(self, folder: Path, *, redact: Callable[[str], str]) -> str:
-        return worktree.snapshot(folder, redact=redact)
+    snapshot = staticmethod(worktree.snapshot)
 
-    def changes(
-        self,
-        snapshot: str,
-        *,
-        redact: Callable[[str], str],
-        until: float | None = None,
-        about: str = "",
-    ) -> Changes | None:
-        found = worktree.changes(snapshot, redact=redact, until=until, about=about)
+    def changes(self, snapshot: str, **options: Any) -> Changes | None:
+        found = worktree.changes(snapshot, **options)
         return found if found and found.files else None
 
 

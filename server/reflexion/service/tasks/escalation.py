@@ -87,9 +87,13 @@ class Pulse:
                 self._store.tasks.beat(self._task_id, self._phase)
 
 
+def forms_for(task: Task) -> str:
+    return " or ".join(FORMS[option] for option in task.options)
+
+
 def require_ready(store: Store, task: Task, choice: Choice | None = None) -> None:
     """Raises unless the task can take an attempt, or else this choice."""
-    forms = " or ".join(FORMS[option] for option in task.options)
+    forms = forms_for(task)
     if task.status in CLOSED:
         raise InvalidInput(
             f"Task {task.id} is finished ({task.status}). Begin another with reflexion_start."
@@ -154,14 +158,12 @@ def _unfinished_parts(store: Store, task: Task) -> list[Task]:
 
 
 def _part_of(parent: Task, goal: Goal, intake: Intake) -> Task:
-    own = {"id", "created_at", "status", "attempts", "earlier_attempts", "finished_at"}
-    own |= {"phase", "alive_at"}
-    return Task.model_validate(
-        parent.model_dump(by_alias=False, exclude=own)
-        | {
-            "parent_id": parent.id,
-            "goal": intake.keep("task", goal.task),
-            "success_criteria": intake.keep("successCriteria", goal.success_criteria),
-            "command": goal.check,
-        }
+    inherited = {"project", "role", "cycle", "conversation", "folder"}
+    inherited |= {"timeout_ms", "max_attempts", "buffer_cap", "options"}
+    return Task(
+        **parent.model_dump(by_alias=False, include=inherited),
+        parent_id=parent.id,
+        goal=intake.keep("task", goal.task),
+        success_criteria=intake.keep("successCriteria", goal.success_criteria),
+        command=goal.check,
     )

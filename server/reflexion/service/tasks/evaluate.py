@@ -22,7 +22,7 @@ from reflexion.service.runs.fixes import adopt
 from reflexion.service.tasks import escalation
 from reflexion.service.tasks.attempts import Claim, Judged, Trial, run_check
 from reflexion.service.tasks.buffer import beyond, buffer_of, setbacks_of
-from reflexion.service.tasks.escalation import CLOSED, FORMS, Choice
+from reflexion.service.tasks.escalation import CLOSED, Choice
 from reflexion.service.tasks.start import require_storable_check
 from reflexion_store import InvalidInput, NotFound, Store
 from reflexion_store.records import AttemptVerdict, Escalation, Model, Task, TaskStatus
@@ -95,16 +95,34 @@ def evaluate(
     for check in choice.checks if choice else ():
         require_storable_check(workspace, intake, check)
 
-    judged = None
+    judged, reason, notes = None, "", []
     if not choice or (task.status is TaskStatus.OPEN and request.success is not None):
-        reflector = Reflector(workspace, project, intake, deadline)
-        judged = _judge(workspace, reflector, task, request, on_output)
-    result = _result(store, judged.task if judged else task, judged)
-    if choice and result.status not in CLOSED:
-        result = _result(store, escalation.escalate(store, task, choice, intake), judged)
-        result = result.model_copy(update={"reason": _DECIDED[choice.option]})
-    notes = dict.fromkeys([*result.notes, *project.notes, *intake.notes])
-    return result.model_copy(update={"notes": list(notes)})
+        judged = _judge(Reflector(workspace, project, intake, deadline), task, request, on_output)
+        task, reason = judged.task, judged.attempt.reason
+        notes = [*judged.notes, _ANSWER] if judged.prompt else judged.notes
+    if choice and task.status not in CLOSED:
+        task, reason = escalation.escalate(store, task, choice, intake), _DECIDED[choice.option]
+
+    buffer = buffer_of(setbacks_of(store, task), task.buffer_cap)
+    parts = store.tasks.all(parent_id=task.id)
+    notes = [*notes, *_what_next(store, task), *project.notes, *intake.notes]
+    return Evaluated(
+        verdict=_VERDICTS.get(task.status, AttemptVerdict.ESCALATE),
+        task_id=task.id,
+        status=task.status,
+        attempt_number=task.attempts,
+        attempts_left=escalation.attempts_left(task),
+        reason=reason,
+        buffer=buffer,
+        options=task.options if task.status is TaskStatus.ESCALATED else [],
+        failure_id=judged and judged.attempt.failure_id,
+        prompt=judged and judged.prompt,
+        lessons=beyond(buffer, judged.lessons) if judged else [],
+        verified=judged.verified if judged else [],
+        parent_id=task.parent_id,
+        subtasks=[Subtask(task_id=part.id, task=part.goal, status=part.status) for part in parts],
+        notes=list(dict.fromkeys(notes)),
+    )
 
 
 def _task(workspace: Workspace, request: EvaluateRequest) -> Task:
@@ -118,13 +136,9 @@ def _task(workspace: Workspace, request: EvaluateRequest) -> Task:
 
 
 def _judge(
-    workspace: Workspace,
-    reflector: Reflector,
-    task: Task,
-    request: EvaluateRequest,
-    on_output: OnOutput | None,
+    reflector: Reflector, task: Task, request: EvaluateRequest, on_output: OnOutput | None
 ) -> Judged:
-    store, checked = workspace.store, None
+    workspace, store, checked = reflector.workspace, reflector.store, None
     if task.command and workspace.is_remote:
         raise InvalidInput(
             f"Task {task.id} is judged by its check, and no command runs over HTTP. "
@@ -145,41 +159,9 @@ def _judge(
     return Trial(reflector, task, claim).judge(checked)
 
 
-def _result(store: Store, task: Task, judged: Judged | None) -> Evaluated:
-    buffer = buffer_of(setbacks_of(store, task), task.buffer_cap)
-    result = Evaluated(
-        verdict=_VERDICTS.get(task.status, AttemptVerdict.ESCALATE),
-        task_id=task.id,
-        status=task.status,
-        attempt_number=task.attempts,
-        attempts_left=escalation.attempts_left(task),
-        reason="",
-        buffer=buffer,
-        options=task.options if task.status is TaskStatus.ESCALATED else [],
-        parent_id=task.parent_id,
-        subtasks=[
-            Subtask(task_id=part.id, task=part.goal, status=part.status)
-            for part in store.tasks.all(parent_id=task.id)
-        ],
-        notes=_what_next(store, task),
-    )
-    if judged is None:
-        return result
-    return result.model_copy(
-        update={
-            "reason": judged.attempt.reason,
-            "failure_id": judged.attempt.failure_id,
-            "prompt": judged.prompt,
-            "lessons": beyond(buffer, judged.lessons),
-            "verified": judged.verified,
-            "notes": [*judged.notes, *([_ANSWER] if judged.prompt else []), *result.notes],
-        }
-    )
-
-
 def _what_next(store: Store, task: Task) -> list[str]:
     if task.status is TaskStatus.ESCALATED:
-        forms = " or ".join(FORMS[option] for option in task.options)
+        forms = escalation.forms_for(task)
         return [f"No attempts are left. Call again with `escalation`: {forms}."]
     parent = store.tasks.get(task.parent_id) if task.parent_id else None
     if parent and parent.status is TaskStatus.OPEN:

@@ -32,14 +32,7 @@ from reflexion.service.runs.fixes import adopt, note_change
 from reflexion.service.runs.plan import Checks, in_order
 from reflexion.service.runs.record import record
 from reflexion.service.tasks.attempts import Cancelled, Claim, Judged, Trial, run_check
-from reflexion.service.tasks.buffer import (
-    NO_CHANGE,
-    attempts_of,
-    beyond,
-    buffer_of,
-    dead_ends,
-    setbacks_of,
-)
+from reflexion.service.tasks.buffer import attempts_of, beyond, buffer_of, dead_ends, setbacks_of
 from reflexion.service.tasks.checks import Checked, Checklist
 from reflexion.service.tasks.escalation import Pulse
 from reflexion.service.tasks.start import AttemptCount, Genome, StartRequest, add_task
@@ -47,7 +40,7 @@ from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import steps_of
 from reflexion.terminal.weakening import Harm
 from reflexion.text.causes import causes_of
-from reflexion.text.shorten import clip, shorten
+from reflexion.text.shorten import shorten
 from reflexion_prompts.render import render
 from reflexion_store import InvalidInput, ReflexionError
 from reflexion_store.records import (
@@ -202,7 +195,7 @@ class Healer:
         recent = store.changes.all(project=task.project, since=self._briefed_at)
         adopt(store, task, (each for each in recent if Path(each.path).is_relative_to(self.folder)))
         said = Intake(account).clean(without_own_output(account or "")).strip()
-        tried = f"{shorten(said, ACCOUNT_LENGTH)}\n{self._changes()}".strip()
+        tried = f"{shorten(said, ACCOUNT_LENGTH)}\n{self._checks.after_a_fix()}".strip()
         return self._judge(task, Claim(tried=tried), self._check())
 
     def close(self) -> None:
@@ -297,14 +290,6 @@ class Healer:
             system_prompt=self._genome.system_prompt or render("solver"),
         )
         return Brief.model_validate(facts | records | {"prompt": prompt})
-
-    def _changes(self) -> str:
-        """What the fixer really did to the files, whatever it says."""
-        if (changes := self._checks.changes()) is None:
-            return "What changed is not known."
-        if not changes.files:
-            return NO_CHANGE
-        return f"Changed {clip(', '.join(changes.files), 200)}:\n{changes.diff}"
 
     def _round(self, attempt: Attempt) -> Round:
         drawn = self._store.reflections.of_failure(attempt.failure_id) if attempt.failure_id else []
