@@ -14,13 +14,7 @@ from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.generate import text_or_object
 from reflexion.service.lessons.ranked import QueryRequest, search, searchable
 from reflexion.service.lessons.reflections import Origin, learn
-from reflexion_prompts.replies import (
-    MAX_CORRECTIONS,
-    Judgement,
-    parse_review,
-    read_priority,
-    read_verdict,
-)
+from reflexion_prompts.replies import MAX_CORRECTIONS, read_priority, read_verdict
 from reflexion_store import Store, records
 from reflexion_store.records import Correction, GateVerdict, KeptCorrection, Priority, Review
 
@@ -69,13 +63,6 @@ GivenReview = Annotated[
     Discriminator(text_or_object),
     BeforeValidator(from_json_text),
 ]
-
-
-def read_answer(review: Answer | str) -> Judgement | None:
-    """The reviewer's answer, or None if the reply holds no clear verdict."""
-    if isinstance(review, str):
-        return parse_review(review)
-    return Judgement.model_validate(review.model_dump())
 
 
 def keep_corrections(

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Generic, Protocol, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict
+from pydantic import AliasPath, BeforeValidator, ConfigDict, Field
 
 from reflexion.service.base.arguments import Arguments, Text
 from reflexion.service.base.files import atomic_write, read_document, read_json, read_object
@@ -40,8 +40,9 @@ class _Lenient(Arguments):
     model_config = ConfigDict(extra="ignore")
 
 
-class ReportedCorrection(GivenCorrection):
-    model_config = ConfigDict(extra="ignore")
+class ReportedCorrection(GivenCorrection, _Lenient):
+    issue: Text = ""
+    """A model may give only its recommendation."""
 
 
 class Details(_Lenient):
@@ -51,15 +52,8 @@ class Details(_Lenient):
     corrections: list[ReportedCorrection] = []
 
 
-class ReportFindings(_Lenient):
-    summary: Text = ""
-    details: Details
-
-
-class ReflectionReport(_Lenient):
-    agent: Text = ""
-    status: Text = ""
-    findings: ReportFindings
+class _Report(_Lenient):
+    details: Details = Field(validation_alias=AliasPath("findings", "details"))
 
 
 class _Name(Arguments):
@@ -92,7 +86,7 @@ def load_reflection_report(
         return None
     found = read_object(file, remedy=_REMEDY)
     try:
-        return ReflectionReport.parse(found).findings.details
+        return _Report.parse(found).details
     except InvalidInput as error:
         raise InvalidInput(f"{file} is not a gate's report. {error} {_REMEDY}") from None
 

@@ -18,7 +18,6 @@ from reflexion.service.gates.corrections import (
     keep_corrections,
     lesson_of,
     lessons_for,
-    read_answer,
 )
 from reflexion.service.lessons.generate import CALLER, why_unanswered
 from reflexion.service.lessons.model import Consultation, Deadline
@@ -55,9 +54,7 @@ def _as_json(value: object) -> object:
 
 
 def _by_name(value: object) -> object:
-    value = arguments.from_json_text(value)
-    if isinstance(value, str):
-        value = [value] if value.strip() else []
+    value = arguments.as_list(value)
     return dict(enumerate(value, 1)) if isinstance(value, list) else value
 
 
@@ -178,11 +175,13 @@ class _Round:
         )
 
     def _judge(self, prompt: str) -> tuple[Judgement, str]:
-        if self.request.review is None:
-            project = self.project
+        given, project = self.request.review, self.project
+        if given is None:
             model = Consultation(self.store, project.settings, project.name, self.id, self.deadline)
             return model.ask(prompt, parse_review, needs="<verdict>")
-        if judgement := read_answer(self.request.review):
+        if not isinstance(given, str):
+            return Judgement.model_validate(given.model_dump()), CALLER
+        if judgement := parse_review(given):
             return judgement, CALLER
         raise ModelError("`review` has no <verdict> of approved or revise, with its reasons.")
 

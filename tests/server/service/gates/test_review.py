@@ -178,6 +178,13 @@ def test_a_report_is_saved_in_the_agreed_shape_and_loaded(memory, project):
     assert load_reflection_report(GATE, project).corrections[0].priority == "critical"
 
 
+def test_a_report_loads_although_a_correction_only_recommends(memory, project):
+    reply = "<verdict>revise</verdict><correction><recommendation>Split by date.</recommendation>"
+    save_reflection_report(memory.review(GATE, PLAN, review=reply), project)
+    [correction] = load_reflection_report(GATE, project).corrections
+    assert (correction.issue, correction.recommendation) == ("", "Split by date.")
+
+
 @pytest.mark.parametrize("text", ['{"agent": ', "[]", '{"findings": {"details": {"gate": "x"}}}'])
 def test_a_broken_report_says_what_to_do(project, text):
     (project / REPORT).write_text(text)
