@@ -1,4 +1,4 @@
-"""The hook events that Claude Code and Codex report in the same words."""
+"""The hook events that Claude Code, Codex and Gemini CLI report with the same fields."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,7 +31,7 @@ def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
             yield PersonSpoke(folder=folder, text=payload.text("prompt"))
         case "Interrupt" if source in PERSONS_SOURCES:
             yield CallRefused(folder=folder)
-        case "PreToolUse" if is_remembering:
+        case "PreToolUse" | "BeforeTool" if is_remembering:
             yield AboutToRemember(folder=folder, said=payload.fields("tool_input").text("said"))
-        case "PostToolUse" if is_remembering:
+        case "PostToolUse" | "AfterTool" if is_remembering:
             yield RememberEnded(folder=folder)

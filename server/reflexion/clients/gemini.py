@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reflexion import __version__
-from reflexion.clients import edits
+from reflexion.clients import common, edits
 from reflexion.clients.edits import Edit, JsonFile
 from reflexion.clients.logs import first_row, hunks_of, interleaved, log_of, rows, time_of
 from reflexion.clients.payloads import INTERRUPTED, REMEMBER, Fields, command_in
@@ -18,7 +18,6 @@ from reflexion.service.base.settings import Health
 from reflexion.service.runs.command import located
 from reflexion.service.sessions.events import (
     AboutToAct,
-    AboutToRemember,
     BadLog,
     CommandEnded,
     ConversationStarted,
@@ -26,7 +25,6 @@ from reflexion.service.sessions.events import (
     Log,
     Logged,
     PersonSpoke,
-    RememberEnded,
     SessionEvent,
 )
 from reflexion.text.clean import storable
@@ -126,18 +124,12 @@ def events(payload: Fields, folder: Path) -> Iterator[SessionEvent]:
     files = [(folder / given.text("file_path")).resolve()] if tool in EDITING_TOOLS else []
     place = Path(os.path.normpath(folder / given.text("dir_path")))
     act = AboutToAct(folder=place, line=given.text("command"), files=files)
+    yield from common.events(payload, folder)
     match payload.text("hook_event_name"):
         case "BeforeAgent":
             yield PersonSpoke(folder=folder, text=_ADDED.sub("", payload.text("prompt")))
-        case "BeforeTool" if tool.endswith(REMEMBER):
-            yield AboutToRemember(folder=folder, said=given.text("said"))
-        case "AfterTool" if tool.endswith(REMEMBER):
-            yield RememberEnded(folder=folder)
-        case "BeforeTool":
+        case "BeforeTool" if not tool.endswith(REMEMBER):
             yield replace(act, can_add_context=False)
-        case "SessionStart":
-            is_lost = payload.text("source") == "clear"
-            yield ConversationStarted(folder=folder, context_was_lost=is_lost)
         case "AfterTool" if tool == SHELL_TOOL:
             told, shown = response.text("llmContent"), _last_line(response, "returnDisplay")
             yield from _ended(command_in(payload), told, shown, folder / given.text("dir_path"))

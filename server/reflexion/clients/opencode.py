@@ -135,10 +135,8 @@ def _done(call: Fields, folder: Path) -> Iterator[CommandEnded | FileEdited]:
             yield edited(hunks=[Hunk("", given.text("content"))])
         case "edit" | "apply_patch" | "patch":
             for each in facts.each("files"):
-                file = folder / (
-                    each.text("movePath") or each.text("filePath") or each.text("file")
-                )
-                yield edited(file=file, hunks=hunks_of(each.text("patch")))
+                path = each.text("movePath") or each.text("filePath") or each.text("file")
+                yield edited(file=folder / path, hunks=hunks_of(each.text("patch")))
 
 
 def _ended(state: Fields, folder: Path) -> Iterator[CommandEnded]:
@@ -203,9 +201,8 @@ def logs(file: Path) -> list[Log] | None:
         return None
     families: dict[str, list[_Session]] = {}
     roots: dict[str | None, str] = {}
-    for each in sorted(
-        sessions, key=lambda each: each.began_ms
-    ):  # A parent is older than its subagents.
+    # A parent is older than its subagents.
+    for each in sorted(sessions, key=lambda each: each.began_ms):
         roots[each.id] = roots.get(each.parent, each.id)
         families.setdefault(roots[each.id], []).append(each)
     return [
