@@ -6,8 +6,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from reflexion.text.stem import stemmer_for
@@ -158,13 +156,10 @@ class Reader:
         self._english = stemmer_for("english")
         self._russian = stemmer_for("russian")
         self._words_in = cache(self._parse)
-        self._stems: dict[str, tuple[str, ...]] = {}
+        self.stems = cache(self._read)
 
-    def stems(self, text: str) -> tuple[str, ...]:
-        if text not in self._stems:
-            words = chain.from_iterable(map(self._words_in, _chunks(text)))
-            self._stems[text] = tuple(map(attrgetter("stem"), words))
-        return self._stems[text]
+    def _read(self, text: str) -> tuple[str, ...]:
+        return tuple(word.stem for chunk in _chunks(text) for word in self._words_in(chunk))
 
     def find(self, stems: Container[str], text: str) -> Iterator[Word]:
         """Where the words with these stems are."""

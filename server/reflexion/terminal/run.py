@@ -51,62 +51,53 @@ def execute(
     printable text as it arrives. KeyboardInterrupt cancels the command, and any other exception
     ends its process tree on the way out.
     """
-    started = time.monotonic()
-    captures = {"stdout": Capture(), "stderr": Capture()}
+    recording = _Recording(command)
     decoders = {"stdout": Decoder(), "stderr": Decoder()}
     with _start(command, cwd, shell, os.environ if env is None else env, stdin) as process:
         try:
             for stream, chunk in process.output(timeout_s, cancel):
-                captures[stream].add(chunk)
+                recording.captures[stream].add(chunk)
                 if on_output and (text := decoders[stream].decode(chunk)):
                     on_output(stream, text)
         except KeyboardInterrupt:
             process.interrupt()
-    duration_ms = round((time.monotonic() - started) * 1000)
-    timed_out, cancelled = process.timed_out, process.cancelled
-    return _judged(
-        command, captures, process.exit_code, duration_ms, timed_out=timed_out, cancelled=cancelled
-    )
+    return recording.judged(process.exit_code, process.cancelled, timed_out=process.timed_out)
 
 
 def wrap(argv: Sequence[str]) -> tuple[Execution, int]:
     """Run a program as if we were not there, and read along. Also gives its `returncode`."""
-    started = time.monotonic()
-    captures = {"stdout": Capture(), "stderr": Capture()}
-    returncode, was_stopped = run_attached(argv, captures["stdout"], captures["stderr"])
-    exit_code = exit_code_of(returncode)
-    duration_ms = round((time.monotonic() - started) * 1000)
-    execution = _judged(shlex.join(argv), captures, exit_code, duration_ms, cancelled=was_stopped)
-    return execution, returncode
+    recording = _Recording(shlex.join(argv))
+    returncode, was_stopped = run_attached(argv, **recording.captures)
+    return recording.judged(exit_code_of(returncode), was_stopped), returncode
 
 
-def _judged(
-    command: str,
-    captures: dict[str, Capture],
-    exit_code: int,
-    duration_ms: int,
-    *,
-    timed_out: bool = False,
-    cancelled: bool,
-) -> Execution:
-    out, err = captures.pop("stdout").transcript(), captures.pop("stderr").transcript()
-    stdout, stderr = excerpts(out, err)
-    own_code = None if timed_out or cancelled else exit_code
-    # As at a terminal, where a pipe's last filter prints after the errors that went round it.
-    outcome = judge(command, f"{err.text}\n{out.text}", own_code, timed_out=timed_out)
-    return Execution(
-        stdout=stdout,
-        stderr=stderr,
-        exit_code=exit_code,
-        duration_ms=duration_ms,
-        timed_out=timed_out,
-        cancelled=cancelled,
-        truncated=(stdout, stderr) != (out.text, err.text),
-        signals=list(outcome.signals),
-        failed=outcome.failed and not cancelled,
-        heat=heat_of(outcome.signals, failed=outcome.failed or cancelled, timed_out=timed_out),
-        outcome=outcome,
-    )
+class _Recording:
+    """What a command prints from now on, and how long it takes."""
+
+    def __init__(self, command: str) -> None:
+        self._command, self._started = command, time.monotonic()
+        self.captures = {"stdout": Capture(), "stderr": Capture()}
+
+    def judged(self, exit_code: int, cancelled: bool, *, timed_out: bool = False) -> Execution:
+        duration_ms = round((time.monotonic() - self._started) * 1000)
+        out, err = (self.captures.pop(stream).transcript() for stream in ("stdout", "stderr"))
+        stdout, stderr = excerpts(out, err)
+        own_code = None if timed_out or cancelled else exit_code
+        # As at a terminal, where a pipe's last filter prints after the errors that went round it.
+        outcome = judge(self._command, f"{err.text}\n{out.text}", own_code, timed_out=timed_out)
+        return Execution(
+            stdout=stdout,
+            stderr=stderr,
+            exit_code=exit_code,
+            duration_ms=duration_ms,
+            timed_out=timed_out,
+            cancelled=cancelled,
+            truncated=(stdout, stderr) != (out.text, err.text),
+            signals=list(outcome.signals),
+            failed=outcome.failed and not cancelled,
+            heat=heat_of(outcome.signals, failed=outcome.failed or cancelled, timed_out=timed_out),
+            outcome=outcome,
+        )
 
 
 def _start(

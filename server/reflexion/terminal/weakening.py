@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Flag, auto
+from enum import IntFlag, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -76,7 +76,7 @@ _ASSERTS = (
 )
 
 
-class Harm(Flag):
+class Harm(IntFlag):
     """What was done to a test, from the least to the worst."""
 
     NONE = 0
@@ -186,7 +186,7 @@ class Revision:
         same = [new for new in self._after if _key(new) == _key(old)]
         same = same or [new for new in self._added_tests if new.name == old.name]
         harms = [_harm(old, new) for new in same or self._added_tests]
-        harm = min(harms, key=_severity, default=Harm.DISABLED)
+        harm = min(harms, default=Harm.DISABLED)
         if same or not harm:
             return harm, _WORDING.get(harm, "")
         return (harm, "is gone") if harm is Harm.DISABLED else (Harm.REDUCED, "was replaced")
@@ -278,7 +278,7 @@ def _harm(old: Test, new: Test) -> Harm:
             harms.add(Harm.CHANGED)
         if was.tokens or source or name == SETUP or "fixture" not in now.tokens:  # It was missing.
             harms.add(_difference(was, now))
-    return max(harms, key=_severity)
+    return max(harms)
 
 
 def _shared_harm(old: Suite, new: Suite) -> Harm:
@@ -290,7 +290,7 @@ def _shared_harm(old: Suite, new: Suite) -> Harm:
     for name in shared.difference(*(test.uses() for test in old.tests)):
         was, now = (Code.joined(code for _, code in e.definitions[name]) for e in (old, new))
         harms.add(_difference(was, now))
-    return max(harms, key=_severity)
+    return max(harms)
 
 
 def _difference(old: Code, new: Code) -> Harm:
@@ -299,10 +299,6 @@ def _difference(old: Code, new: Code) -> Harm:
     lost = " ".join((Counter(old.tokens) - Counter(new.tokens)).elements())
     lost_a_check = new.is_part_of(old) and (not new.tokens or re.search(_ASSERTS, lost))
     return Harm.REDUCED if lost_a_check or old.does_all_of(new) else Harm.CHANGED
-
-
-def _severity(harm: Harm) -> int:
-    return harm.value
 
 
 def _data_harm(path: str, before: str, after: str) -> Harm:

@@ -59,7 +59,8 @@ def _acts(line: str, start: Path, variables: dict[str, str], depth: int) -> Iter
         variables.update(_assigned(part, call))
         place.follow(part, call)
         folder = Path(place.folder)
-        if script := _script(call, part):
+        script = " ".join(call.arguments) if call.program == "eval" else script_of(call, part)
+        if script:
             yield from _acts(script, folder, dict(variables), depth - 1)
         elif PROGRAMS.has("shell", call.program) or call.program in ("source", "."):
             yield Act(folder, call_of(Part(words=call.operands)))  # The script is what runs.
@@ -93,16 +94,6 @@ def _assigned(part: Part, call: Call) -> Iterator[tuple[str, str]]:
     elif call.program in ("", "export", "local", "declare", "readonly"):
         for name, _, value in (e.partition("=") for e in part.words if ASSIGNMENT.match(e)):
             yield name, unquote(value)[:LONGEST_VALUE]
-
-
-def _script(call: Call, part: Part) -> str:
-    """The command that a shell, `eval` or `xargs` is given to run."""
-    if call.program == "eval":
-        return " ".join(call.arguments)
-    if call.program == "xargs":
-        after = " ".join(part.words).partition("xargs ")[2]
-        return re.sub(r"\A(?:-[InPLd] \S++ |-\S++ )*+", "", after)
-    return script_of(call, part)
 
 
 def _written(part: Part, call: Call, earlier: Part) -> Iterator[str]:

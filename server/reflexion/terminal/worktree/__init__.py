@@ -88,10 +88,6 @@ class _Edit:
         before = self.before if self.is_redacted else redact(self.before)
         return Rewrite(_displayed(self.path), before, redact(after))
 
-    def lines(self, redact: Redact) -> Iterator[ChangedLine]:
-        if rewrite := self.rewrite(redact):
-            yield from changed_lines(*rewrite)
-
 
 def snapshot(folder: Path | str, *, redact: Redact) -> str:
     """An opaque record, of at most 200,000 characters, of the tree that holds this folder."""
@@ -128,8 +124,8 @@ def changes(
     except (Unknown, OSError):
         return None
     edits = [e for e in edits if until is None or modified_at(e.file.parent, e.file.name) <= until]
-    edits.sort(key=lambda each: each.path)
-    named_first = sorted(edits, key=lambda each: not names.is_named(each.path, about))
+    edits.sort(key=lambda each: (not names.is_named(each.path, about), each.path))
+    files = [_displayed(each.path) for each in edits]
     edits.sort(
         key=lambda e: (
             names.is_lock(e.path),
@@ -138,8 +134,8 @@ def changes(
             names.is_test(e.path),
         )
     )
-    files = [_displayed(each.path) for each in named_first]
-    return changes_of(files, (list(each.lines(redact)) for each in edits))
+    rewritten = filter(None, (each.rewrite(redact) for each in edits))
+    return changes_of(files, (list(changed_lines(*each)) for each in rewritten))
 
 
 def rewrites(snapshot: str, *, redact: Redact) -> list[Rewrite]:

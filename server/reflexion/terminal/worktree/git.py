@@ -8,6 +8,8 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+Done = subprocess.CompletedProcess[bytes]
+
 TIMEOUT_S = 3
 UNTRACKED, IGNORED = "?", "!"
 
@@ -59,10 +61,7 @@ def ignoring_rule(root: Path, path: str) -> str | None:
 
 def ignores(root: Path, path: Path, timeout_s: float) -> bool:
     """Whether git ignores the path, which need not exist."""
-    question = ("check-ignore", "-q", str(path))
-    done = _git(root, *question, timeout_s=timeout_s)
-    if _is_refusal(done):
-        done = _git_without_config(root, *question, stdin=b"")
+    done = _ask(root, "check-ignore", "-q", str(path), timeout_s=timeout_s)
     if done.returncode not in (0, 1):
         raise Unknown
     return done.returncode == 0
@@ -115,21 +114,21 @@ def is_refused(root: Path) -> bool:
 
 
 def _run(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    done = _git(root, *arguments, stdin=stdin)
-    if _is_refusal(done):
-        done = _git_without_config(root, *arguments, stdin=stdin)
-    if done.returncode:
+    if (done := _ask(root, *arguments, stdin=stdin)).returncode:
         raise Unknown
     return done.stdout
 
 
-def _is_refusal(done: subprocess.CompletedProcess[bytes]) -> bool:
+def _ask(root: Path, *arguments: str, stdin: bytes = b"", timeout_s: float | None = None) -> Done:
+    done = _git(root, *arguments, stdin=stdin, timeout_s=timeout_s)
+    return _git_without_config(root, *arguments, stdin=stdin) if _is_refusal(done) else done
+
+
+def _is_refusal(done: Done) -> bool:
     return done.returncode != 0 and b"safe.directory" in done.stderr
 
 
-def _git_without_config(
-    root: Path, command: str, *arguments: str, stdin: bytes
-) -> subprocess.CompletedProcess[bytes]:
+def _git_without_config(root: Path, command: str, *arguments: str, stdin: bytes) -> Done:
     """Read a repository that git distrusts, without trusting it.
 
     The danger is in its config and hooks, which can name programs to run. Git looks for both in
@@ -168,7 +167,7 @@ def _git(
     stdin: bytes = b"",
     timeout_s: float | None = None,
     **variables: str,
-) -> subprocess.CompletedProcess[bytes]:
+) -> Done:
     # Inside a git hook, GIT_DIR and GIT_INDEX_FILE would point at another repository.
     redirecting = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     env = {name: value for name, value in os.environ.items() if name not in redirecting}
