@@ -182,6 +182,11 @@ def test_a_command_too_long_to_read_can_change_something(look):
     assert can_change(f"ls {look * 3000} $(rm x)")
 
 
+def test_shells_within_shells_are_followed_only_so_far():
+    assert [step.job for step in steps_of("bash <<EOF\n" * 3 + "pytest")] == ["pytest"]
+    assert [step.job for step in steps_of("bash <<EOF\n" * 1500 + "pytest")] == ["bash"]
+
+
 def test_the_unread_end_of_a_command_is_part_of_its_check():
     assert check_of(f"{'a;' * 3000} b") != check_of(f"{'a;' * 3000} c")
 

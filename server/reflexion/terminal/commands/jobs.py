@@ -10,6 +10,7 @@ from itertools import dropwhile, pairwise, takewhile
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import (
     ASSIGNMENT,
+    DEEPEST,
     KEYWORDS,
     Call,
     Part,
@@ -117,7 +118,7 @@ def purpose_of(job: str) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def steps_of(command: str) -> tuple[Step, ...]:
+def steps_of(command: str, depth: int = DEEPEST) -> tuple[Step, ...]:
     """The steps of a command in order, without filters that only present their output."""
     steps: list[Step] = []
     place, preludes = Place(), tuple[str, ...]()
@@ -128,9 +129,9 @@ def steps_of(command: str) -> tuple[Step, ...]:
         folder = posixpath.normpath(place.folder)
         if programs.does("preludes", call) and not is_only_prelude(command):
             preludes += (" ".join(part.words),)
-        elif script := script_of(call, part):
+        elif depth and (script := script_of(call, part)):
             outer = (*preludes, *(f"export {e}" for e in takewhile(ASSIGNMENT.match, part.words)))
-            for each in steps_of(script):
+            for each in steps_of(script, depth - 1):
                 inner = posixpath.normpath(posixpath.join(folder, each.folder))
                 shell = " ".join([*call.wrappers, call.program])
                 steps += [replace(each, folder=inner, shell=shell, preludes=outer + each.preludes)]
