@@ -2,8 +2,11 @@ import base64
 import os
 import random
 import subprocess
+import tempfile
 import time
 import zlib
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -210,6 +213,21 @@ def test_the_root_a_home_folder_and_a_missing_folder_are_not_known(plain, monkey
     monkeypatch.setenv("HOME", str(plain))
     monkeypatch.setenv("USERPROFILE", str(plain))
     assert [watch(folder)() for folder in (plain.anchor, plain, plain / "gone")] == [None] * 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_folder_that_cannot_be_entered_hides_no_other_file():
+    names = [f"{letter}.py" for letter in "abcdefghijklmnopqrst"]
+    with ExitStack() as stack:
+        if os.geteuid() == 0:  # No folder is closed to root.
+            os.seteuid(65534)
+            stack.callback(os.seteuid, 0)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        since = watch(folder)
+        for name in names:
+            write(folder, {name: "a = 1\n"})
+            (folder / f"{name}-data").mkdir(mode=0)
+        assert since().files == names
 
 
 def test_a_damaged_snapshot_is_not_known():

@@ -141,5 +141,12 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
                     yield path + "/" * is_folder, IGNORED
                 elif not is_folder:
                     yield path, UNTRACKED
-                elif not Path(entry, "pyvenv.cfg").exists():
+                elif _can_hold_source(Path(entry)):
                     pending.append((f"{path}/", ignored))
+
+
+def _can_hold_source(folder: Path) -> bool:
+    """A virtual environment cannot, nor a folder that is closed to us, such as a container's."""
+    with suppress(PermissionError):
+        return not (folder / "pyvenv.cfg").exists()
+    return False
