@@ -49,6 +49,7 @@ if "--channel=beta" not in sys.argv:
     sys.exit("error: choose a channel with --channel")
 print("Released.")
 """
+NOT_RECALLED = "The {} was not recalled. `reflexion doctor` checks the set-up."
 UNRELATED = "RuntimeError: CUDA driver version is insufficient for CUDA runtime version"
 PREPARED_ANALYSIS = {
     "whyItFailed": "The price arrives in JSON as the string '4.50', and was added to a float.",
@@ -153,9 +154,7 @@ class _Tour:
         similar = await self.execute("shipping.py", SHIPPING)
         recalled = await self.recall(similar["stderr"])
         if not recalled.matches:
-            raise ReflexionError(
-                "The lesson was not recalled. `reflexion doctor` checks the set-up."
-            )
+            raise ReflexionError(NOT_RECALLED.format("lesson"))
 
         heading(out, "5. An unrelated failure gets no advice")
         out.print(plain(UNRELATED, "red"))
@@ -172,7 +171,7 @@ class _Tour:
         heading(out, "7. In a later conversation it fails again, and is put right at once")
         fixes = (await self.execute("release.py", RELEASE))["fixes"]
         if not fixes:
-            raise ReflexionError("The fix was not recalled. `reflexion doctor` checks the set-up.")
+            raise ReflexionError(NOT_RECALLED.format("fix"))
         out.print(plain(fixes[0]["text"], "bold"))
         await self.execute("release.py", RELEASE, "--channel=beta")
 

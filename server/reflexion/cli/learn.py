@@ -48,13 +48,8 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
 def _draw(out: Console, learned: Learned) -> None:
     out.print(plain(_summary(learned)), soft_wrap=True)
     if learned.fixes:
-        out.print(
-            plain(
-                f"{learned.offered:,} can be offered to agents. The others are withheld:"
-                if learned.withheld
-                else "All can be offered to agents."
-            )
-        )
+        some = f"{learned.offered:,} can be offered to agents. The others are withheld:"
+        out.print(some if learned.withheld else "All can be offered to agents.")
     for reason, count in learned.withheld.items():
         out.print(plain(f"{count:7,}  {reason}", "dim"), soft_wrap=True)
     for into, count in Counter(learned.merged.values()).items():
@@ -95,7 +90,7 @@ def _draw_skipped(out: Console, learned: Learned) -> None:
 def _summary(learned: Learned) -> str:
     if not learned.sessions:
         return "Nothing new was found. For logs in another place, run `reflexion learn PATH`."
-    fixes = f"{learned.fixes:,} fix{'' if learned.fixes == 1 else 'es'}"
+    fixes = counted(learned.fixes, "fix")
     return (
         f"{'Would learn' if learned.dry_run else 'Learned'} {fixes} from "
         f"{counted(learned.failures, 'failure')}, in {counted(learned.sessions, 'session')} "

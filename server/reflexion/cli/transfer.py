@@ -71,7 +71,7 @@ def _draw_imported(out: Console, imported: Imported) -> None:
         (imported.reflections, counted(imported.reflections, "new reflection")),
         (imported.merged, f"{imported.merged:,} merged"),
         (imported.failures, counted(imported.failures, "failure") + waiting),
-        (imported.fixes, f"{imported.fixes:,} fix{'es' * (imported.fixes > 1)}"),
+        (imported.fixes, counted(imported.fixes, "fix")),
         (imported.lessons, counted(imported.lessons, "accepted lesson")),
         (imported.known, f"{imported.known:,} already there"),
     )

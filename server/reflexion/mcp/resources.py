@@ -1,6 +1,6 @@
 """What a user can pick in the client: the playbook, single reflections, and prompts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from mcp.types import Prompt, PromptArgument, Resource, ResourceTemplate, TextResourceContents
 
@@ -24,7 +24,7 @@ REFLECTION = ResourceTemplate(
 
 
 def read(workspace: Workspace, uri: str) -> TextResourceContents:
-    from reflexion.service.admin.show import ShowRequest, readable_story
+    from reflexion.service.admin.show import readable_story
     from reflexion.service.advice.playbook import PlaybookRequest, playbook
 
     if uri == PLAYBOOK.uri:
@@ -32,7 +32,7 @@ def read(workspace: Workspace, uri: str) -> TextResourceContents:
         return TextResourceContents(uri=uri, text=text, mime_type=PLAYBOOK.mime_type)
     folder, _, record_id = uri.rpartition("/")
     if f"{folder}/{{id}}" == REFLECTION.uri_template:
-        text = readable_story(workspace, ShowRequest.parse({"id": record_id})).model_dump_json()
+        text = workspace.call(readable_story, {"id": record_id}).model_dump_json()
         return TextResourceContents(uri=uri, text=text, mime_type=REFLECTION.mime_type)
     raise NotFound(f"No such resource. Use {PLAYBOOK.uri} or {REFLECTION.uri_template}.")
 
@@ -50,38 +50,31 @@ def _reflect(task: str, error: str) -> str:
     return f"{question}\n\n{render('store_answer')}"
 
 
-def _iterate(task: str, criteria: str) -> str:
-    return render("iterate", system_prompt=render("solver"), task=task, success_criteria=criteria)
-
-
-PROMPTS: list[tuple[Prompt, Callable[..., str]]] = [
-    (
-        Prompt(
-            name="reflect",
-            description="Write lessons on the past failures that cost most, or on one given here.",
-            arguments=[
-                PromptArgument(name="task", description="What was being done."),
-                PromptArgument(name="error", description="The failing output."),
-            ],
-        ),
-        _reflect,
+PROMPTS = [
+    Prompt(
+        name="reflect",
+        description="Write lessons on the past failures that cost most, or on one given here.",
+        arguments=[
+            PromptArgument(name="task", description="What was being done."),
+            PromptArgument(name="error", description="The failing output."),
+        ],
     ),
-    (
-        Prompt(
-            name="iterate",
-            description="Solve a task in attempts, and learn from each one that fails.",
-            arguments=[
-                PromptArgument(name="task", description="What is to be done."),
-                PromptArgument(name="successCriteria", description="What must hold at the end."),
-            ],
-        ),
-        _iterate,
+    Prompt(
+        name="iterate",
+        description="Solve a task in attempts, and learn from each one that fails.",
+        arguments=[
+            PromptArgument(name="task", description="What is to be done."),
+            PromptArgument(name="successCriteria", description="What must hold at the end."),
+        ],
     ),
 ]
 
 
 def fill(name: str, given: Mapping[str, str]) -> str:
-    for prompt, write in PROMPTS:
-        if prompt.name == name:
-            return write(*(given.get(each.name, "") for each in prompt.arguments or ()))
-    raise InvalidInput(f"No such prompt. Use {' or '.join(prompt.name for prompt, _ in PROMPTS)}.")
+    task, criteria = given.get("task", ""), given.get("successCriteria", "")
+    if name == "reflect":
+        return _reflect(task, given.get("error", ""))
+    if name == "iterate":
+        solver = render("solver")
+        return render("iterate", system_prompt=solver, task=task, success_criteria=criteria)
+    raise InvalidInput(f"No such prompt. Use {' or '.join(each.name for each in PROMPTS)}.")

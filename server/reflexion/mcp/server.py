@@ -126,7 +126,7 @@ class Handlers:
         return types.ReadResourceResult(contents=[await self._or_protocol_error(context, read)])
 
     async def list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[prompt for prompt, _ in resources.PROMPTS])
+        return types.ListPromptsResult(prompts=resources.PROMPTS)
 
     async def get_prompt(
         self, context: Context, params: types.GetPromptRequestParams

@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from reflexion.mcp.http.auth import Admission, Admitted, HostGuard, RateLimit
+from reflexion.mcp.http.auth import Admission, HostGuard, RateLimit
 from reflexion.mcp.http.metrics import HEALTH, MCP, METRICS, Recorder, Traffic, log_as_json
 from reflexion.mcp.http.remote import OUTAGE, remote_server, workspace_for
 from reflexion.service.base.ports import listen
@@ -63,7 +63,7 @@ def create_app(workspace: Workspace, policy: Policy) -> Starlette:
         text = prometheus_text(figures) + traffic.text(figures.project)
         return Response(text, media_type=CONTENT_TYPE)
 
-    admitted = [Middleware(Admitted, admission)]
+    admitted = [Middleware(admission.guard)]
     app = Starlette(
         routes=[
             Route(MCP, StreamableHTTPASGIApp(transport), middleware=admitted),

@@ -97,7 +97,16 @@ class Admission:
             return await to_thread.run_sync(read, self._workspace.store, limiter=self._threads)
         raise StoreError(f"The database kept a request waiting for {QUEUE_S} s.")
 
-    async def admit(self, scope: Scope) -> None:
+    def guard(self, app: ASGIApp) -> ASGIApp:
+        """The app is then reached only with a token. Until then, no body is read."""
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            await self._admit(scope)
+            await app(scope, receive, send)
+
+        return guarded
+
+    async def _admit(self, scope: Scope) -> None:
         """Puts the token on the visit, or raises `HTTPException` or `StoreError`."""
         scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
         token = None
@@ -109,18 +118,6 @@ class Admission:
         if wait_s := math.ceil(self._rate.take(token.id)):
             message = f"This token is over {self._rate.per_minute:,} requests a minute."
             raise HTTPException(429, f"{message} Wait {wait_s} s.", {"Retry-After": str(wait_s)})
-
-
-@dataclass(frozen=True)
-class Admitted:
-    """An app that is reached only with a token. Until then, no body is read."""
-
-    app: ASGIApp
-    admission: Admission
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self.admission.admit(scope)
-        await self.app(scope, receive, send)
 
 
 def _host_name(authority: str) -> str | None:

@@ -8,11 +8,12 @@ import logging
 import os
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from reflexion.text.clean import one_line
@@ -140,24 +141,17 @@ class Traffic:
 
     def text(self, project: str | None) -> str:
         """The metrics of one project, or of all."""
-        return generate_latest(_Visible(self._registry, project)).decode()
-
-
-class _Visible:
-    def __init__(self, registry: CollectorRegistry, project: str | None) -> None:
-        self._registry, self._project = registry, project
-
-    def collect(self) -> Iterator[Metric]:
-        for metric in self._registry.collect():
+        metrics = list(self._registry.collect())
+        for metric in metrics:
             metric.samples = [
                 sample
                 for sample in metric.samples
-                if self._project in (None, sample.labels["project"])
+                if project in (None, sample.labels["project"])
                 and not sample.name.endswith("_created")
             ]
             for sample in metric.samples:  # Only now, since access goes by the exact name.
                 sample.labels.update({key: one_line(text) for key, text in sample.labels.items()})
-            yield metric
+        return generate_latest(SimpleNamespace(collect=lambda: metrics)).decode()
 
 
 def _message(record: logging.LogRecord) -> str:

@@ -1,15 +1,13 @@
 """`list` and `show`: the store's records as a person reads them."""
 
+from typing import Any
+
 from pydantic import Field
 
 from reflexion.service.base.arguments import Label, Request, Result, ScopedRequest
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.accepted import every_accepted
-from reflexion.service.lessons.files import (
-    LessonFile,
-    asked_about,
-    files_of,
-)
+from reflexion.service.lessons.files import LessonFile, asked_about, files_of
 from reflexion.service.lessons.find import find_record
 from reflexion.service.lessons.fixes import JudgedFix
 from reflexion.service.lessons.lesson import Lesson
@@ -95,28 +93,25 @@ def list_records(workspace: Workspace, request: ListRequest) -> Listed:
         figures = store.figures(scope)
         failures = store.failures.among(figures.pending_ids(request.limit, request.offset))
         return Listed(total=figures.pending_failures(), failures=failures[::-1], notes=notes)
-    listed = Listed(total=0)
-    if request.fixes or not is_filtered:
-        fixes = store.fixes.latest(request.limit, offset=request.offset, project=scope)
-        total = store.fixes.count(project=scope)
-        listed = Listed(total=total, fixes=judged(project, fixes), total_fixes=total, notes=notes)
+    page: dict[str, Any] = {"limit": request.limit, "offset": request.offset, "project": scope}
+    has_fixes = request.fixes or not is_filtered
+    fixes = judged(project, store.fixes.latest(**page)) if has_fixes else []
+    total_fixes = store.fixes.count(project=scope) if has_fixes else 0
     if request.fixes:
-        return listed
+        return Listed(total=total_fixes, fixes=fixes, total_fixes=total_fixes, notes=notes)
     files = [] if is_filtered else files_of(project).lessons()
     lessons = [] if is_filtered else [e.record for e in every_accepted(store, project)][::-1]
     lessons = [each for each in lessons if each.is_global or scope in (None, each.project)]
     lessons.sort(key=lambda each: not each.pinned)
     return Listed(
+        reflections=store.reflections.latest(**page, **wanted),
+        total=store.reflections.count(project=scope, **wanted),
+        fixes=fixes,
+        total_fixes=total_fixes,
         lessons=[project.view_of(each) for each in lessons[request.offset :][: request.limit]],
         total_lessons=len(lessons),
         files=files[request.offset :][: request.limit],
         total_files=len(files),
-        fixes=listed.fixes,
-        total_fixes=listed.total_fixes,
-        total=store.reflections.count(project=scope, **wanted),
-        reflections=store.reflections.latest(
-            request.limit, offset=request.offset, project=scope, **wanted
-        ),
     )
 
 

@@ -94,9 +94,5 @@ def _digest(secret: str) -> str:
 
 
 def _view(token: Token) -> TokenView:
-    return TokenView(
-        name=token.name,
-        project=None if token.project == EVERY_PROJECT else token.project,
-        read_only=token.read_only,
-        created_at=token.created_at,
-    )
+    project = None if token.project == EVERY_PROJECT else token.project
+    return TokenView.model_validate(dict(token) | {"project": project})

@@ -1,16 +1,19 @@
 """Rewrites the rows that earlier releases stored, where that takes reading their text.
 
 A migration cannot, since the store reads no text. So it only marks the store as behind.
+Each step changes nothing when it is run again.
 """
 
+import hashlib
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from reflexion.service.base.identity import usual_name
 from reflexion.service.base.workspace import EVERY_PROJECT
-from reflexion.service.lessons import index, upgrade_0_1
+from reflexion.service.lessons import index
 from reflexion.service.lessons.accepted import source_of
 from reflexion.service.lessons.terms import Judge, terms_of_edit
 from reflexion.terminal.commands import programs
@@ -20,7 +23,7 @@ from reflexion.terminal.worktree.diff import read_diff
 from reflexion.text.causes import Cause, causes_of
 from reflexion.text.signature import lesson_key, signature
 from reflexion_store import Store, StoreError
-from reflexion_store.records import Failure, Fix, FixKind, Terms
+from reflexion_store.records import Bookmark, Failure, Fix, FixKind, Terms, now
 
 AT_ONCE = 50
 
@@ -36,8 +39,8 @@ def upgrade(store: Store, seconds: float) -> None:
     with suppress(StoreError):
         while (place := store.upgrade.place()) is not None:
             if not place:
-                upgrade_0_1.rename_projects(store)
-                upgrade_0_1.bookmark_conversations(store)
+                rename_projects(store)
+                bookmark_conversations(store)
             failures = store.upgrade.failures_after(place, AT_ONCE)
             reread(store, failures)
             if not place:
@@ -45,6 +48,33 @@ def upgrade(store: Store, seconds: float) -> None:
             store.upgrade.move_to(failures[-1].id if failures else None)
             if failures and time.monotonic() > until:
                 return
+
+
+def rename_projects(store: Store) -> None:
+    """Give today's name to each project that 0.1.0 named for another URL of its repository.
+
+    If both names hold records, the old one becomes an alias: it is read, and can be merged.
+    """
+    for old in store.projects.counts():
+        if (name := usual_name(old)) == old:
+            continue
+        with store.transaction():
+            if alias := store.projects.look_up([name])[name].alias:
+                name = alias.project
+            if name != old:
+                if not store.projects.is_used(name):
+                    store.projects.move(old, name)
+                store.projects.point(old, at=name)
+
+
+def bookmark_conversations(store: Store) -> None:
+    """Keep `learn` from replaying what the hooks of 0.1.0 saw. They left memos, not bookmarks."""
+    pages = store.memos.pages(project=None)
+    for conversation in {memo.conversation for page in pages for memo in page}:
+        key = f"b_{hashlib.sha256(conversation.encode(errors='replace')).hexdigest()[:24]}"
+        if not store.bookmarks.get(key):
+            heard = f"all@{now().timestamp():.0f} "
+            store.bookmarks.put(Bookmark(id=key, project=EVERY_PROJECT, heard=heard))
 
 
 def settle_pins(store: Store) -> None:

@@ -94,7 +94,7 @@ def read_backup(
     changed = set(edited)
     for name, fields in ((table, each) for table in kinds for each in given[table]):
         line = lines.get(id(fields), header.line)
-        read = (read_edited if line in changed else read_intact)(line, kinds[name], fields)
+        read = (_read_edited if line in changed else _read_intact)(line, kinds[name], fields)
         if (record := without_check(read)) is not read:
             with_checks.append(line)
         if backup[name].setdefault(record.id, record) is not record:
@@ -136,12 +136,12 @@ def checksum(values: Mapping[str, object]) -> str:
     return f"{zlib.crc32(json.dumps(values, sort_keys=True).encode()):08x}"
 
 
-def read_intact(line: int, kind: type[Record], fields: dict[str, object]) -> Record:
+def _read_intact(line: int, kind: type[Record], fields: dict[str, object]) -> Record:
     """A record as it was exported, whose text a second redaction might alter."""
     return _read(line, kind, fields, lambda _, text: storable(text))
 
 
-def read_edited(line: int, kind: type[Record], fields: dict[str, object]) -> Record:
+def _read_edited(line: int, kind: type[Record], fields: dict[str, object]) -> Record:
     """A record taken in as a caller's text is, with what follows from that text."""
     intake = Intake(*(value for value in fields.values() if isinstance(value, str)))
     match record := _read(line, kind, fields, intake.keep):

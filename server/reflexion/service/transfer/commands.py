@@ -15,7 +15,7 @@ from reflexion.service.base.arguments import Request, Result, WritingRequest
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons import index
-from reflexion.service.lessons.upgrade_0_1 import rename_projects
+from reflexion.service.lessons.upgrade import rename_projects
 from reflexion.service.transfer.backup import (
     Backup,
     is_backup,

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from reflexion import Reflexion
-from reflexion.service.lessons.upgrade_0_1 import rename_projects
+from reflexion.service.lessons.upgrade import rename_projects
 from tests.support.cli import cli
 from tests.support.hooks import Session
 from tests.support.repositories import git, repository

@@ -13,7 +13,7 @@ from reflexion.cli import setup
 from reflexion.clients.logs import CUT, DAMAGED, MAX_ROW_BYTES, TOO_LARGE, UNKNOWN, find_logs
 from reflexion.service.admin.learn import LearnRequest, learn
 from reflexion.service.base.workspace import Workspace
-from reflexion.service.lessons.upgrade_0_1 import bookmark_conversations
+from reflexion.service.lessons.upgrade import bookmark_conversations
 from reflexion.service.sessions.bookmarks import CONTESTED
 from reflexion.service.sessions.replay import BAD_SETTINGS, SWITCHED_OFF
 from tests.support.cli import cli, cli_json
