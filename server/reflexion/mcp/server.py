@@ -33,7 +33,7 @@ T = TypeVar("T")
 Context = ServerRequestContext[object]
 
 SLOW_CALLS_AT_ONCE = 32
-"""Of anyio's 40 threads, the rest stay free for quick calls, and for stdio, which reads in one."""
+"""Of anyio's 40 threads, the rest stay free for quick calls."""
 
 MAX_REPLY = 30_000
 PROGRESS_EVERY_S, MAX_PROGRESS = 0.1, 2000
@@ -71,7 +71,7 @@ class Handlers:
     tools: Sequence[Tool]
     workspace_of: Callable[[Context], Workspace]
     _slow_calls: anyio.Semaphore = field(
-        init=False, default_factory=partial(anyio.Semaphore, SLOW_CALLS_AT_ONCE)
+        init=False, default_factory=partial(anyio.Semaphore, SLOW_CALLS_AT_ONCE, fast_acquire=True)
     )
 
     def server(self) -> Server[object]:
@@ -104,6 +104,9 @@ class Handlers:
         work = partial(self._answer, context, tool, params, progress)
         if not tool.may_be_slow:
             return await in_thread(work)
+        if not tool.runs_commands:
+            async with self._slow_calls:
+                return await in_thread(work)
         async with self._slow_calls, anyio.create_task_group() as tasks:
             tasks.start_soon(progress.relay)
             answer = await in_thread(work)

@@ -1,5 +1,6 @@
 """Serves one client over stdio, and leaves when that client does."""
 
+import asyncio
 import json
 import logging
 import os
@@ -8,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -76,19 +77,46 @@ def _server(workspace: Workspace, impatient: Workspace) -> Server[object]:
 
 
 async def _run(server: Server[object]) -> None:
-    lines = _lines_of(_claim_stdin())
-    passing, passed = anyio.create_memory_object_stream[str]()
-    stdin = cast("anyio.AsyncFile[str]", passed)  # The SDK only iterates over it.
-    async with stdio_server(stdin) as (incoming, outgoing), anyio.create_task_group() as tasks:
-        # A library's `print` would wait in the buffer until the SDK has given stdout back.
+    """The SDK would hand each read, write and flush to a thread, which takes a tenth of a call."""
+    loop, arrived = asyncio.get_running_loop(), asyncio.Queue[str | SessionMessage | None]()
+
+    def read(stream: BinaryIO) -> None:
+        with suppress(RuntimeError):  # The loop has ended.
+            with suppress(OSError):
+                for line in _lines_of(stream):
+                    loop.call_soon_threadsafe(arrived.put_nowait, line)
+            loop.call_soon_threadsafe(arrived.put_nowait, None)
+
+    async def requests() -> AsyncIterator[str]:
+        while line := await arrived.get():
+            if isinstance(line, str):
+                yield line
+            else:
+                await outgoing.send(line)
+
+    threading.Thread(target=read, args=[_claim_stdin()], daemon=True).start()
+    # The SDK only iterates over the one, and writes to the other.
+    files = cast("list[anyio.AsyncFile[str]]", [requests(), _Stdout()])
+    async with stdio_server(*files) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+class _Stdout:
+    """The client's pipe. From now on, whatever else prints goes to stderr.
+
+    A write blocks while the client does not read. Its requests are still read, so it is not stuck.
+    """
+
+    def __init__(self) -> None:
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
         sys.stdout = sys.stderr
-        tasks.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
-        with passing:
-            while line := await anyio.to_thread.run_sync(next, lines, None, abandon_on_cancel=True):
-                if isinstance(line, str):
-                    await passing.send(line)
-                else:
-                    await outgoing.send(line)
+
+    async def write(self, text: str) -> None:
+        self._pipe.write(text.encode())
+
+    async def flush(self) -> None:
+        self._pipe.flush()
 
 
 def _warm_up(workspace: Workspace) -> None:

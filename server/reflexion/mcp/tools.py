@@ -57,6 +57,10 @@ class Tool:
         return self.definition.annotations == READS
 
     @property
+    def runs_commands(self) -> bool:
+        return self.definition.annotations == RUNS_COMMANDS
+
+    @property
     def may_be_slow(self) -> bool:
         return self.definition.annotations in (ASKS_A_MODEL, RUNS_COMMANDS)
 
@@ -97,7 +101,7 @@ def tools_for(settings: Settings) -> list[Tool]:
 
 def _without_commands(tool: Tool) -> Tool:
     """A model is not offered what would only be refused."""
-    if tool.definition.annotations == RUNS_COMMANDS:
+    if tool.runs_commands:
         tool = tool.redefined(annotations=ASKS_A_MODEL)
     return tool.offering(
         {name: each for name, each in tool.arguments.items() if name not in CHECK_ARGUMENTS}
