@@ -3,8 +3,8 @@
 import atexit
 import os
 import threading
+import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 EMBEDDING_BATCH = 16
 WORKERS = 4
 HELD_BACK = 3
-VECTORS_WAIT_S = 1
+VECTORS_WAIT_S = IDLE_S = 1
 HEAD_START_S = 0.1
 """Embedding competes for the interpreter, so the answer to a write goes first."""
 BEHIND = "Some lessons have no vector yet. `reflexion doctor` makes them all at once."
@@ -242,22 +242,37 @@ class Chore:
     """Background work, one run at a time. Those who ask during a run share the next one."""
 
     def __init__(self) -> None:
-        self._starting, self._queued, self._running = (threading.Lock() for _ in range(3))
-        self._last: threading.Thread | None = None
+        self._changed = threading.Condition()
+        self._next: Callable[[], object] | None = None
+        self._is_running = self._has_thread = False
 
     def start(self, work: Callable[[], object]) -> None:
-        def run() -> None:
-            with self._running, suppress(StoreError):  # Whoever next has cause will try again.
-                self._queued.release()
-                work()
-
-        with self._starting:
-            if self._queued.acquire(blocking=False):
-                (thread := threading.Thread(target=run, daemon=True)).start()
-                self._last = thread
+        with self._changed:
+            self._next = work
+            self._changed.notify_all()
+            if not self._has_thread:
+                threading.Thread(target=self._run, daemon=True).start()
+                self._has_thread = True
 
     def wait(self, timeout_s: float | None) -> bool:
         """Whether all that was asked for is done."""
-        if thread := self._last:
-            thread.join(timeout_s)
-        return not (thread and thread.is_alive())
+        with self._changed:
+            return self._changed.wait_for(lambda: not (self._next or self._is_running), timeout_s)
+
+    def _run(self) -> None:
+        while work := self._take():
+            try:
+                work()
+            except StoreError:
+                pass  # Whoever next has cause will try again.
+            except Exception:  # noqa: BLE001 (the thread must live to take the next run)
+                traceback.print_exc()
+
+    def _take(self) -> Callable[[], object] | None:
+        """The thread stays a while for more work, since starting one would delay each write."""
+        with self._changed:
+            self._is_running = False
+            self._changed.notify_all()
+            work, self._next = self._changed.wait_for(lambda: self._next, IDLE_S), None
+            self._is_running = self._has_thread = work is not None
+            return work

@@ -126,7 +126,8 @@ class Ranking:
     def is_doubtful(self, threshold: float) -> bool:
         """Whether meaning could change the first answer."""
         compared = self.compared
-        if self._is_generic or any(each.same_signature for each in compared.candidates):
+        is_signed = any(each.same_signature for each in compared.candidates)
+        if self._is_generic or is_signed or compared.has_the_very_error:
             return False
         if compared.query.is_prose:
             return True
