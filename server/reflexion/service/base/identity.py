@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -59,7 +60,7 @@ class Place:
 
 def identify(folder: Path) -> Place | None:
     """The project that a folder belongs to, or None in a home folder or at the root."""
-    folder, home = _real(folder), _real(Path.home())
+    folder, home = _real(folder), _real_home(os.path.expanduser("~"))
     if folder in (home, Path(folder.anchor)):
         return None
     found = _checkouts_around(folder, home)
@@ -173,25 +174,24 @@ def _made_at(folder: Path) -> float:
 
 def _checkouts_around(folder: Path, home: Path) -> Iterator[tuple[Path, Path]]:
     """The checkouts that hold a folder, each with its git folder, innermost first."""
-    for root in (folder, *folder.parents):
-        if root == home:  # A repository of dotfiles does not own every folder below it.
-            return
+    root, below = str(folder), ""
+    while root not in (below, str(home)):  # A home's repository of dotfiles owns no project.
         if git := _git_folder(root):
-            yield root, git
+            yield Path(root), git
+        root, below = os.path.dirname(root), root
 
 
-def _git_folder(root: Path) -> Path | None:
+def _git_folder(root: Path | str) -> Path | None:
     """The `.git` folder that a checkout and all its linked worktrees share."""
-    if not os.path.lexists(f"{root}/.git"):  # Every call asks this of each folder above it.
+    if not os.path.lexists(git := f"{root}/.git"):
         return None
-    git = root / ".git"
     if link := _first_line(git):
-        git = root / link.removeprefix("gitdir:").strip()
-    if common := _first_line(git / "commondir"):
-        git = git / common
-    elif git.parent.name == "worktrees" and not _first_line(git / "HEAD"):  # It was pruned.
-        git = git.parent.parent
-    return _real(git) if _first_line(git / "HEAD") else None
+        git = os.path.join(root, link.removeprefix("gitdir:").strip())
+    if common := _first_line(f"{git}/commondir"):
+        git = os.path.join(git, common)
+    elif link and Path(git).parent.name == "worktrees" and not _first_line(f"{git}/HEAD"):
+        git = str(Path(git).parent.parent)  # The worktree was pruned.
+    return _real(git) if _first_line(f"{git}/HEAD") else None
 
 
 def _is_submodule(root: Path, git: Path, outer: Path, outer_git: Path) -> bool:
@@ -212,10 +212,10 @@ def _of_checkout(root: Path, git: Path, hops: int = 0) -> Place:
         return Place(path, root, checkouts=checkouts)
 
     def names_of(url: str) -> list[str]:
+        if names := spellings(storable(url)):
+            return names
         local = _real(git.parent / url.removeprefix("file://"))
-        return spellings(storable(url)) or [
-            storable(str(local.parent if local.name == ".git" else local))
-        ]
+        return [storable(str(local.parent if local.name == ".git" else local))]
 
     url = rewritten(urls[0], config)
     names, written, related = names_of(url), names_of(urls[0]), names_of(urls[-1])
@@ -233,13 +233,16 @@ def _of_checkout(root: Path, git: Path, hops: int = 0) -> Place:
     return Place(name, root, tuple(former), tuple(others), checkouts)
 
 
-def _first_line(file: Path) -> str:
+def _first_line(file: Path | str) -> str:
     return text_of(file, 5000).partition("\n")[0].strip()
 
 
-def _real(path: Path) -> Path:
+def _real(path: Path | str) -> Path:
     """The path without links. Unlike `resolve`, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
+
+
+_real_home = cache(_real)
 
 
 def spellings(url: str) -> list[str]:
