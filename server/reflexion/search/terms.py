@@ -101,13 +101,15 @@ def _analyse(token: str) -> Piece:
     joined = token.lower().replace("_", "")
     if not joined or joined in _STOP_WORDS or _NOISE.fullmatch(token):
         return Piece({}, [])
+    if joined.isdigit():  # A log has many numbers, and none needs a stemmer.
+        return Piece({term_hash(joined): SYMBOL_WEIGHT}, [])
     pieces = [] if "'" in token else [part.lower() for part in _PART.findall(token)]
     with _stemmer_lock:
         whole = _stemmer.stemWord(joined)
         parts = _stemmer.stemWords([p for p in pieces if len(p) > 1 and p not in _STOP_WORDS])
     terms = {term_hash(part): PART_WEIGHT * _weight(part) for part in parts}
     terms[term_hash(whole)] = _weight(whole)
-    return Piece(terms, [] if whole.isdigit() else parts or [whole])
+    return Piece(terms, parts or [whole])
 
 
 def _weight(stem: str) -> float:

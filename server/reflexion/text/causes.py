@@ -164,11 +164,11 @@ def _stated(error: str) -> Iterator[Cause]:
     likely = dict.fromkeys(rule for clue, rule in clues() if clue in lowered)
     lines = list(map(unprefixed, read_lines(error)))
     for number, line in enumerate(lines):
-        if is_passed_test(line):
-            continue
         lowered = line.lower()
         for rule in likely:
             if (rule.clue in lowered or "|" in rule.clue) and (said := rule.search(line)):
+                if is_passed_test(line):
+                    break
                 parts = said.groups() or [rule.name]
                 name = " ".join(filter(None, parts))
                 if traits_of(rule.kind).is_in_the_code or name.startswith("/"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -93,6 +94,7 @@ def without_prefixes(text: str) -> str:
     return _DOCKERS_STAMP.sub("", _ANY_STAMP.sub("", _unstamped(text))).replace("\n##[error]", "\n")
 
 
+@lru_cache(maxsize=2)  # A text is asked about as it comes in, and again when it is read.
 def failed_part(text: str) -> str:
     """The output of the step that failed, under a heading. Any other text stays as it is."""
     bare = _unstamped(text)

@@ -59,7 +59,8 @@ def focus(text: str) -> str:
 
 
 def focus_lines(lines: list[str]) -> list[str]:
-    severities = {line: 0 if is_passed_test(line) else severity(line) for line in lines}
+    severities = {line: severity(line) for line in lines}
+    severities |= {line: 0 for line, level in severities.items() if level and is_passed_test(line)}
     worst = max(severities.values(), default=0)
     if worst:
         chosen = [line for line, level in severities.items() if level == worst]

@@ -207,4 +207,6 @@ def without_position(diagnostic: str) -> str:
 
 def trimmed(line: str) -> str:
     """A line without the folders of a home path, and without the remark that `toBe` adds."""
-    return _HOME.sub("", line).removesuffix(" // Object.is equality")
+    if "/home/" in line or "/Users/" in line:
+        line = _HOME.sub("", line)
+    return line.removesuffix(" // Object.is equality")

@@ -41,6 +41,8 @@ _PATH_CHAR = r"[\w.@~+/\\-]"
 _START = rf"(?<!{_PATH_CHAR})(?<!:)(?:[A-Za-z]:|file:)?"
 _PATH = rf"{_START}{_PATH_CHAR}+"
 
+_CASED = regex(r"[a-z][A-Z]|^-[A-Za-z]$")
+"""A name such as `userId`, or a flag such as `-R`."""
 _ARTICLES = {"a", "an", "the"}
 _PROSE_MARKS = str.maketrans({"`": "", '"': "", "“": "", "”": "", "’": "'", "—": " "})
 
@@ -145,6 +147,7 @@ def mask(line: str) -> str:
     return line.strip()
 
 
+@lru_cache(maxsize=8)
 def lesson_key(lesson: str) -> str:
     """A lesson's key, which ignores case, spacing, articles and a sentence's punctuation.
 
@@ -153,7 +156,7 @@ def lesson_key(lesson: str) -> str:
     words = []
     for token in unicodedata.normalize("NFKC", lesson).translate(_PROSE_MARKS).split():
         word = token.rstrip(".,;:!。").strip("'")
-        is_name = re.search(r"[a-z][A-Z]|^-[A-Za-z]$", word)  # `userId`, or a flag such as `-R`.
+        is_name = _CASED.search(word)
         words.append(word if is_name else word.casefold())
     said = " ".join(word for word in words if word and word not in _ARTICLES)
     return hashlib.blake2b((said or lesson).encode(), digest_size=12).hexdigest()

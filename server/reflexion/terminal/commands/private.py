@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -86,7 +87,8 @@ def without(passages: Iterable[Passage], text: str) -> str:
     return masked(text, [span for each in passages for span in each.spans_in(text)])
 
 
-def secret_passages(line: str) -> list[Passage]:
+@lru_cache(maxsize=8)  # Each text is read as it comes in, and again when it is cleaned.
+def secret_passages(line: str) -> Sequence[Passage]:
     """The passages that a line writes to a file whose name alone makes it private."""
     return private_passages(line, is_secret)
 
