@@ -78,12 +78,17 @@ def calls(store: Store) -> dict[str, Call]:
         "What forgetting would erase": ("loss", {"id": reflection.id}),
         "Success rate, all time": ("success", {}),
         "Success rate, 90 days": ("success", {"since": "90d"}),
+        "Causes, all time": ("causes", {}),
+        "Causes, 90 days": ("causes", {"since": "90d"}),
         "Advice that helped": ("advice", {"figure": "helped"}),
         "Costly repeats": ("advice", {"figure": "repeats"}),
         "Patterns": ("patterns", {"suggested": "true"}),
     }
     named = {row: (name, given | {"project": PROJECT}) for row, (name, given) in here.items()}
-    return named | {"Success rate, all projects": ("success", {"scope": "all"})}
+    everywhere = {"Success rate": "success", "Causes": "causes", "Totals": "projects"}
+    return named | {
+        f"{row}, all projects": (name, {"scope": "all"}) for row, name in everywhere.items()
+    }
 
 
 def build(folder: Path, size: int) -> None:

@@ -23,6 +23,10 @@ class Database(Protocol):
     def is_far(self) -> bool:
         """Whether each statement costs a wait for the network that a person would notice."""
 
+    @property
+    def like(self) -> str:
+        """The operator that matches a pattern in any case."""
+
     def rows(self, sql: str, params: Params = ()) -> list[Row]: ...
 
     def together(self, *readers: Callable[[], Any]) -> list[Any]:

@@ -164,12 +164,14 @@ class Index:
 
     def some(self, where: Where, limit: int) -> list[int]:
         """The newest entry of each of the newest subjects."""
+        # The CASE keeps the planner walking back from the newest, so that it stops at the limit.
         rows = self.db.rows(
-            f"SELECT max(number) AS newest FROM search_entries WHERE {where.sql} "
-            "GROUP BY subject_id ORDER BY newest DESC LIMIT ?",
-            (*where.params, limit),
+            f"SELECT number FROM search_entries e WHERE CASE WHEN {where.sql} THEN number = ("
+            "SELECT max(number) FROM search_entries WHERE subject_id = e.subject_id"
+            f" AND {where.sql}) END ORDER BY number DESC LIMIT ?",
+            (*where.params, *where.params, limit),
         )
-        return [row["newest"] for row in rows]
+        return [row["number"] for row in rows]
 
     def without_vectors(self, model: str, limit: int | None) -> list[int]:
         """Newest first."""

@@ -64,8 +64,7 @@ def _draw(out: Console, learned: Learned) -> None:
             cost = f"in {each.sessions} sessions, {counted(each.commands, 'command')} spent again"
             line = plain(each.cause, "cyan") + plain(f"  {cost}", "dim")
             out.print(Padding(line, (0, 0, 0, 2)))
-            none = f"Its fix is withheld: {each.withheld}." if each.withheld else "No fix was seen."
-            out.print(Padding(plain(each.fix or none), (0, 0, 0, 4)))
+            out.print(Padding(plain(each.fix or each.why_no_fix), (0, 0, 0, 4)))
     if (more := len(telling) - MOST_PROJECTS) > 0:
         out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
     if learned.fixes and not learned.dry_run:

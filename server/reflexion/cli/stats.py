@@ -11,6 +11,7 @@ from reflexion.service.stats.prometheus import prometheus_text
 from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain
 from reflexion.service.stats.savings import CostlyCause, Savings
 from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
+from reflexion_store.records import RootCause
 
 _FORMS = {"Success": ".0%", "Attempts": ".2f", "Repeats": ".0%"}
 
@@ -27,7 +28,7 @@ _FORMS = {"Success": ".0%", "Attempts": ".2f", "Repeats": ".0%"}
 @options.as_json
 @click.option("--prometheus", is_flag=True, help="Print the figures as Prometheus text.")
 def stats_command(as_json: bool, prometheus: bool, **arguments: object) -> None:
-    """Show what advice saved and cost, and what still has no fix."""
+    """Show what advice saved and cost, and what agents still get no advice on."""
     if as_json and prometheus:
         raise click.UsageError("Choose --json or --prometheus, not both.")
     figures = stats(options.open_workspace(), StatsRequest.parse(arguments))
@@ -68,7 +69,8 @@ def _draw(out: Console, stats: Stats) -> None:
     )
     if stats.trend:
         _draw_trend(out, stats.trend)
-    _draw_bars(out, "Root causes", stats.by_root_cause)
+    if stats.by_root_cause.keys() - {RootCause.OTHER}:
+        _draw_bars(out, "Root causes", stats.by_root_cause)
     _draw_bars(out, "Roles", stats.by_role)
     if stats.top_lessons:
         heading(out, "Top lessons")
@@ -112,18 +114,21 @@ def _draw_said_again(out: Console, rules: list[RuleSaidAgain]) -> None:
 def _draw_causes(out: Console, causes: list[CostlyCause]) -> None:
     if not causes:
         return
-    heading(out, "Costliest causes with no fix")
+    heading(out, "Costliest causes that agents get no advice on")
     table = columns("Cause", "Commands", "Sessions", "Latest", stretch="Cause")
     for each in causes:
-        table.add_row(
-            plain(each.cause), f"{each.commands:,}", f"{each.sessions:,}", each.failure_id
-        )
+        cause = plain(each.cause) + plain(f"\n  {each.why_no_fix}", "dim")
+        table.add_row(cause, f"{each.commands:,}", f"{each.sessions:,}", each.failure_id)
     out.print(table)
 
 
 def _failures(stats: Stats) -> str:
-    waiting = f" ({stats.waiting_failures:,} waiting for a fix)"
-    return f"{stats.total_failures:,}{waiting * bool(stats.waiting_failures)}"
+    kinds = [
+        f"{counted(stats.corrections, 'correction')} of an agent" * bool(stats.corrections),
+        f"{stats.waiting_failures:,} waiting for a fix" * bool(stats.waiting_failures),
+    ]
+    among = " and ".join(filter(None, kinds))
+    return f"{stats.total_failures:,}" + f", including {among}" * bool(among)
 
 
 def _repeats(stats: Stats) -> str | None:

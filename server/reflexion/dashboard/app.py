@@ -148,6 +148,8 @@ def create_app(workspace: Workspace, *, is_sample: bool) -> Starlette:
             call("GET", "story", ShowRequest, lists.story_tab),
             call("GET", "loss", ForgetRequest, loss),
             call("GET", "success", StatsRequest, success.success_tab),
+            call("GET", "causes", StatsRequest, success.causes_tab),
+            call("GET", "projects", StatsRequest, success.projects_tab),
             call("GET", "advice", success.AdviceRequest, success.advice_tab),
             call("GET", "patterns", PatternsTabRequest, _patterns),
             call("POST", "edit", EditRequest, edit),

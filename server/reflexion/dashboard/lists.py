@@ -66,7 +66,7 @@ class ReflectionsTab(Page):
 
 def reflections_tab(workspace: Workspace, request: ReflectionsRequest) -> ReflectionsTab:
     scope = workspace.project(request.project).within(request.scope)
-    roles = sorted(workspace.store.figures(scope).reflections_by("role"))
+    roles = workspace.store.figures(scope).role_names()
     if request.query:
         return _search(workspace, request, request.query, roles)
     wanted = request.model_dump(exclude={"query"})
@@ -115,7 +115,7 @@ def _with_the_words(workspace: Workspace, request: ReflectionsRequest, text: str
     words, signed = words * (len(words) <= MOST_WORDS), signature(searchable(text))
     scope = project.within(request.scope)
     wanted = request.model_dump(by_alias=False, include={"role", "root_cause", "state"})
-    reflections = mentioning(store.db, "reflections", words, signed, project=scope, **wanted)
+    fixes, reflections = mentioning(store.db, words, signed, scope, **wanted)
     if request.role or request.root_cause:
         return reflections
     texts = {
@@ -128,7 +128,7 @@ def _with_the_words(workspace: Workspace, request: ReflectionsRequest, text: str
         for key, said in texts.items()
         if words and all(word.casefold() in f"{key} {said}".casefold() for word in words)
     ]
-    others += mentioning(store.db, "fixes", words, signed, project=scope)
+    others += fixes
     if request.state:
         others = [each.id for each in among(store, project, others) if each.state is request.state]
     return [*store.failures.pluck("id", words[:1]), *others, *reflections]

@@ -1,12 +1,15 @@
 """What the Success rate tab reads: the figures, what needs a person, and the advice behind both."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from reflexion.dashboard.pages import ASIDE, PAGE_SIZE, Page, PageRequest
+from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.files import asked_about
 from reflexion.service.lessons.find import among
 from reflexion.service.lessons.waiting import failure_to_ask_about, waiting_causes
+from reflexion.service.stats.rules import said_again
 from reflexion.service.stats.savings import CostlyCause, costliest_causes
 from reflexion.service.stats.totals import Counts, StatsRequest, count
 from reflexion.text.errors import focus
@@ -21,26 +24,25 @@ class Told(Model):
     is_file: bool
 
 
-class SuccessTab(Counts):
+def success_tab(workspace: Workspace, request: StatsRequest) -> Counts:
+    return count(workspace.store, workspace.project(request.project), request, with_trend=True)
+
+
+class CausesTab(Result):
     repeated_rules: list[AcceptedLesson]
     causes: list[CostlyCause]
     waiting: list[CostlyCause]
     total_waiting: int
     failing: list[dict[str, str | int]]
     lessons: dict[str, Told]
-    projects: dict[str, Activity]
-    """Each project's own totals, when all are counted."""
 
 
-def success_tab(workspace: Workspace, request: StatsRequest) -> SuccessTab:
-    store = workspace.store
-    counts = count(store, workspace.project(request.project), request, with_trend=True)
-    figures = store.figures(counts.project, request.since)
-    waiting, failing = waiting_causes(store, counts.project), figures.failing_lessons(PAGE_SIZE)
-    lessons = _told(workspace, request.project, (each["lesson_id"] for each in failing))
-    return SuccessTab(
-        **dict(counts),
-        repeated_rules=[store.lessons.resolve(each.id) for each in counts.rules_said_again],
+def causes_tab(workspace: Workspace, request: StatsRequest) -> CausesTab:
+    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    figures = store.figures(scope, request.since)
+    waiting, failing = waiting_causes(store, scope), figures.failing_lessons(PAGE_SIZE)
+    return CausesTab(
+        repeated_rules=said_again(store, scope, request.since),
         causes=costliest_causes(store, figures),
         waiting=[
             CostlyCause(**each._asdict() | {"cause": focus(failure.error)}, failure_id=failure.id)
@@ -48,13 +50,20 @@ def success_tab(workspace: Workspace, request: StatsRequest) -> SuccessTab:
             if (failure := failure_to_ask_about(store, each))
         ],
         total_waiting=len(waiting),
-        failing=[{"id": each.pop("lesson_id"), **each} for each in failing],
-        lessons=lessons,
-        projects={
-            name: store.figures(name, request.since).activity()
-            for name in ([] if counts.project else figures.projects())
-        },
+        failing=failing,
+        lessons=_told(workspace, request.project, (each["id"] for each in failing)),
     )
+
+
+class ProjectsTab(Result):
+    projects: dict[str, Activity]
+
+
+def projects_tab(workspace: Workspace, request: StatsRequest) -> ProjectsTab:
+    """Each project's own failures, and what advice did for them."""
+    figures = partial(workspace.store.figures, since=request.since)
+    names = figures(None).projects()
+    return ProjectsTab(projects={e: figures(e).activity("failures", "struggles") for e in names})
 
 
 class AdviceRequest(PageRequest, StatsRequest):

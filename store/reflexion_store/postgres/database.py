@@ -65,6 +65,8 @@ class _Thread(threading.local):
 class PostgresDatabase:
     """A pool of connections to one database, migrated to the current schema."""
 
+    like = "ILIKE"
+
     def __init__(self, url: str, *, lock_timeout_s: float = 30) -> None:
         self._lock_timeout_s = lock_timeout_s
         self._pool = PostgresPool(url, timeout_s=lock_timeout_s)

@@ -39,6 +39,7 @@ class SqliteDatabase:
     """A pool of connections to one file in WAL mode, migrated to the current schema."""
 
     is_far = False
+    like = "LIKE"
 
     def __init__(self, path: Path, *, lock_timeout_s: float = 30) -> None:
         self._files = Files(path.expanduser().absolute())

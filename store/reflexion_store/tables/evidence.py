@@ -36,11 +36,19 @@ LONG_STRUGGLE = 10
 _STANDING = "JOIN reflections r ON r.id = o.reflection_id AND r.state IN ('unverified', 'verified')"
 _LESSONS = f"struggles t JOIN occurrences o ON o.failure_id = t.failure_id {_STANDING}"
 """Each struggle `t`, with each reflection `r` on its failure that still stands."""
-_LESSONS_BY_SIGNATURE = (
-    "struggles t JOIN failures f ON f.id = t.failure_id"
-    " JOIN failures g ON g.project = f.project AND g.signature = f.signature"
+IS_GENERIC = "SUBSTR(signature, 1, 8) = 'generic-'"
+"""Such an error says only that something failed, so unrelated commands share it."""
+LESSONS_OF_CAUSE = (
+    "SELECT r.id, r.created_at FROM (SELECT DISTINCT signature AS signed,"
+    f"  CASE WHEN {IS_GENERIC} THEN f.id END AS alone FROM struggles t"
+    "  JOIN failures f ON f.id = t.failure_id WHERE t.cause = c.cause AND t.project = c.project"
+    " ) AS errors CROSS JOIN failures g"
     f" JOIN occurrences o ON o.failure_id = g.id {_STANDING}"
+    " WHERE g.project = c.project AND g.signature = signed AND (alone IS NULL OR alone = g.id)"
+    " UNION ALL SELECT x.id, x.created_at FROM fixes x WHERE x.cause = c.cause"
+    " AND x.project = c.project AND x.terms || '' = 'worded' AND x.retired = 0"
 )
+"""The cause `c` has a lesson if a reflection stands on one of its errors, or a fix was worded."""
 
 
 class Runs(Table[Run]):
@@ -163,27 +171,33 @@ class Struggles(Table[Struggle]):
             [*causes, *projects],
         )
 
+    def newest_lesson(self, project: str, cause: str) -> str | None:
+        """The id of the cause's newest lesson, if it has any."""
+        newest = f"SELECT id FROM ({LESSONS_OF_CAUSE}) AS l ORDER BY created_at DESC, id LIMIT 1"
+        sql = f"SELECT ({newest}) AS id FROM (SELECT ? AS project, ? AS cause) AS c"
+        found: str | None = self._db.rows(sql, [project, cause])[0]["id"]
+        return found
+
     def untaught(self, project: str | None, *, returns: int) -> list[Row]:
         """The causes with no lesson that came back or were long, and are not answered already.
 
         Each row has the `project`, `cause`, `commands`, `occasions` and the `longest` struggle.
         """
-        where = Where.of(table="s", project=project).also("s.commands > 0")
+        # Most causes are met once and briefly, and this leaves them out before any row is read.
+        where = Where.of(project=project).also(
+            "commands > 0 AND cause IN (SELECT cause FROM struggles GROUP BY cause"
+            f" HAVING COUNT(*) >= {returns:d}"
+            f" UNION SELECT cause || '' FROM struggles WHERE commands >= {LONG_STRUGGLE})"
+        )
         unanswered = "COUNT(DISTINCT CASE WHEN inquiry <> 'answered' THEN occasion END)"
         return self._db.rows(
-            "SELECT * FROM (SELECT s.project, cause, SUM(commands) AS commands,"
+            "SELECT * FROM (SELECT project, cause, SUM(commands) AS commands,"
             " MAX(commands) AS longest, COUNT(DISTINCT occasion) AS occasions FROM struggles s"
             f" WHERE {where.sql} AND EXISTS (SELECT 1 FROM failures f WHERE f.id = s.failure_id)"
-            f" GROUP BY s.project, cause HAVING {unanswered} >= {returns:d}"
+            f" GROUP BY cause, project HAVING {unanswered} >= {returns:d}"
             f" OR (MAX(commands) >= {LONG_STRUGGLE}"
             "  AND MIN(CASE inquiry WHEN 'answered' THEN 0 ELSE 1 END) = 1)) AS c"
-            f" WHERE NOT EXISTS (SELECT 1 FROM {_LESSONS}"
-            "  WHERE t.cause = c.cause AND t.project = c.project)"
-            f" AND NOT EXISTS (SELECT 1 FROM {_LESSONS_BY_SIGNATURE}"
-            "  WHERE t.cause = c.cause AND t.project = c.project AND t.repeated = 1)"
-            " AND NOT EXISTS (SELECT 1 FROM fixes x WHERE x.cause = c.cause"
-            "  AND x.project = c.project AND x.terms = 'worded' AND x.retired = 0)"
-            " ORDER BY commands DESC, cause",
+            f" WHERE NOT EXISTS ({LESSONS_OF_CAUSE}) ORDER BY commands DESC, cause",
             where.params,
         )
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from reflexion_store.database import Database, Row
 from reflexion_store.sql import Where
-from reflexion_store.tables.evidence import HAS_A_FIX, WORKING_FIXES
+from reflexion_store.tables.evidence import HAS_A_FIX, IS_GENERIC, LESSONS_OF_CAUSE, WORKING_FIXES
 
 _TIMES = {
     "failures": "created_at",
@@ -27,14 +27,26 @@ _TIMED_BY_PROJECT = ("struggles", "showings")
 _UNLESS_FIXED = (
     " EXCEPT SELECT id FROM failures WHERE flaky = 1 OR fix_id <> ''"
     " EXCEPT SELECT failure_id FROM fixes"
-    f" EXCEPT SELECT failure_id FROM struggles WHERE passed = 1 OR EXISTS ({WORKING_FIXES})"
+    f" EXCEPT SELECT failure_id || '' FROM struggles WHERE passed = 1 OR EXISTS ({WORKING_FIXES})"
 )
 _SAVED = "CASE WHEN helped = 1 OR commands > baseline THEN baseline - commands END"
 """Only advice that was applied can have saved anything."""
 _AT_ONCE = "passed = 1 AND (commands <= 2 OR helped = 1 AND COALESCE(baseline > commands, TRUE))"
 """A struggle that took at most one command more, or that advice shortened."""
-_IS_GENERIC = "SUBSTR(signature, 1, 8) = 'generic-'"
-"""Such an error says only that something failed, so unrelated commands share it."""
+_AFTER_TIME = "SUBSTR({}, 33)"
+"""What was joined to a time, which has 32 characters, so that MAX would find the latest."""
+_SUMS = {
+    "reflections": "COUNT(*) AS reflections",
+    "failures": "COUNT(*) AS failures, SUM(repeated) AS repeats",
+    "model_calls": "COUNT(*) AS calls, SUM(input_tokens) AS input_tokens,"
+    " SUM(output_tokens) AS output_tokens",
+    "tasks": "COUNT(*) AS finished, COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
+    " SUM(CASE WHEN status = 'succeeded' THEN attempts END) AS attempts",
+    "struggles": f"SUM(shown) AS shown, SUM(helped) AS helped, SUM({_SAVED}) AS commands_saved",
+    "showings": "SUM(characters) AS characters,"
+    " COUNT(CASE WHEN moment = 'briefing' AND characters > 0 THEN 1 END) AS briefings",
+}
+"""The part of an `Activity` that each table holds."""
 
 Figure = Literal["advised", "helped", "unhelped", "saved", "cost", "held", "repeats"]
 _COUNTED = {
@@ -79,23 +91,11 @@ class Figures:
     since: datetime | None
     until: datetime | None = None
 
-    def activity(self) -> Activity:
-        sums = {
-            "reflections": "COUNT(*) AS reflections",
-            "failures": "COUNT(*) AS failures, SUM(repeated) AS repeats",
-            "model_calls": "COUNT(*) AS calls, SUM(input_tokens) AS input_tokens,"
-            " SUM(output_tokens) AS output_tokens",
-            "tasks": "COUNT(*) AS finished,"
-            " COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
-            " SUM(CASE WHEN status = 'succeeded' THEN attempts END) AS attempts",
-            "struggles": "SUM(shown) AS shown, SUM(helped) AS helped,"
-            f" SUM({_SAVED}) AS commands_saved",
-            "showings": "SUM(characters) AS characters,"
-            " COUNT(CASE WHEN moment = 'briefing' AND characters > 0 THEN 1 END) AS briefings",
-        }
-        wheres = {table: self._where(table) for table in sums}
+    def activity(self, *tables: str) -> Activity:
+        """If tables are named, what the others hold is left at zero."""
+        wheres = {table: self._where(table) for table in tables or _SUMS}
         parts = (
-            f"(SELECT {sums[table]} FROM {table} WHERE {where.sql}) AS of_{table}"
+            f"(SELECT {_SUMS[table]} FROM {table} WHERE {where.sql}) AS of_{table}"
             for table, where in wheres.items()
         )
         params = [param for where in wheres.values() for param in where.params]
@@ -110,19 +110,22 @@ class Figures:
     def behind(self, figure: Figure, limit: int, offset: int) -> tuple[int, list[str]]:
         """How many struggles, showings or failures make a figure, and a page of their ids."""
         if figure == "repeats":
-            costly = self._costly_repeats()
-            table, where = "failures", Where(f"id IN {costly.sql}", costly.params)
+            costly, table = self._costly_repeats(), "failures"
+            where = Where.of(project=self.project).also(
+                f"CAST(id AS text) IN {costly.sql}", *costly.params
+            )
+            count = self._count(costly)
         else:
             table, condition = _COUNTED[figure]
             where = self._where(table).also(condition)
-        [counted] = self._rows("COUNT(*) AS n", table, "", where)
+            count = self._rows("COUNT(*) AS n", table, "", where)[0]["n"]
         order = f"ORDER BY created_at DESC, id LIMIT {limit:d} OFFSET {offset:d}"
-        return counted["n"], [row["id"] for row in self._rows("id", table, order, where)]
+        return count, [row["id"] for row in self._rows("id", table, order, where)]
 
     def failing_lessons(self, limit: int) -> list[Row]:
         """Those that were mostly told in vain, since they were last edited, verified or restored.
 
-        Each row counts the occasions that were `told` one, `ignored` it, or where it `failed`.
+        Each row has an `id`, and how many occasions were `told` it, `ignored` it, or `failed`.
         """
         where = self._where("showings").also(
             "lesson_id <> '' AND moment = 'failure' AND created_at > COALESCE((SELECT"
@@ -130,12 +133,12 @@ class Figures:
             " AND state <> 'disputed'), '')"
         )
         return self.db.rows(
-            "SELECT * FROM (SELECT lesson_id, COUNT(DISTINCT occasion) AS told,"
+            "SELECT * FROM (SELECT lesson_id || '' AS id, COUNT(DISTINCT occasion) AS told,"
             " COUNT(DISTINCT CASE WHEN applied = 'no' THEN occasion END) AS ignored,"
             " COUNT(DISTINCT CASE WHEN passed = 0 OR applied = 'no' THEN occasion END) AS failed"
-            f" FROM showings WHERE {where.sql} GROUP BY lesson_id) AS lessons"
+            f" FROM showings WHERE {where.sql} GROUP BY 1) AS lessons"
             " WHERE failed >= 2 AND 2 * failed > told"
-            f" ORDER BY failed DESC, lesson_id LIMIT {limit:d}",
+            f" ORDER BY failed DESC, id LIMIT {limit:d}",
             where.params,
         )
 
@@ -164,6 +167,10 @@ class Figures:
         columns = "role, COUNT(DISTINCT reflection_id) AS reflections, MAX(cycle) AS cycle"
         return self._rows(columns, "occurrences", "GROUP BY role ORDER BY 2 DESC, role")
 
+    def role_names(self) -> list[str]:
+        """Those of the reflections, in order."""
+        return sorted(row["role"] for row in self._rows("DISTINCT role", "reflections", ""))
+
     def mean_confidence(self) -> float:
         count = sum(kind["n"] for kind in self._kinds)
         return float(sum(kind["confidence"] for kind in self._kinds) / count) if count else 0
@@ -175,43 +182,38 @@ class Figures:
         rows = self._rows("lesson", "reflections", f"ORDER BY {order} LIMIT {limit:d}", where)
         return [row["lesson"] for row in rows]
 
-    def failures(self) -> tuple[int, int]:
-        """How many failures there are, and how many of them were repeats."""
-        activity = self.activity()
-        return activity.failures, activity.repeats
-
     def pending_failures(self, *, unfixed: bool = False) -> int:
         """Those with no reflection. With `unfixed`, only those that nothing got past either."""
-        pending = self._pending(unfixed)
-        [row] = self.db.rows(f"SELECT COUNT(*) AS n FROM {pending.sql} AS pending", pending.params)
-        return int(row["n"])
+        return self._count(self._pending(unfixed))
 
-    def costliest_causes(self, limit: int, *, unfixed: bool, met_by: int = 1) -> list[Row]:
-        """Each with its `commands`, those of them spent `again`, `occasions` and a `failure_id`."""
-        where = self._where("struggles").also("commands > 0")
-        # A time has 32 characters, so what is joined to the earliest or latest starts at the 33rd.
+    def costliest_causes(self, limit: int, *, unfixed: bool = False) -> list[Row]:
+        """Each with its `commands`, `occasions` and latest `failure_id`. A slip of one is left out.
+
+        With `unfixed`, so are those that have a lesson, or a fix that is offered.
+        """
+        causes = self._causes(limit, "SUM(commands) > 1" + f" AND NOT {HAS_A_FIX}" * unfixed)
+        untaught = f"WHERE NOT EXISTS ({LESSONS_OF_CAUSE})" * unfixed
+        order = "ORDER BY commands DESC, occasions DESC, cause"
+        return self.db.rows(f"SELECT * FROM {causes.sql} AS c {untaught} {order}", causes.params)
+
+    def recurring_causes(self, limit: int) -> list[Row]:
+        """The same for those that came back most, with the `commands` after the first time."""
+        causes, where = self._causes(limit, "COUNT(DISTINCT occasion) > 1"), self._struggles()
+        own = f"FROM struggles WHERE {where.sql} AND cause = c.cause AND project = c.project"
+        first = f"SELECT occasion {own} ORDER BY created_at || occasion LIMIT 1"
         return self.db.rows(
-            f"SELECT *, commands - (SELECT SUM(commands) FROM struggles WHERE {where.sql}"
-            "  AND cause = met.cause AND project || '' = met.project AND occasion = met.earliest)"
-            " AS again FROM (SELECT cause, project, COUNT(DISTINCT occasion) AS occasions,"
-            "  SUM(commands) AS commands, SUBSTR(MIN(created_at || occasion), 33) AS earliest,"
-            "  SUBSTR(MAX(created_at || failure_id), 33) AS failure_id"
-            f"  FROM struggles WHERE {where.sql} GROUP BY project, cause"
-            f"  HAVING COUNT(DISTINCT occasion) >= {met_by:d}{f' AND NOT {HAS_A_FIX}' * unfixed}"
-            f"  ORDER BY SUM(commands) DESC, occasions DESC, cause LIMIT {limit:d}) AS met"
-            " ORDER BY commands DESC, occasions DESC, cause",
-            [*where.params, *where.params],
+            f"SELECT cause, project, occasions, failure_id, (SELECT SUM(commands) {own}"
+            f" AND occasion <> ({first})) AS commands FROM {causes.sql} AS c"
+            " ORDER BY occasions DESC, 5 DESC, c.commands DESC, cause",
+            [*where.params, *where.params, *causes.params],
         )
 
-    def pending_ids(self, limit: int, offset: int, *, unfixed: bool = False) -> list[str]:
+    def pending_ids(self, limit: int, offset: int) -> list[str]:
         """A page of the `pending_failures`, newest first."""
-        pending = self._pending(unfixed)
-        rows = self.db.rows(
-            f"SELECT id FROM failures WHERE id IN {pending.sql}"
-            f" ORDER BY created_at || '' DESC, id LIMIT {limit:d} OFFSET {offset:d}",
-            pending.params,
-        )
-        return [row["id"] for row in rows]
+        pending = self._pending(unfixed=False)
+        order = f"ORDER BY created_at || '' DESC, id LIMIT {limit:d} OFFSET {offset:d}"
+        where = Where(f"id IN {pending.sql}", pending.params)
+        return [row["id"] for row in self._rows("id", "failures", order, where)]
 
     def pending_errors(self) -> list[Row]:
         """The failures with no fix and no lesson, one row for each error, newest first.
@@ -219,15 +221,15 @@ class Figures:
         Each row has the latest failure's `id`, and how many `times` the error happened.
         """
         pending = self._pending(unfixed=True)
+        # The search's rows tell in two look-ups what the records would tell in six.
         return self.db.rows(
-            "SELECT id, times FROM (SELECT id, project, signature, created_at, COUNT(*) OVER same"
-            "  AS times, ROW_NUMBER() OVER (same ORDER BY created_at DESC) AS recency"
-            f"  FROM failures WHERE id IN {pending.sql} WINDOW same AS (PARTITION BY project,"
-            f"  signature, CASE WHEN {_IS_GENERIC} THEN task END)) AS errors"
-            f" WHERE recency = 1 AND ({_IS_GENERIC} OR NOT EXISTS (SELECT 1 FROM failures f"
-            "  WHERE f.project = errors.project AND f.signature = errors.signature AND EXISTS ("
-            "   SELECT 1 FROM occurrences o JOIN reflections r ON r.id = o.reflection_id"
-            "   WHERE o.failure_id = f.id AND r.state <> 'retired'))) ORDER BY created_at DESC, id",
+            f"SELECT {_AFTER_TIME.format('latest')} AS id, times FROM (SELECT project, signature,"
+            "  COUNT(*) AS times, MAX(created_at || id) AS latest"
+            f"  FROM failures WHERE id IN {pending.sql}"
+            f"  GROUP BY project, signature, CASE WHEN {IS_GENERIC} THEN task END) AS errors"
+            " WHERE NOT EXISTS (SELECT 1 FROM search_signatures s JOIN search_entries e"
+            "  USING (number) WHERE s.signature = errors.signature AND e.state <> 'retired'"
+            "  AND COALESCE(e.project, errors.project) = errors.project) ORDER BY latest DESC",
             pending.params,
         )
 
@@ -248,6 +250,23 @@ class Figures:
         where = self._within(Where.of(project=self.project), "created_at || ''")
         columns = f"{kind}, COUNT(*) AS n, SUM(confidence) AS confidence"
         return self._rows(columns, "reflections", f"GROUP BY {kind}", where)
+
+    def _struggles(self) -> Where:
+        return self._where("struggles").also("commands > 0")
+
+    def _causes(self, limit: int, having: str) -> Where:
+        """The costliest of those that meet a condition."""
+        where, latest = self._struggles(), _AFTER_TIME.format("MAX(created_at || failure_id)")
+        return Where(
+            "(SELECT cause, project, COUNT(DISTINCT occasion) AS occasions,"
+            f" SUM(commands) AS commands, {latest} AS failure_id"
+            f" FROM struggles WHERE {where.sql} GROUP BY project, cause HAVING {having}"
+            f" ORDER BY SUM(commands) DESC, occasions DESC, cause LIMIT {limit:d})",
+            where.params,
+        )
+
+    def _count(self, ids: Where) -> int:
+        return int(self.db.rows(f"SELECT COUNT(*) AS n FROM {ids.sql} AS ids", ids.params)[0]["n"])
 
     def _costly_repeats(self) -> Where:
         """The ids of the failures that were known already, and were not put right at once."""

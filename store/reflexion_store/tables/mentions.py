@@ -9,30 +9,39 @@ from reflexion_store.sql import Where
 
 _TEXTS = {
     "failures": ("id", "error", "COALESCE(command, '')"),
-    "reflections": ("id", "lesson", "why_it_failed", "next_time_approach", "what_worked"),
     "fixes": ("id", "cause", "job", "commands", "files", "diff", "wording"),
-}
-_OF_FAILURES = {
-    "reflections": "id IN (SELECT reflection_id FROM occurrences WHERE failure_id IN ({}))",
-    "fixes": "failure_id IN ({})",
+    "reflections": ("id", "lesson", "why_it_failed", "next_time_approach", "what_worked"),
 }
 
 
 def mentioning(
-    db: Database, table: str, words: Sequence[str], signature: str, **equal: Any
-) -> list[str]:
-    """The ids of those that have every word, or whose failure has them or the signature."""
-    own, failed = _having(table, words), _having("failures", words)
-    failures = f"SELECT id FROM failures WHERE signature = ? OR {failed.sql}"
-    where = Where.of(**equal).also(
-        f"({own.sql} OR {_OF_FAILURES[table].format(failures)})",
-        *(*own.params, signature, *failed.params),
+    db: Database, words: Sequence[str], signature: str, project: str | None, **equal: Any
+) -> tuple[list[str], list[str]]:
+    """The ids of the fixes, and of the reflections with the `equal` values, each newest first.
+
+    They are those that have every word, or whose failure has them or the signature.
+    """
+    signed = Where.of(project=project, signature=signature)
+    # All of a table is read sooner than most of it through an index, which the CAST rules out.
+    scope = Where().also("CAST(project AS text) = ?", project) if project else Where()
+    wanted = Where.of(**equal)
+    failed, fixed, said = (_having(db, table, words) for table in _TEXTS)
+    rows = db.rows(
+        f"WITH failed AS (SELECT id FROM failures WHERE {signed.sql}"
+        f" UNION ALL SELECT id FROM failures WHERE {scope.sql} AND {failed.sql})"
+        f" SELECT 1 AS is_fix, id, created_at || '' AS time FROM fixes WHERE {scope.sql}"
+        f" AND ({fixed.sql} OR failure_id IN (SELECT id FROM failed))"
+        f" UNION ALL SELECT 0, id, created_at || '' FROM reflections WHERE {scope.sql}"
+        f" AND {wanted.sql} AND ({said.sql} OR id IN (SELECT reflection_id FROM occurrences"
+        "  WHERE failure_id IN (SELECT id FROM failed))) ORDER BY time DESC, id",
+        [p for e in (signed, scope, failed, scope, fixed, scope, wanted, said) for p in e.params],
     )
-    sql = f"SELECT id FROM {table} WHERE {where.sql} ORDER BY created_at || '' DESC, id"
-    return [row["id"] for row in db.rows(sql, where.params)]
+    return [e["id"] for e in rows if e["is_fix"]], [e["id"] for e in rows if not e["is_fix"]]
 
 
-def _having(table: str, words: Sequence[str]) -> Where:
+def _having(db: Database, table: str, words: Sequence[str]) -> Where:
+    """The longest word is tried first, since it is likely to be the rarest."""
     text = " || ' ' || ".join(_TEXTS[table])
-    sql = " AND ".join([f"LOWER({text}) LIKE LOWER(?) ESCAPE '!'"] * len(words))
-    return Where(sql or "1 = 0", ["%" + re.sub("[%_!]", r"!\g<0>", word) + "%" for word in words])
+    sql = " AND ".join([f"({text}) {db.like} ? ESCAPE '!'"] * len(words))
+    escaped = (re.sub("[%_!]", r"!\g<0>", each) for each in sorted(words, key=len, reverse=True))
+    return Where(sql or "1 = 0", [f"%{each}%" for each in escaped])

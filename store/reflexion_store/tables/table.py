@@ -13,6 +13,8 @@ from reflexion_store.sql import Where, batches, marks, to_column
 R = TypeVar("R", bound=Record)
 
 OLDEST_FIRST, NEWEST_FIRST = "ORDER BY created_at, id", "ORDER BY created_at DESC, id"
+_SORTED_TIME = "created_at || ''"
+"""Given the bare column, SQLite walks a project's whole timeline to spare itself a sort."""
 
 
 class Table(Generic[R]):
@@ -86,8 +88,7 @@ class Table(Generic[R]):
 
     def newest(self, **equal: Any) -> R | None:
         """The newest of the few records that have these values."""
-        # Given the bare column, SQLite walks a project's whole timeline to spare itself a sort.
-        return self._first(Where.of(**equal), "ORDER BY created_at || '' DESC, id")
+        return self._first(Where.of(**equal), f"ORDER BY {_SORTED_TIME} DESC, id")
 
     def latest(self, limit: int, *, offset: int = 0, **equal: Any) -> list[R]:
         """A page of records, newest first."""
@@ -95,7 +96,7 @@ class Table(Generic[R]):
 
     def all(self, **equal: Any) -> list[R]:
         """Every such record, oldest first."""
-        return self._select(Where.of(**equal), OLDEST_FIRST)
+        return self._select(Where.of(**equal), f"ORDER BY {_SORTED_TIME}, id")
 
     def count(self, **equal: Any) -> int:
         return self._count(Where.of(**equal))

@@ -54,7 +54,7 @@ def test_the_sample_is_labelled_and_leaves_nothing_behind(tmp_path, claude):
         assert site.read("patterns")["total"] >= 5
         figures = site.read("success")
         assert min(figures["advice"].values()) > 0
-        assert figures["unfixedCauses"]
+        assert site.read("causes")["causes"]
     assert [each.name for each in tmp_path.iterdir()] == ["fox"]
     assert not Path(os.environ["REFLEXION_DB"]).exists()
     assert not claude.prompts

@@ -98,7 +98,7 @@ def test_the_page_the_command_and_the_tool_agree(site, memory, server):
     assert printed["trend"]["periods"][-1]["successRate"] == 1
     shown = site.read("success", since="7d")
     assert all(shown[key] == printed[key] for key in Counts.model_json_schema()["properties"])
-    assert shown["totalWaiting"] == printed["waitingCauses"]
+    assert site.read("causes", since="7d")["totalWaiting"] == printed["waitingCauses"]
     assert sum(site.read("pending")["times"].values()) == printed["waitingFailures"]
     assert server.call("reflexion_stats", since="7d") == printed
 

@@ -105,10 +105,10 @@ def _fitting(lines: list[str], heading: int, room: int) -> tuple[list[str], int]
 
 def _metrics(store: Store, project: Project) -> str:
     figures = store.figures(project.within("project"))
-    by_state, (failures, repeats) = figures.reflections_by("state"), figures.failures()
+    by_state, met = figures.reflections_by("state"), figures.activity("failures")
     return (
         f"Reflections: {sum(by_state.values())} ({by_state.get(State.VERIFIED, 0)} verified). "
-        f"Failures: {failures} ({repeats / max(failures, 1):.0%} repeats)."
+        f"Failures: {met.failures} ({met.repeats / max(met.failures, 1):.0%} repeats)."
     )
 
 

@@ -4,7 +4,7 @@ from reflexion.service.lessons.waiting import RETURNS, struggle_with
 from reflexion.service.runs.fixes import Resolution
 from reflexion.service.sessions.conversation import Conversation
 from reflexion.text.causes import Cause
-from reflexion_store.records import Inquiry, MemoKind, State
+from reflexion_store.records import Inquiry, MemoKind
 
 MAX_ASKS = 2
 MANY_TRIES = 3
@@ -26,9 +26,7 @@ def request_for(conversation: Conversation, resolution: Resolution) -> str:
     came_back = cause.is_shared and len(unasked) > 1 and not (own.shown or was_plain)
     if cause.is_silent or not (came_back or resolution.tries >= MANY_TRIES):
         return ""
-    known = store.reflections.of_signature(failure.project, failure.signature, 20)
-    has_lesson = any(each.state in (State.UNVERIFIED, State.VERIFIED) for each in known)
-    has_lesson = has_lesson or bool(store.struggles.lessons_on([own.project], [own.cause]))
+    has_lesson = store.struggles.newest_lesson(own.project, own.cause)
     if has_lesson or len(conversation.memos(MemoKind.ASKED)) >= MAX_ASKS:
         return ""
     with store.transaction():

@@ -17,7 +17,7 @@ from reflexion.service.sessions import heard, speech
 from reflexion.text.clean import one_line
 from reflexion.text.shorten import clip
 from reflexion_store import InvalidInput
-from reflexion_store.records import Analysis, Memo, MemoKind, Model, RootCause, State
+from reflexion_store.records import Analysis, Memo, MemoKind, Model, State
 
 SAID_CHARS, NOTICE_CHARS = 500, 160
 CONFIDENCE = {"person": 0.9, "none": 0.5}
@@ -129,11 +129,7 @@ def _reflect(workspace: Workspace, project: Project, text: str, *, said: str) ->
         error=f"The user said: {said}" if said else f"The agent noted: {text}",
     )
     failure = record_failure(workspace.store, report, Intake())
-    analysis = Analysis(
-        lesson=text,
-        root_cause=RootCause.MISUNDERSTOOD_REQUIREMENTS,
-        confidence=CONFIDENCE["person" if said else "none"],
-    )
+    analysis = Analysis(lesson=text, confidence=CONFIDENCE["person" if said else "none"])
     return learn(workspace.store, analysis, Origin.of(failure), model="caller")[0].id
 
 

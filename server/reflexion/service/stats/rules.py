@@ -32,10 +32,10 @@ def count_rules(store: Store, scope: str | None, since: datetime | None) -> Rule
     )
 
 
-def said_again(store: Store, scope: str | None, since: datetime | None) -> list[RuleSaidAgain]:
+def said_again(store: Store, scope: str | None, since: datetime | None) -> list[AcceptedLesson]:
     """The most repeated first."""
     rules = sorted(_rules(store, scope, since), key=lambda each: -each.said_again)
-    return [RuleSaidAgain(**dict(each)) for each in rules[:MOST_SAID_AGAIN] if each.said_again]
+    return [each for each in rules[:MOST_SAID_AGAIN] if each.said_again]
 
 
 def _rules(store: Store, scope: str | None, since: datetime | None) -> list[AcceptedLesson]:

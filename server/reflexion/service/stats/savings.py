@@ -10,7 +10,7 @@ from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.database import Row
-from reflexion_store.records import Model, State
+from reflexion_store.records import Model
 from reflexion_store.tables.figures import Activity, Figures
 
 MOST_CAUSES = 5
@@ -41,33 +41,22 @@ class CostlyCause(Model):
     lesson_id: str | None = None
     withheld: str | None = Field(None, description="Why the fix that was seen is not offered.")
 
-
-def unfixed_causes(store: Store, figures: Figures) -> list[CostlyCause]:
-    """Those that took most commands, and have no fix. A slip of one command is not among them.
-
-    Nor is one that has been given a lesson, until it comes back.
-    """
-    rows = [
-        row for row in figures.costliest_causes(CANDIDATES, unfixed=True) if row["commands"] > 1
-    ]
-    drawn = {row["failure_id"]: store.reflections.of_failure(row["failure_id"]) for row in rows}
-    untaught = [r for r in rows if all(e.state is State.RETIRED for e in drawn[r["failure_id"]])]
-    return _named(store, untaught, "commands")
+    @property
+    def why_no_fix(self) -> str:
+        return f"Its fix is withheld: {self.withheld}." if self.withheld else "No fix was seen."
 
 
-def costliest_causes(store: Store, figures: Figures) -> list[CostlyCause]:
-    """Those that took most commands, whether or not they have a fix or a lesson."""
-    rows = figures.costliest_causes(CANDIDATES, unfixed=False)
-    return _named(store, [row for row in rows if row["commands"] > 1], "commands")
+def costliest_causes(store: Store, figures: Figures, *, unfixed: bool = False) -> list[CostlyCause]:
+    """Those that took most commands. With `unfixed`, only those with nothing to tell an agent."""
+    return _named(store, figures.costliest_causes(CANDIDATES, unfixed=unfixed))
 
 
 def recurring_causes(store: Store, project: str) -> list[CostlyCause]:
     """Those that came back most, with the commands spent on them after the first time."""
-    rows = store.figures(project).costliest_causes(CANDIDATES, unfixed=False, met_by=2)
-    return _named(store, sorted(rows, key=lambda row: (-row["occasions"], -row["again"])), "again")
+    return _named(store, store.figures(project).recurring_causes(CANDIDATES))
 
 
-def _named(store: Store, rows: list[Row], cost: str) -> list[CostlyCause]:
+def _named(store: Store, rows: list[Row]) -> list[CostlyCause]:
     found: list[CostlyCause] = []
     for row in rows:
         if len(found) == MOST_CAUSES:
@@ -80,18 +69,17 @@ def _named(store: Store, rows: list[Row], cost: str) -> list[CostlyCause]:
         fixes = store.fixes.all(project=row["project"], cause=cause.key)
         best = max((e for e in fixes if not withheld(e, None)), key=standing, default=None)
         why_not = withheld(max(fixes, key=standing), None) if fixes and not best else None
-        lessons = store.struggles.lessons_on([row["project"]], [cause.key])
         found.append(
             CostlyCause(
                 cause=_label(cause),
                 project=row["project"],
                 sessions=row["occasions"],
-                commands=row[cost],
+                commands=row["commands"],
                 failure_id=row["failure_id"],
                 fix=best and describe_fix(best),
                 withheld=why_not,
                 fix_id=best and best.id,
-                lesson_id=lessons[0]["id"] if lessons else None,
+                lesson_id=store.struggles.newest_lesson(row["project"], cause.key),
             )
         )
     return found

@@ -12,10 +12,11 @@ from reflexion.service.base.arguments import Result, ScopedRequest, read_duratio
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.model import calls_today
 from reflexion.service.lessons.patterns import Pattern, offers
+from reflexion.service.lessons.rules import CORRECTION
 from reflexion.service.lessons.surveyor import surveyed
 from reflexion.service.lessons.waiting import waiting_causes
 from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain, count_rules, said_again
-from reflexion.service.stats.savings import CostlyCause, Savings, unfixed_causes
+from reflexion.service.stats.savings import CostlyCause, Savings, costliest_causes
 from reflexion_store import Store
 from reflexion_store.records import Model, PatternStatus, State, now
 from reflexion_store.tables.figures import Activity, Figures
@@ -105,8 +106,6 @@ class Counts(Result):
 
     advice: Savings
     rules: RuleCounts
-    rules_said_again: list[RuleSaidAgain]
-    unfixed_causes: list[CostlyCause] = Field(description="Those that took the most commands.")
     project: str | None = Field(description="Null when every project is counted.")
     total_reflections: int
     avg_confidence: float
@@ -127,6 +126,9 @@ class Counts(Result):
 
 
 class Stats(Counts):
+    rules_said_again: list[RuleSaidAgain]
+    unfixed_causes: list[CostlyCause] = Field(description="Those that took the most commands.")
+    corrections: int = Field(description="Failures that stand for a rule that was said.")
     pending_failures: int = Field(description="Failures with no reflection yet.")
     waiting_failures: int = Field(description="Those of them that have no fix either.")
     waiting_causes: int = Field(description="Causes that wait for a model's lesson.")
@@ -141,6 +143,11 @@ def stats(workspace: Workspace, request: StatsRequest) -> Stats:
     figures = store.figures(scope, request.since)
     return Stats(
         **counts.model_dump(exclude={"notes"}),
+        rules_said_again=[
+            RuleSaidAgain(**dict(e)) for e in said_again(store, scope, request.since)
+        ],
+        unfixed_causes=costliest_causes(store, figures, unfixed=True),
+        corrections=store.failures.count(project=scope, since=request.since, task=CORRECTION),
         pending_failures=figures.pending_failures(),
         waiting_failures=figures.pending_failures(unfixed=True),
         waiting_causes=len(waiting_causes(store, scope)),
@@ -160,8 +167,6 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
         return Counts(
             advice=Savings.of(activity),
             rules=count_rules(store, scope, request.since),
-            rules_said_again=said_again(store, scope, request.since),
-            unfixed_causes=unfixed_causes(store, figures),
             project=scope,
             total_reflections=activity.reflections,
             avg_confidence=round(figures.mean_confidence(), 3),

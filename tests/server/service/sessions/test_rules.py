@@ -53,6 +53,9 @@ def test_a_correction_becomes_a_rule_that_every_later_agent_is_told(session, rem
     stats = cli_json("stats")
     assert stats["rules"] == {"kept": 1, "held": 0, "saidAgain": 0}
     assert (stats["totalFailures"], stats["totalReflections"]) == (1, 1)
+    printed = cli("stats").stdout
+    assert "1, including 1 correction of an agent" in printed
+    assert "Root causes" not in printed
     assert SAID in cli("show", "L001").stdout
 
 

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from reflexion_store.records import now
+from reflexion_store.records import dated, now
+from reflexion_store.tables.evidence import LONG_STRUGGLE
 from tests.support.cli import cli, cli_json
 from tests.support.samples import ERROR, TASK, analysis
 
@@ -186,7 +187,8 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     assert stats.waiting_failures == 3
     printed = cli("stats").stdout
     assert cause.failure_id in printed
-    assert "4 (3 waiting for a fix)" in printed
+    assert "4, including 3 waiting for a fix" in printed
+    assert "No fix was seen." in printed
 
     written = memory.generate(failure_id=cause.failure_id, analysis=analysis("Start the database."))
     assert memory.stats().unfixed_causes == []
@@ -195,6 +197,8 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
     memory.restore(written.reflection.id)
     each = taught.another("d")
     each.fail(REFUSED, "pytest")
+    assert memory.stats().unfixed_causes == []
+    memory.retire(written.reflection.id)
     assert [e.sessions for e in memory.stats().unfixed_causes] == [3]
 
     for later in (each, taught.another("e")):
@@ -202,6 +206,33 @@ def test_the_costliest_causes_are_listed_until_they_have_a_fix(taught, memory):
         later.succeed("docker compose up -d db")
         later.succeed("pytest", PASSED)
     assert (memory.stats().unfixed_causes, memory.stats().waiting_failures) == ([], 1)
+
+
+def test_a_cause_whose_fix_is_withheld_says_so_until_a_person_words_it(session, memory):
+    for each in (session, session.another()):
+        each.fail(REFUSED, "pytest")
+        each.succeed("sudo rm -rf /var/run/postgresql")
+        each.succeed("pytest", PASSED)
+    [fix], stats = memory.list(fixes=True).fixes, memory.stats()
+    assert (len(stats.unfixed_causes), stats.waiting_causes) == (1, 1)
+    assert f"Its fix is withheld: {fix.withheld}." in " ".join(cli("stats").stdout.split())
+
+    memory.edit(fix.id, lesson="Start the database.")
+    assert (memory.stats().unfixed_causes, memory.stats().waiting_causes) == ([], 0)
+
+
+def test_a_lesson_on_the_same_error_is_the_causes_lesson_everywhere(session, memory):
+    for _ in range(LONG_STRUGGLE):
+        session.fail(REFUSED, "pytest")
+    stats = memory.stats()
+    assert (len(stats.unfixed_causes), stats.waiting_causes) == (1, 1)
+
+    with dated(now() + timedelta(hours=2)):  # Too late to be taken for the captured failure.
+        written = memory.generate(TASK, REFUSED, analysis=analysis("Start the database."))
+    assert written.failure_id != stats.unfixed_causes[0].failure_id
+    assert (memory.stats().unfixed_causes, memory.stats().waiting_causes) == ([], 0)
+    session.succeed("docker compose up -d db")
+    assert "reflexion_generate" not in session.succeed("pytest", PASSED)
 
 
 def test_a_fix_ends_the_wait_of_each_failure_on_the_way_to_it(session, memory, store):

@@ -40,7 +40,7 @@ export const causeRow = (each) =>
       costOf(each),
       each.lessonId || each.fixId
         ? badge("known", "good", each.lessonId ? "Has a lesson" : "Has a fix")
-        : badge("unknown", "warn", "No fix"),
+        : badge("unknown", "warn", each.withheld ? "Its fix is withheld" : "No fix"),
     ),
   );
 

@@ -16,7 +16,11 @@ const RANKED = 13; // Every root cause fits.
 
 export default {
   title: TITLE,
-  load: ({ place, filters }) => read("success", { ...place, ...filters }),
+  async load({ place, filters }) {
+    const calls = present(["causes", !place.project && "projects", "success"]);
+    const parts = await Promise.all(calls.map((name) => read(name, { ...place, ...filters })));
+    return Object.assign(...parts); // The last one's `notes` are the page's.
+  },
   draw: (stats, overview) => [
     heading(
       "What Reflexion did for you",
