@@ -5,18 +5,22 @@ from rich.console import Console
 
 from reflexion.cli import options
 from reflexion.cli.output import emit, plain
-from reflexion.service.admin.lifecycle import Pinned, PinRequest, UnpinRequest, pin, unpin
-from reflexion.service.admin.share import Shared, ShareRequest, share
+from reflexion.service.admin.lifecycle import Pinned, PinRequest, pin, unpin
+from reflexion.service.admin.share import Shared, share
 from reflexion.service.advice.briefing import Briefing, briefing
-from reflexion.service.base.arguments import Request
 
 
 @click.command("briefing")
 @options.project
-@options.as_json
-def briefing_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(briefing)
+def briefing_command(out: Console, told: Briefing) -> None:
     """Print what the next conversation will be told at its start."""
-    emit(briefing(options.open_workspace(), Request.parse(arguments)), as_json, _draw_briefing)
+    nothing = "The next conversation is told nothing. `reflexion pin TEXT` adds a lesson."
+    out.print(plain(told.text or nothing), soft_wrap=True)
+    if pinned := [*(each.id for each in told.pinned), *(each.id for each in told.files)]:
+        out.print(plain(f"Pinned: {', '.join(pinned)}", "dim"))
+    if told.held:
+        out.print(plain(f"Told before an act instead: {', '.join(told.held)}", "dim"))
 
 
 @click.command("pin")
@@ -39,42 +43,26 @@ def pin_command(text: str, as_json: bool, **arguments: object) -> None:
 @click.command("unpin")
 @click.argument("id")
 @options.project
-@options.as_json
-def unpin_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(unpin)
+def unpin_command(out: Console, unpinned: Pinned) -> None:
     """Undo a pin. ID is the lesson's, or that of what it was made from.
 
     A lesson that `pin` made is retired, and `restore` brings it back.
     """
-    emit(unpin(options.open_workspace(), UnpinRequest.parse(arguments)), as_json, _draw_pinned)
+    _draw_pinned(out, unpinned)
 
 
 @click.command("share")
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @options.project
-@options.as_json
-def share_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(share)
+def share_command(out: Console, shared: Shared) -> None:
     """Write lessons, reflections or fixes to .reflexion/lessons/, for you to commit."""
-    emit(share(options.open_workspace(), ShareRequest.parse(arguments)), as_json, _draw_shared)
-
-
-def _draw_shared(out: Console, shared: Shared) -> None:
     for file in dict.fromkeys(each.file for each in shared.files):
         out.print(plain(file), soft_wrap=True)
     out.print(plain("Review and commit, and every clone recalls it.", "dim"))
 
 
-def _draw_briefing(out: Console, told: Briefing) -> None:
-    nothing = "The next conversation is told nothing. `reflexion pin TEXT` adds a lesson."
-    out.print(plain(told.text or nothing), soft_wrap=True)
-    if pinned := [*(each.id for each in told.pinned), *(each.id for each in told.files)]:
-        out.print(plain(f"Pinned: {', '.join(pinned)}", "dim"))
-    if told.held:
-        out.print(plain(f"Told before an act instead: {', '.join(told.held)}", "dim"))
-
-
 def _draw_pinned(out: Console, pinned: Pinned) -> None:
-    lesson = pinned.lesson
-    out.print(
-        plain(f"{'Pinned' if lesson.pinned else 'Unpinned'} {lesson.id}: {lesson.text}"),
-        soft_wrap=True,
-    )
+    lesson, done = pinned.lesson, "Pinned" if pinned.lesson.pinned else "Unpinned"
+    out.print(plain(f"{done} {lesson.id}: {lesson.text}"), soft_wrap=True)

@@ -9,14 +9,13 @@ from reflexion.cli.output import (
     STATE_STYLES,
     columns,
     counted,
-    emit,
     grid,
     heading,
     one_line,
     plain,
     when,
 )
-from reflexion.service.admin.show import Listed, ListRequest, ShowRequest, Story, list_records, show
+from reflexion.service.admin.show import Listed, Story, list_records, show
 from reflexion.service.lessons.files import LessonFile
 from reflexion.service.lessons.fix_text import is_cause_named
 from reflexion.service.lessons.fixes import JudgedFix
@@ -55,27 +54,9 @@ DIFF_STYLES = {"+": "green", "-": "red"}
 @options.project
 @options.role_filter
 @options.scope
-@options.as_json
-def list_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(list_records)
+def list_command(out: Console, listed: Listed) -> None:
     """List reflections, fixes and lessons, newest first, and the checkout's lesson files."""
-    emit(list_records(options.open_workspace(), ListRequest.parse(arguments)), as_json, _draw_list)
-
-
-def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
-    table = columns("id", "role", "state", "seen", "lesson", stretch="lesson")
-    for each in reflections:
-        state = plain(each.state, STATE_STYLES.get(each.state, ""))
-        table.add_row(
-            each.id[:SHORT_ID],
-            plain(each.role),
-            state,
-            str(each.occurrences),
-            one_line(each.lesson),
-        )
-    out.print(table)
-
-
-def _draw_list(out: Console, listed: Listed) -> None:
     # A rule has a reflection behind it, for stats and patterns. To a person the two are one.
     rules = {name for each in listed.lessons if each.said for name in (each.source_id, each.text)}
     reflections = [each for each in listed.reflections if rules.isdisjoint((each.id, each.lesson))]
@@ -101,6 +82,20 @@ def _draw_list(out: Console, listed: Listed) -> None:
             draw(out, listed)
             _draw_more(out, len(page), total, noun)
             follows = True
+
+
+def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
+    table = columns("id", "role", "state", "seen", "lesson", stretch="lesson")
+    for each in reflections:
+        state = plain(each.state, STATE_STYLES.get(each.state, ""))
+        table.add_row(
+            each.id[:SHORT_ID],
+            plain(each.role),
+            state,
+            str(each.occurrences),
+            one_line(each.lesson),
+        )
+    out.print(table)
 
 
 def _draw_more(out: Console, shown: int, total: int, noun: str) -> None:
@@ -146,13 +141,9 @@ def _draw_fixes(out: Console, listed: Listed) -> None:
 @click.command("show")
 @click.argument("id")
 @options.project
-@options.as_json
-def show_command(as_json: bool, **arguments: object) -> None:
+@options.result_of(show)
+def show_command(out: Console, story: Story) -> None:
     """Tell the story of a reflection, a failure, a fix or a lesson, or print a lesson file."""
-    emit(show(options.open_workspace(), ShowRequest.parse(arguments)), as_json, _draw_story)
-
-
-def _draw_story(out: Console, story: Story) -> None:
     if story.file:
         _draw_file(out, story.file)
     if story.lesson:
@@ -183,12 +174,7 @@ def _draw_file(out: Console, file: LessonFile) -> None:
 
 def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]) -> None:
     state = ", retired" if lesson.retired else ", disputed" * lesson.disputed
-    out.print(
-        plain(
-            f"{lesson.id}{state}  {lesson.text}",
-            "bold",
-        )
-    )
+    out.print(plain(f"{lesson.id}{state}  {lesson.text}", "bold"))
     reach = "every project" if lesson.is_global else lesson.project
     out.print(
         grid(

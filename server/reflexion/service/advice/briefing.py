@@ -95,16 +95,9 @@ def briefed(
     ways = [e for e in ways if e.is_by_a_person or not e.fix or e.fix.cause not in taught]
     covered = store.links.pluck("from_id", (each.id for each in accepted), by="to_id") | pinned
     written = [each for each in taught.values() if each.id not in covered]
-    lessons = [
-        *pins,
-        *pinned_files(project),
-        *at_acts,
-        *written,
-        *ways[:MOST_WAYS],
-        *accepted,
-        *verified,
-        *_hard_won(store, project, since, covered | {each.id for each in written}),
-    ]
+    rules = [*pins, *pinned_files(project), *at_acts]
+    lessons = [*rules, *written, *ways[:MOST_WAYS], *accepted, *verified]
+    lessons += _hard_won(store, project, since, covered | {each.id for each in written})
     if habits := _habits(store, project.name, since):
         lessons.append(Fact(id="", project=project.name, text=habits))
     files, distinct = files_of(project), dict[str, Lesson]()
@@ -112,9 +105,8 @@ def briefed(
         file = files.in_place_of(lesson)
         lesson = FileLesson.of(file, project.name) if file else lesson
         distinct.setdefault(lesson.rule, lesson)
-    is_held = (
-        any(each.before for each in distinct.values()) and project.settings.hold and can_hold()
-    )
+    may_hold = project.settings.hold and any(each.before for each in distinct.values())
+    is_held = may_hold and can_hold()
     return [each for each in distinct.values() if not (each.before and is_held)]
 
 

@@ -42,10 +42,8 @@ def as_a_rule(fix: Fix) -> str:
         start = "In this project" if _names_its_job(fix) else f"For {_job(fix)}"
         return f"{start}, {_lowered(_difference(fix))}."
     kind, _, name = fix.cause.partition(": ")
-    is_a_package = kind in (CauseKind.PROGRAM, CauseKind.MODULE) and not PROGRAMS.has(
-        "manifest", name
-    )
-    if is_a_package and not (fix.adds or fix.drops):
+    is_missing = kind in (CauseKind.PROGRAM, CauseKind.MODULE)
+    if is_missing and not (PROGRAMS.has("manifest", name) or fix.adds or fix.drops):
         occasion = f"`{name}` is missing"
     else:
         occasion = f"`{fix.job}` fails" + f' with "{name}"' * is_cause_named(fix)
@@ -96,9 +94,8 @@ def _difference(fix: Fix, *, naming_job: bool = False) -> str:
         return QUOTES
     adds = [each for each in fix.adds if each != "cd ."]
     text = f"Use {listed(adds)}" if adds else f"Leave out {listed(fix.drops)}"
-    text += f" for {_job(fix)}" * naming_job + f", not {listed(fix.drops)}" * bool(
-        adds and fix.drops
-    )
+    text += f" for {_job(fix)}" if naming_job else ""
+    text += f", not {listed(fix.drops)}" if adds and fix.drops else ""
     if "cd ." not in fix.adds:
         return text
     if adds or fix.drops:

@@ -84,15 +84,13 @@ class FixLesson(Lesson):
         root = project.root_for(fix.project) if project else None
         reason = withheld(fix, root)
         state = State.UNVERIFIED if reason else State.VERIFIED
+        if fix.retired or _keeps_failing(fix):
+            state = State.RETIRED if fix.retired else State.DISPUTED
         return cls(
             id=fix.id,
             project=fix.project,
             text=describe_fix(fix),
-            state=State.RETIRED
-            if fix.retired
-            else State.DISPUTED
-            if _keeps_failing(fix)
-            else state,
+            state=state,
             withheld=reason,
             is_by_a_person=bool(fix.wording),
             fix=fix,

@@ -116,7 +116,7 @@ class Command:
             self.intake.keep("error", output) or f"Exit code {self.outcome.exit_code or 'unknown'}"
         )
 
-    @property
+    @cached_property
     def tally(self) -> Tally:
         return Tally(self.outcome.signals, self.output)
 

@@ -45,16 +45,16 @@ class Cure:
 
     def fix(self) -> Fix | None:
         """None if nothing is known to have changed, and nothing proves the job flaky."""
-        interval, judge = self.rerun.interval, self._judge
+        rerun, judge = self.rerun, self._judge
         answering = [each for each in self._ran if judge.answers(judge.of_step(each)[-1])]
         changed = [each for each in self._parts([], self._difference) if judge.answers(each)]
         # An agent varies runners and options in passing, but sets a variable on purpose.
         is_on_purpose = any(e.sort in (Sort.VARIABLE, Sort.SEARCH_PATH) for e in changed)
         is_formatted = answering and self.cause.kind is CauseKind.FORMAT
-        is_by_edit = interval.may_be_mended_by_the_edit(self.cause)
+        is_by_edit = rerun.may_be_mended_by_the_edit(self.cause)
         if (answering or changed) and (is_on_purpose or is_formatted or not is_by_edit):
             return self._of_commands(self._whole_setup(answering))
-        if interval.was_edited:
+        if rerun.was_edited:
             return self._of_edit()
         if self._ran or self._difference or self._new_operands:
             return self._of_commands(self._ran)
@@ -67,14 +67,14 @@ class Cure:
     @cached_property
     def _ran(self) -> list[Step]:
         """Without the installs of only what the job missed at a later failure."""
-        interval = self.rerun.interval
-        later = [each for each in interval.missed_later if each not in self.cause.name.lower()]
+        rerun = self.rerun
+        later = [each for each in rerun.missed_later if each not in self.cause.name.lower()]
 
         def is_for_later(step: Step) -> bool:
             packages = [each for each in step.arguments if not each.startswith("-")]
             return bool(packages) and all(any(e in p.lower() for e in later) for p in packages)
 
-        return [each for each in interval.ran if not (each.does("installs") and is_for_later(each))]
+        return [each for each in rerun.ran if not (each.does("installs") and is_for_later(each))]
 
     @property
     def _new_operands(self) -> list[str]:
@@ -90,7 +90,7 @@ class Cure:
     @property
     def _is_flaky(self) -> bool:
         rerun = self.rerun
-        is_proof = rerun.command.outcome.passed and rerun.is_same_line and rerun.interval.was_idle
+        is_proof = rerun.command.outcome.passed and rerun.is_same_line and rerun.was_idle
         is_proof &= not rerun.command.in_background  # It may be the very run that timed out.
         is_a_test = self.cause.kind is CauseKind.TEST or (
             self.cause.kind is CauseKind.SIGNATURE and rerun.check.tests
@@ -122,10 +122,10 @@ class Cure:
         adds, drops = [e for e in whole.adds if not self._answers_another(e)], list(whole.drops)
         options = [each for each in adds if each.startswith("-")]
         unknown = [each for each in drops if judge.is_unknown(each)]
-        is_replaced = len(options) == len(unknown) and self.rerun.interval.is_short
+        is_replaced = len(options) == len(unknown) and self.rerun.is_short
         if (unknown and not is_replaced) or self.cause.kind is CauseKind.PROGRAM:
             adds = [each for each in adds if each not in options]
-        if adds or unknown or self.rerun.interval.ran:
+        if adds or unknown or self.rerun.ran:
             launchers = [each for each in drops if judge.is_launcher(each)]
             drops = [*launchers, *map(name_of, unknown)]
         return Difference(adds, drops)
@@ -141,7 +141,7 @@ class Cure:
 
     def _whole_setup(self, answering: Sequence[Step]) -> list[Step]:
         """The steps that answer the cause, with those that they may have rested on."""
-        interval = self.rerun.interval
+        rerun = self.rerun
         installs = [e for e in answering if e.does("installs") and not e.installs_the_project]
         fitting = [e for e in installs if self.cause.name.lower() in e.typed.lower()]
         # Beside an install that names what was missing, other packages were other work.
@@ -155,13 +155,13 @@ class Cure:
         ]
         is_provided = any(sort_of(each) in (Sort.INSTALL, Sort.BUILD) for each in setup)
         later = {each.job for each in setup}
-        earlier = {e.job: e for e in interval.installed_earlier if e.job not in later}
+        earlier = {e.job: e for e in rerun.installed_earlier if e.job not in later}
         return [*earlier.values(), *setup] if is_provided else setup
 
     def _of_commands(self, setup: Sequence[Step]) -> Fix:
-        rerun, interval, difference = self.rerun, self.rerun.interval, self._difference
+        rerun, difference = self.rerun, self._difference
         terms = self._judge.terms(self._parts(setup, difference), is_alone=self._is_alone(setup))
-        is_in_time = interval.is_short or not difference or self.cause.stage == 0
+        is_in_time = rerun.is_short or not difference or self.cause.stage == 0
         if terms is Terms.OFFERED and not is_in_time:
             terms = Terms.UNCLEAR
         # Other operands may be other work, so they are only kept with a fix that is unclear anyway.
@@ -184,22 +184,22 @@ class Cure:
 
     def _is_alone(self, setup: Sequence[Step]) -> bool:
         """Whether these steps and the difference were all that changed."""
-        interval, step, failed = self.rerun.interval, self.rerun.step, self.rerun.failed
+        rerun, step, failed = self.rerun, self.rerun.step, self.rerun.failed
         if self.cause.kind is CauseKind.FLAG and self._difference and not setup:
             return True  # Nothing else makes an unknown option known.
         # That a check covered what had failed is known already.
         is_a_check = step.purpose or programs.checks(step.call)
         is_same_work = is_a_check or step.targets == failed.targets or step.folder != failed.folder
-        is_all = self._difference == self._whole_difference and {*interval.ran} <= {*setup}
-        is_unedited = interval.changes is not None and not interval.was_edited
-        return bool(is_same_work and is_all and is_unedited and interval.is_short)
+        is_all = self._difference == self._whole_difference and {*rerun.ran} <= {*setup}
+        is_unedited = rerun.changes is not None and not rerun.was_edited
+        return bool(is_same_work and is_all and is_unedited and rerun.is_short)
 
     def _of_edit(self) -> Fix:
-        interval = self.rerun.interval
-        lines, files = interval.edited_lines, interval.edited_files
+        rerun = self.rerun
+        lines, files = rerun.edited_lines, rerun.edited_files
         # Only an edit to the list of packages needs an install after it.
         lists_packages = any(PROGRAMS.has("manifest", each) for each in files)
-        setup = [each for each in interval.ran if each.installs_the_project and lists_packages]
+        setup = [each for each in rerun.ran if each.installs_the_project and lists_packages]
         terms = terms_of_edit(lines, files)
         parts = self._parts(setup, self._difference)
         # A command that only sends or fetches does not fail on what is in the files.

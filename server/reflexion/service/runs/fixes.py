@@ -92,10 +92,6 @@ class Watch:
         jobs = {name for step in self.steps for name in _names_of(step)}
         return self.store.checks.of_jobs(self.project.name, self.agent.name, sorted(jobs))
 
-    @cached_property
-    def tests(self) -> int | None:
-        return self.command.tally.tests
-
     def snapshot(self) -> str:
         """Of the whole project, since a build folder's command fails on sources outside it."""
         folder, root = self.command.folder, self.project.root
@@ -139,7 +135,7 @@ class Watch:
                 failure_id=failure.id,
                 signature=failure.signature,
                 # Deleting one failing test of two must not lower the bar for the pass.
-                tests=max([self.tests or 0, *(check.tests for check in same_line)]),
+                tests=max([self.command.tally.tests or 0, *(check.tests for check in same_line)]),
                 snapshot=snapshot,
                 job=job,
                 causes=keys,
@@ -192,16 +188,8 @@ class Watch:
         for check in self.failing:
             step = next((each for each in reversed(ran) if check.job in _names_of(each)), None)
             if step and (failure := failures.get(check.failure_id)):
-                yield Rerun(
-                    self.store,
-                    self.project.root,
-                    check,
-                    failure,
-                    self.command,
-                    self.steps,
-                    step,
-                    causes,
-                )
+                root, command = self.project.root, self.command
+                yield Rerun(self.store, root, check, failure, command, self.steps, step, causes)
 
     def _settle(self, rerun: Rerun, run_id: str) -> Resolution | None:
         """The tree is read before the write lock is taken."""
@@ -210,19 +198,13 @@ class Watch:
         passed = list(filter(rerun.got_past, rerun.open_causes))
         known = store.fixes.for_causes([check.project], keys, [], failure.signature) if keys else []
         self._count_against(rerun, [e for e in known if e.cause not in {c.key for c in passed}])
-        settle = partial(
-            ledger.settle,
-            store,
-            self.project,
-            self.agent,
-            failure,
-            partial(ledger.was_applied, rerun),
-        )
+        judge = partial(ledger.was_applied, rerun)
+        settle = partial(ledger.settle, store, self.project, self.agent, failure, judge)
         if not passed:
             if self.command.outcome.failed:
                 settle(passed=None)
             return None
-        doubt = rerun.doubt(self.tests)
+        doubt = rerun.doubt()
         found = [] if doubt else [Cure(rerun, cause).fix() for cause in passed]
         fixes = [fix.model_copy(update={"run_id": run_id}) for fix in found if fix]
         if not (fixes or doubt) and rerun.is_a_probe:
@@ -310,8 +292,9 @@ def adopt(store: Store, task: Task, changes: Iterable[Change]) -> None:
             store.changes.update(change, agent=agent)
 
 
-def note_delegation(store: Store, project: str, *, sender: str, delegate: str) -> None:
-    """What the delegate changes from now on is the sender's work, not an intruder's."""
+def note_delegation(store: Store, project: str, subagent: Agent) -> None:
+    """What the subagent changes from now on is its sender's work, not an intruder's."""
+    sender, delegate = replace(subagent, subagent="").name, subagent.name
     if store.checks.count(project=project, agent=sender):
         store.memos.add(Memo(project=project, conversation=sender, kind=DELEGATE, subject=delegate))
 

@@ -40,7 +40,10 @@ class Interval:
     """Those of the command, redacted and from the project's root."""
     step: Step
     """The one of them that runs the job again."""
-    failed_steps: Sequence[Step]
+
+    @cached_property
+    def failed_steps(self) -> Sequence[Step]:
+        return steps_at(self.check.command, Path(self.check.folder), self.root)
 
     @cached_property
     def is_short(self) -> bool:

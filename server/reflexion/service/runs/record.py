@@ -115,10 +115,10 @@ def _add_to_episodes(
     extended = []
     for episode in going:
         failures = {step.failure_id for step in episode.steps}
-        own = (each.interval for each in reversed(reruns) if each.failure.id in failures)
+        own = (each for each in reversed(reruns) if each.failure.id in failures)
         # Comparing the files takes time, so a hook that saw no edit spares a failed run that.
-        interval = next((e for e in own if not failed or e.may_have_edits), None)
-        edits = episodes.edit_before(act, interval.edited_lines if interval else ())
+        lines = next((e.edited_lines for e in own if not failed or e.may_have_edits), [])
+        edits = episodes.edit_before(act, lines)
         extended.append(episodes.extend(store, episode, [*remarks, *edits, act]))
     return extended
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from reflexion.service.lessons.fixes import is_applied
 from reflexion.service.lessons.terms import Sort, sort_of
-from reflexion.service.runs.command import Command, steps_at
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, worktree
 from reflexion.terminal.commands import programs
@@ -21,8 +20,7 @@ from reflexion.terminal.worktree.diff import read_diff, words_added
 from reflexion.terminal.worktree.names import is_test
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.regex import regex
-from reflexion_store import Store
-from reflexion_store.records import Failure, Fix, FixKind, OpenFailure
+from reflexion_store.records import Fix, FixKind
 
 _FOUND_ONE_BY_ONE = (
     CauseKind.EXCEPTION,
@@ -45,16 +43,9 @@ _TELLS_OF_A_PASS = regex(r"^\W*(?:ok|PASS|pass)\b|[✓✔]|PASSED|^\S++ \.++(?: 
 
 
 @dataclass(frozen=True)
-class Rerun:
-    store: Store
-    root: Path | None
-    check: OpenFailure
-    failure: Failure
-    command: Command
-    steps: Sequence[Step]
-    """Those of the command, redacted and from the project's root."""
-    step: Step
-    """The one of them that runs the job again."""
+class Rerun(Interval):
+    """The interval, with how the run at its end went."""
+
     causes: Sequence[Cause]
     """Those that its output states."""
 
@@ -63,26 +54,15 @@ class Rerun:
         return [each for each in causes_of(self.failure.error) if each.key in self.check.causes]
 
     @cached_property
-    def failed_steps(self) -> Sequence[Step]:
-        return steps_at(self.check.command, Path(self.check.folder), self.root)
-
-    @cached_property
     def failed(self) -> Step:
         """The step that had failed."""
         return culprit(self.failed_steps, causes_of(self.failure.error)[0]) or self.step
 
-    @cached_property
-    def interval(self) -> Interval:
-        earlier = (self.store, self.root, self.check, self.failure)
-        return Interval(*earlier, self.command, self.steps, self.step, self.failed_steps)
-
     @property
     def is_same_line(self) -> bool:
         """But for how its output is shown."""
-        return (self.command.check, str(self.command.folder)) == (
-            self.check.command,
-            self.check.folder,
-        )
+        now, before = self.command, self.check
+        return now.check == before.command and str(now.folder) == before.folder
 
     def got_past(self, cause: Cause) -> bool:
         outcome = self.command.outcome
@@ -102,10 +82,10 @@ class Rerun:
             )
         return not outcome.timed_out and self._failed_further_on(cause)
 
-    def doubt(self, tests: int | None) -> str | None:
+    def doubt(self) -> str | None:
         """Why what got past a cause cannot be told from this run."""
         is_comparable = self.step.targets == self.failed.targets and self.command.outcome.passed
-        if is_comparable and (shortfall := fewer_tests(tests, self.check.tests)):
+        if is_comparable and (shortfall := fewer_tests(self.command.tally.tests, self.check.tests)):
             return shortfall
         if weakening := self._weakening():
             return weakening
@@ -113,7 +93,7 @@ class Rerun:
             return "It passed outside the sandbox in which it had failed."
         if self.command.in_background and self.command.began_at < self.check.created_at:
             return "The run that passed began before the failure."
-        if self.step.text == self.failed.text and self.interval.had_an_intruder:
+        if self.step.text == self.failed.text and self.had_an_intruder:
             return "Another agent was changing the same folder."
         return None
 
@@ -122,45 +102,40 @@ class Rerun:
         """A part of the job passed with nothing changed. Only the whole can tell why it failed."""
         now, before = self.step.targets, self.failed.targets
         has_all = now == before or (before and before < now)
-        return not has_all and self.interval.was_idle
+        return not has_all and self.was_idle
 
     def follows(self, fix: Fix) -> bool:
         """Whether the agent did, since the failure, what a fix says."""
-        interval = self.interval
         if fix.kind is FixKind.EDIT:
             wanted = words_added(read_diff(fix.diff))
-            return bool(interval.edited_lines) and wanted <= words_added(interval.edited_lines)
+            return bool(self.edited_lines) and wanted <= words_added(self.edited_lines)
         if fix.kind is FixKind.RETRY:
-            return self.is_same_line and interval.was_idle
+            return self.is_same_line and self.was_idle
         if fix.adds and all(self.used(f"export {each}") for each in fix.adds):
             return True
-        steps = [*interval.ran, self.step] if fix.kind is FixKind.SETUP else [self.step]
+        steps = [*self.ran, self.step] if fix.kind is FixKind.SETUP else [self.step]
         return is_applied(fix, steps) and not is_applied(fix, self.failed_steps)
 
     def used(self, code: str) -> bool | None:
         """Whether the agent has run or written this since. None for code that the failure had."""
         if code in self.failure.error or code in self.check.command:
             return None
-        changes = self.interval.changes
+        changes = self.changes
         written = [e.text for e in changes.lines if e.text[:1] == "+"] if changes else []
-        ran = [each.text for each in (*self.interval.ran, *self.steps)]
+        ran = [each.text for each in (*self.ran, *self.steps)]
         return any(code in each for each in (*ran, *written, *(changes.files if changes else ())))
 
     @property
     def new_commands(self) -> str:
         added = difference_between(self.failed, self.step).adds
-        return " ".join([*(each.text for each in self.interval.ran), *added])
-
-    @property
-    def was_edited(self) -> bool:
-        return self.interval.was_edited
+        return " ".join([*(each.text for each in self.ran), *added])
 
     def _weakening(self) -> str | None:
         """A test that was emptied still counts as one that ran. Only a real tree can show it."""
         now = self.command.tally
         if not (self.command.outcome.passed and now.runners and self.command.tree is worktree):
             return None
-        if not any(map(is_test, self.interval.edited_files)):
+        if not any(map(is_test, self.edited_files)):
             return None
         files = rewrites(self.check.snapshot, redact=self.command.intake.clean)
         return Revision(files, self.failure.error).weakening(now, now)
@@ -187,12 +162,12 @@ class Rerun:
 
         Another runner or environment may lack something else, and so hide the first cause.
         """
-        difference, ran = difference_between(self.failed, self.step), self.interval.ran
+        difference, ran = difference_between(self.failed, self.step), self.ran
         supplies = [e for e in ran if sort_of(e) in _SUPPLIES and e.job != "venv"]
         settings = [*difference.adds, *(each.typed for each in ran if each not in supplies)]
         is_same_work = self.step.targets == self.failed.targets and not difference.drops
         is_supplied = bool(supplies or settings) and all(map(_SETS_A_VARIABLE.match, settings))
-        return is_same_work and is_supplied and not self.interval.was_edited
+        return is_same_work and is_supplied and not self.was_edited
 
     def _covers(self, cause: Cause) -> bool:
         """Whether it ran what had failed, rather than some other part of the project."""

@@ -64,10 +64,8 @@ def note_quoting(conversation: str, quote: str) -> None:
 
 def conversation_quoting(quote: str) -> str | None:
     with suppress(OSError):
-        if (
-            time.time() - (file := _folder() / _name("quote", quote)).stat().st_mtime
-            < CLAIMED_FOR_S
-        ):
+        file = _folder() / _name("quote", quote)
+        if time.time() - file.stat().st_mtime < CLAIMED_FOR_S:
             return file.read_text(encoding="utf-8")
     return None
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -138,14 +138,11 @@ def _net_lines(path: str, hunks: Sequence[Hunk], redact: Callable[[str], str]) -
         if max(len(hunk.before), len(hunk.after)) <= LARGEST_FILE_BYTES
         for line in changed_lines(path, *(redact(without_own_output(text)) for text in hunk[:2]))
     ]
-    return list(_uncancelled(lines))
-
-
-def _uncancelled(lines: Iterable[ChangedLine]) -> Iterator[ChangedLine]:
-    lines = list(lines)
     counts = Counter(line.text for line in lines)
     undone = Counter({t: counts[{"+": "-", "-": "+"}[t[0]] + t[1:]] for t in counts})
+    left = []
     for line in lines:
         undone[line.text] -= 1
         if undone[line.text] < 0:
-            yield line
+            left.append(line)
+    return left

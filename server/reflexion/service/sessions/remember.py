@@ -135,9 +135,8 @@ def _reflect(workspace: Workspace, project: Project, text: str, *, said: str) ->
 
 def _notice(rule: Accepted, replaced: Accepted | None) -> str:
     """The one line that the person sees. The rule is whole, since an agent worded it."""
-    undo = f"reflexion retire {rule.id}" + (
-        f"; reflexion restore {replaced.id}" if replaced else ""
-    )
+    undo = f"reflexion retire {rule.id}"
+    undo += f"; reflexion restore {replaced.id}" if replaced else ""
     instead = f" in place of {replaced.id}" if replaced else ""
     said = clip(rule.record.said, NOTICE_CHARS)
     return f'Reflexion kept your rule{instead}: "{rule.text}" You said: "{said}" Undo: `{undo}`'

@@ -188,8 +188,9 @@ class _Replay:
         for (_, subagent, event), is_new in self._sift(events):
             agent = self._run.workspace.agent(self._original, subagent, types.get(subagent, ""))
             match event:
-                case SubagentStarted() if is_new:
-                    self._delegated(agent, event)
+                case SubagentStarted() if is_new and (project := self._project(event.folder)):
+                    note = partial(note_delegation, self._store, project.name, agent)
+                    self._writes.append((event.at, note))
                 case FileEdited():
                     self._edited(agent, event, is_new=is_new)
                 case CommandEnded():
@@ -238,12 +239,6 @@ class _Replay:
 
     def _project(self, folder: Path) -> Project | None:
         return self._run.project(self._conversation, self._start, folder)
-
-    def _delegated(self, agent: Agent, event: SubagentStarted) -> None:
-        if project := self._project(event.folder):
-            sender = Agent(role=agent.role, conversation=agent.conversation).name
-            note = partial(note_delegation, sender=sender, delegate=agent.name)
-            self._writes.append((event.at, partial(note, self._store, project.name)))
 
     def _edited(self, agent: Agent, event: FileEdited, *, is_new: bool) -> None:
         self._journal.edited(event.at, event.file, event.hunks)

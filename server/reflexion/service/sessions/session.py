@@ -11,7 +11,7 @@ from reflexion.service.advice import hold as holds
 from reflexion.service.advice import ledger
 from reflexion.service.advice.briefing import briefed, pinned_files
 from reflexion.service.advice.ledger import Message
-from reflexion.service.advice.recall import Advice, for_failure, from_files
+from reflexion.service.advice.recall import for_failure, from_files
 from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
@@ -62,10 +62,6 @@ class Session:
     def notice(self, event: SessionEvent) -> None:
         with dated(event.at):
             match event:
-                case ConversationStarted():
-                    self._started(event)
-                case SubagentStarted():
-                    self._delegated(event)
                 case FileEdited():
                     self._edited(event)
                 case CommandEnded():
@@ -74,10 +70,15 @@ class Session:
                 case BackgroundEnded():
                     self._ended(event)
                 case _ if conversation := join(self.workspace, self.agent, event.folder):
-                    self._of_rules(conversation, event)
+                    self._within(conversation, event)
 
-    def _of_rules(self, conversation: Conversation, event: SessionEvent) -> None:
+    def _within(self, conversation: Conversation, event: SessionEvent) -> None:
         match event:
+            case ConversationStarted():
+                self._started(conversation, event)
+            case SubagentStarted():
+                self._write(conversation, self._brief(conversation))
+                note_delegation(conversation.store, conversation.project.name, self.agent)
             case PersonSpoke() if event.is_refusal or not self.agent.subagent:
                 is_reminded = person.hear(conversation, event) and self.say(person.REMINDER, "")
                 holds.lift(conversation.store, self.agent)  # An interrupted batch never ends.
@@ -106,9 +107,7 @@ class Session:
         store, project = conversation.store, conversation.project
         holds.decide(store, project, self.agent, rules, lasts if act.can_hold else None, tell)
 
-    def _started(self, event: ConversationStarted) -> None:
-        if not (conversation := join(self.workspace, self.agent, event.folder)):
-            return
+    def _started(self, conversation: Conversation, event: ConversationStarted) -> None:
         said = self._brief(conversation, context_was_lost=event.context_was_lost)
         with conversation.store.transaction():
             if event.context_was_lost:
@@ -119,12 +118,6 @@ class Session:
             self._write(conversation, said)
         drain(self.workspace)
         self.workspace.expire()
-
-    def _delegated(self, event: SubagentStarted) -> None:
-        if conversation := join(self.workspace, self.agent, event.folder):
-            self._write(conversation, self._brief(conversation))
-            sender, project = replace(self.agent, subagent="").name, conversation.project.name
-            note_delegation(conversation.store, project, sender=sender, delegate=self.agent.name)
 
     def _brief(self, conversation: Conversation, *, context_was_lost: bool = False) -> Message:
         try:
@@ -190,10 +183,13 @@ class Session:
 
     def _failed(self, conversation: Conversation, command: Command) -> None:
         """Reading needs no lock, no free disk and no git, so none of them holds the advice up."""
-        project = conversation.project
+        project, line = conversation.project, command.placed(conversation.project.root)
         hold(self.workspace, project, self.agent, command)
         try:
-            advice, known = self._advice(replace(conversation, workspace=self.searched), command)
+            advice, known = self.searched.store.together(
+                partial(for_failure, self.searched, project, command.error, line, wait=False),
+                partial(ledger.known_to, self.searched.store, self.agent),
+            )
         except StoreError:  # Recording meets the same fault, and has it logged.
             advice, known = from_files(project, command.error), set()
         said = self._tell(ledger.tell(advice.lessons, Moment.FAILURE, known))
@@ -204,16 +200,6 @@ class Session:
             conversation.remember(MemoKind.CAPTURED, recorded.failure.id)
             ledger.write(conversation.store, project, self.agent, said, recorded.failure)
         self.workspace.expire()  # For an agent whose conversations are not seen to start.
-
-    def _advice(self, conversation: Conversation, command: Command) -> tuple[Advice, set[str]]:
-        """With the keys of what the agent's context holds already."""
-        store, project = conversation.store, conversation.project
-        line = command.placed(project.root)
-        advise = partial(
-            for_failure, conversation.workspace, project, command.error, line, wait=False
-        )
-        advice, known = store.together(advise, partial(ledger.known_to, store, self.agent))
-        return advice, known
 
     def _tell(self, message: Message, notice: str | None = None) -> Message:
         """As much of it as was heard."""
