@@ -42,8 +42,8 @@ def install(client: str, no_allow: bool, dry_run: bool, as_json: bool) -> None:
     """Set a client up to use Reflexion.
 
     Its other settings stay, and a file that is changed is backed up first. The client is allowed
-    to call reflexion_generate and reflexion_query without asking. At a terminal, it then offers to
-    learn from the client's past sessions.
+    to call reflexion_generate, reflexion_query and reflexion_remember without asking. At a
+    terminal, it then offers to learn from the client's past sessions.
     """
     edits, summary = client_named(client).install(allow=not no_allow)
     summary = summary if edits else "It was set up already."
