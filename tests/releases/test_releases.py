@@ -172,6 +172,11 @@ def test_its_export_is_imported_whole(release, expected, tmp_path):
         assert_is_whole(memory, release, expected, tmp_path)
 
 
+def test_its_export_is_refused_if_an_id_was_edited_into_a_list(release):
+    text = re.sub(r'(?<="failureId": )"\w+"', "[]", (release / "backup.jsonl").read_text())
+    assert "Nothing was imported" in cli("import", "-", input=text, exit_code=1).stderr
+
+
 def test_its_tools_commands_and_python_names_all_remain(release):
     for name, current in surfaces().items():
         assert breaks((release / f"{name}.txt").read_text().splitlines(), current) == []

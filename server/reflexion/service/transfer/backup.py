@@ -88,8 +88,11 @@ def read_backup(
         edited += [line] * (values.get("sum") != checksum(fields))
         lines[id(fields)] = line
         given.setdefault(name, []).append(fields)
-    if is_old:
-        from_format_1(given)
+    try:
+        if is_old:
+            from_format_1(given)
+    except TypeError:  # It compares ids before the records are checked.
+        raise Unreadable(header.line, "An id in `events` or `struggles` is not a text") from None
     backup: Backup = {name: {} for name in kinds}
     changed = set(edited)
     for name, fields in ((table, each) for table in kinds for each in given[table]):
