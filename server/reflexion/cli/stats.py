@@ -9,7 +9,7 @@ from reflexion.cli.output import bar, columns, counted, emit, grid, heading, pla
 from reflexion.service.lessons.waiting import note_on_waiting
 from reflexion.service.stats.prometheus import prometheus_text
 from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain
-from reflexion.service.stats.savings import CostlyCause, Savings
+from reflexion.service.stats.savings import Savings
 from reflexion.service.stats.totals import Period, Stats, StatsRequest, Trend, stats
 from reflexion_store.records import RootCause
 
@@ -53,7 +53,7 @@ def _draw(out: Console, stats: Stats) -> None:
     _draw_said_again(out, stats.rules_said_again)
     project, rules = ("Project", stats.project or "all"), ("Rules", _rules(stats.rules))
     out.print(grid(project, *savings(stats.advice), rules))
-    _draw_causes(out, stats.unfixed_causes)
+    _draw_causes(out, stats)
     heading(out, "In the store")
     out.print(
         grid(
@@ -111,15 +111,15 @@ def _draw_said_again(out: Console, rules: list[RuleSaidAgain]) -> None:
     out.line()
 
 
-def _draw_causes(out: Console, causes: list[CostlyCause]) -> None:
-    if not causes:
-        return
-    heading(out, "Costliest causes that agents get no advice on")
-    table = columns("Cause", "Commands", "Sessions", "Latest", stretch="Cause")
-    for each in causes:
-        cause = plain(each.cause) + plain(f"\n  {each.why_no_fix}", "dim")
-        table.add_row(cause, f"{each.commands:,}", f"{each.sessions:,}", each.failure_id)
-    out.print(table)
+def _draw_causes(out: Console, stats: Stats) -> None:
+    if stats.unfixed_causes:
+        heading(out, "Costliest causes that agents get no advice on")
+    for each in stats.unfixed_causes:
+        cost = f"{counted(each.commands, 'command')} in {counted(each.sessions, 'session')}"
+        place = f" of {each.project}" * (not stats.project)
+        out.print(plain(each.cause, "cyan") + plain(f"  {cost}{place}", "dim"))
+        why = f"{each.why_no_fix} See `reflexion show {each.failure_id}`."
+        out.print(plain(f"  {why}"), soft_wrap=True)
 
 
 def _failures(stats: Stats) -> str:

@@ -22,25 +22,7 @@ from starlette.staticfiles import StaticFiles
 
 from reflexion.dashboard import lists, pages, success
 from reflexion.dashboard.guard import STATIC, Guard
-from reflexion.dashboard.pages import PatternsTab, PatternsTabRequest
-from reflexion.service.admin.decisions import (
-    AcceptRequest,
-    DecisionRequest,
-    accept,
-    reject,
-    reopen,
-)
-from reflexion.service.admin.delete import ForgetRequest, forget, loss
-from reflexion.service.admin.edit import EditRequest, edit
-from reflexion.service.admin.lifecycle import (
-    PinRequest,
-    StateRequest,
-    UnpinRequest,
-    pin,
-    restore,
-    retire,
-    unpin,
-)
+from reflexion.service.admin import decisions, delete, edit, lifecycle
 from reflexion.service.admin.show import ShowRequest
 from reflexion.service.base.arguments import (
     MAX_TEXT_BYTES,
@@ -52,8 +34,6 @@ from reflexion.service.base.arguments import (
 from reflexion.service.base.ports import listen
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.generate import Findings, GenerateRequest, generate
-from reflexion.service.lessons.patterns import last_survey
-from reflexion.service.lessons.surveyor import mine_in_background
 from reflexion.service.stats.totals import StatsRequest
 from reflexion_store import InvalidInput, NotFound, ReflexionError
 
@@ -146,21 +126,21 @@ def create_app(workspace: Workspace, *, is_sample: bool) -> Starlette:
             call("GET", "fixes", pages.PageRequest, lists.fixes_tab),
             call("GET", "pending", pages.PageRequest, lists.pending_tab),
             call("GET", "story", ShowRequest, lists.story_tab),
-            call("GET", "loss", ForgetRequest, loss),
+            call("GET", "loss", delete.ForgetRequest, delete.loss),
             call("GET", "success", StatsRequest, success.success_tab),
             call("GET", "causes", StatsRequest, success.causes_tab),
             call("GET", "projects", StatsRequest, success.projects_tab),
             call("GET", "advice", success.AdviceRequest, success.advice_tab),
-            call("GET", "patterns", PatternsTabRequest, _patterns),
-            call("POST", "edit", EditRequest, edit),
-            call("POST", "retire", StateRequest, retire),
-            call("POST", "restore", StateRequest, restore),
-            call("POST", "forget", ForgetRequest, forget),
-            call("POST", "accept", AcceptRequest, accept),
-            call("POST", "reject", DecisionRequest, reject),
-            call("POST", "reopen", DecisionRequest, reopen),
-            call("POST", "pin", PinRequest, pin),
-            call("POST", "unpin", UnpinRequest, unpin),
+            call("GET", "patterns", pages.PatternsTabRequest, pages.patterns_tab),
+            call("POST", "edit", edit.EditRequest, edit.edit),
+            call("POST", "retire", lifecycle.StateRequest, lifecycle.retire),
+            call("POST", "restore", lifecycle.StateRequest, lifecycle.restore),
+            call("POST", "forget", delete.ForgetRequest, delete.forget),
+            call("POST", "accept", decisions.AcceptRequest, decisions.accept),
+            call("POST", "reject", decisions.DecisionRequest, decisions.reject),
+            call("POST", "reopen", decisions.DecisionRequest, decisions.reopen),
+            call("POST", "pin", lifecycle.PinRequest, lifecycle.pin),
+            call("POST", "unpin", lifecycle.UnpinRequest, lifecycle.unpin),
             call("POST", "reflect", _OwnFindings, generate),
         ],
         exception_handlers={ReflexionError: _explain},
@@ -169,14 +149,6 @@ def create_app(workspace: Workspace, *, is_sample: bool) -> Starlette:
 
 async def _page(_: Request) -> Response:
     return FileResponse(FILES / "index.html")
-
-
-def _patterns(workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
-    project = workspace.project(request.project)
-    scope, floor = project.within(request.scope), project.settings.min_confidence
-    kept, tab = last_survey(workspace.store, scope), pages.patterns_tab(workspace, request)
-    notes = mine_in_background(workspace, scope, floor, kept) if tab.stale else []
-    return tab.model_copy(update={"notes": [*tab.notes, *notes]})
 
 
 async def _arguments(request: Request) -> Mapping[str, object]:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -18,6 +18,7 @@ from reflexion.service.lessons.patterns import (
     patterns_of,
     shortlist,
 )
+from reflexion.service.lessons.surveyor import mine_in_background
 from reflexion.service.runs.history import CommandHeat, HistoryRequest, history
 from reflexion.service.tasks.buffer import attempts_of, buffer_of, setbacks_of
 from reflexion.service.tasks.escalation import attempts_left
@@ -25,14 +26,7 @@ from reflexion.terminal import Heat
 from reflexion.text.errors import focus
 from reflexion.text.signature import lesson_key
 from reflexion_store import Store, StoreError, records
-from reflexion_store.records import (
-    AcceptedLesson,
-    Model,
-    PatternStatus,
-    Reflection,
-    RootCause,
-    Task,
-)
+from reflexion_store.records import AcceptedLesson, Model, PatternStatus, Reflection, Task
 
 PAGE_SIZE = 20
 ASIDE = 6
@@ -57,7 +51,6 @@ class Overview(Result):
     project: str | None
     """None when every project is shown."""
     is_empty: bool
-    has_tasks: bool
     is_sample: bool
     min_confidence: float
     pins: dict[str, str]
@@ -65,7 +58,7 @@ class Overview(Result):
 
     And by `PROJECT LESSON_KEY`, since all that says the same shares one pin.
     """
-    root_causes: list[RootCause] = list(RootCause)
+    root_causes: list[records.RootCause] = list(records.RootCause)
 
 
 def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -> Overview:
@@ -85,7 +78,6 @@ def overview(workspace: Workspace, request: ScopedRequest, *, is_sample: bool) -
         projects=sorted({*projects, scope} if scope else projects),
         project=scope,
         is_empty=is_empty and not any(each.is_global for each in lessons),
-        has_tasks=bool(store.tasks.latest(1, project=scope)),
         is_sample=is_sample,
         min_confidence=project.settings.min_confidence,
         pins=pins | {each.source_id: each.id for each in pinned if each.source_id},
@@ -177,7 +169,7 @@ def task_tab(workspace: Workspace, request: TaskRequest) -> TaskTab:
         buffer=buffer_of(setbacks_of(store, task), task.buffer_cap),
         subtasks=store.tasks.all(parent_id=task.id),
         runs=[_run(each) for each in store.runs.latest(ASIDE, task_id=task.id)],
-        reviews=[_review(store, each) for each in store.reviews.latest(ASIDE, task_id=task.id)],
+        reviews=_reviews(store, ASIDE, task_id=task.id),
         total_reviews=store.reviews.count(task_id=task.id),
         under_way=store.tasks.latest(
             ASIDE, project=scope, status=records.TaskStatus.OPEN, since=records.now() - UNDER_WAY
@@ -198,14 +190,13 @@ def attempts_tab(workspace: Workspace, request: AttemptsRequest) -> AttemptsTab:
         like=failure,
     )
     runs = HistoryRequest(project=request.project, scope=request.scope, limit=RUNS_FOR_HEAT)
-    reviews = store.reviews.latest(ASIDE, project=scope, task_id=request.task_id)
     tasks = store.tasks.latest(PAGE_SIZE, project=scope)
     tasks += store.tasks.among({request.task_id or ""} - {each.id for each in tasks})
     return AttemptsTab(
         total=total,
         attempts=[_attempt(store, each) for each in attempts],
         commands=history(workspace, runs).commands,
-        reviews=[_review(store, each) for each in reviews],
+        reviews=_reviews(store, ASIDE, project=scope, task_id=request.task_id),
         total_reviews=store.reviews.count(project=scope, task_id=request.task_id),
         tasks=tasks,
         error=focus(failure.error) if failure else None,
@@ -214,11 +205,10 @@ def attempts_tab(workspace: Workspace, request: AttemptsRequest) -> AttemptsTab:
 
 def reviews_tab(workspace: Workspace, request: WorkRequest) -> ReviewsTab:
     store, scope = workspace.store, workspace.project(request.project).within(request.scope)
-    wanted = request.model_dump(by_alias=False, include={"task_id"})
-    reviews = store.reviews.latest(PAGE_SIZE, offset=request.offset, project=scope, **wanted)
+    wanted = {"project": scope, "task_id": request.task_id}
     return ReviewsTab(
-        total=store.reviews.count(project=scope, **wanted),
-        reviews=[_review(store, each) for each in reviews],
+        total=store.reviews.count(**wanted),
+        reviews=_reviews(store, PAGE_SIZE, offset=request.offset, **wanted),
         task=store.tasks.get(request.task_id) if request.task_id else None,
     )
 
@@ -253,8 +243,10 @@ class PatternsTab(Page):
 
 def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsTab:
     """The most confident first, so that a decision moves none of them."""
-    store, scope = workspace.store, workspace.project(request.project).within(request.scope)
+    store, project = workspace.store, workspace.project(request.project)
+    scope, floor = project.within(request.scope), project.settings.min_confidence
     kept = last_survey(store, scope)
+    stale = is_stale(kept, store.occurrences.count(project=scope))
     every = patterns_of(kept)
     chosen = shortlist(store, scope, every)
     candidates = {each.id for each in every if each.status is PatternStatus.CANDIDATE}
@@ -282,7 +274,8 @@ def patterns_tab(workspace: Workspace, request: PatternsTabRequest) -> PatternsT
         threshold=chosen.threshold,
         left_out=len(left_out),
         mined_at=kept.created_at if kept else None,
-        stale=is_stale(kept, store.occurrences.count(project=scope)),
+        stale=stale,
+        notes=mine_in_background(workspace, scope, floor, kept) if stale else [],
     )
 
 
@@ -309,6 +302,8 @@ def _run(run: records.Run) -> RunView:
     return RunView(run=run, heat=Heat.of(run.heat))
 
 
-def _review(store: Store, review: records.Review) -> ReviewView:
-    task = store.tasks.get(review.task_id)
-    return ReviewView(review=review, corrections=corrections_of(store, review), task=task)
+def _reviews(store: Store, limit: int, **wanted: Any) -> list[ReviewView]:
+    return [
+        ReviewView(review=e, corrections=corrections_of(store, e), task=store.tasks.get(e.task_id))
+        for e in store.reviews.latest(limit, **wanted)
+    ]

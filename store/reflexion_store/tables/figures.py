@@ -40,7 +40,8 @@ _SUMS = {
     "failures": "COUNT(*) AS failures, SUM(repeated) AS repeats",
     "model_calls": "COUNT(*) AS calls, SUM(input_tokens) AS input_tokens,"
     " SUM(output_tokens) AS output_tokens",
-    "tasks": "COUNT(*) AS finished, COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
+    "tasks": "COUNT(*) AS finished_tasks,"
+    " COUNT(CASE WHEN status = 'succeeded' THEN 1 END) AS succeeded,"
     " SUM(CASE WHEN status = 'succeeded' THEN attempts END) AS attempts",
     "struggles": f"SUM(shown) AS shown, SUM(helped) AS helped, SUM({_SAVED}) AS commands_saved",
     "showings": "SUM(characters) AS characters,"
@@ -66,7 +67,7 @@ class Activity:
     reflections: int = 0
     failures: int = 0
     repeats: int = 0
-    finished: int = 0
+    finished_tasks: int = 0
     succeeded: int = 0
     attempts: int = 0
     """Of the tasks that succeeded."""

@@ -26,7 +26,7 @@ TABS = {
     "Success rate": "finished tasks",
     "Patterns": "Lesson L002",
 }
-OVERFLOWING = """[...document.querySelectorAll("html, #tabs a, .segments a")]
+OVERFLOWING = """[...document.querySelectorAll("html, #tabs a, .segments a, .ring")]
     .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.innerText)"""
 FAINTEST_BADGE = """Math.min(...[...document.querySelectorAll(".badge")].map((badge) => {
     const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });

@@ -1,7 +1,5 @@
 """What advice saved and cost, and the causes that agents spend most on."""
 
-from typing import Self
-
 from pydantic import Field
 
 from reflexion.service.lessons.fix_text import describe_fix
@@ -11,7 +9,7 @@ from reflexion.text.shorten import clip
 from reflexion_store import Store
 from reflexion_store.database import Row
 from reflexion_store.records import Model
-from reflexion_store.tables.figures import Activity, Figures
+from reflexion_store.tables.figures import Figures
 
 MOST_CAUSES = 5
 CANDIDATES = 100
@@ -24,10 +22,6 @@ class Savings(Model):
     commands_saved: int = Field(description="An estimate, which can be negative.")
     briefings: int
     characters: int = Field(description="All the text that was added to agents' contexts.")
-
-    @classmethod
-    def of(cls, activity: Activity) -> Self:
-        return cls(**{name: getattr(activity, name) for name in cls.model_fields})
 
 
 class CostlyCause(Model):

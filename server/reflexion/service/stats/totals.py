@@ -1,10 +1,10 @@
 """`stats`: the figures, in all and over time, that tell whether agents are getting better."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
@@ -47,20 +47,7 @@ class Period(Model):
 
     @classmethod
     def of(cls, start: datetime, activity: Activity) -> Self:
-        return cls(
-            start=start.date(),
-            reflections=activity.reflections,
-            failures=activity.failures,
-            repeat_rate=_repeat_rate(activity),
-            costly_repeat_rate=_costly_repeat_rate(activity),
-            shown=activity.shown,
-            helped=activity.helped,
-            finished_tasks=activity.finished,
-            success_rate=_success_rate(activity),
-            attempts_per_success=_attempts_per_success(activity),
-            input_tokens=activity.input_tokens,
-            output_tokens=activity.output_tokens,
-        )
+        return cls(start=start.date(), **asdict(activity), **_rates(activity))
 
 
 class Trend(Model):
@@ -165,7 +152,8 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
         if trend and trend.omitted:
             notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
         return Counts(
-            advice=Savings.of(activity),
+            **_rates(activity, if_none=0),
+            advice=Savings(**asdict(activity)),
             rules=count_rules(store, scope, request.since),
             project=scope,
             total_reflections=activity.reflections,
@@ -176,12 +164,8 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
             by_outcome=figures.reflections_by("outcome"),
             top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
             total_failures=activity.failures,
-            repeat_rate=_repeat_rate(activity) or 0,
-            costly_repeat_rate=_costly_repeat_rate(activity) or 0,
-            success_rate=_success_rate(activity),
-            attempts_per_success=_attempts_per_success(activity),
             successes_by_attempts=figures.successes_by_attempts(),
-            finished_tasks=activity.finished,
+            finished_tasks=activity.finished_tasks,
             tokens=Tokens(
                 input=activity.input_tokens,
                 output=activity.output_tokens,
@@ -233,17 +217,13 @@ def _period_start(moment: datetime, by: Step) -> datetime:
     return midnight - timedelta(days=moment.weekday() if by == "week" else 0)
 
 
-def _repeat_rate(activity: Activity) -> float | None:
-    return round(activity.repeats / activity.failures, 3) if activity.failures else None
+def _rates(activity: Activity, *, if_none: float | None = None) -> dict[str, Any]:
+    def ratio(part: int, whole: int, digits: int, otherwise: float | None = None) -> float | None:
+        return round(part / whole, digits) if whole else otherwise
 
-
-def _costly_repeat_rate(activity: Activity) -> float | None:
-    return _repeat_rate(replace(activity, repeats=activity.costly_repeats))
-
-
-def _success_rate(activity: Activity) -> float | None:
-    return round(activity.succeeded / activity.finished, 3) if activity.finished else None
-
-
-def _attempts_per_success(activity: Activity) -> float | None:
-    return round(activity.attempts / activity.succeeded, 2) if activity.succeeded else None
+    return {
+        "repeat_rate": ratio(activity.repeats, activity.failures, 3, if_none),
+        "costly_repeat_rate": ratio(activity.costly_repeats, activity.failures, 3, if_none),
+        "success_rate": ratio(activity.succeeded, activity.finished_tasks, 3),
+        "attempts_per_success": ratio(activity.attempts, activity.succeeded, 2),
+    }

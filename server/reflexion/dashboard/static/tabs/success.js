@@ -181,7 +181,7 @@ function rates(stats) {
       tile(
         ["Reflections", href("/reflections")],
         number(stats.totalReflections),
-        `${number(stats.byState.verified)} verified`,
+        `of which ${number(stats.byState.verified)} verified`,
         h("p.muted", `mean confidence ${percent(stats.avgConfidence)}`),
       ),
   ];
@@ -293,11 +293,11 @@ function topLessons({ topLessons, byState, totalReflections }) {
     h("h3.states", "All reflections, by state"),
     h(
       "div.split",
-      states.map(([state, count]) => sized(h(`i.${toneOf(state)}`), count / totalReflections)),
+      states.map(([state, count]) => sized(h(`i.${toneOf(state)}.${state}`), count / totalReflections)),
     ),
     h(
       "div.legend",
-      states.map(([state, count]) => h(`span.${toneOf(state)}`, `${number(count)} ${state}`)),
+      states.map(([state, count]) => h(`span.${toneOf(state)}.${state}`, `${number(count)} ${state}`)),
     ),
   );
 }
