@@ -173,3 +173,14 @@ def test_a_failure_is_given_a_lesson_only_by_the_person(site, memory, claude, se
     assert not claude.prompts
     session.fix()
     assert site.read("pending")["total"] == 0
+
+
+def test_an_error_is_pending_only_while_its_project_has_no_lesson_on_it(site, memory, session):
+    memory.generate(TASK, ERROR, analysis=analysis(), project="elsewhere")
+    for name in "abc":
+        session.another(name).fail()
+    assert list(site.read("pending")["times"].values()) == [3]
+    written = memory.generate(TASK, ERROR, analysis=analysis()).reflection
+    assert site.read("pending")["total"] == 0
+    memory.retire(written.id)
+    assert list(site.read("pending")["times"].values()) == [2]
