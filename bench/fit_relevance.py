@@ -6,7 +6,6 @@ python -m bench.fit_relevance [--data FOLDER] [--write]
 import argparse
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +68,7 @@ def main() -> None:
     report("Suite left out", cases, left_out, has_model=True)
     report("Suite left out, no embeddings", cases, left_out, has_model=False)
 
-    coefficients = json.dumps({n: asdict(each) for n, each in fitted._asdict().items()}, indent=2)
+    coefficients = json.dumps({n: each._asdict() for n, each in fitted._asdict().items()}, indent=2)
     if args.write:
         COEFFICIENTS.write_text(f"{coefficients}\n", encoding="utf-8")
     else:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +54,7 @@ def fit(cases: Sequence[Case], *, semantic: bool) -> Calibration:
             Labelled(candidates, [e.entry.document_id in case.right for e in candidates])
         )
     ordering = Calibration(_fit_strength(labelled, weights, STRENGTH[semantic]), {})
-    return replace(ordering, odds=_fit_odds(labelled, weights, ordering, ODDS[semantic]))
+    return ordering._replace(odds=_fit_odds(labelled, weights, ordering, ODDS[semantic]))
 
 
 def rates(cases: Sequence[Case], fitted: Calibrations, *, has_model: bool) -> Rates:

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import import_module
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
@@ -17,8 +16,7 @@ class NoModel(ModelError):
     """No model can be asked at present, whatever the question."""
 
 
-@dataclass(frozen=True)
-class ModelOptions:
+class ModelOptions(NamedTuple):
     model: str
     max_tokens: int
     effort: Effort
@@ -26,8 +24,7 @@ class ModelOptions:
     """False while `model` is the default, which only Claude's backends have."""
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     text: str
     input_tokens: int
     output_tokens: int

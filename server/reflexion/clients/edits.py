@@ -12,10 +12,9 @@ import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from reflexion.service.base.files import atomic_write
 from reflexion.service.base.settings import PLUGIN_VARIABLE, Health
@@ -35,8 +34,7 @@ ALLOWED_TOOLS = ("reflexion_generate", "reflexion_query", "reflexion_remember")
 """These only add to the memory and read it. The other tools still ask."""
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     file: Path
     content: bytes | None
     """None removes the file, and the folders that this leaves empty, up to `within`."""

@@ -5,12 +5,12 @@ The names here are light to import. The engine is `reflexion.search.engine.Searc
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 HIGH_CONFIDENCE = 0.8
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     """One occurrence of a subject, which is a reflection or an accepted lesson."""
 
     id: str
@@ -27,8 +27,7 @@ class Document:
     signature: str | None
 
 
-@dataclass(frozen=True)
-class Filter:
+class Filter(NamedTuple):
     """Which documents may match. None allows any value. A retired one never matches."""
 
     project: str | None = None
@@ -55,8 +54,7 @@ class Hit:
         return self.explain()
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     hits: list[Hit]
     """One per subject, best first."""
     held_back: list[Hit]
@@ -68,8 +66,7 @@ class Found:
     """Some candidates were indexed by an earlier release."""
 
 
-@dataclass(frozen=True)
-class SearchStatus:
+class SearchStatus(NamedTuple):
     model: str | None
     """None where embeddings are off."""
     ready: bool

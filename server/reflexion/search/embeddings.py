@@ -5,11 +5,10 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from reflexion_store.errors import ReflexionError
 
@@ -30,8 +29,7 @@ class ModelUnavailable(ReflexionError):
     """The embedding model cannot be found, downloaded or run."""
 
 
-@dataclass(frozen=True)
-class ModelFiles:
+class ModelFiles(NamedTuple):
     tokenizer: Path
     weights: Path
 

@@ -8,7 +8,6 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from enum import IntEnum
 from functools import cache, cached_property
 from itertools import chain, count
@@ -160,7 +159,7 @@ class Query:
             return {}, []
         rest = [line for _, line in parts if line and not is_epilogue(line)]
         said = focus_lines(rest) if any(map(severity, rest)) else rest[-1:]
-        inside = replace(self.reading, message=list(map(_bare, said)))
+        inside = self.reading._replace(message=list(map(_bare, said)))
         return wrapping, list(map(words, inside.details))
 
     @cached_property
@@ -258,7 +257,7 @@ def _sharpened(reading: Reading, causes: list[Cause]) -> Reading:
         [_CHECKOUT.sub("", line) if "/" in line else line for line in lines]
         for lines in (message, reading.story, reading.frames)
     )
-    return replace(reading, message=message, story=story, frames=frames)
+    return reading._replace(message=message, story=story, frames=frames)
 
 
 def _exactly(labels: Iterable[str]) -> Weights:

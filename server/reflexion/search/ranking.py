@@ -8,7 +8,6 @@ A match that several other lessons equal says little, whatever its scores.
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -40,8 +39,7 @@ class Candidate(NamedTuple):
     """The entry's document that has the query's signature."""
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     """A query, and how each of its candidates measures against it."""
 
     probe: Probe
@@ -72,8 +70,7 @@ class Comparison:
         return any("meaning" in each.features for each in self.candidates)
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Calibration(NamedTuple):
     strength: Mapping[str, float]
     odds: Mapping[str, float]
 

@@ -5,8 +5,8 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from reflexion.text.clean import plain, printable
 from reflexion.text.regex import regex
@@ -50,8 +50,7 @@ class Decoder:
         return printable(text[:end])
 
 
-@dataclass(frozen=True, slots=True)
-class Transcript:
+class Transcript(NamedTuple):
     """A stream as plain text, and how many bytes of its middle are missing from that text."""
 
     text: str

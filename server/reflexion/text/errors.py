@@ -1,8 +1,8 @@
 """Reads a log for its error: the lines that state it, and those that surround it."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from reflexion.text.ci import HEADING, failed_part
 from reflexion.text.clean import clean
@@ -74,8 +74,7 @@ def focus_lines(lines: list[str]) -> list[str]:
     return kept
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     message: list[str]
     """The lines that state the error."""
     story: list[str]

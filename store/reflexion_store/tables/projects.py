@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from reflexion_store.database import Database, Row
 from reflexion_store.records import Alias
@@ -15,8 +15,7 @@ _TELLING = ("failures", "reflections", "fixes", "lessons", "runs", "tasks", "rev
 """A name is in use if one of these has it. The other tables follow from them, or expire."""
 
 
-@dataclass(frozen=True)
-class Known:
+class Known(NamedTuple):
     """What a store knows of a name."""
 
     alias: Alias | None

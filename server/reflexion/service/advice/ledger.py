@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from reflexion.service.advice import wording
 from reflexion.service.advice.wording import Quote
@@ -163,8 +163,7 @@ def settle(
     return [each.id for each in verified]
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     """A run, or an agent's word, that got past a failure."""
 
     description: str

@@ -9,11 +9,11 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from reflexion.service.base.gitconfig import configuration, entries, rewritten, text_of
 from reflexion.text.clean import storable
@@ -38,8 +38,7 @@ AZURE_PATTERNS = (
 _BITBUCKET_SERVER_SSH_PORT = "7999"
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """What the files say of a project. The store may know it by another name."""
 
     name: str
@@ -72,8 +71,7 @@ def identify(folder: Path) -> Place | None:
             break
         submodule, inner, holder = inner[0], outer, _of_checkout(*outer)
         related = (*holder.related, place.name, *place.former, *place.related)
-        place = replace(
-            holder,
+        place = holder._replace(
             related=related,
             checkouts=(*place.checkouts, *holder.checkouts),
             submodules=(*place.submodules, submodule),

@@ -5,10 +5,10 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import platformdirs
 
@@ -22,8 +22,7 @@ FILE_PATIENCE_S, SERVER_PATIENCE_S = 0.05, 1
 """For a write that can be left to a later call. A server's covers connecting to it."""
 
 
-@dataclass(frozen=True)
-class Naming:
+class Naming(NamedTuple):
     name: str
     strays: tuple[str, ...] = ()
     """Its earlier names that still hold records, which only a merge can bring in."""
@@ -130,7 +129,7 @@ class Names:
             with suppress(OSError, ReflexionError):
                 self._folder().mkdir(mode=0o700, parents=True, exist_ok=True)
                 with atomic_write(self._file(place), mode=0o600) as stream:
-                    stream.write(json.dumps(astuple(naming)).encode())
+                    stream.write(json.dumps(naming).encode())
 
     def _file(self, place: Place) -> Path:
         # The URL's password must not be open to guessing from a file's name.

@@ -222,7 +222,7 @@ class Workspace:
         def below() -> tuple[str, ...]:
             if not (found and found.root and found.is_plain_folder):
                 return ()
-            holder = replace(found, related=tuple(repositories_below(found.root)))
+            holder = found._replace(related=tuple(repositories_below(found.root)))
             return self.names.of(holder, hurried=hurried).related if holder.related else ()
 
         root, local = here.root if here else None, found.name if found else DEFAULT_PROJECT
@@ -309,7 +309,7 @@ class Workspace:
             related.append(DEFAULT_PROJECT)
         elif start.is_plain_folder and place.root and start.root in place.root.parents:
             related.append(start.name)
-        return replace(place, related=tuple(related))
+        return place._replace(related=tuple(related))
 
     def _settings_in(self, place: Place | None) -> tuple[Settings, list[str]]:
         """The nearest checkout's that has any, but off if any is off."""

@@ -1,7 +1,6 @@
 """The words in which a fix is told. A command is quoted as it ran."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reflexion.terminal.commands.jobs import is_script_runner, steps_of
 from reflexion.terminal.commands.table import PROGRAMS
@@ -79,7 +78,7 @@ def _commands(lines: Sequence[str]) -> str:
         return ", then ".join(f"`{each}`" for each in lines)
     folders = {step.folder for step in steps}
     places = {each: "the project's root" if each == "." else f"`{each}`" for each in folders}
-    quoted = [f"`{replace(step, folder='.').text}`" for step in steps]
+    quoted = [f"`{step._replace(folder='.').text}`" for step in steps]
     if len(folders) > 1:
         quoted = [f"{e} in {places[step.folder]}" for e, step in zip(quoted, steps, strict=True)]
     is_elsewhere = len(folders) == 1 and "." not in folders

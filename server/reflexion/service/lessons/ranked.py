@@ -231,4 +231,4 @@ def _with_equal_log(
         return found
     cut = shorten(Intake().clean(without_own_output(request.query)).strip(), LIMITS["error"])
     equal = workspace.search.find(cut, wanted, top_k=request.top_k, min_relevance=1)
-    return replace(found, hits=equal.hits)
+    return found._replace(hits=equal.hits)

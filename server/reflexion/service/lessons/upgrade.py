@@ -8,7 +8,6 @@ import hashlib
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from reflexion.service.base.identity import usual_name
@@ -192,7 +191,7 @@ def _terms_of(store: Store, fix: Fix, judge: Judge, failed: Step | None) -> Term
     if not (lines and failed and passed):
         return terms
     # A set-up step was kept without the other runner or the variable that went with it.
-    adds = difference_between(replace(failed, folder=passed.folder), passed).adds
+    adds = difference_between(failed._replace(folder=passed.folder), passed).adds
     return terms if all(each.startswith("-") for each in adds) else Terms.UNCLEAR
 
 

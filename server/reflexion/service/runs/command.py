@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
@@ -43,8 +43,7 @@ class Tree(Protocol):
     ) -> Changes | None: ...
 
 
-@dataclass(frozen=True)
-class KnownEdits:
+class KnownEdits(NamedTuple):
     """Stands for a working tree that cannot be read. None is for edits that are not known."""
 
     edits: Changes | None
@@ -145,7 +144,7 @@ def steps_at(line: str, folder: Path, root: Path | None) -> Sequence[Step]:
     """The steps of a line that ran in a folder, with their folders from the project's root."""
     steps = steps_of(placed(line, folder, root))
     return [
-        replace(each, folder=Path(each.folder).relative_to(root).as_posix())
+        each._replace(folder=Path(each.folder).relative_to(root).as_posix())
         if root and Path(each.folder).is_relative_to(root)
         else each
         for each in steps

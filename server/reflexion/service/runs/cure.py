@@ -110,7 +110,7 @@ class Cure:
         first = culprit(steps_of(rerun.failure.command or ""), self.cause)
         if not first or first.job != rerun.failed.job:
             return last
-        whole = difference_between(replace(first, folder=rerun.failed.folder), step)
+        whole = difference_between(first._replace(folder=rerun.failed.folder), step)
         earlier = Difference([each for each in whole.adds if each not in last.adds], whole.drops)
         parts = self._parts([], earlier)[: len(earlier.adds)]
         return whole if parts and all(map(self._judge.answers, parts)) else last
@@ -167,7 +167,7 @@ class Cure:
         # Other operands may be other work, so they are only kept with a fix that is unclear anyway.
         operands = self._new_operands if terms is Terms.UNCLEAR else []
         # git does the same in any folder of its checkout.
-        placed = (replace(e, folder=".") if e.does("fetches") else e for e in setup)
+        placed = (e._replace(folder=".") if e.does("fetches") else e for e in setup)
         texts = [each.text for each in placed][-MAX_COMMANDS:]
         fix = self._fix(
             FixKind.SETUP if setup else FixKind.COMMAND,

@@ -223,7 +223,7 @@ class Watch:
             kept = list(map(self._keep, fixes))
             is_flaky = any(each.kind is FixKind.RETRY for each in kept)
             ended = self._pass(passed, "passed after a fix", run_id)
-            verified = settle(passed=replace(ended, is_by_a_fix=bool(kept) and not is_flaky))
+            verified = settle(passed=ended._replace(is_by_a_fix=bool(kept) and not is_flaky))
             if not kept:
                 return Resolution(
                     failure.id, verified=verified, doubt="Nothing was seen to change."

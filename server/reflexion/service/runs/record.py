@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
@@ -25,8 +26,7 @@ from reflexion_store import Store
 from reflexion_store.records import Act, Episode, Failure, Run, dated
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(NamedTuple):
     run: Run | None = None
     failure: Failure | None = None
     resolution: Resolution | None = None

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.text.regex import regex
@@ -102,8 +103,7 @@ def _here_document(command: str, start: int, delimiter: str) -> tuple[str, int]:
     return (command[start : end.start()], end.end()) if end else (command[start:], len(command))
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """A program by its bare, lower-case name. It is empty where a part only redirects."""
 
     program: str

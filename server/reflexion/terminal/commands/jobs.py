@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import dropwhile, pairwise, takewhile
+from typing import NamedTuple
 
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import (
@@ -39,8 +39,7 @@ is_presenting = partial(PROGRAMS.has, "presenting_option")
 is_script_runner = partial(PROGRAMS.has, "script_runner")
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One program of a command line. Its words are as they were typed."""
 
     job: str
@@ -134,7 +133,7 @@ def steps_of(command: str, depth: int = DEEPEST) -> tuple[Step, ...]:
             for each in steps_of(script, depth - 1):
                 inner = posixpath.normpath(posixpath.join(folder, each.folder))
                 shell = " ".join([*call.wrappers, call.program])
-                steps += [replace(each, folder=inner, shell=shell, preludes=outer + each.preludes)]
+                steps += [each._replace(folder=inner, shell=shell, preludes=outer + each.preludes)]
         elif call.program and not (call.piped and programs.shows_text(call)):
             steps.append(_step(part, call, folder, preludes))
     return tuple(steps)

@@ -1,7 +1,7 @@
 """What a name, such as `DB_PASSWORD`, `pad_token` or `secretName`, says of its value."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from reflexion.text.redact.values import HEX, UUID, Kind, is_adorned, is_random, pieces, vocabulary
 from reflexion.text.regex import regex
@@ -51,8 +51,7 @@ _VARIANTS = vocabulary(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Label:
+class Label(NamedTuple):
     """A secret's name, at its place in a text."""
 
     text: str
