@@ -15,6 +15,8 @@ from pathlib import Path
 import pytest
 
 from reflexion import Reflexion, __version__
+from reflexion.service.base.workspace import Workspace
+from reflexion.service.sessions.remember import RememberRequest, remember
 from reflexion.service.transfer.backup import TRANSIENT
 from reflexion_store import open_store
 from tests.support.cli import cli_json
@@ -28,6 +30,7 @@ SHOP = Path("/tmp/shop")
 """Folders are stored, so this one's name says nothing of the machine."""
 
 UNICODE_ERROR = "ConnectionError: 连接超时 on đường 🙂"
+RULE = "Always run the linter before you push."
 NOTES = {
     "qa": "Writing tests for the edge cases raises test coverage and quality.",
     "engineering": "Higher test coverage from edge case tests raised the quality.",
@@ -103,6 +106,12 @@ def populate(memory, shop):
     advised.succeed("ZONE=eu make")
     assert advised.another("three").fail("KeyError: 'ZONE'", "make")
     memory.pin("Run the tests with uv.")
+    memory.forget(memory.pin("Run the tests with tox.").lesson.id)
+    conversation.say(RULE)
+    with closing(Workspace(conversation=conversation.id)) as workspace:
+        kept = remember(workspace, RememberRequest(rule=RULE, said=RULE, before=["git push"]))
+    assert kept.authority == "person"
+    assert RULE in advised.held("git push")
     memory.generate("Draw", what_worked="Cache the tiles.", project="atlas")
     memory.rename_project("atlas", "globe")
     memory.stats()

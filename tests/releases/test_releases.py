@@ -84,7 +84,8 @@ def test_this_version_is_frozen():
 def test_its_store_keeps_every_row_and_gets_todays_schema(old_store, expected, new_location):
     rows = dict(expected["rows"])
     with closing(open_store(old_store)) as store:
-        assert store.showings.count(lesson_id="") == rows.pop("additions", 0)
+        if "showings" not in rows:
+            assert store.showings.count(lesson_id="") == rows.pop("additions", 0)
         assert {name: getattr(store, name).count() for name in rows} == rows
         assert authenticate(store, expected["madeUpToken"]).name == "ci"
     assert schema_of(old_store) == schema_of(new_location())
