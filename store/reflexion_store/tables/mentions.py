@@ -8,7 +8,7 @@ from reflexion_store.database import Database
 from reflexion_store.sql import Where
 
 _TEXTS = {
-    "failures": ("id", "error", "COALESCE(command, '')"),
+    "failures": ("id", "error", "command"),
     "fixes": ("id", "cause", "job", "commands", "files", "diff", "wording"),
     "reflections": ("id", "lesson", "why_it_failed", "next_time_approach", "what_worked"),
 }
@@ -41,7 +41,9 @@ def mentioning(
 
 def _having(db: Database, table: str, words: Sequence[str]) -> Where:
     """The longest word is tried first, since it is likely to be the rarest."""
-    text = " || ' ' || ".join(_TEXTS[table])
-    sql = " AND ".join([f"({text}) {db.like} ? ESCAPE '!'"] * len(words))
-    escaped = (re.sub("[%_!]", r"!\g<0>", each) for each in sorted(words, key=len, reverse=True))
-    return Where(sql or "1 = 0", [f"%{each}%" for each in escaped])
+    columns, where = _TEXTS[table], Where() if words else Where("1 = 0")
+    has_word = " OR ".join(f"{column} {db.like} ? ESCAPE '!'" for column in columns)
+    for word in sorted(words, key=len, reverse=True):
+        pattern = "%" + re.sub("[%_!]", r"!\g<0>", word) + "%"
+        where = where.also(f"({has_word})", *[pattern] * len(columns))
+    return where
