@@ -25,8 +25,10 @@ from reflexion.loading import load
 from reflexion.mcp.hooks import PLUGIN_INSTRUCTIONS, HookSocket, hook_tool, impatient_workspace
 from reflexion.mcp.server import Handlers
 from reflexion.mcp.tools import tools_for
+from reflexion.service.base.arguments import OWN_SECRETS
 from reflexion.service.base.settings import is_plugin
 from reflexion.service.base.workspace import Workspace
+from reflexion.text.redact import secrets_of
 from reflexion_store import ReflexionError
 
 WARM_UP_AFTER_S = 0.5
@@ -60,6 +62,7 @@ def serve(workspace: Workspace) -> NoReturn:
             signal.signal(getattr(signal, name), lambda *_: leave())
     threading.Thread(target=_follow_parent, args=[os.getppid(), leave], daemon=True).start()
     threading.Thread(target=_warm_up, args=[workspace], daemon=True).start()
+    OWN_SECRETS.set(secrets_of(os.environ))
     try:
         anyio.run(_run, server)
     except* OSError:

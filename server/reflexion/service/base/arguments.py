@@ -115,12 +115,11 @@ class Arguments(Model):
         """A null stands for an argument that was left out, as does an empty optional one."""
         if not isinstance(arguments, dict):
             return arguments
+        given = {name: value for name, value in arguments.items() if value is not None}
+        if "" not in given.values():
+            return given
         optional = {to_camel(name) for name, f in cls.model_fields.items() if f.default is None}
-        return {
-            name: value
-            for name, value in arguments.items()
-            if value is not None and not (value == "" and to_camel(name) in optional)
-        }
+        return {k: v for k, v in given.items() if v != "" or to_camel(k) not in optional}
 
     @model_validator(mode="before")
     @classmethod

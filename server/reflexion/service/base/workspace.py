@@ -293,9 +293,11 @@ class Workspace:
 
     def _place(self, folder: Path) -> Place | None:
         """A checkout that was removed under us stays the project that it was."""
-        folder = Path(os.path.realpath(folder))
         if (place := identify(folder)) and place.checkouts:
             self._seen[place.checkouts[0]] = place
+            if len(self._seen) == 1:  # The usual case: it is the only checkout that we know.
+                return place
+        folder = Path(os.path.realpath(folder))
         root = next((each for each in (folder, *folder.parents) if each in self._seen), None)
         if root is None or os.path.lexists(root / ".git"):
             return place

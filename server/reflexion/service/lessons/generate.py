@@ -254,18 +254,18 @@ class Reflector:
         self, analysis: Analysis, origin: Origin, *, model: str, cached: bool = False
     ) -> Generated:
         analysis = self.intake.keep_analysis(analysis)
-        floor = self.project.settings.min_confidence
-        with self.store.transaction():
+        store, floor = self.store, self.project.settings.min_confidence
+        with store.transaction():
             if reflection := self._noted(analysis, origin):
                 is_new = False
             else:
-                reflection, is_new = learn(self.store, analysis, origin, model=model, cached=cached)
+                reflection, is_new = learn(store, analysis, origin, model=model, cached=cached)
             if is_new and origin.failure and reflection.confidence >= floor:
-                supersede_disputed(self.store, reflection, origin.failure)
+                supersede_disputed(store, reflection, origin.failure)
             if origin.failure and not cached:
-                note_inquiry(self.store, origin.failure, Inquiry.ANSWERED)
+                note_inquiry(store, origin.failure, Inquiry.ANSWERED)
                 for other in self._others_in_the_prompt(origin.failure):
-                    reflection, _ = learn(self.store, analysis, Origin.of(other), model=model)
+                    reflection, _ = learn(store, analysis, Origin.of(other), model=model)
 
         status: Status = "stored" if is_new else "merged"
         notes = [*self.project.notes, *self.intake.notes]
@@ -280,11 +280,11 @@ class Reflector:
             )
         # An offer costs a mining, and is taken up on the command line, which a remote caller lacks.
         if not self.project.is_remote:
-            notes += offers_after_writing(self.store, self.project, reflection.id)
+            notes += offers_after_writing(store, self.project, reflection.id)
         return Generated(
             status=status,
             failure_id=origin.failure and origin.failure.id,
-            reflection=ReflectionView.of(self.store, reflection),
+            reflection=ReflectionView.of(store, reflection),
             cached=cached,
             notes=notes,
         )
