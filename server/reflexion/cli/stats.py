@@ -117,7 +117,7 @@ def _draw_causes(out: Console, stats: Stats) -> None:
     for each in stats.unfixed_causes:
         cost = f"{counted(each.commands, 'command')} in {counted(each.sessions, 'session')}"
         place = f" of {each.project}" * (not stats.project)
-        out.print(plain(each.cause, "cyan") + plain(f"  {cost}{place}", "dim"))
+        out.print(plain(each.cause, "cyan") + plain(f"  {cost}{place}", "dim"), soft_wrap=True)
         why = f"{each.why_no_fix} See `reflexion show {each.failure_id}`."
         out.print(plain(f"  {why}"), soft_wrap=True)
 
