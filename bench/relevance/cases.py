@@ -67,7 +67,7 @@ def _ask(suite: Suite, model: "Encoder", *, is_small: bool) -> list[Case]:
         for question in suite.questions:
             right = [str(n) for n, m in enumerate(suite.memories) if m.group == question.group]
             candidates = Candidates(index, condition(Filter()), top_k=3)
-            worded = search.by_words(Query(question.query), candidates, any_will_do=True)
+            worded = search.by_words(Query(question.query), candidates, threshold=0)
             meant = search.by_meaning(worded, candidates, model)
             cases.append(Case(suite.name, is_small, right, worded, meant))
         return cases

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from reflexion.search import Filter, Found, SearchStatus
-from reflexion.search.candidates import BY_TERMS, Candidates, condition
+from reflexion.search.candidates import BY_TERMS, RUNNERS_UP, Candidates, condition
 from reflexion.search.embeddings import Embedder
 from reflexion.search.entries import Entry, Rarity
 from reflexion.search.features import Probe
@@ -60,7 +60,7 @@ class Search:
         """`min_relevance` None is the tuned threshold, and 0 gives the nearest however far."""
         threshold = THRESHOLD if min_relevance is None else min_relevance
         candidates = Candidates(self._index, condition(filter), top_k)
-        compared = self.by_words(Query(query), candidates, any_will_do=threshold == 0)
+        compared = self.by_words(Query(query), candidates, threshold)
         ranking, problem = Ranking(compared, fitted()), None
         if self._embedder.source and ranking.is_doubtful(threshold) and candidates.exist():
             if model := self._model(wait=wait):
@@ -81,8 +81,11 @@ class Search:
             is_outdated=any(each.entry.is_outdated for each in compared.candidates),
         )
 
-    def by_words(self, query: Query, candidates: Candidates, *, any_will_do: bool) -> Comparison:
-        """The very error ends the search. Otherwise its rarest words find more."""
+    def by_words(self, query: Query, candidates: Candidates, threshold: float) -> Comparison:
+        """The very error ends the search. Otherwise its rarest words find more.
+
+        If even the first few of those are far below the threshold, the rest are not compared.
+        """
         index, where, top_k = self._index, candidates.where, candidates.top_k
 
         def by_signature() -> tuple[dict[int, str], list[Entry]]:
@@ -94,11 +97,15 @@ class Search:
         )
         probe = Probe(query, counts)
         compared = Comparison(probe, []).including(signed + marked, same)
-        if compared.has_the_very_error and not any_will_do:
+        if compared.has_the_very_error and threshold:
             return compared
         found = candidates.by_terms(probe)
-        if any_will_do and len({each.subject_id for each in candidates.loaded.values()}) < top_k:
+        if not threshold and len({each.subject_id for each in candidates.loaded.values()}) < top_k:
             found += candidates.load(index.some(where, top_k))
+        if found[RUNNERS_UP:] and not query.is_prose:
+            compared = compared.including(found[:RUNNERS_UP], same)
+            if Ranking(compared, fitted()).is_hopeless(threshold):
+                return compared
         return compared.including(found, same)
 
     def by_meaning(

@@ -140,7 +140,10 @@ def compare_terms(probe: Probe, terms: bytes) -> Features:
         "same_message": headline and cosine[Field.MESSAGE] > 0.95 and is_specific,
         "same_line": same_line,
         "quoted": not (same_line or only_wrapping) and overlap.is_quoted(query),
-        "conflict": only_wrapping or _conflicts(overlap) or _only_the_file(query, overlap),
+        "conflict": only_wrapping
+        or _conflicts(overlap)
+        or _only_the_file(query, overlap)
+        or _only_folders(query, overlap),
     }
 
 
@@ -170,6 +173,12 @@ def _only_the_file(query: Query, overlap: Overlap) -> bool:
         return False
     of_files = overlap.mass_of(query.files, Field.MESSAGE) / (mass[Field.MESSAGE] or 1)
     return overlap.cosine[Field.MESSAGE] * (1 - of_files) < 0.4
+
+
+def _only_folders(query: Query, overlap: Overlap) -> bool:
+    """In a small store, even the words of a project's usual folders look rare."""
+    shared = overlap.shared.intersection(query.fields[Field.WHOLE])
+    return bool(shared) and not query.is_prose and shared <= query.folders
 
 
 def _only_wrapping(query: Query, overlap: Overlap) -> bool:

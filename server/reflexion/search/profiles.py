@@ -96,6 +96,7 @@ _IDENTIFIER = regex(r"[a-z][A-Z]|[A-Za-z][_./-][A-Za-z]{2}|(?<!\w)['\"`][\w@#./-
 _FRAME_PLACE = regex(r"\(.*|, line \d++|:\d++")
 _PATH = r"(?<![\w@./\\-])(?:[\w@.-]*+[/\\])*+[\w-]++(?:\.[a-z]{1,6}+)++(?![\w./-])"
 _FILE = regex(_PATH)
+_FOLDERS = regex(r"(?<![\w@./\\-])(?:[\w@.-]*+[/\\])++")
 _REPORTED_FILE = regex(rf"(?m){_PATH}(?=[:(]\d)|(?<=[:\]>] ){_PATH}$")
 """As a tool gives it. A person who names a file may well be asking about that file."""
 _JUNIT_ASSERTION = regex(r"Assertion(?:Failed)?Error|ComparisonFailure")
@@ -169,6 +170,11 @@ class Query:
         lines = reading.story[:2] + reading.message + reading.frames[:1] + reading.tests[:1]
         paths = (_REPORTED_FILE if self.is_prose else _FILE).findall("\n".join(lines))
         return {term for path in paths for term in (*words(path), *pairs(path))}
+
+    @cached_property
+    def folders(self) -> set[int]:
+        """The words of the folders in the error's message, such as `.venv/bin`."""
+        return set(words(" ".join(_FOLDERS.findall("\n".join(self.reading.message)))))
 
     @cached_property
     def is_a_log(self) -> bool:

@@ -23,6 +23,8 @@ THRESHOLD = 0.5
 """The chance of being right at which a lesson is shown, unless the caller names another."""
 DOUBTFUL_FROM, DOUBTFUL_TO = 0.4, 0.6
 """Meaning is asked from this share of the threshold, to this share of the way from it to 1."""
+HOPELESS = 0.25
+"""A share of the threshold. If the likeliest candidates fall below it, no other will match."""
 # A rival that is always there, so that the only entry of a store does not win by default.
 NO_LESSON = 2.0
 EVIDENCE = {"verified": 1, "disputed": -1}
@@ -131,6 +133,9 @@ class Ranking:
         unruled = [c for c, rule in zip(self._chances, self._rulings, strict=True) if rule is None]
         low, high = threshold * DOUBTFUL_FROM, threshold + (1 - threshold) * DOUBTFUL_TO
         return not any(self._rulings) and low <= max(unruled, default=0) < high
+
+    def is_hopeless(self, threshold: float) -> bool:
+        return max(self._ruled(), default=0) < threshold * HOPELESS
 
     def hits(self, limit: int) -> list[Hit]:
         """The best entry of each of the best subjects."""
