@@ -310,3 +310,10 @@ def test_the_very_error_ends_the_search_but_not_before_others_of_its_cause(shelf
     found = shelf.find(COST)
     assert [hit.subject_id for hit in found.hits + found.held_back] == ["here", "elsewhere"]
     assert shelf.subjects(COST, min_relevance=0) == ["here", "elsewhere", "alike"]
+
+
+@pytest.mark.parametrize("program", [".venv/bin/ruff", "tools/.venv/bin/mypy"])
+def test_an_error_does_not_match_a_lesson_by_its_folders_alone(either, program):
+    either.add("format", "", "Format with `tools/.venv/bin/black`.", task="Tidy up")
+    assert either.subjects(f"bash: line 1: {program}: No such file or directory") == []
+    assert either.subjects("format with black") == ["format"]

@@ -116,7 +116,8 @@ def for_failure(
     """
     request = QueryRequest(query=error)
     if not is_generic(signed := signature(error)):
-        return for_text(workspace, project, request, line=line, wait=wait)
+        advice = for_text(workspace, project, request, line=line, wait=wait)
+        return replace(advice, lessons=[e for e in advice.lessons if not e.waits_for_its_act])
     store = workspace.store
     lessons = for_silent_failure(store, project, signed, line or "")[:DEFAULT_TOP_K]
     return Advice([*lessons, *_fixes(store, project, project.name, error, line)])

@@ -62,6 +62,10 @@ class Accepted(Lesson):
     def original(self) -> Lesson:
         return self.followed or self
 
+    @property
+    def waits_for_its_act(self) -> bool:
+        return bool(self.before and (self.record.said or not self.source_id))
+
     def failures(self, store: Store) -> list[Failure]:
         """A global lesson's text is for every project. Its members' errors are not."""
         members = [] if self.record.pinned else store.members_of(self.record)

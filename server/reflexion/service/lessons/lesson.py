@@ -64,6 +64,11 @@ class Lesson:
         return f"lesson {self.id}, {self.state}"
 
     @property
+    def waits_for_its_act(self) -> bool:
+        """It was written for an act, so words that it shares with a failure mean nothing."""
+        return False
+
+    @property
     def original(self) -> "Lesson":
         """The lesson whose words and state it has: itself, unless it is a pin that follows one."""
         return self

@@ -292,3 +292,12 @@ def test_rules_have_their_own_room_and_are_never_cut_within_a_sentence(session, 
     memory.pin(f"Rule 4 {'is long ' * 55}and ends here.")
     assert len(memory.briefing().text) <= 2000
     assert memory.briefing().left_out == 1
+
+
+def test_a_rule_for_an_act_is_not_told_at_a_failure_that_shares_its_words(session, remember):
+    session.say(TURN)
+    remember("Run `black --check src/billing` before you push.", before=["git push"])
+    later, error = session.another(), "error: black --check src/billing is not a task"
+    assert "black --check" in cli("query", error).stdout
+    assert "black --check" not in later.fail(error, "just check")
+    assert "black --check" in later.held("git push")
