@@ -50,6 +50,13 @@ def is_triggered(triggers: Sequence[str], acts: Sequence[Act], root: Path | None
     )
 
 
+def covered(triggers: Sequence[str], act: Act, root: Path | None) -> list[Path]:
+    """Those of the files that an act reaches which a trigger names. A command's reads no disk."""
+    globs = [each for each in triggers if " " not in each or "/" in each]
+    files = act.reach() if globs and act.reach else ()
+    return [file for file in files if any(_names(each, file, root) for each in globs)]
+
+
 @lru_cache(maxsize=1024)
 def _as_call(trigger: str) -> Call:
     return call_of(split(trigger)[0])

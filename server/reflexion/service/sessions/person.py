@@ -5,7 +5,6 @@ from pathlib import Path
 
 from reflexion.service.advice import hold
 from reflexion.service.base.arguments import Intake
-from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.sessions import heard, speech
 from reflexion.service.sessions.conversation import Conversation, join
 from reflexion.service.sessions.events import AboutToAct, PersonSpoke
@@ -38,7 +37,7 @@ def take_kept(conversation: Conversation) -> dict[str, str]:
     return {each.subject: each.value for each in memos}
 
 
-def rules_at(conversation: Conversation, event: AboutToAct) -> list[Lesson]:
+def rules_at(conversation: Conversation, event: AboutToAct) -> list[hold.Due]:
     """An act in another repository answers to that one's rules."""
     acts = [*acts_of(event.line, event.folder), *(Act(e.parent, file=e) for e in event.files)]
     folders = list(dict.fromkeys(act.folder for act in acts))[:MOST_FOLDERS]
@@ -46,11 +45,11 @@ def rules_at(conversation: Conversation, event: AboutToAct) -> list[Lesson]:
     by_root = defaultdict[Path | None, list[Act]](list)
     for act in acts:
         by_root[roots.get(act.folder) or conversation.project.root].append(act)
-    rules = dict[str, Lesson]()
+    rules = dict[str, hold.Due]()
     for root, its_acts in by_root.items():
         there: Conversation | None = conversation
         if root and root != conversation.project.root:
             there = join(conversation.workspace, conversation.agent, root)
         if there and there.project.settings.hold:
-            rules |= {e.id: e for e in hold.rules_before(there.store, there.project, its_acts)}
+            rules |= {e.rule.id: e for e in hold.rules_before(there.store, there.project, its_acts)}
     return list(rules.values())

@@ -16,7 +16,6 @@ from reflexion.service.base.agent import Agent
 from reflexion.service.base.origins import notes_on_origin
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.lessons.find import among
-from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.runs import episodes
 from reflexion.service.runs.command import Command, Remark, Tree, located
 from reflexion.service.runs.fixes import note_change, note_delegation
@@ -97,7 +96,7 @@ class Session:
             case BatchEnded():
                 holds.lift(conversation.store, self.agent)
 
-    def _bring_up(self, conversation: Conversation, act: AboutToAct, rules: list[Lesson]) -> None:
+    def _bring_up(self, conversation: Conversation, act: AboutToAct, due: list[holds.Due]) -> None:
         def tell(message: Message) -> bool:
             if message.moment is Moment.BEFORE:
                 return self.refuse(message.text)
@@ -105,7 +104,7 @@ class Session:
 
         lasts = holds.LONGEST_BATCH if act.is_batched else holds.UNTOLD_BATCH
         store, project = conversation.store, conversation.project
-        holds.decide(store, project, self.agent, rules, lasts if act.can_hold else None, tell)
+        holds.decide(store, project, self.agent, due, lasts if act.can_hold else None, tell)
 
     def _started(self, conversation: Conversation, event: ConversationStarted) -> None:
         said = self._brief(conversation, context_was_lost=event.context_was_lost)

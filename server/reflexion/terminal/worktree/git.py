@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 Done = subprocess.CompletedProcess[bytes]
 
-TIMEOUT_S = 3
+TIMEOUT_S, HURRIED_S = 3, 0.3
 UNTRACKED, IGNORED = "?", "!"
 
 _DATA_SETTINGS = (
@@ -47,6 +47,23 @@ def status(root: Path) -> tuple[str | None, dict[str, str]]:
 
 def tracked(root: Path) -> list[str]:
     return os.fsdecode(_run(root, "ls-files", "-z")).split("\0")[:-1]
+
+
+def listed(root: Path, kinds: list[str], pathspecs: list[str]) -> list[str]:
+    """What `ls-files` lists with options such as `--modified`. Nothing if git cannot say."""
+    return _names(root, "ls-files", "-z", "--exclude-standard", *kinds, "--", *pathspecs)
+
+
+def staged(root: Path) -> list[str]:
+    return _names(root, "diff-index", "-z", "--cached", "--name-only", "HEAD", "--")
+
+
+def _names(root: Path, *arguments: str) -> list[str]:
+    """An agent's call waits for the answer."""
+    try:
+        return os.fsdecode(_ask(root, *arguments, timeout_s=HURRIED_S).stdout).split("\0")[:-1]
+    except (Unknown, ValueError):
+        return []
 
 
 def ignoring_rule(root: Path, path: str) -> str | None:

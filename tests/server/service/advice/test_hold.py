@@ -15,6 +15,7 @@ from reflexion.service.lessons.triggers import is_triggered, read_trigger
 from reflexion.terminal.commands.acts import acts_of
 from tests.support.cli import cli, cli_json, finding
 from tests.support.hooks import Session
+from tests.support.repositories import git
 
 RULE = "Run `make lint` before you push."
 GENERATED = "src/**/*.gen.ts"
@@ -253,3 +254,70 @@ def test_in_other_clients_a_hold_lifts_after_a_moment(rule, project, monkeypatch
     assert answer() == first
     monkeypatch.setattr(hold, "UNTOLD_BATCH", timedelta(microseconds=1))
     assert answer() == ""
+
+
+VENDORED = "Never edit tests/unity. It is vendored."
+SED = "sed -i 's/[ \\t]*$//'"
+
+
+@pytest.fixture
+def vendored(project, memory):
+    for name in ("tests/unity/src/unity.c", "tests/parse.c", "tests/data/a.json", "main.c"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(f"int {Path(name).stem}_count;\n")
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(project, *command)
+    memory.pin(VENDORED, before=["tests/unity/"])
+
+
+def test_a_bulk_edit_is_held_only_if_it_reaches_a_file_that_the_rule_covers(session, vendored):
+    reaching = [
+        f"find tests -name '*.[ch]' -exec {SED} {{}} +",
+        f"find . -type f \\( -name '*.h' -o -name '*.c' \\) -print0 | xargs -0 {SED}",
+        f"find tests/unity -name '*.c' | sort | xargs -I % {SED} %",
+        """find . -name '*.c' -exec sh -c 'sed -i s/a/b/ "$1"' _ {} \\;""",
+        f"""find . -name '*.c' | while read -r f; do {SED} "$f"; done""",
+        "cd tests && find . -mtime -1 -name 'u*.c' -delete",
+        f"{SED} tests/*/src/*.c",
+        f"{SED} **/*.{{c,h}}",
+        f"{SED} $(git ls-files '*.c')",
+        f"for f in $(grep -rl 'unity_c.*;' .); do {SED} $f; done",
+        "git grep -l unity_count | xargs perl -pi -e s/a/b/",
+        "rm -rf tests",
+    ]
+    others = [
+        "find tests -name '*.c' -exec grep -n count {} +",
+        "find tests -name '*.c' | xargs sed -n 1p",
+        "find tests -name '*.c' -exec cp {} /tmp \\;",
+        f"find tests -name '*.json' -exec {SED} {{}} +",
+        f"find tests -maxdepth 1 -name '*.c' -exec {SED} {{}} +",
+        f"find tests -name '*.c' -not -path '*/unity/*' -exec {SED} {{}} +",
+        f"find tests -path tests/unity -prune -o -name '*.c' -print | xargs {SED}",
+        f"git ls-files | grep -v '^tests/unity/' | xargs {SED}",
+        f"git ls-files '*.c' ':!tests/unity' | xargs {SED}",
+        f"cd tests/data && git ls-files | xargs {SED}",
+        f"grep -rl parse_count . | xargs {SED}",
+        f"grep -rl count --exclude-dir=unity tests | xargs {SED}",
+        f"rg -l count -g '*.json' | xargs {SED}",
+        f"{SED} tests/*.c */*/*.json",
+        "rm -rf tests/data",
+    ]
+    reasons = {e: session.another(f"c{n}").held(e) for n, e in enumerate([*reaching, *others])}
+    assert [line for line, reason in reasons.items() if VENDORED in reason] == reaching
+    assert reasons[reaching[0]].endswith("would change `tests/unity/src/unity.c`.")
+
+
+def test_a_commit_is_held_once_for_covered_files_that_anything_changed(session, vendored, project):
+    assert not session.held("git commit -am Tidy")
+    for name in ("tests/unity/src/unity.c", "main.c"):
+        (project / name).write_text("formatted\n")
+    assert not session.held("git add main.c && git commit -m 'Not tests/unity'")
+    assert VENDORED in session.another("two").held("cd tests && git add . && git commit -m Tidy")
+    reason = session.held("git commit -am Tidy")
+    assert "includes `tests/unity/src/unity.c`." in reason
+    assert "generator" in reason
+    assert not session.held("git commit -am Tidy")
+    git(project, "add", ".")
+    assert VENDORED in session.another("three").held("git commit -m Tidy")
+    assert (told := session.another("four")).held(file="tests/unity/src/unity.c")
+    assert not told.held("git commit -m Tidy")
