@@ -16,8 +16,10 @@ from reflexion.service.advice.briefing import Briefing, briefing
 def briefing_command(out: Console, told: Briefing) -> None:
     """Print what the next conversation will be told at its start."""
     nothing = "The next conversation is told nothing. `reflexion pin TEXT` adds a lesson."
+    nothing = "The next conversation is told nothing at its start." if told.held else nothing
     out.print(plain(told.text or nothing), soft_wrap=True)
-    if pinned := [*(each.id for each in told.pinned), *(each.id for each in told.files)]:
+    ids = [*(each.id for each in told.pinned), *(each.id for each in told.files)]
+    if pinned := [each for each in ids if each not in told.held]:
         out.print(plain(f"Pinned: {', '.join(pinned)}", "dim"))
     if told.held:
         out.print(plain(f"Told before an act instead: {', '.join(told.held)}", "dim"))

@@ -178,15 +178,15 @@ def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]
     reach = "every project" if lesson.is_global else lesson.project
     out.print(
         grid(
-            ("Theme", lesson.theme),
+            ("Kind", "Your rule") if lesson.said else ("Theme", lesson.theme),
             ("For", reach),
             *(("Before", each) for each in lesson.before),
             ("You said", lesson.said),
             ("Said again", counted(lesson.said_again, "time") if lesson.said_again else None),
-            ("Accepted", when(lesson.created_at)),
+            ("Kept" if lesson.said else "Accepted", when(lesson.created_at)),
         )
     )
-    if members:
+    if members and not lesson.said:  # A rule's reflection only repeats it.
         heading(out, "Drawn from")
         draw_reflections(out, members)
 

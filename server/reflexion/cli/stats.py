@@ -46,9 +46,8 @@ def _draw(out: Console, stats: Stats) -> None:
         out.print(plain(f"Nothing is stored for {stats.project or 'any project'} {span}."))
         out.print("`reflexion learn` reads past sessions; `--scope all` counts every project.")
         return
-    tokens, confidence = stats.tokens, stats.avg_confidence
+    tokens = stats.tokens
     calls = counted(tokens.calls, "call")
-    reflections = f"{stats.total_reflections:,}, mean confidence {confidence:.2f}"
     spent = f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"
     _draw_said_again(out, stats.rules_said_again)
     project, rules = ("Project", stats.project or "all"), ("Rules", _rules(stats.rules))
@@ -59,7 +58,7 @@ def _draw(out: Console, stats: Stats) -> None:
         grid(
             ("Failures", _failures(stats)),
             ("Repeat rate", _repeats(stats)),
-            ("Reflections", reflections if stats.total_reflections else None),
+            ("Reflections", _reflections(stats)),
             ("States", _listed(stats.by_state)),
             ("Success rate", _successes(stats)),
             ("Patterns", _listed(stats.patterns)),
@@ -129,6 +128,15 @@ def _failures(stats: Stats) -> str:
     ]
     among = " and ".join(filter(None, kinds))
     return f"{stats.total_failures:,}" + f", including {among}" * bool(among)
+
+
+def _reflections(stats: Stats) -> str:
+    others, rules = stats.total_reflections - stats.rule_reflections, stats.rule_reflections
+    kinds = [
+        f"{others:,}, mean confidence {stats.avg_confidence:.2f}" * bool(others),
+        f"{rules:,} for your rules" * bool(rules),
+    ]
+    return ", and ".join(filter(None, kinds))
 
 
 def _repeats(stats: Stats) -> str | None:

@@ -4,12 +4,14 @@ Each is read from an index alone, which is what keeps a large store's dashboard 
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
 from reflexion_store.database import Database, Row
+from reflexion_store.records import Reflection
 from reflexion_store.sql import Where
 from reflexion_store.tables.evidence import HAS_A_FIX, IS_GENERIC, LESSONS_OF_CAUSE, WORKING_FIXES
 
@@ -172,16 +174,20 @@ class Figures:
         """Those of the reflections, in order."""
         return sorted(row["role"] for row in self._rows("DISTINCT role", "reflections", ""))
 
-    def mean_confidence(self) -> float:
-        count = sum(kind["n"] for kind in self._kinds)
-        return float(sum(kind["confidence"] for kind in self._kinds) / count) if count else 0
+    def mean_confidence(self, without: Sequence[Reflection] = ()) -> float:
+        count = sum(kind["n"] for kind in self._kinds) - len(without)
+        total = float(sum(kind["confidence"] for kind in self._kinds))
+        return (total - sum(each.confidence for each in without)) / count if count else 0
 
-    def top_lessons(self, limit: int, *, min_confidence: float) -> list[str]:
+    def top_lessons(
+        self, limit: int, *, min_confidence: float, without: Sequence[Reflection] = ()
+    ) -> list[str]:
         """The lessons drawn most often, then the verified ones, then the most confident."""
         where = self._scanning().also("state <> 'retired' AND confidence >= ?", min_confidence)
         order = "occurrences DESC, state = 'verified' DESC, confidence DESC, created_at DESC"
-        rows = self._rows("lesson", "reflections", f"ORDER BY {order} LIMIT {limit:d}", where)
-        return [row["lesson"] for row in rows]
+        ending, ids = f"ORDER BY {order} LIMIT {limit + len(without):d}", {e.id for e in without}
+        rows = self._rows("id, lesson", "reflections", ending, where)
+        return [row["lesson"] for row in rows if row["id"] not in ids][:limit]
 
     def pending_failures(self, *, unfixed: bool = False) -> int:
         """Those with no reflection. With `unfixed`, only those that nothing got past either."""

@@ -16,7 +16,7 @@ from reflexion.service.lessons.accepted import (
 from reflexion.service.lessons.lifecycle import add_event, reinstate
 from reflexion.service.lessons.triggers import MOST_TRIGGERS
 from reflexion_store import Store
-from reflexion_store.records import AcceptedLesson, EventKind, LinkType
+from reflexion_store.records import AcceptedLesson, EventKind, LinkType, Reflection, State
 
 CORRECTION = "Work as the user wants."
 """The task of the failure that stands for a correction."""
@@ -88,6 +88,17 @@ def corrections_of(store: Store, lesson_id: str) -> set[str]:
         store.occurrences.pluck("failure_id", members, by="reflection_id")
     )
     return {each.id for each in failures if each.task == CORRECTION}
+
+
+def reflections_behind(store: Store, scope: str | None) -> list[tuple[Reflection, State]]:
+    """Each reflection that only stands for a rule, with the rule's state, which is what counts."""
+    states = {each.id: _state_of(each) for each in store.lessons.all(project=scope) if each.said}
+    behind = {each.from_id: states[each.to_id] for each in store.links.among(states, by="to_id")}
+    return [(each, behind[each.id]) for each in store.reflections.among(behind)]
+
+
+def _state_of(rule: AcceptedLesson) -> State:
+    return State.RETIRED if rule.retired else State.DISPUTED if rule.disputed else State.VERIFIED
 
 
 def add_triggers(store: Store, record: AcceptedLesson, triggers: Sequence[str]) -> None:

@@ -85,7 +85,8 @@ def remember(workspace: Workspace, request: RememberRequest) -> Remembered:
         rule = Accepted.of(store.lessons.resolve(rule.id), store, project)
         if not rule.withheld:
             about = {"project": project.name, "conversation": conversation, "subject": rule.id}
-            about |= {"kind": MemoKind.KEPT, "value": _notice(rule, replaced)}
+            is_old = bool(same and not same.withheld) and _came_first(rule, replaced, turns[0])
+            about |= {"kind": MemoKind.KEPT, "value": _notice(rule, replaced, is_old=is_old)}
             store.memos.add(Memo.model_validate(about))
     near = [] if same else rules.nearest([e for e in known if e is not replaced], text)
     return Remembered(
@@ -133,10 +134,22 @@ def _reflect(workspace: Workspace, project: Project, text: str, *, said: str) ->
     return learn(workspace.store, analysis, Origin.of(failure), model="caller")[0].id
 
 
-def _notice(rule: Accepted, replaced: Accepted | None) -> str:
-    """The one line that the person sees. The rule is whole, since an agent worded it."""
-    undo = f"reflexion retire {rule.id}"
-    undo += f"; reflexion restore {replaced.id}" if replaced else ""
-    instead = f" in place of {replaced.id}" if replaced else ""
+def _came_first(rule: Accepted, replaced: Accepted | None, turn: heard.Turn) -> bool:
+    """Whether the rule is older than the person's turn, or than the one that it replaces."""
+    moments = [turn.at, replaced.record.created_at] if replaced else [turn.at]
+    return rule.record.created_at < max(moments)
+
+
+def _notice(rule: Accepted, replaced: Accepted | None, *, is_old: bool) -> str:
+    """The one line that the person sees. The rule is whole, since an agent worded it.
+
+    Undoing a call must not retire a rule that was there before it.
+    """
+    undo = [f"reflexion retire {rule.id}"] * (not is_old)
+    undo += [f"reflexion restore {replaced.id}"] if replaced else []
+    cure = f"Undo: `{'; '.join(undo)}`" if undo else f"To drop it: `reflexion retire {rule.id}`"
+    kept = f"already had your rule {rule.id}" if is_old else "kept your rule"
+    if replaced:
+        kept += f", and retired {replaced.id} for it" if is_old else f" in place of {replaced.id}"
     said = clip(rule.record.said, NOTICE_CHARS)
-    return f'Reflexion kept your rule{instead}: "{rule.text}" You said: "{said}" Undo: `{undo}`'
+    return f'Reflexion {kept}: "{rule.text}" You said: "{said}" {cure}'

@@ -12,7 +12,7 @@ from reflexion.service.base.arguments import Result, ScopedRequest, read_duratio
 from reflexion.service.base.workspace import Project, Workspace
 from reflexion.service.lessons.model import calls_today
 from reflexion.service.lessons.patterns import Pattern, offers
-from reflexion.service.lessons.rules import CORRECTION
+from reflexion.service.lessons.rules import CORRECTION, reflections_behind
 from reflexion.service.lessons.surveyor import surveyed
 from reflexion.service.lessons.waiting import waiting_causes
 from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain, count_rules, said_again
@@ -95,7 +95,8 @@ class Counts(Result):
     rules: RuleCounts
     project: str | None = Field(description="Null when every project is counted.")
     total_reflections: int
-    avg_confidence: float
+    rule_reflections: int = Field(description="Those of them that stand for a rule.")
+    avg_confidence: float = Field(description="Of the others.")
     by_root_cause: dict[str, int] = Field(description="Of the reflections on failures.")
     by_role: dict[str, int]
     by_state: dict[str, int]
@@ -151,18 +152,30 @@ def count(store: Store, project: Project, request: StatsRequest, *, with_trend: 
         notes = project.notes_on(request.scope)
         if trend and trend.omitted:
             notes = [*notes, f"The trend has only the last {len(trend.periods)} {trend.by}s."]
+        behind = [
+            (each, state)
+            for each, state in reflections_behind(store, scope)
+            if scope in (None, each.project)
+            and each.created_at >= (request.since or each.created_at)
+        ]
+        of_rules, states = [each for each, _ in behind], Counter(figures.reflections_by("state"))
+        states.subtract(each.state for each in of_rules)
+        states.update(state for _, state in behind)
         return Counts(
             **_rates(activity, if_none=0),
             advice=Savings(**asdict(activity)),
             rules=count_rules(store, scope, request.since),
             project=scope,
             total_reflections=activity.reflections,
-            avg_confidence=round(figures.mean_confidence(), 3),
+            rule_reflections=len(of_rules),
+            avg_confidence=round(figures.mean_confidence(of_rules), 3),
             by_root_cause=figures.reflections_by("root_cause"),
             by_role=figures.reflections_by("role"),
-            by_state=dict.fromkeys(map(str, State), 0) | figures.reflections_by("state"),
+            by_state={state: states[state] for state in map(str, State)},
             by_outcome=figures.reflections_by("outcome"),
-            top_lessons=figures.top_lessons(TOP_LESSONS, min_confidence=settings.min_confidence),
+            top_lessons=figures.top_lessons(
+                TOP_LESSONS, min_confidence=settings.min_confidence, without=of_rules
+            ),
             total_failures=activity.failures,
             successes_by_attempts=figures.successes_by_attempts(),
             finished_tasks=activity.finished_tasks,

@@ -105,6 +105,13 @@ def test_forgetting_a_rule_takes_the_persons_words_along(session, remember, stor
     [
         ("From now on, use tabs.", True),
         ("ok\nDon’t mock the database", True),
+        ("You changed the vendor folder. I already told you that it's not ours.", True),
+        ("Tabs, as I've mentioned before.", True),
+        ("How many times do I have to say it? Tabs.", True),
+        ("You used pip again.", True),
+        ("Again: tabs.", True),
+        ("Run the tests again.", False),
+        ("Can you try again? How many times does it retry?", False),
         ("Add a field for the price.", False),
         ("Why does it fail?\n```\nnever call this twice\n```", False),
         ("<task-notification><result>Always deploy.</result></task-notification>", False),
@@ -235,14 +242,35 @@ def test_a_rule_can_replace_a_near_one_or_turn_out_to_repeat_it(session, remembe
     with pytest.raises(ToolError, match="L009 is no rule"):
         remember("Indent Go files with spaces.", "Spaces", replaces="L009")
     remember("Indent Go files with spaces.", "Spaces", replaces="L001")
-    assert "restore L001" in session.answer("PostToolUse", tool_name=TOOL)["systemMessage"]
+    seen = session.answer("PostToolUse", tool_name=TOOL)["systemMessage"]
+    assert seen.endswith("Undo: `reflexion retire L002; reflexion restore L001`")
 
     session.say("I said spaces.")
     remember("Go files use spaces.", "I said spaces")
+    session.answer("PostToolUse", tool_name=TOOL)
     assert remember("L002", "I said spaces", replaces="L003")["saidAgain"] == 1
+    seen = session.answer("PostToolUse", tool_name=TOOL)["systemMessage"]
+    assert seen.endswith("Undo: `reflexion restore L003`")
     told = session.another().start()
     assert told.count("\n> ") == 1
     assert "with spaces" in told
+
+
+def test_a_rule_reads_as_a_rule_and_not_as_a_lesson_with_a_confidence(session, remember):
+    session.say(TURN)
+    remember("Lint first.")
+    remember(before=["git push"], replaces="L001")
+    assert "confidence" not in cli("stats").stdout
+    assert "verified" not in cli("show", "L002").stdout.partition("History")[0]
+    briefed = cli("briefing").stdout
+    assert "Pinned" not in briefed
+    assert "before an act instead: L002" in briefed
+
+    remember("Round prices last.", "words that nobody said")
+    stats = cli_json("stats")
+    assert (stats["topLessons"], stats["avgConfidence"]) == (["Round prices last."], 0.5)
+    assert stats["byState"] == {"unverified": 1, "verified": 1, "disputed": 0, "retired": 1}
+    assert "1, mean confidence 0.50, and 2 for your rules" in cli("stats").stdout
 
 
 @pytest.mark.parametrize("next_day", [lambda _: cli("list"), lambda s: s.another().succeed("ls")])
