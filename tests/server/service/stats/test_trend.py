@@ -88,7 +88,7 @@ def test_the_json_format_is_the_documented_one(task_on):
     assert {name for name in names if f"`{name}`" not in documented} == set()
     assert set(stats) == {
         *("rules", "rulesSaidAgain", "corrections"),
-        *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
+        *("notes", "project", "totalReflections", "ruleReflections", "avgConfidence", "byRootCause", "byRole"),
         *("byState", "byOutcome", "topLessons", "totalFailures", "pendingFailures", "repeatRate"),
         *("successRate", "attemptsPerSuccess", "successesByAttempts", "finishedTasks", "tokens"),
         *(
