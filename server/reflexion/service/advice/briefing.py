@@ -1,10 +1,11 @@
 """What a conversation is told at its start: the only advice that comes before the mistake."""
 
 from collections import defaultdict
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
+from pathlib import Path
 
 from pydantic import Field
 
@@ -15,10 +16,20 @@ from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
 from reflexion.service.lessons.accepted import every_accepted
 from reflexion.service.lessons.files import FileLesson, LessonFile, asked_about, files_of
 from reflexion.service.lessons.find import among
-from reflexion.service.lessons.fixes import FixLesson, consistent, setup_of, standing, withheld
+from reflexion.service.lessons.fix_text import describe_fix, is_cause_named
+from reflexion.service.lessons.fixes import (
+    FixLesson,
+    consistent,
+    is_there,
+    only_installs,
+    setup_of,
+    standing,
+    withheld,
+)
 from reflexion.service.lessons.lesson import Lesson
 from reflexion.service.lessons.reflections import ReflectionLesson
 from reflexion.service.lessons.terms import Sort, quotes_an_unsafe_step, silences, sort_of
+from reflexion.terminal.commands.jobs import is_script_runner, steps_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.regex import regex
 from reflexion_store import Store
@@ -90,8 +101,9 @@ def briefed(
     pins.sort(key=lambda each: -each.record.said_again)
     at_acts = [FileLesson.of(each, project.name) for each in files_of(project).with_triggers()]
     pinned, since = {each.source_id for each in pins}, _recent_start(store, project.name)
-    ways = [FixLesson.of(e, project) for e in _ways(store, project, since) if e.id not in pinned]
     taught = _taught(store, project, since)
+    found = _ways(store, project, since, {*pinned, *taught})
+    ways = [FixLesson.of(each, project) for each in found if each.id not in pinned]
     ways = [e for e in ways if e.is_by_a_person or not e.fix or e.fix.cause not in taught]
     covered = store.links.pluck("from_id", (each.id for each in accepted), by="to_id") | pinned
     written = [each for each in taught.values() if each.id not in covered]
@@ -139,21 +151,52 @@ def _may_be_briefed(lesson: Lesson) -> bool:
     return not (lesson.withheld or quotes_an_unsafe_step(lesson.text))
 
 
-def _ways(store: Store, project: Project, since: datetime | None) -> list[Fix]:
-    """The fixes that two conversations each had to find, and that are still needed or followed."""
-    by_cause = defaultdict(list)
+def _ways(store: Store, project: Project, since: datetime | None, told: Set[str]) -> list[Fix]:
+    """The fixes that two conversations each had to find, and that are still needed or followed.
+
+    `told` has the ids and the causes that the briefing covers already.
+    """
+    # They met the same cause, or they took the same steps for whichever cause.
+    alike = defaultdict(list)
     for fix in store.fixes.to_run(project.name):
-        if _holds_every_time(fix) and not withheld(fix, project.root):
-            by_cause[fix.job, fix.cause].append(fix)
-    ways = [
-        max(fixes, key=standing)
-        for fixes in by_cause.values()
-        if len({each for fix in fixes for each in fix.conversations}) >= FOUND_BY
-    ]
-    ways = [each for each in ways if not since or _last_wanted(each) >= since]
+        if not withheld(fix, project.root):
+            if fix.id not in told and fix.cause not in told:
+                alike[fix.job, describe_fix(fix)].append(fix)
+            if _holds_every_time(fix):
+                alike[fix.job, fix.cause].append(fix)
+    best = (_best_of(each) for each in alike.values())
+    ways = [each for each in best if each and (not since or _last_wanted(each) >= since)]
+    ways = [each for each in ways if not _is_installed(store, each, project.root)]
     # Of two that contradict each other, the one that worked last is today's.
     ways = list(consistent(sorted(ways, key=_last_wanted, reverse=True)))
     return sorted(ways, key=lambda fix: (_is_in_use(fix, since), fix.worked), reverse=True)
+
+
+def _best_of(fixes: Sequence[Fix]) -> Fix | None:
+    """The one to tell, if enough conversations needed one of them."""
+    if len({each for fix in fixes for each in fix.conversations}) < FOUND_BY:
+        return None
+    lasting = list(filter(_holds_every_time, fixes))
+    return max(list(filter(is_cause_named, lasting)) or lasting, key=standing, default=None)
+
+
+def _is_installed(store: Store, fix: Fix, root: Path | None) -> bool:
+    """Whether the program that the fix installs is where the failed command had looked for it.
+
+    Only the checkout is searched, since the agent's shell may have another PATH than a hook.
+    """
+    cause = Cause.of_key(fix.cause)
+    if not (root and cause.kind is CauseKind.PROGRAM and only_installs(fix)) or fix.wording:
+        return False
+    failure = store.failures.get(fix.failure_id)
+    places = []
+    for step in steps_of((failure and failure.command) or ""):
+        if step.call.program == cause.name and "/" in step.launcher[0]:
+            places.append(Path(step.folder, step.launcher[0]))
+        elif is_script_runner(step.call.program) or "npx" in step.call.wrappers:
+            folders = (step.folder, *(each.folder for each in setup_of(fix)))
+            places += [Path(each, "node_modules/.bin", cause.name) for each in folders]
+    return any(is_there(str(each), root) for each in places)
 
 
 def _last_wanted(fix: Fix) -> datetime:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from reflexion.terminal.commands.jobs import is_script_runner, steps_of
 from reflexion.terminal.commands.table import PROGRAMS
 from reflexion.text.causes import CauseKind
-from reflexion_store.records import Fix, FixKind
+from reflexion_store.records import Fix, FixKind, Terms
 
 QUOTES = "Put quotes round an argument that has `?`, `*` or `[`, or the shell reads it as a pattern"
 MAY_BE_A_RACE = " A pass does not rule out a real race, so tell the user that it failed."
 
+_ONLY_EVIDENCE = (Terms.UNSAFE, Terms.UNKNOWN, Terms.ONE_OFF, Terms.UNCLEAR)
+
 
 def describe_fix(fix: Fix) -> str:
     """What to do when its cause comes back."""
-    return fix.wording or own_words(fix)
+    return fix.wording or _whole_line(fix) or own_words(fix)
 
 
 def own_words(fix: Fix) -> str:
@@ -35,13 +37,16 @@ def own_words(fix: Fix) -> str:
 
 def as_a_rule(fix: Fix) -> str:
     """A fix as it is told before any failure, with no count that could go stale."""
-    if fix.wording:
-        return fix.wording
+    if whole := fix.wording or _whole_line(fix):
+        return whole
     if fix.kind is FixKind.COMMAND:
         start = "In this project" if _names_its_job(fix) else f"For {_job(fix)}"
         return f"{start}, {_lowered(_difference(fix))}."
     kind, _, name = fix.cause.partition(": ")
     is_missing = kind in (CauseKind.PROGRAM, CauseKind.MODULE)
+    if is_missing and fix.kind is FixKind.SETUP and fix.adds:
+        # The job is to be run another way, whichever module or program it would miss first.
+        return f"For {_job(fix)}, unless it is done already, {_lowered(own_words(fix))}"
     if is_missing and not (PROGRAMS.has("manifest", name) or fix.adds or fix.drops):
         occasion = f"`{name}` is missing"
     else:
@@ -59,6 +64,13 @@ def tool_of(fix: Fix) -> str:
     """The program that runs the job. The job of a package's script does not name it."""
     ran = (step.call.program for line in fix.commands for step in steps_of(line))
     return next(filter(is_script_runner, ran), fix.job.partition(" ")[0])
+
+
+def _whole_line(fix: Fix) -> str:
+    """Where code cannot vouch for several options, it does not take them out of their command."""
+    are_several = sum(each.startswith("-") for each in fix.adds) > 1
+    is_evidence = fix.kind is FixKind.COMMAND and fix.terms in _ONLY_EVIDENCE
+    return f"Use {_commands(fix.commands)}." if are_several and is_evidence and fix.commands else ""
 
 
 def _job(fix: Fix) -> str:

@@ -13,6 +13,7 @@ from pydantic import Field
 from reflexion.service.base.workspace import Project
 from reflexion.service.lessons.fix_text import as_a_rule, describe_fix, own_words, tool_of
 from reflexion.service.lessons.lesson import RETIRED, Lesson
+from reflexion.service.lessons.terms import TABLE, part_at_fault
 from reflexion.terminal.commands.calls import ASSIGNMENT
 from reflexion.terminal.commands.difference import Difference, name_of, uses
 from reflexion.terminal.commands.jobs import Step, is_named, is_path, steps_of
@@ -38,6 +39,8 @@ _WHY_NOT = {
     Terms.UNSAFE: "it may delete, force or deploy something, or switch a check off",
     Terms.UNJUDGED: "it has not been judged yet",
 }
+_FOR_ONE_PART = (Terms.ONE_OFF, Terms.UNKNOWN, Terms.UNSAFE)
+_PART_CHARS = 60
 _OF_MANY_MISTAKES = (CauseKind.LINT, CauseKind.COMPILE, CauseKind.TEST, CauseKind.SYNTAX)
 _OF_ANY_JOB = (CauseKind.PROGRAM, CauseKind.MODULE, CauseKind.FORMAT, CauseKind.MACHINE)
 """What readies the project for one of these causes does so for every job."""
@@ -156,7 +159,10 @@ def withheld(fix: Fix, root: Path | None) -> str | None:
     if fix.terms is Terms.WORDED:
         return None
     if reason := _WHY_NOT.get(fix.terms):
-        return reason
+        part = part_at_fault(fix) if fix.terms in _FOR_ONE_PART else ""
+        if part and len(part) <= _PART_CHARS:
+            return f"{reason}, because of `{part}`"
+        return f"{reason}, because of what begins `{part[:_PART_CHARS]}`" if part else reason
     if _keeps_failing(fix):
         return "agents followed it and failed"
     if fix.terms is Terms.IF_UNDONE:
@@ -248,6 +254,10 @@ def setup_of(fix: Fix) -> list[Step]:
     return [step for line in lines for step in steps_of(line)]
 
 
+def only_installs(fix: Fix) -> bool:
+    return suits_any_job(fix) and all(each.does("installs") for each in setup_of(fix))
+
+
 def only_leads_to_root(fix: Fix) -> bool:
     """Whether a path was given from the project's root, in a subfolder. That holds for any path."""
     is_about_a_path = fix.cause.startswith(f"{CauseKind.FILE}:")
@@ -288,6 +298,8 @@ class _Search:
             return 0
         if only_leads_to_root(fix):
             return int(cause.kind is CauseKind.FILE and self._is_at_the_root(fix))
+        if cause.kind is CauseKind.SIGNATURE:
+            return int(self._may_hide_the_cause_of(fix))
         is_respelled = fix.cause in (each.key for each in _other_spelling(cause))
         return int(is_respelled or (fix.family == cause.family and self._suits_this_name(fix)))
 
@@ -302,13 +314,21 @@ class _Search:
         return self.cause.kind is CauseKind.GLOB or (is_about_the_launch and self._has_old_way(fix))
 
     def _suits_this_name(self, fix: Fix) -> bool:
+        is_missing = self.cause.kind in (CauseKind.MODULE, CauseKind.PROGRAM)
+        return is_missing and self._brings_any_module(fix)
+
+    def _brings_any_module(self, fix: Fix) -> bool:
         """Another runner, or the install of a whole project, brings whatever module is missing."""
-        if self.cause.kind not in (CauseKind.MODULE, CauseKind.PROGRAM):
-            return False
         if fix.kind is FixKind.SETUP:
             return all(each.installs_the_project for each in setup_of(fix))
         is_another_tool = any(e.job != fix.job for line in fix.commands for e in steps_of(line))
         return _subjects(fix).keys() == {"launcher"} and self._has_old_way(fix) > is_another_tool
+
+    def _may_hide_the_cause_of(self, fix: Fix) -> bool:
+        """Whether tests did not load, and were run in a way that is known to lack their modules."""
+        if fix.family not in (CauseKind.MODULE, CauseKind.PROGRAM) or not self._has_old_way(fix):
+            return False
+        return TABLE.has("not_loaded", self.error) and self._brings_any_module(fix)
 
     def _is_at_the_root(self, fix: Fix) -> bool:
         """Whether the path that was not found is there, seen from the project's root."""

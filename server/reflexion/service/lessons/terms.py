@@ -18,12 +18,12 @@ from reflexion.terminal.commands.calls import ASSIGNMENT, unquote
 from reflexion.terminal.commands.difference import Difference, name_of
 from reflexion.terminal.commands.jobs import Step, is_named, is_script_runner, purpose_of, steps_of
 from reflexion.terminal.commands.table import PROGRAMS, PatternTable
-from reflexion.terminal.worktree.diff import LINE_CHARS, ChangedLine
+from reflexion.terminal.worktree.diff import LINE_CHARS, ChangedLine, read_diff
 from reflexion.text.causes import Cause
 from reflexion.text.causes import CauseKind as Kind
 from reflexion.text.errors import focus
 from reflexion.text.regex import regex
-from reflexion_store.records import Terms
+from reflexion_store.records import Fix, FixKind, Terms
 
 TABLE = PatternTable(Path(__file__).with_name("terms.toml"))
 MOST_PARTS, PART_CHARS = 4, 160
@@ -272,6 +272,23 @@ def terms_of_edit(lines: Sequence[ChangedLine], files: Sequence[str]) -> Terms:
         return Terms.ONE_OFF
     is_unsafe = any(silences(each) or is_unsafe_text(each) for each in added)
     return Terms.UNSAFE if is_unsafe else Terms.IF_UNDONE
+
+
+def part_at_fault(fix: Fix) -> str:
+    """The part for which a fix is unsafe, unknown or a one-off, if that shows without its error."""
+    if fix.kind is FixKind.EDIT:
+        added = (e.text[1:].strip() for e in read_diff(fix.diff) if e.text.startswith("+"))
+        unsafe = (each for each in added if silences(each) or is_unsafe_text(each))
+        return next(unsafe, "") if fix.terms is Terms.UNSAFE else ""
+    judge = Judge(fix.job, Cause.of_key(fix.cause), "")
+    lines = fix.commands if fix.kind is FixKind.SETUP else []
+    steps = [step for line in lines for step in steps_of(line)]
+    # Only the error can tell whether a new file was called for, so other steps are blamed first.
+    steps.sort(key=lambda each: sort_of(each) is Sort.NEW_FILE)
+    parts = [part for step in steps for part in judge.of_step(step)]
+    parts += judge.of_difference(Difference(fix.adds, fix.drops))
+    at_fault = (each for each in parts if judge.terms([each], is_alone=False) is fix.terms)
+    return next((each.text for each in at_fault), parts[0].text if len(parts) == 1 else "")
 
 
 def silences(line: str) -> bool:

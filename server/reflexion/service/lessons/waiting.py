@@ -1,12 +1,14 @@
 """The causes that wait for a model's lesson, and the episodes that such a lesson rests on.
 
 A cause waits if it came back in another conversation, or cost a long struggle, and has no lesson.
+A missing program does not, if an install that is offered soon brings it.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reflexion.text.causes import Cause, causes_of
+from reflexion.service.lessons.fixes import only_installs, withheld
+from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Episode, Failure, Inquiry, Struggle
 from reflexion_store.tables.evidence import LONG_STRUGGLE
@@ -25,8 +27,11 @@ class Waiting(NamedTuple):
 
 def waiting_causes(store: Store, project: str | None) -> list[Waiting]:
     """The costliest first."""
-    found = []
-    for row in store.struggles.untaught(project, returns=RETURNS):
+    found, rows = [], store.struggles.untaught(project, returns=RETURNS)
+    installed = _installed_by_a_fix(store, [row["cause"] for row in rows])
+    for row in rows:
+        if (row["project"], row["cause"]) in installed and row["longest"] < LONG_STRUGGLE:
+            continue
         cause = Cause.of_key(row["cause"])
         # Unrelated mistakes share a vague cause, so only a single struggle with it counts.
         commands = row["longest"] if cause.is_vague else row["commands"]
@@ -79,6 +84,13 @@ def note_inquiry(store: Store, failure: Failure, inquiry: Inquiry) -> None:
 def shared_causes(error: str) -> list[str]:
     """The keys of an error's causes under which one lesson holds for every failure."""
     return [each.key for each in causes_of(error) if each.is_shared]
+
+
+def _installed_by_a_fix(store: Store, causes: Sequence[str]) -> set[tuple[str, str]]:
+    """Each project and missing program for which an install is offered."""
+    missing = {each for each in causes if each.startswith(f"{CauseKind.PROGRAM}:")}
+    fixes = (each for each in store.fixes.among(missing, by="cause") if only_installs(each))
+    return {(each.project, each.cause) for each in fixes if not withheld(each, None)}
 
 
 def _most_telling_first(struggles: Sequence[Struggle]) -> list[Struggle]:

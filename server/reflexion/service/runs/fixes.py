@@ -16,12 +16,14 @@ from reflexion.service.runs.cure import Cure
 from reflexion.service.runs.interval import DELEGATE
 from reflexion.service.runs.rerun import Rerun
 from reflexion.service.runs.struggles import note_passed
+from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.jobs import Step, culprit, is_script_runner, steps_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import (
     Applied,
     Change,
+    Episode,
     Failure,
     Fix,
     FixKind,
@@ -154,6 +156,33 @@ class Watch:
             store.changes.drop_unwatched(new.project)
         return new
 
+    def purpose_of(self, step: Step) -> str | None:
+        """Where the output counts tests, it tells what a name such as `node all.js` does not."""
+        if step.purpose or not self.command.tally.runners:
+            return step.purpose
+        reporting = [each for each in self.steps if programs.can_report(each.call)]
+        return "tests" if programs.checks(step.call) or reporting == [step] else None
+
+    def worked_around(self, going_on: Sequence[Episode], reruns: Sequence[Rerun]) -> str:
+        """End the episodes of tests that could not start, if this other command passed tests.
+
+        They may be other tests, so that is no fix, and the job is still watched.
+        Returns the id of the first such failure.
+        """
+        if not (going_on and self.command.outcome.passed and self.command.tally.runners):
+            return ""
+        folders = {each.folder for each in self.steps if self.purpose_of(each) == "tests"}
+        judged = {key for each in reruns for key in each.check.causes}
+        causes = []
+        for episode in (each for each in going_on if each.cause not in judged):
+            cause = Cause.of_key(episode.cause)
+            step = culprit(steps_of(episode.steps[0].text), cause)
+            is_in_its_place = step and step.purpose == "tests" and step.folder in folders
+            if is_in_its_place and cause.kind in _CANNOT_START:
+                causes.append(cause)
+        ended = self._pass(causes, "passed in its place", "").struggles if causes else ()
+        return min(ended, key=lambda each: each.created_at).failure_id if ended else ""
+
     def followed(self, run_id: str) -> Resolution | None:
         """This pass is of another job than the failed one, but a lesson in hand spells it out."""
         store = self.store
@@ -162,7 +191,9 @@ class Watch:
         if not (failure and store.checks.count(failure_id=failure.id, agent=self.agent.name)):
             return None
         purposes = {each.purpose for each in steps_of(failure.command or "")} - {None}
-        launchers = [" ".join(each.launcher) for each in self.steps if each.purpose in purposes]
+        launchers = [
+            " ".join(each.launcher) for each in self.steps if self.purpose_of(each) in purposes
+        ]
 
         def judge(lesson: Lesson) -> Applied:
             is_said = any(each in f"{lesson.text} {lesson.approach}" for each in launchers)

@@ -19,7 +19,7 @@ from reflexion.service.runs.rerun import Rerun
 from reflexion.service.runs.struggles import LONGEST_PAUSE, note_commands, note_failed
 from reflexion.terminal import Signal, SignalType, worktree
 from reflexion.terminal.commands import can_change, only_looks, programs
-from reflexion.terminal.commands.jobs import Step, culprit, is_only_prelude
+from reflexion.terminal.commands.jobs import Step, causes_of_the_work, culprit, is_only_prelude
 from reflexion.terminal.heat import heat_of
 from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
@@ -32,6 +32,8 @@ class Recorded(NamedTuple):
     resolution: Resolution | None = None
     episodes: Sequence[Episode] = ()
     """Those that it is a step of, if it passed."""
+    worked_around: str = ""
+    """The id of a failure whose tests could not start, if this command ran tests in their place."""
 
 
 def record(store: Store, project: Project, agent: Agent, command: Command) -> Recorded:
@@ -55,10 +57,11 @@ def record(store: Store, project: Project, agent: Agent, command: Command) -> Re
             stories = _add_to_episodes(watch, reruns)
         if watch.failing:
             resolution = watch.advance(run.id if run else "", reruns)
-        elif run and outcome.passed and any(step.purpose for step in watch.steps):
+        elif run and outcome.passed and any(map(watch.purpose_of, watch.steps)):
             resolution = watch.followed(run.id)
+        worked_around = watch.worked_around(stories, reruns)
         _note_change(watch)
-        return Recorded(run, resolution=resolution, episodes=stories)
+        return Recorded(run, None, resolution, stories, worked_around)
 
 
 def signal_json(signal: Signal) -> dict[str, JsonValue]:
@@ -84,9 +87,10 @@ def _record_failure(watch: Watch) -> Recorded:
         with store.transaction():
             failure = _still_failing(watch, draft) or add_failure(store, draft)
             run = _add_run(watch, failure)
-        causes = causes_of(draft.error)
+        stated = causes_of(draft.error)
+        causes = causes_of_the_work(watch.steps, stated)
         note_following(store, watch.project.name, command, watch.steps, causes)
-        reruns = list(watch.reruns(causes))
+        reruns = list(watch.reruns([*causes, *(e for e in stated if e not in causes)]))
         act = episodes.act_of(command, watch.project.root, causes, failure.id)
         _add_to_episodes(watch, reruns, act)
         resolution = watch.advance(run.id, reruns)

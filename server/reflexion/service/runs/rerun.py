@@ -12,7 +12,7 @@ from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, worktree
 from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.difference import difference_between, evades, files_run
-from reflexion.terminal.commands.jobs import Step, culprit, is_named
+from reflexion.terminal.commands.jobs import Step, causes_of_the_work, culprit, is_named
 from reflexion.terminal.outcome import Verdict
 from reflexion.terminal.weakening import Revision, fewer_tests
 from reflexion.terminal.worktree import rewrites
@@ -56,7 +56,8 @@ class Rerun(Interval):
     @cached_property
     def failed(self) -> Step:
         """The step that had failed."""
-        return culprit(self.failed_steps, causes_of(self.failure.error)[0]) or self.step
+        causes = causes_of_the_work(self.failed_steps, causes_of(self.failure.error))
+        return culprit(self.failed_steps, causes[0]) or self.step
 
     @property
     def is_same_line(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from reflexion.terminal.commands.jobs import causes_of_the_work, steps_of
 from reflexion.text.causes import Cause, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Failure, Struggle
@@ -18,7 +19,7 @@ def note_failed(
     store: Store, failure: Failure, *, occasion: str, agent: str = ""
 ) -> Struggle | None:
     """It goes on with the agent's struggle with one of its causes, or begins one and returns it."""
-    causes = causes_of(failure.error)
+    causes = causes_of_the_work(steps_of(failure.command or ""), causes_of(failure.error))
     struggles = _open(store, failure.project, causes, occasion=occasion, agent=agent)
     if going := next(iter(struggles), None):
         if going.idle <= LONGEST_PAUSE:

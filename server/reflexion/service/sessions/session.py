@@ -169,9 +169,9 @@ class Session:
     ) -> None:
         with self.workspace.in_turn():
             recorded = capture(self.workspace, conversation.project, self.agent, command)
-        if not recorded.resolution:
+        if not (recorded.resolution or recorded.worked_around):
             return
-        request = Message(Moment.REQUEST, request_for(conversation, recorded.resolution))
+        request = Message(Moment.REQUEST, request_for(conversation, recorded))
         # An answer with no text lets the agent go on, but other tasks' ends may follow this one's.
         if (request.text or not command.in_background) and self.say(request.text, ""):
             self._write(conversation, request)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from reflexion.terminal.commands import programs
 from reflexion.terminal.commands.calls import ASSIGNMENT, unquote
 from reflexion.terminal.commands.jobs import (
     Step,
@@ -115,7 +116,13 @@ def _options(step: Step, other: Step) -> Iterator[str]:
             yield word
         elif word.startswith("-") and not (is_presenting(word) or is_selecting(name_of(word))):
             has_value = takes_a_value(word) and after and after[0] != "-" and after not in operands
-            is_a_target = is_path(after) and not any(
-                PROGRAMS.has(each, word) for each in ("path_option", "setting_option")
-            )
+            is_a_target = is_path(after) and not _takes_the_path(word, after, step, other)
             yield f"{word} {after}" if has_value and not is_a_target else word
+
+
+def _takes_the_path(option: str, path: str, step: Step, other: Step) -> bool:
+    """A path that came with a long option is its value, unless a check may be run on it."""
+    if PROGRAMS.has("path_option", option) or PROGRAMS.has("setting_option", option):
+        return True
+    came_together = option.startswith("--") and not {option, path} & {*other.arguments}
+    return came_together and not (step.purpose or programs.checks(step.call))

@@ -154,7 +154,7 @@ def culprit(steps: Sequence[Step], cause: Cause) -> Step | None:
     speakers = [kind for kind in kinds if PROGRAMS.has(f"said_by_{kind}", headline)]
     is_about_a_word = cause.stage == 0 or cause.kind is CauseKind.FILE
     suspects = (
-        [each for each in steps if cause.stage == 0 and is_named(cause.name, each.text)],
+        [each for each in steps if cause.stage == 0 and _has_the_name(each, cause.name)],
         [each for each in steps if is_about_a_word and _has_a_path_in(each, headline)][:1],
         [each for each in steps if each.job == _REFUSES.get(cause.name)],
         [each for each in steps if any(PROGRAMS.has(kind, each.job) for kind in speakers)],
@@ -166,8 +166,16 @@ def culprit(steps: Sequence[Step], cause: Cause) -> Step | None:
     return next((each[-1] for each in suspects if each), None)
 
 
+def causes_of_the_work(steps: Sequence[Step], causes: Sequence[Cause]) -> Sequence[Cause]:
+    """Without what a step that only looked complained of, as `ls` may in `ls .venv; pytest`."""
+    if len(causes) < 2 or len(steps) < 2:
+        return causes
+    blamed = ((each, culprit(steps, each)) for each in causes)
+    return [each for each, step in blamed if not (step and programs.looks(step.call))] or causes
+
+
 def takes_a_value(word: str) -> bool:
-    is_flag = word.startswith("-") and "=" not in word
+    is_flag = word.startswith("-") and "=" not in word and not word.startswith("--no-")
     return is_flag and not (is_presenting(word) or is_selecting(word))
 
 
@@ -182,6 +190,10 @@ def is_named(word: str, text: str) -> bool:
         f"{re.escape(word)}|-- '?{word[-1]}" if re.fullmatch(r"-\w++", word) else re.escape(word)
     )
     return 1 < len(word) < 200 and bool(re.search(rf"(?<![\w/.-])(?:{spellings})(?![\w/-])", text))
+
+
+def _has_the_name(step: Step, name: str) -> bool:
+    return step.call.program == name or is_named(name, step.text)
 
 
 def _has_a_path_in(step: Step, text: str) -> bool:
