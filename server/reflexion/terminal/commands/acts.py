@@ -34,7 +34,7 @@ from reflexion.text.regex import regex
 
 LONGEST_VALUE, MOST_VARIABLES = 1000, 50
 """A part that names more variables is read as it stands, since filling them in could be endless."""
-MOST_ADDS = 5
+MOST_ADDS, MOST_FILES = 5, 10_000
 
 _VARIABLE = regex(r"""\A'[^']*+'|(?<!\\)\$(?:(\w++|@)|\{(\w++)\})""")
 _GIT_FILES = ("rm", "mv", "restore")
@@ -175,7 +175,9 @@ def _committed(folder: Path, commit: Call, added: list[tuple[Path, Call]]) -> li
 
 
 def _placed(folder: Path, paths: Iterable[str]) -> list[Path]:
-    return [Path(os.path.normpath(folder / each)) for each in dict.fromkeys(paths)]
+    return [
+        Path(os.path.normpath(folder / each)) for each in islice(dict.fromkeys(paths), MOST_FILES)
+    ]
 
 
 def _filled(part: Part, variables: dict[str, str]) -> Part:
