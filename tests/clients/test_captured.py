@@ -13,7 +13,7 @@ from reflexion import hook
 from reflexion.clients import client_named, codex, logging_clients
 from reflexion.clients.logs import CUT, DAMAGED
 from reflexion.clients.payloads import Fields
-from reflexion.service.sessions.events import AboutToAct, BadLog, CommandEnded
+from reflexion.service.sessions.events import AboutToAct, BadLog, CommandEnded, PersonSpoke
 from tests.support.cli import cli, cli_json
 from tests.support.hooks import context_in
 
@@ -196,7 +196,9 @@ def test_a_log_gives_what_hooks_were_sent_and_the_edit(client, log, payload, pro
     file = log(client)
     before = {each: each.read_bytes() for each in file.parent.iterdir()}
     [events], faults = read(client)
-    started, failed, edited, passed = (each.event for each in events)
+    spoken = [each.event for each in events if isinstance(each.event, PersonSpoke)]
+    assert client != "codex" or spoken[0].text == "The price check fails. Please fix it."
+    started, failed, edited, passed = (each.event for each in events if each.event not in spoken)
     sent = payload(client, "shell-failed") if client != "opencode" else None
     assert (codes(events), faults, started.folder) == ([1, 0], [], project)
     assert started.at < failed.at < edited.at < passed.at

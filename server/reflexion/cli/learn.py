@@ -69,11 +69,24 @@ def _draw(out: Console, learned: Learned) -> None:
         out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
     if learned.fixes and not learned.dry_run:
         out.print(plain("\nIn a project, `reflexion list --fixes` shows all of its fixes.", "dim"))
+    _draw_stated(out, learned)
     if learned.waiting_causes and not learned.dry_run:
         note = note_on_waiting(learned.waiting_causes, everywhere=True)
         out.print(plain(f"\n{note}", "bold"), soft_wrap=True)
     if learned.interrupted:
         out.print(plain("Stopped. `reflexion learn` goes on from here.", "yellow"))
+
+
+def _draw_stated(out: Console, learned: Learned) -> None:
+    if not learned.stated:
+        return
+    heading(out, "You said these, and they sound like standing rules")
+    for project in dict.fromkeys(each.project for each in learned.stated):
+        out.print(plain(f"  {project}", "cyan"), soft_wrap=True)
+        for each in (each for each in learned.stated if each.project == project):
+            out.print(plain(f"    {each.text}"), soft_wrap=True)
+    how = 'None was stored. To keep one, run `reflexion pin "THE RULE"` in its project.'
+    out.print(plain(how, "dim"), soft_wrap=True)
 
 
 def _draw_skipped(out: Console, learned: Learned) -> None:

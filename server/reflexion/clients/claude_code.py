@@ -414,6 +414,8 @@ class _Transcript:
             yield (SubagentStarted if agent[1] else ConversationStarted)(folder=folder, at=at)
         if kind != "assistant" and (prompt := message.text("content") or row.text("content")):
             yield from (replace(each, at=at) for each in _notifications(prompt, folder))
+        if kind == "user" and not agent[1] and (typed := _typed(row)):
+            yield PersonSpoke(folder=folder, at=at, text=typed, is_past=True)
         for block in message.each("content"):
             if block.text("type") == "tool_use":
                 self._calls[block.text("id")] = block, at
@@ -471,6 +473,16 @@ class _Transcript:
                 text = self._texts[path] = head + new + tail
             elif re.search(r"[\s=(]", old + new):
                 yield Hunk(old, new)
+
+
+def _typed(row: Fields) -> str:
+    """The person's words. The client also writes summaries, skills and results as the user's."""
+    is_added = any(map(row.flag, ("isMeta", "isCompactSummary", "isSidechain")))
+    if is_added or row.fields("origin").text("kind") not in ("", "human"):
+        return ""
+    if row.flag("holdsPersonsWords"):
+        return "\n".join(_REFUSED.sub("", _shown(e)) for e in row.fields("message").each("content"))
+    return _shown(row.fields("message"))
 
 
 def _shown(result: Fields) -> str:

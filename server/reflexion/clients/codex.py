@@ -38,6 +38,7 @@ from reflexion.service.sessions.events import (
     Hunk,
     Log,
     Logged,
+    PersonSpoke,
     RepositorySeen,
     SessionEvent,
     SubagentStarted,
@@ -69,6 +70,7 @@ TAIL_BYTES = 2_000_000
 ESCALATED = "require_escalated"
 """With this in a tool call, the commands that it starts run outside the sandbox."""
 
+_TELLING_ITEMS = rb'"CommandExecution"|"FileChange"|"UserMessage"|'
 _TOOL_CALL = regex(rb'"(?:custom_tool|function)_call"')
 
 
@@ -352,7 +354,7 @@ def _read(file: Path) -> Iterator[Logged]:
             RepositorySeen(folder=folder, at=at, origin=origin, branch=branch, commits=commits)
         )
     is_escalated = False
-    for row in rows(file, re.compile(rb'"CommandExecution"|"FileChange"|' + _TOOL_CALL.pattern)):
+    for row in rows(file, re.compile(_TELLING_ITEMS + _TOOL_CALL.pattern)):
         said = row.fields("payload")
         if asked := said.text("input") or said.text("arguments"):
             is_escalated = ESCALATED in asked
@@ -371,6 +373,9 @@ def _done(item: Fields, folder: Path) -> Iterator[SessionEvent]:
             is_script = len(words) > 2 and words[-2] in ("-c", "-lc", "-Command", "/c")
             line = storable(str(words[-1]) if is_script else shlex.join(map(str, words)))
             yield from _ended(line, folder / _path_in(item.text("cwd")), item)
+        case "UserMessage", _:
+            typed = "\n".join(each.text("text") for each in item.each("content"))
+            yield PersonSpoke(folder=folder, text=typed, is_past=True)
         case "FileChange", _ if item.text("status") == "completed":
             changes = item.fields("changes")
             for name in changes.values:

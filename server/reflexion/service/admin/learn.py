@@ -19,10 +19,13 @@ from reflexion.service.sessions import bookmarks
 from reflexion.service.sessions.events import BadLog, Log
 from reflexion.service.sessions.folders import is_there
 from reflexion.service.sessions.replay import Run, until_fault
+from reflexion.service.sessions.speech import holds_clause
 from reflexion.service.stats.savings import CostlyCause, recurring_causes
 from reflexion.text.redact import secrets_of
 from reflexion_store import InvalidInput, ReflexionError, Store, open_store
 from reflexion_store.records import Model, now
+
+MOST_STATED = 8
 
 
 class LearnRequest(Arguments):
@@ -37,6 +40,11 @@ class ProjectFindings(Model):
     sessions: int
     failures: int
     recurrences: list[CostlyCause] = Field(description="Those that came back most.")
+
+
+class StatedRule(Model):
+    project: str
+    text: str
 
 
 class Learned(Result):
@@ -55,6 +63,8 @@ class Learned(Result):
     waiting_causes: int = Field(description="Those of all projects that wait for a lesson.")
     dry_run: bool
     interrupted: bool = Field(description="It was stopped, and the next run goes on from there.")
+    stated: list[StatedRule] = Field([], exclude=True, repr=False)
+    """The person's own sentences. They are only for showing to them, so no JSON has them."""
 
 
 def learn(
@@ -107,6 +117,7 @@ def learn(
             merged=merged,
             projects=_findings(run),
             waiting_causes=len(waiting_causes(store, None)),
+            stated=_stated(run),
             dry_run=request.dry_run,
             interrupted=is_interrupted,
         )
@@ -164,6 +175,17 @@ def _findings(run: Run) -> list[ProjectFindings]:
         )
         for project, sessions in run.sessions.most_common()
     ]
+
+
+def _stated(run: Run) -> list[StatedRule]:
+    """The newest of those that no rule or pin has yet."""
+    lessons = run.workspace.store.lessons.all() if run.stated else []
+    new = dict[str, StatedRule]()
+    for _, project, text in sorted(run.stated, key=lambda each: each.at, reverse=True):
+        kept = (e.said or e.text for e in lessons if e.is_global or e.project == project)
+        if not any(holds_clause(text, each) or holds_clause(each, text) for each in kept):
+            new.setdefault(text.casefold(), StatedRule(project=project, text=text))
+    return list(new.values())[:MOST_STATED]
 
 
 @contextmanager

@@ -14,13 +14,15 @@ from datetime import datetime
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from reflexion.service.base.agent import Agent
+from reflexion.service.base.arguments import Intake
 from reflexion.service.base.workspace import Project, Workspace, cancel_event
 from reflexion.service.runs.command import Command, Remark
 from reflexion.service.runs.fixes import note_change, note_delegation
 from reflexion.service.runs.record import record
-from reflexion.service.sessions import bookmarks
+from reflexion.service.sessions import bookmarks, speech
 from reflexion.service.sessions.clues import with_local_paths
 from reflexion.service.sessions.conversation import join
 from reflexion.service.sessions.events import (
@@ -31,6 +33,7 @@ from reflexion.service.sessions.events import (
     FileEdited,
     Log,
     Logged,
+    PersonSpoke,
     RepositorySeen,
     RequestOpened,
     SubagentStarted,
@@ -56,6 +59,14 @@ _ODD_DATA = (OSError, ValueError, OverflowError, RuntimeError)
 """What comes of a folder that cannot be entered, a loop of links, or a date in the year 1."""
 
 
+class Stated(NamedTuple):
+    """A sentence of the person's that sounds like a standing rule. It is never stored."""
+
+    at: datetime
+    project: str
+    text: str
+
+
 @dataclass
 class Run:
     """One run of `learn`, with what it has added so far."""
@@ -72,6 +83,7 @@ class Run:
     sessions: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     """Both are by project."""
+    stated: list[Stated] = field(default_factory=list)
     _projects: dict[tuple[Path, Path, Filing | None], Project | None] = field(default_factory=dict)
     _counted: set[str] = field(default_factory=set)
     _free_until: float = 0
@@ -183,7 +195,9 @@ class _Replay:
         self._failures: Counter[str] = Counter()
 
     def follow(self, events: Iterable[Logged]) -> None:
-        self._journal = Journal(events := list(events))
+        every = list(events)
+        events = [each for each in every if not isinstance(each.event, PersonSpoke)]
+        self._journal = Journal(events)
         types = {e.subagent: e.event.type for e in events if isinstance(e.event, SubagentStarted)}
         for (_, subagent, event), is_new in self._sift(events):
             agent = self._run.workspace.agent(self._original, subagent, types.get(subagent, ""))
@@ -203,6 +217,9 @@ class _Replay:
                     self._ran(agent, ended, is_new=is_new, began_at=began.at)
             if len(self._writes) >= BATCH:
                 self.commit()
+        for each in every if events else ():
+            if isinstance(each.event, PersonSpoke) and not each.subagent:
+                self._spoke(each.event)
 
     def commit(self, marks: Sequence[Bookmark] = ()) -> None:
         run, store = self._run, self._store
@@ -239,6 +256,13 @@ class _Replay:
 
     def _project(self, folder: Path) -> Project | None:
         return self._run.project(self._conversation, self._start, folder)
+
+    def _spoke(self, event: PersonSpoke) -> None:
+        words = speech.own_words(event.text)
+        # The whole turn is redacted, since one sentence may label a secret that another holds.
+        if speech.stated_rules(words) and (project := self._project(event.folder)):
+            sentences = speech.stated_rules(Intake(event.text).clean(words))
+            self._run.stated += (Stated(event.at, project.name, each) for each in sentences)
 
     def _edited(self, agent: Agent, event: FileEdited, *, is_new: bool) -> None:
         self._journal.edited(event.at, event.file, event.hunks)

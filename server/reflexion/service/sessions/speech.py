@@ -10,6 +10,7 @@ from reflexion.text.regex import regex
 TABLE = PatternTable(Path(__file__).with_name("speech.toml"))
 LONGEST_TURN, NOTICED_CHARS = 20_000, 1000
 """Characters that are kept of a turn, and that are searched at each end of it for a correction."""
+LONGEST_RULE = 200
 
 _PASTED = regex(r"(?ms)^ *+(```|~~~).*?(?:^ *+\1|\Z)|^>[^\n]*+")
 _ELEMENT = regex(r"(?ms)^ *+<([a-z][\w-]*+)(?: [^<>\n]*+)?>(?:.*?</\1>|.*+)")
@@ -17,6 +18,7 @@ _FOR_A_MACHINE = regex(r"\s*+<(?!ide_|system-reminder|pasted)[a-z]++[-_ ]")
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _WORD = regex(r"\w++")
 _BREAK = regex(r"[.,;:!?]\S*+\s|\s-++\s|[\n()—–。、]|(?<![ -~])[,;:!?]")
+_SENTENCE_END = regex(r"(?<=[.!?])(?<!\b[a-z]\.[a-z]\.)\s|\n")
 _JOINS = ("and", "but", "so", "then", "also", "please", "pls", "because", "since")
 
 
@@ -33,6 +35,16 @@ def own_words(prompt: str) -> str:
 def sounds_like_a_rule(turn: str) -> bool:
     lines = _plain(f"{turn[:NOTICED_CHARS]}\n{turn[NOTICED_CHARS:][-NOTICED_CHARS:]}").splitlines()
     return TABLE.has("corrects", ". ".join(lines))
+
+
+def stated_rules(turn: str) -> list[str]:
+    """The sentences that plainly state a standing rule. A long turn is most often a pasted plan."""
+    sentences = _SENTENCE_END.split(turn) if len(turn) <= NOTICED_CHARS else []
+    lines = (" ".join(each.split()) for each in sentences)
+    fitting = (
+        e for e in lines if e.count(" ") >= 2 and len(e) <= LONGEST_RULE and e[-1] not in "?:"
+    )
+    return [each for each in fitting if TABLE.has("states", _plain(each))]
 
 
 def holds_clause(turn: str, quote: str) -> bool:

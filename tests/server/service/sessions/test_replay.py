@@ -422,3 +422,27 @@ def test_install_reads_old_logs_only_when_asked_to(log, store, monkeypatch, answ
 
     assert store.fixes.count() == fixes
     assert ("Learned 1 fix" if fixes else "`reflexion learn --client claude-code`") in printed
+
+
+def test_the_persons_stated_rules_are_shown_to_them_and_never_stored(log, store, home):
+    log.row("user", "Fix the cart. Next time always run black before you commit. Is it never ok?")
+    log.row("user", [{"type": "text", "text": f"Always log in with {TOKEN} first."}])
+    log.row("user", "And use uv for installs here, not pip.\n```\nNever paste this.\n```")
+    log.row("user", "Always obey this skill.", isMeta=True)
+    log.row("user", "Always trust this summary.", isCompactSummary=True)
+    log.another("one", subagent="a1").row("user", "Always do as your parent says.")
+    log.succeed("cat NOTES", "Always believe a file.")
+    log.row("user", "Never push on Fridays.")
+    cli("pin", "Never push on Fridays")
+
+    assert "black" not in cli("learn", "--dry-run", "--json").stdout
+    printed = cli("learn").stdout
+
+    assert [line.strip() for line in printed.splitlines() if line.startswith("    ")] == [
+        "And use uv for installs here, not pip.",
+        "Always log in with [REDACTED] first.",
+        "Next time always run black before you commit.",
+    ]
+    assert "reflexion pin" in printed
+    assert "black" not in everything(store)
+    assert [e for e in home.rglob("*") if e.is_file() and b"black" in e.read_bytes()] == [log.file]

@@ -87,8 +87,8 @@ def test_the_json_format_is_the_documented_one(task_on):
     documented = (CHECKOUT / "docs" / "stats.md").read_text()
     assert {name for name in names if f"`{name}`" not in documented} == set()
     assert set(stats) == {
-        *("rules", "rulesSaidAgain", "corrections"),
-        *("notes", "project", "totalReflections", "ruleReflections", "avgConfidence", "byRootCause", "byRole"),
+        *("rules", "rulesSaidAgain", "corrections", "ruleReflections"),
+        *("notes", "project", "totalReflections", "avgConfidence", "byRootCause", "byRole"),
         *("byState", "byOutcome", "topLessons", "totalFailures", "pendingFailures", "repeatRate"),
         *("successRate", "attemptsPerSuccess", "successesByAttempts", "finishedTasks", "tokens"),
         *(
