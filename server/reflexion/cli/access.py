@@ -1,10 +1,9 @@
 """`reflexion project` and `token`: the names by which a project is reached, and by whom."""
 
 import click
-from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import columns, console, plain, when
+from reflexion.cli.output import Screen, columns, plain, when
 from reflexion.service.admin import projects, tokens
 from reflexion.service.admin.projects import ProjectList, Renamed
 from reflexion.service.admin.tokens import Created, Revoked, TokenList, TokenView
@@ -19,7 +18,7 @@ def project_group() -> None:
 
 @project_group.command("list")
 @options.result_of(projects.list_projects)
-def list_projects(out: Console, listed: ProjectList) -> None:
+def list_projects(out: Screen, listed: ProjectList) -> None:
     """List the projects, with their earlier names. This folder's has a star."""
     if not listed.projects:
         out.print("There is no project yet. The first failure makes one.")
@@ -38,7 +37,7 @@ def list_projects(out: Console, listed: ProjectList) -> None:
 @click.argument("old")
 @click.argument("new")
 @options.result_of(projects.rename)
-def rename(out: Console, renamed: Renamed) -> None:
+def rename(out: Screen, renamed: Renamed) -> None:
     """Give a project another name. The old one stays as an alias, and tokens follow.
 
     Each is a name, a clone URL or a checkout's path.
@@ -53,7 +52,7 @@ def rename(out: Console, renamed: Renamed) -> None:
     "--keep-tokens", is_flag=True, help="Let FROM's tokens reach INTO. Default: revoke them."
 )
 @options.result_of(projects.merge)
-def merge(out: Console, merged: Renamed) -> None:
+def merge(out: Screen, merged: Renamed) -> None:
     """Move every record of one project into another, for good. FROM stays as an alias.
 
     Reflections, fixes and lessons that say the same are joined.
@@ -61,12 +60,12 @@ def merge(out: Console, merged: Renamed) -> None:
     _draw_renamed(out, merged)
 
 
-def _draw_renamed(out: Console, renamed: Renamed) -> None:
+def _draw_renamed(out: Screen, renamed: Renamed) -> None:
     lines = [f"{renamed.old} is now {renamed.project}."]
     for verb, counts in ("Moved", renamed.moved), ("Joined", renamed.joined):
         if counts:
             lines.append(f"{verb}: {', '.join(f'{kind} {n:,}' for kind, n in counts.items())}.")
-    out.print(plain("\n".join(lines)), soft_wrap=True)
+    out.say("\n".join(lines))
 
 
 @click.group("token")
@@ -79,16 +78,16 @@ def token_group() -> None:
 @click.option("--project", help="A name, a clone URL or a checkout's path. Default: every project.")
 @click.option("--read-only", is_flag=True, help="Allow only the tools that read.")
 @options.result_of(tokens.create)
-def create(out: Console, created: Created) -> None:
+def create(out: Screen, created: Created) -> None:
     """Make a token, and print it this once."""
     click.echo(created.token)  # It is alone on stdout, so that a script can capture it.
     told = f"{created.name} can {_access(created)} {_reach(created)}."
-    console(stderr=True).print(plain(f"{told} Keep the token now: it is not shown again.", "dim"))
+    Screen(stderr=True).wrap(f"{told} Keep the token now: it is not shown again.", "dim")
 
 
 @token_group.command("list")
 @options.result_of(tokens.list_tokens)
-def list_tokens(out: Console, listed: TokenList) -> None:
+def list_tokens(out: Screen, listed: TokenList) -> None:
     """List the tokens, by name."""
     if not listed.tokens:
         out.print("There is no token. `reflexion token create NAME` makes one.")
@@ -102,9 +101,9 @@ def list_tokens(out: Console, listed: TokenList) -> None:
 @token_group.command()
 @click.argument("name")
 @options.result_of(tokens.revoke)
-def revoke(out: Console, revoked: Revoked) -> None:
+def revoke(out: Screen, revoked: Revoked) -> None:
     """End a token's access, at once and on every replica."""
-    out.print(plain(f"{revoked.name} is revoked."))
+    out.wrap(f"{revoked.name} is revoked.")
 
 
 def _access(token: TokenView) -> str:

@@ -1,11 +1,10 @@
 """`reflexion briefing`, `pin`, `unpin` and `share`."""
 
 import click
-from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import emit, plain
-from reflexion.service.admin.lifecycle import Pinned, PinRequest, pin, unpin
+from reflexion.cli.output import Screen, emit
+from reflexion.service.admin.lifecycle import Pinned, pin, unpin
 from reflexion.service.admin.share import Shared, share
 from reflexion.service.advice.briefing import Briefing, briefing
 
@@ -13,16 +12,16 @@ from reflexion.service.advice.briefing import Briefing, briefing
 @click.command("briefing")
 @options.project
 @options.result_of(briefing)
-def briefing_command(out: Console, told: Briefing) -> None:
+def briefing_command(out: Screen, told: Briefing) -> None:
     """Print what the next conversation will be told at its start."""
     nothing = "The next conversation is told nothing. `reflexion pin TEXT` adds a lesson."
     nothing = "The next conversation is told nothing at its start." if told.held else nothing
-    out.print(plain(told.text or nothing), soft_wrap=True)
+    out.say(told.text or nothing)
     ids = [*(each.id for each in told.pinned), *(each.id for each in told.files)]
     if pinned := [each for each in ids if each not in told.held]:
-        out.print(plain(f"Pinned: {', '.join(pinned)}", "dim"))
+        out.wrap(f"Pinned: {', '.join(pinned)}", "dim")
     if told.held:
-        out.print(plain(f"Told before an act instead: {', '.join(told.held)}", "dim"))
+        out.wrap(f"Told before an act instead: {', '.join(told.held)}", "dim")
 
 
 @click.command("pin")
@@ -38,15 +37,15 @@ def briefing_command(out: Console, told: Briefing) -> None:
 @options.as_json
 def pin_command(text: str, as_json: bool, **arguments: object) -> None:
     """Make a lesson that every briefing holds, from words, a reflection, a fix or a lesson."""
-    request = PinRequest.parse({"text": options.piped_text(text), **arguments})
-    emit(pin(options.open_workspace(), request), as_json, _draw_pinned)
+    arguments["text"] = options.piped_text(text)
+    emit(options.open_workspace().call(pin, arguments), as_json, _draw_pinned)
 
 
 @click.command("unpin")
 @click.argument("id")
 @options.project
 @options.result_of(unpin)
-def unpin_command(out: Console, unpinned: Pinned) -> None:
+def unpin_command(out: Screen, unpinned: Pinned) -> None:
     """Undo a pin. ID is the lesson's, or that of what it was made from.
 
     A lesson that `pin` made is retired, and `restore` brings it back.
@@ -58,13 +57,13 @@ def unpin_command(out: Console, unpinned: Pinned) -> None:
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @options.project
 @options.result_of(share)
-def share_command(out: Console, shared: Shared) -> None:
+def share_command(out: Screen, shared: Shared) -> None:
     """Write lessons, reflections or fixes to .reflexion/lessons/, for you to commit."""
     for file in dict.fromkeys(each.file for each in shared.files):
-        out.print(plain(file), soft_wrap=True)
-    out.print(plain("Review and commit, and every clone recalls it.", "dim"))
+        out.say(file)
+    out.wrap("Review and commit, and every clone recalls it.", "dim")
 
 
-def _draw_pinned(out: Console, pinned: Pinned) -> None:
+def _draw_pinned(out: Screen, pinned: Pinned) -> None:
     lesson, done = pinned.lesson, "Pinned" if pinned.lesson.pinned else "Unpinned"
-    out.print(plain(f"{done} {lesson.id}: {lesson.text}"), soft_wrap=True)
+    out.say(f"{done} {lesson.id}: {lesson.text}")

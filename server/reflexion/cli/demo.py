@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from rich.console import Console
-from rich.padding import Padding
 
 from reflexion.cli.options import treat_termination_as_interrupt
-from reflexion.cli.output import console, grid, heading, plain
+from reflexion.cli.output import Screen, plain
 from reflexion.cli.query import draw_recalled
 from reflexion.cli.reflect import draw_generated
 from reflexion.cli.serve import no_open_option, port_option, show_dashboard
@@ -106,14 +104,14 @@ def show_tour(folder: Path) -> None:
 
     folder.mkdir()
     try:
-        anyio.run(_with_server, console(), folder)
+        anyio.run(_with_server, Screen(), folder)
     except* ReflexionError as group:
         while isinstance(error := group.exceptions[0], ExceptionGroup):
             group = error
         raise error from None
 
 
-async def _with_server(out: Console, folder: Path) -> None:
+async def _with_server(out: Screen, folder: Path) -> None:
     from mcp import Client, StdioServerParameters
 
     settings = {
@@ -134,48 +132,48 @@ async def _with_server(out: Console, folder: Path) -> None:
 class _Tour:
     """Three conversations, each with a server of its own."""
 
-    def __init__(self, out: Console, client: "Client", folder: Path) -> None:
+    def __init__(self, out: Screen, client: "Client", folder: Path) -> None:
         self.out, self.client, self.folder = out, client, folder
 
     async def first(self) -> None:
         out = self.out
-        heading(out, "1. A program fails")
+        out.heading("1. A program fails")
         failed = await self.execute("invoice.py", INVOICE)
 
-        heading(out, "2. The failure is reflected on")
+        out.heading("2. The failure is reflected on")
         about = {"failureId": failed["failureId"], "task": "Print an order's total"}
         await self.reflect(PREPARED_ANALYSIS, code=INVOICE, **about)
 
-        heading(out, "3. The fix is checked against a real run")
+        out.heading("3. The fix is checked against a real run")
         fixed = await self.execute("invoice.py", FIXED_INVOICE)
-        out.print(plain(" ".join(fixed["notes"]), "green"))
+        out.wrap(" ".join(fixed["notes"]), "green")
 
-        heading(out, "4. Another program fails in a similar way, and the lesson comes back")
+        out.heading("4. Another program fails in a similar way, and the lesson comes back")
         similar = await self.execute("shipping.py", SHIPPING)
         recalled = await self.recall(similar["stderr"])
         if not recalled.matches:
             raise ReflexionError(NOT_RECALLED.format("lesson"))
 
-        heading(out, "5. An unrelated failure gets no advice")
-        out.print(plain(UNRELATED, "red"))
+        out.heading("5. An unrelated failure gets no advice")
+        out.wrap(UNRELATED, "red")
         await self.recall(UNRELATED)
 
-        heading(out, "6. A command fails, and is run another way")
+        out.heading("6. A command fails, and is run another way")
         await self.execute("release.py", RELEASE)
         await self.execute("release.py", RELEASE, "--again")
         found = await self.execute("release.py", RELEASE, "--channel=beta")
-        out.print(plain(" ".join(found["notes"]), "green"))
+        out.wrap(" ".join(found["notes"]), "green")
 
     async def second(self) -> None:
         out = self.out
-        heading(out, "7. In a later conversation it fails again, and is put right at once")
+        out.heading("7. In a later conversation it fails again, and is put right at once")
         fixes = (await self.execute("release.py", RELEASE))["fixes"]
         if not fixes:
             raise ReflexionError(NOT_RECALLED.format("fix"))
-        out.print(plain(fixes[0]["text"], "bold"))
+        out.wrap(fixes[0]["text"], "bold")
         await self.execute("release.py", RELEASE, "--channel=beta")
 
-        heading(out, "8. That mistake came back, so a model is shown what happened")
+        out.heading("8. That mistake came back, so a model is shown what happened")
         waiting = await self.call("reflexion_generate", next=True)
         for episode in re.findall(r"(?s)<episode .*?>\n(.*?)</episode>", waiting["prompt"]):
             self.show(episode.replace(command_line(sys.executable), "python"), "dim")
@@ -183,15 +181,15 @@ class _Tour:
 
     async def third(self) -> None:
         out = self.out
-        heading(out, "9. The next conversation is told the lesson")
+        out.heading("9. The next conversation is told the lesson")
         failed = await self.execute("release.py", RELEASE)
         for advice in failed["lessons"] or [each["text"] for each in failed["fixes"]]:
-            out.print(plain(advice, "bold"))
+            out.wrap(advice, "bold")
         await self.execute("release.py", RELEASE, "--channel=beta")
 
-        heading(out, "10. What that did for you, as `reflexion stats` says it")
+        out.heading("10. What that did for you, as `reflexion stats` says it")
         figures = (await self.call("reflexion_stats"))["advice"]
-        out.print(grid(*savings(Savings.model_validate(figures))))
+        out.grid(*savings(Savings.model_validate(figures)))
         out.print("\nTo give Claude Code this memory, run: reflexion install claude-code")
 
     async def execute(self, name: str, source: str, *options: str) -> dict[str, Any]:
@@ -205,18 +203,18 @@ class _Tour:
 
     def show(self, text: str, style: str) -> None:
         text = text.replace(f"{self.folder}{os.sep}", "")
-        self.out.print(Padding(plain(text, style), (0, 0, 0, 2), expand=False))
+        self.out.indent(plain(text, style))
 
     async def reflect(self, prepared: Mapping[str, object], **arguments: object) -> None:
         """A model that is set up writes the analysis. Without one, the prepared one is sent."""
         generated = Generated.model_validate(await self.call("reflexion_generate", **arguments))
         if generated.prompt:
             label = "This analysis was prepared for the demo; in real use, your agent writes it."
-            self.out.print(plain(label, "italic"))
+            self.out.wrap(label, "italic")
             answer = await self.call("reflexion_generate", analysis=prepared, **arguments)
             generated = Generated.model_validate(answer)
         elif generated.reflection:
-            self.out.print(plain(f"Written by {generated.reflection.model}.", "italic"))
+            self.out.wrap(f"Written by {generated.reflection.model}.", "italic")
         draw_generated(self.out, generated)
 
     async def recall(self, error: str) -> Recalled:

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from functools import partial
 
 import click
-from rich.console import Console
 from rich.filesize import decimal
 
 from reflexion.cli import options
-from reflexion.cli.output import console, emit, one_line, plain
+from reflexion.cli.output import Screen, emit, one_line
 from reflexion.service.admin.delete import Forgotten, Pruned, PruneRequest, forget, prune
 from reflexion.service.admin.edit import Edited, EditRequest, edit, editable
 from reflexion.service.admin.lifecycle import Moved, restore, retire
@@ -72,11 +71,11 @@ def _from_editor(subject: Mapping[str, object], values: Mapping[str, object]) ->
         except InvalidInput as error:
             if not sys.stdin.isatty():
                 raise
-            console(stderr=True).print(plain(error, "red"))
+            Screen(stderr=True).wrap(error, "red")
             click.confirm("Go back to your edit?", default=True, abort=True, err=True)
 
 
-def _draw_edited(out: Console, edited: Edited) -> None:
+def _draw_edited(out: Screen, edited: Edited) -> None:
     changed = ", ".join(edited.changed)
     out.print(f"Edited {edited.id}: {changed}." if changed else f"{edited.id} is unchanged.")
 
@@ -86,7 +85,7 @@ def _draw_edited(out: Console, edited: Edited) -> None:
 @why
 @options.project
 @options.result_of(retire)
-def retire_command(out: Console, moved: Moved) -> None:
+def retire_command(out: Screen, moved: Moved) -> None:
     """Stop recalling a reflection, a fix or a lesson, but keep it."""
     out.print(f"{moved.id} is {moved.state}.")
 
@@ -96,7 +95,7 @@ def retire_command(out: Console, moved: Moved) -> None:
 @why
 @options.project
 @options.result_of(restore)
-def restore_command(out: Console, moved: Moved) -> None:
+def restore_command(out: Screen, moved: Moved) -> None:
     """Recall a retired reflection, fix or lesson again."""
     out.print(f"{moved.id} is {moved.state}.")
 
@@ -137,20 +136,20 @@ def _confirm(preview: Forgotten) -> None:
     removed = _listed(preview.removed)
     if not sys.stdin.isatty():
         raise InvalidInput(f"This would delete {removed} for good. Add --yes to do that.")
-    console(stderr=True).print(one_line(f"{preview.id}  {preview.text}", "bold"))
+    Screen(stderr=True).print(one_line(f"{preview.id}  {preview.text}", "bold"))
     click.confirm(f"Delete {removed} for good?", abort=True, err=True)
 
 
-def _draw_forgotten(out: Console, forgotten: Forgotten) -> None:
-    out.print(plain(f"Forgot {forgotten.id}: {_listed(forgotten.removed)}."), soft_wrap=True)
+def _draw_forgotten(out: Screen, forgotten: Forgotten) -> None:
+    out.say(f"Forgot {forgotten.id}: {_listed(forgotten.removed)}.")
 
 
-def _draw_pruned(out: Console, pruned: Pruned, *, sought_secrets: bool) -> None:
+def _draw_pruned(out: Screen, pruned: Pruned, *, sought_secrets: bool) -> None:
     removed = _listed({**pruned.removed, "expired records": pruned.expired})
-    out.print(f"{'Would remove' if pruned.dry_run else 'Removed'} {removed}.", soft_wrap=True)
+    out.say(f"{'Would remove' if pruned.dry_run else 'Removed'} {removed}.")
     if pruned.redacted:
         verb = "Would redact" if pruned.dry_run else "Redacted"
-        out.print(f"{verb} {_listed(pruned.redacted)}.", soft_wrap=True)
+        out.say(f"{verb} {_listed(pruned.redacted)}.")
     elif sought_secrets:
         out.print("Found no secret to redact.")
     if pruned.bytes_after is not None:

@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 
 import click
-from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import console, counted, emit, grid, plain
+from reflexion.cli.output import Screen, counted, emit, plain
 from reflexion.service.tasks.heal import Brief, Healed, Healer, HealRequest, Progress, Round, heal
 from reflexion.service.tasks.start import load_genome
 from reflexion.terminal import Stream
@@ -50,10 +49,10 @@ def heal_command(
     Progress goes to stderr. Exits 0 when every check passes, and 3 when the attempts are spent.
     """
     request, workspace = HealRequest.parse(arguments), options.open_workspace()
-    progress = _Shown(console(stderr=True), quiet)
+    out = Screen(stderr=True)
     options.treat_termination_as_interrupt()
-    healed = heal(Healer(workspace, request, load_genome(genome), progress), fix)
-    progress.end_line()
+    healed = heal(Healer(workspace, request, load_genome(genome), _Shown(out, quiet)), fix)
+    out.end_line()
     emit(healed, as_json, _draw)
     if healed.verdict == "interrupted":
         # A normal exit would wait for the thread of a model call that nobody needs any more.
@@ -64,16 +63,15 @@ def heal_command(
 
 
 class _Shown(Progress):
-    def __init__(self, out: Console, quiet: bool) -> None:
+    def __init__(self, out: Screen, quiet: bool) -> None:
         self._out, self._quiet = out, quiet
-        self._line_is_open = False
 
     def checking(self, check: str) -> None:
         self._step(f"check: {clip(' '.join(check.split()), 60)}")
 
     def warn(self, note: str) -> None:
-        self.end_line()
-        self._out.print(plain(note, "bold yellow"), soft_wrap=True)
+        self._out.end_line()
+        self._out.say(note, "bold yellow")
 
     def reflecting(self) -> None:
         self._step("reflect")
@@ -82,37 +80,31 @@ class _Shown(Progress):
         self._step(f"fix {brief.attempt_number} of {brief.max_attempts}")
 
     def judged(self, round: Round) -> None:
-        self.end_line()
+        self._out.end_line()
         if round.failure_id:
             rows = [("Result", plain(round.reason, "red"))]
             if reflection := round.reflection:
                 rows.append(("Lesson", plain(reflection.lesson, "bold")))
                 rows.append(("Next", plain(reflection.next_time_approach)))
-            self._out.print(grid(*(row for row in rows if row[1])))
+            self._out.grid(*(row for row in rows if row[1]))
 
     def output(self, stream: Stream, text: str) -> None:
         if not self._quiet:
-            self._out.print(plain(text), end="", soft_wrap=True)
-            self._line_is_open = not text.endswith("\n")
-
-    def end_line(self) -> None:
-        if self._line_is_open:
-            self._out.print()
-        self._line_is_open = False
+            self._out.stream(plain(text).plain)
 
     def _step(self, title: str) -> None:
-        self.end_line()
+        self._out.end_line()
         self._out.rule(plain(title, "cyan"), align="left", style="dim")
 
 
-def _draw(out: Console, healed: Healed) -> None:
+def _draw(out: Screen, healed: Healed) -> None:
     attempts = counted(healed.attempts, "attempt")
     if healed.verdict == "success":
         told = f"Healed in {attempts}." if healed.task_id else "The check passes. Nothing to heal."
-        out.print(plain(told, "bold green"))
+        out.wrap(told, "bold green")
     elif healed.verdict == "escalate":
-        out.print(plain(f"Gave up after {attempts}. {healed.history[-1].reason}", "bold red"))
+        out.wrap(f"Gave up after {attempts}. {healed.history[-1].reason}", "bold red")
     else:
-        out.print(plain(f"Interrupted after {attempts}. The history is kept.", "bold yellow"))
+        out.wrap(f"Interrupted after {attempts}. The history is kept.", "bold yellow")
     ways_on = [(option, WAYS_ON[option]) for option in healed.options]
-    out.print(grid(("Task", healed.task_id), ("Verified", ", ".join(healed.verified)), *ways_on))
+    out.grid(("Task", healed.task_id), ("Verified", ", ".join(healed.verified)), *ways_on)

@@ -6,11 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.padding import Padding
 
 from reflexion.cli import options
-from reflexion.cli.output import counted, emit, heading, plain, progress_bar
+from reflexion.cli.output import Screen, counted, emit, plain, progress_bar
 from reflexion.clients import claude_code
 from reflexion.clients.logs import find_logs
 from reflexion.service.admin.learn import Learned, LearnRequest, learn
@@ -45,58 +43,57 @@ def learn_command(paths: tuple[Path, ...], as_json: bool, **arguments: object) -
         raise click.exceptions.Exit(options.INTERRUPTED)
 
 
-def _draw(out: Console, learned: Learned) -> None:
-    out.print(plain(_summary(learned)), soft_wrap=True)
+def _draw(out: Screen, learned: Learned) -> None:
+    out.say(_summary(learned))
     if learned.fixes:
         some = f"{learned.offered:,} can be offered to agents. The others are withheld:"
         out.print(some if learned.withheld else "All can be offered to agents.")
     for reason, count in learned.withheld.items():
-        out.print(plain(f"{count:7,}  {reason}", "dim"), soft_wrap=True)
+        out.say(f"{count:7,}  {reason}", "dim")
     for into, count in Counter(learned.merged.values()).items():
         verb = "Would merge" if learned.dry_run else "Merged"
-        out.print(plain(f"{verb} {counted(count, 'project')} into {into}."), soft_wrap=True)
+        out.say(f"{verb} {counted(count, 'project')} into {into}.")
     _draw_skipped(out, learned)
     telling = [each for each in learned.projects if each.recurrences]
     for project in telling[:MOST_PROJECTS]:
         sessions = counted(project.sessions, "session")
-        heading(out, f"{project.project}: {sessions}, {counted(project.failures, 'failure')}")
+        out.heading(f"{project.project}: {sessions}, {counted(project.failures, 'failure')}")
         for each in project.recurrences:
             cost = f"in {each.sessions} sessions, {counted(each.commands, 'command')} spent again"
             line = plain(each.cause, "cyan") + plain(f"  {cost}", "dim")
-            out.print(Padding(line, (0, 0, 0, 2)))
-            out.print(Padding(plain(each.fix or each.why_no_fix), (0, 0, 0, 4)))
+            out.indent(line)
+            out.indent(plain(each.fix or each.why_no_fix), 4)
     if (more := len(telling) - MOST_PROJECTS) > 0:
-        out.print(plain(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim"))
+        out.wrap(f"\nAnd {counted(more, 'more project')}, which --json lists.", "dim")
     if learned.fixes and not learned.dry_run:
-        out.print(plain("\nIn a project, `reflexion list --fixes` shows all of its fixes.", "dim"))
+        out.wrap("\nIn a project, `reflexion list --fixes` shows all of its fixes.", "dim")
     _draw_stated(out, learned)
     if learned.waiting_causes and not learned.dry_run:
         note = note_on_waiting(learned.waiting_causes, everywhere=True)
-        out.print(plain(f"\n{note}", "bold"), soft_wrap=True)
+        out.say(f"\n{note}", "bold")
     if learned.interrupted:
-        out.print(plain("Stopped. `reflexion learn` goes on from here.", "yellow"))
+        out.wrap("Stopped. `reflexion learn` goes on from here.", "yellow")
 
 
-def _draw_stated(out: Console, learned: Learned) -> None:
+def _draw_stated(out: Screen, learned: Learned) -> None:
     if not learned.stated:
         return
-    heading(out, "You said these, and they sound like standing rules")
+    out.heading("You said these, and they sound like standing rules")
     for project in dict.fromkeys(each.project for each in learned.stated):
-        out.print(plain(f"  {project}", "cyan"), soft_wrap=True)
+        out.say(f"  {project}", "cyan")
         for each in (each for each in learned.stated if each.project == project):
-            out.print(plain(f"    {each.text}"), soft_wrap=True)
-    how = 'None was stored. To keep one, run `reflexion pin "THE RULE"` in its project.'
-    out.print(plain(how, "dim"), soft_wrap=True)
+            out.say(f"    {each.text}")
+    out.say('None was stored. To keep one, run `reflexion pin "THE RULE"` in its project.', "dim")
 
 
-def _draw_skipped(out: Console, learned: Learned) -> None:
+def _draw_skipped(out: Screen, learned: Learned) -> None:
     for cause, names in learned.skipped_logs.items():
         logs = counted(len(names), "log")
-        out.print(plain(f"Skipped, wholly or in part: {logs} {cause}.", "yellow"))
+        out.wrap(f"Skipped, wholly or in part: {logs} {cause}.", "yellow")
         for name in names[:MOST_NAMES]:
-            out.print(plain(f"  {name}", "dim"), soft_wrap=True)
+            out.say(f"  {name}", "dim")
         if names[MOST_NAMES:]:
-            out.print(plain(f"  and {len(names) - MOST_NAMES:,} more, which --json lists", "dim"))
+            out.wrap(f"  and {len(names) - MOST_NAMES:,} more, which --json lists", "dim")
 
 
 def _summary(learned: Learned) -> str:

@@ -17,10 +17,10 @@ from reflexion.service.base.workspace import Workspace
 from reflexion_store.records import RootCause
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from reflexion.cli.output import Screen
 
 R = TypeVar("R", bound=Result)
-Draw = Callable[["Console", R], None]
+Draw = Callable[["Screen", R], None]
 
 HONEST_NO, INTERRUPTED = 3, 130
 

@@ -1,6 +1,6 @@
 """Prints results: as JSON for programs, or drawn for people.
 
-Stored text is always wrapped in `plain`, so that it is never read as markup or as escape codes.
+Stored text always passes through `plain`, so that it is never read as markup or as escape codes.
 """
 
 import json
@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
-from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderHook, RenderResult
+from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderResult
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -28,32 +28,67 @@ _SAID_FIRST = f"{__name__}.said_first"
 STATE_STYLES = {"verified": "green", "disputed": "yellow", "retired": "dim"}
 
 
-def console(*, stderr: bool = False) -> Console:
+class Screen(Console):
     """Under NO_COLOR or in a pipe there is no escape code at all, not even for bold."""
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    made = Console(
-        stderr=stderr,
-        color_system="auto" if is_terminal and not os.environ.get("NO_COLOR") else None,
-        width=None if is_terminal or "COLUMNS" in os.environ else PIPE_WIDTH,
-        markup=False,
-        highlight=False,
-        emoji=False,
-    )
-    made.push_render_hook(_WithoutPadding())
-    return made
 
+    def __init__(self, *, stderr: bool = False) -> None:
+        is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+        super().__init__(
+            stderr=stderr,
+            color_system="auto" if is_terminal and not os.environ.get("NO_COLOR") else None,
+            width=None if is_terminal or "COLUMNS" in os.environ else PIPE_WIDTH,
+            markup=False,
+            highlight=False,
+            emoji=False,
+        )
+        self._line_is_open = False
 
-class _WithoutPadding(RenderHook):
-    """Rich fills a table's lines with spaces, which then end up in files and pasted text."""
+    def print(self, *objects: Any, **options: Any) -> None:
+        parts = (_Trimmed(each) if isinstance(each, Table | Padding) else each for each in objects)
+        super().print(*parts, **options)
 
-    def process_renderables(self, renderables: list[ConsoleRenderable]) -> list[ConsoleRenderable]:
-        return [
-            _Trimmed(each) if isinstance(each, Table | Padding) else each for each in renderables
-        ]
+    def say(self, text: object, style: str = "") -> None:
+        """No line is broken, so that it can be copied or searched for."""
+        self.print(plain(text, style), soft_wrap=True)
+
+    def wrap(self, text: object, style: str = "") -> None:
+        """Lines are broken between words."""
+        self.print(plain(text, style))
+
+    def stream(self, text: str) -> None:
+        """Pass on what a command prints, with its colours only where ours would be shown."""
+        self.file.write(text if self.color_system else plain(text).plain)
+        self.file.flush()
+        self._line_is_open = not text.endswith("\n")
+
+    def end_line(self) -> None:
+        """After a stream, which may have stopped in the middle of a line."""
+        if self._line_is_open:
+            self.line()
+        self._line_is_open = False
+
+    def indent(self, text: Text, by: int = 2) -> None:
+        self.print(Padding(text, (0, 0, 0, by), expand=False))
+
+    def heading(self, text: str) -> None:
+        self.line()
+        self.wrap(text, "bold")
+
+    def grid(self, *rows: tuple[str, object]) -> None:
+        """Labels with their values. A row with nothing to say is left out."""
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="dim", no_wrap=True)
+        table.add_column(overflow="fold")
+        for label, value in rows:
+            if value not in (None, ""):
+                table.add_row(plain(label), value if isinstance(value, Text) else plain(value))
+        self.print(table)
 
 
 @dataclass(frozen=True)
 class _Trimmed:
+    """Rich fills a table's lines with spaces, which then end up in files and pasted text."""
+
     block: ConsoleRenderable
 
     def __rich_console__(self, out: Console, options: ConsoleOptions) -> RenderResult:
@@ -67,19 +102,19 @@ def say_first(notes: list[str]) -> None:
     """Print notes on stderr before the command does its work. Its JSON will have them too."""
     click.get_current_context().meta[_SAID_FIRST] = notes
     for note in notes:
-        console(stderr=True).print(plain(f"Note: {note}", "yellow"), soft_wrap=True)
+        Screen(stderr=True).say(f"Note: {note}", "yellow")
 
 
-def emit(result: R, as_json: bool, draw: Callable[[Console, R], None]) -> None:
+def emit(result: R, as_json: bool, draw: Callable[[Screen, R], None]) -> None:
     said = click.get_current_context().meta.get(_SAID_FIRST, [])
     notes = [note for note in result.notes if note not in said]
     if as_json:
         print_json(result.model_copy(update={"notes": [*said, *notes]}).model_dump(mode="json"))
         return
-    out = console()
+    out = Screen()
     draw(out, result)
     for note in notes:
-        out.print(plain(f"Note: {note}", "dim"), soft_wrap=True)
+        out.say(f"Note: {note}", "dim")
 
 
 def print_json(data: object) -> None:
@@ -97,21 +132,10 @@ def one_line(text: str, style: str = "") -> Text:
     return line
 
 
-def bar(out: Console, share: float, style: str = "cyan", width: int = 20) -> Text:
+def bar(out: Screen, share: float, style: str = "cyan", width: int = 20) -> Text:
     full, empty = ("█", "░") if out.encoding.startswith("utf") else ("#", ".")
     filled = max(round(share * width), share > 0)
     return Text.assemble((full * filled, style), (empty * (width - filled), "dim"))
-
-
-def grid(*rows: tuple[str, object]) -> Table:
-    """Labels with their values. A row with nothing to say is left out."""
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for label, value in rows:
-        if value not in (None, ""):
-            table.add_row(plain(label), value if isinstance(value, Text) else plain(value))
-    return table
 
 
 def columns(*headers: str, stretch: str | None = None) -> Table:
@@ -127,7 +151,7 @@ def progress_bar(first_stage: str, unit: str = "") -> Iterator[Callable[[str, in
     """A bar at a terminal. Tell it a stage's name, how much of that is done, and of how much."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    out = console(stderr=True)
+    out = Screen(stderr=True)
     parts = ("{task.description}", BarColumn(), MofNCompleteColumn(), unit, TimeRemainingColumn())
     with Progress(*parts, console=out, transient=True, disable=not sys.stderr.isatty()) as progress:
         task = progress.add_task(first_stage, total=None)
@@ -138,11 +162,6 @@ def progress_bar(first_stage: str, unit: str = "") -> Iterator[Callable[[str, in
             progress.update(task, completed=done, total=total)
 
         yield advance
-
-
-def heading(out: Console, text: str) -> None:
-    out.print()
-    out.print(plain(text, "bold"))
 
 
 def when(moment: datetime) -> str:

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from reflexion.cli import options
-from reflexion.cli.output import bar, console, counted, emit, plain
+from reflexion.cli.output import Screen, bar, counted, emit, plain
 from reflexion.cli.records import draw_reflections
 from reflexion.patterns import Method
 from reflexion.service.admin.decisions import AcceptRequest, Decided, accept, find_pattern, reject
@@ -44,7 +42,7 @@ _threshold = partial(click.option, "--threshold", type=_FloatOrAuto(), metavar="
 @options.project
 @options.scope
 @options.result_of(patterns)
-def patterns_command(out: Console, found: Patterns) -> None:
+def patterns_command(out: Screen, found: Patterns) -> None:
     """List the themes that recur across reflections and roles."""
     for pattern in found.patterns:
         _draw_pattern(out, pattern)
@@ -53,7 +51,7 @@ def patterns_command(out: Console, found: Patterns) -> None:
     summary = f"{listed} in {counted(found.analyzed, 'reflection')}."
     if below:
         summary += f" {below} more below the threshold: lower --threshold to see them."
-    out.print(plain(summary, "dim"))
+    out.wrap(summary, "dim")
 
 
 @click.command("accept")
@@ -82,7 +80,7 @@ def accept_command(editing: bool, as_json: bool, **arguments: object) -> None:
 @click.argument("id")
 @options.project
 @options.result_of(reject)
-def reject_command(out: Console, decided: Decided) -> None:
+def reject_command(out: Screen, decided: Decided) -> None:
     """Stop offering a pattern, however it grows."""
     _draw_decided(out, decided)
 
@@ -108,11 +106,11 @@ def suggest(id: str | None, everything: bool, as_json: bool, **arguments: object
         _review(workspace, found)
         return
 
-    def draw(out: Console, found: Patterns) -> None:
+    def draw(out: Screen, found: Patterns) -> None:
         for pattern in found.patterns:
             _draw_with_members(out, workspace, pattern)
         if found.patterns:
-            out.print(plain("Decide with `reflexion accept ID` or `reflexion reject ID`.", "dim"))
+            out.wrap("Decide with `reflexion accept ID` or `reflexion reject ID`.", "dim")
 
     emit(found, as_json, draw)
 
@@ -131,10 +129,10 @@ def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> N
     """
     workspace = options.open_workspace()
 
-    def draw(out: Console, book: Playbook) -> None:
+    def draw(out: Screen, book: Playbook) -> None:
         verdict = "Updated" if book.changed else "Up to date"
         news = f"{verdict}: {file}, {counted(book.lessons, 'lesson')}."
-        out.print(plain(news if file else book.text), soft_wrap=True)
+        out.say(news if file else book.text)
 
     if file:
         emit(workspace.call(write_playbook, arguments, file), as_json, draw)
@@ -143,8 +141,8 @@ def playbook_command(file: Path | None, as_json: bool, **arguments: object) -> N
 
 
 def _review(workspace: Workspace, found: Patterns) -> None:
-    out, candidates = console(), found.patterns
-    out.print(plain(" ".join(found.notes), "dim"))
+    out, candidates = Screen(), found.patterns
+    out.wrap(" ".join(found.notes), "dim")
     for number, pattern in enumerate(candidates, 1):
         out.rule(f"{number} of {len(candidates)}", align="left", style="dim")
         _draw_with_members(out, workspace, pattern)
@@ -161,14 +159,14 @@ def _review(workspace: Workspace, found: Patterns) -> None:
             _draw_decided(out, workspace.call(accept, given))
 
 
-def _draw_with_members(out: Console, workspace: Workspace, pattern: Pattern) -> None:
+def _draw_with_members(out: Screen, workspace: Workspace, pattern: Pattern) -> None:
     _draw_pattern(out, pattern)
     out.print()
     draw_reflections(out, workspace.store.reflections.among(pattern.reflection_ids[:MEMBERS_SHOWN]))
     out.print()
 
 
-def _draw_pattern(out: Console, pattern: Pattern) -> None:
+def _draw_pattern(out: Screen, pattern: Pattern) -> None:
     style = BAND_STYLES[pattern.band]
     # Cut rather than rounded, or 0.795 would read as 0.80 and yet not be `high`.
     score = f" {f'{pattern.confidence:.3f}'[:-1]} {pattern.band:8} "
@@ -181,12 +179,12 @@ def _draw_pattern(out: Console, pattern: Pattern) -> None:
         accepted = pattern.status is PatternStatus.ACCEPTED
         facts.append(f"accepted as {pattern.lesson_id}" if accepted else "rejected")
     for line in plain(pattern.suggested_lesson), plain("; ".join(facts), "dim"):
-        out.print(Padding(line, (0, 0, 0, 2), expand=False))
+        out.indent(line)
 
 
-def _draw_decided(out: Console, decided: Decided) -> None:
+def _draw_decided(out: Screen, decided: Decided) -> None:
     if lesson := decided.lesson:
         reach = " for every project" * lesson.is_global
-        out.print(plain(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}"))
+        out.wrap(f"Accepted {decided.id} as {lesson.id}{reach}: {lesson.text}")
     else:
         out.print(f"Rejected {decided.id}.")

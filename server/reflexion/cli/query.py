@@ -3,12 +3,10 @@
 from functools import partial
 
 import click
-from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from reflexion.cli import options
-from reflexion.cli.output import STATE_STYLES, bar, counted, emit, grid, heading, one_line, plain
+from reflexion.cli.output import STATE_STYLES, Screen, bar, counted, emit, one_line, plain
 from reflexion.service.advice.recall import Explained, Recalled, explain, query
 from reflexion.service.lessons.ranked import QueryRequest
 
@@ -35,7 +33,7 @@ def query_command(text: str | None, explaining: bool, as_json: bool, **arguments
         emit(query(workspace, request), as_json, partial(draw_recalled, name_projects=everywhere))
 
 
-def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = False) -> None:
+def draw_recalled(out: Screen, recalled: Recalled, *, name_projects: bool = False) -> None:
     if not (recalled.matches or recalled.suggested_approaches):
         out.print("No lesson applies.")
     for match, lesson in zip(recalled.matches, recalled.applicable_lessons, strict=True):
@@ -46,27 +44,27 @@ def draw_recalled(out: Console, recalled: Recalled, *, name_projects: bool = Fal
         elif name_projects:
             facts.append(match.project)
         state = plain(match.state, STATE_STYLES.get(match.state, "dim"))
-        out.print(plain(lesson, "bold"), soft_wrap=True)
+        out.say(lesson, "bold")
         out.print(Text.assemble(plain(f"  {', '.join(facts)}, ", "dim"), state), soft_wrap=True)
     for fix in recalled.fixes:
         record = f"worked {fix.worked} of {counted(fix.worked + fix.failed, 'time')}"
-        out.print(plain(fix.text, "" if "\n" in fix.text else "bold"), soft_wrap=True)
-        out.print(plain(f"  {fix.id}, {fix.kind}, {record}", "dim"))
+        out.say(fix.text, "" if "\n" in fix.text else "bold")
+        out.wrap(f"  {fix.id}, {fix.kind}, {record}", "dim")
     said = [*recalled.applicable_lessons, *(fix.text for fix in recalled.fixes)]
     for title, items in (
         ("Try", [each for each in recalled.suggested_approaches if each not in said]),
         ("Avoid", recalled.approaches_to_avoid),
     ):
         if items:
-            heading(out, title)
+            out.heading(title)
         for item in items:
-            out.print(plain("- " + item.replace("\n", "\n  ")), soft_wrap=True)
+            out.say("- " + item.replace("\n", "\n  "))
 
 
-def _draw_explained(out: Console, explained: Explained) -> None:
+def _draw_explained(out: Screen, explained: Explained) -> None:
     mode = "words and meaning" if explained.semantic else "words only"
     threshold = f"{explained.threshold:.2f}"
-    out.print(grid(("Focus", explained.focus), ("Compared", mode), ("Threshold", threshold)))
+    out.grid(("Focus", explained.focus), ("Compared", mode), ("Threshold", threshold))
     if not explained.candidates:
         out.print("\nNo stored failure is a candidate.")
     for each in explained.candidates:
@@ -75,6 +73,6 @@ def _draw_explained(out: Console, explained: Explained) -> None:
         out.print(
             Text.assemble("\n", score, f" {each.relevance:.2f} ", (verdict, style), f" {each.id}")
         )
-        out.print(Padding(one_line(each.lesson, "bold"), (0, 0, 0, 2), expand=False))
+        out.indent(one_line(each.lesson, "bold"))
         for reason in each.reasons:
-            out.print(plain(f"  {reason}", "dim"))
+            out.wrap(f"  {reason}", "dim")

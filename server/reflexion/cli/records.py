@@ -1,20 +1,10 @@
 """`reflexion list` and `show`."""
 
 import click
-from rich.console import Console
 from rich.text import Text
 
 from reflexion.cli import options
-from reflexion.cli.output import (
-    STATE_STYLES,
-    columns,
-    counted,
-    grid,
-    heading,
-    one_line,
-    plain,
-    when,
-)
+from reflexion.cli.output import STATE_STYLES, Screen, columns, counted, one_line, plain, when
 from reflexion.service.admin.show import Listed, Story, list_records, show
 from reflexion.service.lessons.files import LessonFile
 from reflexion.service.lessons.fix_text import is_cause_named
@@ -55,7 +45,7 @@ DIFF_STYLES = {"+": "green", "-": "red"}
 @options.role_filter
 @options.scope
 @options.result_of(list_records)
-def list_command(out: Console, listed: Listed) -> None:
+def list_command(out: Screen, listed: Listed) -> None:
     """List reflections, fixes and lessons, newest first, and the checkout's lesson files."""
     # A rule has a reflection behind it, for stats and patterns. To a person the two are one.
     rules = {name for each in listed.lessons if each.said for name in (each.source_id, each.text)}
@@ -84,7 +74,7 @@ def list_command(out: Console, listed: Listed) -> None:
             follows = True
 
 
-def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
+def draw_reflections(out: Screen, reflections: list[Reflection]) -> None:
     table = columns("id", "role", "state", "seen", "lesson", stretch="lesson")
     for each in reflections:
         state = plain(each.state, STATE_STYLES.get(each.state, ""))
@@ -98,12 +88,12 @@ def draw_reflections(out: Console, reflections: list[Reflection]) -> None:
     out.print(table)
 
 
-def _draw_more(out: Console, shown: int, total: int, noun: str) -> None:
+def _draw_more(out: Screen, shown: int, total: int, noun: str) -> None:
     if 0 < shown < total:
-        out.print(plain(f"{shown} of {total:,}{noun}. --limit and --offset show more.", "dim"))
+        out.wrap(f"{shown} of {total:,}{noun}. --limit and --offset show more.", "dim")
 
 
-def _draw_lessons(out: Console, listed: Listed) -> None:
+def _draw_lessons(out: Screen, listed: Listed) -> None:
     table = columns("id", "kind", "lesson", stretch="lesson")
     for each in listed.lessons:
         kind = "rule" if each.said else "pinned" if each.pinned else "accepted"
@@ -116,7 +106,7 @@ def _draw_lessons(out: Console, listed: Listed) -> None:
     out.print(table)
 
 
-def _draw_files(out: Console, listed: Listed) -> None:
+def _draw_files(out: Screen, listed: Listed) -> None:
     table = columns("file", "when", "lesson", stretch="lesson")
     for each in listed.files:
         answers = "pinned" if each.pinned else counted(len(each.errors), "error")
@@ -125,7 +115,7 @@ def _draw_files(out: Console, listed: Listed) -> None:
     out.print(table)
 
 
-def _draw_fixes(out: Console, listed: Listed) -> None:
+def _draw_fixes(out: Screen, listed: Listed) -> None:
     table = columns("id", "kind", "worked", "cause", "fix", stretch="fix")
     for fix in listed.fixes:
         cause = fix.cause if is_cause_named(fix) else fix.job
@@ -142,14 +132,14 @@ def _draw_fixes(out: Console, listed: Listed) -> None:
 @click.argument("id")
 @options.project
 @options.result_of(show)
-def show_command(out: Console, story: Story) -> None:
+def show_command(out: Screen, story: Story) -> None:
     """Tell the story of a reflection, a failure, a fix or a lesson, or print a lesson file."""
     if story.file:
         _draw_file(out, story.file)
     if story.lesson:
         _draw_lesson(out, story.lesson, story.members)
     if story.fix:
-        out.print(plain(story.fix.text.partition("\n")[0], "bold"), soft_wrap=True)
+        out.say(story.fix.text.partition("\n")[0], "bold")
         _draw_fix(out, story.fix)
     if story.reflection:
         _draw_reflection(out, story.reflection, story)
@@ -162,104 +152,96 @@ def show_command(out: Console, story: Story) -> None:
     history = [(each.created_at, _happened(each)) for each in story.events]
     history += [(each.created_at, _came_of(each)) for each in story.showings]
     if history:
-        heading(out, "History")
-        out.print(grid(*((when(at), what) for at, what in sorted(history))))
+        out.heading("History")
+        out.grid(*((when(at), what) for at, what in sorted(history)))
 
 
-def _draw_file(out: Console, file: LessonFile) -> None:
-    out.print(plain(file.text, "bold"), soft_wrap=True)
+def _draw_file(out: Screen, file: LessonFile) -> None:
+    out.say(file.text, "bold")
     occasions = [("When", e) for e in file.errors or ["a conversation starts"] * file.pinned]
-    out.print(grid(("File", file.file), *occasions, *(("Before", each) for each in file.before)))
+    out.grid(("File", file.file), *occasions, *(("Before", each) for each in file.before))
 
 
-def _draw_lesson(out: Console, lesson: AcceptedLesson, members: list[Reflection]) -> None:
+def _draw_lesson(out: Screen, lesson: AcceptedLesson, members: list[Reflection]) -> None:
     state = ", retired" if lesson.retired else ", disputed" * lesson.disputed
-    out.print(plain(f"{lesson.id}{state}  {lesson.text}", "bold"))
+    out.wrap(f"{lesson.id}{state}  {lesson.text}", "bold")
     reach = "every project" if lesson.is_global else lesson.project
-    out.print(
-        grid(
-            ("Kind", "Your rule") if lesson.said else ("Theme", lesson.theme),
-            ("For", reach),
-            *(("Before", each) for each in lesson.before),
-            ("You said", lesson.said),
-            ("Said again", counted(lesson.said_again, "time") if lesson.said_again else None),
-            ("Kept" if lesson.said else "Accepted", when(lesson.created_at)),
-        )
+    out.grid(
+        ("Kind", "Your rule") if lesson.said else ("Theme", lesson.theme),
+        ("For", reach),
+        *(("Before", each) for each in lesson.before),
+        ("You said", lesson.said),
+        ("Said again", counted(lesson.said_again, "time") if lesson.said_again else None),
+        ("Kept" if lesson.said else "Accepted", when(lesson.created_at)),
     )
     if members and not lesson.said:  # A rule's reflection only repeats it.
-        heading(out, "Drawn from")
+        out.heading("Drawn from")
         draw_reflections(out, members)
 
 
-def _draw_reflection(out: Console, reflection: Reflection, story: Story) -> None:
-    out.print(plain(reflection.lesson, "bold"))
+def _draw_reflection(out: Screen, reflection: Reflection, story: Story) -> None:
+    out.wrap(reflection.lesson, "bold")
     record = (
         f"seen {counted(reflection.occurrences, 'time')}, "
         f"shown at a failure {counted(story.times_shown, 'time')}, "
         f"helped {counted(story.times_helped, 'time')}"
     )
     ties = [link for link in story.links if link.type in (LinkType.SUPERSEDES, LinkType.SUPPORTS)]
-    out.print(
-        grid(
-            ("Reflection", f"{reflection.id}, {reflection.outcome}, in {reflection.project}"),
-            ("State", plain(reflection.state, STATE_STYLES.get(reflection.state, ""))),
-            ("Why it failed", reflection.why_it_failed),
-            ("Next time", reflection.next_time_approach),
-            ("What worked", reflection.what_worked),
-            ("Root cause", f"{reflection.root_cause}, confidence {reflection.confidence}"),
-            (
-                "Written",
-                f"{when(reflection.created_at)} by {reflection.model}, as {reflection.role}",
-            ),
-            ("Record", record),
-            *(("Link", f"{link.from_id} {link.type} {link.to_id}") for link in ties),
-        )
+    out.grid(
+        ("Reflection", f"{reflection.id}, {reflection.outcome}, in {reflection.project}"),
+        ("State", plain(reflection.state, STATE_STYLES.get(reflection.state, ""))),
+        ("Why it failed", reflection.why_it_failed),
+        ("Next time", reflection.next_time_approach),
+        ("What worked", reflection.what_worked),
+        ("Root cause", f"{reflection.root_cause}, confidence {reflection.confidence}"),
+        (
+            "Written",
+            f"{when(reflection.created_at)} by {reflection.model}, as {reflection.role}",
+        ),
+        ("Record", record),
+        *(("Link", f"{link.from_id} {link.type} {link.to_id}") for link in ties),
     )
 
 
-def _draw_failure(out: Console, failure: Failure) -> None:
-    heading(out, f"Failure {failure.id}" + ", flaky" * failure.flaky)
-    out.print(
-        grid(
-            ("When", f"{when(failure.created_at)}, cycle {failure.cycle}, as {failure.role}"),
-            ("Task", failure.task),
-            ("Error", shorten(failure.error, 700)),
-            *(("Tried", attempt) for attempt in failure.previous_attempts),
-            ("No lesson", failure.declined),
-        )
+def _draw_failure(out: Screen, failure: Failure) -> None:
+    out.heading(f"Failure {failure.id}" + ", flaky" * failure.flaky)
+    out.grid(
+        ("When", f"{when(failure.created_at)}, cycle {failure.cycle}, as {failure.role}"),
+        ("Task", failure.task),
+        ("Error", shorten(failure.error, 700)),
+        *(("Tried", attempt) for attempt in failure.previous_attempts),
+        ("No lesson", failure.declined),
     )
 
 
-def _draw_episode(out: Console, episode: Episode) -> None:
-    heading(out, f"What followed {episode.failure_id}")
+def _draw_episode(out: Screen, episode: Episode) -> None:
+    out.heading(f"What followed {episode.failure_id}")
     rows: list[tuple[str, Text]] = []
     for step in episode.steps:
         text = _diff(step.text) if step.kind is ActKind.EDITED else plain(step.text)
         rows.append((step.kind.capitalize(), text + plain(f"\n{step.error}".rstrip(), "dim")))
     ending = "That got past the error." if episode.passed else "No pass was seen."
-    out.print(grid(*rows, ("End", ending)))
+    out.grid(*rows, ("End", ending))
 
 
 def _diff(diff: str) -> Text:
     return Text("\n").join(plain(line, DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines())
 
 
-def _draw_fix(out: Console, fix: JudgedFix) -> None:
-    heading(out, f"Fix {fix.id} of {fix.failure_id}" + ", retired" * fix.retired)
-    out.print(
-        grid(
-            ("When", when(fix.created_at)),
-            (
-                "Kind",
-                f"{fix.kind}, which worked {counted(fix.worked, 'time')} and failed {fix.failed}",
-            ),
-            ("Offered", f"No: {fix.withheld}." if fix.withheld else "Yes, when its cause returns."),
-            ("Cause", fix.cause if is_cause_named(fix) else None),
-            ("Job", fix.job),
-            *(("Ran", command) for command in fix.commands),
-            ("Changed", ", ".join(fix.files)),
-            ("Diff", _diff(fix.diff) or None),
-        )
+def _draw_fix(out: Screen, fix: JudgedFix) -> None:
+    out.heading(f"Fix {fix.id} of {fix.failure_id}" + ", retired" * fix.retired)
+    out.grid(
+        ("When", when(fix.created_at)),
+        (
+            "Kind",
+            f"{fix.kind}, which worked {counted(fix.worked, 'time')} and failed {fix.failed}",
+        ),
+        ("Offered", f"No: {fix.withheld}." if fix.withheld else "Yes, when its cause returns."),
+        ("Cause", fix.cause if is_cause_named(fix) else None),
+        ("Job", fix.job),
+        *(("Ran", command) for command in fix.commands),
+        ("Changed", ", ".join(fix.files)),
+        ("Diff", _diff(fix.diff) or None),
     )
 
 

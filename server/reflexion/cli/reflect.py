@@ -4,10 +4,9 @@ import sys
 from typing import Any
 
 import click
-from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import columns, console, counted, emit, grid, plain, print_json
+from reflexion.cli.output import Screen, columns, counted, emit, plain, print_json
 from reflexion.service.base.arguments import ScopedRequest
 from reflexion.service.lessons.generate import ANSWER_THE_PROMPT, Generated, generate
 from reflexion.service.lessons.reflect import (
@@ -34,7 +33,7 @@ def reflect_command(as_json: bool, yes: bool, **arguments: object) -> None:
 
     It takes the causes that came back or cost a long struggle, and makes one call for each.
     """
-    request, out = ReflectRequest.parse(arguments), console(stderr=as_json)
+    request, out = ReflectRequest.parse(arguments), Screen(stderr=as_json)
     numbers = list[str]()
 
     def confirm(plan: Plan) -> None:
@@ -46,9 +45,9 @@ def reflect_command(as_json: bool, yes: bool, **arguments: object) -> None:
             click.confirm("Go on?", default=True, abort=True, err=True)
 
     def progress(cause: Waiting, result: Generated) -> None:
-        out.print(plain(f"{numbers.pop()}  {clip(cause.cause, 90)}", "cyan"), soft_wrap=True)
+        out.say(f"{numbers.pop()}  {clip(cause.cause, 90)}", "cyan")
         written = result.reflection and f"{result.reflection.id}: {result.reflection.lesson}"
-        out.print(plain(f"  {written or result.notes[0]}", "" if written else "dim"))
+        out.wrap(f"  {written or result.notes[0]}", "" if written else "dim")
 
     options.treat_termination_as_interrupt()
     reflected = reflect(options.open_workspace(), request, confirm, progress)
@@ -59,10 +58,10 @@ def reflect_command(as_json: bool, yes: bool, **arguments: object) -> None:
         raise click.exceptions.Exit(options.HONEST_NO)
 
 
-def _draw_plan(out: Console, plan: Plan, *, with_causes: bool) -> None:
+def _draw_plan(out: Screen, plan: Plan, *, with_causes: bool) -> None:
     calls = counted(len(plan.causes), "call")
     waiting = f"the costliest of {counted(plan.waiting, 'waiting cause')}"
-    out.print(plain(f"This takes {calls} to {plan.model or 'a model'}, for {waiting}."))
+    out.wrap(f"This takes {calls} to {plan.model or 'a model'}, for {waiting}.")
     if with_causes:
         table = columns("Commands", "Sessions", "Cause", stretch="Cause")
         for each in plan.causes:
@@ -70,14 +69,14 @@ def _draw_plan(out: Console, plan: Plan, *, with_causes: bool) -> None:
         out.print(table)
 
 
-def _draw_reflected(out: Console, done: Reflected) -> None:
+def _draw_reflected(out: Screen, done: Reflected) -> None:
     if done.asked:
         out.print(f"Stored {counted(done.stored, 'lesson')}, and declined {done.declined}.")
         out.print(f"{counted(done.remaining, 'cause')} left.")
     elif not done.remaining:
         out.print("No cause waits for a lesson. `reflexion learn` finds some in past sessions.")
     if done.interrupted:
-        out.print(plain("Stopped. `reflexion reflect` goes on from here.", "yellow"))
+        out.wrap("Stopped. `reflexion reflect` goes on from here.", "yellow")
 
 
 @click.command("generate")
@@ -121,7 +120,7 @@ def generate_command(as_json: bool, pending: bool, lesson: str | None, **argumen
         if as_json or not results[0].prompt:
             emit(results[0], as_json, draw_generated)
         else:
-            _draw_waiting(console(), results[0], with_prompt=not analysis)
+            _draw_waiting(Screen(), results[0], with_prompt=not analysis)
     if any(result.status == "needs_analysis" for result in results):
         raise click.exceptions.Exit(options.HONEST_NO)
 
@@ -145,49 +144,47 @@ def reflecting_command(failure_id: str, answer: str = '--lesson "..."') -> str:
     return f"reflexion generate --failure-id {failure_id} {answer}"
 
 
-def draw_generated(out: Console, result: Generated) -> None:
+def draw_generated(out: Screen, result: Generated) -> None:
     reflection = result.reflection
     if reflection is None:
         if result.prompt:
             _draw_waiting(out, result, with_prompt=True)
         else:
-            out.print(plain(f"Declined: {result.failure_id}", "bold"))
+            out.wrap(f"Declined: {result.failure_id}", "bold")
         return
     status = result.status.replace("_", " ").capitalize() + " from the cache" * result.cached
-    out.print(plain(f"{status}: {reflection.id}", "bold"))
+    out.wrap(f"{status}: {reflection.id}", "bold")
     is_failure, seen = result.failure_id is not None, reflection.occurrences
-    out.print(
-        grid(
-            ("Lesson", reflection.lesson),
-            ("Why it failed", reflection.why_it_failed),
-            ("Next time", reflection.next_time_approach),
-            ("Root cause", reflection.root_cause if is_failure else None),
-            ("Confidence", reflection.confidence),
-            ("Seen", counted(seen, "time") if seen > 1 else None),
-        )
+    out.grid(
+        ("Lesson", reflection.lesson),
+        ("Why it failed", reflection.why_it_failed),
+        ("Next time", reflection.next_time_approach),
+        ("Root cause", reflection.root_cause if is_failure else None),
+        ("Confidence", reflection.confidence),
+        ("Seen", counted(seen, "time") if seen > 1 else None),
     )
 
 
-def _draw_waiting(out: Console, result: Generated, *, with_prompt: bool) -> None:
+def _draw_waiting(out: Screen, result: Generated, *, with_prompt: bool) -> None:
     if with_prompt:
-        out.print(plain(f"{result.prompt}\n"), soft_wrap=True)
+        out.say(f"{result.prompt}\n")
     for note in result.notes:
         if note != ANSWER_THE_PROMPT:
-            out.print(plain(note), soft_wrap=True)
-    out.print(plain(f"Saved {result.failure_id}, which needs an analysis. Give one of:", "bold"))
+            out.say(note)
+    out.wrap(f"Saved {result.failure_id}, which needs an analysis. Give one of:", "bold")
     for answer in ('--lesson "..."', "--analysis - < reply.xml"):
-        out.print(f"  {reflecting_command(str(result.failure_id), answer)}", soft_wrap=True)
+        out.say(f"  {reflecting_command(str(result.failure_id), answer)}")
 
 
 def _pending(request: ScopedRequest, as_json: bool) -> list[Generated]:
-    out, results, last = console(), [], ""
+    out, results, last = Screen(), [], ""
     for result in generate_pending(options.open_workspace(), request):
         results.append(result)
         if not as_json:
             said = result.reflection.lesson if result.reflection else result.notes[0]
             news, last = said if said != last else "", said
             line = f"{result.failure_id}  {result.status}  {news}"
-            out.print(plain(line.rstrip()), soft_wrap=True)
+            out.say(line.rstrip())
     if as_json:
         print_json([result.model_dump(mode="json") for result in results])
     elif not results:

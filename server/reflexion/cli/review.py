@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import emit, grid, heading, plain
+from reflexion.cli.output import Screen, emit
 from reflexion.service.base.files import read_document
 from reflexion.service.gates.reports import reports_in, save_reflection_report, task_id_of
 from reflexion.service.gates.review import Reviewed, ReviewRequest, review
@@ -70,18 +69,16 @@ def _text_of(file: Path) -> str:
     return options.piped_text("-") or "" if file == STDIN else read_document(file)
 
 
-def _draw(out: Console, reviewed: Reviewed) -> None:
+def _draw(out: Screen, reviewed: Reviewed) -> None:
     if reviewed.prompt:
-        out.print(plain(reviewed.prompt), soft_wrap=True)
-        heading(out, "Needs a review. Run the same command again, with:")
-        out.print(plain(f"  --task-id {reviewed.task_id} --review - < reply.xml"))
+        out.say(reviewed.prompt)
+        out.heading("Needs a review. Run the same command again, with:")
+        out.wrap(f"  --task-id {reviewed.task_id} --review - < reply.xml")
         return
     title = f"{reviewed.verdict.capitalize()}: {reviewed.gate}, round {reviewed.iteration}"
-    out.print(plain(title, f"bold {STYLES.get(reviewed.verdict, 'yellow')}"))
+    out.wrap(title, f"bold {STYLES.get(reviewed.verdict, 'yellow')}")
     lessons = [("Lesson", lesson) for lesson in reviewed.lessons]
-    out.print(grid(("Reasoning", reviewed.reasoning), *lessons, ("Task", reviewed.task_id)))
+    out.grid(("Reasoning", reviewed.reasoning), *lessons, ("Task", reviewed.task_id))
     for number, each in enumerate(reviewed.corrections, 1):
-        heading(out, f"Correction {number} ({each.priority})")
-        out.print(
-            grid(("Issue", each.issue), ("Change", each.recommendation), ("For", each.target_agent))
-        )
+        out.heading(f"Correction {number} ({each.priority})")
+        out.grid(("Issue", each.issue), ("Change", each.recommendation), ("For", each.target_agent))

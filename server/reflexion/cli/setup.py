@@ -5,12 +5,11 @@ from contextlib import suppress
 from datetime import timedelta
 
 import click
-from rich.console import Console
 from rich.table import Table
 
 from reflexion import hook
 from reflexion.cli import options
-from reflexion.cli.output import emit, plain, when
+from reflexion.cli.output import Screen, emit, plain, when
 from reflexion.clients import CLIENTS, can_hold, client_named, hooked_client, logging_clients
 from reflexion.clients.edits import Edit
 from reflexion.service.admin.doctor import Diagnosis, Examination, doctor
@@ -96,12 +95,12 @@ def _make(edits: list[Edit], summary: str, dry_run: bool, as_json: bool) -> None
     emit(changed, as_json, _draw_changed)
 
 
-def _draw_changed(out: Console, changed: Changed) -> None:
+def _draw_changed(out: Screen, changed: Changed) -> None:
     verbs = ("Would remove", "Would write") if changed.dry_run else ("Removed", "Wrote")
     for verb, files in zip(verbs, (changed.removed, changed.written), strict=True):
         for file in files:
-            out.print(plain(f"{verb} {file}", "dim"), soft_wrap=True)
-    out.print(plain(changed.summary))
+            out.say(f"{verb} {file}", "dim")
+    out.wrap(changed.summary)
 
 
 @click.command("doctor")
@@ -134,7 +133,7 @@ def _hook_errors(workspace: Workspace) -> tuple[Health, str]:
     return health, f"last at {when(moment)}: {cause} (from {hook.log_file()})"
 
 
-def _draw_diagnosis(out: Console, diagnosis: Diagnosis) -> None:
+def _draw_diagnosis(out: Screen, diagnosis: Diagnosis) -> None:
     table = Table.grid(padding=(0, 2))
     for is_label in (True, True, False):
         table.add_column(overflow="fold", no_wrap=is_label)

@@ -1,11 +1,10 @@
 """`reflexion stats`."""
 
 import click
-from rich.console import Console
 from rich.table import Table
 
 from reflexion.cli import options
-from reflexion.cli.output import bar, columns, counted, emit, grid, heading, plain
+from reflexion.cli.output import Screen, bar, columns, counted, emit, plain
 from reflexion.service.lessons.waiting import note_on_waiting
 from reflexion.service.stats.prometheus import prometheus_text
 from reflexion.service.stats.rules import RuleCounts, RuleSaidAgain
@@ -39,11 +38,11 @@ def stats_command(as_json: bool, prometheus: bool, **arguments: object) -> None:
         emit(figures, as_json, _draw)
 
 
-def _draw(out: Console, stats: Stats) -> None:
+def _draw(out: Screen, stats: Stats) -> None:
     counts = (stats.total_reflections, stats.total_failures, stats.finished_tasks, stats.rules.kept)
     if not (any(counts) or stats.advice.characters):
         span = "in this span" if stats.trend else "yet"
-        out.print(plain(f"Nothing is stored for {stats.project or 'any project'} {span}."))
+        out.wrap(f"Nothing is stored for {stats.project or 'any project'} {span}.")
         out.print("`reflexion learn` reads past sessions; `--scope all` counts every project.")
         return
     tokens = stats.tokens
@@ -51,20 +50,18 @@ def _draw(out: Console, stats: Stats) -> None:
     spent = f"{tokens.input:,} in, {tokens.output:,} out, in {calls}"
     _draw_said_again(out, stats.rules_said_again)
     project, rules = ("Project", stats.project or "all"), ("Rules", _rules(stats.rules))
-    out.print(grid(project, *savings(stats.advice), rules))
+    out.grid(project, *savings(stats.advice), rules)
     _draw_causes(out, stats)
-    heading(out, "In the store")
-    out.print(
-        grid(
-            ("Failures", _failures(stats)),
-            ("Repeat rate", _repeats(stats)),
-            ("Reflections", _reflections(stats)),
-            ("States", _listed(stats.by_state)),
-            ("Success rate", _successes(stats)),
-            ("Patterns", _listed(stats.patterns)),
-            ("Tokens", spent if tokens.calls else None),
-            ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}" * bool(tokens.calls)),
-        )
+    out.heading("In the store")
+    out.grid(
+        ("Failures", _failures(stats)),
+        ("Repeat rate", _repeats(stats)),
+        ("Reflections", _reflections(stats)),
+        ("States", _listed(stats.by_state)),
+        ("Success rate", _successes(stats)),
+        ("Patterns", _listed(stats.patterns)),
+        ("Tokens", spent if tokens.calls else None),
+        ("Calls today", f"{tokens.calls_today} of {tokens.daily_calls}" * bool(tokens.calls)),
     )
     if stats.trend:
         _draw_trend(out, stats.trend)
@@ -72,11 +69,11 @@ def _draw(out: Console, stats: Stats) -> None:
         _draw_bars(out, "Root causes", stats.by_root_cause)
     _draw_bars(out, "Roles", stats.by_role)
     if stats.top_lessons:
-        heading(out, "Top lessons")
-        out.print(grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1))))
+        out.heading("Top lessons")
+        out.grid(*((f"{n}.", lesson) for n, lesson in enumerate(stats.top_lessons, 1)))
     if stats.waiting_causes:
         note = note_on_waiting(stats.waiting_causes, everywhere=not stats.project)
-        out.print(plain(f"\n{note}", "bold"), soft_wrap=True)
+        out.say(f"\n{note}", "bold")
 
 
 def savings(advice: Savings) -> list[tuple[str, str | None]]:
@@ -99,26 +96,26 @@ def _rules(rules: RuleCounts) -> str | None:
     return f"{rules.kept:,} kept, {held} held, said again {again}" * bool(rules.kept or rules.held)
 
 
-def _draw_said_again(out: Console, rules: list[RuleSaidAgain]) -> None:
+def _draw_said_again(out: Screen, rules: list[RuleSaidAgain]) -> None:
     if not rules:
         return
-    out.print(plain("Rules that you had to say again", "bold"))
-    out.print(grid(*((e.id, f"{e.text} ({counted(e.said_again, 'time')})") for e in rules)))
+    out.wrap("Rules that you had to say again", "bold")
+    out.grid(*((e.id, f"{e.text} ({counted(e.said_again, 'time')})") for e in rules))
     if unheld := next((each.id for each in rules if not each.before), None):
         cure = f"`reflexion edit {unheld} --before 'git push'`"
-        out.print(plain(f"To bring one up at the act, give it a command or a path: {cure}."))
+        out.wrap(f"To bring one up at the act, give it a command or a path: {cure}.")
     out.line()
 
 
-def _draw_causes(out: Console, stats: Stats) -> None:
+def _draw_causes(out: Screen, stats: Stats) -> None:
     if stats.unfixed_causes:
-        heading(out, "Costliest causes that agents get no advice on")
+        out.heading("Costliest causes that agents get no advice on")
     for each in stats.unfixed_causes:
         cost = f"{counted(each.commands, 'command')} in {counted(each.sessions, 'session')}"
         place = f" of {each.project}" * (not stats.project)
         out.print(plain(each.cause, "cyan") + plain(f"  {cost}{place}", "dim"), soft_wrap=True)
         why = f"{each.why_no_fix} See `reflexion show {each.failure_id}`."
-        out.print(plain(f"  {why}"), soft_wrap=True)
+        out.say(f"  {why}")
 
 
 def _failures(stats: Stats) -> str:
@@ -155,13 +152,13 @@ def _successes(stats: Stats) -> str | None:
     return f"{rate}, attempts per success {attempts:g}" if attempts else rate
 
 
-def _draw_trend(out: Console, trend: Trend) -> None:
+def _draw_trend(out: Screen, trend: Trend) -> None:
     """A column that is all zeros is left out: hooks alone finish no task, and spend no token."""
     rows = {str(each.start): _cells(each) for each in trend.periods}
     if trend.earlier and trend.later:
         rows |= {"Earlier half": _cells(trend.earlier), "Later half": _cells(trend.later)}
     names = [name for name in next(iter(rows.values()), ()) if any(e[name] for e in rows.values())]
-    heading(out, f"By {trend.by}")
+    out.heading(f"By {trend.by}")
     table = columns("From", *names)
     for column in table.columns[1:]:
         column.justify = "right"
@@ -184,10 +181,10 @@ def _cells(period: Period) -> dict[str, float | None]:
     }
 
 
-def _draw_bars(out: Console, title: str, counts: dict[str, int]) -> None:
+def _draw_bars(out: Screen, title: str, counts: dict[str, int]) -> None:
     if not counts:
         return
-    heading(out, title)
+    out.heading(title)
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "left", "right", "right"):
         table.add_column(justify=justify)

@@ -8,19 +8,18 @@ from contextlib import closing
 from pathlib import Path
 
 import click
-from rich.console import Console
 from rich.text import Text
 
 from reflexion.cli import options, output
 from reflexion.cli.demo import demo_settings
-from reflexion.cli.output import columns, console, counted, emit, grid, heading, one_line, plain
+from reflexion.cli.output import Screen, columns, counted, emit, one_line, plain
 from reflexion.cli.reflect import reflecting_command
 from reflexion.service.base.workspace import Workspace
 from reflexion.service.runs import execute
 from reflexion.service.runs.execute import ExecRequest, Executed, working_folder
 from reflexion.service.runs.history import CycleSummary, History, HistoryRequest, history
 from reflexion.service.runs.plan import PATIENCE_MS, Plan, PlannedCheck, PlanRequest, plan
-from reflexion.terminal import Heat, SignalType, Stream
+from reflexion.terminal import Heat, SignalType
 from reflexion_store import StoreError
 
 DEMO_TESTS = """\
@@ -79,7 +78,7 @@ def exec_command(command: tuple[str, ...], as_json: bool, **arguments: object) -
         result = execute.terminal_exec(workspace, request)
         output.print_json(result.model_dump(mode="json"))
     else:
-        result = _run_in_zones(console(), workspace, request)
+        result = _run_in_zones(Screen(), workspace, request)
     raise click.exceptions.Exit(result.exit_code)
 
 
@@ -99,12 +98,12 @@ def plan_command(as_json: bool, **arguments: object) -> None:
     """
     workspace, request = options.open_workspace(), PlanRequest.parse(arguments)
     options.treat_termination_as_interrupt()
-    out = console(stderr=True)
+    out = Screen(stderr=True)
 
     def announce(check: PlannedCheck) -> None:
-        out.print(plain(f"$ {check.command}", "bold"), soft_wrap=True)
+        out.say(f"$ {check.command}", "bold")
 
-    planned = plan(workspace, request, announce, lambda _, text: _stream(out, text))
+    planned = plan(workspace, request, announce, lambda _, text: out.stream(text))
     emit(planned, as_json, _draw_plan)
     if results := [each.result for each in planned.checks if planned.failed and each.result]:
         raise click.exceptions.Exit(
@@ -120,7 +119,7 @@ def plan_command(as_json: bool, **arguments: object) -> None:
 @options.role_filter
 @options.scope
 @options.result_of(history)
-def history_command(out: Console, past: History) -> None:
+def history_command(out: Screen, past: History) -> None:
     """Show recent runs, each command's heat over time, and each cycle's summary."""
     _draw_history(out, past)
 
@@ -128,7 +127,7 @@ def history_command(out: Console, past: History) -> None:
 @terminal.command("demo")
 def demo_command() -> None:
     """Watch a failing test suite warm up, in a throwaway folder and store."""
-    out = console()
+    out = Screen()
     with tempfile.TemporaryDirectory(prefix="reflexion-demo-") as temporary:
         folder = Path(temporary, "stock")
         folder.mkdir()
@@ -137,14 +136,14 @@ def demo_command() -> None:
         request = ExecRequest(command=command, task_id="restock")
         with closing(Workspace(cwd=folder, embeddings="off", **demo_settings(folder))) as workspace:
             for version in DEMO_VERSIONS:
-                out.print(plain(f"\nrestock() returns {version}", "italic"))
+                out.wrap(f"\nrestock() returns {version}", "italic")
                 (folder / "stock.py").write_text(DEMO_CODE.format(version))
                 _run_in_zones(out, workspace, request)
             out.print()
             _draw_history(out, history(workspace, HistoryRequest()))
 
 
-def _draw_shells(out: Console, found: execute.Shells) -> None:
+def _draw_shells(out: Screen, found: execute.Shells) -> None:
     table = columns("shell", "path", "version", stretch="version")
     for shell in found.shells:
         name = plain(f"{shell.name} (used)", "bold") if shell.path == found.default else shell.name
@@ -152,7 +151,7 @@ def _draw_shells(out: Console, found: execute.Shells) -> None:
     out.print(table)
 
 
-def _draw_plan(out: Console, planned: Plan) -> None:
+def _draw_plan(out: Screen, planned: Plan) -> None:
     if not planned.checks:
         out.print("No check has run yet. Name some: `reflexion terminal plan 'pytest -q' mypy`.")
         return
@@ -174,10 +173,10 @@ def _draw_plan(out: Console, planned: Plan) -> None:
         )
     out.print(table)
     if planned.failed:
-        out.print(grid(*_advice(results[-1])))
+        out.grid(*_advice(results[-1]))
 
 
-def _draw_history(out: Console, past: History) -> None:
+def _draw_history(out: Screen, past: History) -> None:
     if not past.runs:
         out.print("No runs yet. Try `reflexion terminal exec 'pytest -q'`.")
         return
@@ -193,25 +192,17 @@ def _draw_history(out: Console, past: History) -> None:
     for cycle in past.cycles[::-1]:
         cycles.add_row(_heat_bar(out, cycle.heat, 10), str(cycle.cycle), _describe_cycle(cycle))
     for title, table in ("Runs", runs), ("Commands", commands), ("Cycles", cycles):
-        heading(out, title)
+        out.heading(title)
         out.print(table)
 
 
-def _run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> Executed:
+def _run_in_zones(out: Screen, workspace: Workspace, request: ExecRequest) -> Executed:
     execute.require_terminal(workspace)
     _rule(out, _header(workspace, request))
-    out.print(plain(f"$ {request.command}", "bold"))
+    out.wrap(f"$ {request.command}", "bold")
     _rule(out, "output")
-    line_is_open = False
-
-    def stream(_: Stream, text: str) -> None:
-        nonlocal line_is_open
-        _stream(out, text)
-        line_is_open = not text.endswith("\n")
-
-    result = execute.terminal_exec(workspace, request, stream)
-    if line_is_open:
-        out.print()
+    result = execute.terminal_exec(workspace, request, lambda _, text: out.stream(text))
+    out.end_line()
     _rule(out, "heat")
     out.print(_heat_bar(out, result.heat))
     _rule(out, "summary")
@@ -219,12 +210,7 @@ def _run_in_zones(out: Console, workspace: Workspace, request: ExecRequest) -> E
     return result
 
 
-def _stream(out: Console, text: str) -> None:
-    out.file.write(text if out.color_system else plain(text).plain)
-    out.file.flush()
-
-
-def _heat_bar(out: Console, heat: Heat, width: int = 20) -> Text:
+def _heat_bar(out: Screen, heat: Heat, width: int = 20) -> Text:
     style = TIER_STYLES[heat.tier]
     bar = output.bar(out, heat.score, style, width)
     return Text.assemble(bar, f" {heat.score:.2f} ", (heat.tier, style))
@@ -249,23 +235,21 @@ def _header(workspace: Workspace, request: ExecRequest) -> str:
 
 
 def _draw_summary(
-    out: Console, workspace: Workspace, request: ExecRequest, result: Executed
+    out: Screen, workspace: Workspace, request: ExecRequest, result: Executed
 ) -> None:
     ending = "timed out" if result.timed_out else f"exit {result.exit_code}"
     cycles = []
     if result.cycle is not None:
         project = workspace.project(request.project, folder=working_folder(workspace, request.cwd))
         cycles = history(workspace, HistoryRequest(project=project.name, cycle=result.cycle)).cycles
-    out.print(
-        grid(
-            ("Result", f"{ending} after {result.duration_ms / 1000:.2f} s"),
-            ("Signals", ", ".join(map(_describe_signal, result.signals))),
-            *((f"Cycle {cycle.cycle}", _describe_cycle(cycle)) for cycle in cycles),
-            *_advice(result),
-        )
+    out.grid(
+        ("Result", f"{ending} after {result.duration_ms / 1000:.2f} s"),
+        ("Signals", ", ".join(map(_describe_signal, result.signals))),
+        *((f"Cycle {cycle.cycle}", _describe_cycle(cycle)) for cycle in cycles),
+        *_advice(result),
     )
     if result.fixed and not result.verified:
-        out.print(f"\n  {reflecting_command(result.fixed)}", soft_wrap=True)
+        out.say(f"\n  {reflecting_command(result.fixed)}")
 
 
 def _advice(result: Executed) -> list[tuple[str, object]]:
@@ -292,5 +276,5 @@ def _describe_signal(signal: Mapping[str, object]) -> str:
     return f"{wordings[SignalType(str(signal['type']))]} ({{tool}})".format_map(signal)
 
 
-def _rule(out: Console, title: str) -> None:
+def _rule(out: Screen, title: str) -> None:
     out.rule(plain(title, "dim"), align="left", style="dim")

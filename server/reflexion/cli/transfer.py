@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 
 import click
-from rich.console import Console
 
 from reflexion.cli import options
-from reflexion.cli.output import console, counted, emit, plain, progress_bar
+from reflexion.cli.output import Screen, counted, emit, progress_bar
 from reflexion.service.transfer import commands
 from reflexion.service.transfer.commands import Exported, Imported
 from reflexion_store import ReflexionError
@@ -45,9 +44,9 @@ def export_command(file: Path, as_json: bool, **arguments: object) -> None:
     """Write a complete backup, as JSON Lines, to FILE or to stdout."""
     workspace = options.open_workspace()
 
-    def draw(out: Console, exported: Exported) -> None:
+    def draw(out: Screen, exported: Exported) -> None:
         rows = counted(exported.rows, "row" if arguments["trajectories"] else "record")
-        out.print(plain(f"Wrote {rows} to {file}."), soft_wrap=True)
+        out.say(f"Wrote {rows} to {file}.")
 
     if str(file) != "-":
         emit(workspace.call(commands.export_file, arguments, file), as_json, draw)
@@ -62,10 +61,10 @@ def export_command(file: Path, as_json: bool, **arguments: object) -> None:
             f"Cannot write the export: {error.strerror}. It is incomplete; export elsewhere."
         ) from error
     for note in exported.notes:
-        console(stderr=True).print(plain(f"Note: {note}", "dim"), soft_wrap=True)
+        Screen(stderr=True).say(f"Note: {note}", "dim")
 
 
-def _draw_imported(out: Console, imported: Imported) -> None:
+def _draw_imported(out: Screen, imported: Imported) -> None:
     waiting = f" ({imported.pending:,} with no reflection)" if imported.pending else ""
     news = (
         (imported.reflections, counted(imported.reflections, "new reflection")),
@@ -76,4 +75,4 @@ def _draw_imported(out: Console, imported: Imported) -> None:
         (imported.known, f"{imported.known:,} already there"),
     )
     told = ", ".join(text for count, text in news if count) or "no reflection or failure"
-    out.print(f"Read {counted(imported.rows, 'row')}: {told}.", soft_wrap=True)
+    out.say(f"Read {counted(imported.rows, 'row')}: {told}.")
