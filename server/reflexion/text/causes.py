@@ -32,6 +32,7 @@ _COMMON_EXCEPTION = regex(
 _COMMON_COMPILE_ERROR = regex(
     r"E0308 |E0061 |'\W' expected|expected ['‘]\W|illegal start of|reached end of file|TS1\d{3} '"
     r"|TS23(?:22|45) [\w ]{0,20}'[a-z]++'[\w ]++'[a-z]++'$|TS2554 "
+    r"|Parsing error: (?:Unexpected (?:token|end)|Unterminated|'\W' expected)"
 )
 # Some tools state the file on a line of its own, above the line that names the cause.
 _PLACE = regex(r"(?:--> |In |\[ERROR\] )?([\w@./-]+\.[a-z]{1,5}(?::\d++|$|(?= line |:\[)))")

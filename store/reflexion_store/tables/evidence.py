@@ -148,6 +148,7 @@ class Struggles(Table[Struggle]):
     def recurring(self, project: str, kinds: Sequence[str], *, met_by: int) -> list[Row]:
         """The causes of these kinds that so many occasions met, the costliest first.
 
+        One that nobody mended and a model has answered is left out, as an old finding.
         Each row has the `cause`, when it was `last_met`, and a `failure_id`.
         """
         ranges = " OR ".join(["(cause >= ? AND cause < ?)"] * len(kinds))
@@ -155,7 +156,9 @@ class Struggles(Table[Struggle]):
             "SELECT cause, MAX(created_at) AS last_met, MAX(failure_id) AS failure_id"
             f" FROM struggles WHERE project || '' = ? AND ({ranges})"
             " AND failure_id IN (SELECT id FROM failures) GROUP BY cause"
-            f" HAVING COUNT(DISTINCT occasion) >= {met_by:d} ORDER BY SUM(commands) DESC, cause",
+            f" HAVING COUNT(DISTINCT occasion) >= {met_by:d}"
+            " AND (MAX(passed) = 1 OR COUNT(CASE inquiry WHEN 'answered' THEN 1 END) = 0)"
+            " ORDER BY SUM(commands) DESC, cause",
             [project, *(f"{kind}{end}" for kind in kinds for end in ":;")],
         )
 

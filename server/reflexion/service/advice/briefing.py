@@ -24,6 +24,7 @@ from reflexion.service.lessons.fixes import (
     only_installs,
     setup_of,
     standing,
+    still_to_do,
     withheld,
 )
 from reflexion.service.lessons.lesson import Lesson
@@ -158,7 +159,7 @@ def _ways(store: Store, project: Project, since: datetime | None, told: Set[str]
     """
     # They met the same cause, or they took the same steps for whichever cause.
     alike = defaultdict(list)
-    for fix in store.fixes.to_run(project.name):
+    for fix in (still_to_do(each, project.root) for each in store.fixes.to_run(project.name)):
         if not withheld(fix, project.root):
             if fix.id not in told and fix.cause not in told:
                 alike[fix.job, describe_fix(fix)].append(fix)

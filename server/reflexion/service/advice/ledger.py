@@ -144,14 +144,19 @@ def settle(
     if not verdicts:
         return []
     with store.transaction():
-        helped = set[str]()
+        helped, rerun = set[str](), set[str]()
         for showing in (each for each in showings if each.lesson_id in verdicts):
             was_applied = showing.applied is Applied.YES and not passed
             applied = Applied.YES if was_applied else verdicts[showing.lesson_id]
             store.showings.update(showing, applied=applied, passed=bool(passed))
             helped |= {showing.struggle_id} if passed and applied is Applied.YES else set()
+            rerun |= {showing.struggle_id} if showing.applied is not Applied.UNKNOWN else set()
         for struggle in (each for each in struggles if each.shown and each.id in helped):
-            store.struggles.update(struggle, helped=True)
+            baseline = struggle.baseline
+            if baseline and struggle.id not in rerun:
+                # Advice that worked at the first try cost nothing, whatever else was run meanwhile.
+                baseline = max(baseline, struggle.commands)
+            store.struggles.update(struggle, helped=True, baseline=baseline)
         tried = {each.lesson_id for each in showings if each.on_trial}
         on_trial = [e for e in lessons if e.id in tried and e.state is not State.RETIRED]
         verified = [each for each in on_trial if passed and verdicts[each.id] is Applied.YES]

@@ -34,7 +34,7 @@ RERUNS_PER_PASS = 3
 _WHY_NOT = {
     Terms.SEEN_ONCE: "one conversation needed it, and it is offered once a second does",
     Terms.UNCLEAR: "nothing shows that it was the cure",
-    Terms.ONE_OFF: "it belongs to that day, or cannot be quoted whole",
+    Terms.ONE_OFF: "it is too long to quote, or has a value that may not hold again",
     Terms.UNKNOWN: "it runs a command that is not known to be harmless",
     Terms.UNSAFE: "it may delete, force or deploy something, or switch a check off",
     Terms.UNJUDGED: "it has not been judged yet",
@@ -205,8 +205,20 @@ def fixes_for(
         search = _Search(cause, error, signed, steps, root_for)
         fitting = [fix for fix in known if search.closeness(fix)]
         fitting.sort(key=lambda fix: (search.closeness(fix), *standing(fix)), reverse=True)
-        chosen += next(([fix] for fix in fitting if not withheld(fix, root_for(fix.project))), [])
+        best = next((fix for fix in fitting if not withheld(fix, root_for(fix.project))), None)
+        chosen += [still_to_do(best, root_for(best.project))] if best else []
     return list(consistent(chosen, across_jobs=True))[:MOST_OFFERED]
+
+
+def still_to_do(fix: Fix, root: Path | None) -> Fix:
+    """Without its install, if it then runs the missing program by a path that is there today."""
+    cause, subjects = Cause.of_key(fix.cause), _subjects(fix)
+    if not (root and fix.kind is FixKind.SETUP and cause.kind is CauseKind.PROGRAM):
+        return fix
+    path = subjects.get("launcher", "").partition(" ")[0]
+    if path.endswith(f"/{cause.name}") and "folder" not in subjects and is_there(path, root):
+        return fix.model_copy(update={"kind": FixKind.COMMAND, "commands": []})
+    return fix
 
 
 def standing(fix: Fix) -> tuple[bool, int, bool, int, datetime]:

@@ -1,13 +1,13 @@
 """The causes that wait for a model's lesson, and the episodes that such a lesson rests on.
 
 A cause waits if it came back in another conversation, or cost a long struggle, and has no lesson.
-A missing program does not, if an install that is offered soon brings it.
+A missing program does not, if a fix that is offered soon gets past it.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reflexion.service.lessons.fixes import only_installs, withheld
+from reflexion.service.lessons.fixes import withheld
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion_store import Store
 from reflexion_store.records import Episode, Failure, Inquiry, Struggle
@@ -28,9 +28,9 @@ class Waiting(NamedTuple):
 def waiting_causes(store: Store, project: str | None) -> list[Waiting]:
     """The costliest first."""
     found, rows = [], store.struggles.untaught(project, returns=RETURNS)
-    installed = _installed_by_a_fix(store, [row["cause"] for row in rows])
+    mended = _programs_with_a_fix(store, [row["cause"] for row in rows])
     for row in rows:
-        if (row["project"], row["cause"]) in installed and row["longest"] < LONG_STRUGGLE:
+        if (row["project"], row["cause"]) in mended and row["longest"] < LONG_STRUGGLE:
             continue
         cause = Cause.of_key(row["cause"])
         # Unrelated mistakes share a vague cause, so only a single struggle with it counts.
@@ -86,10 +86,10 @@ def shared_causes(error: str) -> list[str]:
     return [each.key for each in causes_of(error) if each.is_shared]
 
 
-def _installed_by_a_fix(store: Store, causes: Sequence[str]) -> set[tuple[str, str]]:
-    """Each project and missing program for which an install is offered."""
+def _programs_with_a_fix(store: Store, causes: Sequence[str]) -> set[tuple[str, str]]:
+    """Each project and missing program for which a fix is offered."""
     missing = {each for each in causes if each.startswith(f"{CauseKind.PROGRAM}:")}
-    fixes = (each for each in store.fixes.among(missing, by="cause") if only_installs(each))
+    fixes = store.fixes.among(missing, by="cause")
     return {(each.project, each.cause) for each in fixes if not withheld(each, None)}
 
 

@@ -124,7 +124,12 @@ class Cure:
         unknown = [each for each in drops if judge.is_unknown(each)]
         is_replaced = len(options) == len(unknown) and self.rerun.is_short
         if (unknown and not is_replaced) or self.cause.kind is CauseKind.PROGRAM:
-            adds = [each for each in adds if each not in options]
+            # Another tool may find its work only by a path that it is given.
+            is_another_tool = self.rerun.step.job != self.rerun.failed.job
+            paths = [
+                e for e in options if is_another_tool and PROGRAMS.has("path_option", name_of(e))
+            ]
+            adds = [each for each in adds if each not in options or each in paths]
         if adds or unknown or self.rerun.ran:
             launchers = [each for each in drops if judge.is_launcher(each)]
             drops = [*launchers, *map(name_of, unknown)]

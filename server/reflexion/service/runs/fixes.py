@@ -164,7 +164,7 @@ class Watch:
         return "tests" if programs.checks(step.call) or reporting == [step] else None
 
     def worked_around(self, going_on: Sequence[Episode], reruns: Sequence[Rerun]) -> str:
-        """End the episodes of tests that could not start, if this other command passed tests.
+        """End the episodes of tests or a build that could not start, if other tests now passed.
 
         They may be other tests, so that is no fix, and the job is still watched.
         Returns the id of the first such failure.
@@ -177,8 +177,12 @@ class Watch:
         for episode in (each for each in going_on if each.cause not in judged):
             cause = Cause.of_key(episode.cause)
             step = culprit(steps_of(episode.steps[0].text), cause)
-            is_in_its_place = step and step.purpose == "tests" and step.folder in folders
-            if is_in_its_place and cause.kind in _CANNOT_START:
+            if (
+                step
+                and step.folder in folders
+                and cause.kind in _CANNOT_START
+                and _leads_to_tests(step)
+            ):
                 causes.append(cause)
         ended = self._pass(causes, "passed in its place", "").struggles if causes else ()
         return min(ended, key=lambda each: each.created_at).failure_id if ended else ""
@@ -296,6 +300,10 @@ class Watch:
             fix = fix.model_copy(update={"retired": twin.retired, **said})
         fixes.add(fix)
         return fix
+
+
+def _leads_to_tests(step: Step) -> bool:
+    return step.purpose == "tests" or step.does("configures") or programs.builds(step.call)
 
 
 def note_change(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from reflexion.service.lessons.fixes import is_applied
+from reflexion.service.lessons.fixes import is_applied, setup_of
 from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, worktree
@@ -115,6 +115,11 @@ class Rerun(Interval):
         if fix.adds and all(self.used(f"export {each}") for each in fix.adds):
             return True
         steps = [*self.ran, self.step] if fix.kind is FixKind.SETUP else [self.step]
+        if fix.kind is FixKind.SETUP and fix.cause not in {each.key for each in self.causes}:
+            # The cause is gone, so the steps that the agent left out were done already.
+            ran = {each.call.line for each in steps}
+            taken = [each.text for each in setup_of(fix) if each.call.line in ran]
+            fix = fix.model_copy(update={"commands": taken}) if taken or fix.adds else fix
         return is_applied(fix, steps) and not is_applied(fix, self.failed_steps)
 
     def used(self, code: str) -> bool | None:

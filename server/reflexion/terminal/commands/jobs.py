@@ -155,6 +155,7 @@ def culprit(steps: Sequence[Step], cause: Cause) -> Step | None:
     is_about_a_word = cause.stage == 0 or cause.kind is CauseKind.FILE
     suspects = (
         [each for each in steps if cause.stage == 0 and _has_the_name(each, cause.name)],
+        [each for each in steps if _is_the_script_that_says(each, headline)],
         [each for each in steps if is_about_a_word and _has_a_path_in(each, headline)][:1],
         [each for each in steps if each.job == _REFUSES.get(cause.name)],
         [each for each in steps if any(PROGRAMS.has(kind, each.job) for kind in speakers)],
@@ -194,6 +195,10 @@ def is_named(word: str, text: str) -> bool:
 
 def _has_the_name(step: Step, name: str) -> bool:
     return step.call.program == name or is_named(name, step.text)
+
+
+def _is_the_script_that_says(step: Step, line: str) -> bool:
+    return "/" in step.launcher[-1] and line.startswith(f"{step.launcher[-1]}: ")
 
 
 def _has_a_path_in(step: Step, text: str) -> bool:

@@ -9,6 +9,7 @@ VENV = "python -m venv .venv && .venv/bin/pip install -q -e '.[tests]' 2>&1 | ta
 CUT_OFF = "ERROR tests/test_a.py\n!!! Interrupted: 13 errors during collection !!!\n13 errors in 6s"
 NO_RUFF = "bash: line 1: .venv/bin/ruff: No such file or directory"
 TAPE, TAPE_PASSED = "npx tape 'test/**/*.js' 2>&1 | tail -6", "# tests 22\n# pass  22\n\n# ok"
+CTEST_PASSED = "100% tests passed, 0 tests failed out of 2"
 NO_VERSION = "npm error code ETARGET\nnpm error notarget No matching version found for a@^2."
 
 
@@ -45,6 +46,45 @@ def test_advice_is_seen_to_help_though_a_look_failed_in_the_same_line(
     assert [(e.applied, e.passed) for e in store.showings.all(moment="failure")] == [("yes", True)]
     assert [each.cause for each in store.struggles.all(helped=True)] == ["module: shop"]
     assert {each.cause for each in store.fixes.all()} == {"module: freezegun", "module: shop"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "applied"),
+    [
+        ([".venv/bin/python -m pytest"], "yes"),
+        ([".venv/bin/pip install -q -e '.[tests]'", ".venv/bin/python -m pytest"], "yes"),
+        (["pip install freezegun", "python -m pytest"], "no"),
+    ],
+)
+def test_advice_is_applied_without_the_steps_that_were_done_already(
+    venv_is_known, session, store, steps, applied
+):
+    agent = session.another()
+    assert "python -m venv" in agent.fail(lacks("freezegun"), "python -m pytest -q")
+    for step in steps:
+        agent.succeed(step, "17 passed in 0.05s" * ("pytest" in step))
+    assert [each.applied for each in store.showings.all(moment="failure")] == [applied]
+
+
+def test_half_of_a_fix_that_fails_does_not_count_against_it(venv_is_known, session, store):
+    agent = session.another()
+    for line in ("python -m pytest", ".venv/bin/python -m pytest"):
+        agent.fail(lacks("freezegun"), line)
+    assert [each.failed for each in store.fixes.all()] == [0]
+
+
+def test_an_install_is_left_out_of_a_fix_where_its_program_is_there(session, project, memory):
+    error, use = "bash: mypy: command not found", "se `.venv/bin/mypy`, not `mypy`."
+    for agent in (session, session.another()):
+        agent.fail(error, "mypy src", code=127)
+        agent.succeed(".venv/bin/pip install mypy")
+        agent.succeed(".venv/bin/mypy src")
+    assert memory.generate(next=True).status == "nothing_waiting"
+    assert "pip install" in session.another("three").fail(error, "mypy src", code=127)
+    (project / ".venv/bin").mkdir(parents=True)
+    (project / ".venv/bin/mypy").touch()
+    assert f"> U{use}" in session.another("four").fail(error, "mypy src", code=127)
+    assert f"> In this project, u{use}" in session.another("five").start()
 
 
 def test_a_program_that_is_run_by_its_path_is_blamed_for_being_missing(session, store):
@@ -135,12 +175,35 @@ def test_a_workaround_ends_the_episode_and_is_left_to_a_lesson(session, memory, 
 
 
 @pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        ("./autogen.sh: 3: exec: autoreconf: not found", "./autogen.sh && ./configure"),
+        ("./bootstrap: line 9: aclocal: command not found", "./bootstrap && make check"),
+        ("bash: ninja: command not found", "ninja -C build"),
+    ],
+)
+def test_another_way_to_build_is_left_to_a_lesson(session, store, error, line):
+    session.fail(error, line, code=127)
+    session.succeed("cmake -S . -B out && cmake --build out")
+    assert "reflexion_generate" in session.succeed("ctest --test-dir out", CTEST_PASSED)
+    assert store.fixes.count() == 0
+
+
+def test_another_tool_is_not_offered_without_the_folder_that_it_was_given(session, memory):
+    session.fail("bash: make: command not found", "make check", code=127)
+    session.succeed("ctest --test-dir out", CTEST_PASSED)
+    [fix] = memory.list(fixes=True).fixes
+    assert "--test-dir out" in fix.text
+
+
+@pytest.mark.parametrize(
     ("error", "failed", "then", "output"),
     [
         ("sh: 1: nyc: not found", "npm test", "node build.js", "Done."),
         ("sh: 1: nyc: not found", "npm test", "cat old.log", TAPE_PASSED),
         ("sh: 1: nyc: not found", "npm test", f"(cd other && {TAPE})", TAPE_PASSED),
         ("sh: 1: eslint: not found", "npm run lint", TAPE, TAPE_PASSED),
+        ("./deploy.sh: 2: aws: not found", "./deploy.sh", TAPE, TAPE_PASSED),
         ("TypeError: total is not a function", "npm test", TAPE, TAPE_PASSED),
     ],
 )
@@ -183,3 +246,29 @@ def test_a_new_option_keeps_its_path(session):
     session.fail(error, "./load shop")
     session.succeed("./load shop --input data/feed.csv")
     assert "Use `--input data/feed.csv`" in session.another().fail(error, "./load shop")
+
+
+@pytest.mark.parametrize(
+    ("finding", "waits"),
+    [
+        ("/app/{0}.js\n  3:{1}  error  Parsing error: The keyword 'class' is reserved", 1),
+        ("/app/{0}.js\n  3:{1}  error  Parsing error: Unexpected token )", 0),
+        ("{0}.proto:{1}:2: error: Explicit default values are not allowed in proto3", 1),
+    ],
+)
+def test_one_mistake_in_two_files_is_one_cause(session, memory, finding, waits):
+    for number, name in enumerate(("cart", "tax"), 1):
+        session.another(name).fix(finding.format(name, number), "npm run lint", text=name)
+    stats = memory.stats()
+    assert (stats.waiting_causes, len(stats.unfixed_causes)) == (waits, waits)
+
+
+def test_a_finding_that_nobody_mends_is_not_briefed_once_a_model_has_declined(session, memory):
+    finding = "old.py:3:1: E501 Line too long (104 > 100)"
+    for name in "abc":
+        session.another(name).fail(finding, "ruff check")
+    asked = memory.generate(next=True).failure_id
+    memory.generate(failure_id=asked, analysis={"noLesson": "No agent wrote that line."})
+    assert session.another("d").start() == ""
+    session.another("e").fix(finding, "ruff check")
+    assert "E501" in session.another("f").start()

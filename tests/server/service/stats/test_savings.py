@@ -73,6 +73,16 @@ def test_a_struggle_that_outlasts_the_first_is_a_loss_even_if_it_is_given_up(tau
     assert "it took about 2 commands more than the first time" in cli("stats").stdout
 
 
+@pytest.mark.parametrize(("failures", "saved"), [(1, 0), (2, -3)])
+def test_advice_that_worked_at_the_first_try_is_no_loss(taught, memory, failures, saved):
+    again = taught.another()
+    for _ in range(failures):
+        again.fail(MISSING, "pytest")
+    look(again, 6)
+    again.succeed("uv run pytest", PASSED)
+    assert advice(memory) == (1, 1, saved)
+
+
 def test_other_work_and_other_agents_are_not_charged_to_a_cause(taught, memory):
     again, helper = taught.another(), taught.another("three")
     again.fail(MISSING, "pytest")
