@@ -6,7 +6,7 @@ from itertools import chain, compress, repeat
 from operator import mul
 
 from reflexion.search.entries import Rarities
-from reflexion.search.profiles import UNIT, Field, Mark, Query, hashes_of, weights_of
+from reflexion.search.profiles import HAS_SETUP, UNIT, Field, Mark, Query, hashes_of, weights_of
 from reflexion.search.terms import Weights
 from reflexion.text.causes import CauseKind
 
@@ -63,6 +63,11 @@ class Overlap:
 
     def is_disjoint(self, field: Field) -> bool:
         return self.in_both[field] and not self.mass[field]
+
+    @property
+    def is_about_setup(self) -> bool:
+        """Whether the candidate failed for how or where it was run."""
+        return HAS_SETUP in self._hashes
 
     def share_of(self, words: Weights) -> float:
         held = sum(map(words.__getitem__, self.shared.intersection(words)))
@@ -142,6 +147,7 @@ def compare_terms(probe: Probe, terms: bytes) -> Features:
         "quoted": not (same_line or only_wrapping) and overlap.is_quoted(query),
         "conflict": only_wrapping
         or _conflicts(overlap)
+        or _only_the_project(query, overlap)
         or _only_the_file(query, overlap)
         or _only_folders(query, overlap),
     }
@@ -162,6 +168,15 @@ def _conflicts(overlap: Overlap) -> bool:
     other_test = is_disjoint(Field.ASSERTED) and not cosine[Field.LESSON] and message < 0.8
     other_code = is_disjoint(Field.CODES)
     return other_code or other_kind or other_matter or other_name or other_cause or other_test
+
+
+def _only_the_project(query: Query, overlap: Overlap) -> bool:
+    """A set-up error says what is missing. Output that does not shares only a project's names."""
+    if query.is_prose or overlap.marks[Mark.FAMILY] or not overlap.is_about_setup:
+        return False
+    # In a long log, the message that was picked may be only a part of the story.
+    least = 0.25 if query.is_a_log else 0.5
+    return overlap.cosine[Field.MESSAGE] < least and overlap.cosine[Field.LESSON] < 0.1
 
 
 def _only_the_file(query: Query, overlap: Overlap) -> bool:

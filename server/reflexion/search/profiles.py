@@ -59,6 +59,8 @@ class Mark(IntEnum):
     HAS_TEST = 7
 
 
+HAS_SETUP = term_hash(f"{Mark.SETUP.name}:")
+
 HASH_BYTES = 4
 TERM_BYTES = HASH_BYTES + len(Field)
 """A packed term is its hash, and then a byte of weight for each field."""
@@ -99,6 +101,8 @@ _FILE = regex(_PATH)
 _FOLDERS = regex(r"(?<![\w@./\\-])(?:[\w@.-]*+[/\\])++")
 _REPORTED_FILE = regex(rf"(?m){_PATH}(?=[:(]\d)|(?<=[:\]>] ){_PATH}$")
 """As a tool gives it. A person who names a file may well be asking about that file."""
+_FROM_A_PROGRAM = regex(r"(?m)^[\w.-]*+(?:/[\w.-]++)++: \S")
+"""A program that was run by its path begins its complaints with that."""
 _JUNIT_ASSERTION = regex(r"Assertion(?:Failed)?Error|ComparisonFailure")
 _JUNIT_TEST = regex(r"Test\w{0,99}\.(\w++)\(\w++\.(?:java|kt):")
 _MISHAP = regex(
@@ -118,7 +122,8 @@ class Query:
     @property
     def is_prose(self) -> bool:
         """A person or a model describes the trouble, in words that the lesson need not share."""
-        return not (self.has_headline or self.causes or self.reading.frames)
+        is_printed = self.has_headline or _FROM_A_PROGRAM.search(self._text)
+        return not (is_printed or self.causes or self.reading.frames)
 
     @cached_property
     def signature(self) -> str:
