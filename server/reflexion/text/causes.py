@@ -21,6 +21,7 @@ _VARYING = regex(
     r"""(?<!\w)(['"`‘])[^'"`’]{0,200}['"`’]|(?<![\w.])(?=\S{0,120}?[_\d.]\w)[\w.]++|\b\d++"""
 )
 _OWN_FILE = regex(r"\.\.?/|[^/]++/[^/]*\.(?:[cm]?js|json|node)$")
+_SHARED_LIBRARY = regex(r"\.(?:so[.\d]*+|dylib)$")
 _DIAGNOSTIC = regex(r"[^\s:(]++[:(]\d")
 _DUNDER = regex(r"\b((?=\w*?__)\w++)")
 _CHAINED = ("During handling of the above", "The above exception was the direct cause")
@@ -32,7 +33,6 @@ _COMMON_EXCEPTION = regex(
 _COMMON_COMPILE_ERROR = regex(
     r"E0308 |E0061 |'\W' expected|expected ['‘]\W|illegal start of|reached end of file|TS1\d{3} '"
     r"|TS23(?:22|45) [\w ]{0,20}'[a-z]++'[\w ]++'[a-z]++'$|TS2554 "
-    r"|Parsing error: (?:Unexpected (?:token|end)|Unterminated|'\W' expected)"
 )
 # Some tools state the file on a line of its own, above the line that names the cause.
 _PLACE = regex(r"(?:--> |In |\[ERROR\] )?([\w@./-]+\.[a-z]{1,5}(?::\d++|$|(?= line |:\[)))")
@@ -87,6 +87,8 @@ class Cause:
     def family(self) -> str:
         """A key shared by causes that differ only in a name, if the rest says enough."""
         if self.traits.is_installable:
+            if _SHARED_LIBRARY.search(self.name):  # It is missed at run time, unlike a header.
+                return f"{self.kind}: a shared library"
             # No install brings a file of the project's own.
             return self.key if _OWN_FILE.match(self.name) else self.kind
         if not self.traits.is_free_text or _COMMON_EXCEPTION.match(self.name):

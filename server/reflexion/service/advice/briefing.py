@@ -34,7 +34,7 @@ from reflexion.terminal.commands.jobs import is_script_runner, steps_of
 from reflexion.text.causes import Cause, CauseKind, causes_of
 from reflexion.text.regex import regex
 from reflexion_store import Store
-from reflexion_store.records import AcceptedLesson, Fix, MemoKind, Moment
+from reflexion_store.records import AcceptedLesson, Fix, FixKind, MemoKind, Moment
 
 MAKES_ROOM = "`reflexion edit` shortens a lesson, and `unpin` or `retire` makes room."
 MOST_WAYS, MOST_TAUGHT = 4, 20
@@ -227,9 +227,10 @@ def _habits(store: Store, project: str, since: datetime | None) -> str:
     """One line of the lint rules and compiler errors that keep coming back, in their own words."""
     rows = store.struggles.recurring(project, (CauseKind.LINT, CauseKind.COMPILE), met_by=MET_BY)
     rows = [row for row in rows if not since or datetime.fromisoformat(row["last_met"]) >= since]
-    failures = {e.id: e for e in store.failures.among(r["failure_id"] for r in rows[:MOST_HABITS])}
+    rows = [row for row in rows[:MOST_HABITS] if _is_a_habit(store, project, row["cause"])]
+    failures = {e.id: e for e in store.failures.among(row["failure_id"] for row in rows)}
     habits: list[str] = []
-    for row in rows[:MOST_HABITS]:
+    for row in rows:
         stated = causes_of(failures[row["failure_id"]].error)
         cause = next((e for e in stated if e.key == row["cause"] and not e.is_vague), None)
         for words in _wordings(cause) if cause else ():
@@ -237,6 +238,14 @@ def _habits(store: Store, project: str, since: datetime | None) -> str:
                 habits.append(words)
                 break
     return HABITS.format("; ".join(habits)) if habits else ""
+
+
+def _is_a_habit(store: Store, project: str, cause: str) -> bool:
+    """A lesson says more than a count. What mostly went away with an option was not in the code."""
+    fixes = store.fixes.all(project=project, cause=cause)
+    by_option = sum(each.worked for each in fixes if each.kind is FixKind.COMMAND)
+    is_in_the_code = 2 * by_option <= sum(each.worked for each in fixes)
+    return is_in_the_code and not store.struggles.newest_lesson(project, cause)
 
 
 def _wordings(cause: Cause) -> list[str]:

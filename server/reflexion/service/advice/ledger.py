@@ -65,13 +65,18 @@ class Conduct(Protocol):
         """The steps that it ran, and the words that it added to the job's line."""
 
     @property
+    def failed_line(self) -> str: ...
+
+    @property
     def was_edited(self) -> bool: ...
 
 
 def tell(lessons: Sequence[Lesson], moment: Moment, known: Set[str] = frozenset()) -> Message:
     """For a hook. `known` is what `known_to` gives."""
     is_at_failure = moment is Moment.FAILURE
-    quotes = wording.at_a_failure(lessons) if is_at_failure else wording.in_a_briefing(lessons)
+    quotes = (
+        wording.at_a_failure(lessons, known) if is_at_failure else wording.in_a_briefing(lessons)
+    )
     new = [each for each in quotes if each.key not in known]
     if is_at_failure:
         text, told = wording.block(new, wording.FAILURE_CHARS)
@@ -185,7 +190,10 @@ def was_applied(conduct: Conduct, lesson: Lesson) -> Applied:
     if used := {conduct.used(code) for code in _CODE.findall(words)} - {None}:
         return Applied.YES if True in used else Applied.NO
     # Plain words cannot be compared with an edit, so any edit counts. A command must have some.
-    is_echoed = {*_WORD.findall(words.lower())} & {*_WORD.findall(conduct.new_commands.lower())}
+    typed = {*_WORD.findall(conduct.new_commands.lower())} - {
+        *_WORD.findall(conduct.failed_line.lower())
+    }
+    is_echoed = typed.intersection(_WORD.findall(words.lower()))
     return Applied.YES if conduct.was_edited or is_echoed else Applied.UNKNOWN
 
 

@@ -4,7 +4,7 @@ A client puts them where the system speaks, yet a lesson may hold anything that 
 printed. So stored text is quoted line by line, and can neither open nor close a tag.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from reflexion.service.base.arguments import LESSONS_TAG, RULES_TAG
@@ -47,12 +47,13 @@ class Quote(NamedTuple):
         return lesson_key(self.text)[:16]
 
 
-def at_a_failure(lessons: Sequence[Lesson]) -> list[Quote]:
+def at_a_failure(lessons: Sequence[Lesson], known: Set[str]) -> list[Quote]:
     """The best lesson, the fixes and the best approach come before the other lessons."""
     quotes = [Quote(each, _fitted(each, each.text), each.label) for each in lessons]
     remedies = [each for each in quotes if each.lesson.fix]
     others = [each for each in quotes if not each.lesson.fix]
-    if best := next((each for each in lessons if each.approach), None):
+    # An approach makes sense only beside its lesson, which the agent does not hear twice.
+    if best := next((e.lesson for e in quotes if e.lesson.approach and e.key not in known), None):
         remedies.append(Quote(best, _fitted(best, best.approach)))
     return [*others[:1], *remedies, *others[1:]]
 

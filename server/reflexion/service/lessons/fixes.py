@@ -16,7 +16,7 @@ from reflexion.service.lessons.lesson import RETIRED, Lesson
 from reflexion.service.lessons.terms import TABLE, part_at_fault
 from reflexion.terminal.commands.calls import ASSIGNMENT
 from reflexion.terminal.commands.difference import Difference, name_of, uses
-from reflexion.terminal.commands.jobs import Step, is_named, is_path, steps_of
+from reflexion.terminal.commands.jobs import Step, culprit, is_named, is_path, steps_of
 from reflexion.terminal.worktree.diff import read_diff
 from reflexion.terminal.worktree.listing import read
 from reflexion.text.causes import Cause, CauseKind, causes_of
@@ -206,7 +206,7 @@ def fixes_for(
         fitting = [fix for fix in known if search.closeness(fix)]
         fitting.sort(key=lambda fix: (search.closeness(fix), *standing(fix)), reverse=True)
         best = next((fix for fix in fitting if not withheld(fix, root_for(fix.project))), None)
-        chosen += [still_to_do(best, root_for(best.project))] if best else []
+        chosen += [still_to_do(search.for_this_job(best), root_for(best.project))] if best else []
     return list(consistent(chosen, across_jobs=True))[:MOST_OFFERED]
 
 
@@ -315,6 +315,19 @@ class _Search:
         is_respelled = fix.cause in (each.key for each in _other_spelling(cause))
         return int(is_respelled or (fix.family == cause.family and self._suits_this_name(fix)))
 
+    def for_this_job(self, fix: Fix) -> Fix:
+        """So that its words do not name the job that it was found for."""
+        step = culprit(self.steps, self.cause)
+        if not step or step.job == fix.job or not self._says_where_it_lies(fix):
+            return fix
+        return fix.model_copy(update={"job": step.job, "commands": [step.text]})
+
+    def _says_where_it_lies(self, fix: Fix) -> bool:
+        """Whether it only sets the path to the missing module, which holds for every job."""
+        are_paths = all(TABLE.has("search_path", e) and ASSIGNMENT.match(e) for e in fix.adds)
+        is_a_setting = fix.kind is FixKind.COMMAND and fix.adds and not fix.drops
+        return bool(self.cause.kind is CauseKind.MODULE and is_a_setting and are_paths)
+
     def _suits_this_job(self, fix: Fix) -> bool:
         """Whether a fix that was found for another job can be followed here."""
         if fix.kind is not FixKind.COMMAND:
@@ -322,6 +335,8 @@ class _Search:
         if self.cause.kind is CauseKind.FOLDER and _subjects(fix).keys() == {"folder"}:
             # `cargo build` needs the folder that `cargo test` does.
             return tool_of(fix) in {step.call.program for step in self.steps}
+        if self._says_where_it_lies(fix):
+            return True
         is_about_the_launch = _subjects(fix).keys() <= {"launcher"} and self.cause.stage < 3
         return self.cause.kind is CauseKind.GLOB or (is_about_the_launch and self._has_old_way(fix))
 

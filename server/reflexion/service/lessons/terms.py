@@ -80,6 +80,7 @@ _ANSWERS_ALONE: dict[Sort, tuple[Kind, ...]] = {
 _ROLES = {
     "installs": Sort.INSTALL,
     "generates": Sort.GENERATOR,
+    "configures": Sort.GENERATOR,
     "fetches": Sort.FETCH,
     "makes": Sort.NEW_FILE,
     "starts": Sort.SCRIPT,

@@ -66,7 +66,7 @@ class Cure:
 
     @cached_property
     def _ran(self) -> list[Step]:
-        """Without the installs of only what the job missed at a later failure."""
+        """Without an install of what the job missed only later, or a venv for other work."""
         rerun = self.rerun
         later = [each for each in rerun.missed_later if each not in self.cause.name.lower()]
 
@@ -74,7 +74,12 @@ class Cure:
             packages = [each for each in step.arguments if not each.startswith("-")]
             return bool(packages) and all(any(e in p.lower() for e in later) for p in packages)
 
-        return [each for each in rerun.ran if not (each.does("installs") and is_for_later(each))]
+        def is_unused(step: Step) -> bool:
+            others = " ".join(e.text for e in (*rerun.ran, rerun.step) if e != step)
+            return step.job == "venv" and not any(each in others for each in step.targets)
+
+        ran = (each for each in rerun.ran if not is_unused(each))
+        return [each for each in ran if not (each.does("installs") and is_for_later(each))]
 
     @property
     def _new_operands(self) -> list[str]:

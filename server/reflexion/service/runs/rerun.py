@@ -11,6 +11,7 @@ from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, worktree
 from reflexion.terminal.commands import programs
+from reflexion.terminal.commands.calls import calls_of
 from reflexion.terminal.commands.difference import difference_between, evades, files_run
 from reflexion.terminal.commands.jobs import Step, causes_of_the_work, culprit, is_named
 from reflexion.terminal.outcome import Verdict
@@ -136,6 +137,10 @@ class Rerun(Interval):
         added = difference_between(self.failed, self.step).adds
         return " ".join([*(each.text for each in self.ran), *added])
 
+    @property
+    def failed_line(self) -> str:
+        return self.check.command
+
     def _weakening(self) -> str | None:
         """A test that was emptied still counts as one that ran. Only a real tree can show it."""
         now = self.command.tally
@@ -152,8 +157,16 @@ class Rerun(Interval):
         line = self.command.intake.clean(self.command.line)
         return line == self.failure.command and not self.command.output.strip()
 
+    @property
+    def _may_be_cut_off(self) -> bool:
+        """Whether a filter, such as `tail`, may have dropped the cause from the output."""
+        is_filtered = any(e.piped and programs.shows_text(e) for e in calls_of(self.command.line))
+        has_a_pass = any(e.type is SignalType.TEST_PASS for e in self.command.outcome.signals)
+        return is_filtered and not has_a_pass
+
     def _failed_further_on(self, cause: Cause) -> bool:
-        if self.causes[0].kind is CauseKind.SIGNATURE and cause.is_in_the_code:
+        is_unnamed = self.causes[0].kind is CauseKind.SIGNATURE
+        if is_unnamed and (cause.is_in_the_code or (cause.stage and self._may_be_cut_off)):
             return False
         reached = min(each.stage for each in self.causes)
         # A program stops at its first exception, so another one may just as well be an earlier one.

@@ -1,17 +1,17 @@
 """Asks the agent that has just got past a costly failure to write a reflection on it."""
 
-from reflexion.service.lessons.fixes import twins_of
+from reflexion.service.lessons.fixes import twins_of, withheld
 from reflexion.service.lessons.waiting import RETURNS, struggle_with
 from reflexion.service.runs.fixes import Resolution
 from reflexion.service.runs.record import Recorded
 from reflexion.service.sessions.conversation import Conversation
 from reflexion.text.causes import Cause
 from reflexion_store import Store
-from reflexion_store.records import Inquiry, MemoKind, Struggle
+from reflexion_store.records import FixKind, Inquiry, MemoKind, Struggle
 
 MAX_ASKS = 2
-MANY_TRIES = 3
-"""So many failed runs of one job were more than a slip."""
+MANY_TRIES, MANY_COMMANDS = 3, 5
+"""So many failed runs of one job, or commands spent on its set-up, were more than a slip."""
 
 
 def request_for(conversation: Conversation, recorded: Recorded) -> str:
@@ -42,11 +42,15 @@ def request_for(conversation: Conversation, recorded: Recorded) -> str:
 
 def _is_worth_a_lesson(store: Store, resolution: Resolution, own: Struggle, met_by: int) -> bool:
     cause = Cause.of_key(own.cause)
-    # What a linter or a compiler found, and one try mended, was explained by its own message.
-    was_plain = cause.is_a_finding and resolution.tries == 1
+    if own.helped or not (fix := resolution.fix):
+        return False
+    # What a linter or a compiler found, and one edit mended, was explained by its own message.
+    was_plain = cause.is_a_finding and resolution.tries == 1 and fix.kind is not FixKind.COMMAND
     came_back = cause.is_shared and met_by > 1 and not (own.shown or was_plain)
-    if own.helped or not (resolution.fix and (came_back or resolution.tries >= MANY_TRIES)):
+    # Such a cause will return, and code has nothing to say then.
+    was_dug_out = not cause.is_in_the_code and own.commands >= MANY_COMMANDS and withheld(fix, None)
+    if not (came_back or was_dug_out or resolution.tries >= MANY_TRIES):
         return False
     # The same fix may have been told in the briefing, or for another cause.
     told = {each.lesson_id for each in store.showings.all(occasion=own.occasion)}
-    return not any(each.id in told for each in twins_of(store, resolution.fix))
+    return not any(each.id in told for each in twins_of(store, fix))

@@ -157,6 +157,7 @@ def culprit(steps: Sequence[Step], cause: Cause) -> Step | None:
         [each for each in steps if cause.stage == 0 and _has_the_name(each, cause.name)],
         [each for each in steps if _is_the_script_that_says(each, headline)],
         [each for each in steps if is_about_a_word and _has_a_path_in(each, headline)][:1],
+        [each for each in steps if programs.builds(each.call) and _has_a_path_in(each, headline)],
         [each for each in steps if each.job == _REFUSES.get(cause.name)],
         [each for each in steps if any(PROGRAMS.has(kind, each.job) for kind in speakers)],
         [each for each in steps if each.purpose == "lint" and cause.kind is CauseKind.LINT],
@@ -249,6 +250,8 @@ def _program(call: Call) -> tuple[str, int]:
     aliases = PROGRAMS.sections["names"]["aliases"]
     program = next((same for name, same, *_ in aliases if name == call.program), call.program)
     words = call.arguments
+    if PROGRAMS.has("job_option", job := " ".join([program, *words[:1]])):
+        return job, 1
     if program in ("bun", "deno", "uv") or PROGRAMS.has("interpreter", program):
         at = len(list(takewhile(lambda word: word[:1] == "-" or word == "run", words)))
         script = "".join(words[at : at + 1])

@@ -10,6 +10,8 @@ CUT_OFF = "ERROR tests/test_a.py\n!!! Interrupted: 13 errors during collection !
 NO_RUFF = "bash: line 1: .venv/bin/ruff: No such file or directory"
 TAPE, TAPE_PASSED = "npx tape 'test/**/*.js' 2>&1 | tail -6", "# tests 22\n# pass  22\n\n# ok"
 CTEST_PASSED = "100% tests passed, 0 tests failed out of 2"
+NO_HEADER = "cart.c:1:10: fatal error: shop.h: No such file or directory"
+NO_LIBRARY = "out/cart: /lib/libshop.so.2: version `SHOP_2' not found (required by out/cart)"
 NO_VERSION = "npm error code ETARGET\nnpm error notarget No matching version found for a@^2."
 
 
@@ -249,18 +251,18 @@ def test_a_new_option_keeps_its_path(session):
 
 
 @pytest.mark.parametrize(
-    ("finding", "waits"),
+    "finding",
     [
-        ("/app/{0}.js\n  3:{1}  error  Parsing error: The keyword 'class' is reserved", 1),
-        ("/app/{0}.js\n  3:{1}  error  Parsing error: Unexpected token )", 0),
-        ("{0}.proto:{1}:2: error: Explicit default values are not allowed in proto3", 1),
+        "/app/{0}.js\n  3:{1}  error  Parsing error: Unexpected token {0}",
+        "{0}.proto:{1}:2: error: Explicit default values are not allowed in proto3",
+        "out/{0}: /lib/libz.so.1: version `ZLIB_1.3' not found (required by out/{0})",
     ],
 )
-def test_one_mistake_in_two_files_is_one_cause(session, memory, finding, waits):
+def test_one_mistake_in_two_files_is_one_cause(session, memory, finding):
     for number, name in enumerate(("cart", "tax"), 1):
         session.another(name).fix(finding.format(name, number), "npm run lint", text=name)
     stats = memory.stats()
-    assert (stats.waiting_causes, len(stats.unfixed_causes)) == (waits, waits)
+    assert (stats.waiting_causes, len(stats.unfixed_causes)) == (1, 1)
 
 
 def test_a_finding_that_nobody_mends_is_not_briefed_once_a_model_has_declined(session, memory):
@@ -272,3 +274,87 @@ def test_a_finding_that_nobody_mends_is_not_briefed_once_a_model_has_declined(se
     assert session.another("d").start() == ""
     session.another("e").fix(finding, "ruff check")
     assert "E501" in session.another("f").start()
+
+
+def test_a_finding_is_no_habit_if_an_option_or_a_lesson_answers_it(session, memory):
+    long, unused = "a.py:3:80: E501 line too long (86 > 79)", "a.py:1:1: F401 `os` is unused"
+    asked = []
+    for agent in map(session.another, "abc"):
+        agent.fail(long, "flake8")
+        asked.append(bool(agent.succeed("flake8 --max-line-length=100")))
+        agent.fix(unused, "ruff check", text=agent.id)
+    assert asked == [False, True, False]
+    told = session.another("d").start()
+    assert ("E501" in told, "F401" in told) == (False, True)
+    memory.generate("Lint", unused, analysis=analysis("Remove an import with its last use."))
+    assert "keep coming back" not in session.another("e").start()
+
+
+@pytest.mark.parametrize(
+    ("error", "setting", "first", "later", "job"),
+    [
+        (lacks("shop"), "PYTHONPATH=src", "pytest", "python report.py", "report.py"),
+        (NO_LIBRARY, "LD_LIBRARY_PATH=out", "out/cart", "cc tax.c -o out/tax && out/tax", "tax"),
+    ],
+)
+def test_the_path_to_a_module_holds_for_every_job(session, error, setting, first, later, job):
+    session.fail(error, first)
+    session.succeed("ldd out/cart")
+    session.succeed(f"{setting} {first}")
+    assert f"> Use `{setting}` for `{job}`." in session.another().fail(error, later)
+    assert session.another("three").fail(error.replace("shop", "tax"), later) == ""
+
+
+def test_a_compiler_is_blamed_for_its_error_though_a_run_follows_it(session, store):
+    session.fail(NO_HEADER, "cc cart.c -o cart && ./cart")
+    session.succeed("cc cart.c -Iinclude -o cart && ./cart")
+    assert [(each.job, each.adds) for each in store.fixes.all()] == [("gcc", ["-Iinclude"])]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [NO_LIBRARY, "out/cart: shop: this build is too old", "error: shop could not parse the order"],
+)
+def test_a_lesson_on_set_up_is_not_told_for_the_project_s_name_alone(session, memory, output):
+    lesson = "To compile against this checkout, pass `-Iout/include -Lout -lshop`."
+    memory.generate("Run `cc cart.c -o out/cart -lshop`", NO_HEADER, analysis=analysis(lesson))
+    assert session.fail(output, "out/cart") == ""
+    assert memory.query("compiling cart cannot find the shop header").applicable_lessons == [lesson]
+
+
+def test_words_that_the_failed_command_had_do_not_show_that_a_lesson_was_applied(session, memory):
+    error = "error: the feed is stale"
+    memory.generate("Load", error, analysis=analysis("Refresh the cache before a build."))
+    assert session.fail(error, "build/load")
+    session.succeed("OUT=build build/load")
+    assert memory.stats().advice.helped == 0
+
+
+def test_a_failure_whose_cause_is_cut_off_is_no_progress(session, store):
+    session.fail(lacks("shop"), "pytest -q")
+    session.succeed("PYTHONPATH=lib pytest -q | tail -1", "6 errors in 0.84s")
+    assert (store.failures.count(), store.fixes.count()) == (2, 0)
+
+
+def test_an_environment_that_the_job_does_not_use_is_no_part_of_its_fix(session, store):
+    session.fail(lacks("shop"), "python -m pytest")
+    session.succeed("python -m venv tools")
+    session.succeed("PYTHONPATH=src python -m pytest", "17 passed in 0.05s")
+    assert [(e.kind, e.adds) for e in store.fixes.all()] == [("command", ["PYTHONPATH=src"])]
+
+
+def test_set_up_that_was_dug_out_and_cannot_be_offered_is_left_to_a_lesson(session):
+    build = "cmake --build out --target doc"
+    session.fail("gmake: *** No rule to make target 'doc'.  Stop.", build)
+    for line in ("grep -r doc cmake", "ls tools", "pip install sphinx", "cmake -S . -B out -DX=$Y"):
+        assert session.succeed(line) == ""
+    assert "reflexion_generate" in session.succeed(build)
+
+
+def test_an_approach_is_told_only_beside_its_lesson(session, memory):
+    written = analysis("Pass the include folder.", nextTimeApproach="Add the flag.")
+    kept = memory.generate("Build", NO_HEADER, analysis=written).reflection
+    assert "Add the flag." in session.another().fail(NO_HEADER, "cc cart.c")
+    memory.pin(kept.id)
+    assert "Pass the include folder." in session.start()
+    assert session.fail(NO_HEADER, "cc -g cart.c") == ""
