@@ -42,13 +42,14 @@ FOUND_BY = 2
 """So many conversations each had to find a way of running a job."""
 HARD_WON = 3
 """A lesson from a struggle of so many commands may be told before its cause has come back."""
-MET_BY, MOST_HABITS, HABIT_CHARS = 3, 10, 150
+MET_BY, MOST_HABITS, HABIT_CHARS = 3, 6, 150
 """So many conversations met a lint rule or a compiler error. The costliest share one line."""
 RECENT = 12
 """What none of the last so many conversations met or followed is no longer told."""
 HABITS = "Errors that keep coming back here: {}."
 
 _OCCASIONAL = (CauseKind.GIT, CauseKind.ERROR, CauseKind.GLOB, CauseKind.FILE)
+_TELLING_NAME = regex(r"[^\d\s]++")
 _PLACE = regex(r"\A\S*?:\d++(?::\d++)?:? |\[\*\] ")
 
 
@@ -249,7 +250,9 @@ def _is_a_habit(store: Store, project: str, cause: str) -> bool:
 
 
 def _wordings(cause: Cause) -> list[str]:
-    """The fullest first. A rule's name, such as E501, says little without its message."""
+    """The fullest first. E501 says little without its message, where errcheck says enough."""
+    if cause.kind is not CauseKind.LINT or _TELLING_NAME.fullmatch(cause.name):
+        return [cause.name]
     message = " ".join(_PLACE.sub("", cause.scene.partition("\n")[0]).split())
-    is_fuller = cause.kind is CauseKind.LINT and cause.name in message and message.count(" ") > 2
+    is_fuller = cause.name in message and message.count(" ") > 2
     return [message, cause.name] if is_fuller and not silences(message) else [cause.name]

@@ -358,3 +358,9 @@ def test_an_approach_is_told_only_beside_its_lesson(session, memory):
     memory.pin(kept.id)
     assert "Pass the include folder." in session.start()
     assert session.fail(NO_HEADER, "cc -g cart.c") == ""
+
+
+def test_a_habit_is_named_by_its_rule_and_not_by_one_day_s_code(session):
+    for agent in map(session.another, "abc"):
+        agent.fail(f"a.go:9:2: Error return value of `{agent.id}.Close` is lost (errcheck)", "lint")
+    assert "> Errors that keep coming back here: errcheck.\n" in session.another("d").start()
