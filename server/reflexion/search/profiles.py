@@ -119,7 +119,7 @@ class Query:
         self.reading = _sharpened(read(text), self.causes)
         self.has_headline = self.reading.has_headline
 
-    @property
+    @cached_property
     def is_prose(self) -> bool:
         """A person or a model describes the trouble, in words that the lesson need not share."""
         is_printed = self.has_headline or _FROM_A_PROGRAM.search(self._text)
