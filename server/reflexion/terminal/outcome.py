@@ -26,6 +26,11 @@ _COULD_NOT_START = regex(
     r"|(?:Befehl|Kommando) nicht gefunden|commande introuvable|(?:orden|comando) no encontrad"
     r"|no se encontró la orden|comando não encontrado|comando non trovato)"
 )
+_GIVES_UP = regex(
+    r"g?make(?:\[\d++\])?: \*\*\* .*Error \d++$|ninja: build stopped|Result: FAIL$"
+    r"|npm (?:error|ERR!) A complete log|ELIFECYCLE "
+)
+"""As a runner's last line, this says that it failed, whatever passed before."""
 _CRASH = regex(
     r"Traceback \(most recent call last\)|Exception in thread |panic: |goroutine \d+ \[running\]"
     r"|thread '.{0,200}' (?:\(\d+\) )?panicked at|Node\.js v\d|.{0,200}\(core dumped\)"
@@ -220,6 +225,7 @@ def _by_its_words(
     is_fatal = any(map(_is_fatal, ending if is_merged else lines))
     # What a program printed before its crash may be flushed after it.
     recovered = _recovered(ending) and (not is_fatal or _logged_its_crash(lines))
+    is_fatal |= any(map(_GIVES_UP.match, lines[-1:]))
     is_broken = is_fatal or (not has_result and any(map(_states_an_error, ending)))
     if is_broken and is_its_own and not recovered:
         return Verdict.FAILED

@@ -29,10 +29,7 @@ UNTOLD_BATCH, LONGEST_BATCH = timedelta(seconds=2), timedelta(minutes=5)
 _SPARE_A_HOLD = (Moment.BEFORE, Moment.ACT, Moment.WRITING)
 """A rule that the agent heard at an act, or wrote itself, holds none of its calls."""
 _REACHES = "This call would change {}."
-_COMMITS = (
-    "This commit includes {}. If that was changed as the rule asks, as by its generator, or at the "
-    "user's wish, the commit keeps to the rule. Otherwise put your changes right first."
-)
+_COMMITS = "This commit includes {}. Check that against the rule, and put it right if need be."
 
 
 class Due(NamedTuple):

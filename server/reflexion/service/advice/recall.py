@@ -9,7 +9,13 @@ from pydantic import Field
 from reflexion.search import Found, Hit
 from reflexion.service.base.arguments import Result
 from reflexion.service.base.workspace import SWITCHED_OFF, Project, Workspace
-from reflexion.service.lessons.files import FileLesson, LessonFiles, asked_about, files_of
+from reflexion.service.lessons.files import (
+    FileLesson,
+    LessonFiles,
+    asked_about,
+    can_be_followed,
+    files_of,
+)
 from reflexion.service.lessons.find import among
 from reflexion.service.lessons.fixes import FixLesson, FixView, fixes_for, is_spelled_out
 from reflexion.service.lessons.lesson import Lesson, Match
@@ -186,7 +192,7 @@ def _with_files(
     by_id: dict[str, Lesson] = {
         file.id: FileLesson.of(file, project.name, likeness.relevance)
         for file, likeness in files.answering(text)
-        if likeness.relevance >= (request.min_relevance or 0)
+        if likeness.relevance >= (request.min_relevance or 0) and can_be_followed(file, project)
     }
     said = "\n".join(each.text for each in by_id.values())
     for each in stored:

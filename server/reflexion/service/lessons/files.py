@@ -28,6 +28,7 @@ from reflexion.service.lessons.lesson import Lesson, Match
 from reflexion.service.lessons.triggers import MOST_TRIGGERS, read_trigger
 from reflexion.text.clean import one_line
 from reflexion.text.likeness import Likeness, Marks, Output, marks_of
+from reflexion.text.regex import regex
 from reflexion.text.shorten import clip
 from reflexion.text.signature import lesson_key
 from reflexion_store import InvalidInput, ReflexionError, Store
@@ -44,6 +45,10 @@ SAVED_EVERY_S = 0.2
 CACHED_FOR_S = 30 * 86_400
 
 LEADS_OUT = "is a link that leads out of the checkout. Put the real one in its place."
+
+_ONLY_USES = regex(
+    r"[^.]{0,80}?\b[Uu]se `((?:\.?venv|node_modules)/[\w./-]++)[^`]*+`, not `[^`]++`\."
+)
 
 
 class LessonFile(Model):
@@ -229,6 +234,12 @@ def _files_at(root: Path) -> LessonFiles:
     return LessonFiles(
         reads, f"{crowded} {one_line(names[MAX_FILES])} on are not read. Remove some."
     )
+
+
+def can_be_followed(file: LessonFile, project: Project) -> bool:
+    """False if all that it says is to use an installed program, which this checkout lacks."""
+    named = _ONLY_USES.fullmatch(file.text)
+    return not (named and project.root) or os.path.lexists(project.root / named[1])
 
 
 def asked_about(workspace: Workspace, named: str | None) -> Project:

@@ -318,9 +318,22 @@ class _Search:
     def for_this_job(self, fix: Fix) -> Fix:
         """So that its words do not name the job that it was found for."""
         step = culprit(self.steps, self.cause)
-        if not step or step.job == fix.job or not self._says_where_it_lies(fix):
+        if not step or step.job == fix.job:
             return fix
-        return fix.model_copy(update={"job": step.job, "commands": [step.text]})
+        if self._says_where_it_lies(fix):
+            return fix.model_copy(update={"job": step.job, "commands": [step.text]})
+        if not self._launches_the_program(fix):
+            return fix
+        adds, drops = ([e.replace(fix.job, step.job) for e in w] for w in (fix.adds, fix.drops))
+        return fix.model_copy(update={"job": step.job, "adds": adds, "drops": drops})
+
+    def _launches_the_program(self, fix: Fix) -> bool:
+        """Whether it says how to start the missing program, whichever subcommand is then run."""
+        step = culprit(self.steps, self.cause)
+        if not (step and fix.adds and self.cause.kind is CauseKind.PROGRAM):
+            return False
+        is_its_own = all(job.startswith(f"{self.cause.name} ") for job in (fix.job, step.job))
+        return is_its_own and all(each.endswith(fix.job) for each in fix.adds)
 
     def _says_where_it_lies(self, fix: Fix) -> bool:
         """Whether it only sets the path to the missing module, which holds for every job."""
@@ -330,6 +343,8 @@ class _Search:
 
     def _suits_this_job(self, fix: Fix) -> bool:
         """Whether a fix that was found for another job can be followed here."""
+        if self._launches_the_program(fix):
+            return True
         if fix.kind is not FixKind.COMMAND:
             return suits_any_job(fix)
         if self.cause.kind is CauseKind.FOLDER and _subjects(fix).keys() == {"folder"}:

@@ -19,6 +19,7 @@ _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _WORD = regex(r"\w++")
 _BREAK = regex(r"[.,;:!?]\S*+\s|\s-++\s|[\n()—–。、]|(?<![ -~])[,;:!?]")
 _SENTENCE_END = regex(r"(?<=[.!?])(?<!\b[a-z]\.[a-z]\.)\s|\n")
+_LEAD_IN = regex(r"(?m)(?:^|[.!,;:] |please )(?:note|remember|(?:keep|bear) in mind)(?: that)?\b")
 _JOINS = ("and", "but", "so", "then", "also", "please", "pls", "because", "since")
 
 
@@ -52,7 +53,7 @@ def holds_clause(turn: str, quote: str) -> bool:
 
     So "push to main" is no quote of "never push to main".
     """
-    wanted, text = _WORD.findall(_plain(quote)), _plain(turn)
+    wanted, text = _WORD.findall(_plain(quote)), _LEAD_IN.sub(r"\g<0>,", _plain(turn))
     words, gaps = _WORD.findall(text), _WORD.split(text)
 
     def is_a_break(at: int) -> bool:

@@ -134,6 +134,7 @@ KNOWN_RUNNERS = (
     Tests(
         "prove",
         r"Files=\d++, Tests=(?P<total>\d++),"
+        r"|\S++ ++\(Wstat: (?P<errors>[1-9]\d*+ .*Tests: \d++ Failed: 0)\)"  # The file died.
         r"|\S++ ++\(Wstat: .*Tests: \d++ Failed: (?P<failed>\d++)\)",
         together=True,
     ),

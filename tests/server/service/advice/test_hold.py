@@ -315,7 +315,6 @@ def test_a_commit_is_held_once_for_covered_files_that_anything_changed(session, 
     assert VENDORED in session.another("two").held("cd tests && git add . && git commit -m Tidy")
     reason = session.held("git commit -am Tidy")
     assert "includes `tests/unity/src/unity.c`." in reason
-    assert "generator" in reason
     assert not session.held("git commit -am Tidy")
     git(project, "add", ".")
     assert VENDORED in session.another("three").held("git commit -m Tidy")

@@ -12,6 +12,7 @@ TAPE, TAPE_PASSED = "npx tape 'test/**/*.js' 2>&1 | tail -6", "# tests 22\n# pas
 CTEST_PASSED = "100% tests passed, 0 tests failed out of 2"
 NO_HEADER = "cart.c:1:10: fatal error: shop.h: No such file or directory"
 NO_LIBRARY = "out/cart: /lib/libshop.so.2: version `SHOP_2' not found (required by out/cart)"
+NO_DEEP = "Can't locate Test/Deep.pm in @INC (you may need to install the Test::Deep module)"
 NO_VERSION = "npm error code ETARGET\nnpm error notarget No matching version found for a@^2."
 
 
@@ -364,3 +365,46 @@ def test_a_habit_is_named_by_its_rule_and_not_by_one_day_s_code(session):
     for agent in map(session.another, "abc"):
         agent.fail(f"a.go:9:2: Error return value of `{agent.id}.Close` is lost (errcheck)", "lint")
     assert "> Errors that keep coming back here: errcheck.\n" in session.another("d").start()
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("make test 2>&1 | tail -3", "3 passed in 0.1s\nmake: *** [Makefile:9: test] Error 2"),
+        (
+            "npm test 2>&1 | tail",
+            f"{TAPE_PASSED}\nnpm error A complete log of this run is in a.log",
+        ),
+        ("prove t | tail -2", "Files=4, Tests=70,  4 wallclock secs\nResult: FAIL"),
+        ("prove t/a.t 2>&1 | head -1", NO_DEEP),
+    ],
+)
+def test_a_runner_that_gives_up_behind_a_pipe_has_failed(session, store, line, output):
+    session.succeed(line, output)
+    assert store.failures.count() == 1
+
+
+def test_a_search_path_is_the_fix_of_a_missing_module_though_a_test_was_edited(session):
+    session.fail(NO_DEEP, "prove t/a.t")
+    session.edit("ok(1);\n", "a.t")
+    session.succeed("PERL5LIB=local/lib prove t/a.t")
+    assert "Use `PERL5LIB=local/lib` for `prove`." in session.another().fail(NO_DEEP, "prove t")
+
+
+def test_the_way_to_a_program_holds_for_its_other_subcommands(session):
+    session.fail("bash: ruff: command not found", "ruff check", code=127)
+    session.succeed(".venv/bin/pip install ruff")
+    session.succeed(".venv/bin/ruff check")
+    told = session.another().fail("bash: ruff: command not found", "ruff format --check", code=127)
+    assert "install ruff`. Then use `.venv/bin/ruff format`, not `ruff format`." in told
+
+
+def test_a_file_does_not_send_an_agent_to_a_program_that_its_clone_lacks(session, project):
+    error, lesson = "bash: mypy: command not found", "For now, use `.venv/bin/mypy`, not `mypy`."
+    file = project / ".reflexion/lessons/mypy.md"
+    file.parent.mkdir(parents=True)
+    file.write_text(f"{lesson}\n\n## When\n\n    {error}\n")
+    assert session.fail(error, "mypy", code=127) == ""
+    (project / ".venv/bin").mkdir(parents=True)
+    (project / ".venv/bin/mypy").touch()
+    assert lesson in session.another().fail(error, "mypy", code=127)

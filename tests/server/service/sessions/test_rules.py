@@ -207,6 +207,8 @@ def test_real_words_beside_an_unsafe_step_give_no_authority(session, remember, s
         ("No, use uv here, never pip.", "Use uv here", True),
         ("ok but don’t  mock\nit", "don't mock it.", True),
         ("不要直接推送，先跑测试。", "先跑测试", True),
+        ("Good. Note that api.ts is generated.", "api.ts is generated", True),
+        ("It is false that we push to main.", "we push to main", False),
         ("Never push to main.", "push to main", False),
         ("Push only when I say so.", "Push", False),
         ("Edit routes.gen.ts last", "Edit routes", False),
