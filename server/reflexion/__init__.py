@@ -4,7 +4,7 @@ The public names are those of `reflexion.api`. They load at first use, since eve
 imports this package too.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False  # Even `typing` is too slow an import for a hook.
 if TYPE_CHECKING:
