@@ -206,8 +206,48 @@ def fixes_for(
         fitting = [fix for fix in known if search.closeness(fix)]
         fitting.sort(key=lambda fix: (search.closeness(fix), *standing(fix)), reverse=True)
         best = next((fix for fix in fitting if not withheld(fix, root_for(fix.project))), None)
-        chosen += [still_to_do(search.for_this_job(best), root_for(best.project))] if best else []
+        chosen += [still_to_do(suited_to(steps, best), root_for(best.project))] if best else []
     return list(consistent(chosen, across_jobs=True))[:MOST_OFFERED]
+
+
+def suited_to(steps: Sequence[Step], fix: Fix) -> Fix:
+    """The fix in words that suit a failed command, which may not be the one it was found for."""
+    cause = Cause.of_key(fix.cause)
+    if not (step := culprit(steps, cause)):
+        return fix
+    if path := _installed_off_the_path(fix, step):
+        return fix.model_copy(update={"adds": [path], "drops": [cause.name]})
+    if step.job != fix.job and _says_where_it_lies(fix):
+        return fix.model_copy(update={"job": step.job, "commands": [step.text]})
+    if _launches_its_program(fix, step):
+        adds, drops = ([e.replace(fix.job, step.job) for e in w] for w in (fix.adds, fix.drops))
+        return fix.model_copy(update={"job": step.job, "adds": adds, "drops": drops})
+    return fix
+
+
+def _installed_off_the_path(fix: Fix, step: Step) -> str:
+    """Where `.venv/bin/pip` puts the missing program, if this command only gave its name."""
+    name = step.launcher[0]
+    if fix.cause != Cause(CauseKind.PROGRAM, name).key or step.preludes or not only_installs(fix):
+        return ""
+    installers = (e.launcher[0] for e in setup_of(fix) if e.folder == step.folder == ".")
+    folders = [each.rpartition("/")[0] for each in installers if "/bin/" in each]
+    return f"{folders[-1]}/{name}" if folders else ""
+
+
+def _says_where_it_lies(fix: Fix) -> bool:
+    """Whether it only sets the path to a missing module, which holds for every job."""
+    are_paths = all(TABLE.has("search_path", e) and ASSIGNMENT.match(e) for e in fix.adds)
+    is_a_setting = fix.kind is FixKind.COMMAND and fix.adds and not fix.drops
+    return bool(fix.cause.startswith(CauseKind.MODULE) and is_a_setting and are_paths)
+
+
+def _launches_its_program(fix: Fix, step: Step) -> bool:
+    """Whether it says how to start the missing program, whichever subcommand is then run."""
+    cause = Cause.of_key(fix.cause)
+    is_its_own = all(job.startswith(f"{cause.name} ") for job in (fix.job, step.job))
+    is_a_launcher = fix.adds and all(each.endswith(fix.job) for each in fix.adds)
+    return bool(cause.kind is CauseKind.PROGRAM and is_its_own and is_a_launcher)
 
 
 def still_to_do(fix: Fix, root: Path | None) -> Fix:
@@ -315,43 +355,16 @@ class _Search:
         is_respelled = fix.cause in (each.key for each in _other_spelling(cause))
         return int(is_respelled or (fix.family == cause.family and self._suits_this_name(fix)))
 
-    def for_this_job(self, fix: Fix) -> Fix:
-        """So that its words do not name the job that it was found for."""
-        step = culprit(self.steps, self.cause)
-        if not step or step.job == fix.job:
-            return fix
-        if self._says_where_it_lies(fix):
-            return fix.model_copy(update={"job": step.job, "commands": [step.text]})
-        if not self._launches_the_program(fix):
-            return fix
-        adds, drops = ([e.replace(fix.job, step.job) for e in w] for w in (fix.adds, fix.drops))
-        return fix.model_copy(update={"job": step.job, "adds": adds, "drops": drops})
-
-    def _launches_the_program(self, fix: Fix) -> bool:
-        """Whether it says how to start the missing program, whichever subcommand is then run."""
-        step = culprit(self.steps, self.cause)
-        if not (step and fix.adds and self.cause.kind is CauseKind.PROGRAM):
-            return False
-        is_its_own = all(job.startswith(f"{self.cause.name} ") for job in (fix.job, step.job))
-        return is_its_own and all(each.endswith(fix.job) for each in fix.adds)
-
-    def _says_where_it_lies(self, fix: Fix) -> bool:
-        """Whether it only sets the path to the missing module, which holds for every job."""
-        are_paths = all(TABLE.has("search_path", e) and ASSIGNMENT.match(e) for e in fix.adds)
-        is_a_setting = fix.kind is FixKind.COMMAND and fix.adds and not fix.drops
-        return bool(self.cause.kind is CauseKind.MODULE and is_a_setting and are_paths)
-
     def _suits_this_job(self, fix: Fix) -> bool:
         """Whether a fix that was found for another job can be followed here."""
-        if self._launches_the_program(fix):
+        step = culprit(self.steps, self.cause)
+        if _says_where_it_lies(fix) or (step and _launches_its_program(fix, step)):
             return True
         if fix.kind is not FixKind.COMMAND:
             return suits_any_job(fix)
         if self.cause.kind is CauseKind.FOLDER and _subjects(fix).keys() == {"folder"}:
             # `cargo build` needs the folder that `cargo test` does.
             return tool_of(fix) in {step.call.program for step in self.steps}
-        if self._says_where_it_lies(fix):
-            return True
         is_about_the_launch = _subjects(fix).keys() <= {"launcher"} and self.cause.stage < 3
         return self.cause.kind is CauseKind.GLOB or (is_about_the_launch and self._has_old_way(fix))
 

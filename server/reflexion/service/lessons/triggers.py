@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +14,14 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from reflexion.service.base.arguments import Label, as_list
 from reflexion.terminal.commands.acts import Act
 from reflexion.terminal.commands.calls import Call, call_of, split
+from reflexion.terminal.commands.jobs import is_script_runner
 from reflexion.text.regex import regex
 
 MOST_TRIGGERS = 20
 
 _WRAPPED = regex(r"`(.*)`|(?:Bash|Edit|Write)\((.*?)(?:[: ]\*)?\)|\$ (.*)")
 """As code, as one of Claude Code's permission rules, or after a prompt."""
+_RUN = {"run", "run-script"}
 _NAME = regex(r"[^/\\*.{]++")
 _CHOICE = regex(r"\{([^{}]*+)\}")
 
@@ -71,7 +74,10 @@ def _runs(trigger: str, call: Call) -> bool:
         return False
     options = [each for each in wanted.arguments if each.startswith("-")]
     words = [each for each in wanted.arguments if each not in (*options, "*")]
-    for earlier, given in zip(("", *call.arguments), call.arguments, strict=False):
+    arguments = list(call.arguments)
+    if is_script_runner(call.program) and {*words} - _RUN:  # `npm test` is `npm run test`.
+        words, arguments = ([e for e in each if e not in _RUN] for each in (words, arguments))
+    for earlier, given in pairwise(["", *arguments]):
         may_be_a_value = earlier.startswith("-") and "=" not in earlier
         if words and fnmatchcase(given.removeprefix("./"), words[0].removeprefix("./")):
             del words[0]

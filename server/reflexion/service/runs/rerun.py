@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from reflexion.service.lessons.fixes import is_applied, setup_of
+from reflexion.service.lessons.fixes import is_applied, setup_of, suited_to
 from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.interval import Interval
 from reflexion.terminal import SignalType, worktree
@@ -113,6 +113,7 @@ class Rerun(Interval):
             return bool(self.edited_lines) and wanted <= words_added(self.edited_lines)
         if fix.kind is FixKind.RETRY:
             return self.is_same_line and self.was_idle
+        fix = suited_to(self.failed_steps, fix)
         if fix.adds and all(self.used(f"export {each}") for each in fix.adds):
             return True
         steps = [*self.ran, self.step] if fix.kind is FixKind.SETUP else [self.step]

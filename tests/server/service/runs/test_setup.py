@@ -408,3 +408,20 @@ def test_a_file_does_not_send_an_agent_to_a_program_that_its_clone_lacks(session
     (project / ".venv/bin").mkdir(parents=True)
     (project / ".venv/bin/mypy").touch()
     assert lesson in session.another().fail(error, "mypy", code=127)
+
+
+def test_an_install_into_a_venv_is_told_with_the_path_that_the_command_lacks(
+    session, project, store
+):
+    session.fail(NO_RUFF, ".venv/bin/ruff check", code=127)
+    session.succeed(".venv/bin/pip install ruff")
+    session.succeed(".venv/bin/ruff check")
+    error, use = "bash: ruff: command not found", "se `.venv/bin/ruff`, not `ruff`."
+    assert f"install ruff`. Then u{use}" in session.another().fail(error, "ruff check", code=127)
+    (project / ".venv/bin").mkdir(parents=True)
+    (project / ".venv/bin/ruff").touch()
+    agent = session.another("three")
+    assert "install" not in (told := agent.fail(error, "ruff check", code=127))
+    assert "Use `.venv/bin/ruff`" in told
+    agent.succeed(".venv/bin/ruff check")
+    assert store.struggles.count(helped=True) == 1
