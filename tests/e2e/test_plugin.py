@@ -88,7 +88,9 @@ def generating(**given):
 def test_a_cause_comes_back_the_agent_is_asked_and_a_third_conversation_is_told(installed, store):
     installed(script=doing(bash(CHECK)))
     remark = "The items have a price and no cost, so prices.py reads the wrong key."
-    steps = [bash(CHECK), *editing("prices.py", "cost", "price"), bash(CHECK) | {"text": remark}]
+    # Claude Code writes its log a moment late, so a remark just before the pass may be missed.
+    read, edit = editing("prices.py", "cost", "price")
+    steps = [bash(CHECK), read | {"text": remark}, edit, bash("sleep 1"), bash(CHECK)]
     answer = generating(failureId="{{failureId}}", analysis=analysis())
     second = installed(script=doing(*steps, answer, allow=["Bash", "Read", "Edit"]))
     assert "Reflexion: if that cause" in second.added_context
