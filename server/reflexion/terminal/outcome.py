@@ -176,7 +176,7 @@ def _hides_exit_code(calls: list[Call]) -> bool:
 
 
 def _only_shows(call: Call) -> bool:
-    return programs.looks(call) or (call.piped and programs.shows_text(call))
+    return programs.looks(call) or programs.filters(call)
 
 
 def _echoed_exit_code(calls: list[Call], output: str) -> int | None:

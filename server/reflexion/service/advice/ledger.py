@@ -61,11 +61,8 @@ class Conduct(Protocol):
         """Whether it ran or wrote this. None for code that the failure itself had."""
 
     @property
-    def new_commands(self) -> str:
-        """The steps that it ran, and the words that it added to the job's line."""
-
-    @property
-    def failed_line(self) -> str: ...
+    def new_words(self) -> set[str]:
+        """Those of its steps, and of the job's new line, that the failed line did not have."""
 
     @property
     def was_edited(self) -> bool: ...
@@ -190,11 +187,12 @@ def was_applied(conduct: Conduct, lesson: Lesson) -> Applied:
     if used := {conduct.used(code) for code in _CODE.findall(words)} - {None}:
         return Applied.YES if True in used else Applied.NO
     # Plain words cannot be compared with an edit, so any edit counts. A command must have some.
-    typed = {*_WORD.findall(conduct.new_commands.lower())} - {
-        *_WORD.findall(conduct.failed_line.lower())
-    }
-    is_echoed = typed.intersection(_WORD.findall(words.lower()))
+    is_echoed = conduct.new_words & words_of(words)
     return Applied.YES if conduct.was_edited or is_echoed else Applied.UNKNOWN
+
+
+def words_of(text: str) -> set[str]:
+    return {*_WORD.findall(text.lower())}
 
 
 def _verify(store: Store, lesson: Lesson, failure: Failure, passed: Pass) -> None:

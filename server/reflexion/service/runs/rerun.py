@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from reflexion.service.advice.ledger import words_of
 from reflexion.service.lessons.fixes import is_applied, setup_of, suited_to
 from reflexion.service.lessons.terms import Sort, sort_of
 from reflexion.service.runs.interval import Interval
@@ -134,13 +135,10 @@ class Rerun(Interval):
         return any(code in each for each in (*ran, *written, *(changes.files if changes else ())))
 
     @property
-    def new_commands(self) -> str:
+    def new_words(self) -> set[str]:
         added = difference_between(self.failed, self.step).adds
-        return " ".join([*(each.text for each in self.ran), *added])
-
-    @property
-    def failed_line(self) -> str:
-        return self.check.command
+        typed = " ".join([*(each.text for each in self.ran), *added])
+        return words_of(typed) - words_of(self.check.command)
 
     def _weakening(self) -> str | None:
         """A test that was emptied still counts as one that ran. Only a real tree can show it."""
@@ -161,7 +159,7 @@ class Rerun(Interval):
     @property
     def _may_be_cut_off(self) -> bool:
         """Whether a filter, such as `tail`, may have dropped the cause from the output."""
-        is_filtered = any(e.piped and programs.shows_text(e) for e in calls_of(self.command.line))
+        is_filtered = any(map(programs.filters, calls_of(self.command.line)))
         has_a_pass = any(e.type is SignalType.TEST_PASS for e in self.command.outcome.signals)
         return is_filtered and not has_a_pass
 

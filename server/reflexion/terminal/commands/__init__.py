@@ -19,7 +19,7 @@ def can_change(command: str) -> bool:
     checked = False
     for call in calls_of(command):
         # Saving a check's output, with `> log` or `| tee log`, is not a change.
-        saves_check = checked and call.piped and programs.shows_text(call)
+        saves_check = checked and programs.filters(call)
         checked = saves_check or programs.checks(call)
         if not checked and (call.writes_file or not programs.looks(call)):
             return True

@@ -134,7 +134,7 @@ def steps_of(command: str, depth: int = DEEPEST) -> tuple[Step, ...]:
                 inner = posixpath.normpath(posixpath.join(folder, each.folder))
                 shell = " ".join([*call.wrappers, call.program])
                 steps += [each._replace(folder=inner, shell=shell, preludes=outer + each.preludes)]
-        elif call.program and not (call.piped and programs.shows_text(call)):
+        elif call.program and not programs.filters(call):
             steps.append(_step(part, call, folder, preludes))
     return tuple(steps)
 

@@ -23,6 +23,11 @@ def checks(call: Call) -> bool:
     return does("checks", call) and not does("repairs", call)
 
 
+def filters(call: Call) -> bool:
+    """Whether it only shows some of what is piped to it, as `| tail` does."""
+    return call.piped and shows_text(call)
+
+
 def builds(call: Call) -> bool:
     return does("builds", call) and can_report(call) and not does("describes", call)
 
